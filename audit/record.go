@@ -1,0 +1,54 @@
+package audit
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/paddock/paddock/workspace"
+)
+
+// Event says what a [Record] reports.
+type Event string
+
+// The events.
+const (
+	Intent  Event = "intent"  // a call with effects is about to act
+	Call    Event = "call"    // a call ended, or was refused
+	Pause   Event = "pause"   // a call waits for a person
+	Review  Event = "review"  // a person decided on a call
+	Connect Event = "connect" // a command asked for a network connection
+	Manual  Event = "manual"  // a person saved files, undid a turn or revoked a grant
+)
+
+// A Record is one line of the audit log.
+type Record struct {
+	Time   time.Time `json:"time"`
+	Thread string    `json:"thread_id"`
+	Run    string    `json:"run_id,omitempty"`
+	Event  Event     `json:"event"`
+	// User started the run or, in a review, made the decision.
+	User     string `json:"user,omitempty"`
+	Subagent string `json:"subagent,omitempty"`
+	CallID   string `json:"call_id,omitempty"`
+	Tool     string `json:"tool"`
+	// Args has credentials redacted, and hashes in place of file contents.
+	Args json.RawMessage `json:"args"`
+	// Decision is the rules' allow, deny or interrupt, or a reviewer's approve,
+	// edit, reject or respond.
+	Decision  string `json:"decision"`
+	Rule      string `json:"rule"`
+	Interrupt string `json:"interrupt_id,omitempty"`
+	// Outcome is ok, error or, after a crash, unknown.
+	Outcome string `json:"outcome,omitempty"`
+	// Detail is an error's text or a reviewer's reason, shortened and redacted.
+	Detail string `json:"detail,omitempty"`
+	// ResultHash is the SHA-256 of the text that the model was given.
+	ResultHash string               `json:"result_sha256,omitempty"`
+	DurationMS float64              `json:"duration_ms"`
+	ExitCode   *int                 `json:"exit_code,omitempty"`
+	Changes    *workspace.ChangeSet `json:"changes,omitempty"`
+
+	// Seq and Hash place the record in its thread's chain.
+	Seq  int64  `json:"seq,omitempty"`
+	Hash string `json:"hash,omitempty"`
+}

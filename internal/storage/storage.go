@@ -1,0 +1,178 @@
+// Package storage is the contract between Paddock and its databases.
+package storage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"time"
+)
+
+// Errors that callers tell apart.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrExists   = errors.New("already exists")
+	// ErrBusy means that a live process holds the thread's lease.
+	ErrBusy = errors.New("the thread is in use by another run")
+	// ErrLeaseLost means that another run has taken the thread over.
+	ErrLeaseLost = errors.New("another run has taken this thread over")
+	// ErrUnavailable marks a failure that may pass, such as a database restart.
+	// A commit that fails with it may or may not have happened.
+	ErrUnavailable = errors.New("the database is unavailable")
+)
+
+// A DB holds threads, their logs and contents, shared files and the audit
+// chains. It is safe for concurrent use, by several processes where its medium allows.
+type DB interface {
+	Threads
+	Logs
+	Contents
+	Files
+	Audit
+
+	// Lock takes a named lock among all users of the database. A dead holder's
+	// locks are released.
+	Lock(ctx context.Context, name string) (unlock func(), err error)
+	Close() error
+}
+
+// Threads is the index of threads.
+type Threads interface {
+	// CreateThread fails with ErrExists if the id is taken.
+	CreateThread(ctx context.Context, thread Thread) error
+	Thread(ctx context.Context, id string) (Thread, error)
+	Threads(ctx context.Context, query ThreadQuery) ([]Thread, error)
+	// PatchThread merges keys into a thread's metadata.
+	PatchThread(ctx context.Context, id string, metadata map[string]any) error
+	// DeleteThread removes a thread and its log and keeps its audit chain. It
+	// fails with ErrBusy while the thread is leased.
+	DeleteThread(ctx context.Context, id string) error
+}
+
+// A Thread is a row of the index.
+type Thread struct {
+	ID       string
+	Agent    string
+	Owner    string
+	Status   string // idle, busy, interrupted or error
+	Title    string
+	Metadata map[string]any
+	// Origin is random for each creation, which tells a thread from a deleted
+	// one of the same id. The creator sets it.
+	Origin  string
+	Head    int64 // Seq of the last entry
+	Created time.Time
+	Updated time.Time
+}
+
+// A ThreadQuery selects threads. Zero fields select all.
+type ThreadQuery struct {
+	IDs           []string
+	Agent         string
+	Owner         *string
+	Status        string
+	Title         string         // a part of the title, in any letter case
+	Metadata      map[string]any // keys that must be present and equal
+	UpdatedBefore time.Time
+	SortBy        string // updated_at (the default), created_at, thread_id or status
+	Ascending     bool
+	Offset, Limit int
+}
+
+// Logs holds each thread's entries, written under a lease.
+type Logs interface {
+	// Acquire leases a thread until Release, and keeps the lease alive. It
+	// fails at once with ErrBusy while a live holder has it. A dead holder on
+	// the same machine is noticed at once, any other when its lease runs out.
+	Acquire(ctx context.Context, thread string) (*Lease, error)
+	// Commit stores a batch whole or not at all, and fails with ErrLeaseLost
+	// unless the lease is the newest. It keeps the byte slices, not the batch.
+	Commit(ctx context.Context, lease *Lease, batch *Batch) error
+	// Release ends a lease. If the thread's audit chain has grown since it was
+	// last sealed, its head is sealed into the global chain.
+	Release(ctx context.Context, lease *Lease) error
+	// Entries yields the entries after a position, in order. The loop's body may use the DB.
+	Entries(ctx context.Context, thread string, after int64) iter.Seq2[Entry, error]
+}
+
+// A Lease is the sole right to append to a thread.
+type Lease struct {
+	Thread    Thread // as it stood when leased
+	Epoch     int64
+	AuditHead Link // the last link of the thread's chain, without its body; zero if none
+	// Lost is closed if the lease cannot be kept. It may be nil.
+	Lost <-chan struct{}
+}
+
+// A Batch is one commit to a thread.
+type Batch struct {
+	Entries []Entry
+	Audit   []Link
+	Blobs   []Blob
+	// Status and Title replace the thread's unless they are empty.
+	Status, Title string
+	// Sync makes the commit survive a power loss and not only a crash.
+	Sync bool
+}
+
+// An Entry is an item of a thread's log. Seq counts from 1 without gaps.
+type Entry struct {
+	Seq  int64
+	Data json.RawMessage
+}
+
+// Contents holds bytes once, under their hexadecimal SHA-256. A content lives
+// while a thread that stored it, or a shared file, does.
+type Contents interface {
+	// PutBlob stores a content of any size for a thread, in bounded memory.
+	PutBlob(ctx context.Context, thread, hash string, content io.Reader) error
+	OpenBlob(ctx context.Context, hash string) (io.ReadCloser, error)
+	// ThreadBlobs yields the hashes that a thread has stored.
+	ThreadBlobs(ctx context.Context, thread string) iter.Seq2[string, error]
+	// ShareBlobs makes all of one thread's contents another's too.
+	ShareBlobs(ctx context.Context, from, to string) error
+	// Sweep frees the contents that nothing refers to. It is safe beside commits.
+	Sweep(ctx context.Context) (freedBytes int64, err error)
+}
+
+// MaxBatchBlob is the size of the largest content that may travel in a Batch.
+const MaxBatchBlob = 1 << 20
+
+// A Blob is a small content.
+type Blob struct {
+	Hash string
+	Data []byte
+}
+
+// Files holds the trees of the store backend. A space is matched exactly, and
+// paths are as in backend.FS.
+type Files interface {
+	File(ctx context.Context, space, path string) (File, error)
+	// Dir returns the files directly in a directory, sorted by path.
+	Dir(ctx context.Context, space, dir string) ([]File, error)
+	// PutFile creates or replaces a file, with the content that its Hash names.
+	PutFile(ctx context.Context, space string, file File, content io.Reader) error
+	DeleteFile(ctx context.Context, space, path string) error
+}
+
+// A File is a file, directory or link in a space.
+type File struct {
+	Path     string
+	Mode     fs.FileMode
+	Size     int64
+	Hash     string // empty for a directory
+	Modified time.Time
+}
+
+// Audit reads the chains. Loop bodies may use the DB.
+type Audit interface {
+	// Links yields a thread's chain after a position, in order.
+	Links(ctx context.Context, thread string, after int64) iter.Seq2[Link, error]
+	// Chains yields the ids of the threads that have a chain, deleted ones too.
+	Chains(ctx context.Context) iter.Seq2[string, error]
+	// Seals yields the global chain, in order.
+	Seals(ctx context.Context) iter.Seq2[Link, error]
+}

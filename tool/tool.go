@@ -1,0 +1,32 @@
+// Package tool turns Go functions into tools that a model can call.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/paddock/paddock/llm"
+)
+
+// A Tool is something that a model can call. It must be safe for concurrent use.
+//
+// To work on the agent's files inside its rules, a tool uses workspace.From on
+// its context. What it does through its own I/O, the rules do not bind.
+type Tool interface {
+	Spec() Spec
+
+	// Call runs the tool on a JSON object. An error or a panic does not end the
+	// run: its text goes to the model as a failed result, after any parts.
+	Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error)
+}
+
+// A Spec describes a tool.
+type Spec struct {
+	Name        string
+	Description string
+	// Schema is the JSON Schema of the arguments, of type object.
+	Schema json.RawMessage
+	// ReadOnly promises that calls have no effects. They may then run in
+	// parallel, and run again after a crash.
+	ReadOnly bool
+}

@@ -1,0 +1,43 @@
+package workspace
+
+import "io/fs"
+
+// Kind is the type of a [Node].
+type Kind string
+
+// The kinds of node.
+const (
+	File    Kind = "file"
+	Dir     Kind = "dir"
+	Symlink Kind = "symlink"
+)
+
+// A Node is what stands at a path at one moment.
+type Node struct {
+	Kind Kind        `json:"kind"`
+	Mode fs.FileMode `json:"mode"` // permission bits only
+	Size int64       `json:"size,omitempty"`
+	// Hash is the hexadecimal SHA-256 of a file's bytes or a link's target.
+	Hash string `json:"hash,omitempty"`
+}
+
+// A Change turns one path from Before into After. A nil side is absent.
+type Change struct {
+	Path   string `json:"path"`
+	Before *Node  `json:"before,omitempty"`
+	After  *Node  `json:"after,omitempty"`
+}
+
+// A ChangeSet stands for changes that are judged and applied together, however
+// many they are. The agent pages through them and shows their diffs.
+type ChangeSet struct {
+	ID       string `json:"id"`
+	Added    int    `json:"added,omitempty"`
+	Modified int    `json:"modified,omitempty"`
+	Deleted  int    `json:"deleted,omitempty"`
+	// Preview holds all the changes of a small set and some of a large one.
+	Preview []Change `json:"preview,omitempty"`
+}
+
+// Len returns the number of changes in the set.
+func (s ChangeSet) Len() int { return s.Added + s.Modified + s.Deleted }
