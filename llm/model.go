@@ -58,6 +58,9 @@ type Delta struct {
 	Call      *CallDelta `json:"call,omitempty"`
 	// Restart withdraws the pieces so far: the stream broke and is tried again.
 	Restart bool `json:"restart,omitempty"`
+	// Warning is for the operator, and no part of the reply. The same trouble
+	// always has the same text, so that it can be shown once.
+	Warning string `json:"warning,omitempty"`
 }
 
 // A CallDelta is a piece of a tool call. ID and Name come with the first piece.

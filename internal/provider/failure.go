@@ -1,0 +1,166 @@
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock/paddock/llm"
+)
+
+// A Failure is an attempt that gave no reply.
+type Failure struct {
+	status   int // as in HTTP; 0 if the connection failed, or an error in a stream named none
+	header   http.Header
+	code     string
+	message  string
+	cause    error // of a failed connection
+	attempts int
+}
+
+func (f *Failure) Error() string { return f.message }
+
+func broken(err error) *Failure { return &Failure{message: err.Error(), cause: err} }
+
+func httpFailure(res *http.Response, body []byte) *Failure {
+	f := &Failure{message: string(body)}
+	if parsed := gjson.ParseBytes(body); parsed.IsObject() {
+		f = Reported(parsed)
+	} else if parsed.IsArray() {
+		f = Reported(parsed.Get("0"))
+	}
+	f.status, f.header = res.StatusCode, res.Header
+	f.message = strings.TrimSpace(fmt.Sprintf("%s (HTTP %d)", strings.TrimSpace(f.message), res.StatusCode))
+	return f
+}
+
+// Reported returns the failure that an error object describes, in any of the
+// shapes that servers give it.
+func Reported(object gjson.Result) *Failure {
+	if inner := object.Get("error"); inner.IsObject() {
+		object = inner
+	}
+	f := &Failure{
+		code:    object.Get("type").Str + " " + object.Get("code").Str,
+		message: cmp.Or(object.Get("message").Str, object.Get("error").Str, object.Get("detail").String(), object.Raw),
+	}
+	if code := object.Get("code").Int(); code >= 400 && code < 600 {
+		f.status = int(code)
+	} else if f.says("invalid_request", "invalid_prompt") {
+		f.status = http.StatusBadRequest
+	}
+	return f
+}
+
+func (f *Failure) says(phrases ...string) bool {
+	text := strings.ToLower(f.code + " " + f.message)
+	return f.cause == nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+func (f *Failure) overflow() bool {
+	return f.status == http.StatusRequestEntityTooLarge || f.status != http.StatusTooManyRequests && f.says(
+		"prompt is too long", "exceed context limit", // Anthropic
+		"context_length_exceeded", "exceeds the context window", // OpenAI
+		"maximum context length", "maximum model length", // vLLM and many hosts
+		"exceed_context_size", "exceeds the available context", "context size has been exceeded", // llama.cpp
+		"greater than the context length", "context the overflows", "reached context length", // LM Studio
+		"prompt too long", "exceeds the context length", "longer than the context length", // Ollama
+		"exceeds the maximum number of tokens", "maximum prompt length", "input is too long",
+		"longer than the model's context length", "reduce the length of the messages",
+	)
+}
+
+// refuses returns what the provider objects to, of the things that a request can do without.
+func (f *Failure) refuses(history []*Fragment) (omit Omit) {
+	rejected := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
+	if f.overflow() {
+		return 0
+	}
+	if rejected && f.says("thinking", "signature", "reasoning", "encrypted", "extra_content") {
+		omit |= OmitReasoning
+	}
+	if (rejected || f.status == http.StatusInternalServerError) && f.says("image", "multimodal", "vision") &&
+		slices.ContainsFunc(history, func(fragment *Fragment) bool { return fragment.hasImages }) {
+		omit |= OmitImages
+	}
+	return omit
+}
+
+// worthRetries returns how many retries the failure deserves.
+func (f *Failure) worthRetries() int {
+	wait, _ := f.retryAfter()
+	if f.overflow() || wait > maxRetryAfter || f.says("insufficient_quota", "image input is not supported") ||
+		f.header.Get("X-Should-Retry") == "false" || errors.Is(f.cause, errTooLarge) {
+		return 0
+	}
+	if f.unreachable() {
+		return 2 // most often a wrong address, which should be reported soon
+	}
+	switch f.status {
+	case 0, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return math.MaxInt
+	}
+	if f.status >= 500 {
+		return math.MaxInt
+	}
+	return 0
+}
+
+func (f *Failure) unreachable() bool {
+	op, ok := errors.AsType[*net.OpError](f.cause)
+	return ok && op.Op == "dial"
+}
+
+func (f *Failure) retryAfter() (wait time.Duration, told bool) {
+	const year = 365 * 24 * 3600 // keeps the product within a Duration
+	if ms, err := strconv.ParseFloat(f.header.Get("Retry-After-Ms"), 64); err == nil && ms >= 0 {
+		return time.Duration(min(ms, year*1000) * float64(time.Millisecond)), true
+	}
+	value := f.header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
+		return time.Duration(min(seconds, year) * float64(time.Second)), true
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date), 0), true
+	}
+	return 0, false
+}
+
+// explain words a failure for the operator: the model, the cause and the mend.
+func (m *model) explain(f *Failure) error {
+	text := f.message
+	if len(m.opts.Key) >= 8 { // a shorter one is a placeholder, and may be part of any word
+		text = strings.ReplaceAll(text, m.opts.Key, "[key]")
+	}
+	text = fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))
+	if f.overflow() {
+		return fmt.Errorf("%s: %w: %s", m.opts.Info.Name, llm.ErrContextOverflow, text)
+	}
+	if f.attempts > 1 {
+		text += fmt.Sprintf(", after %d attempts", f.attempts)
+	}
+	switch wait, _ := f.retryAfter(); {
+	case f.unreachable():
+		text += "; check that the server is running at " + m.opts.BaseURL
+	case f.status == http.StatusUnauthorized || f.status == http.StatusForbidden:
+		text += "; check the key in " + m.opts.KeyVariable
+	case f.status == http.StatusNotFound || f.status == http.StatusMethodNotAllowed || f.status/100 == 3:
+		text += "; check the model's name and the base URL " + m.opts.BaseURL
+	case f.status == http.StatusPaymentRequired || f.says("insufficient_quota", "credit balance"):
+		text += "; check the account's billing"
+	case wait > maxRetryAfter:
+		text += fmt.Sprintf("; the server asks to try again in %v", wait.Round(time.Second))
+	case f.worthRetries() > 0:
+		text += "; try again later"
+	}
+	return fmt.Errorf("%s: %s", m.opts.Info.Name, text)
+}

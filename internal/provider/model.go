@@ -1,0 +1,199 @@
+// Package provider holds what the model adapters share: a cache of encoded
+// messages, the assembly of a streamed reply, retries and error messages.
+// An adapter supplies only its wire format, as an [API].
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/llm"
+)
+
+const (
+	defaultRetries = 4
+	// A local server may read a long prompt for minutes before its first byte.
+	defaultStallTimeout = 10 * time.Minute
+	firstBackoff        = 500 * time.Millisecond
+	maxBackoff          = 30 * time.Second
+	maxRetryAfter       = 2 * time.Minute
+)
+
+// An API is a provider's wire format.
+type API interface {
+	// Encode translates one message. It is called once for each, not for each request.
+	Encode(Turn) Fragment
+	// Body joins a request. The history begins and ends with a turn that is not
+	// the assistant's, and no assistant turn follows another. Refused says what
+	// the provider has just refused to take.
+	Body(req *llm.Request, history []*Fragment, refused Omit) ([]byte, error)
+	// Post sends a body once. It returns a response whenever one arrived.
+	Post(ctx context.Context, body []byte) (*http.Response, error)
+	// Events splits a stream of server-sent events into their data.
+	Events(*http.Response) Events
+	// NewDecoder returns the reader of one reply.
+	NewDecoder(*llm.Request, *Reply) Decoder
+}
+
+// Options are the settings that all adapters have.
+type Options struct {
+	Info llm.Info
+	// Native is the provider's name in [llm.Native].
+	Native string
+	// BaseURL and KeyVariable are for error messages, from which Key is removed.
+	BaseURL, Key, KeyVariable string
+	MaxRetries                int
+	StallTimeout              time.Duration
+	// Trimmed, if set, is the warning for a server that silently shortens a prompt.
+	Trimmed string
+}
+
+// Check reports settings that cannot work.
+func (o Options) Check() error {
+	u, err := url.Parse(o.BaseURL)
+	switch {
+	case strings.HasSuffix(o.Info.Name, ":"):
+		return fmt.Errorf("%s needs the name of a model", o.Info.Name)
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return fmt.Errorf("%s: the base URL must begin with http:// or https:// and a host", o.Info.Name)
+	case u.User != nil || u.RawQuery != "":
+		return fmt.Errorf("%s: the base URL cannot hold credentials or a query; put the key in %s", o.Info.Name, o.KeyVariable)
+	case strings.ContainsFunc(o.Key, func(r rune) bool { return r < ' ' || r > '~' }):
+		return fmt.Errorf("%s: the key holds a line break or another stray character; check %s", o.Info.Name, o.KeyVariable)
+	case o.Info.ContextWindow < 0 || o.Info.MaxOutput < 0 || o.StallTimeout < 0:
+		return fmt.Errorf("%s: the context window, the output limit and the stall timeout cannot be negative", o.Info.Name)
+	case o.Info.ContextWindow > 0 && o.Info.MaxOutput >= o.Info.ContextWindow:
+		return fmt.Errorf("%s: an output limit of %d tokens leaves no room in a window of %d", o.Info.Name, o.Info.MaxOutput, o.Info.ContextWindow)
+	}
+	return nil
+}
+
+// Limits combines configured limits with those known for the model's family.
+// A window set below the family's keeps three quarters for the input.
+func Limits(window, output, knownWindow, knownOutput int) (int, int) {
+	if window > 0 && window < knownWindow {
+		knownOutput = min(knownOutput, window/4)
+	}
+	return cmp.Or(window, knownWindow), cmp.Or(output, knownOutput)
+}
+
+// HTTPClient returns the client for models that are given none. It keeps
+// connections for many threads, and follows no redirect, which could take a key elsewhere.
+var HTTPClient = sync.OnceValue(func() *http.Client {
+	transport := http.DefaultTransport
+	if standard, ok := transport.(*http.Transport); ok {
+		standard = standard.Clone()
+		standard.MaxIdleConns, standard.MaxIdleConnsPerHost = 256, 256
+		transport = standard
+	}
+	return &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+})
+
+// New returns a model that speaks api.
+func New(api API, opts Options) (llm.Model, error) {
+	if err := opts.Check(); err != nil {
+		return nil, err
+	}
+	opts.MaxRetries = cmp.Or(opts.MaxRetries, defaultRetries)
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, defaultStallTimeout)
+	return &model{api: api, opts: opts, cache: new(sync.Map)}, nil
+}
+
+type model struct {
+	api   API
+	opts  Options
+	cache *sync.Map // cacheKey to *Fragment
+}
+
+func (m *model) Info() llm.Info { return m.opts.Info }
+
+func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
+	if emit == nil {
+		emit = func(llm.Delta) {}
+	}
+	var refused Omit
+	for {
+		history := m.history(req.Messages, refused)
+		body, err := m.api.Body(req, history, refused)
+		if err != nil {
+			return nil, fmt.Errorf("%s: encoding the request: %w", m.opts.Info.Name, err)
+		}
+		reply, err := m.retry(ctx, req, body, emit)
+		if err == nil {
+			if refused&OmitImages != 0 {
+				emit(llm.Delta{Warning: m.opts.Info.Name + " refused an image, so the images up to here were left out"})
+			}
+			if m.opts.Trimmed != "" && looksTrimmed(req, history, reply.Usage) {
+				emit(llm.Delta{Warning: m.opts.Trimmed})
+			}
+			return reply.message(m.opts.Native, refused), nil
+		}
+		f, ok := errors.AsType[*Failure](err)
+		if !ok {
+			return nil, err
+		}
+		// Something in the history that the provider will never take must not
+		// end the thread: go on without it.
+		more := f.refuses(history) &^ refused
+		if more == 0 {
+			return nil, m.explain(f)
+		}
+		refused |= more
+	}
+}
+
+// retry sends body until a reply is whole. Its error is a *Failure or the context's.
+func (m *model) retry(ctx context.Context, req *llm.Request, body []byte, emit func(llm.Delta)) (*Reply, error) {
+	for retries := 0; ; retries++ {
+		reply := &Reply{emit: emit}
+		f := m.attempt(ctx, req, body, reply)
+		if f == nil {
+			return reply, nil
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if reply.emitted {
+			emit(llm.Delta{Restart: true})
+		}
+		f.attempts = retries + 1
+		if retries >= min(m.opts.MaxRetries, f.worthRetries()) {
+			return nil, f
+		}
+		wait, told := f.retryAfter()
+		if !told {
+			wait = min(firstBackoff<<min(retries, 10), maxBackoff)
+			wait -= rand.N(wait / 2)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+}
+
+// looksTrimmed reports whether the server counted far fewer tokens than were
+// sent. Text runs to about four bytes a token; ten leaves a wide margin. No
+// server has a window under 500 tokens, so such a count is not a real one.
+func looksTrimmed(req *llm.Request, history []*Fragment, usage llm.Usage) bool {
+	sent := len(req.System)
+	for _, tool := range req.Tools {
+		sent += len(tool.Description) + len(tool.Schema)
+	}
+	for _, fragment := range history {
+		sent += fragment.textSize
+	}
+	return usage.Input >= 500 && sent > 10*usage.Input
+}

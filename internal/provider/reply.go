@@ -1,0 +1,174 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock/paddock/llm"
+)
+
+const maxArgsDepth = 64
+
+// A Reply gathers the pieces of an assistant message, and passes them on as they come.
+type Reply struct {
+	Usage llm.Usage
+	Stop  llm.Stop
+
+	emit            func(llm.Delta)
+	emitted         bool
+	text, reasoning strings.Builder
+	calls           []*Call
+	items           []item
+}
+
+// A Call is a tool call in progress.
+type Call struct {
+	ID, Name string
+	Args     []byte
+	// Raw holds the provider's own fields, to be sent back with the call.
+	Raw json.RawMessage
+
+	index int
+}
+
+func (r *Reply) send(delta llm.Delta) {
+	r.emitted = true
+	r.emit(delta)
+}
+
+// BeginText starts a block of text, with which raw will be sent back.
+func (r *Reply) BeginText(raw json.RawMessage) { r.items = append(r.items, item{Text: -1, Raw: raw}) }
+
+// Text adds to the answer.
+func (r *Reply) Text(text string) {
+	if text == "" {
+		return
+	}
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(r.items) == 0 || r.items[len(r.items)-1].Text == 0 {
+		r.BeginText(nil)
+	}
+	last := &r.items[len(r.items)-1]
+	last.Text = max(last.Text, 0) + len(text)
+	r.text.WriteString(text)
+	r.send(llm.Delta{Text: text})
+}
+
+// Reasoning adds to the reasoning that people may read.
+func (r *Reply) Reasoning(text string) {
+	if text != "" {
+		r.reasoning.WriteString(text)
+		r.send(llm.Delta{Reasoning: text})
+	}
+}
+
+// Keep records reasoning that the provider wants back at this place in the reply.
+func (r *Reply) Keep(raw json.RawMessage) { r.items = append(r.items, item{Raw: raw}) }
+
+// KeepFirst is [Reply.Keep] for the start of the reply.
+func (r *Reply) KeepFirst(raw json.RawMessage) { r.items = slices.Insert(r.items, 0, item{Raw: raw}) }
+
+// BeginCall starts a call. It makes up an ID where the server's is missing.
+func (r *Reply) BeginCall(id, name string) *Call {
+	if id == "" {
+		id = newCallID()
+	}
+	call := &Call{ID: id, Name: name, index: len(r.calls)}
+	r.calls, r.items = append(r.calls, call), append(r.items, item{Call: true})
+	r.send(llm.Delta{Call: &llm.CallDelta{Index: call.index, ID: id, Name: name}})
+	return call
+}
+
+func newCallID() string { return "call_" + rand.Text() }
+
+// Args adds to a call's arguments.
+func (r *Reply) Args(call *Call, fragment string) {
+	if fragment != "" {
+		call.Args = append(call.Args, fragment...)
+		r.send(llm.Delta{Call: &llm.CallDelta{Index: call.index, Args: fragment}})
+	}
+}
+
+// Whole reports whether the arguments so far are a complete object.
+func (c *Call) Whole() bool {
+	return bytes.HasSuffix(bytes.TrimSpace(c.Args), []byte("}")) && isObject(c.Args)
+}
+
+func (r *Reply) message(provider string, omitted Omit) *llm.Message {
+	message := &llm.Message{Role: llm.Assistant, Stop: r.Stop, Usage: r.Usage}
+	if r.reasoning.Len() > 0 {
+		message.Parts = append(message.Parts, llm.Part{Kind: llm.ReasoningPart, Text: r.reasoning.String()})
+	}
+	if r.text.Len() > 0 {
+		message.Parts = append(message.Parts, llm.Text(r.text.String()))
+	}
+	saved := replay{Omitted: omitted}
+	used := map[string]bool{}
+	for _, it := range r.items {
+		if it.Call {
+			call := r.calls[len(message.Calls)]
+			if used[call.ID] {
+				call.ID = newCallID()
+			}
+			used[call.ID], it.Raw = true, call.Raw
+			message.Calls = append(message.Calls, r.finish(call))
+		}
+		if it.Text >= 0 {
+			saved.Items = append(saved.Items, it)
+		}
+	}
+	if !slices.ContainsFunc(saved.Items, func(it item) bool { return it.Raw != nil }) {
+		saved.Items = nil
+	}
+	if saved.Items != nil || omitted != 0 {
+		message.Native = &llm.Native{Provider: provider, Data: JSON(saved)}
+	}
+	return message
+}
+
+// finish never repairs arguments: a guess could run a call that the model did not mean.
+func (r *Reply) finish(call *Call) llm.ToolCall {
+	args := bytes.TrimSpace(call.Args)
+	var inner string
+	if bytes.HasPrefix(args, []byte(`"`)) && json.Unmarshal(args, &inner) == nil {
+		args = bytes.TrimSpace([]byte(inner)) // encoded twice
+	}
+	if len(args) == 0 || string(args) == "null" {
+		args = []byte("{}")
+	}
+	var why string
+	switch {
+	// Some servers close the JSON of a cut-off call, so looking whole proves nothing.
+	case r.Stop == llm.StopLength && call.index == len(r.calls)-1:
+		why = "the reply reached its length limit before the call was complete. Call again with shorter arguments, splitting the work if need be"
+	case r.Stop == llm.StopRefusal:
+		why = "the provider stopped the reply"
+	case call.Name == "":
+		why = "it names no tool"
+	case !isObject(args):
+		why = fmt.Sprintf("its arguments are not one valid JSON object: %.200q. Call again with valid JSON", args)
+	case deeperThan(gjson.ParseBytes(args), maxArgsDepth):
+		why = fmt.Sprintf("its arguments nest more than %d deep", maxArgsDepth)
+	default:
+		return llm.ToolCall{ID: call.ID, Name: call.Name, Args: args}
+	}
+	return llm.ToolCall{ID: call.ID, Name: cmp.Or(call.Name, Name("")), Args: json.RawMessage("{}"), Malformed: "The call was not run: " + why + "."}
+}
+
+func deeperThan(value gjson.Result, depth int) (deeper bool) {
+	if value.Type != gjson.JSON || depth == 0 {
+		return value.Type == gjson.JSON
+	}
+	value.ForEach(func(_, child gjson.Result) bool {
+		deeper = deeperThan(child, depth-1)
+		return !deeper
+	})
+	return deeper
+}

@@ -1,0 +1,187 @@
+package provider
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock/paddock/llm"
+)
+
+const (
+	// A stream spends some 300 bytes on each token.
+	maxReplySize = 256 << 20
+	maxErrorSize = 1 << 20
+	// How long to wait for the usage after a reply's end, and then for the end
+	// of the body, which lets the connection be used again.
+	usageWait = 5 * time.Second
+	drainWait = 200 * time.Millisecond
+)
+
+// Events yields the data of each event in a stream, or a last error.
+type Events = iter.Seq2[[]byte, error]
+
+// Progress says how much of a reply has arrived.
+type Progress int
+
+// The stages of a reply.
+const (
+	Partial  Progress = iota
+	Complete          // the content is whole, and usage may follow
+	Done              // nothing follows
+)
+
+// A Decoder reads one reply into a [Reply].
+type Decoder interface {
+	// Event takes one event of a stream.
+	Event(gjson.Result) (Progress, *Failure)
+	// Terminator takes the "[DONE]" with which some streams end.
+	Terminator() Progress
+	// Whole takes a reply that was not streamed.
+	Whole(gjson.Result) (Progress, *Failure)
+	// Close adds to the reply what had to wait for its end.
+	Close()
+}
+
+var (
+	errStalled  = errors.New("stalled")
+	errTooLarge = fmt.Errorf("the reply is larger than %d MB", maxReplySize>>20)
+)
+
+func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, reply *Reply) *Failure {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watched := &watchedReader{patience: m.opts.StallTimeout}
+	watched.timer = time.AfterFunc(watched.patience, func() { cancel(errStalled) })
+	defer watched.timer.Stop()
+
+	var f *Failure
+	res, err := m.api.Post(ctx, body)
+	if res != nil {
+		defer res.Body.Close()
+	}
+	switch {
+	case res != nil && res.StatusCode >= 300:
+		text, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorSize)) // the status alone will do
+		return httpFailure(res, text)
+	case err != nil:
+		f = broken(err)
+	default:
+		watched.body = res.Body
+		decoder := m.api.NewDecoder(req, reply)
+		f = m.read(watched, decoder)
+		decoder.Close()
+	}
+	if f != nil && errors.Is(context.Cause(ctx), errStalled) {
+		return broken(fmt.Errorf("the server sent nothing for %v", m.opts.StallTimeout))
+	}
+	return f
+}
+
+// read goes by what the body holds, since servers mislabel it.
+func (m *model) read(watched *watchedReader, decoder Decoder) *Failure {
+	body := bufio.NewReader(watched)
+	first, err := body.ReadByte()
+	for err == nil && strings.IndexByte(" \t\r\n", first) >= 0 {
+		first, err = body.ReadByte()
+	}
+	if err != nil {
+		return broken(fmt.Errorf("the reply is empty: %w", err))
+	}
+	_ = body.UnreadByte() // cannot fail after a read
+	switch first {
+	case '<':
+		return &Failure{status: http.StatusNotFound, message: "the server answered with a web page"}
+	case '{':
+		return readWhole(body, decoder)
+	}
+
+	// The added blank line ends a last event that lacks its own.
+	stream := io.NopCloser(io.MultiReader(body, strings.NewReader("\n\n")))
+	progress := Partial
+	for data, err := range m.api.Events(&http.Response{Body: stream}) {
+		if err != nil && progress == Complete {
+			return nil
+		} else if err != nil {
+			return broken(err)
+		}
+		var next Progress
+		var f *Failure
+		if data = bytes.TrimSpace(data); string(data) == "[DONE]" {
+			next = decoder.Terminator()
+		} else if len(data) > 0 {
+			next, f = decode(data, decoder.Event)
+		}
+		if f != nil {
+			return f
+		}
+		if next == Done {
+			watched.drain()
+			return nil
+		}
+		if next == Complete {
+			progress, watched.patience = Complete, min(watched.patience, usageWait)
+		}
+	}
+	if progress == Partial {
+		return broken(errors.New("the stream ended before the reply did"))
+	}
+	return nil
+}
+
+func readWhole(body io.Reader, decoder Decoder) *Failure {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return broken(err)
+	}
+	progress, f := decode(data, decoder.Whole)
+	if f == nil && progress == Partial {
+		return &Failure{status: http.StatusNotFound, message: "the answer is not a model's reply: " + string(data)}
+	}
+	return f
+}
+
+func decode(data []byte, take func(gjson.Result) (Progress, *Failure)) (Progress, *Failure) {
+	if !json.Valid(data) {
+		return Partial, broken(errors.New("the server sent broken JSON"))
+	}
+	event := gjson.ParseBytes(data)
+	if event.Get("error").Type != gjson.Null || event.Get("type").Str == "error" || event.Get("object").Str == "error" {
+		return Partial, Reported(event)
+	}
+	return take(event)
+}
+
+// A watchedReader ends a request whose body stalls or grows without bound.
+type watchedReader struct {
+	body     io.Reader
+	timer    *time.Timer
+	patience time.Duration
+	size     int
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	if w.size > maxReplySize {
+		return 0, errTooLarge
+	}
+	w.timer.Reset(w.patience)
+	n, err := w.body.Read(p)
+	w.timer.Stop() // a slow consumer is not a stall
+	w.size += n
+	return n, err
+}
+
+func (w *watchedReader) drain() {
+	w.timer.Reset(drainWait)
+	_, _ = io.Copy(io.Discard, w.body) // at worst the connection is not used again
+}

@@ -1,0 +1,128 @@
+// Package anthropic connects to Claude models through the Messages API.
+//
+// Replies are streamed, the prompt is cached, and signed thinking is stored
+// with each message and sent back.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
+
+	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/llm"
+)
+
+// Config describes a model. Only Model is required.
+type Config struct {
+	// Model is a name such as "claude-sonnet-4-6".
+	Model string
+	// BaseURL defaults to ANTHROPIC_BASE_URL, and then to Anthropic's own.
+	BaseURL string
+	// APIKey defaults to ANTHROPIC_API_KEY.
+	APIKey string
+	// ContextWindow, in tokens, defaults to that of the model's family.
+	ContextWindow int
+	// MaxOutput caps a reply. It defaults to 32,000 tokens or the family's limit.
+	MaxOutput   int
+	Temperature *float64
+	// Effort, such as "low" or "high", turns on adaptive thinking.
+	Effort string
+	// ThinkingBudget, in tokens, turns on thinking for models before Claude 4.6.
+	ThinkingBudget int
+	// MaxRetries defaults to 4. A negative number means none.
+	MaxRetries int
+	// StallTimeout is the longest silence before a retry. It defaults to 10 minutes.
+	StallTimeout time.Duration
+	HTTPClient   *http.Client
+}
+
+const keyVariable = "ANTHROPIC_API_KEY"
+
+// New returns a model. It makes no request.
+func New(cfg Config) (llm.Model, error) {
+	name := "anthropic:" + cfg.Model
+	cfg.APIKey = strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
+	cfg.BaseURL = cmp.Or(cfg.BaseURL, os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
+	window, output := limits(cfg.Model)
+	cfg.ContextWindow, cfg.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, window, output)
+	if err := cfg.check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	// The SDK's constructor would read credentials from files, and set up services that are not used.
+	client := sdk.Client{Options: []option.RequestOption{
+		option.WithBaseURL(strings.TrimSuffix(strings.TrimRight(cfg.BaseURL, "/"), "/v1")),
+		option.WithAPIKey(cfg.APIKey),
+		option.WithHTTPClient(cmp.Or(cfg.HTTPClient, provider.HTTPClient())),
+		option.WithMaxRetries(0), // its retries do not cover a stream that breaks
+	}}
+	return provider.New(&api{cfg, client}, provider.Options{
+		Info:   llm.Info{Name: name, ContextWindow: cfg.ContextWindow, MaxOutput: cfg.MaxOutput, Images: true},
+		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable,
+		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
+	})
+}
+
+func (cfg Config) check() error {
+	switch {
+	case cfg.APIKey == "":
+		return errors.New("no API key; set " + keyVariable)
+	case cfg.ThinkingBudget != 0 && (cfg.ThinkingBudget < 1024 || cfg.ThinkingBudget >= cfg.MaxOutput):
+		return fmt.Errorf("the thinking budget must be at least 1024 tokens and below the output limit of %d", cfg.MaxOutput)
+	case cfg.Temperature != nil && (cfg.ThinkingBudget != 0 || cfg.Effort != ""):
+		return errors.New("a temperature cannot be combined with thinking; remove one")
+	}
+	return nil
+}
+
+// limits returns a family's window and default output limit. Names that it
+// does not know get the window that every Claude model has.
+func limits(model string) (window, output int) {
+	for _, family := range []struct {
+		name           string
+		window, output int
+	}{
+		{"claude-3-7", 200_000, 32_000}, {"claude-3-5", 200_000, 8192}, {"claude-3", 200_000, 4096},
+		{"-4-6", 1_000_000, 32_000}, {"-4-7", 1_000_000, 32_000}, {"-4-8", 1_000_000, 32_000},
+		{"opus-5", 1_000_000, 32_000}, {"sonnet-5", 1_000_000, 32_000}, {"haiku-5", 1_000_000, 32_000},
+		{"fable", 1_000_000, 32_000}, {"mythos", 1_000_000, 32_000},
+	} {
+		if strings.Contains(model, family.name) {
+			return family.window, family.output
+		}
+	}
+	return 200_000, 32_000
+}
+
+type api struct {
+	cfg    Config
+	client sdk.Client
+}
+
+func (a *api) Post(ctx context.Context, body []byte) (res *http.Response, err error) {
+	err = a.client.Post(ctx, "v1/messages", body, &res)
+	return res, err
+}
+
+func (*api) Events(res *http.Response) provider.Events {
+	return func(yield func([]byte, error) bool) {
+		decoder := ssestream.NewDecoder(res)
+		for decoder.Next() {
+			if !yield(decoder.Event().Data, nil) {
+				return
+			}
+		}
+		if err := decoder.Err(); err != nil {
+			yield(nil, err)
+		}
+	}
+}

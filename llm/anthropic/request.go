@@ -1,0 +1,109 @@
+package anthropic
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/llm"
+)
+
+type object = provider.Object
+
+// Encode returns a turn's content blocks, without brackets.
+func (*api) Encode(turn provider.Turn) provider.Fragment {
+	blocks := make([]any, len(turn.Blocks))
+	for i, b := range turn.Blocks {
+		switch {
+		case b.Text != "":
+			blocks[i] = object{"type": "text", "text": b.Text}
+		case b.Image != nil:
+			blocks[i] = object{"type": "image", "source": object{"type": "base64", "media_type": b.Image.MediaType, "data": b.Image.Base64}}
+		case b.Call != nil:
+			blocks[i] = object{"type": "tool_use", "id": provider.CallID(b.Call.ID), "name": b.Call.Name, "input": b.Call.Args}
+		default:
+			blocks[i] = b.Raw
+		}
+	}
+	if turn.Role == llm.Tool {
+		result := object{"type": "tool_result", "tool_use_id": provider.CallID(turn.CallID), "content": blocks}
+		if turn.Failed {
+			result["is_error"] = true
+		}
+		blocks = []any{result}
+	}
+	return provider.Fragment{JSON: provider.JSON(blocks...)}
+}
+
+var (
+	openUser      = []byte(`{"role":"user","content":[`)
+	openAssistant = []byte(`{"role":"assistant","content":[`)
+	closeMessage  = []byte(`]}`)
+	closeCached   = []byte(`,"cache_control":{"type":"ephemeral"}}`)
+)
+
+func (a *api) Body(req *llm.Request, history []*provider.Fragment, refused provider.Omit) ([]byte, error) {
+	body, err := provider.NewBody(a.fields(req, refused), "messages", len(history))
+	if err != nil {
+		return nil, err
+	}
+	// One cache breakpoint ends this request. Another stands where the last one
+	// ended, since the API looks back only 20 blocks for a hit.
+	previousEnd := -1
+	for i, fragment := range history {
+		if fragment.Role == llm.Assistant {
+			previousEnd = i - 1
+		}
+	}
+	for i, fragment := range history {
+		// Results and the user's words up to the next reply make one message.
+		last := i == len(history)-1
+		if fragment.Role == llm.Assistant {
+			body.Next(openAssistant)
+		} else if i == 0 || history[i-1].Role == llm.Assistant {
+			body.Next(openUser)
+		}
+		if last || i == previousEnd {
+			body.Next(fragment.JSON[:len(fragment.JSON)-1], closeCached)
+		} else {
+			body.Next(fragment.JSON)
+		}
+		if last || fragment.Role == llm.Assistant || history[i+1].Role == llm.Assistant {
+			body.Add(closeMessage)
+		}
+	}
+	return body.Bytes(), nil
+}
+
+func (a *api) fields(req *llm.Request, refused provider.Omit) object {
+	maxOutput := min(cmp.Or(req.MaxOutput, a.cfg.MaxOutput), a.cfg.MaxOutput)
+	fields := object{"model": a.cfg.Model, "max_tokens": maxOutput, "stream": true}
+	if a.cfg.Temperature != nil {
+		fields["temperature"] = *a.cfg.Temperature
+	}
+	if a.cfg.Effort != "" {
+		fields["output_config"] = object{"effort": a.cfg.Effort}
+	}
+	// With a budget the API may insist on thinking in the turn under way, which
+	// a request without earlier thinking cannot give.
+	if budget := a.cfg.ThinkingBudget; budget > 0 && budget < maxOutput && refused&provider.OmitReasoning == 0 {
+		fields["thinking"] = object{"type": "enabled", "budget_tokens": budget}
+	} else if budget == 0 && a.cfg.Effort != "" {
+		fields["thinking"] = object{"type": "adaptive", "display": "summarized"}
+	}
+
+	// Tools and the system prompt have breakpoints of their own, which other threads hit too.
+	cached := object{"type": "ephemeral"}
+	if strings.TrimSpace(req.System) != "" {
+		fields["system"] = []object{{"type": "text", "text": req.System, "cache_control": cached}}
+	}
+	if len(req.Tools) > 0 {
+		tools := make([]object, len(req.Tools))
+		for i, tool := range req.Tools {
+			tools[i] = object{"name": tool.Name, "description": tool.Description, "input_schema": provider.Schema(tool.Schema)}
+		}
+		tools[len(tools)-1]["cache_control"] = cached
+		fields["tools"] = tools
+	}
+	return fields
+}

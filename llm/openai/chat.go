@@ -1,0 +1,133 @@
+package openai
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/llm"
+)
+
+// chat is the wire format of Chat Completions.
+type chat struct{ *client }
+
+// Encode returns a whole message, except for the user's turn, which may be
+// joined with others and is the inside of a JSON string. Images go aside.
+func (chat) Encode(turn provider.Turn) provider.Fragment {
+	if turn.Role == llm.Assistant {
+		return provider.Fragment{JSON: provider.JSON(chatReply(turn))}
+	}
+	text, images := split(turn)
+	parts := make([]object, len(images))
+	for i, image := range images {
+		parts[i] = object{"type": "image_url", "image_url": object{"url": image.URL()}}
+	}
+	fragment := provider.Fragment{Aside: provider.JSON(parts...)}
+	if turn.Role == llm.Tool {
+		fragment.JSON = provider.JSON(object{"role": "tool", "tool_call_id": chatCallID(turn.CallID), "content": text})
+	} else {
+		quoted := provider.JSON(text)
+		fragment.JSON = quoted[1 : len(quoted)-1]
+	}
+	return fragment
+}
+
+func chatReply(turn provider.Turn) object {
+	message := object{"role": "assistant"}
+	var text strings.Builder
+	var calls []object
+	for _, b := range turn.Blocks {
+		text.WriteString(b.Text)
+		if b.Call != nil {
+			call := object{"id": chatCallID(b.Call.ID), "type": "function", "function": object{"name": b.Call.Name, "arguments": string(b.Call.Args)}}
+			if b.Raw != nil {
+				call["extra_content"] = b.Raw
+			}
+			calls = append(calls, call)
+		} else if b.Text == "" {
+			for name, value := range gjson.ParseBytes(b.Raw).Map() {
+				message[name] = json.RawMessage(value.Raw)
+			}
+		}
+	}
+	message["content"] = text.String() // never null, on which some chat templates fail
+	if calls != nil {
+		message["tool_calls"] = calls
+	}
+	return message
+}
+
+// chatCallID keeps an ID such as "functions.ls:0", whose form some models depend on.
+func chatCallID(id string) string {
+	if id != "" && len(id) <= 40 {
+		return id
+	}
+	return provider.CallID(id)
+}
+
+func (c chat) Body(req *llm.Request, history []*provider.Fragment, _ provider.Omit) ([]byte, error) {
+	fields := c.fields()
+	fields["stream_options"] = object{"include_usage": true}
+	if c.cfg.Effort != "" {
+		fields["reasoning_effort"] = c.cfg.Effort
+	}
+	if limit := c.maxOutput(req); limit > 0 && c.family.reasons {
+		fields["max_completion_tokens"] = limit
+	} else if limit > 0 {
+		fields["max_tokens"] = limit // the only name that every other server knows
+	}
+	if len(req.Tools) > 0 {
+		tools := make([]object, len(req.Tools))
+		for i, tool := range req.Tools {
+			tools[i] = object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": provider.Schema(tool.Schema)}}
+		}
+		fields["tools"] = tools
+	}
+	body, err := provider.NewBody(fields, "messages", len(history))
+	if err != nil {
+		return nil, err
+	}
+	if req.System != "" {
+		body.Next(provider.JSON(object{"role": "system", "content": req.System}))
+	}
+	// Chat templates want one user message between replies, and only that
+	// message can hold images, so it waits until the results are in.
+	var texts, images [][]byte
+	for i, fragment := range history {
+		if fragment.Role == llm.User {
+			texts = append(texts, fragment.JSON)
+		} else {
+			body.Next(fragment.JSON)
+		}
+		if len(fragment.Aside) > 0 {
+			images = append(images, fragment.Aside)
+		}
+		if i == len(history)-1 || history[i+1].Role == llm.Assistant {
+			addUser(body, texts, images)
+			texts, images = texts[:0], images[:0]
+		}
+	}
+	return body.Bytes(), nil
+}
+
+func addUser(body *provider.Body, texts, images [][]byte) {
+	if len(texts)+len(images) == 0 {
+		return
+	}
+	text := []byte("The images from the tool results above:")
+	if len(texts) > 0 {
+		text = bytes.Join(texts, []byte(`\n\n`))
+	}
+	if len(images) == 0 {
+		body.Next([]byte(`{"role":"user","content":"`), text, []byte(`"}`))
+		return
+	}
+	body.Next([]byte(`{"role":"user","content":[{"type":"text","text":"`), text, []byte(`"}`))
+	for _, image := range images {
+		body.Next(image)
+	}
+	body.Add([]byte(`]}`))
+}

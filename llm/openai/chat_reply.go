@@ -1,0 +1,196 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/llm"
+)
+
+func (chat) NewDecoder(req *llm.Request, reply *provider.Reply) provider.Decoder {
+	return &chatDecoder{reply: reply, tools: req.Tools}
+}
+
+// A chatDecoder reads a reply leniently, since no two servers write it alike.
+type chatDecoder struct {
+	reply *provider.Reply
+	tools []llm.ToolSpec
+	calls []*chatCall
+	began bool
+
+	// The fields that a server may want back with the message.
+	reasoningContent, reasoning strings.Builder
+	details                     []json.RawMessage
+	extra                       json.RawMessage
+}
+
+type chatCall struct {
+	*provider.Call
+	id, index string // as the server gave them; empty if it did not
+	renamed   bool   // its name has come again since its last arguments
+}
+
+func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Failure) {
+	if usage := chunk.Get("usage"); usage.IsObject() {
+		d.reply.Usage = llm.Usage{
+			Input:     int(usage.Get("prompt_tokens").Int()),
+			Output:    int(usage.Get("completion_tokens").Int()),
+			CacheRead: int(usage.Get("prompt_tokens_details.cached_tokens").Int()),
+		}
+	}
+	choice := chunk.Get("choices.0")
+	d.began = d.began || choice.Exists()
+	if delta := choice.Get("delta"); delta.IsObject() {
+		d.take(delta, d.continued)
+	} else if len(d.calls) == 0 {
+		d.take(choice.Get("message"), func(gjson.Result) *chatCall { return nil })
+	}
+	switch reason := choice.Get("finish_reason").Str; reason {
+	case "":
+		return provider.Partial, nil
+	case "error", "abort", "insufficient_system_resource":
+		return provider.Partial, provider.Reported(choice)
+	case "length", "max_tokens", "model_length":
+		d.reply.Stop = llm.StopLength
+	case "content_filter":
+		d.reply.Stop = llm.StopRefusal
+	}
+	return provider.Complete, nil
+}
+
+func (d *chatDecoder) Terminator() provider.Progress {
+	if !d.began {
+		return provider.Partial
+	}
+	return provider.Done
+}
+
+func (d *chatDecoder) Whole(completion gjson.Result) (provider.Progress, *provider.Failure) {
+	_, f := d.Event(completion)
+	return d.Terminator(), f
+}
+
+// take reads a delta or a whole message. For each piece of a call, find
+// returns the call that it continues, if any.
+func (d *chatDecoder) take(delta gjson.Result, find func(piece gjson.Result) *chatCall) {
+	content, plain := delta.Get("reasoning_content").Str, delta.Get("reasoning").Str
+	d.reasoningContent.WriteString(content)
+	d.reasoning.WriteString(plain)
+	d.reply.Reasoning(cmp.Or(content, plain))
+	for _, detail := range delta.Get("reasoning_details").Array() {
+		d.details = append(d.details, json.RawMessage(detail.Raw))
+	}
+	if extra := delta.Get("extra_content"); extra.IsObject() {
+		d.extra = json.RawMessage(extra.Raw)
+	}
+	for _, part := range delta.Get("content").Array() { // a string is a list of one
+		d.reply.Text(cmp.Or(part.Str, part.Get("text").Str))
+	}
+	if refusal := delta.Get("refusal").Str; refusal != "" {
+		d.reply.Text(refusal)
+		d.reply.Stop = llm.StopRefusal
+	}
+	for _, piece := range delta.Get("tool_calls").Array() {
+		d.extend(find(piece), piece)
+	}
+}
+
+// parts returns the fields of a piece of a call. Arguments sent as an object come back as its text.
+func parts(piece gjson.Result) (id, index, name, args string) {
+	return piece.Get("id").String(), piece.Get("index").String(), piece.Get("function.name").Str, piece.Get("function.arguments").String()
+}
+
+// continued decides which call a piece belongs to. Neither index nor ID can be
+// trusted alone: servers omit either, repeat either, or make a new ID for every piece.
+func (d *chatDecoder) continued(piece gjson.Result) *chatCall {
+	id, index, name, args := parts(piece)
+	sameIndex := func(c *chatCall) bool { return index == "" || c.index == "" || c.index == index }
+	call := d.latest(func(c *chatCall) bool { return sameIndex(c) && (id == "" || c.id == id) })
+	if call == nil && name == "" {
+		return d.latest(sameIndex)
+	}
+	if call == nil {
+		return nil
+	}
+	if name != "" && name != call.Name && call.Name != "" {
+		// Either the rest of a name that comes in pieces, or the next call.
+		if len(call.Args) == 0 && !d.offered(call.Name) && !d.offered(name) {
+			return call
+		}
+		return nil
+	}
+	if (name != "" || call.renamed) && strings.HasPrefix(args, "{") && call.Whole() {
+		// Either the same call over again, or the next call of the same tool.
+		if id != "" && (args == string(call.Args) || string(call.Args) == "{}") {
+			call.Args = call.Args[:0]
+			return call
+		}
+		return nil
+	}
+	return call
+}
+
+func (d *chatDecoder) latest(match func(*chatCall) bool) *chatCall {
+	for _, call := range slices.Backward(d.calls) {
+		if match(call) {
+			return call
+		}
+	}
+	return nil
+}
+
+func (d *chatDecoder) offered(name string) bool {
+	return slices.ContainsFunc(d.tools, func(tool llm.ToolSpec) bool { return tool.Name == name })
+}
+
+func (d *chatDecoder) extend(call *chatCall, piece gjson.Result) {
+	id, index, name, args := parts(piece)
+	switch {
+	case call == nil && id+name+args == "":
+		return
+	case call == nil:
+		if previous := d.latest(func(c *chatCall) bool { return c.renamed && c.index == index }); previous != nil {
+			name, previous.renamed = cmp.Or(name, previous.Name), false
+		}
+		call = &chatCall{Call: d.reply.BeginCall(id, name), id: id, index: index}
+		d.calls = append(d.calls, call)
+	case name == call.Name:
+		call.renamed = name != "" && len(call.Args) > 0
+	default:
+		call.Name += name
+	}
+	if string(call.Args) == "{}" && strings.HasPrefix(args, "{") {
+		call.Args = call.Args[:0] // it was a placeholder
+	}
+	if args != "" {
+		call.renamed = false
+		d.reply.Args(call.Call, args)
+	}
+	if extra := piece.Get("extra_content"); extra.IsObject() {
+		call.Raw = json.RawMessage(extra.Raw)
+	}
+}
+
+func (d *chatDecoder) Close() {
+	fields := object{}
+	if d.reasoningContent.Len() > 0 {
+		fields["reasoning_content"] = d.reasoningContent.String()
+	}
+	if d.reasoning.Len() > 0 {
+		fields["reasoning"] = d.reasoning.String()
+	}
+	if d.details != nil {
+		fields["reasoning_details"] = d.details
+	}
+	if d.extra != nil {
+		fields["extra_content"] = d.extra
+	}
+	if len(fields) > 0 {
+		d.reply.KeepFirst(provider.JSON(fields))
+	}
+}
