@@ -8,10 +8,15 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"time"
 )
+
+// ErrConflict is what a write or a removal fails with, having changed nothing,
+// when its backend can tell that someone else changed the file since the [FS] read it.
+var ErrConflict = errors.New("the file was changed by someone else")
 
 // A Mount puts a backend's files at a path. The longest path that holds a file wins.
 type Mount struct {

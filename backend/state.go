@@ -1,0 +1,110 @@
+package backend
+
+import (
+	"context"
+	"io"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// State keeps files in their thread. They last as long as it does, no other
+// thread sees them, and they go back in time when its history branches.
+//
+// Opened on its own, outside an agent, it is an empty tree in memory.
+func State() Backend { return state{} }
+
+type state struct{}
+
+func (state) String() string { return "state" }
+
+func (s state) Open(context.Context, Session) (FS, error) {
+	return s.Restore(storage.MemoryBlobs(), nil), nil
+}
+
+// Restore is how package memfs builds the tree that a thread's log describes.
+func (state) Restore(blobs storage.Blobs, files iter.Seq2[string, storage.File]) FS {
+	m := &memory{blobs: blobs, dirs: make(map[string]map[string]storage.File)}
+	if files != nil {
+		for name, file := range files {
+			if file.Path = strings.TrimPrefix(name, "/"); file.Path != "" && file.Path != "." {
+				m.restore(file)
+			}
+		}
+	}
+	return &tree{records: m}
+}
+
+// memory keeps records in maps, and contents in a thread's blobs.
+type memory struct {
+	blobs storage.Blobs
+
+	mu   sync.RWMutex
+	dirs map[string]map[string]storage.File // by the parent's path, then by the file's
+}
+
+// restore adds a file and the directories that it implies, in any order of files.
+func (m *memory) restore(file storage.File) {
+	if !file.Mode.IsDir() && len(m.dirs[file.Path]) > 0 {
+		return
+	}
+	m.set(file)
+	for dir := path.Dir(file.Path); dir != "." && !m.dirs[path.Dir(dir)][dir].Mode.IsDir(); dir = path.Dir(dir) {
+		m.set(storage.File{Path: dir, Mode: dirMode, Modified: file.Modified})
+	}
+}
+
+func (m *memory) set(file storage.File) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	parent := path.Dir(file.Path)
+	if m.dirs[parent] == nil {
+		m.dirs[parent] = make(map[string]storage.File)
+	}
+	m.dirs[parent][file.Path] = file
+}
+
+func (m *memory) file(_ context.Context, name string) (storage.File, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	file, ok := m.dirs[path.Dir(name)][name]
+	if !ok {
+		return file, storage.ErrNotFound
+	}
+	return file, nil
+}
+
+func (m *memory) dir(_ context.Context, name string) ([]storage.File, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(m.dirs[name]), func(a, b storage.File) int {
+		return strings.Compare(a.Path, b.Path)
+	}), nil
+}
+
+func (m *memory) open(ctx context.Context, hash string) (io.ReadCloser, error) {
+	return m.blobs.Open(ctx, hash)
+}
+
+func (m *memory) put(ctx context.Context, file storage.File, content io.Reader) (err error) {
+	if content != nil {
+		if file.Hash, file.Size, err = m.blobs.Put(ctx, content); err != nil {
+			return err
+		}
+	}
+	m.set(file)
+	return nil
+}
+
+func (m *memory) delete(_ context.Context, name string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.dirs[path.Dir(name)], name)
+	delete(m.dirs, name)
+	return nil
+}

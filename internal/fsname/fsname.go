@@ -1,0 +1,29 @@
+// Package fsname holds the checks and errors that backends share.
+package fsname
+
+import (
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+// Valid is [fs.ValidPath] for names as files really have them: any bytes but NUL.
+func Valid(name string) bool {
+	return !strings.Contains(name, "\x00") && fs.ValidPath(strings.ToValidUTF8(name, "?"))
+}
+
+// CheckMode refuses what is not a file, a directory or a link.
+func CheckMode(mode fs.FileMode) error {
+	if kind := mode.Type(); kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
+		return fmt.Errorf("%w: only files, directories and links can be stored", fs.ErrInvalid)
+	}
+	return nil
+}
+
+// Error names the operation and the file in an error. It passes nil through.
+func Error(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}

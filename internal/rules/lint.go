@@ -1,0 +1,193 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/policy"
+)
+
+// A Finding is a likely mistake in an agent's rules.
+type Finding struct {
+	Code     string `json:"code"`
+	Severity string `json:"severity"` // error or warning
+	Message  string `json:"message"`
+	Mend     string `json:"mend"`
+	Rule     int    `json:"rule,omitempty"` // from 1
+	Path     string `json:"path,omitempty"`
+}
+
+// The severities. An error is something configured that cannot take effect.
+const (
+	failure = "error"
+	warning = "warning"
+)
+
+// maxSecretFindings limits the readable secrets that are reported one by one.
+const maxSecretFindings = 50
+
+// LintInput is what [Lint] looks at.
+type LintInput struct {
+	Rules       []policy.Rule
+	Memory      []string // paths of the memory files
+	InterruptOn []string // names of the tools that wait for approval
+	// Judge gives a verdict with mounts and guards counted. If it is nil, the rules alone judge.
+	Judge func(op policy.Op, cleanPath string) policy.Verdict
+	// ReadableDiskFiles yields the workspace paths of files on disk. It may be nil.
+	ReadableDiskFiles iter.Seq[string]
+}
+
+// Lint reports likely mistakes, each with a mend.
+func Lint(in LintInput) []Finding {
+	set, err := Compile(in.Rules, Options{})
+	if err == nil && in.Judge == nil {
+		var withMemory *Set
+		withMemory, err = Compile(in.Rules, Options{Readable: in.Memory})
+		in.Judge = withMemory.Judge
+	}
+	if err != nil {
+		f := Finding{Code: "invalid", Severity: failure, Message: err.Error(), Mend: "correct it; until then the agent does not start"}
+		if bad, ok := errors.AsType[*RuleError](err); ok {
+			f.Rule = bad.Index + 1
+		}
+		return []Finding{f}
+	}
+	return slices.Concat(
+		shadowFindings(set), patternFindings(set), closingFindings(set),
+		memoryFindings(in, set), toolFindings(in, set), secretFindings(in, set),
+	)
+}
+
+func patternFindings(set *Set) (findings []Finding) {
+	for _, e := range set.entries {
+		unanchored := slices.ContainsFunc(e.patterns, func(p pattern) bool {
+			anchor, whole := p.anchor()
+			return anchor == "/" && !whole && !p.everything()
+		})
+		if e.mode == policy.Interrupt && unanchored {
+			findings = append(findings, Finding{
+				Code: "unanchored-interrupt", Severity: warning, Rule: e.rule,
+				Message: e.text + " is unanchored: a match in any mount, even in a dependency or build folder, pauses the run",
+				Mend:    "start the pattern with the folder that you mean, as in /workspace" + e.glob,
+			})
+		}
+		if slices.ContainsFunc(e.patterns, func(p pattern) bool { return p.strayDeep }) {
+			findings = append(findings, Finding{
+				Code: "stray-double-star", Severity: warning, Rule: e.rule,
+				Message: e.text + " has ** inside a name, where it acts as * and does not cross folders",
+				Mend:    "give ** a name of its own, as in /**/*.pem, or write a single *",
+			})
+		}
+	}
+	return findings
+}
+
+func closingFindings(set *Set) []Finding {
+	var open policy.Op
+	for _, op := range []policy.Op{policy.Read, policy.Write} {
+		if !slices.ContainsFunc(set.entries, func(e entry) bool { return e.closes(op) }) {
+			open |= op
+		}
+	}
+	if open == 0 {
+		return nil
+	}
+	return []Finding{{
+		Code: "no-closing-rule", Severity: warning,
+		Message: fmt.Sprintf("there is no closing rule for %v, so every path that no rule names is allowed", open),
+		Mend:    "allow what the agent needs, and end the list with " + ruleYAML(open, "/**", policy.Deny),
+	}}
+}
+
+func memoryFindings(in LintInput, set *Set) (findings []Finding) {
+	for _, typed := range in.Memory {
+		name, err := Clean(typed)
+		if err != nil {
+			continue // the agent refuses to start, and says why
+		}
+		f, verdict, fault := Finding{Code: "memory-unreadable", Severity: failure}, in.Judge(policy.Read, name), "cannot be read"
+		op := policy.Read
+		if verdict.Mode != policy.Deny {
+			op = policy.Write
+			f, verdict, fault = Finding{Code: "memory-read-only", Severity: warning}, in.Judge(op, name), "cannot be updated by the agent"
+		}
+		if verdict.Mode != policy.Deny {
+			continue
+		}
+		f.Path, f.Message = name, fmt.Sprintf("the memory file %s %s: %s", name, fault, verdict.Rule)
+		f.Mend = "keep the file on a mount that is not read_only, and outside the data folder"
+		if e := set.decide(op, name); e.mode == policy.Deny {
+			f.Rule = e.rule
+			f.Mend = fmt.Sprintf("add %s above rule %d", ruleYAML(policy.Read|policy.Write, escape(name), policy.Allow), e.rule)
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func toolFindings(in LintInput, set *Set) []Finding {
+	gated, open := "edit_file", "write_file"
+	if slices.Contains(in.InterruptOn, open) {
+		gated, open = open, gated
+	}
+	if !slices.Contains(in.InterruptOn, gated) || slices.Contains(in.InterruptOn, open) || !set.Below(policy.Write, "/").Has(policy.Allow) {
+		return nil
+	}
+	return []Finding{{
+		Code: "gate-bypass", Severity: warning,
+		Message: fmt.Sprintf("interrupt_on gates %s, but %s changes the same files without asking", gated, open),
+		Mend: fmt.Sprintf("add `%s: true` to interrupt_on, or gate every route with a rule such as %s",
+			open, ruleYAML(policy.Write, "/workspace/**", policy.Interrupt)),
+	}}
+}
+
+func secretFindings(in LintInput, set *Set) (findings []Finding) {
+	if in.ReadableDiskFiles == nil {
+		return nil
+	}
+	var names []string
+	for name := range in.ReadableDiskFiles {
+		if secret.LooksSecret(name) && in.Judge(policy.Read, name).Mode == policy.Allow {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for i, name := range names {
+		f := Finding{Code: "readable-secret", Severity: warning}
+		if i == maxSecretFindings {
+			f.Message = fmt.Sprintf("%d more files look like secrets and are readable", len(names)-i)
+			f.Mend = "deny those above, and check again"
+			return append(findings, f)
+		}
+		f.Path, f.Rule = name, set.decide(policy.Read, name).rule
+		f.Message = fmt.Sprintf("%s looks like a secret and is readable: %s", name, in.Judge(policy.Read, name).Rule)
+		f.Mend = fmt.Sprintf("add %s as the first rule", ruleYAML(policy.Read|policy.Write, "/**/"+escape(path.Base(name)), policy.Deny))
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// ruleYAML writes a rule as paddock.yaml has it.
+func ruleYAML(ops policy.Op, glob string, mode policy.Mode) string {
+	if strings.ContainsAny(glob, `\,:#'" `) {
+		glob = "'" + strings.ReplaceAll(glob, "'", "''") + "'"
+	}
+	return fmt.Sprintf("{operations: [%v], paths: [%s], mode: %v}", ops, glob, mode)
+}
+
+// escape returns the glob that matches a path's own characters.
+func escape(name string) string {
+	var b strings.Builder
+	for _, r := range name {
+		if strings.ContainsRune(`\*?[]{}(`, r) {
+			b.WriteByte('\\')
+		}
+		b.WriteRune(r)
+	}
+	return b.String()
+}

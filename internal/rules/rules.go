@@ -1,0 +1,262 @@
+// Package rules judges paths by a list of [policy.Rule]. It knows nothing of
+// files: links, mounts and other names for one file are the gate's business.
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/paddock/paddock/policy"
+)
+
+// maxPatterns limits the patterns of a list, counted with braces expanded.
+const maxPatterns = 100_000
+
+// Options adjust how a list of rules is compiled.
+type Options struct {
+	// Label says in verdicts whose rules these are, such as "subagent reviewer".
+	Label string
+	// Readable paths, and all below them, are allowed to be read just before a
+	// rule that denies reading everything.
+	Readable []string
+}
+
+// A RuleError says what is wrong with a rule.
+type RuleError struct {
+	Index int    // in the list, from 0
+	Field string // operations, paths or mode
+	Err   error
+}
+
+func (e *RuleError) Error() string { return fmt.Sprintf("rule %d: %s: %v", e.Index+1, e.Field, e.Err) }
+func (e *RuleError) Unwrap() error { return e.Err }
+
+// A Set is a compiled list of rules, safe for concurrent use.
+type Set struct {
+	entries     []entry // by rank
+	fallback    entry
+	read, write *node
+	folds       bool
+	folded      func() *Set
+}
+
+// An entry is one of a rule's paths.
+type entry struct {
+	rule     int // from 1; 0 if the operator did not write it
+	ops      policy.Op
+	mode     policy.Mode
+	glob     string
+	patterns []pattern
+	text     string // for Verdict.Rule
+}
+
+// closes reports whether the entry decides op for every path.
+func (e entry) closes(op policy.Op) bool {
+	return e.ops&op != 0 && slices.ContainsFunc(e.patterns, pattern.everything)
+}
+
+// Compile checks and compiles a list of rules. A bad rule gives a [*RuleError].
+func Compile(list []policy.Rule, opts Options) (*Set, error) {
+	owner := ""
+	if opts.Label != "" {
+		owner = " of " + opts.Label
+	}
+	var entries []entry
+	count := 0
+	for i, rule := range list {
+		switch {
+		case rule.Ops == 0 || rule.Ops > policy.Read|policy.Write:
+			return nil, &RuleError{i, "operations", errors.New("name read, write or both")}
+		case rule.Mode > policy.Deny:
+			return nil, &RuleError{i, "mode", fmt.Errorf("unknown mode %d; use allow, interrupt or deny", rule.Mode)}
+		case len(rule.Paths) == 0:
+			return nil, &RuleError{i, "paths", errors.New(`name at least one pattern; "/**" is every path`)}
+		}
+		for _, glob := range rule.Paths {
+			patterns, err := parse(glob)
+			if err != nil {
+				return nil, &RuleError{i, "paths", err}
+			}
+			if count += len(patterns); count > maxPatterns {
+				return nil, &RuleError{i, "paths", fmt.Errorf("the rules hold more than %d patterns; use wildcards", maxPatterns)}
+			}
+			for j := range patterns {
+				patterns[j].subtree = patterns[j].subtree || rule.Mode != policy.Allow
+			}
+			text := fmt.Sprintf("rule %d%s (%v %v %s)", i+1, owner, rule.Mode, rule.Ops, glob)
+			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text})
+		}
+	}
+	entries, err := withReadable(entries, opts.Readable)
+	if err != nil {
+		return nil, err
+	}
+	return build(entries, entry{text: "no rule" + owner + " matches (allowed by default)"}, false), nil
+}
+
+// withReadable allows reading the paths just before the closing deny, if there is one.
+func withReadable(entries []entry, paths []string) ([]entry, error) {
+	var implicit []entry
+	for _, typed := range paths {
+		name, err := Clean(typed)
+		if err != nil {
+			return nil, err
+		}
+		implicit = append(implicit, entry{
+			ops: policy.Read, glob: name, patterns: []pattern{literalPattern(name)},
+			text: fmt.Sprintf("memory and skills are readable (allow read %s)", name),
+		})
+	}
+	at := slices.IndexFunc(entries, func(e entry) bool { return e.closes(policy.Read) })
+	if at < 0 || entries[at].mode != policy.Deny || implicit == nil {
+		return entries, nil
+	}
+	// The closing rule's narrower paths are denies like any other, wherever it lists them.
+	before, after := slices.Clone(entries[:at]), []entry(nil)
+	for _, e := range entries[at:] {
+		if e.rule == entries[at].rule && !e.closes(policy.Read) {
+			before = append(before, e)
+		} else {
+			after = append(after, e)
+		}
+	}
+	return slices.Concat(before, implicit, after), nil
+}
+
+func build(entries []entry, fallback entry, folds bool) *Set {
+	s := &Set{entries: entries, fallback: fallback, read: newNode(), write: newNode(), folds: folds}
+	for r, e := range entries {
+		for _, p := range e.patterns {
+			if folds {
+				p = p.folded()
+			}
+			if e.ops&policy.Read != 0 {
+				s.read.add(p, rank(r), e.mode)
+			}
+			if e.ops&policy.Write != 0 {
+				s.write.add(p, rank(r), e.mode)
+			}
+		}
+	}
+	s.folded = sync.OnceValue(func() *Set {
+		if folds {
+			return s
+		}
+		return build(entries, fallback, true)
+	})
+	return s
+}
+
+// Folded returns the same rules for a file system that ignores letter case and
+// Unicode normal form.
+func (s *Set) Folded() *Set { return s.folded() }
+
+// Judge returns the verdict for an operation on a clean path. For Read|Write
+// it is the stricter of the two.
+func (s *Set) Judge(op policy.Op, cleanPath string) policy.Verdict {
+	if op != policy.Read && op != policy.Write {
+		read, write := s.Judge(policy.Read, cleanPath), s.Judge(policy.Write, cleanPath)
+		if read.Mode > write.Mode {
+			return read
+		}
+		return write
+	}
+	e := s.decide(op, cleanPath)
+	return policy.Verdict{Mode: e.mode, Op: op, Path: cleanPath, Rule: e.text}
+}
+
+// Pattern returns the pattern that decides one operation on a path, as it was
+// written, or "" if none matches.
+func (s *Set) Pattern(op policy.Op, cleanPath string) string { return s.decide(op, cleanPath).glob }
+
+func (s *Set) decide(op policy.Op, cleanPath string) *entry {
+	return s.entry(s.trie(op).match(s.spelling(cleanPath)))
+}
+
+func (s *Set) entry(r rank) *entry {
+	if r == unmatched {
+		return &s.fallback
+	}
+	return &s.entries[r]
+}
+
+func (s *Set) trie(op policy.Op) *node {
+	if op == policy.Read {
+		return s.read
+	}
+	return s.write
+}
+
+func (s *Set) spelling(cleanPath string) string {
+	if s.folds {
+		return Fold(cleanPath)
+	}
+	return cleanPath
+}
+
+// Modes is a set of modes.
+type Modes uint8
+
+// Has reports whether the set holds a mode.
+func (m Modes) Has(mode policy.Mode) bool { return m&(1<<mode) != 0 }
+
+// Only reports whether the set holds a mode and no other.
+func (m Modes) Only(mode policy.Mode) bool { return m == 1<<mode }
+
+// Below returns the modes that paths strictly below a clean path may get. It
+// may hold a mode that no path gets, and never lacks one that a path does.
+func (s *Set) Below(op policy.Op, dir string) Modes {
+	if op != policy.Read && op != policy.Write {
+		return s.Below(policy.Read, dir) | s.Below(policy.Write, dir)
+	}
+	var buffers stateBuffers
+	states, covering := s.trie(op).walk(s.spelling(dir), &buffers)
+	for _, state := range states {
+		covering = min(covering, state.below)
+	}
+	modes := Modes(1) << s.entry(covering).mode
+	for _, state := range states {
+		for mode, best := range state.ahead {
+			if best < covering {
+				modes |= 1 << mode
+			}
+		}
+	}
+	return modes
+}
+
+// Literals returns, sorted, the paths that deny and interrupt patterns name
+// without a wildcard. "/a/**" names "/a". An earlier rule may overrule them.
+func (s *Set) Literals(op policy.Op) []string {
+	var paths []string
+	for _, e := range s.entries {
+		if e.ops&op == 0 || e.mode == policy.Allow {
+			continue
+		}
+		for _, p := range e.patterns {
+			if name, whole := p.anchor(); whole {
+				paths = append(paths, name)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Match compiles patterns into a test of clean paths. They match as they do in
+// an allow rule: "/a" is that path alone, and "/a/**" all below it too.
+func Match(patterns []string) (func(cleanPath string) bool, error) {
+	root := newNode()
+	for _, glob := range patterns {
+		parsed, err := parse(glob)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range parsed {
+			root.add(p, 0, policy.Allow)
+		}
+	}
+	return func(cleanPath string) bool { return root.match(cleanPath) != unmatched }, nil
+}

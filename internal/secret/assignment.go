@@ -1,0 +1,136 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+)
+
+// assignment finds a credential by its name, as in PASSWORD=…, "api_key": "…"
+// or Authorization: Bearer …. text[at] is the = or the colon.
+func assignment(text string, at int) match {
+	kind := kindOf(nameBefore(text, at))
+	if kind == "" {
+		return match{}
+	}
+	start := at + 1
+	if text[at] == ':' && strings.HasPrefix(text[start:], "=") || strings.HasPrefix(text[at:], "=>") {
+		start++
+	}
+	if strings.HasPrefix(text[start:], "**") && strings.HasPrefix(text[start+2:], " ") { // **Password:** …
+		start += 2
+	}
+	start += span(limit(text[start:]), isBlank)
+	opening := span(limit(text[start:]), func(b byte) bool { return isQuote(b) || b == '\\' })
+	start += opening
+	quoted := opening > 0
+
+	if kind == authorization {
+		scheme := span(limit(text[start:]), isLetter)
+		if gap := span(limit(text[start+scheme:]), isBlank); gap > 0 {
+			start += scheme + gap
+		}
+	}
+	inValue := func(b byte) bool {
+		return b > ' ' && b != '\\' && !isQuote(b) && (quoted || b != ',' && b != ';' && (b != '&' || kind == password))
+	}
+	value := text[start:][:span(limit(text[start:]), inValue)]
+	// In NAME=value, with no blanks, the value is text. Elsewhere a bare value may be code or prose.
+	literal := quoted || text[at] == '=' && start == at+1
+	if !credible(kind, value, literal) {
+		return match{}
+	}
+	end := start + span(text[start:], inValue)
+	if quoted && kind == password { // a pass phrase goes on to its closing quote
+		if i := strings.IndexAny(limit(text[end:]), text[start-1:start]+"\n"); i >= 0 && text[end+i] != '\n' {
+			end += len(strings.TrimRight(text[end:end+i], `\`))
+		}
+	}
+	return match{kind, start, end}
+}
+
+// The kinds of credential that are known by their name.
+const (
+	password      = "password"
+	namedKey      = "key or token"
+	authorization = "Authorization header"
+)
+
+// nameBefore returns the end of the name that stands before text[at].
+func nameBefore(text string, at int) string {
+	end := at
+	for end > max(0, at-32) && (isBlank(text[end-1]) || isQuote(text[end-1]) || strings.IndexByte(`\*]`, text[end-1]) >= 0) {
+		end--
+	}
+	return text[max(0, end-len("authorization")-1):end]
+}
+
+// SensitiveName reports whether a field or variable of this name holds a
+// credential, whatever its value looks like.
+func SensitiveName(name string) bool { return kindOf(name) != "" }
+
+func kindOf(name string) string {
+	ends := func(suffixes ...string) bool {
+		return slices.ContainsFunc(suffixes, func(suffix string) bool {
+			return len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix)
+		})
+	}
+	switch {
+	case ends("password", "passwd", "passphrase", "_pass", "_pwd"):
+		return password
+	case ends("authorization"):
+		return authorization
+	case ends("secret", "token"):
+		return namedKey
+	case ends("key"):
+		name = strings.TrimRight(name[:len(name)-len("key")], "_- ")
+		if ends("api", "secret", "access", "private", "account", "auth", "signing", "encryption") {
+			return namedKey
+		}
+	}
+	return ""
+}
+
+// credible reports whether a value may be a credential of a kind, and not a
+// word, a placeholder or an expression that fetches one.
+func credible(kind, value string, literal bool) bool {
+	if len(value) < 6 || placeholder(value) || code(value) {
+		return false
+	}
+	letters, digits := has(value, isLetter), has(value, isDigit)
+	if kind != password {
+		return len(value) >= 16 && random(value) && digits || len(value) >= 8 && letters && digits && (literal || kind == authorization) && !strings.ContainsAny(value, "_-.:") ||
+			kind == authorization && len(value) >= 12 && span(value, isBase64) == len(value) && has(value[1:], isUpper) && has(value, isLower)
+	}
+	word := strings.TrimRight(value, ".,:;!?)")
+	if span(word, func(b byte) bool { return isLetter(b) || b == '_' || b == '-' || b == '.' }) < len(word) {
+		return letters || digits
+	}
+	// Plain letters count only where they cannot be a variable or a sentence.
+	return literal && word == value && !strings.ContainsAny(word, "_.")
+}
+
+// placeholder reports whether a value only stands for a credential.
+func placeholder(value string) bool {
+	if value == "" || strings.IndexByte("$<{[(%=*", value[0]) >= 0 || strings.Trim(value, "xX*.…•") == "" {
+		return true
+	}
+	lower := strings.ToLower(value)
+	return strings.HasPrefix(lower, "your") || strings.Contains(lower, "...") || strings.Contains(lower, "xxxx") ||
+		slices.Contains([]string{
+			"password", "passwd", "pass", "pwd", "secret", "token", "changeme", "example",
+			"redacted", "string", "required", "optional", "undefined", "hidden",
+		}, lower)
+}
+
+// code reports whether a value reads as a call, an index, a field or a path.
+func code(value string) bool {
+	name := span(value, func(b byte) bool { return isAlnum(b) || b == '_' || b == '.' })
+	if name < len(value) {
+		return strings.IndexByte("([{<", value[name]) >= 0 || strings.HasPrefix(value[name:], "://") ||
+			strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./") || value[0] == '/' && !has(value, isUpper)
+	}
+	return false
+}
+
+func isBlank(b byte) bool { return b == ' ' || b == '\t' }
+func isQuote(b byte) bool { return b == '"' || b == '\'' || b == '`' }
