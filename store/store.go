@@ -5,10 +5,16 @@
 // postgres keep them for good.
 package store
 
-import "github.com/paddock/paddock/internal/storage"
+import (
+	"github.com/paddock/paddock/internal/memstore"
+	"github.com/paddock/paddock/internal/storage"
+)
 
 // A Store is an open database, safe for concurrent use.
 type Store storage.Handle
+
+// Memory returns an empty store that lives and dies with the process.
+func Memory() *Store { return (*Store)(storage.NewHandle(memstore.New())) }
 
 // Close closes the database. End all runs first.
 func (s *Store) Close() error { return (*storage.Handle)(s).DB().Close() }

@@ -1,12 +1,91 @@
 package storage
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
 	"io"
+	"os"
+	"sync"
 )
 
 // Blobs is one thread's access to contents by hash.
 type Blobs interface {
 	Put(ctx context.Context, content io.Reader) (hash string, size int64, err error)
+	// Open fails with ErrNotFound for an unknown hash.
 	Open(ctx context.Context, hash string) (io.ReadCloser, error)
+}
+
+// Hash returns the name under which a content is stored.
+func Hash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+// MemoryBlobs returns Blobs that belong to no database.
+func MemoryBlobs() Blobs { return new(memoryBlobs) }
+
+type memoryBlobs struct{ contents sync.Map }
+
+func (m *memoryBlobs) Put(_ context.Context, content io.Reader) (string, int64, error) {
+	data, err := io.ReadAll(content)
+	if err != nil {
+		return "", 0, err
+	}
+	hash := Hash(data)
+	m.contents.Store(hash, data)
+	return hash, int64(len(data)), nil
+}
+
+func (m *memoryBlobs) Open(_ context.Context, hash string) (io.ReadCloser, error) {
+	data, ok := m.contents.Load(hash)
+	if !ok {
+		return nil, fmt.Errorf("content %s: %w", hash, ErrNotFound)
+	}
+	return io.NopCloser(bytes.NewReader(data.([]byte))), nil
+}
+
+// Spool reads r to its end, to learn its hash and size, and returns the same
+// bytes for the caller to read and close. Past MaxBatchBlob they wait in a
+// temporary file.
+func Spool(r io.Reader) (content io.ReadCloser, hash string, size int64, err error) {
+	head, err := io.ReadAll(io.LimitReader(r, MaxBatchBlob+1))
+	if err != nil {
+		return nil, "", 0, err
+	}
+	if len(head) <= MaxBatchBlob {
+		return io.NopCloser(bytes.NewReader(head)), Hash(head), int64(len(head)), nil
+	}
+
+	file, err := os.CreateTemp("", "paddock-spool-")
+	if err != nil {
+		return nil, "", 0, fmt.Errorf("spooling a large content: %w", err)
+	}
+	// Where an open file can be removed, a crash leaves nothing behind.
+	spool := spoolFile{File: file, removed: os.Remove(file.Name()) == nil}
+	sum := sha256.New()
+	size, err = io.Copy(io.MultiWriter(file, sum), io.MultiReader(bytes.NewReader(head), r))
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, "", 0, errors.Join(err, spool.Close())
+	}
+	return spool, hex.EncodeToString(sum.Sum(nil)), size, nil
+}
+
+type spoolFile struct {
+	*os.File
+	removed bool
+}
+
+func (f spoolFile) Close() error {
+	err := f.File.Close()
+	if f.removed {
+		return err
+	}
+	return errors.Join(err, os.Remove(f.Name()))
 }

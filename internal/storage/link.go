@@ -3,6 +3,8 @@ package storage
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
+	"time"
 )
 
 // A Link is an item of a hash chain. Seq counts from 1 without gaps.
@@ -19,4 +21,19 @@ func (l Link) Next(body []byte) Link {
 	sum.Write([]byte(l.Hash))
 	sum.Write(body)
 	return Link{Seq: l.Seq + 1, Body: body, Hash: hex.EncodeToString(sum.Sum(nil))}
+}
+
+// A Seal is the body of a link of the global chain. It pins the head of one
+// thread's chain, and so every link before that.
+type Seal struct {
+	Time   time.Time `json:"time"`
+	Thread Text      `json:"thread_id"`
+	Seq    int64     `json:"seq"`
+	Hash   string    `json:"hash"`
+}
+
+// SealBody returns the body that seals a thread's head now.
+func SealBody(thread string, head Link) []byte {
+	body, _ := json.Marshal(Seal{Now(), Text(thread), head.Seq, head.Hash}) // no field can fail
+	return body
 }

@@ -22,6 +22,13 @@ var (
 	// ErrUnavailable marks a failure that may pass, such as a database restart.
 	// A commit that fails with it may or may not have happened.
 	ErrUnavailable = errors.New("the database is unavailable")
+	// ErrInvalid marks a request that no database would take, such as an id that is too long.
+	ErrInvalid = errors.New("invalid request")
+	// ErrFull means that there is no room for a write. Nothing of it was stored.
+	ErrFull = errors.New("the database is out of space")
+	// ErrDamaged means that what the database holds is not what was written.
+	ErrDamaged = errors.New("the database is damaged")
+	ErrClosed  = errors.New("the database is closed")
 )
 
 // A DB holds threads, their logs and contents, shared files and the audit
@@ -41,7 +48,8 @@ type DB interface {
 
 // Threads is the index of threads.
 type Threads interface {
-	// CreateThread fails with ErrExists if the id is taken.
+	// CreateThread fails with ErrExists if the id is taken. It ignores Head, and
+	// fills in Status and the times if they are zero.
 	CreateThread(ctx context.Context, thread Thread) error
 	Thread(ctx context.Context, id string) (Thread, error)
 	Threads(ctx context.Context, query ThreadQuery) ([]Thread, error)
@@ -59,13 +67,13 @@ type Thread struct {
 	Owner    string
 	Status   string // idle, busy, interrupted or error
 	Title    string
-	Metadata map[string]any
+	Metadata map[string]any // as JSON would give it back; never nil when read
 	// Origin is random for each creation, which tells a thread from a deleted
 	// one of the same id. The creator sets it.
 	Origin  string
 	Head    int64 // Seq of the last entry
 	Created time.Time
-	Updated time.Time
+	Updated time.Time // may lag a second behind the commits of a lease that is still held
 }
 
 // A ThreadQuery selects threads. Zero fields select all.
@@ -85,14 +93,17 @@ type ThreadQuery struct {
 // Logs holds each thread's entries, written under a lease.
 type Logs interface {
 	// Acquire leases a thread until Release, and keeps the lease alive. It
-	// fails at once with ErrBusy while a live holder has it. A dead holder on
-	// the same machine is noticed at once, any other when its lease runs out.
+	// fails at once with ErrBusy while a live holder has it. SQLite notices a
+	// dead holder at once, PostgreSQL when its lease runs out.
 	Acquire(ctx context.Context, thread string) (*Lease, error)
 	// Commit stores a batch whole or not at all, and fails with ErrLeaseLost
 	// unless the lease is the newest. It keeps the byte slices, not the batch.
+	// Entries and links must continue their sequences. Cancelling ctx does not
+	// abandon a commit whose outcome would then be unknown.
 	Commit(ctx context.Context, lease *Lease, batch *Batch) error
 	// Release ends a lease. If the thread's audit chain has grown since it was
-	// last sealed, its head is sealed into the global chain.
+	// last sealed, its head is sealed into the global chain. Releasing a lease
+	// that has ended does nothing. Cancelling ctx does not stop it.
 	Release(ctx context.Context, lease *Lease) error
 	// Entries yields the entries after a position, in order. The loop's body may use the DB.
 	Entries(ctx context.Context, thread string, after int64) iter.Seq2[Entry, error]
@@ -105,6 +116,8 @@ type Lease struct {
 	AuditHead Link // the last link of the thread's chain, without its body; zero if none
 	// Lost is closed if the lease cannot be kept. It may be nil.
 	Lost <-chan struct{}
+	// Token belongs to the DB that granted the lease.
+	Token any
 }
 
 // A Batch is one commit to a thread.
@@ -127,7 +140,8 @@ type Entry struct {
 // Contents holds bytes once, under their hexadecimal SHA-256. A content lives
 // while a thread that stored it, or a shared file, does.
 type Contents interface {
-	// PutBlob stores a content of any size for a thread, in bounded memory.
+	// PutBlob stores a content of any size for a thread, which must exist, in
+	// bounded memory. It fails with ErrInvalid if the hash is not the content's.
 	PutBlob(ctx context.Context, thread, hash string, content io.Reader) error
 	OpenBlob(ctx context.Context, hash string) (io.ReadCloser, error)
 	// ThreadBlobs yields the hashes that a thread has stored.

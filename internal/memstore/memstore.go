@@ -1,0 +1,68 @@
+// Package memstore is a [storage.DB] that lives and dies with the process.
+package memstore
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// A DB keeps everything in maps and append-only slices. Readers take a slice
+// under the lock and range over it without.
+type DB struct {
+	locks storage.Locks
+
+	mu       sync.RWMutex
+	threads  map[string]*thread
+	chains   map[string]*chain
+	seals    []storage.Link
+	contents map[string][]byte
+	dirs     map[directory]map[string]storage.File
+}
+
+// New returns an empty database.
+func New() *DB {
+	return &DB{
+		threads:  map[string]*thread{},
+		chains:   map[string]*chain{},
+		contents: map[string][]byte{},
+		dirs:     map[directory]map[string]storage.File{},
+	}
+}
+
+// Lock implements [storage.DB].
+func (db *DB) Lock(ctx context.Context, name string) (func(), error) {
+	return db.locks.Lock(ctx, name)
+}
+
+// Close implements [storage.DB].
+func (db *DB) Close() error { return nil }
+
+// snapshot yields the items that take returns under the read lock.
+func snapshot[T any](db *DB, take func() []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		db.mu.RLock()
+		items := take()
+		db.mu.RUnlock()
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// from returns the items after a position, which may lie outside them.
+func from[T any](items []T, after int64) []T {
+	return items[min(max(after, 0), int64(len(items))):]
+}
+
+// last returns the head of a chain.
+func last(links []storage.Link) storage.Link {
+	if len(links) == 0 {
+		return storage.Link{}
+	}
+	return links[len(links)-1]
+}

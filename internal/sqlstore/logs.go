@@ -1,0 +1,105 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"hash/crc32"
+	"iter"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// Checksum is stored with each entry, since a database that does not check its
+// pages returns overwritten bytes as if they were data.
+func Checksum(data []byte) int32 { return int32(crc32.ChecksumIEEE(data)) }
+
+// ReadLease reads what the holder of a thread's lease starts from.
+func ReadLease(ctx context.Context, q Querier, id string, epoch int64, hold *Hold) (*storage.Lease, error) {
+	thread, err := scanThread(q.QueryRowContext(ctx, selectThreads+` WHERE key = $1`, hold.Key).Scan)
+	if err != nil {
+		return nil, err
+	}
+	head, err := AuditHead(ctx, q, id)
+	if err != nil {
+		return nil, err
+	}
+	return &storage.Lease{Thread: thread, Epoch: epoch, AuditHead: head, Token: hold}, nil
+}
+
+// AuditHead returns the last link of a thread's chain, without its body.
+func AuditHead(ctx context.Context, q Querier, id string) (head storage.Link, err error) {
+	err = q.QueryRowContext(ctx, `SELECT seq, hash FROM links WHERE thread_id = $1 ORDER BY seq DESC LIMIT 1`, storage.Text(id)).Scan(&head.Seq, &head.Hash)
+	if errors.Is(err, sql.ErrNoRows) {
+		return head, nil
+	}
+	return head, err
+}
+
+// Entries implements [storage.Logs].
+func (db *DB) Entries(ctx context.Context, id string, after int64) iter.Seq2[storage.Entry, error] {
+	var key int64 // found once, so that a thread made anew under the id is not mixed in
+	return paged(storage.Entry{Seq: max(after, 0)}, func(last storage.Entry) ([]storage.Entry, error) {
+		if key == 0 {
+			err := db.Read(ctx, func(q Querier) (err error) {
+				key, err = threadKey(ctx, q, id, "")
+				return err
+			})
+			if errors.Is(err, storage.ErrNotFound) {
+				return nil, nil
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		entries, err := all(ctx, db, scanEntry, `SELECT seq, checksum, data FROM entries WHERE thread = $1 AND seq > $2 ORDER BY seq LIMIT $3`, key, last.Seq, pageRows)
+		for i, entry := range entries {
+			if want := last.Seq + int64(i) + 1; entry.Seq != want {
+				return nil, about(id, damaged("entry %d is missing", want))
+			}
+		}
+		return entries, about(id, err)
+	})
+}
+
+func scanEntry(rows *sql.Rows) (entry storage.Entry, err error) {
+	var checksum int64
+	if err := rows.Scan(&entry.Seq, &checksum, (*[]byte)(&entry.Data)); err != nil {
+		return entry, err
+	}
+	if checksum != int64(Checksum(entry.Data)) {
+		return entry, damaged("entry %d does not match its checksum", entry.Seq)
+	}
+	return entry, nil
+}
+
+// Links implements [storage.Audit].
+func (db *DB) Links(ctx context.Context, id string, after int64) iter.Seq2[storage.Link, error] {
+	return paged(storage.Link{Seq: after}, func(last storage.Link) ([]storage.Link, error) {
+		return all(ctx, db, scanLink, `SELECT seq, hash, body FROM links WHERE thread_id = $1 AND seq > $2 ORDER BY seq LIMIT $3`, storage.Text(id), last.Seq, pageRows)
+	})
+}
+
+// Chains implements [storage.Audit].
+func (db *DB) Chains(ctx context.Context) iter.Seq2[string, error] {
+	return paged("", func(last string) ([]string, error) {
+		// Hops from one id to the next in the index, past the links between.
+		return all(ctx, db, scanText, `
+			WITH RECURSIVE chains (id, n) AS (
+				SELECT (SELECT min(thread_id) FROM links WHERE thread_id > $1), 1
+				UNION ALL
+				SELECT (SELECT min(thread_id) FROM links WHERE thread_id > id), n + 1 FROM chains WHERE id IS NOT NULL AND n < $2
+			) SELECT id FROM chains WHERE id IS NOT NULL ORDER BY n`, storage.Text(last), pageRows)
+	})
+}
+
+// Seals implements [storage.Audit].
+func (db *DB) Seals(ctx context.Context) iter.Seq2[storage.Link, error] {
+	return paged(storage.Link{}, func(last storage.Link) ([]storage.Link, error) {
+		return all(ctx, db, scanLink, `SELECT seq, hash, body FROM seals WHERE seq > $1 ORDER BY seq LIMIT $2`, last.Seq, pageRows)
+	})
+}
+
+func scanLink(rows *sql.Rows) (link storage.Link, err error) {
+	err = rows.Scan(&link.Seq, &link.Hash, &link.Body)
+	return link, err
+}

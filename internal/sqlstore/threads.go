@@ -1,0 +1,165 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// The head is looked up, not stored, so that a commit need not rewrite the thread's row.
+const selectThreads = `SELECT id, agent, owner, status, title, origin, created, updated, metadata,
+	(SELECT coalesce(max(seq), 0) FROM entries WHERE thread = threads.key) FROM threads`
+
+func scanThread(scan func(...any) error) (storage.Thread, error) {
+	var (
+		t                storage.Thread
+		created, updated int64
+		metadata         []byte
+	)
+	text := func(s *string) any { return (*storage.Text)(s) }
+	err := scan(text(&t.ID), text(&t.Agent), text(&t.Owner), text(&t.Status), text(&t.Title), text(&t.Origin), &created, &updated, &metadata, &t.Head)
+	if err != nil {
+		return t, orNotFound(err)
+	}
+	t.Created, t.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
+	if err := json.Unmarshal(metadata, &t.Metadata); err != nil {
+		return t, damaged("the metadata of thread %q is not JSON", t.ID)
+	}
+	return t, nil
+}
+
+// Thread implements [storage.Threads].
+func (db *DB) Thread(ctx context.Context, id string) (thread storage.Thread, err error) {
+	err = db.Read(ctx, func(q Querier) error {
+		thread, err = scanThread(q.QueryRowContext(ctx, selectThreads+` WHERE id = $1`, storage.Text(id)).Scan)
+		return err
+	})
+	return thread, about(id, err)
+}
+
+// CreateThread implements [storage.Threads].
+func (db *DB) CreateThread(ctx context.Context, t storage.Thread) error {
+	t, err := t.Prepare()
+	if err != nil {
+		return err
+	}
+	metadata, err := storage.NewMetadata(t.Metadata)
+	if err != nil {
+		return err
+	}
+	return about(t.ID, db.Write(ctx, func(tx Querier) error {
+		// A chain that outlived an earlier thread of this id was sealed when that was deleted.
+		var key int64
+		err := tx.QueryRowContext(ctx, `
+			INSERT INTO threads (id, agent, owner, status, title, folded_title, origin, created, updated, metadata, sealed)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, (SELECT coalesce(max(seq), 0) FROM links WHERE thread_id = $1))
+			ON CONFLICT (id) DO NOTHING RETURNING key`,
+			storage.Text(t.ID), storage.Text(t.Agent), storage.Text(t.Owner), storage.Text(t.Status),
+			storage.Text(t.Title), storage.Text(storage.FoldTitle(t.Title)), storage.Text(t.Origin),
+			t.Created.UnixMicro(), t.Updated.UnixMicro(), encodeMetadata(metadata)).Scan(&key)
+		if errors.Is(err, sql.ErrNoRows) {
+			return storage.ErrExists
+		} else if err != nil {
+			return err
+		}
+		return insertLabels(ctx, tx, key, metadata)
+	}))
+}
+
+// PatchThread implements [storage.Threads].
+func (db *DB) PatchThread(ctx context.Context, id string, values map[string]any) error {
+	return about(id, db.Write(ctx, func(tx Querier) error {
+		var (
+			key      int64
+			stored   []byte
+			metadata storage.Metadata
+		)
+		err := tx.QueryRowContext(ctx, `SELECT key, metadata FROM threads WHERE id = $1`+db.forPostgres(` FOR UPDATE`), storage.Text(id)).Scan(&key, &stored)
+		if err != nil {
+			return orNotFound(err)
+		}
+		if err := json.Unmarshal(stored, &metadata); err != nil {
+			return damaged("its metadata is not JSON")
+		}
+		if metadata, err = metadata.Merge(values); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `UPDATE threads SET metadata = $2, updated = $3 WHERE key = $1`, key, encodeMetadata(metadata), storage.Now().UnixMicro()); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM labels WHERE thread = $1`, key); err != nil {
+			return err
+		}
+		return insertLabels(ctx, tx, key, metadata)
+	}))
+}
+
+// DeleteThread implements [storage.Threads].
+func (db *DB) DeleteThread(ctx context.Context, id string) error {
+	lease, err := db.Acquire(ctx, id)
+	if err != nil {
+		return err
+	}
+	key := lease.Token.(*Hold).Key
+	err = db.Write(ctx, func(tx Querier) error {
+		if n, err := Affected(ctx, tx, `DELETE FROM threads WHERE key = $1 AND epoch = $2`, key, lease.Epoch); err != nil {
+			return err
+		} else if n == 0 {
+			return storage.ErrBusy
+		}
+		for _, table := range []string{"entries", "labels", "thread_contents"} {
+			if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE thread = $1`, key); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return errors.Join(about(id, err), db.Release(ctx, lease))
+}
+
+func threadKey(ctx context.Context, q Querier, id, locking string) (key int64, err error) {
+	err = q.QueryRowContext(ctx, `SELECT key FROM threads WHERE id = $1`+locking, storage.Text(id)).Scan(&key)
+	return key, about(id, orNotFound(err))
+}
+
+func encodeMetadata(metadata storage.Metadata) string {
+	if len(metadata) == 0 {
+		return "{}"
+	}
+	data, _ := json.Marshal(metadata) // its values are JSON already
+	return string(data)
+}
+
+func insertLabels(ctx context.Context, tx Querier, thread int64, metadata storage.Metadata) error {
+	for key, value := range metadata {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO labels (digest, thread) VALUES ($1, $2)`, digest(key, string(value)), thread); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// digest stands for a pair of texts in an index.
+func digest(first, second string) []byte {
+	sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(first))), first+second...))
+	return sum[:]
+}
+
+// about names the thread in an error, if there is one.
+func about(id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return storage.ThreadError(id, err)
+}
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %s; restore it from a backup", storage.ErrDamaged, fmt.Sprintf(format, args...))
+}

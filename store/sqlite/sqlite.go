@@ -1,0 +1,23 @@
+// Package sqlite keeps a Paddock store in one file, with no server to run.
+//
+// Several processes on one machine, such as a command and a server, may use
+// the file at once. It must be on a local disk.
+package sqlite
+
+import (
+	"context"
+
+	"github.com/paddock/paddock/internal/sqlstore/liteengine"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/store"
+)
+
+// Open opens the store in a file. A missing file and its folders are created
+// for their owner alone. An older schema is upgraded, and a newer one refused.
+func Open(ctx context.Context, path string) (*store.Store, error) {
+	db, err := liteengine.Open(ctx, path, liteengine.DefaultPatience)
+	if err != nil {
+		return nil, err
+	}
+	return (*store.Store)(storage.NewHandle(db)), nil
+}
