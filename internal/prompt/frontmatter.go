@@ -1,0 +1,194 @@
+package prompt
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+)
+
+// The parser's time and memory grow with the square of the nesting, which the
+// count of brackets and dashes bounds.
+const (
+	maxFrontMatter = 64 << 10
+	maxCollections = 2_000
+)
+
+// parseSkill reads the front matter of a SKILL.md. It works on the syntax tree,
+// so that "1.10" and "no" stay as typed and aliases are never expanded.
+func parseSkill(text string) (skill Skill, err error) {
+	front, err := frontMatter(text)
+	if err != nil {
+		return skill, err
+	}
+	fields, err := parseMapping(front)
+	if err != nil {
+		var retry error
+		if fields, retry = parseMapping(quoteProse(front)); retry != nil {
+			return skill, err
+		}
+	}
+	for _, field := range fields {
+		key, _ := scalar(field.Key)
+		value, isText := scalar(field.Value)
+		switch key = strings.ToLower(key); key {
+		case "name":
+			skill.Name = value
+		case "description":
+			skill.Description = value
+		case "license":
+			skill.License = value
+		case "compatibility":
+			skill.Compatibility = value
+		case "metadata":
+			skill.Metadata = stringMap(field.Value)
+		case "allowed-tools":
+			skill.AllowedTools = toolList(field.Value)
+		}
+		if !isText && (key == "name" || key == "description") {
+			return Skill{}, fmt.Errorf("line %d: the %s must be text: put it in quotes", field.Key.GetToken().Position.Line, key)
+		}
+	}
+	if skill.Description == "" {
+		return Skill{}, errors.New(`its front matter needs a "description:" that says when to use it`)
+	}
+	return skill, nil
+}
+
+// frontMatter returns what lies between the --- lines, at its own line numbers.
+func frontMatter(text string) (string, error) {
+	var front strings.Builder
+	opened := false
+	for line := range strings.Lines(text) {
+		fence := strings.TrimRightFunc(line, unicode.IsSpace) == "---"
+		switch {
+		case front.Len()+len(line) > maxFrontMatter:
+			return "", fmt.Errorf("its front matter does not end within %d KiB: close it with a line of ---", maxFrontMatter>>10)
+		case opened && fence:
+			return front.String(), nil
+		case opened:
+			front.WriteString(line)
+		case fence || strings.TrimSpace(line) == "":
+			opened = fence
+			front.WriteByte('\n')
+		default:
+			return "", errNoFrontMatter
+		}
+	}
+	if !opened {
+		return "", errNoFrontMatter
+	}
+	return "", errors.New("its front matter does not end: close it with a line of ---")
+}
+
+var errNoFrontMatter = errors.New("it must begin with front matter: a line of ---, the name and description, and another line of ---")
+
+func parseMapping(front string) ([]*ast.MappingValueNode, error) {
+	if strings.Count(front, "[")+strings.Count(front, "{")+strings.Count(front, "- ")+strings.Count(front, "? ") > maxCollections {
+		return nil, fmt.Errorf("its front matter has over %d lists, items and maps", maxCollections)
+	}
+	file, err := parser.ParseBytes([]byte(front), 0)
+	if err != nil {
+		if bad, ok := errors.AsType[yaml.Error](err); ok && bad.GetToken() != nil {
+			return nil, fmt.Errorf("line %d is not valid YAML: %.200s", bad.GetToken().Position.Line, bad.GetMessage())
+		}
+		return nil, fmt.Errorf("its front matter is not valid YAML: %.200s", err.Error())
+	}
+	if len(file.Docs) == 0 || file.Docs[0].Body == nil {
+		return nil, nil
+	}
+	mapping, ok := file.Docs[0].Body.(*ast.MappingNode)
+	if !ok {
+		return nil, errors.New(`its front matter must be lines of "key: value"`)
+	}
+	return mapping.Values, nil
+}
+
+// quoteProse quotes what published skills often leave bare although YAML forbids
+// it: a sentence with a colon in it, and a hint such as "[file] [format]".
+func quoteProse(front string) string {
+	var out strings.Builder
+	for line := range strings.Lines(front) {
+		key, value, _ := strings.Cut(line, ": ")
+		value = strings.TrimSpace(value)
+		if value != "" && !strings.ContainsAny(key, " \t#") {
+			sentence := !strings.ContainsAny(value[:1], `"'[{|>#`) && (strings.Contains(value, ": ") || strings.HasSuffix(value, ":"))
+			if sentence || key == "argument-hint" {
+				line = key + ": " + strconv.Quote(value) + "\n"
+			}
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+func scalar(node ast.Node) (string, bool) {
+	switch node := node.(type) {
+	case *ast.NullNode:
+		return "", true
+	case *ast.StringNode:
+		return strings.TrimSpace(node.Value), true
+	case *ast.LiteralNode:
+		return scalar(node.Value)
+	case *ast.AnchorNode:
+		return scalar(node.Value)
+	case *ast.TagNode:
+		return scalar(node.Value)
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		return node.GetToken().Value, true
+	}
+	return "", false
+}
+
+// stringMap keeps a value that is not text as its YAML.
+func stringMap(node ast.Node) map[string]string {
+	mapping, ok := node.(*ast.MappingNode)
+	if !ok {
+		return nil
+	}
+	values := map[string]string{}
+	for _, field := range mapping.Values {
+		key, _ := scalar(field.Key)
+		if values[key], ok = scalar(field.Value); !ok {
+			values[key] = strings.TrimSpace(field.Value.String())
+		}
+	}
+	return values
+}
+
+// toolList takes a list, or names parted by spaces or commas outside
+// parentheses, as in "Bash(git log:*) Read".
+func toolList(node ast.Node) (tools []string) {
+	if list, ok := node.(*ast.SequenceNode); ok {
+		for _, item := range list.Values {
+			if name, _ := scalar(item); name != "" {
+				tools = append(tools, name)
+			}
+		}
+		return tools
+	}
+	text, _ := scalar(node)
+	start, depth := 0, 0
+	for i, r := range text {
+		switch {
+		case r == '(':
+			depth++
+		case r == ')':
+			depth--
+		case depth <= 0 && strings.ContainsRune(", \t\n", r):
+			if i > start {
+				tools = append(tools, text[start:i])
+			}
+			start = i + 1
+		}
+	}
+	if start < len(text) {
+		tools = append(tools, text[start:])
+	}
+	return tools
+}

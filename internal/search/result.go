@@ -1,0 +1,91 @@
+package search
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// A Result is the beginning, in path order, of what a search found.
+type Result struct {
+	Files []File
+	// More reports that the limit left some out, and Ignored that a .gitignore did.
+	More, Ignored bool
+	// Unreadable counts the files that the rules allow but the system would not open.
+	Unreadable      int
+	FirstUnreadable string
+}
+
+// A File is one that matched.
+type File struct {
+	Path  string
+	Count int    // of matching lines, for [Counts]
+	Lines []Line // for [Lines]
+}
+
+// A Line is one that matched. A long one is cut to the part around the match.
+type Line struct {
+	Number int
+	Text   string
+}
+
+// A collector keeps the first limit results in path order, in whatever order
+// they come. A result is a line or, where there are none, a file.
+type collector struct {
+	limit  int
+	cutoff atomic.Pointer[string] // the results up to this path already exceed the limit
+
+	mu    sync.Mutex
+	found Result
+	held  int
+}
+
+// needs reports whether a file could still change the result.
+func (c *collector) needs(path string) bool {
+	cutoff := c.cutoff.Load()
+	return cutoff == nil || path < *cutoff
+}
+
+func (c *collector) add(file File) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.found.Files = append(c.found.Files, file)
+	if c.held += max(1, len(file.Lines)); c.held > c.limit+c.limit/4 {
+		c.trim()
+	}
+}
+
+func (c *collector) unreadable(path string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.found.Unreadable++; c.found.Unreadable == 1 || path < c.found.FirstUnreadable {
+		c.found.FirstUnreadable = path
+	}
+}
+
+func (c *collector) trim() {
+	files := c.found.Files
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	if c.held <= c.limit {
+		return
+	}
+	kept := 0
+	for c.held = 0; c.held < c.limit; kept++ {
+		file := &files[kept]
+		file.Lines = file.Lines[:min(len(file.Lines), c.limit-c.held)]
+		c.held += max(1, len(file.Lines))
+	}
+	c.found.Files, c.found.More = slices.Delete(files, kept, len(files)), true
+	c.cutoff.Store(new(files[kept-1].Path))
+}
+
+func (c *collector) result(ignored bool) Result {
+	c.trim()
+	c.found.Ignored = ignored
+	if c.found.More {
+		// Which files past the limit were opened is a matter of timing.
+		c.found.Unreadable, c.found.FirstUnreadable = 0, ""
+	}
+	return c.found
+}

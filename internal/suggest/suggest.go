@@ -1,0 +1,51 @@
+// Package suggest finds the name that a mistaken one was meant to be.
+package suggest
+
+import "strings"
+
+const maxLength = 128
+
+// Nearest returns the candidate that word most resembles, if any is close: the
+// same but for letter case, separators and a few slips, or a part of the other.
+func Nearest(word string, candidates []string) (best string, ok bool) {
+	if word = fold(word); word == "" || len(word) > maxLength {
+		return "", false
+	}
+	least := 0
+	for _, candidate := range candidates {
+		folded := fold(candidate)
+		edits := distance(word, folded)
+		part := min(len(word), len(folded)) >= 3 && (strings.Contains(folded, word) || strings.Contains(word, folded))
+		if (part || edits <= max(1, len(folded)/3)) && (!ok || edits < least) {
+			best, least, ok = candidate, edits, true
+		}
+	}
+	return best, ok
+}
+
+func fold(name string) string {
+	return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
+}
+
+// distance counts insertions, deletions, replacements and swaps of neighbours.
+func distance(a, b string) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		older, old, row = old, row, older
+		row[0] = i + 1
+		for j := range len(b) {
+			replace := old[j]
+			if a[i] != b[j] {
+				replace++
+			}
+			row[j+1] = min(replace, old[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}
