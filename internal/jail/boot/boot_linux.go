@@ -1,0 +1,176 @@
+package boot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Init functions run on the main thread, to which confine's changes are tied.
+func init() {
+	if len(os.Args) == 0 || os.Args[0] != Name || os.Getpid() != 1 {
+		return
+	}
+	if code, err := run(); err != nil {
+		report(Failed, err.Error())
+	} else {
+		report(Exited, string([]byte{code}))
+	}
+	unix.Exit(0) // the kernel now ends every other process in the namespace
+}
+
+func run() (code byte, err error) {
+	unix.CloseOnExec(ControlFD)
+	if len(os.Args) > 1 {
+		if err := mountStage(os.Args[1]); err != nil {
+			return 0, err
+		}
+	}
+	var spec Spec
+	if err := json.NewDecoder(os.Stdin).Decode(&spec); err != nil {
+		return 0, fmt.Errorf("reading the specification: %w", err)
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		unix.Exit(1) // the launcher is gone
+	}()
+
+	if len(spec.Mounts) > 0 {
+		if err := errors.Join(buildRoot(spec), raiseLoopback(), unix.Sethostname([]byte("sandbox"))); err != nil {
+			return 0, err
+		}
+	}
+	var listener []int
+	if spec.Proxy {
+		fd, err := listen()
+		if err != nil {
+			return 0, fmt.Errorf("listening for the proxy: %w", err)
+		}
+		listener = []int{fd}
+	}
+	if err := confine(spec); err != nil {
+		return 0, err
+	}
+	if err := os.Chdir(spec.Dir); err != nil {
+		return 0, err
+	}
+	null, err := unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, fmt.Errorf("opening /dev/null: %w", err)
+	}
+	report(Started, "", listener...)
+	pid, err := syscall.ForkExec(spec.Argv[0], spec.Argv, &syscall.ProcAttr{
+		Env:   spec.Env,
+		Files: []uintptr{uintptr(null), 1, 1},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return 0, fmt.Errorf("starting %s: %w", spec.Argv[0], err)
+	}
+	return reap(pid)
+}
+
+// reap collects orphans until the command itself ends.
+func reap(command int) (code byte, err error) {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, 0, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return 0, fmt.Errorf("waiting for the command: %w", err)
+		case pid == command && status.Signaled():
+			return 128 + byte(status.Signal()), nil
+		case pid == command:
+			return byte(status.ExitStatus()), nil
+		}
+	}
+}
+
+func report(kind byte, text string, fds ...int) {
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
+	if unix.Sendmsg(ControlFD, append([]byte{kind}, text...), rights, nil, unix.MSG_NOSIGNAL) != nil {
+		unix.Exit(1)
+	}
+}
+
+// confine gives up, for this thread and all that it starts, everything that
+// building the sandbox needed.
+func confine(spec Spec) error {
+	// Other threads keep their capabilities, so the command must not reach this
+	// process's memory or descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("closing the first process: %w", err)
+	}
+	// Nothing that the harness inherited goes on to the command.
+	if err := unix.CloseRange(ControlFD, ^uint(0)>>33, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("closing descriptors: %w", err)
+	}
+	for resource, limit := range map[int]uint64{
+		unix.RLIMIT_CORE:  0,
+		unix.RLIMIT_NPROC: spec.MaxProcesses,
+		unix.RLIMIT_FSIZE: spec.MaxFileSize,
+	} {
+		var now unix.Rlimit
+		err := unix.Getrlimit(resource, &now)
+		if err == nil {
+			err = unix.Setrlimit(resource, &unix.Rlimit{Cur: min(limit, now.Cur), Max: min(limit, now.Max)})
+		}
+		if err != nil {
+			return fmt.Errorf("setting limits: %w", err)
+		}
+	}
+	for capability := uintptr(0); ; capability++ {
+		held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, capability, 0, 0, 0)
+		if err != nil {
+			break // past the last one
+		}
+		// Under bubblewrap this may be refused. No-new-privileges is what binds.
+		if held == 1 && unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) != nil {
+			break
+		}
+	}
+	var none [2]unix.CapUserData
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return fmt.Errorf("dropping capabilities: %w", err)
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("refusing new privileges: %w", err)
+	}
+	return installFilter()
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("raising loopback: %w", err)
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	return os.NewSyscallError("raising loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request))
+}
+
+// listen opens a socket inside the sandbox's network, for the launcher to
+// accept on from outside it.
+func listen() (int, error) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: ProxyPort}); err != nil {
+		return 0, err
+	}
+	return fd, unix.Listen(fd, unix.SOMAXCONN)
+}

@@ -1,0 +1,64 @@
+// Package boot is the first process of a sandbox.
+//
+// The launcher executes the running program again under the name [Name], and
+// this package's init takes it over before main. It imports little, so that it
+// comes early in the order of initialisation.
+package boot
+
+// Name is argv[0] of a sandbox's first process.
+const Name = "paddock-sandbox"
+
+// ControlFD is the socket on which the process reports to the launcher. It
+// reads its [Spec] from standard input, and ends when that closes.
+const ControlFD = 3
+
+// MemoryStage is where a process started with a size as its argument mounts a
+// tmpfs of that size. It covers a directory that no sandbox shows.
+const MemoryStage = "/sys"
+
+// ProxyPort is the sandbox's loopback port on which the launcher serves its proxy.
+const ProxyPort = 31280
+
+// The first byte of a report.
+const (
+	Staged  = 's' // carries the tmpfs's descriptor
+	Started = 'r' // carries the proxy's listener, if one was asked for
+	Exited  = 'x' // followed by the exit code, as one byte
+	Failed  = 'e' // followed by the reason
+)
+
+// A Spec is a sandbox and the command to run in it.
+type Spec struct {
+	// Mounts are made in order below Root, which then becomes "/". There are
+	// none if bubblewrap has already made them.
+	Mounts []Mount
+	Root   string
+
+	Argv, Env []string
+	Dir       string
+	Proxy     bool
+
+	MaxProcesses, MaxFileSize uint64
+}
+
+// A Kind is a type of mount.
+type Kind string
+
+// The kinds of mount.
+const (
+	Overlay Kind = "overlay"
+	Bind    Kind = "bind"
+	Device  Kind = "device"
+	Proc    Kind = "proc"
+)
+
+// A Mount is one step in building a sandbox's file system.
+type Mount struct {
+	Kind   Kind
+	Target string
+	// Sources holds what to bind, or an overlay's lower layers from the top down.
+	Sources []string
+	// Upper and Work are those of a writable overlay.
+	Upper, Work string
+	Writable    bool
+}
