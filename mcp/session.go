@@ -1,0 +1,159 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	stderrTail = 2000
+	// How long a server has to leave after its input closes, and again after SIGTERM.
+	exitWait = 2 * time.Second
+)
+
+var errClosed = errors.New("the client is closed")
+
+// A session is one connection, and for a command one process.
+type session struct {
+	*sdk.ClientSession
+	cmd    *exec.Cmd
+	stderr tail
+	lost   atomic.Bool
+	once   sync.Once
+}
+
+// session returns a live session, and makes one if need be.
+func (c *Client) session(ctx context.Context) (*session, error) {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if c.life.Err() != nil {
+		return nil, errClosed
+	}
+	if c.current != nil && !c.current.lost.Load() {
+		return c.current, nil
+	}
+	if c.current != nil {
+		c.current.close()
+	}
+	var err error
+	c.current, err = dial(ctx, c.server)
+	return c.current, err
+}
+
+func dial(ctx context.Context, server Server) (*session, error) {
+	s := &session{}
+	var transport sdk.Transport
+	if server.Command != "" {
+		s.cmd = exec.Command(server.Command, server.Args...)
+		s.cmd.Dir, s.cmd.Env, s.cmd.Stderr, s.cmd.WaitDelay = server.Dir, environment(server.Env), &s.stderr, exitWait/2
+		ownGroup(s.cmd)
+		transport = &sdk.CommandTransport{Command: s.cmd, TerminateDuration: exitWait}
+	} else {
+		transport = &sdk.StreamableClientTransport{
+			Endpoint:             server.URL,
+			HTTPClient:           &http.Client{Transport: withHeaders(server.Headers), CheckRedirect: sameOrigin},
+			DisableStandaloneSSE: true, // nothing listens for what a server says unasked
+		}
+	}
+	// Without capabilities, a server can ask for neither roots nor the model nor the user.
+	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	var err error
+	if s.ClientSession, err = client.Connect(ctx, transport, nil); err != nil {
+		s.close()
+		return nil, fmt.Errorf("could not connect: %w%s", err, s.lastWords())
+	}
+	go func() {
+		_ = s.Wait() // calls report why it ended
+		s.close()
+	}()
+	return s, nil
+}
+
+func (s *session) close() {
+	s.once.Do(func() {
+		s.lost.Store(true)
+		if s.ClientSession != nil {
+			_ = s.Close() // how a server takes its leave is of no use to the caller
+		}
+		if s.cmd != nil && s.cmd.Process != nil {
+			endGroup(s.cmd)
+		}
+	})
+}
+
+func (s *session) lastWords() string {
+	if text := strings.TrimSpace(s.stderr.String()); text != "" {
+		return "; its last output was:\n" + text
+	}
+	return ""
+}
+
+// environment returns what a program needs to find its files, and then extra.
+func environment(extra map[string]string) []string {
+	env := []string{} // nil would inherit everything
+	for _, name := range []string{
+		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "TZ", "TMPDIR",
+		"APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME", "HOMEDRIVE", "HOMEPATH", "TEMP",
+		"SYSTEMROOT", "SYSTEMDRIVE", "PROGRAMFILES", "PATHEXT", "COMSPEC",
+	} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range extra {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+type withHeaders map[string]string
+
+func (h withHeaders) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	for name, value := range h {
+		req.Header.Set(name, value)
+	}
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+// sameOrigin keeps the headers from following a redirect to another server.
+func sameOrigin(req *http.Request, via []*http.Request) error {
+	if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > 5 {
+		return fmt.Errorf("refusing a redirect to %s://%s; if that is the server, give its url", req.URL.Scheme, req.URL.Host)
+	}
+	return nil
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	t.data = t.data[max(len(t.data)-stderrTail, 0):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.ToValidUTF8(string(t.data), "")
+}

@@ -1,0 +1,195 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/tool"
+)
+
+// localNames returns names that providers accept. One that is too long, or
+// that only collides once it is made valid, ends in a hash of the original.
+func localNames(server string, names []string) []string {
+	uses := map[string]int{}
+	for _, name := range names {
+		uses[provider.Name(server+"_"+name)]++
+	}
+	local := make([]string, len(names))
+	for i, name := range names {
+		full := server + "_" + name
+		local[i] = provider.Name(full)
+		if len(full) > 64 || uses[local[i]] > 1 && provider.Name(name) != name {
+			local[i] = fmt.Sprintf("%.55s_%.4x", local[i], sha256.Sum256([]byte(full)))
+		}
+	}
+	return local
+}
+
+func specOf(name string, t *sdk.Tool) tool.Spec {
+	original, _ := t.InputSchema.(map[string]any)
+	schema := map[string]any{}
+	maps.Copy(schema, original)
+	schema["type"] = "object"
+	delete(schema, "$schema") // providers refuse some drafts by name
+	// One tool with these at the top would make providers refuse every request.
+	// The server still checks the arguments, and the model reads them as prose.
+	description := cmp.Or(t.Description, t.Title)
+	for _, keyword := range []string{"allOf", "anyOf", "oneOf", "enum", "not"} {
+		if value, ok := schema[keyword]; ok {
+			description += fmt.Sprintf("\nThe arguments must also satisfy: %s", provider.JSON(provider.Object{keyword: value}))
+			delete(schema, keyword)
+		}
+	}
+	return tool.Spec{Name: name, Description: description, Schema: provider.Schema(provider.JSON(schema))}
+}
+
+type remoteTool struct {
+	client *Client
+	name   string // the server's own
+	spec   tool.Spec
+}
+
+func (t *remoteTool) Spec() tool.Spec { return t.spec }
+
+func (t *remoteTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(t.client.life, func() { cancel(errClosed) })()
+
+	params := &sdk.CallToolParams{Name: t.name}
+	if len(args) > 0 {
+		params.Arguments = args
+	}
+	result, err := t.client.call(ctx, params)
+	if err != nil {
+		return nil, t.client.named(err)
+	}
+	parts := partsOf(result)
+	if result.IsError {
+		failure := llm.Message{Parts: parts}
+		return nil, errors.New(cmp.Or(failure.Text(), "the tool failed and gave no reason"))
+	}
+	return parts, nil
+}
+
+// call sends a call once. When the server may have received it, a failure says
+// so and the model decides what to do, since a repeat could do the work twice.
+func (c *Client) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
+	s, err := c.ready(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the call was not sent: %w", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.server.Timeout, fmt.Errorf("no answer within %v", c.server.Timeout))
+	defer cancel()
+	result, err := s.CallTool(ctx, params)
+	switch {
+	case err == nil:
+		return result, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("%w; the call may or may not have taken effect", context.Cause(ctx))
+	case isAnswer(err):
+		return nil, err
+	}
+	return nil, fmt.Errorf("the call may or may not have taken effect, and was not repeated: %w%s", err, s.lastWords())
+}
+
+// ready returns a session that is known to work. An HTTP server can restart or
+// forget a session unseen, and a process can die a moment before that is noticed.
+// Finding out by a ping, which is safe to lose, spares the call itself.
+func (c *Client) ready(ctx context.Context) (*session, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	s, err := c.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// A slow answer means a busy server, and "no such method" a live one.
+	err = s.Ping(brief, nil)
+	if code := errorCode(err); err == nil || brief.Err() != nil || code == jsonrpc.CodeMethodNotFound {
+		return s, nil
+	}
+	s.lost.Store(true)
+	return c.session(ctx)
+}
+
+func errorCode(err error) int64 {
+	if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+// isAnswer reports whether err is the server's refusal of a call. The SDK has
+// codes of its own for a failed transport.
+func isAnswer(err error) bool {
+	code := errorCode(err)
+	return code == jsonrpc.CodeInvalidParams || code == jsonrpc.CodeInvalidRequest || code == jsonrpc.CodeMethodNotFound
+}
+
+func partsOf(result *sdk.CallToolResult) (parts []llm.Part) {
+	// Neighbouring texts are joined here, where the line break between them is known.
+	var lines []string
+	flush := func() {
+		if len(lines) > 0 {
+			parts, lines = append(parts, llm.Text(strings.Join(lines, "\n"))), nil
+		}
+	}
+	hasText := false
+	for _, content := range result.Content {
+		if _, ok := content.(*sdk.TextContent); ok {
+			hasText = true
+		}
+		if part := partOf(content); part.Kind == llm.TextPart {
+			lines = append(lines, part.Text)
+		} else {
+			flush()
+			parts = append(parts, part)
+		}
+	}
+	if result.StructuredContent != nil {
+		// Most servers repeat it as text, but some give only a word such as "Done".
+		text := (&llm.Message{Parts: parts}).Text() + strings.Join(lines, "\n")
+		if structured := provider.JSON(result.StructuredContent); !hasText || 2*len(text) < len(structured) {
+			lines = append(lines, string(structured))
+		}
+	}
+	flush()
+	return parts
+}
+
+func partOf(content sdk.Content) llm.Part {
+	switch c := content.(type) {
+	case *sdk.TextContent:
+		return llm.Text(c.Text)
+	case *sdk.ImageContent:
+		return llm.Image(c.MIMEType, c.Data)
+	case *sdk.AudioContent:
+		return llm.Text(fmt.Sprintf("[Audio (%s, %d bytes), left out.]", c.MIMEType, len(c.Data)))
+	case *sdk.ResourceLink:
+		return llm.Text(strings.TrimSpace(fmt.Sprintf("[Resource %s: %s] %s", c.URI, c.Name, c.Description)))
+	case *sdk.EmbeddedResource:
+		switch r := cmp.Or(c.Resource, &sdk.ResourceContents{}); {
+		case strings.HasPrefix(r.MIMEType, "image/") && len(r.Blob) > 0:
+			return llm.Image(r.MIMEType, r.Blob)
+		case strings.HasPrefix(r.MIMEType, "text/") || len(r.Blob) == 0:
+			return llm.Text(fmt.Sprintf("[Resource %s]\n%s%s", r.URI, r.Text, strings.ToValidUTF8(string(r.Blob), "\uFFFD")))
+		default:
+			return llm.Text(fmt.Sprintf("[Resource %s (%s, %d bytes), left out.]", r.URI, r.MIMEType, len(r.Blob)))
+		}
+	}
+	return llm.Text("[Content of an unknown kind, left out.]")
+}
