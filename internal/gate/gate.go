@@ -1,120 +1,171 @@
-// Package gate is the one way to an agent's files.
+// Package gate is the one way to an agent's files. It joins mounts and rules,
+// and turns every write into a change set.
+//
+// A [Gate] belongs to an agent, a [Workspace] to a run, and a [View] to one
+// call. A view reads through the rules and stages writes. [View.Seal] judges
+// what was staged as a whole, and [Workspace.Apply] makes it real.
+//
+// A file gets the strictest verdict among its names. The gate follows symbolic
+// links itself, judging each name on the way before it looks at it, and
+// backends follow none, so what is opened is what was judged.
 package gate
 
 import (
 	"context"
 	"errors"
-	"io"
-	"io/fs"
-	"iter"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/rules"
-	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/workspace"
 )
 
-var errTodo = errors.ErrUnsupported
-
+// The harness's own folders. Each is a state mount that its thread may always
+// read, and that only [Workspace.Keep] writes.
 const (
 	ResultsDir = "/large_tool_results"
 	HistoryDir = "/conversation_history"
 )
 
-type Config struct {
-	Mounts            []backend.Mount
-	Rules             []policy.Rule
-	Memory, Skills    []string
-	Protected, Hidden []string
-	Lock              func(ctx context.Context, name string) (unlock func(), err error)
-}
-type Gate struct{}
-type MountInfo struct {
-	Path, Kind, Namespace string
-	ReadOnly              bool
-	HostDir               string
-}
-type Session struct {
-	Thread, User string
-	Blobs        storage.Blobs
-	Files        iter.Seq2[string, storage.File]
-}
-type Workspace struct{}
-type View struct{}
-type Reads int
-
+// Limits on what is written. There are none on what is read.
 const (
-	DenyGated Reads = iota
-	NoteGated
+	// MaxFileSize is the size of the largest file that may be written, replaced
+	// or deleted. Both sides of a change are stored, so that it can be undone.
+	MaxFileSize = 1 << 30
+	// MaxChanges is the number of paths that one call may change.
+	MaxChanges = 500_000
 )
 
-type DeniedError struct{ Verdict policy.Verdict }
-type ConflictError struct{ Paths []string }
-
-func (e *DeniedError) Error() string   { return e.Verdict.Rule }
-func (e *DeniedError) Unwrap() error   { return fs.ErrPermission }
-func (e *ConflictError) Error() string { return "conflict" }
-
-type Entry interface {
-	Path() string
-	Type() fs.FileMode
-	Open() (io.ReadCloser, error)
-	Use()
-}
-type Staged struct {
-	Set          workspace.ChangeSet
-	Verdict      policy.Verdict
-	Dropped      []policy.Verdict
-	DroppedCount int
-}
-type Journal interface {
-	Intend(context.Context, workspace.ChangeSet) error
-	Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error
+// Config describes an agent's files.
+type Config struct {
+	Mounts []backend.Mount // "/" is a state mount unless named
+	Rules  []policy.Rule
+	// Memory and Skills are readable in spite of a closing deny. No write may
+	// add a credential to a memory file or to any AGENTS.md.
+	Memory, Skills []string
+	// Protected host paths cannot be written, and Hidden ones cannot be read
+	// either, whatever the rules say. They need not exist.
+	Protected, Hidden []string
+	// Lock takes a lock among processes, for files that are not on a local
+	// disk. If it is nil, such files are locked only within the gate.
+	Lock func(ctx context.Context, name string) (unlock func(), err error)
 }
 
-func New(Config) (*Gate, error)                                   { return nil, errTodo }
-func (g *Gate) Mounts() []MountInfo                               { return nil }
-func (g *Gate) InState(path string) bool                          { return false }
-func (g *Gate) Open(context.Context, Session) (*Workspace, error) { return nil, errTodo }
-func (w *Workspace) Close() error                                 { return errTodo }
-func (w *Workspace) Narrow(*rules.Set) *Workspace                 { return w }
-func (w *Workspace) Judge(context.Context, policy.Op, string) (policy.Verdict, error) {
-	return policy.Verdict{}, errTodo
+// A Gate holds an agent's mounts and rules. It is safe for concurrent use.
+type Gate struct {
+	mounts []*mount // longest path first
+	// junctions holds, for each directory above a mount point, the names in it
+	// that are mount points or lead to one.
+	junctions map[string][]string
+	rules     *rules.Set
+	memory    []string
+	lock      func(context.Context, string) (func(), error)
+	index     aliasIndex
 }
-func (w *Workspace) MayAsk(policy.Op) bool { return true }
-func (w *Workspace) View(Reads) *View      { return nil }
-func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved bool, j Journal) error {
-	return errTodo
+
+// New checks a configuration and returns its gate.
+func New(cfg Config) (*Gate, error) {
+	g := &Gate{lock: cfg.Lock, junctions: map[string][]string{}}
+	if g.lock == nil {
+		g.lock = new(localLocks).lock
+	}
+	if err := g.addMounts(cfg.Mounts); err != nil {
+		return nil, err
+	}
+	g.pairMounts()
+	if err := errors.Join(g.addGuards(cfg.Hidden, true), g.addGuards(cfg.Protected, false)); err != nil {
+		return nil, err
+	}
+	var readable []string
+	for i, typed := range slices.Concat(cfg.Memory, cfg.Skills) {
+		name, err := rules.Clean(typed)
+		if err != nil {
+			return nil, fmt.Errorf("memory and skills: %w", err)
+		}
+		if i < len(cfg.Memory) {
+			g.memory = append(g.memory, name)
+		}
+		readable = slices.AppendSeq(append(readable, name), g.twinNames(name))
+	}
+	var err error
+	if g.rules, err = rules.Compile(cfg.Rules, rules.Options{Readable: readable}); err != nil {
+		return nil, err
+	}
+	return g, nil
 }
-func (w *Workspace) Recover(context.Context, workspace.ChangeSet, Journal) ([]string, error) {
-	return nil, errTodo
+
+// MountInfo describes a mount.
+type MountInfo struct {
+	Path      string
+	Kind      string // state, disk, store, s3, or what the backend calls itself
+	Namespace string // of a store
+	ReadOnly  bool
+	HostDir   string // of a disk: absolute, and free of links
 }
-func (w *Workspace) Keep(context.Context, string, []byte, Journal) error    { return errTodo }
-func WithView(ctx context.Context, _ *View) context.Context                 { return ctx }
-func ViewFrom(context.Context) *View                                        { return nil }
-func (v *View) Stat(context.Context, string) (backend.Info, error)          { return backend.Info{}, errTodo }
-func (v *View) ReadDir(context.Context, string) ([]backend.Info, error)     { return nil, errTodo }
-func (v *View) Open(context.Context, string) (io.ReadCloser, error)         { return nil, errTodo }
-func (v *View) Walk(context.Context, string, func(Entry) error) error       { return errTodo }
-func (v *View) Write(context.Context, string, io.Reader) error              { return errTodo }
-func (v *View) Remove(context.Context, string) error                        { return errTodo }
-func (v *View) Stage(context.Context, string, fs.FileMode, io.Reader) error { return errTodo }
-func (v *View) StageRemove(context.Context, string) error                   { return errTodo }
-func (v *View) Discard()                                                    {}
-func (v *View) Judge(context.Context, policy.Op, string) (policy.Verdict, error) {
-	return policy.Verdict{}, errTodo
+
+// Mounts returns the mounts in order of path, without the harness's own.
+func (g *Gate) Mounts() []MountInfo {
+	var infos []MountInfo
+	for _, m := range g.mounts {
+		if !m.reserved {
+			infos = append(infos, m.MountInfo)
+		}
+	}
+	slices.SortFunc(infos, func(a, b MountInfo) int { return comparePaths(a.Path, b.Path) })
+	return infos
 }
-func (v *View) Verdict() policy.Verdict              { return policy.Verdict{} }
-func (v *View) Touched() []string                    { return nil }
-func (v *View) Seal(context.Context) (Staged, error) { return Staged{}, errTodo }
-func Changes(context.Context, storage.Blobs, workspace.ChangeSet) iter.Seq2[workspace.Change, error] {
-	return nil
+
+// InState reports whether a clean path is on a state mount.
+func (g *Gate) InState(path string) bool { return g.mountOf(path).state }
+
+func (g *Gate) mountOf(name string) *mount {
+	for _, m := range g.mounts {
+		if within(name, m.Path) {
+			return m
+		}
+	}
+	return g.mounts[len(g.mounts)-1]
 }
-func Compose(context.Context, storage.Blobs, []workspace.ChangeSet) (workspace.ChangeSet, error) {
-	return workspace.ChangeSet{}, errTodo
+
+// within reports whether a clean path is dir or lies below it.
+func within(name, dir string) bool {
+	return strings.HasPrefix(name, dir) && (len(name) == len(dir) || dir == "/" || name[len(dir)] == '/')
 }
-func Invert(context.Context, storage.Blobs, workspace.ChangeSet) (workspace.ChangeSet, error) {
-	return workspace.ChangeSet{}, errTodo
+
+// below reports whether a clean path lies strictly below dir.
+func below(name, dir string) bool { return name != dir && within(name, dir) }
+
+// parent is path.Dir for a clean path.
+func parent(name string) string { return name[:max(1, strings.LastIndexByte(name, '/'))] }
+
+// join is path.Join for a clean directory and a clean relative path, which may be empty.
+func join(dir, rest string) string {
+	switch {
+	case rest == "" || rest == ".":
+		return dir
+	case dir == "/":
+		return dir + rest
+	}
+	return dir + "/" + rest
 }
-func Diff(context.Context, storage.Blobs, workspace.Change) (string, error) { return "", errTodo }
+
+// after returns the part of name below dir, which it is within.
+func after(name, dir string) string { return strings.TrimPrefix(name[len(dir):], "/") }
+
+// comparePaths orders paths so that all below a directory directly follows it.
+func comparePaths(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return int(a[i]) - int(b[i])
+		}
+	}
+	return len(a) - len(b)
+}

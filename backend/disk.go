@@ -1,0 +1,102 @@
+package backend
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/diskfs"
+)
+
+// Disk returns a backend for the files of a host folder, which must exist.
+// All threads and users share them.
+func Disk(dir string) Backend { return disk(dir) }
+
+type disk diskfs.Folder
+
+func (disk) String() string { return "disk" }
+
+// Folder is how the gate knows a disk, whose files can have several names.
+func (d disk) Folder() diskfs.Folder { return diskfs.Folder(d) }
+
+func (d disk) Open(context.Context, Session) (FS, error) {
+	tree, err := diskfs.Open(d.Folder())
+	if err != nil {
+		return nil, pathError("open", string(d), err)
+	}
+	return diskTree{tree}, nil
+}
+
+type diskTree struct{ tree *diskfs.Tree }
+
+// Tree gives the gate what FS cannot: link counts, open directories and grouped syncs.
+func (t diskTree) Tree() *diskfs.Tree { return t.tree }
+
+func (t diskTree) Close() error { return t.tree.Close() }
+
+func (t diskTree) Stat(_ context.Context, name string) (Info, error) {
+	stat, err := t.tree.Stat(name)
+	if err != nil {
+		return Info{}, pathError("stat", name, err)
+	}
+	return diskInfo(path.Base(name), stat), nil
+}
+
+func (t diskTree) ReadDir(_ context.Context, name string) ([]Info, error) {
+	dir, err := t.tree.Dir(name)
+	if err != nil {
+		return nil, pathError("readdir", name, err)
+	}
+	defer dir.Close()
+	entries, err := dir.List()
+	if err != nil {
+		return nil, pathError("readdir", name, err)
+	}
+	infos := make([]Info, 0, len(entries))
+	for _, entry := range entries {
+		stat, err := dir.Stat(entry.Name())
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, pathError("readdir", name, err)
+		}
+		infos = append(infos, diskInfo(entry.Name(), stat))
+	}
+	slices.SortFunc(infos, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
+	return infos, nil
+}
+
+func (t diskTree) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	content, err := t.tree.Content(name)
+	return content, pathError("open", name, err)
+}
+
+func (t diskTree) Write(_ context.Context, name string, mode fs.FileMode, content io.Reader) error {
+	w := t.tree.Writer(rand.Text(), false)
+	return pathError("write", name, errors.Join(w.Write(name, mode, content), w.Sync()))
+}
+
+func (t diskTree) Remove(_ context.Context, name string) error {
+	w := t.tree.Writer("", false)
+	return pathError("remove", name, errors.Join(w.Remove(name), w.Sync()))
+}
+
+func diskInfo(name string, stat diskfs.Stat) Info {
+	info := Info{Name: name, Mode: stat.Mode, ModTime: stat.Modified}
+	if !stat.Mode.IsDir() {
+		info.Size = stat.Size
+	}
+	return info
+}
+
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}

@@ -1,0 +1,215 @@
+//go:build unix
+
+package diskfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// KeepsModes reports whether files on this system have Unix permissions.
+const KeepsModes = true
+
+const usuallyFolds = runtime.GOOS == "darwin"
+
+// A Dir is an open directory. Its methods take one element of a name.
+type Dir struct {
+	file *os.File
+	fd   int
+}
+
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func openat(dir int, name string, flags int, perm uint32) (fd int, err error) {
+	err = retry(func() error {
+		fd, err = unix.Openat(dir, name, flags|unix.O_CLOEXEC, perm)
+		return err
+	})
+	return fd, err
+}
+
+func openRoot(folder string) (*Dir, error) {
+	fd, err := openat(unix.AT_FDCWD, folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{os.NewFile(uintptr(fd), folder), fd}, nil
+}
+
+// Sub opens a directory in d. To it, a link or a file does not exist.
+func (d *Dir) Sub(name string) (*Dir, error) {
+	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return nil, unix.ENOENT
+	} else if err != nil {
+		return nil, err
+	}
+	return &Dir{os.NewFile(uintptr(fd), d.file.Name()+"/"+name), fd}, nil
+}
+
+// Close releases the directory.
+func (d *Dir) Close() error { return Cause(d.file.Close()) }
+
+// List returns the names and types of the entries, unsorted. It works once.
+func (d *Dir) List() ([]fs.DirEntry, error) {
+	entries, err := d.file.ReadDir(-1)
+	return entries, Cause(err)
+}
+
+// Stat describes an entry.
+func (d *Dir) Stat(name string) (Stat, error) {
+	var raw unix.Stat_t
+	if err := retry(func() error { return unix.Fstatat(d.fd, name, &raw, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
+		return Stat{}, err
+	}
+	return newStat(&raw), nil
+}
+
+//nolint:unconvert // the fields' types differ between systems
+func newStat(raw *unix.Stat_t) Stat {
+	mode := fs.FileMode(raw.Mode) & fs.ModePerm
+	switch raw.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+	case unix.S_IFDIR:
+		mode |= fs.ModeDir
+	case unix.S_IFLNK:
+		mode |= fs.ModeSymlink
+	case unix.S_IFIFO:
+		mode |= fs.ModeNamedPipe
+	case unix.S_IFSOCK:
+		mode |= fs.ModeSocket
+	default:
+		mode |= fs.ModeDevice
+	}
+	return Stat{
+		Mode: mode, Size: raw.Size,
+		Modified: time.Unix(raw.Mtim.Unix()), Changed: time.Unix(raw.Ctim.Unix()),
+		ID: ID{uint64(raw.Dev), raw.Ino}, Links: uint64(raw.Nlink),
+		uid: int(raw.Uid), gid: int(raw.Gid),
+	}
+}
+
+// Readlink returns a link's target.
+func (d *Dir) Readlink(name string) (string, error) {
+	var target [unix.PathMax]byte
+	n, err := unix.Readlinkat(d.fd, name, target[:])
+	if err != nil {
+		return "", err
+	}
+	return string(target[:n]), nil
+}
+
+// A File is a regular file, open for reading. It is a bare descriptor, because
+// a search opens thousands and os.File spends system calls on each.
+type File struct {
+	Stat Stat // as it was when opened
+	fd   int
+}
+
+// Open opens a regular file, and never waits on anything else.
+func (d *Dir) Open(name string) (*File, error) {
+	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if errors.Is(err, unix.ELOOP) {
+		return nil, ErrSpecial
+	} else if err != nil {
+		return nil, err
+	}
+	var raw unix.Stat_t
+	err = unix.Fstat(fd, &raw)
+	file := &File{Stat: newStat(&raw), fd: fd}
+	if err == nil {
+		err = regular(file.Stat)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (f *File) Read(p []byte) (n int, err error) {
+	err = retry(func() error {
+		n, err = unix.Read(f.fd, p)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	if n == 0 && len(p) > 0 {
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+// Close releases the file.
+func (f *File) Close() error {
+	fd := f.fd
+	if fd < 0 {
+		return fs.ErrClosed
+	}
+	f.fd = -1
+	return unix.Close(fd)
+}
+
+func (d *Dir) create(name string) (*os.File, error) {
+	fd, err := openat(d.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func (d *Dir) mkdir(name string) error           { return unix.Mkdirat(d.fd, name, 0o700) }
+func (d *Dir) symlink(target, name string) error { return unix.Symlinkat(target, d.fd, name) }
+func (d *Dir) rename(from, to string) error      { return unix.Renameat(d.fd, from, d.fd, to) }
+
+func (d *Dir) remove(name string, isDir bool) error {
+	if isDir {
+		return unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR)
+	}
+	return unix.Unlinkat(d.fd, name, 0)
+}
+
+// chmod keeps the set-group-id bit, by which a shared folder hands on its group.
+func (d *Dir) chmod(perm fs.FileMode) error {
+	info, err := d.file.Stat()
+	if err == nil {
+		err = d.file.Chmod(perm | info.Mode()&(fs.ModeSetgid|fs.ModeSticky))
+	}
+	return Cause(err)
+}
+
+func (d *Dir) sync() error {
+	// Some file systems cannot sync a directory.
+	if err := d.file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return Cause(err)
+	}
+	return nil
+}
+
+// tryLock takes an exclusive lock that lasts until d is closed or the process dies.
+func (d *Dir) tryLock() (bool, error) {
+	switch err := retry(func() error { return unix.Flock(d.fd, unix.LOCK_EX|unix.LOCK_NB) }); {
+	case err == nil:
+		return true, nil
+	case errors.Is(err, unix.EWOULDBLOCK):
+		return false, nil
+	default: // NFS, for one, locks no directories
+		return false, errors.ErrUnsupported
+	}
+}
+
+// unlock does not leave it to Close, since a child between fork and exec shares the lock.
+func (d *Dir) unlock() { _ = unix.Flock(d.fd, unix.LOCK_UN) }

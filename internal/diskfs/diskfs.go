@@ -1,0 +1,201 @@
+// Package diskfs reaches the files of a host folder without ever following a
+// symbolic link: each element of a name is opened relative to the one before,
+// so a link that appears between a check and its use leads nowhere.
+package diskfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+)
+
+// ErrSpecial is returned for a pipe, socket or device, none of which is ever read.
+var ErrSpecial = errors.New("not a regular file")
+
+// A Folder is the host path of a disk backend.
+type Folder string
+
+// An ID tells a file from every other on the host.
+type ID struct{ Device, Inode uint64 }
+
+// Stat describes a file, a directory or a link.
+type Stat struct {
+	Mode     fs.FileMode
+	Size     int64
+	Modified time.Time
+	Changed  time.Time // of the metadata too, where the system records that
+	ID       ID
+	Links    uint64 // how many hard links the file has
+
+	uid, gid int
+}
+
+// A Tree is an open host folder. Its names are those of backend.FS. Its errors
+// hold no path.
+type Tree struct{ root *Dir }
+
+// Open opens a folder, following links in the folder's own path.
+func Open(folder Folder) (*Tree, error) {
+	root, err := openRoot(string(folder))
+	if err != nil {
+		return nil, err
+	}
+	return &Tree{root}, nil
+}
+
+// Close releases the folder.
+func (t *Tree) Close() error { return t.root.Close() }
+
+// Dir opens a directory, which the caller closes.
+func (t *Tree) Dir(name string) (*Dir, error) {
+	if !valid(name) {
+		return nil, fs.ErrInvalid
+	}
+	dir := t.root
+	for element := range strings.SplitSeq(name, "/") {
+		next, err := dir.Sub(element)
+		t.release(dir)
+		if err != nil {
+			return nil, err
+		}
+		dir = next
+	}
+	return dir, nil
+}
+
+// valid is fs.ValidPath for names that need not be UTF-8.
+func valid(name string) bool { return fs.ValidPath(strings.ToValidUTF8(name, "?")) }
+
+// parent opens the directory that holds name. The caller releases it.
+func (t *Tree) parent(name string) (dir *Dir, base string, err error) {
+	if !valid(name) {
+		return nil, "", fs.ErrInvalid
+	}
+	above, base := path.Split(name)
+	if above == "" {
+		return t.root, base, nil
+	}
+	dir, err = t.Dir(above[:len(above)-1])
+	return dir, base, err
+}
+
+func (t *Tree) release(dir *Dir) {
+	if dir != t.root {
+		_ = dir.Close()
+	}
+}
+
+func inParent[T any](t *Tree, name string, fn func(*Dir, string) (T, error)) (T, error) {
+	dir, base, err := t.parent(name)
+	if err != nil {
+		var zero T
+		return zero, err
+	}
+	defer t.release(dir)
+	return fn(dir, base)
+}
+
+// Stat describes what stands at name.
+func (t *Tree) Stat(name string) (Stat, error) { return inParent(t, name, (*Dir).Stat) }
+
+// Open opens a regular file.
+func (t *Tree) Open(name string) (*File, error) {
+	return inParent(t, name, func(dir *Dir, base string) (*File, error) {
+		// Merely opening a device can set it going.
+		if stat, err := dir.Stat(base); err != nil {
+			return nil, err
+		} else if err := regular(stat); err != nil {
+			return nil, err
+		}
+		return dir.Open(base)
+	})
+}
+
+// Content returns a file's bytes or a link's target.
+func (t *Tree) Content(name string) (io.ReadCloser, error) {
+	if target, err := inParent(t, name, (*Dir).Readlink); err == nil {
+		return io.NopCloser(strings.NewReader(target)), nil
+	}
+	file, err := t.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func regular(stat Stat) error {
+	switch {
+	case stat.Mode.IsRegular():
+		return nil
+	case stat.Mode.IsDir():
+		return syscall.EISDIR
+	}
+	return ErrSpecial
+}
+
+// FoldsCase reports whether the folder's file system ignores letter case. It
+// asks for an existing name in the other case, and so writes nothing.
+func (t *Tree) FoldsCase(folder Folder) bool {
+	if dir, err := t.Dir("."); err == nil {
+		entries, _ := dir.file.ReadDir(64)
+		_ = dir.Close()
+		for _, entry := range entries {
+			if folds, known := probeCase(t.root, entry.Name()); known {
+				return folds
+			}
+		}
+	}
+	above, base := filepath.Split(string(folder))
+	if dir, err := openRoot(above); err == nil {
+		defer dir.Close()
+		if folds, known := probeCase(dir, base); known {
+			return folds
+		}
+	}
+	return usuallyFolds
+}
+
+func probeCase(dir *Dir, name string) (folds, known bool) {
+	other := strings.Map(func(r rune) rune {
+		if r < unicode.MaxASCII {
+			if upper := unicode.ToUpper(r); upper != r {
+				return upper
+			}
+			return unicode.ToLower(r)
+		}
+		return r
+	}, name)
+	stat, err := dir.Stat(name)
+	if other == name || err != nil {
+		return false, false
+	}
+	twin, err := dir.Stat(other)
+	return err == nil && twin.ID == stat.ID, true
+}
+
+// Real returns a folder's absolute path, free of links.
+func Real(folder Folder) (Folder, error) {
+	abs, err := filepath.Abs(string(folder))
+	if err == nil {
+		abs, err = filepath.EvalSymlinks(abs)
+	}
+	if err != nil {
+		return "", fmt.Errorf("folder %s: %w", folder, Cause(err))
+	}
+	return Folder(abs), nil
+}
+
+// Cause strips the path from an error of package os.
+func Cause(err error) error {
+	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapper's own words must stay
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+package diskfs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"syscall"
+	"time"
+)
+
+// A Writer changes a tree, one name at a time. What it has done survives a
+// power loss once Sync returns.
+type Writer struct {
+	tree *Tree
+	temp string
+	// grouped trades a sync for each file against one for each file system.
+	grouped bool
+	dirty   map[string]bool // directories to sync
+	devices map[uint64]*Dir // when grouped, a directory on each file system written to
+}
+
+// Writer returns a writer whose temporary files are named after tag, so that
+// whoever knows the tag can clear them away after a crash. A grouped writer is
+// the faster one for many files.
+func (t *Tree) Writer(tag string, grouped bool) *Writer {
+	return &Writer{
+		tree: t, temp: ".paddock-" + tag + ".tmp", grouped: grouped && canSyncAll,
+		dirty: map[string]bool{}, devices: map[uint64]*Dir{},
+	}
+}
+
+// Write is backend.FS's Write.
+func (w *Writer) Write(name string, mode fs.FileMode, content io.Reader) error {
+	return w.change(name, func(dir *Dir, base string) error {
+		old, err := dir.Stat(base)
+		exists := err == nil
+		switch {
+		case !exists && !errors.Is(err, fs.ErrNotExist):
+			return err
+		case exists && old.Mode.IsDir() != mode.IsDir():
+			return fs.ErrExist
+		case mode.IsDir():
+			return writeDir(dir, base, mode.Perm(), exists)
+		case mode.Type() == fs.ModeSymlink:
+			err = w.writeLink(dir, content)
+		case mode.IsRegular() && exists:
+			err = w.writeFile(dir, mode.Perm(), content, &old)
+		case mode.IsRegular():
+			err = w.writeFile(dir, mode.Perm(), content, nil)
+		default:
+			return ErrSpecial
+		}
+		if err == nil {
+			err = dir.rename(w.temp, base)
+		}
+		if err != nil {
+			_ = dir.remove(w.temp, false)
+		}
+		return err
+	})
+}
+
+func writeDir(parent *Dir, name string, perm fs.FileMode, exists bool) error {
+	if !exists {
+		if err := parent.mkdir(name); err != nil {
+			return err
+		}
+	}
+	dir, err := parent.Sub(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.chmod(perm)
+}
+
+func (w *Writer) writeLink(dir *Dir, content io.Reader) error {
+	target, err := io.ReadAll(content)
+	if err != nil {
+		return err
+	}
+	return dir.symlink(string(target), w.temp)
+}
+
+func (w *Writer) writeFile(dir *Dir, perm fs.FileMode, content io.Reader, old *Stat) error {
+	file, err := dir.create(w.temp)
+	if err != nil {
+		return err
+	}
+	if content != nil {
+		_, err = io.Copy(file, content)
+	}
+	if old != nil {
+		_ = file.Chown(old.uid, old.gid) // kept where this user is allowed to
+	}
+	if err == nil {
+		// File systems without permissions, such as FAT, refuse this.
+		if err = file.Chmod(perm); errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) {
+			err = nil
+		}
+	}
+	if err == nil && !w.grouped {
+		err = file.Sync()
+	}
+	return errors.Join(Cause(err), Cause(file.Close()))
+}
+
+// Remove is backend.FS's Remove.
+func (w *Writer) Remove(name string) error {
+	if name == "." {
+		return syscall.EBUSY
+	}
+	return w.change(name, func(dir *Dir, base string) error {
+		stat, err := dir.Stat(base)
+		if err != nil {
+			return err
+		}
+		return dir.remove(base, stat.Mode.IsDir())
+	})
+}
+
+// Tidy removes the temporary file that a killed writer of the same tag may
+// have left beside name. It also has Sync cover what that writer did there.
+func (w *Writer) Tidy(name string) error {
+	err := w.change(name, func(dir *Dir, _ string) error { return dir.remove(w.temp, false) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (w *Writer) change(name string, fn func(dir *Dir, base string) error) error {
+	dir, base, err := w.tree.parent(name)
+	if err != nil {
+		return err
+	}
+	defer w.tree.release(dir)
+	if !w.grouped {
+		w.dirty[path.Dir(name)] = true
+		return fn(dir, base)
+	}
+	stat, err := dir.Stat(".")
+	if err != nil {
+		return err
+	}
+	if w.devices[stat.ID.Device] == nil {
+		kept, err := dir.Sub(".")
+		if err != nil {
+			return err
+		}
+		w.devices[stat.ID.Device] = kept
+	}
+	return fn(dir, base)
+}
+
+// Sync makes the changes durable and ends the writer's work.
+func (w *Writer) Sync() error {
+	var errs []error
+	for _, dir := range w.devices {
+		errs = append(errs, dir.syncAll(), dir.Close())
+	}
+	for name := range w.dirty {
+		// One that cannot be opened was removed or closed off by a later change.
+		if dir, err := w.tree.Dir(name); err == nil {
+			errs = append(errs, dir.sync(), dir.Close())
+		}
+	}
+	clear(w.devices)
+	clear(w.dirty)
+	return errors.Join(errs...)
+}
+
+// Lock locks a folder among all processes, leaving no file in it. It fails with
+// errors.ErrUnsupported where the system cannot lock a directory.
+func Lock(ctx context.Context, folder Folder) (unlock func(), err error) {
+	dir, err := openRoot(string(folder))
+	if err != nil {
+		return nil, err
+	}
+	// A blocking flock cannot be cancelled.
+	for pause := 100 * time.Microsecond; err == nil; pause = min(2*pause, 10*time.Millisecond) {
+		var locked bool
+		if locked, err = dir.tryLock(); locked {
+			return func() { dir.unlock(); _ = dir.Close() }, nil
+		} else if err == nil {
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+	}
+	_ = dir.Close()
+	return nil, err
+}

@@ -1,0 +1,69 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/paddock/paddock/policy"
+)
+
+var (
+	errTooLarge     = fmt.Errorf("a file over %d MiB cannot be written, replaced or deleted here", MaxFileSize>>20)
+	errTooMany      = fmt.Errorf("one call may change at most %d paths; do the work in parts", MaxChanges)
+	errNotUTF8      = errors.New("a name that is not UTF-8 cannot be recorded; rename it by hand")
+	errTooManyLinks = errors.New("too many levels of symbolic links")
+)
+
+// A DeniedError is a refusal by the rules. It is the same whether or not the
+// path exists, and it wraps [fs.ErrPermission].
+type DeniedError struct{ Verdict policy.Verdict }
+
+func (e *DeniedError) Error() string {
+	v := e.Verdict
+	if v.Mode == policy.Interrupt {
+		return fmt.Sprintf("permission denied: %v %s needs approval: %s", v.Op, v.Path, v.Rule)
+	}
+	return fmt.Sprintf("permission denied: %v %s: %s", v.Op, v.Path, v.Rule)
+}
+
+func (e *DeniedError) Unwrap() error { return fs.ErrPermission }
+
+// A ConflictError says that files have changed since a write to them was worked out.
+type ConflictError struct {
+	Paths []string // the first hundred
+}
+
+func (e *ConflictError) Error() string {
+	const shown = 5
+	names := strings.Join(e.Paths[:min(shown, len(e.Paths))], ", ")
+	if len(e.Paths) > shown {
+		names += " and more"
+	}
+	return "conflict: " + names + " changed in the meantime, so nothing was written; read again and retry"
+}
+
+// pathError puts a workspace path in the place of whatever path a backend named.
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// renamed has an error about a link's target name the path that was asked for.
+func renamed(err error, name string) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError(inner.Op, name, inner.Err)
+	}
+	return err
+}

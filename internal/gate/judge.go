@@ -1,0 +1,239 @@
+package gate
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/policy"
+)
+
+// What decides where no rule of the operator's does.
+const (
+	ruleNothing    = "no rule applies"
+	ruleOwnRead    = "a thread may read its own offloaded results and history"
+	ruleOwnWrite   = "offloaded results and history are read-only"
+	ruleHidden     = "Paddock's data folder is beyond the agent's reach"
+	ruleProtected  = "Paddock's configuration is beyond the agent's writes"
+	ruleMountPoint = "a mount point cannot be removed or replaced"
+	ruleGit        = "built-in default (git runs what its hooks and config say; a rule that names .git can allow this)"
+	ruleOutside    = "a symbolic link on this path leads out of the mounts"
+	ruleLinkOut    = "built-in default (a new symbolic link that may point out of the mounts)"
+	ruleLinkDenied = "built-in default (a new symbolic link to or in the way of a restricted path)"
+	ruleKeepsFiles = "the folder holds files that the call cannot remove"
+	otherName      = ", by another name of the same file"
+)
+
+// stricter returns the stricter verdict, and the first among equals.
+func stricter(a, b policy.Verdict) policy.Verdict {
+	if b.Mode > a.Mode || a.Rule == "" {
+		return b
+	}
+	return a
+}
+
+// inherit is stricter for the verdict of a file's other name, which it does not reveal.
+func inherit(own, other policy.Verdict) policy.Verdict {
+	if other.Mode > own.Mode {
+		own.Mode, own.Rule = other.Mode, strings.TrimSuffix(other.Rule, otherName)+otherName
+	}
+	return own
+}
+
+func denial(op policy.Op, name, rule string) policy.Verdict {
+	return policy.Verdict{Mode: policy.Deny, Op: op, Path: name, Rule: rule}
+}
+
+func hold(name, rule string) policy.Verdict {
+	return policy.Verdict{Mode: policy.Interrupt, Op: policy.Write, Path: name, Rule: rule}
+}
+
+func (m *mount) spell(set *rules.Set) *rules.Set {
+	if m.folds {
+		return set.Folded()
+	}
+	return set
+}
+
+// guardOn returns the rule by which a guard denies op on a path, or "".
+func (m *mount) guardOn(op policy.Op, name string) string {
+	for _, g := range m.guards {
+		if op == policy.Read && !g.hidden {
+			continue
+		}
+		if rest, ok := m.cut(name, g.path); ok && (rest == "" || !g.link) {
+			return guardRule(g.hidden)
+		}
+	}
+	return ""
+}
+
+func guardRule(hidden bool) string {
+	if hidden {
+		return ruleHidden
+	}
+	return ruleProtected
+}
+
+// judgeName judges one name of a file, as though it had no other.
+func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
+	m := w.gate.mountOf(name)
+	if rule := m.guardOn(op, name); rule != "" {
+		return denial(op, name, rule)
+	}
+	switch {
+	case m.reserved && op == policy.Read:
+		return policy.Verdict{Op: op, Path: name, Rule: ruleOwnRead}
+	case m.reserved:
+		return denial(op, name, ruleOwnWrite)
+	case m.ReadOnly && op == policy.Write:
+		return denial(op, name, "mount "+m.Path+" is read-only")
+	}
+	var verdict policy.Verdict
+	for _, set := range w.rules {
+		verdict = stricter(verdict, m.spell(set).Judge(op, name))
+	}
+	if op == policy.Write && verdict.Mode == policy.Allow && steersGit(name) && !w.allowsGit(name) {
+		return hold(name, ruleGit)
+	}
+	return verdict
+}
+
+// steersGit reports whether a path is one by which git can be made to run a program.
+func steersGit(name string) bool {
+	if !strings.Contains(name, "/.") {
+		return false
+	}
+	_, inside, ok := strings.Cut(strings.ToLower(name), "/.git/")
+	if !ok {
+		return false
+	}
+	elements := strings.Split(inside, "/")
+	nested := elements[0] == "modules" || elements[0] == "worktrees"
+	for i, element := range elements {
+		switch element {
+		case "hooks", "config", "config.worktree", "commondir", "git-rebase-todo":
+			// Elsewhere it is a branch of that name.
+			if i == 0 || element == "git-rebase-todo" || nested {
+				return true
+			}
+		}
+	}
+	return steersGit("/" + inside)
+}
+
+// allowsGit reports whether the agent's deciding pattern names .git itself.
+func (w *Workspace) allowsGit(name string) bool {
+	pattern := w.gate.mountOf(name).spell(w.rules[0]).Pattern(policy.Write, name)
+	return strings.Contains(pattern+"/", "/.git/")
+}
+
+// judge judges a path and the names that other mounts and symbolic links give
+// it. It does not look at the path.
+func (v *View) judge(op policy.Op, name string) policy.Verdict {
+	verdict := v.w.judgeName(op, name)
+	if verdict.Mode == policy.Deny {
+		return verdict
+	}
+	for _, other := range v.aliases(op, name) {
+		theirs := v.w.judgeName(op, other.path)
+		// A link that no rule singles out says nothing of its target. Otherwise
+		// under a closing deny any link in node_modules would lock a source folder.
+		if theirs.Mode > verdict.Mode && (!other.linked || theirs.Rule != v.w.judgeName(op, v.w.gate.mountOf(other.path).Path).Rule) {
+			verdict = inherit(verdict, theirs)
+		}
+	}
+	return verdict
+}
+
+// judgeHardLinks adds the verdicts of a file's hard links to its own.
+func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
+	if it.Links < 2 || !it.Mode.IsRegular() || own.Mode == policy.Deny || !v.w.restricts(own.Op) && !v.w.gate.index.hides() {
+		return own
+	}
+	known := v.identities(it)
+	if hidden, ok := known.guarded[it.ID]; ok && (hidden || own.Op == policy.Write) {
+		return inherit(own, denial(own.Op, own.Path, guardRule(hidden)))
+	}
+	for _, name := range known.names[it.ID] {
+		own = inherit(own, v.judge(own.Op, name))
+	}
+	return own
+}
+
+// restricts reports whether the rules or the defaults stop op anywhere.
+func (w *Workspace) restricts(op policy.Op) bool {
+	return op == policy.Write || slices.ContainsFunc(w.rules, func(set *rules.Set) bool {
+		return !set.Below(op, "/").Only(policy.Allow)
+	})
+}
+
+// judgeShape judges what only the kind of a new node can make wrong. A nil node is a removal.
+func (v *View) judgeShape(ctx context.Context, name string, node *node) (policy.Verdict, error) {
+	m := v.w.gate.mountOf(name)
+	switch {
+	case isDir(node):
+		return policy.Verdict{}, nil
+	case name == m.Path || v.w.gate.junctions[name] != nil:
+		return denial(policy.Write, name, ruleMountPoint), nil
+	case node == nil:
+		return policy.Verdict{}, nil
+	}
+	for _, g := range m.guards {
+		if m.holds(name, g.path) {
+			return denial(policy.Write, name, guardRule(g.hidden)), nil
+		}
+	}
+	// A .git that is no folder sends git to the hooks and config of another.
+	if strings.EqualFold(path.Base(name), ".git") && !v.w.allowsGit(name) {
+		return hold(name, ruleGit), nil
+	}
+	if node.Kind != symlinkKind {
+		return policy.Verdict{}, nil
+	}
+	target, err := v.w.readAll(ctx, name, item{hash: node.Hash}, rules.MaxPath)
+	if err != nil {
+		return policy.Verdict{}, err
+	}
+	return v.judgeLink(ctx, name, target), nil
+}
+
+// judgeLink judges a new symbolic link, which programs on the host will follow
+// without asking the gate.
+func (v *View) judgeLink(ctx context.Context, name, target string) policy.Verdict {
+	m := v.w.gate.mountOf(name)
+	next, inside := v.w.gate.destination(name, target)
+	// After a link, ".." means one thing to the gate and another to the host.
+	climbs := climbsAfterName(target)
+	if !inside || climbs || path.IsAbs(target) && m.onDisk() && v.w.gate.mountOf(next).Path == "/" {
+		return hold(name, ruleLinkOut)
+	}
+	for _, op := range []policy.Op{policy.Read, policy.Write} {
+		to, err := v.resolve(ctx, op, next, true)
+		switch {
+		case err != nil || to.verdict.Rule == ruleOutside:
+			return hold(name, ruleLinkOut)
+		case to.verdict.Mode == policy.Deny:
+			return hold(name, ruleLinkDenied)
+		}
+		for _, set := range v.w.rules {
+			if slices.ContainsFunc(set.Literals(op), func(literal string) bool { return literal != name && m.holds(name, literal) }) {
+				return hold(name, ruleLinkDenied)
+			}
+		}
+	}
+	return policy.Verdict{}
+}
+
+func climbsAfterName(target string) bool {
+	named := false
+	for element := range strings.SplitSeq(target, "/") {
+		if element == ".." && named {
+			return true
+		}
+		named = named || element != "" && element != "." && element != ".."
+	}
+	return false
+}

@@ -1,0 +1,194 @@
+package gate
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/workspace"
+)
+
+// maxPreview is how many changes a set carries itself. A larger one has them
+// all in the blobs, as JSON Lines under its ID.
+const maxPreview = 20
+
+type node = workspace.Node
+
+const (
+	fileKind    = workspace.File
+	dirKind     = workspace.Dir
+	symlinkKind = workspace.Symlink
+)
+
+func isDir(n *node) bool { return n != nil && n.Kind == dirKind }
+
+func sameNode(a, b *node) bool { return a == b || a != nil && b != nil && *a == *b }
+
+// nodeOf keeps only permissions of the mode, and so strips setuid, setgid and sticky.
+func nodeOf(it item) *node {
+	switch {
+	case it.Mode.IsDir():
+		return &node{Kind: dirKind, Mode: it.Mode.Perm()}
+	case it.isLink():
+		return &node{Kind: symlinkKind, Mode: fs.ModePerm, Size: it.Size, Hash: it.hash}
+	}
+	return &node{Kind: fileKind, Mode: it.Mode.Perm(), Size: it.Size, Hash: it.hash}
+}
+
+func modeOf(n *node) fs.FileMode {
+	switch n.Kind {
+	case dirKind:
+		return fs.ModeDir | n.Mode.Perm()
+	case symlinkKind:
+		return fs.ModeSymlink | fs.ModePerm
+	}
+	return n.Mode.Perm()
+}
+
+func digest(content io.Reader) (hash string, size int64, err error) {
+	sum := sha256.New()
+	if content != nil {
+		size, err = io.Copy(sum, content)
+	}
+	return hex.EncodeToString(sum.Sum(nil)), size, err
+}
+
+func byPath(a, b workspace.Change) int { return comparePaths(a.Path, b.Path) }
+
+// newSet makes a set of changes that are in order. Those in first lead its preview.
+func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace.Change) (set workspace.ChangeSet, err error) {
+	if len(changes) == 0 {
+		return set, nil
+	}
+	for _, c := range changes {
+		switch {
+		case c.Before == nil:
+			set.Added++
+		case c.After == nil:
+			set.Deleted++
+		default:
+			set.Modified++
+		}
+	}
+	set.Preview = slices.Clone(first[:min(len(first), maxPreview)])
+	// In a preview that cannot hold everything, files say more than folders.
+	for _, scaffolds := range []bool{false, true} {
+		for _, c := range changes {
+			if len(set.Preview) == maxPreview {
+				break
+			}
+			if _, led := slices.BinarySearchFunc(first, c, byPath); !led && isScaffold(c) == scaffolds {
+				set.Preview = append(set.Preview, c)
+			}
+		}
+	}
+	if len(changes) <= maxPreview {
+		sum := sha256.New()
+		err = encodeChanges(sum, changes)
+		set.ID = hex.EncodeToString(sum.Sum(nil))
+		return set, err
+	}
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		buffered := bufio.NewWriterSize(w, 64<<10)
+		w.CloseWithError(errors.Join(encodeChanges(buffered, changes), buffered.Flush()))
+	}()
+	set.ID, _, err = blobs.Put(ctx, r)
+	return set, err
+}
+
+func encodeChanges(w io.Writer, changes []workspace.Change) error {
+	encoder := json.NewEncoder(w)
+	for i := range changes {
+		if err := encoder.Encode(&changes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Changes yields all of a set in order of path, with all below a directory directly after it.
+func Changes(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) iter.Seq2[workspace.Change, error] {
+	return func(yield func(workspace.Change, error) bool) {
+		if set.Len() == len(set.Preview) {
+			changes := set.Preview
+			if !slices.IsSortedFunc(changes, byPath) {
+				changes = slices.SortedFunc(slices.Values(changes), byPath)
+			}
+			for _, c := range changes {
+				if !yield(c, nil) {
+					return
+				}
+			}
+			return
+		}
+		r, err := blobs.Open(ctx, set.ID)
+		if err == nil {
+			defer r.Close()
+			decoder := json.NewDecoder(r)
+			for range set.Len() {
+				var c workspace.Change
+				if err = decoder.Decode(&c); err != nil {
+					break
+				}
+				if !yield(c, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(workspace.Change{}, fmt.Errorf("reading change set %.12s: %w", set.ID, err))
+		}
+	}
+}
+
+// Compose returns the net effect of sets that were applied in order. Where
+// someone else changed a file between two of them, the effect starts from their
+// version, so that undoing it loses nothing of theirs.
+func Compose(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSet) (workspace.ChangeSet, error) {
+	net := map[string]workspace.Change{}
+	for _, set := range sets {
+		for c, err := range Changes(ctx, blobs, set) {
+			if err != nil {
+				return workspace.ChangeSet{}, err
+			}
+			if earlier, ok := net[c.Path]; ok && (isDir(earlier.After) || sameContent(earlier.After, c.Before)) {
+				c.Before = earlier.Before
+			}
+			net[c.Path] = c
+		}
+	}
+	maps.DeleteFunc(net, func(_ string, c workspace.Change) bool { return sameNode(c.Before, c.After) })
+	return newSet(ctx, blobs, slices.SortedFunc(maps.Values(net), byPath), nil)
+}
+
+func sameContent(a, b *node) bool {
+	return a == b || a != nil && b != nil && a.Kind == b.Kind && a.Hash == b.Hash
+}
+
+// Invert returns the set that takes a set back.
+func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
+	var changes []workspace.Change
+	for c, err := range Changes(ctx, blobs, set) {
+		if err != nil {
+			return workspace.ChangeSet{}, err
+		}
+		changes = append(changes, inverse(c))
+	}
+	return newSet(ctx, blobs, changes, nil)
+}
+
+func inverse(c workspace.Change) workspace.Change {
+	return workspace.Change{Path: c.Path, Before: c.After, After: c.Before}
+}

@@ -1,0 +1,250 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/memfs"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/policy"
+)
+
+// A Session says whose files a workspace holds.
+type Session struct {
+	Thread, User string
+	Blobs        storage.Blobs
+	// Files is what the thread's log says it wrote, by absolute path. Those on
+	// state mounts are their contents. It is not used after Open returns.
+	Files iter.Seq2[string, storage.File]
+}
+
+// A Workspace is a gate opened for one run. It is safe for concurrent use.
+type Workspace struct {
+	*files
+	rules []*rules.Set // the agent's, then each subagent's
+}
+
+// files is what a workspace shares with those narrowed from it.
+type files struct {
+	gate    *Gate
+	session backend.Session
+	blobs   storage.Blobs
+	opened  time.Time
+	slots   []slot     // by mount
+	state   sync.Mutex // held while a set is applied to state mounts
+}
+
+// A slot opens a mount when it is first used.
+type slot struct {
+	volume atomic.Pointer[volume]
+	mu     sync.Mutex
+	seed   []storage.File
+	closed bool
+}
+
+// A volume is an open mount.
+type volume struct {
+	backend.FS
+	*mount
+	disk    *diskfs.Tree // nil unless on disk
+	records records      // nil unless state
+}
+
+// records is a state mount's short cut past contents that are in the blobs already.
+type records interface {
+	Hash(name string) (hash string, ok bool)
+	Adopt(name string, file storage.File) error
+}
+
+// Open opens the gate for a run. Mounts are opened as they are used.
+func (g *Gate) Open(_ context.Context, s Session) (*Workspace, error) {
+	if s.Blobs == nil {
+		return nil, errors.New("gate: the session has no blobs")
+	}
+	f := &files{
+		gate: g, session: backend.Session{Thread: s.Thread, User: s.User}, blobs: s.Blobs,
+		opened: time.Now(), slots: make([]slot, len(g.mounts)),
+	}
+	if s.Files != nil {
+		for name, file := range s.Files {
+			if m := g.mountOf(name); m.state && name != m.Path {
+				file.Path = m.rel(name)
+				f.slots[m.slot].seed = append(f.slots[m.slot].seed, file)
+			}
+		}
+	}
+	return &Workspace{f, []*rules.Set{g.rules}}, nil
+}
+
+// Close closes the mounts, for the workspace and all narrowed from it.
+func (w *Workspace) Close() error {
+	var errs []error
+	for i := range w.slots {
+		s := &w.slots[i]
+		s.mu.Lock()
+		s.closed = true
+		if vol := s.volume.Swap(nil); vol != nil {
+			errs = append(errs, vol.Close())
+		}
+		s.mu.Unlock()
+	}
+	return errors.Join(errs...)
+}
+
+// Narrow returns the same files under the stricter of w's verdict and set's.
+func (w *Workspace) Narrow(set *rules.Set) *Workspace {
+	if set == nil {
+		return w
+	}
+	return &Workspace{w.files, append(slices.Clip(w.rules), set)}
+}
+
+// Judge returns the verdict for an operation on a path, with everything
+// counted: its other names, read-only mounts, guards and defaults.
+func (w *Workspace) Judge(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
+	return w.View(NoteGated).Judge(ctx, op, path)
+}
+
+// MayAsk reports whether any verdict for op can be Interrupt. One for a write
+// always can, since some links and git's hooks wait for approval.
+func (w *Workspace) MayAsk(op policy.Op) bool {
+	return op&policy.Write != 0 || slices.ContainsFunc(w.rules, func(set *rules.Set) bool {
+		return set.Below(op, "/").Has(policy.Interrupt) || set.Judge(op, "/").Mode == policy.Interrupt
+	})
+}
+
+// volumeOf returns the open mount that holds a path.
+func (f *files) volumeOf(ctx context.Context, name string) (*volume, error) {
+	m := f.gate.mountOf(name)
+	s := &f.slots[m.slot]
+	if vol := s.volume.Load(); vol != nil {
+		return vol, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if vol := s.volume.Load(); vol != nil {
+		return vol, nil
+	} else if s.closed {
+		return nil, fmt.Errorf("the run has ended: %w", fs.ErrClosed)
+	}
+	vol := &volume{mount: m}
+	if m.state {
+		vol.FS = memfs.New(f.blobs, func(yield func(string, storage.File) bool) {
+			for _, file := range s.seed {
+				if !yield(file.Path, file) {
+					return
+				}
+			}
+		})
+		vol.records, _ = vol.FS.(records)
+		s.seed = nil
+	} else {
+		var err error
+		if vol.FS, err = m.backend.Open(ctx, f.session); err != nil {
+			return nil, &mountError{m.Path, err}
+		}
+		if onDisk, ok := vol.FS.(interface{ Tree() *diskfs.Tree }); ok && m.onDisk() {
+			vol.disk = onDisk.Tree()
+		}
+	}
+	s.volume.Store(vol)
+	return vol, nil
+}
+
+// A mountError is a failure to open a mount. It is never taken for a missing file.
+type mountError struct {
+	path string
+	err  error
+}
+
+func (e *mountError) Error() string {
+	return fmt.Sprintf("mount %s cannot be opened: %v", e.path, diskfs.Cause(e.err))
+}
+
+func (e *mountError) Is(target error) bool {
+	return target != fs.ErrNotExist && errors.Is(e.err, target)
+}
+
+// An item is what stands at a path, if anything does.
+type item struct {
+	diskfs.Stat
+	exists  bool
+	implied bool   // a directory only because a mount lies below it
+	hash    string // of the content, if that is known to be in the blobs
+}
+
+func (it item) isDir() bool  { return it.exists && it.Mode.IsDir() }
+func (it item) isLink() bool { return it.Mode.Type() == fs.ModeSymlink }
+
+func (it item) special() bool { return it.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }
+
+func (it item) info(name string) backend.Info {
+	info := backend.Info{Name: path.Base(name), Mode: it.Mode, ModTime: it.Modified}
+	if !it.isDir() {
+		info.Size = it.Size
+	}
+	return info
+}
+
+// lstat looks at a path, following no link and asking no rule.
+func (f *files) lstat(ctx context.Context, name string) (item, error) {
+	vol, err := f.volumeOf(ctx, name)
+	if err != nil {
+		return item{}, err
+	}
+	var it item
+	if rel := vol.rel(name); vol.disk != nil {
+		it.Stat, err = vol.disk.Stat(rel)
+	} else {
+		var info backend.Info
+		info, err = vol.Stat(ctx, rel)
+		it.Mode, it.Size, it.Modified = info.Mode, info.Size, info.ModTime
+		if err == nil && vol.records != nil && !info.Mode.IsDir() {
+			it.hash, _ = vol.records.Hash(rel)
+		}
+	}
+	if it.exists = err == nil; err != nil && !isAbsent(err) {
+		return item{}, pathError("stat", name, err)
+	}
+	if !it.isDir() && f.gate.junctions[name] != nil {
+		return item{Stat: diskfs.Stat{Mode: fs.ModeDir | dirPerm}, exists: true, implied: true}, nil
+	}
+	return it, nil
+}
+
+// content opens a file's bytes or a link's target, asking no rule.
+func (f *files) content(ctx context.Context, name string, it item) (io.ReadCloser, error) {
+	if it.hash != "" {
+		r, err := f.blobs.Open(ctx, it.hash)
+		return r, pathError("open", name, err)
+	}
+	vol, err := f.volumeOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r, err := vol.Open(ctx, vol.rel(name))
+	return r, pathError("open", name, err)
+}
+
+// readAll returns at most limit bytes of a content.
+func (f *files) readAll(ctx context.Context, name string, it item, limit int64) (string, error) {
+	r, err := f.content(ctx, name, it)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(io.LimitReader(r, limit))
+	return string(data), pathError("read", name, err)
+}
