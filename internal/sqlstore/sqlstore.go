@@ -33,6 +33,8 @@ type Engine interface {
 	Dialect() string
 	// SQL returns the pool of connections. Writes go through Write instead.
 	SQL() *sql.DB
+	// HostPaths returns the files and folders of this machine that the database uses.
+	HostPaths() []string
 
 	// Read calls fn, again if a short outage fails it, and explains its error.
 	Read(ctx context.Context, fn func(Querier) error) error

@@ -169,6 +169,10 @@ func (e *engine) Dialect() string   { return sqlstore.SQLite }
 func (e *engine) SQL() *sql.DB      { return e.pool }
 func (e *engine) CheckLocks() error { return nil } // file locks do not expire
 
+func (e *engine) HostPaths() []string {
+	return []string{e.path, e.path + "-wal", e.path + "-shm", e.path + "-journal", e.lockPath("")}
+}
+
 func (e *engine) Read(_ context.Context, fn func(sqlstore.Querier) error) error {
 	if e.closed.Load() {
 		return storage.ErrClosed
@@ -214,5 +218,6 @@ func (e *engine) Close() error {
 	if e.closed.Swap(true) {
 		return nil
 	}
-	return e.Explain(errors.Join(e.writer.close(), e.pool.Close(), e.self.close()))
+	defer e.self.close()
+	return e.Explain(errors.Join(e.writer.close(), e.pool.Close()))
 }

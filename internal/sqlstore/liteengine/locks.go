@@ -100,13 +100,12 @@ func (s *self) name(dir string) (string, error) {
 	return s.holder, nil
 }
 
-func (s *self) close() error {
+func (s *self) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unlock != nil {
 		s.unlock()
 	}
-	return nil
 }
 
 // isAlive reports whether a holder still has its lock, and removes its file if not.

@@ -1,0 +1,65 @@
+package pgengine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// Lock takes a row, not an advisory lock, which a frozen process would keep for good.
+func (e *engine) Lock(ctx context.Context, name string) (func(), error) {
+	leave, err := e.locks.Lock(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	s, err := e.current(ctx)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	name = storage.Hash([]byte(name))
+	unlock := func() {
+		e.locked.Delete(name)
+		e.insist(s, `DELETE FROM locks WHERE name = $1 AND holder = $2`, name, s.id)
+		leave()
+	}
+	if err := e.waitForLock(ctx, s, name); err != nil {
+		go unlock() // an attempt whose answer was lost may have taken it
+		return nil, err
+	}
+	e.locked.Store(name, s)
+	return sync.OnceFunc(unlock), nil
+}
+
+func (e *engine) waitForLock(ctx context.Context, s *session, name string) error {
+	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
+		taken := false
+		err := e.retry(ctx, func() error {
+			tag, err := e.pool.Exec(s.ctx, `
+				INSERT INTO locks (name, holder) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET holder = $2
+				WHERE locks.holder = $2 OR NOT paddock_alive(locks.holder)`, name, s.id)
+			taken = tag.RowsAffected() == 1
+			return err
+		})
+		switch {
+		case !s.alive():
+			return errLapsed
+		case err != nil || taken:
+			return err
+		case !sleep(ctx, pause):
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (e *engine) CheckLocks() error {
+	for _, s := range e.locked.Range {
+		if !s.(*session).alive() {
+			return fmt.Errorf("this process was silent for so long that its lock on the files expired: %w", storage.ErrLeaseLost)
+		}
+	}
+	return nil
+}

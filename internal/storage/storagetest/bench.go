@@ -1,0 +1,74 @@
+package storagetest
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+var (
+	filler, fillerHash = Content(1300)
+	steps              atomic.Uint64
+)
+
+// Step returns the batch of a typical step, and how many bytes it holds: three
+// entries, an audit record and, every other time, a new content.
+func (w *Writer) Step() (*storage.Batch, int) {
+	batch := &storage.Batch{
+		Entries: []storage.Entry{{Seq: w.head + 1, Data: filler[:300]}, {Seq: w.head + 2, Data: filler}, {Seq: w.head + 3, Data: filler[:500]}},
+		Audit:   []storage.Link{{Seq: w.link.Seq + 1, Body: filler[:450], Hash: fillerHash}},
+	}
+	size := 300 + 1300 + 500 + 450
+	if n := steps.Add(1); n%2 == 0 {
+		data := binary.BigEndian.AppendUint64(slices.Clip(filler[:1016]), n)
+		batch.Blobs = []storage.Blob{{Hash: storage.Hash(data), Data: data}}
+		size += len(data)
+	}
+	return batch, size
+}
+
+// Benchmark measures a step's commit: on a short thread, on a long one, and on many at once.
+func Benchmark(b *testing.B, open func(testing.TB) storage.DB) {
+	step := func(b *testing.B, w *Writer) {
+		if batch, _ := w.Step(); !b.Failed() {
+			equal(b, "a commit", w.Commit(b, batch), nil)
+		}
+	}
+	for _, history := range []int{100, 10_000} {
+		b.Run(fmt.Sprint("history=", history), func(b *testing.B) {
+			w := Begin(b, open(b), "a")
+			for range history {
+				step(b, w)
+			}
+			defer reportCPU(b)()
+			for b.Loop() {
+				step(b, w)
+			}
+		})
+	}
+	b.Run("threads=1000", func(b *testing.B) {
+		db := open(b)
+		var writers []*Writer
+		for _, id := range numbers(1000) {
+			writers = append(writers, Begin(b, db, id))
+		}
+		var started atomic.Int64
+		var wg sync.WaitGroup
+		defer reportCPU(b)()
+		b.ResetTimer()
+		for _, w := range writers {
+			wg.Go(func() {
+				for started.Add(1) <= int64(b.N) {
+					step(b, w)
+				}
+			})
+		}
+		wg.Wait()
+		b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commits/s")
+	})
+}
