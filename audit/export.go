@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/store"
+)
+
+const (
+	exportType    = "paddock-audit"
+	exportVersion = 1
+	maxLine       = 16 << 20 // several times the largest record
+)
+
+// An exportLine is the header, a seal, a record or the end.
+type exportLine struct {
+	Type    string          `json:"type"`
+	Version int             `json:"version,omitempty"`
+	Time    time.Time       `json:"time,omitzero"`
+	Thread  storage.Text    `json:"thread_id,omitempty"`
+	Seq     int64           `json:"seq,omitempty"`
+	Hash    string          `json:"hash,omitempty"`
+	Body    json.RawMessage `json:"body,omitempty"`
+	// Bytes stands in for a body, likely damaged, that JSON would not carry exactly.
+	Bytes []byte `json:"bytes,omitempty"`
+	// Links is how many seals and records came before the end.
+	Links int `json:"links,omitempty"`
+}
+
+// Export writes the seals and every record as JSON Lines, exactly as they are
+// stored, whether or not they verify. Runs may go on meanwhile.
+func Export(ctx context.Context, s *store.Store, w io.Writer) error {
+	out := bufio.NewWriter(w)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false) // which would change the bytes that were hashed
+	if err := encoder.Encode(exportLine{Type: exportType, Version: exportVersion, Time: storage.Now()}); err != nil {
+		return err
+	}
+	links := 0
+	var compact bytes.Buffer
+	err := walk(ctx, database(s), "", func(thread string, link storage.Link) error {
+		line := exportLine{Type: "record", Thread: storage.Text(thread), Seq: link.Seq, Hash: link.Hash, Body: link.Body}
+		if thread == seals {
+			line.Type = "seal"
+		}
+		compact.Reset()
+		if json.Compact(&compact, link.Body) != nil || compact.Len() != len(link.Body) || !utf8.Valid(link.Body) {
+			line.Body, line.Bytes = nil, link.Body
+		}
+		links++
+		return encoder.Encode(line)
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(encoder.Encode(exportLine{Type: "end", Links: links}), out.Flush())
+}
+
+// VerifyExport checks an export as [Verify] checks a store. One that is cut
+// short, or is no export, is an error.
+func VerifyExport(export io.Reader) (Report, error) {
+	v := newVerifier("")
+	return v.readExport(export)
+}
+
+// VerifyAgainst checks a store as [Verify] does, and that it still begins with
+// all that an earlier export holds. That shows a rewriting which recomputed
+// every hash. An export that does not itself verify is an error.
+func VerifyAgainst(ctx context.Context, s *store.Store, export io.Reader) (Report, error) {
+	earlier := newVerifier("")
+	if report, err := earlier.readExport(export); err != nil {
+		return Report{}, err
+	} else if !report.OK() {
+		return Report{}, fmt.Errorf("the export itself does not verify; use another: %s", report.Problems[0])
+	}
+
+	v := newVerifier("")
+	for thread, c := range earlier.chains {
+		v.chain(thread).pin(pin{c.head.Seq, c.head.Hash, "the export"})
+	}
+	if err := walk(ctx, database(s), "", v.visit); err != nil {
+		return Report{}, err
+	}
+	return v.finish(), nil
+}
+
+func (v *verifier) readExport(export io.Reader) (Report, error) {
+	lines := bufio.NewScanner(transform.NewReader(export, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxLine)
+	r := exportReader{verifier: v}
+	number := 1
+	for ; lines.Scan(); number++ {
+		if err := r.read(lines.Bytes()); err != nil {
+			return Report{}, fmt.Errorf("line %d of the export: %w", number, errors.Join(lines.Err(), err))
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return Report{}, fmt.Errorf("line %d of the export: %w", number, err)
+	}
+	if !r.ended {
+		return Report{}, errors.New("the export is cut short: its last line is missing")
+	}
+	// What was removed from the end of an unsealed chain shows only in the count.
+	report := v.finish()
+	if links := report.Seals + report.Records; report.OK() && links != r.links {
+		return Report{}, fmt.Errorf("the export was changed: it has %d seals and records, and was written with %d", links, r.links)
+	}
+	return report, nil
+}
+
+type exportReader struct {
+	*verifier
+	begun, ended bool
+	links        int
+}
+
+func (r *exportReader) read(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil
+	}
+	var line exportLine
+	err := json.Unmarshal(text, &line)
+	link := storage.Link{Seq: line.Seq, Hash: line.Hash, Body: line.Body}
+	if line.Body == nil {
+		link.Body = line.Bytes
+	}
+	switch {
+	case !r.begun && line.Type != exportType:
+		return errors.New("this is not an export of Paddock's audit log, or it was reformatted")
+	case err != nil:
+		return fmt.Errorf("it is cut short or was changed: %w", err)
+	case !r.begun && line.Version != exportVersion:
+		return fmt.Errorf("it has format version %d, and this Paddock reads %d; upgrade Paddock", line.Version, exportVersion)
+	case !r.begun:
+		r.begun = true
+	case r.ended:
+		return errors.New("something follows the end; keep each export in a file of its own")
+	case line.Type == "end":
+		r.ended, r.links = true, line.Links
+	case line.Type == "seal" && r.report.Records == 0:
+		return r.visit(seals, link)
+	case line.Type == "record" && line.Thread != seals:
+		return r.visit(string(line.Thread), link)
+	default:
+		return fmt.Errorf("a line of type %q does not belong here", line.Type)
+	}
+	return nil
+}

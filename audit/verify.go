@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/store"
+)
+
+// Verify checks one thread's chain, or with "" every thread's, and the chain
+// of seals. Runs may go on meanwhile. An error means that it could not check;
+// what it found is in the report.
+func Verify(ctx context.Context, s *store.Store, thread string) (Report, error) {
+	v := newVerifier(thread)
+	if err := walk(ctx, database(s), thread, v.visit); err != nil {
+		return Report{}, err
+	}
+	report := v.finish()
+	if thread != "" && report.Records == 0 && report.OK() {
+		// A mistyped id must not pass for an intact log.
+		if _, err := database(s).Thread(ctx, thread); err != nil {
+			return Report{}, err
+		}
+	}
+	return report, nil
+}
+
+// seals stands for the global chain where a thread's id, which is never empty, would be.
+const seals = ""
+
+// walk visits the seals and then each chain. In that order, no seal can be
+// newer than the records that it covers.
+func walk(ctx context.Context, db storage.Audit, only string, visit func(thread string, link storage.Link) error) error {
+	for link, err := range db.Seals(ctx) {
+		if err == nil {
+			err = visit(seals, link)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for thread, err := range threads(ctx, db, only) {
+		if err != nil {
+			return err
+		}
+		for link, err := range db.Links(ctx, thread, 0) {
+			if err == nil {
+				err = visit(thread, link)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// A verifier is shown links in the order of walk.
+type verifier struct {
+	only   string
+	chains map[string]*chain
+	report Report
+}
+
+type chain struct {
+	head   storage.Link // the last link seen, without its body
+	pins   []pin        // those not reached yet, by seq
+	sealed int64
+	// broken is set once a problem is reported that would upset all later pins.
+	broken bool
+}
+
+// A pin is outside evidence of what a chain's hash was at one link.
+type pin struct {
+	seq           int64
+	hash, witness string
+}
+
+func newVerifier(only string) *verifier { return &verifier{only: only, chains: map[string]*chain{}} }
+
+func (v *verifier) chain(thread string) *chain {
+	c := v.chains[thread]
+	if c == nil {
+		c = new(chain)
+		v.chains[thread] = c
+	}
+	return c
+}
+
+func (c *chain) pin(p pin) {
+	at, _ := slices.BinarySearchFunc(c.pins, p, func(a, b pin) int { return cmp.Compare(a.seq, b.seq) })
+	c.pins = slices.Insert(c.pins, at, p)
+}
+
+func (v *verifier) visit(thread string, link storage.Link) error {
+	c := v.chain(thread)
+	switch want := c.head.Seq + 1; {
+	case link.Seq > want:
+		v.report.add(thread, want, "removed; the chain goes on at %d", link.Seq)
+	case link.Seq < want:
+		v.report.add(thread, link.Seq, "repeated or out of order; it follows %d", c.head.Seq)
+	case link.Hash != c.head.Next(link.Body).Hash:
+		v.report.add(thread, link.Seq, "edited or moved; its hash does not match")
+	}
+	for ; len(c.pins) > 0 && c.pins[0].seq <= link.Seq; c.pins = c.pins[1:] {
+		if p := c.pins[0]; p.seq == link.Seq && p.hash != link.Hash && !c.broken {
+			v.report.add(thread, link.Seq, "the chain was rewritten here or before; %s has another hash", p.witness)
+			c.broken = true
+		}
+	}
+
+	if thread == seals {
+		v.seal(link)
+	} else {
+		v.report.Records++
+		if c.head.Seq == 0 {
+			v.report.Threads++
+		}
+		if link.Seq > c.sealed {
+			v.report.Unsealed++
+		}
+	}
+	c.head = storage.Link{Seq: link.Seq, Hash: link.Hash}
+	return nil
+}
+
+func (v *verifier) seal(link storage.Link) {
+	v.report.Seals++
+	v.report.Head = link.Hash
+	var seal storage.Seal
+	if err := json.Unmarshal(link.Body, &seal); err != nil || seal.Thread == seals {
+		v.report.add(seals, link.Seq, "it is not a seal")
+		return
+	}
+	if thread := string(seal.Thread); v.only == "" || v.only == thread {
+		c := v.chain(thread)
+		c.pin(pin{seal.Seq, seal.Hash, "its seal"})
+		c.sealed = max(c.sealed, seal.Seq)
+	}
+}
+
+// finish reports the chains that end before their evidence does.
+func (v *verifier) finish() Report {
+	for _, thread := range slices.Sorted(maps.Keys(v.chains)) {
+		c := v.chains[thread]
+		if len(c.pins) == 0 {
+			continue
+		}
+		what, last := "the chain was cut off here", c.pins[len(c.pins)-1]
+		if c.head.Seq == 0 {
+			what = "the whole chain was removed"
+		}
+		v.report.add(thread, c.head.Seq+1, "%s; %s shows that it reached %d", what, last.witness, last.seq)
+	}
+	return v.report
+}
