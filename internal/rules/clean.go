@@ -33,7 +33,7 @@ func Clean(typed string) (string, error) {
 // CleanExact is [Clean] for a path that a file system reported, where a
 // backslash, a tilde or a colon is part of a name.
 func CleanExact(name string) (string, error) {
-	if len(name) > MaxPath {
+	if len(strings.TrimPrefix(name, "/")) >= MaxPath {
 		return "", badPath(name[:40]+"…", fmt.Sprintf("it is longer than %d bytes", MaxPath))
 	}
 	if strings.IndexByte(name, 0) >= 0 {

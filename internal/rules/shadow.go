@@ -19,12 +19,17 @@ type shadows struct {
 	anchors  []string   // by rank: a folder that holds all of the entry's paths, with a closing slash
 }
 
-func shadowFindings(set *Set) (findings []Finding) {
+func newShadows(set *Set) *shadows {
 	s := &shadows{prover: prover{proofBudget}, set: set}
 	for _, e := range set.entries {
 		s.machines = append(s.machines, newMachine(e.patterns))
 		s.anchors = append(s.anchors, commonAnchor(e))
 	}
+	return s
+}
+
+func shadowFindings(set *Set) (findings []Finding) {
+	s := newShadows(set)
 	for r, e := range set.entries {
 		var read, write *shadow
 		if e.ops&policy.Read != 0 {

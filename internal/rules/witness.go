@@ -109,6 +109,9 @@ type prover struct{ budget int }
 
 func (p *prover) spent() bool { return p.budget <= 0 }
 
+// maxCandidates bounds the memory of one search. Real patterns take a few hundred.
+const maxCandidates = 20_000
+
 // A candidate is the start of a path, with each machine's positions after it.
 type candidate struct {
 	path      string
@@ -142,6 +145,9 @@ func (p *prover) witness(all, none []*machine) (string, bool) {
 			next, ok := c.then(r, machines)
 			key := next.key()
 			p.budget -= len(key)
+			if len(seen) > maxCandidates {
+				p.budget = 0
+			}
 			if ok && !seen[key] && !slices.ContainsFunc(next.positions[:len(all)], func(at []int) bool { return at == nil }) {
 				seen[key] = true
 				queue = append(queue, next)

@@ -19,6 +19,13 @@ func assignment(text string, at int) match {
 	if strings.HasPrefix(text[start:], "**") && strings.HasPrefix(text[start+2:], " ") { // **Password:** …
 		start += 2
 	}
+	// In NAME=value, with no blanks, the value is text. Elsewhere a bare value may be code or prose.
+	literal := text[at] == '=' && start == at+1 && span(limit(text[start:]), isBlank) == 0
+	return valueAt(text, start, kind, literal)
+}
+
+// valueAt reads what is given for a credential's name, from text[start] on.
+func valueAt(text string, start int, kind string, literal bool) match {
 	start += span(limit(text[start:]), isBlank)
 	opening := span(limit(text[start:]), func(b byte) bool { return isQuote(b) || b == '\\' })
 	start += opening
@@ -34,9 +41,7 @@ func assignment(text string, at int) match {
 		return b > ' ' && b != '\\' && !isQuote(b) && (quoted || b != ',' && b != ';' && (b != '&' || kind == password))
 	}
 	value := text[start:][:span(limit(text[start:]), inValue)]
-	// In NAME=value, with no blanks, the value is text. Elsewhere a bare value may be code or prose.
-	literal := quoted || text[at] == '=' && start == at+1
-	if !credible(kind, value, literal) {
+	if !credible(kind, value, literal || quoted) {
 		return match{}
 	}
 	end := start + span(text[start:], inValue)
@@ -46,6 +51,15 @@ func assignment(text string, at int) match {
 		}
 	}
 	return match{kind, start, end}
+}
+
+// spokenPassword finds "the password is …", the way that one gets into a memory
+// file. text[at:] starts with "word is ".
+func spokenPassword(text string, at int) match {
+	if kindOf(nameBefore(text, at+len("word"))) != password {
+		return match{}
+	}
+	return valueAt(text, at+len("word is "), password, false)
 }
 
 // The kinds of credential that are known by their name.
@@ -58,17 +72,18 @@ const (
 // nameBefore returns the end of the name that stands before text[at].
 func nameBefore(text string, at int) string {
 	end := at
-	for end > max(0, at-32) && (isBlank(text[end-1]) || isQuote(text[end-1]) || strings.IndexByte(`\*]`, text[end-1]) >= 0) {
+	for end > max(0, at-32) && closesName(text[end-1]) {
 		end--
 	}
 	return text[max(0, end-len("authorization")-1):end]
 }
 
-// SensitiveName reports whether a field or variable of this name holds a
-// credential, whatever its value looks like.
-func SensitiveName(name string) bool { return kindOf(name) != "" }
-
+// kindOf returns the kind of credential that a name stands for, or "".
 func kindOf(name string) string {
+	// Most names in code fail this test of their last two letters, which is far cheaper than the rest.
+	if n := len(name); n < 2 || !strings.Contains("rd wd se ss on et en ey", string([]byte{name[n-2] | 0x20, name[n-1] | 0x20})) {
+		return ""
+	}
 	ends := func(suffixes ...string) bool {
 		return slices.ContainsFunc(suffixes, func(suffix string) bool {
 			return len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix)
@@ -98,10 +113,18 @@ func credible(kind, value string, literal bool) bool {
 	}
 	letters, digits := has(value, isLetter), has(value, isDigit)
 	if kind != password {
-		return len(value) >= 16 && random(value) && digits || len(value) >= 8 && letters && digits && (literal || kind == authorization) && !strings.ContainsAny(value, "_-.:") ||
-			kind == authorization && len(value) >= 12 && span(value, isBase64) == len(value) && has(value[1:], isUpper) && has(value, isLower)
+		unbroken := span(value, isBase64) == len(value)
+		switch {
+		case len(value) >= 32 && span(value, func(b byte) bool { return strings.IndexByte("0123456789abcdefABCDEF-", b) >= 0 }) == len(value):
+			return letters && digits
+		case len(value) >= 16 && digits && random(value):
+			return true
+		case kind == authorization:
+			return unbroken && len(value) >= 8 && (digits || has(value[1:], isUpper) && has(value, isLower))
+		}
+		return literal && unbroken && len(value) >= 8 && letters && digits
 	}
-	word := strings.TrimRight(value, ".,:;!?)")
+	word := strings.TrimRight(value, ".,:;?)]}")
 	if span(word, func(b byte) bool { return isLetter(b) || b == '_' || b == '-' || b == '.' }) < len(word) {
 		return letters || digits
 	}
@@ -134,3 +157,6 @@ func code(value string) bool {
 
 func isBlank(b byte) bool { return b == ' ' || b == '\t' }
 func isQuote(b byte) bool { return b == '"' || b == '\'' || b == '`' }
+
+// closesName reports whether a byte may stand between a name and its = or colon.
+func closesName(b byte) bool { return isBlank(b) || isQuote(b) || b == '\\' || b == '*' || b == ']' }

@@ -61,7 +61,7 @@ type index struct {
 var detectors = sync.OnceValue(func() *index {
 	all := append(tokenDetectors(),
 		detector{"-----BEGIN ", privateKey}, detector{"://", urlPassword}, detector{"eyJ", webToken},
-		detector{"=", assignment}, detector{":", assignment},
+		detector{"=", assignment}, detector{":", assignment}, detector{"word is ", spokenPassword},
 	)
 	x := new(index)
 	for _, d := range all {
