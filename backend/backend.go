@@ -41,7 +41,8 @@ type Session struct {
 //
 // Names are slash-separated and relative, with no "." or ".." element, and "."
 // is the root, which always exists. No method follows a symbolic link, in any
-// element of a name. Errors wrap [fs.ErrNotExist] or [fs.ErrExist] where those fit.
+// element of a name: a name that leads through a link or a file does not exist.
+// Errors wrap [fs.ErrNotExist] or [fs.ErrExist] where those fit.
 type FS interface {
 	Stat(ctx context.Context, name string) (Info, error)
 	// ReadDir returns a directory's entries, sorted by name.
@@ -51,7 +52,8 @@ type FS interface {
 	// Write atomically creates or replaces what the mode's type says: a file
 	// with the content, a link with it as its target, or a directory, whose
 	// content is nil and whose entries stay. The parent must exist, and a
-	// directory and a non-directory never replace each other.
+	// directory and a non-directory never replace each other. A file's
+	// permission bits are kept; a directory's and a link's need not be.
 	Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error
 	// Remove removes a file, a link or an empty directory.
 	Remove(ctx context.Context, name string) error

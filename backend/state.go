@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/paddock/paddock/internal/fsname"
 	"github.com/paddock/paddock/internal/storage"
 )
 
@@ -37,7 +39,24 @@ func (state) Restore(blobs storage.Blobs, files iter.Seq2[string, storage.File])
 			}
 		}
 	}
-	return &tree{records: m}
+	return stateTree{&tree{records: m}}
+}
+
+// A stateTree lets the gate pass contents by hash, since both use the thread's blobs.
+type stateTree struct{ *tree }
+
+// Hash returns the hash of a file's or a link's content.
+func (t stateTree) Hash(name string) (hash string, ok bool) {
+	file, err := t.find(context.Background(), name)
+	return file.Hash, err == nil && !file.Mode.IsDir()
+}
+
+// Adopt is Write for a content that is already in the blobs.
+func (t stateTree) Adopt(name string, file storage.File) error {
+	if file.Path = name; file.Modified.IsZero() {
+		file.Modified = time.Now()
+	}
+	return fsname.Error("write", name, t.write(context.Background(), file, nil))
 }
 
 // memory keeps records in maps, and contents in a thread's blobs.

@@ -20,7 +20,7 @@ type records interface {
 	file(ctx context.Context, name string) (storage.File, error)
 	dir(ctx context.Context, name string) ([]storage.File, error)
 	open(ctx context.Context, hash string) (io.ReadCloser, error)
-	// put stores a file and fills in its hash and size. A directory's content is nil.
+	// put stores a file and, if it comes with a content, fills in its hash and size.
 	put(ctx context.Context, file storage.File, content io.Reader) error
 	delete(ctx context.Context, name string) error
 }
@@ -75,15 +75,22 @@ func (t *tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 }
 
 func (t *tree) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error {
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	return fsname.Error("write", name, t.write(ctx, name, mode, content))
+	if mode.IsDir() {
+		content = nil
+	} else if content == nil {
+		content = strings.NewReader("")
+	}
+	file := storage.File{Path: name, Mode: mode, Modified: time.Now()}
+	return fsname.Error("write", name, t.write(ctx, file, content))
 }
 
-func (t *tree) write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error {
+func (t *tree) write(ctx context.Context, file storage.File, content io.Reader) error {
+	name, mode := file.Path, file.Mode
 	if err := fsname.CheckMode(mode); err != nil {
 		return err
 	}
+	t.writing.Lock()
+	defer t.writing.Unlock()
 	switch old, err := t.find(ctx, name); {
 	case errors.Is(err, fs.ErrNotExist):
 		if err := t.findDir(ctx, path.Dir(name)); err != nil {
@@ -96,12 +103,7 @@ func (t *tree) write(ctx context.Context, name string, mode fs.FileMode, content
 	case name == ".":
 		return nil
 	}
-	if mode.IsDir() {
-		content = nil
-	} else if content == nil {
-		content = strings.NewReader("")
-	}
-	return t.records.put(ctx, storage.File{Path: name, Mode: mode, Modified: time.Now()}, content)
+	return t.records.put(ctx, file, content)
 }
 
 func (t *tree) Remove(ctx context.Context, name string) error {

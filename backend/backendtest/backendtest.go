@@ -21,7 +21,7 @@ func Run(t *testing.T, newBackend func(t *testing.T) backend.Backend) {
 		name string
 		run  func(subject)
 	}{
-		{"Root", root}, {"Contents", contents}, {"Replace", replace}, {"Names", names},
+		{"Root", root}, {"Contents", contents}, {"Replace", replace}, {"Names", names}, {"OddNames", oddNames},
 		{"Directories", directories}, {"Missing", missing}, {"Kinds", kinds}, {"Remove", remove},
 		{"Modes", modes}, {"Links", links}, {"InvalidNames", invalidNames},
 		{"FailedWrite", failedWrite}, {"Concurrent", concurrent},
@@ -135,6 +135,15 @@ func (s subject) wantRefused(name string, target error) {
 		if err == nil || target != nil && !errors.Is(err, target) {
 			s.Errorf("%s(%q) gave the error %v; want one that wraps %v", method, name, err, target)
 		}
+	}
+}
+
+// wantBlocked checks a name that leads through a file or a link.
+func (s subject) wantBlocked(name string) {
+	s.Helper()
+	s.wantRefused(name, nil)
+	if _, err := s.files.Stat(s.Context(), name); !errors.Is(err, fs.ErrNotExist) {
+		s.Errorf("Stat(%q) gave %v, want fs.ErrNotExist", name, err)
 	}
 }
 

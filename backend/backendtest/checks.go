@@ -49,7 +49,7 @@ func replace(s subject) {
 func names(s subject) {
 	all := []string{".hidden", "..dots", "Zebra", "a b", "a+b", "a%20b", "a_b", "a#b&c=d", "it's", "[x]", "~", "日本語"}
 	if runtime.GOOS != "windows" {
-		all = append(all, `back\slash`, "a?b*", "a:b", `"<q>"`, "line\nbreak")
+		all = append(all, "a?b*", "a:b", `"<q>"`, "line\nbreak")
 	}
 	slices.Sort(all)
 	for _, name := range all {
@@ -61,6 +61,24 @@ func names(s subject) {
 		s.wantEntries(name, name)
 		s.wantContent(name+"/"+name, name)
 	}
+}
+
+// A backend may refuse an odd name, but must not store the file under another:
+// the rules judged the name that it was given.
+func oddNames(s subject) {
+	s.write("dir", dirMode, "")
+	s.write("dir/file", fileMode, "kept")
+	for _, name := range []string{`dir\file`, `\dir`, "caf\xe9"} {
+		if s.tryWrite(name, fileMode, "odd") == nil {
+			s.wantContent(name, "odd")
+			want := []string{"dir", name}
+			slices.Sort(want)
+			s.wantEntries(".", want...)
+			s.remove(name)
+		}
+		s.wantRefused(name, nil)
+	}
+	s.wantContent("dir/file", "kept")
 }
 
 func directories(s subject) {
@@ -102,7 +120,7 @@ func kinds(s subject) {
 	s.wantError("writing a link over a directory", s.tryWrite("dir", linkMode, "file"))
 	s.wantError("writing a directory over a file", s.tryWrite("file", dirMode, ""))
 	s.wantError("writing below a file", s.tryWrite("file/x", fileMode, "x"))
-	s.wantRefused("file/x", nil)
+	s.wantBlocked("file/x")
 	_, err := s.read("dir")
 	s.wantError("reading a directory", err)
 	_, err = s.files.ReadDir(s.Context(), "file")
@@ -129,18 +147,13 @@ func modes(s subject) {
 	if runtime.GOOS == "windows" {
 		s.Skip("Windows has no permission bits")
 	}
-	for name, modes := range map[string][]fs.FileMode{
-		"file": {0o755, 0o600, 0o444, 0o666},
-		"dir":  {fs.ModeDir | 0o700, dirMode},
-	} {
-		for _, mode := range modes {
-			s.write(name, mode, "same")
-			if got := s.stat(name).Mode; got != mode {
-				s.Errorf("Stat(%q).Mode = %v, want %v", name, got, mode)
-			}
+	for _, mode := range []fs.FileMode{0o755, 0o600, 0o444, 0o666} {
+		s.write("file", mode, "same")
+		if got := s.stat("file").Mode; got != mode {
+			s.Errorf(`Stat("file").Mode = %v, want %v`, got, mode)
 		}
+		s.wantEntries(".", "file")
 	}
-	s.wantEntries(".", "dir", "file")
 }
 
 func links(s subject) {
@@ -158,7 +171,7 @@ func links(s subject) {
 	}
 	s.wantEntries(".", "dangling", "dir", "to-dir", "to-file")
 
-	s.wantRefused("to-dir/file", nil)
+	s.wantBlocked("to-dir/file")
 	s.wantError("writing through a link", s.tryWrite("to-dir/new", fileMode, "x"))
 	s.wantError("writing a directory over a link", s.tryWrite("to-dir", dirMode, ""))
 	_, err := s.files.ReadDir(s.Context(), "to-dir")
