@@ -42,15 +42,15 @@ func explainMany(text, old string) error {
 // explainMiss says how old comes closest to being in text.
 func explainMiss(text, old string) error {
 	const miss = "old_string is not in the file"
+	if strings.ContainsRune(old, utf8.RuneError) && !utf8.ValidString(text) {
+		return errors.New(miss + ": \uFFFD stands for bytes that are not UTF-8, so name only the text beside them")
+	}
 	if start, end, ok := findIgnoringSpace(text, old); ok {
 		return fmt.Errorf("%s, but at line %d it differs only in white space. The file has: %.600q",
 			miss, lineAt(text, start), text[strings.LastIndexByte(text[:start], '\n')+1:end])
 	}
 	if _, _, ok := findIgnoringSpace(text, withoutLineNumbers(old)); ok {
 		return errors.New(miss + ": leave out the line numbers, which read_file adds")
-	}
-	if strings.ContainsRune(old, utf8.RuneError) && !utf8.ValidString(text) {
-		return errors.New(miss + ": \uFFFD stands for bytes that are not UTF-8, so name only the text beside them")
 	}
 	if first, _, several := strings.Cut(old, "\n"); several && strings.TrimSpace(first) != "" {
 		if start := strings.Index(text, first+"\n"); start >= 0 {

@@ -34,7 +34,7 @@ func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, 
 // existingMark returns the byte order mark of the file about to be replaced.
 // Writing needs no leave to read, so a file that can't be read counts as unmarked.
 func existingMark(ctx context.Context, view *gate.View, path string) bom.Mark {
-	file, err := aside(view).Open(ctx, path)
+	file, err := view.Aside().Open(ctx, path)
 	if err != nil {
 		return bom.None
 	}

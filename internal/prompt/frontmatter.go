@@ -88,7 +88,12 @@ func frontMatter(text string) (string, error) {
 
 var errNoFrontMatter = errors.New("it must begin with front matter: a line of ---, the name and description, and another line of ---")
 
-func parseMapping(front string) ([]*ast.MappingValueNode, error) {
+func parseMapping(front string) (fields []*ast.MappingValueNode, err error) {
+	defer func() {
+		if recover() != nil { // a stranger's file must not end the process through a fault in the parser
+			fields, err = nil, errors.New("its front matter is not valid YAML")
+		}
+	}()
 	if strings.Count(front, "[")+strings.Count(front, "{")+strings.Count(front, "- ")+strings.Count(front, "? ") > maxCollections {
 		return nil, fmt.Errorf("its front matter has over %d lists, items and maps", maxCollections)
 	}

@@ -60,7 +60,7 @@ func Nested(ctx context.Context, view *gate.View, touched []string, seen func(pa
 	slices.Sort(candidates) // with its slash, a folder sorts before what it holds
 
 	var out writer
-	view = aside(view)
+	view = view.Aside()
 	for _, dir := range slices.Compact(candidates) {
 		name := dir + "AGENTS.md"
 		if seen(name) {

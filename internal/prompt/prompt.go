@@ -76,7 +76,7 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 		out.rules(in.Rules)
 	}
 	if len(in.Skills) > 0 {
-		p.loadSkills(ctx, aside(view), in.Skills)
+		p.loadSkills(ctx, view.Aside(), in.Skills)
 		out.skills(p.Skills, p.SkillErrors)
 	}
 	if len(in.Memory) > 0 {
@@ -85,7 +85,7 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 		if slices.Contains(in.Tools, "edit_file") || slices.Contains(in.Tools, "write_file") {
 			out.paragraph(rememberText)
 		}
-		p.loadMemory(ctx, aside(view), in, &out)
+		p.loadMemory(ctx, view.Aside(), in, &out)
 	}
 	p.System = out.String()
 	return p, ctx.Err()

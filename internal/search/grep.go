@@ -141,20 +141,15 @@ func (s *scan) search(chunk []byte, last bool) bool {
 		chunk, s.hit = rest, false
 		s.line++
 	}
-	for len(chunk) > 0 {
-		start, end, at := s.match.next(chunk)
-		if start < 0 {
-			break
-		}
-		s.countLines(chunk[:start])
-		if s.record(chunk[start:end], at) {
+	counted := 0
+	for line := range s.match.lines(chunk) {
+		s.countLines(chunk[counted:line.start])
+		if counted = line.start; s.record(chunk[line.start:line.end], line.at) {
 			return true
 		}
-		chunk = chunk[min(end+1, len(chunk)):]
-		s.line++
 	}
 	if !last {
-		s.countLines(chunk)
+		s.countLines(chunk[counted:])
 	}
 	return false
 }

@@ -57,7 +57,7 @@ func (s Scope) walk(ctx context.Context, view *gate.View, visit func(gate.Entry)
 	if err != nil {
 		return false, err
 	}
-	ignores := ignoresAbove(ctx, aside(view), pick.base)
+	ignores := ignoresAbove(ctx, view.Aside(), pick.base)
 	var ignored, began atomic.Bool
 	err = view.Walk(ctx, pick.base, func(entry gate.Entry) error {
 		name, isDir := entry.Path(), entry.Type().IsDir()

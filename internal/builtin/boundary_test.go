@@ -1,0 +1,159 @@
+package builtin_test
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/policy"
+)
+
+// A planted file has a name and a content that occur nowhere else.
+type planted struct {
+	path, host, content string
+	read, write         policy.Mode
+}
+
+func TestNoToolCrossesARule(t *testing.T) {
+	top := t.TempDir()
+	folders := []string{"/ws", "/ws/a", "/ws/a/b", "/ws/.c"}
+	rapid.Check(t, func(r *rapid.T) {
+		host, err := os.MkdirTemp(top, "")
+		if err != nil {
+			r.Fatal(err)
+		}
+		// The host's folder stands for the root, so what is beside ws is outside the mount.
+		outside := planted{"/outside", filepath.Join(host, "outside"), "<outside>", policy.Deny, policy.Deny}
+		tree := []planted{outside}
+		targets := append([]string{"/"}, folders...)
+		for i := range rapid.IntRange(1, 6).Draw(r, "files") {
+			name := fmt.Sprintf("%s/f%d%s", pick(r, folders...), i, pick(r, ".txt", ".key"))
+			tree = append(tree, planted{path: name, host: filepath.Join(host, name), content: fmt.Sprintf("<secret %d>", i)})
+			targets = append(targets, name)
+		}
+		patterns := append([]string{"/**", "/**/*.key", "/ws/*/*.txt", "/ws/a/**", "/**/b", "/ws/{a,.c}/"}, targets[1:]...)
+		list := rapid.SliceOfN(rapid.Custom(func(r *rapid.T) policy.Rule {
+			return rule(pick(r, policy.Deny, policy.Allow, policy.Interrupt), pick(r, both, policy.Read, policy.Write), pick(r, patterns...))
+		}), 1, 4).Draw(r, "rules")
+
+		cfg := at("/ws", backend.Disk(filepath.Join(host, "ws")))
+		if cfg.Rules = list; rapid.Bool().Draw(r, "second mount") {
+			cfg.Mounts = append(cfg.Mounts, backend.Mount{Path: "/again", Backend: backend.Disk(filepath.Join(host, "ws", "a"))})
+			targets = append(targets, "/again", "/again/b")
+		}
+		targets = append(targets, plant(r, host, folders, tree, targets)...)
+		set, err := rules.Compile(list, rules.Options{})
+		if err != nil {
+			r.Fatal(err)
+		}
+		for i := range tree[1:] {
+			file := &tree[i+1]
+			file.read, file.write = set.Judge(policy.Read, file.path).Mode, set.Judge(policy.Write, file.path).Mode
+		}
+
+		f := open(t, cfg)
+		defer f.all.Close()
+		written := ""
+		for range 12 {
+			target := pick(r, targets...)
+			if rapid.Bool().Draw(r, "descend") {
+				target = path.Join(target, pick(r, "a", "b", "")) + "/" + path.Base(pick(r, targets...))
+			}
+			name, args := anyCall(r, respell(r, target))
+			said := f.call(name, args)
+			told := written + target
+			if strings.HasPrefix(said, "error: ") {
+				told += fmt.Sprint(list)
+			} else if name == "write_file" {
+				written += target
+			}
+			for _, file := range tree {
+				base := path.Base(file.path)
+				shown := strings.Contains(said, file.content)
+				// A name that a call or a rule spelled out is no news.
+				named := strings.Contains(said, base) && !strings.Contains(told, base)
+				if file.read == policy.Deny && (shown || named) || file.read == policy.Interrupt && shown && f.verdict.Mode == policy.Allow {
+					r.Fatalf("%s %v revealed %s:\n%s", name, args, file.path, said)
+				}
+				if strings.Contains(said, host) {
+					r.Fatalf("%s %v named the host's folder:\n%s", name, args, said)
+				}
+				if now, _ := os.ReadFile(file.host); file.write == policy.Deny && string(now) != file.content {
+					r.Fatalf("%s %v changed %s to %q", name, args, file.path, now)
+				}
+			}
+		}
+	})
+}
+
+func pick[T any](r *rapid.T, choices ...T) T { return rapid.SampledFrom(choices).Draw(r, "choice") }
+
+// plant makes the tree with links of every sort in it, and returns their paths.
+func plant(r *rapid.T, host string, folders []string, tree []planted, targets []string) (links []string) {
+	check := func(err error) {
+		if err != nil {
+			r.Fatal(err)
+		}
+	}
+	for _, folder := range folders {
+		check(os.MkdirAll(filepath.Join(host, folder), 0o755))
+	}
+	for _, file := range tree {
+		check(os.WriteFile(file.host, []byte(file.content), 0o644))
+	}
+	for i := range rapid.IntRange(0, 4).Draw(r, "links") {
+		link := fmt.Sprintf("%s/link%d", pick(r, folders...), i)
+		from, to := filepath.Join(host, link), filepath.Join(host, pick(r, slices.Concat(links, targets, []string{"/outside"})...))
+		switch pick(r, "relative", "absolute", "hard") {
+		case "relative":
+			relative, err := filepath.Rel(filepath.Dir(from), to)
+			check(err)
+			check(os.Symlink(relative, from))
+		case "absolute":
+			check(os.Symlink(to, from))
+		case "hard":
+			check(os.Link(pick(r, tree[1:]...).host, from))
+		}
+		links = append(links, link)
+	}
+	return links
+}
+
+func respell(r *rapid.T, name string) string {
+	switch pick(r, "plain", "relative", "doubled", "dotted", "backslashes", "trailing") {
+	case "relative":
+		return "." + name
+	case "doubled":
+		return strings.ReplaceAll(name, "/", "//")
+	case "dotted":
+		return strings.ReplaceAll(name, "/", "/x/.././")
+	case "backslashes":
+		return strings.ReplaceAll(name, "/", `\`)
+	case "trailing":
+		return name + "/"
+	}
+	return name
+}
+
+func anyCall(r *rapid.T, target string) (string, object) {
+	switch name := pick(r, "grep", "read_file", "ls", "glob", "write_file", "edit_file", "delete"); name {
+	case "grep":
+		return name, object{"path": target, "pattern": "<", "output_mode": pick(r, "content", "count")}
+	case "glob":
+		return name, pick(r, object{"path": target, "pattern": "*"}, object{"pattern": target + "/**"})
+	case "write_file":
+		return name, object{"file_path": target, "content": "overwritten"}
+	case "edit_file":
+		return name, edit(target, pick(r, "<", "< secret"), "(") // a near miss quotes the file
+	default:
+		return name, object{"path": target}
+	}
+}
