@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -78,6 +79,7 @@ type Client struct {
 	end     context.CancelFunc
 	turn    chan struct{} // held to use or replace current; a lock that a caller can stop waiting for
 	current *session
+	closing sync.WaitGroup
 }
 
 // Connect starts or reaches a server and lists its tools. The context bounds
@@ -165,6 +167,7 @@ func (c *Client) Close() error {
 		c.current.close()
 		c.current = nil
 	}
+	c.closing.Wait()
 	return nil
 }
 

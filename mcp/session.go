@@ -47,7 +47,7 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 		return c.current, nil
 	}
 	if c.current != nil {
-		c.current.close()
+		c.closing.Go(c.current.close) // it waits for calls that are still under way
 	}
 	var err error
 	c.current, err = dial(ctx, c.server)
@@ -93,6 +93,24 @@ func (s *session) close() {
 			endGroup(s.cmd)
 		}
 	})
+}
+
+// guard ends a process that has stopped reading, since a write to its full pipe
+// heeds no context. Call the result when the request has returned.
+func (s *session) guard(ctx context.Context) (returned func()) {
+	if s.cmd == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-done:
+		case <-time.After(exitWait):
+			s.lost.Store(true)
+			endGroup(s.cmd)
+		}
+	})
+	return func() { stop(); close(done) }
 }
 
 func (s *session) lastWords() string {

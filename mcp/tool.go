@@ -93,6 +93,7 @@ func (c *Client) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.Cal
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.server.Timeout, fmt.Errorf("no answer within %v", c.server.Timeout))
 	defer cancel()
+	defer s.guard(ctx)()
 	result, err := s.CallTool(ctx, params)
 	switch {
 	case err == nil:
@@ -117,9 +118,11 @@ func (c *Client) ready(ctx context.Context) (*session, error) {
 	}
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	// A slow answer means a busy server, and "no such method" a live one.
+	returned := s.guard(brief)
 	err = s.Ping(brief, nil)
-	if code := errorCode(err); err == nil || brief.Err() != nil || code == jsonrpc.CodeMethodNotFound {
+	returned()
+	// A slow answer means a busy server, and "no such method" a live one.
+	if code := errorCode(err); !s.lost.Load() && (err == nil || brief.Err() != nil || code == jsonrpc.CodeMethodNotFound) {
 		return s, nil
 	}
 	s.lost.Store(true)

@@ -152,6 +152,8 @@ func (r *Reply) finish(call *Call) llm.ToolCall {
 		why = "the provider stopped the reply"
 	case call.Name == "":
 		why = "it names no tool"
+	case len(call.Args) == 0 && call.index+1 < len(r.calls) && r.calls[call.index+1].Name == "":
+		why = "its arguments arrived apart from it"
 	case !isObject(args):
 		why = fmt.Sprintf("its arguments are not one valid JSON object: %.200q. Call again with valid JSON", args)
 	case deeperThan(gjson.ParseBytes(args), maxArgsDepth):

@@ -7,6 +7,7 @@
 package providertest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -136,7 +137,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if s.cfg.API == Anthropic {
-		key = r.Header.Get("X-Api-Key")
+		key = cmp.Or(key, r.Header.Get("X-Api-Key"))
 		x.require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
 	}
 	if r.Method != http.MethodPost || r.URL.Path != s.dialect.path {

@@ -21,11 +21,12 @@ type chatDecoder struct {
 	reply *provider.Reply
 	tools []llm.ToolSpec
 	calls []*chatCall
-	began bool
+
+	began, streamed bool
 
 	// The fields that a server may want back with the message.
 	reasoningContent, reasoning strings.Builder
-	details                     []json.RawMessage
+	details                     []gjson.Result
 	extra                       json.RawMessage
 }
 
@@ -47,7 +48,8 @@ func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Fa
 	d.began = d.began || choice.Exists()
 	if delta := choice.Get("delta"); delta.IsObject() {
 		d.take(delta, d.continued)
-	} else if len(d.calls) == 0 {
+		d.streamed = true
+	} else if !d.streamed { // after deltas, a message only repeats them
 		d.take(choice.Get("message"), func(gjson.Result) *chatCall { return nil })
 	}
 	switch reason := choice.Get("finish_reason").Str; reason {
@@ -82,9 +84,7 @@ func (d *chatDecoder) take(delta gjson.Result, find func(piece gjson.Result) *ch
 	d.reasoningContent.WriteString(content)
 	d.reasoning.WriteString(plain)
 	d.reply.Reasoning(cmp.Or(content, plain))
-	for _, detail := range delta.Get("reasoning_details").Array() {
-		d.details = append(d.details, json.RawMessage(detail.Raw))
-	}
+	d.details = append(d.details, delta.Get("reasoning_details").Array()...)
 	if extra := delta.Get("extra_content"); extra.IsObject() {
 		d.extra = json.RawMessage(extra.Raw)
 	}
@@ -185,7 +185,7 @@ func (d *chatDecoder) Close() {
 		fields["reasoning"] = d.reasoning.String()
 	}
 	if d.details != nil {
-		fields["reasoning_details"] = d.details
+		fields["reasoning_details"] = joinDetails(d.details)
 	}
 	if d.extra != nil {
 		fields["extra_content"] = d.extra
@@ -193,4 +193,31 @@ func (d *chatDecoder) Close() {
 	if len(fields) > 0 {
 		d.reply.KeepFirst(provider.JSON(fields))
 	}
+}
+
+// joinDetails puts streamed reasoning_details together again, since a signature
+// covers a whole text and comes with its last piece.
+func joinDetails(pieces []gjson.Result) (details []object) {
+	var text strings.Builder
+	previous := ""
+	for _, piece := range pieces {
+		kind := piece.Get("type").Str
+		field := strings.TrimPrefix(kind, "reasoning.")
+		textual := field == "text" || field == "summary"
+		if current := kind + piece.Get("index").Raw; !textual || current != previous {
+			details, previous = append(details, object{}), current
+			text.Reset()
+		}
+		detail := details[len(details)-1]
+		for name, value := range piece.Map() {
+			if value.String() != "" {
+				detail[name] = json.RawMessage(value.Raw)
+			}
+		}
+		if textual {
+			text.WriteString(piece.Get(field).Str)
+			detail[field] = text.String()
+		}
+	}
+	return details
 }

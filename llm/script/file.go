@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -84,7 +85,7 @@ func (m *model) load(tree *ast.File) error {
 			return &yaml.SyntaxError{Token: aliases[0].GetToken(), Message: "aliases are not supported; write the value out"}
 		}
 		if err := yaml.NodeToValue(root, &file, yaml.Strict()); err != nil {
-			return err
+			return placeBadDelay(root, err)
 		}
 	}
 	if len(file.Scripts)+len(file.Steps) == 0 {
@@ -102,6 +103,18 @@ func (m *model) load(tree *ast.File) error {
 		return nil
 	}
 	return m.add(Script{Steps: file.Steps}, "")
+}
+
+// placeBadDelay finds the line for the one error that the decoder leaves without any.
+func placeBadDelay(root ast.Node, err error) error {
+	for _, node := range ast.Filter(ast.MappingValueType, root) {
+		field := node.(*ast.MappingValueNode)
+		key, value := field.Key.GetToken(), field.Value.GetToken()
+		if _, bad := time.ParseDuration(value.Value); strings.HasSuffix(key.Value, "delay") && bad != nil && bad.Error() == err.Error() {
+			return &yaml.SyntaxError{Token: value, Message: key.Value + " must be a time such as 200ms or 2s"}
+		}
+	}
+	return err
 }
 
 // locate puts the file's name and, where it is known, the line before an error.
