@@ -1,0 +1,201 @@
+package config
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/backend/s3"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/store"
+)
+
+// Options hold what a configuration file does not say.
+type Options struct {
+	// Store keeps threads and store mounts. The default is [store.Memory].
+	Store *store.Store
+	// DataDir, if set, is hidden from the agent and holds the sandbox's build caches.
+	DataDir string
+	// Model, if set, replaces the file's. A script's path is relative to the working folder.
+	Model string
+	// Keyless leaves out the models. The agent then needs no key, and can do all but run.
+	Keyless bool
+	// Offline is Keyless, and leaves out the sandbox and the MCP servers too.
+	Offline bool
+	// Warn is told of each MCP server that does not start. The default logs it.
+	Warn func(string)
+}
+
+// Build returns the agent's configuration, and a function that stops the MCP
+// servers which it started. The file and any scripts are beyond the agent's writes.
+func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, stop func() error, err error) {
+	if opts.Store == nil {
+		opts.Store = store.Memory()
+	}
+	if opts.Warn == nil {
+		opts.Warn = func(warning string) { slog.WarnContext(ctx, warning) }
+	}
+	doc := f.doc
+	cfg = paddock.Config{
+		Name: doc.Name, SystemPrompt: doc.SystemPrompt, BasePrompt: doc.BasePrompt, DisableTools: doc.DisableTools,
+		Memory: doc.Memory, Skills: doc.Skills, Permissions: publicRules(doc.Permissions), ProtectedPaths: []string{f.path},
+		DisableGeneralPurpose: doc.GeneralPurpose != nil && !*doc.GeneralPurpose, Limits: paddock.Limits(doc.Limits), Store: opts.Store,
+	}
+	if opts.DataDir != "" {
+		if opts.DataDir, err = filepath.Abs(opts.DataDir); err != nil {
+			return cfg, nil, err
+		}
+		cfg.HiddenPaths = []string{opts.DataDir}
+		if root, err := dataRoot(); err == nil && filepath.Dir(opts.DataDir) == root {
+			cfg.HiddenPaths = []string{root} // other projects' threads too
+		}
+	}
+	if doc.OutputSchema != nil {
+		if cfg.OutputSchema, err = json.Marshal(doc.OutputSchema); err != nil {
+			return cfg, nil, f.errorAt("output_schema", "%w", err)
+		}
+	}
+	if cfg.Mounts, err = f.mounts(opts.Store); err != nil {
+		return cfg, nil, err
+	}
+	for _, sub := range doc.Subagents {
+		cfg.Subagents = append(cfg.Subagents, paddock.Subagent{
+			Name: sub.Name, Description: sub.Description, SystemPrompt: sub.SystemPrompt,
+			Skills: sub.Skills, Permissions: publicRules(sub.Permissions), Steps: sub.Steps,
+		})
+	}
+	if err := f.addModels(&cfg, opts); err != nil {
+		return cfg, nil, err
+	}
+
+	box := new(toolbox)
+	if !opts.Offline {
+		cfg.Sandbox = f.Sandbox(opts.DataDir)
+		box = f.connect(ctx, opts.Warn)
+		c := checker{File: f}
+		if c.toolNames(box.names, box.absent); c.mistakes != nil {
+			return cfg, nil, errors.Join(c.err(), box.close())
+		}
+	}
+	cfg.Tools, cfg.InterruptOn = box.tools, publicReviews(doc.InterruptOn, box)
+	for i, sub := range doc.Subagents {
+		cfg.Subagents[i].OnlyTools = slices.DeleteFunc(slices.Clone(sub.Tools), box.lacks) // nil only if it was
+		cfg.Subagents[i].InterruptOn = publicReviews(sub.InterruptOn, box)
+	}
+	return cfg, box.close, nil
+}
+
+func (f *File) addModels(cfg *paddock.Config, opts Options) (err error) {
+	main, err := f.mainModel(opts.Model)
+	if err != nil {
+		return err
+	}
+	// The file's own script is protected though another model runs, since a later run may play it.
+	models := []model{main, f.anchored(f.doc.Model)}
+	keyless := opts.Keyless || opts.Offline
+	if keyless {
+		cfg.Model = absentModel{Name: main.Name, ContextWindow: main.ContextWindow}
+	} else if cfg.Model, err = f.Model(opts.Model); err != nil {
+		return err
+	}
+	for i, sub := range f.doc.Subagents {
+		if sub.Model == nil {
+			continue
+		}
+		own := f.anchored(*sub.Model)
+		if models = append(models, own); keyless {
+			continue
+		}
+		if cfg.Subagents[i].Model, err = own.open(); err != nil {
+			return f.errorAt(item("subagents", i)+".model", "%w", err)
+		}
+	}
+	for _, m := range models {
+		if file := m.scriptFile(); file != "" && !slices.Contains(cfg.ProtectedPaths, file) {
+			cfg.ProtectedPaths = append(cfg.ProtectedPaths, file)
+		}
+	}
+	return nil
+}
+
+func (f *File) mounts(db *store.Store) (mounts []backend.Mount, err error) {
+	for _, at := range slices.Sorted(maps.Keys(f.doc.Mounts)) {
+		m := f.doc.Mounts[at]
+		files := backend.State()
+		switch {
+		case m.Disk != "":
+			files = backend.Disk(f.hostPath(m.Disk))
+		case m.PerUser:
+			files = backend.UserStore(db, m.Store)
+		case m.Store != "":
+			files = backend.Store(db, m.Store)
+		case m.S3 != "":
+			if files, err = s3.New(m.S3, s3.Options{Endpoint: m.Endpoint, Region: m.Region}); err != nil {
+				return nil, f.errorAt("mounts."+at+".s3", "%w", err)
+			}
+		}
+		mounts = append(mounts, backend.Mount{Path: at, Backend: files, ReadOnly: m.ReadOnly})
+	}
+	slices.SortStableFunc(mounts, func(a, b backend.Mount) int { // as written, since the first disk is the default workdir
+		return f.lines.Of("mounts."+a.Path) - f.lines.Of("mounts."+b.Path)
+	})
+	return mounts, nil
+}
+
+// Sandbox returns the sandbox's settings, or nil if it is not enabled. Build
+// caches are kept below dataDir, unless that is empty.
+func (f *File) Sandbox(dataDir string) *sandbox.Config {
+	s := f.doc.Sandbox
+	if s == nil || s.Enabled != nil && !*s.Enabled {
+		return nil
+	}
+	cfg := &sandbox.Config{
+		Workdir: s.Workdir, Timeout: time.Duration(s.Timeout), Scratch: s.Scratch, Env: s.Env, Network: s.Network,
+		AllowCommands: s.Commands.Allow, DenyCommands: s.Commands.Deny, Unconfined: s.Unconfined, Launcher: s.Launcher,
+		MaxOutput: int(s.Limits.Output), MaxProcesses: s.Limits.Processes,
+		MaxMemory: int64(s.Limits.Memory), MaxWriteBytes: int64(s.Limits.Writes),
+	}
+	for _, path := range s.Expose {
+		cfg.Expose = append(cfg.Expose, f.hostPath(path))
+	}
+	if dataDir != "" {
+		cfg.CacheDir = filepath.Join(dataDir, "cache")
+	}
+	return cfg
+}
+
+func publicRules(list []rule) (public []policy.Rule) {
+	for _, r := range list {
+		var ops policy.Op
+		for _, op := range r.Operations {
+			ops |= op
+		}
+		public = append(public, policy.Rule{Ops: ops, Paths: r.Paths, Mode: r.Mode})
+	}
+	return public
+}
+
+// publicReviews leaves out the tools of absent servers, which cannot be called.
+func publicReviews(reviews map[string]review, box *toolbox) map[string]paddock.Review {
+	public := map[string]paddock.Review{}
+	for name, r := range reviews {
+		if r.off || box.lacks(name) {
+			continue
+		}
+		var decisions []paddock.DecisionType
+		for _, decision := range r.AllowedDecisions {
+			decisions = append(decisions, paddock.DecisionType(strings.ToLower(decision)))
+		}
+		public[name] = paddock.Review{Decisions: decisions, Description: r.Description}
+	}
+	return public
+}

@@ -1,0 +1,123 @@
+// Package config turns a paddock.yaml into a [paddock.Config]. It is the one
+// library package that links every provider and database.
+//
+// [Load] reads the file and checks all that can be known from it and the disk.
+// [File.Build] then reads keys and starts MCP servers. The file is strict: what
+// is not understood is an [*Error] with a line and a suggestion. Editors can
+// check it against paddock.schema.json, which lies beside this package.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/strictyaml"
+	"github.com/paddock/paddock/internal/textfile"
+)
+
+// maxSize leaves room for ten thousand rules.
+const maxSize = 1 << 20
+
+// An Error is a mistake in the configuration, or in what it needs of the environment.
+type Error struct {
+	// File is empty, and Line zero, where the mistake is not in one.
+	File string
+	Line int
+	Err  error
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Line > 0:
+		return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
+	case e.File != "":
+		return fmt.Sprintf("%s: %v", e.File, e.Err)
+	}
+	return e.Err.Error()
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// A File is a configuration that has been read and checked.
+type File struct {
+	name  string // as the caller gave it
+	path  string // absolute
+	doc   document
+	lines strictyaml.Lines
+}
+
+// Load reads a configuration file. Its error holds an [*Error] for each mistake.
+func Load(name string) (*File, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{name: name, path: path}
+	text, err := readText(path)
+	if err != nil {
+		return nil, &Error{File: name, Err: err}
+	}
+	f.lines, err = strictyaml.Decode(text, &f.doc)
+	if mistake, ok := errors.AsType[*strictyaml.Error](err); ok {
+		return nil, &Error{name, mistake.Line, errors.New(mistake.Message)}
+	}
+	if err := cmp.Or(err, f.check()); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("the %w: write one with paddock init, or name another with --config", fs.ErrNotExist)
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxSize {
+		return "", fmt.Errorf("the file is larger than the limit of %d MiB: move long instructions to a memory file", maxSize>>20)
+	}
+	return textfile.Decode(data)
+}
+
+// RuleLine returns the line of a rule of permissions, counted from 1 as verdicts count them.
+func (f *File) RuleLine(rule int) int { return f.lines.Of(fmt.Sprintf("permissions[%d]", rule-1)) }
+
+// MountsStore reports whether any of the agent's files are on a store mount.
+func (f *File) MountsStore() bool {
+	for _, m := range f.doc.Mounts {
+		if m.Store != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// errorAt reports a mistake at a place such as "permissions[2].mode".
+func (f *File) errorAt(place, format string, args ...any) *Error {
+	return &Error{f.name, f.lines.Of(place), fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))}
+}
+
+// hostPath resolves a path of the file, which is relative to it or begins with ~/.
+func (f *File) hostPath(typed string) string {
+	if typed == "~" || strings.HasPrefix(typed, "~/") {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, typed[1:])
+		}
+	}
+	if filepath.IsAbs(typed) {
+		return filepath.Clean(typed)
+	}
+	return filepath.Join(filepath.Dir(f.path), typed)
+}

@@ -1,0 +1,105 @@
+// Package strictyaml decodes a YAML file that a person typed into a struct. It
+// refuses whatever the struct does not declare, and remembers the line of each
+// value, so that later checks can point at it too.
+package strictyaml
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+const (
+	maxDepth = 100
+	// maxValues counts aliases each time that they are used.
+	maxValues = 1_000_000
+)
+
+// An Error is a mistake on a line.
+type Error struct {
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+// A Shorthand is a struct that may also be written as a single value.
+type Shorthand interface{ SetShorthand(text string) error }
+
+// Lines holds the line of each value by its place, such as "permissions[2].mode".
+type Lines map[string]int
+
+// Of returns the line of a place or, if the file leaves that out, of what would hold it.
+func (l Lines) Of(place string) int {
+	for place != "" {
+		if line, ok := l[place]; ok {
+			return line
+		}
+		place = place[:max(0, strings.LastIndexAny(place, ".["))]
+	}
+	return 1
+}
+
+// Decode fills the struct that into points to, whose fields have yaml tags.
+// Its error is an [*Error].
+func Decode(text string, into any) (Lines, error) {
+	body, err := parse(text)
+	if err != nil || body == nil {
+		return nil, err
+	}
+	d := &decoder{lines: Lines{}, anchors: map[string]ast.Node{}}
+	return d.lines, d.value(body, reflect.ValueOf(into).Elem(), "")
+}
+
+// parse returns the file's one document, or nil if it has none.
+func parse(text string) (ast.Node, error) {
+	tokens := lexer.Tokenize(text)
+	depth := 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			depth++
+		case token.SequenceEndType, token.MappingEndType:
+			depth--
+		}
+		if depth > maxDepth {
+			return nil, &Error{t.Position.Line, fmt.Sprintf("brackets are nested more than %d deep: close them", maxDepth)}
+		}
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey()) // the decoder names both lines
+	if err != nil {
+		return nil, syntaxError(text, err)
+	}
+	var body ast.Node
+	for _, document := range file.Docs {
+		if document.Body == nil || document.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if body != nil {
+			return nil, &Error{lineOf(document.Body), "a second document begins here: remove the --- before it"}
+		}
+		body = document.Body
+	}
+	return body, nil
+}
+
+func syntaxError(text string, err error) error {
+	line, message := 1, err.Error()
+	if cause, ok := errors.AsType[yaml.Error](err); ok && cause.GetToken() != nil {
+		line, message = cause.GetToken().Position.Line, cause.GetMessage()
+	}
+	mend := "check the indentation, and put quotes round text that holds any of : # , [ ] { }"
+	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
+		mend = "indent with spaces, not tabs"
+	}
+	return &Error{line, fmt.Sprintf("this is not valid YAML (%s): %s", message, mend)}
+}
+
+func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
