@@ -1,0 +1,181 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/store"
+)
+
+// An app is what the commands share. It opens each thing when first asked, and
+// closes all when the command ends.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	// The flags of every command, and that of addModelFlag.
+	configFlag, dataFlag, databaseFlag, modelFlag string
+
+	file    *config.File
+	store   *store.Store
+	closers []func() error
+	end     endLine
+}
+
+const defaultConfig = "paddock.yaml"
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.configFlag, "config", defaultConfig, "the configuration `FILE`")
+	flags.StringVar(&a.dataFlag, "data", "", "the `DIR` for threads and the audit log (PADDOCK_DATA; default: one for each project)")
+	flags.StringVar(&a.databaseFlag, "database", "", "a PostgreSQL `URL` (PADDOCK_DATABASE; default: SQLite in the data folder)")
+}
+
+// addModelFlag gives a command --model, which openAgent honours.
+func (a *app) addModelFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.modelFlag, "model", "", "use this `PROVIDER:NAME` in place of the file's model")
+}
+
+// loadConfig reads and checks the configuration file.
+func (a *app) loadConfig() (_ *config.File, err error) {
+	if a.file == nil {
+		a.file, err = config.Load(a.configFlag)
+	}
+	return a.file, err
+}
+
+func (a *app) namedDataDir() string { return cmp.Or(a.dataFlag, os.Getenv("PADDOCK_DATA")) }
+func (a *app) databaseURL() string  { return cmp.Or(a.databaseFlag, os.Getenv("PADDOCK_DATABASE")) }
+
+// dataDir returns the absolute path of the data folder, which may not exist yet.
+func (a *app) dataDir() (string, error) {
+	if named := a.namedDataDir(); named != "" {
+		return filepath.Abs(named)
+	}
+	return config.DataDir(a.configFlag)
+}
+
+// openStore opens the database. It does not read the configuration, so a
+// broken file never stands between a person and the audit log.
+func (a *app) openStore(ctx context.Context) (*store.Store, error) {
+	if a.store != nil {
+		return a.store, nil
+	}
+	dir, err := a.dataDir()
+	if err != nil {
+		return nil, err
+	}
+	if a.namedDataDir() == "" && a.databaseURL() == "" && missing(dir) && missing(a.configFlag) {
+		_, err := a.loadConfig() // this is no project, and Load says what to do
+		return nil, err
+	}
+	if a.store, err = config.OpenStore(ctx, a.databaseURL(), dir); err != nil {
+		return nil, err
+	}
+	a.onClose(a.store.Close)
+	return a.store, nil
+}
+
+// openDB is openStore for commands that work on the index itself.
+func (a *app) openDB(ctx context.Context) (storage.DB, error) {
+	opened, err := a.openStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return (*storage.Handle)(opened).DB(), nil
+}
+
+// agentConfig builds the agent's configuration, for a caller to add to and
+// pass to newAgent. It fills in what opts leaves out.
+func (a *app) agentConfig(ctx context.Context, opts config.Options) (paddock.Config, error) {
+	file, err := a.loadConfig()
+	if err != nil {
+		return paddock.Config{}, err
+	}
+	if opts.DataDir, err = a.dataDir(); err != nil {
+		return paddock.Config{}, err
+	}
+	if opts.Store == nil {
+		if opts.Store, err = a.openStore(ctx); err != nil {
+			return paddock.Config{}, err
+		}
+	}
+	if opts.Warn == nil {
+		opts.Warn = a.warn
+	}
+	opts.Model = a.modelFlag
+	cfg, stop, err := file.Build(ctx, opts)
+	if err == nil {
+		a.onClose(stop)
+	}
+	return cfg, err
+}
+
+// newAgent is [paddock.New], whose refusals are of the configuration.
+func (a *app) newAgent(cfg paddock.Config) (*paddock.Agent, error) {
+	agent, err := paddock.New(cfg)
+	if err != nil {
+		return nil, usageErrorf("%s: %w", a.configFlag, err)
+	}
+	return agent, nil
+}
+
+// openAgent returns the agent, ready to run: with its model, sandbox and MCP servers.
+func (a *app) openAgent(ctx context.Context) (*paddock.Agent, error) {
+	return a.buildAgent(ctx, config.Options{})
+}
+
+// openOffline returns the agent for work on its threads and files. It needs no key and starts nothing.
+func (a *app) openOffline(ctx context.Context) (*paddock.Agent, error) {
+	return a.buildAgent(ctx, config.Options{Offline: true})
+}
+
+func (a *app) buildAgent(ctx context.Context, opts config.Options) (*paddock.Agent, error) {
+	cfg, err := a.agentConfig(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return a.newAgent(cfg)
+}
+
+// onClose has release called when the command ends, the latest first.
+func (a *app) onClose(release func() error) { a.closers = append(a.closers, release) }
+
+func (a *app) close() {
+	for _, release := range slices.Backward(a.closers) {
+		if err := release(); err != nil {
+			a.warn(err.Error())
+		}
+	}
+}
+
+func (a *app) warn(text string) {
+	fmt.Fprintln(a.stderr, term.StyleOf(a.stderr).Yellow("warning:"), term.Line(text))
+}
+
+// osUser names the person at the keyboard, for the audit log.
+func osUser() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return fmt.Sprint("uid ", os.Getuid())
+}
+
+func missing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/internal/units"
+)
+
+func newAuditCommand(a *app) *cobra.Command {
+	cmd := group("audit", "Show what the agent did and why, or verify the log", newVerifyCommand(a), newAuditExportCommand(a))
+	var query audit.Query
+	flags := cmd.Flags()
+	flags.StringVar(&query.Thread, "thread", "", "only the thread `ID`")
+	flags.StringVar(&query.Tool, "tool", "", "only calls of the tool `NAME`")
+	flags.StringVar(&query.Decision, "decision", "", "only allow, deny, interrupt, approve, edit, reject or respond")
+	flags.BoolVar(&query.Intents, "intents", false, "also the record made before each call with effects")
+	since := flags.String("since", "", "only records younger than this `AGE`, such as 2h or 7d")
+	asJSON := flags.Bool("json", false, "write JSON Lines")
+	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := oneOf("--decision", query.Decision, "allow", "deny", "interrupt", "approve", "edit", "reject", "respond"); err != nil {
+			return err
+		}
+		var from time.Time
+		if *since != "" {
+			var age units.Duration
+			if err := age.UnmarshalText([]byte(*since)); err != nil {
+				return usageErrorf("--since: %w", err)
+			}
+			from = time.Now().Add(-time.Duration(age))
+		}
+		return a.showAudit(cmd.Context(), query, from, *asJSON)
+	}
+	return cmd
+}
+
+func (a *app) showAudit(ctx context.Context, query audit.Query, from time.Time, asJSON bool) (failure error) {
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	out, style, shown := bufio.NewWriter(a.stdout), term.StyleOf(a.stdout), 0
+	for record, err := range audit.Read(ctx, db, query) {
+		switch {
+		case err != nil:
+			failure = errors.Join(failure, err) // one damaged record does not hide the rest
+			continue
+		case record.Time.Before(from):
+			continue
+		case asJSON:
+			err = term.WriteJSON(out, record)
+		default:
+			_, err = fmt.Fprintln(out, describeRecord(record, style))
+		}
+		if shown++; err != nil {
+			return err
+		}
+	}
+	if shown == 0 && failure == nil && !asJSON {
+		fmt.Fprintln(a.stderr, "No records.")
+	}
+	return errors.Join(failure, out.Flush())
+}
+
+func describeRecord(r audit.Record, style term.Style) string {
+	paint := style.Yellow
+	switch r.Decision {
+	case "allow", "approve":
+		paint = style.Green
+	case "deny", "reject":
+		paint = style.Red
+	}
+	var facts []string
+	note := func(holds bool, fact string) {
+		if holds {
+			facts = append(facts, fact)
+		}
+	}
+	note(r.Subagent != "", "subagent "+r.Subagent)
+	note(r.User != "", "by "+r.User)
+	note(r.Rule != "", r.Rule)
+	if r.ExitCode != nil {
+		facts = append(facts, fmt.Sprint("exit ", *r.ExitCode))
+	}
+	if r.Changes != nil {
+		facts = append(facts, term.Counts(*r.Changes))
+	}
+	note(r.Outcome != "" && r.Outcome != "ok", r.Outcome)
+	note(r.Detail != "" && r.Decision != "deny", term.Clip(r.Detail, 120))
+	note(r.DurationMS >= 1, fmt.Sprintf("%.0f ms", r.DurationMS))
+	return fmt.Sprintf("%s  %s  %-7s %s %s  %s", r.Time.Local().Format(time.DateTime), term.Line(r.Thread), term.Line(string(r.Event)),
+		paint(fmt.Sprintf("%-9s", term.Line(r.Decision))), term.Call(r.Tool, r.Args), style.Dim(term.Line(strings.Join(facts, "; "))))
+}
+
+type verifyFlags struct{ thread, file, against string }
+
+func newVerifyCommand(a *app) *cobra.Command {
+	var flags verifyFlags
+	cmd := &cobra.Command{Use: "verify", Short: "Check that no record was changed, moved or removed", Args: takes(0)}
+	cmd.Flags().StringVar(&flags.thread, "thread", "", "only the chain of the thread `ID`")
+	cmd.Flags().StringVar(&flags.file, "file", "", "check this `EXPORT` and not the database")
+	cmd.Flags().StringVar(&flags.against, "against", "", "also check that the database still holds all of this earlier `EXPORT`")
+	cmd.MarkFlagsMutuallyExclusive("thread", "file", "against")
+	asJSON := cmd.Flags().Bool("json", false, "write the report as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := a.verify(cmd.Context(), flags)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = term.WriteJSON(a.stdout, report)
+		} else {
+			_, err = fmt.Fprintln(a.stdout, term.Escape(report.String()))
+		}
+		if err == nil && !report.OK() {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) verify(ctx context.Context, flags verifyFlags) (report audit.Report, err error) {
+	var export *os.File
+	if name := flags.file + flags.against; name != "" {
+		if export, err = os.Open(name); err != nil {
+			return report, err
+		}
+		defer export.Close()
+	}
+	if flags.file != "" {
+		return audit.VerifyExport(export)
+	}
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return report, err
+	}
+	if export != nil {
+		return audit.VerifyAgainst(ctx, db, export)
+	}
+	return audit.Verify(ctx, db, flags.thread)
+}
+
+func newAuditExportCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "export", Short: "Write the whole log with its hashes, to keep elsewhere", Args: takes(0)}
+	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` in place of standard output")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *output == "" && term.IsTerminal(a.stdout) {
+			return usageErrorf("an export holds the records' exact bytes: name a file with --output, or pipe it")
+		}
+		db, err := a.openStore(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return a.writeOutput(*output, func(w io.Writer) error { return audit.Export(cmd.Context(), db, w) })
+	}
+	return cmd
+}

@@ -1,0 +1,187 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/store"
+)
+
+// checkTimeout bounds each check, so that one which hangs does not hide the others.
+const checkTimeout = time.Minute
+
+// A doctor runs every check that it can, whatever the others find.
+type doctor struct {
+	*app
+	ask, asJSON bool
+	status      int
+}
+
+func newDoctorCommand(a *app) *cobra.Command {
+	d := &doctor{app: a}
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Say what works here, and how to mend what does not", Args: takes(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if d.examine(cmd.Context()); d.status != 0 {
+				return statusError{errReported, d.status}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&d.ask, "ask", false, "send the model one short request")
+	cmd.Flags().BoolVar(&d.asJSON, "json", false, "write JSON Lines")
+	a.addModelFlag(cmd)
+	return cmd
+}
+
+func (d *doctor) examine(ctx context.Context) {
+	checks := []func(context.Context){d.checkModel, d.checkDatabase, d.checkSandbox, d.checkAgent}
+	if _, err := d.loadConfig(); err != nil {
+		d.report("config", "", err)
+		d.status, checks = exitUsage, checks[1:3]
+	} else {
+		d.report("config", d.configFlag, nil)
+	}
+	for _, check := range checks {
+		bounded, cancel := context.WithTimeout(ctx, checkTimeout)
+		check(bounded)
+		cancel()
+	}
+}
+
+func (d *doctor) report(check, detail string, err error) {
+	if err == nil {
+		d.say("ok", check, detail)
+		return
+	}
+	d.status = max(d.status, exitFailed)
+	d.say("fail", check, err.Error())
+}
+
+func (d *doctor) say(status, check, detail string) {
+	if d.asJSON {
+		if term.WriteJSON(d.stdout, map[string]string{"check": check, "status": status, "detail": detail}) != nil {
+			d.status = max(d.status, exitFailed)
+		}
+		return
+	}
+	style := term.StyleOf(d.stdout)
+	paint := map[string]func(string) string{"ok": style.Green, "warn": style.Yellow, "fail": style.Red}[status]
+	fmt.Fprintf(d.stdout, "%s  %-8s  %s\n", paint(fmt.Sprintf("%-4s", status)), check,
+		strings.ReplaceAll(term.Escape(detail), "\n", "\n"+strings.Repeat(" ", 16)))
+}
+
+func (d *doctor) checkModel(ctx context.Context) {
+	model, err := d.file.Model(d.modelFlag)
+	if err != nil {
+		d.report("model", "", err)
+		return
+	}
+	switch name := model.Info().Name; {
+	case strings.HasPrefix(name, "script:"):
+		d.report("model", name+" is scripted: it plays fixed steps", nil)
+	case !d.ask:
+		d.report("model", name+" is set up; --ask tries a request", nil)
+	default:
+		question := &llm.Message{Role: llm.User, Parts: []llm.Part{llm.Text("Reply with the one word OK.")}}
+		_, err := model.Generate(ctx, &llm.Request{Messages: []*llm.Message{question}}, func(llm.Delta) {})
+		d.report("model", name+" answers", err)
+	}
+}
+
+func (d *doctor) checkDatabase(ctx context.Context) {
+	dir, err := d.dataDir()
+	if err == nil && d.file == nil && d.databaseURL() == "" && missing(dir) {
+		d.say("warn", "database", "there is none yet; it will be SQLite in "+dir)
+		return
+	}
+	db, err := d.openDB(ctx)
+	if err == nil {
+		_, err = db.Threads(ctx, storage.ThreadQuery{Limit: 1})
+	}
+	if d.databaseURL() != "" {
+		d.report("database", "PostgreSQL", err)
+	} else {
+		d.report("database", "SQLite in "+dir, err)
+	}
+}
+
+func (d *doctor) checkSandbox(ctx context.Context) {
+	var wanted *sandbox.Config
+	if d.file != nil {
+		wanted = d.file.Sandbox("")
+	}
+	switch description, err := sandbox.Probe(ctx, *cmp.Or(wanted, new(sandbox.Config))); {
+	case wanted == nil && err != nil:
+		d.say("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
+	case wanted == nil:
+		d.say("ok", "sandbox", "not enabled; it would work here: "+description)
+	case wanted.Unconfined:
+		d.say("warn", "sandbox", description)
+	default:
+		d.report("sandbox", description, err)
+	}
+}
+
+// checkAgent starts the MCP servers, and looks at the files as a run would.
+func (d *doctor) checkAgent(ctx context.Context) {
+	agent, err := d.buildAgent(ctx, config.Options{
+		Store: cmp.Or(d.store, store.Memory()), Keyless: true,
+		Warn: func(warning string) { d.report("mcp", "", errors.New(warning)) },
+	})
+	if err != nil {
+		d.report("agent", "", err)
+		return
+	}
+	d.report("tools", strings.Join(agent.Info().Tools, ", "), nil)
+	if err := d.checkFiles(ctx, agent); err != nil {
+		d.report("files", "", err)
+	}
+	if findings, err := agent.Check(ctx); err != nil || len(findings) == 0 {
+		d.report("rules", summarize(nil), err)
+	} else if detail := summarize(findings) + ": see paddock policy check"; countErrors(findings) > 0 {
+		d.report("rules", "", errors.New(detail))
+	} else {
+		d.say("warn", "rules", detail)
+	}
+}
+
+func (d *doctor) checkFiles(ctx context.Context, agent *paddock.Agent) error {
+	files, err := agent.Workspace(ctx, "", "")
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	for _, mount := range agent.Info().Mounts {
+		if mount.Kind == "state" {
+			continue
+		}
+		detail := strings.TrimSpace(fmt.Sprintf("%s is %s %s%s", mount.Path, mount.Kind, mount.HostDir, mount.Namespace))
+		if _, err := files.List(ctx, mount.Path); errors.Is(err, fs.ErrPermission) {
+			d.say("warn", "mount", detail+", where the agent can read nothing: "+err.Error())
+		} else {
+			d.report("mount", detail, err)
+		}
+	}
+	for _, path := range agent.Info().Memory {
+		if _, err := files.Stat(ctx, path); err != nil {
+			d.say("warn", "memory", fmt.Sprintf("runs go on without %s: %v", path, err))
+		} else {
+			d.report("memory", path, nil)
+		}
+	}
+	return nil
+}

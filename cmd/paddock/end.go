@@ -1,0 +1,61 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/llm"
+)
+
+// An endLine is the last line of a run under --json. It is written on the way
+// out of the process, so that no failure can skip it.
+type endLine struct {
+	wanted bool
+	thread string
+	result paddock.Result
+}
+
+const endsWithLine = "ends-with-line"
+
+func (e *endLine) addFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&e.wanted, "json", false, `write events as JSON Lines, the last of type "end", and ask nothing`)
+	cmd.Annotations = map[string]string{endsWithLine: "true"}
+}
+
+// refuse notes a --json that parsing did not reach, in a command line that it refused.
+func (e *endLine) refuse(cmd *cobra.Command, args []string) {
+	if cmd.Annotations[endsWithLine] != "" && (slices.Contains(args, "--json") || slices.Contains(args, "--json=true")) {
+		e.wanted = true
+	}
+}
+
+func (e *endLine) write(w io.Writer, err error) error {
+	if !e.wanted {
+		return nil
+	}
+	line := struct {
+		Type       string               `json:"type"`
+		Thread     string               `json:"thread_id"`
+		Status     paddock.RunStatus    `json:"status"`
+		Interrupts []*paddock.Interrupt `json:"interrupts"`
+		Text       string               `json:"text,omitempty"`
+		Output     json.RawMessage      `json:"output,omitempty"`
+		Usage      llm.Usage            `json:"usage,omitzero"`
+		Error      string               `json:"error,omitempty"`
+	}{"end", e.thread, paddock.Finished, []*paddock.Interrupt{}, e.result.Text, e.result.Output, e.result.Usage, ""}
+	if e.result.Interrupt != nil {
+		line.Interrupts = append(line.Interrupts, e.result.Interrupt)
+	}
+	if errors.Is(err, errPaused) {
+		line.Status = paddock.Interrupted
+	} else if err != nil {
+		line.Status, line.Error = paddock.Failed, err.Error()
+	}
+	return term.WriteJSON(w, line)
+}

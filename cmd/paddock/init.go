@@ -1,0 +1,114 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/project"
+)
+
+const memoryFile = "AGENTS.md"
+
+func newInitCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "init", Short: "Write a paddock.yaml and an AGENTS.md for this folder", Args: takes(0),
+		Long: `Write a paddock.yaml and an AGENTS.md for this folder, from a look at its language,
+tests, build folders and secrets. Nothing is run, and no file is overwritten.`,
+		RunE: func(*cobra.Command, []string) error { return a.initProject() },
+	}
+	cmd.Flags().StringVar(&a.modelFlag, "model", "", "the model, as `PROVIDER:NAME` (default: by the key in the environment)")
+	return cmd
+}
+
+func (a *app) initProject() error {
+	model := a.modelFlag
+	if model == "" {
+		model = defaultModel()
+	} else if err := config.CheckModel(model); err != nil {
+		return err
+	}
+	found, err := project.Inspect(".")
+	if err != nil {
+		return err
+	}
+	disk, err := relativeTo(a.configFlag, ".")
+	if err != nil {
+		return err
+	}
+	settings, settingsErr := found.Config(model, disk)
+	instructions, instructionsErr := found.Instructions()
+	if err := errors.Join(settingsErr, instructionsErr); err != nil {
+		return err
+	}
+
+	if err := createFile(a.configFlag, settings); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already and was left as it is: edit it, or move it away to start over", a.configFlag)
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout, "Wrote", term.Line(a.configFlag))
+	for _, fact := range []struct {
+		label string
+		items []string
+	}{
+		{"model", []string{model}}, {"project", found.Languages}, {"tests", found.Tests}, {"skills", found.Skills},
+		{"denied", append([]string{".env files", "secrets/"}, found.Secrets...)}, {"test keys left readable", found.Fixtures},
+	} {
+		if len(fact.items) > 0 {
+			fmt.Fprintf(a.stdout, "  %s: %s\n", fact.label, term.Line(term.Clip(strings.Join(fact.items, ", "), 200)))
+		}
+	}
+	switch err := createFile(memoryFile, instructions); {
+	case errors.Is(err, fs.ErrExist):
+		fmt.Fprintf(a.stdout, "Kept %s, which the agent reads on every run\n", memoryFile)
+	case err != nil:
+		return err
+	default:
+		fmt.Fprintln(a.stdout, "Wrote", memoryFile)
+	}
+	if _, err := config.Model(model); err != nil {
+		fmt.Fprintln(a.stdout, "\nBefore the first run:", term.Line(err.Error()))
+	}
+	fmt.Fprintln(a.stdout, "\nNext: paddock doctor, then paddock chat or paddock run \"Explain this project\"")
+	return nil
+}
+
+// defaultModel picks a provider by the key that is set.
+func defaultModel() string {
+	if os.Getenv("ANTHROPIC_API_KEY") == "" && os.Getenv("OPENAI_API_KEY") != "" {
+		return "openai:gpt-5.4"
+	}
+	return "anthropic:claude-sonnet-4-6"
+}
+
+// relativeTo returns the path of dir as a file would name it.
+func relativeTo(file, dir string) (string, error) {
+	from, fromErr := filepath.Abs(filepath.Dir(file))
+	to, toErr := filepath.Abs(dir)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return "", err
+	}
+	relative, err := filepath.Rel(from, to)
+	return filepath.ToSlash(relative), err
+}
+
+// createFile writes a new file, and never through a link or over anything.
+func createFile(name string, content []byte) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(name))
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package term
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/workspace"
+)
+
+// CardLines is how much of a call's details a reviewer sees before asking for the rest.
+const CardLines = 200
+
+// Files shows a thread's change sets. A [paddock.Workspace] is one.
+type Files interface {
+	Changes(ctx context.Context, setID string) iter.Seq2[workspace.Change, error]
+	Diff(ctx context.Context, change workspace.Change) (string, error)
+}
+
+// A Card is a call that waits, as a reviewer sees it.
+type Card struct {
+	Interrupt *paddock.Interrupt
+	Index     int // among the interrupt's actions
+	Files     Files
+}
+
+func (c Card) action() paddock.Action { return c.Interrupt.Actions[c.Index] }
+
+// Write shows the call, the rule that asks, the arguments and the diff. A
+// positive limit cuts the last two to that many lines.
+func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (cut bool) {
+	action := c.action()
+	title := "Approval needed"
+	if total := len(c.Interrupt.Actions); total > 1 {
+		title += fmt.Sprintf(" (%d of %d)", c.Index+1, total)
+	}
+	if c.Interrupt.Subagent != "" {
+		title += " for the subagent " + Line(c.Interrupt.Subagent)
+	}
+	fmt.Fprintf(w, "\n%s %s\n", style.Yellow(title+":"), style.Bold(Call(action.Tool, action.Args)))
+	fmt.Fprintf(w, "  Asked by: %s\n", Line(action.Verdict.Rule))
+	if note, _, _ := strings.Cut(action.Description, "\n"); note != "" && !strings.Contains(note, action.Verdict.Rule) {
+		fmt.Fprintf(w, "  %s\n", Line(note))
+	}
+	if action.Held {
+		fmt.Fprintln(w, "  The call has run. Its changes are held back until you decide.")
+	}
+	shown := 0
+	for line := range c.details(ctx, style) {
+		if shown++; limit > 0 && shown > limit {
+			fmt.Fprintln(w, style.Yellow(fmt.Sprintf("  … there is more than these %d lines", limit)))
+			return true
+		}
+		fmt.Fprintln(w, "  "+line)
+	}
+	return false
+}
+
+func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
+	action := c.action()
+	return func(yield func(string) bool) {
+		// The diff of a file tool's call says all that its arguments do.
+		if action.Changes == nil || !slices.Contains([]string{"write_file", "edit_file", "delete"}, action.Tool) {
+			for _, line := range arguments(action.Args) {
+				if !yield(line) {
+					return
+				}
+			}
+		}
+		if action.Changes != nil && yield("Changes: "+Counts(*action.Changes)) {
+			Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
+		}
+	}
+}
+
+// Diffs yields the lines of a change set's diffs. What cannot be shown is said so in a line.
+func Diffs(ctx context.Context, files Files, setID string, style Style) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for change, err := range files.Changes(ctx, setID) {
+			if err != nil {
+				yield(style.Red("The changes cannot be shown: " + Line(err.Error())))
+				return
+			}
+			diff, err := files.Diff(ctx, change)
+			if err != nil {
+				diff = fmt.Sprintf("%s: the diff cannot be shown: %v", Line(change.Path), err)
+			}
+			for _, line := range style.Diff(diff) {
+				if !yield(line) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// arguments lists a call's arguments whole, with text as it reads and not as JSON.
+func arguments(args json.RawMessage) (lines []string) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(args, &fields); err != nil {
+		return []string{Line(string(args))}
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		text := string(fields[name])
+		_ = json.Unmarshal(fields[name], &text) // what is not a string stays JSON
+		if !strings.Contains(text, "\n") {
+			lines = append(lines, Line(name+": "+text))
+			continue
+		}
+		lines = append(lines, Line(name)+":")
+		for line := range strings.Lines(text) {
+			lines = append(lines, "  │ "+Escape(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,95 @@
+package term
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// summaryWidth bounds the arguments and errors in a line of progress.
+const summaryWidth = 120
+
+// Call names a call on one short line, by the arguments that tell most.
+func Call(tool string, args json.RawMessage) string {
+	var fields map[string]any
+	_ = json.Unmarshal(args, &fields) // other arguments are shown as they are
+	var telling []string
+	for _, name := range []string{"command", "subagent_type", "description", "pattern", "file_path", "path"} {
+		if text, ok := fields[name].(string); ok {
+			telling = append(telling, text)
+		}
+	}
+	if telling == nil && len(fields) > 0 && tool != "write_todos" {
+		telling = []string{string(args)}
+	}
+	return strings.TrimSpace(Line(tool + " " + Clip(strings.Join(telling, " "), summaryWidth)))
+}
+
+// Result describes a finished call on one line, with the verdict on it if there is one.
+func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Verdict) string {
+	line := Call(result.ToolName, call.Args)
+	switch {
+	case verdict != nil && verdict.Mode == policy.Deny:
+		return s.Red("✗ ") + line + s.Red("  denied: "+Line(verdict.Rule))
+	case result.Failed:
+		why, _, _ := strings.Cut(strings.TrimSpace(result.Text()), "\n")
+		return s.Red("✗ ") + line + s.Dim("  "+Line(Clip(why, summaryWidth)))
+	case verdict != nil && verdict.Mode == policy.Interrupt:
+		return s.Green("✓ ") + line + s.Dim("  reviewed: "+Line(verdict.Rule))
+	}
+	return s.Green("✓ ") + line
+}
+
+// Todos returns a plan, a string for each item.
+func (s Style) Todos(todos []paddock.Todo) (lines []string) {
+	for _, todo := range todos {
+		switch text := Line(todo.Content); todo.Status {
+		case "completed":
+			lines = append(lines, s.Dim("[x] "+text))
+		case "in_progress":
+			lines = append(lines, s.Bold("[>] "+text))
+		default:
+			lines = append(lines, "[ ] "+text)
+		}
+	}
+	return lines
+}
+
+// Change names a change on one line.
+func (s Style) Change(change workspace.Change) string {
+	switch path := Line(change.Path); {
+	case change.Before == nil:
+		return s.Green("added    ") + path
+	case change.After == nil:
+		return s.Red("deleted  ") + path
+	default:
+		return s.Yellow("modified ") + path
+	}
+}
+
+// Counts sums a change set up, as "2 added, 1 deleted".
+func Counts(set workspace.ChangeSet) string {
+	var parts []string
+	for i, count := range []int{set.Added, set.Modified, set.Deleted} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, []string{" added", " modified", " deleted"}[i]))
+		}
+	}
+	if parts == nil {
+		return "no changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Plural counts things whose plural ends in s.
+func Plural[N int | int64](count N, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}

@@ -1,0 +1,133 @@
+package term
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+)
+
+// A Printer shows a run's events as lines of progress. Its zero value needs only Out.
+type Printer struct {
+	Out   io.Writer
+	Style Style
+	// Stream shows the agent's text as it arrives, the answer too. Otherwise
+	// text is shown only where it comes with calls, and the answer is left to the caller.
+	Stream bool
+
+	calls    map[string]llm.ToolCall // those that have no result yet
+	streamed bool                    // some of the present reply has been shown
+	midLine  bool
+	inOutput bool // the open line is a command's
+}
+
+// Expect tells the printer of calls that an earlier run made, so that it can name their results.
+func (p *Printer) Expect(calls ...llm.ToolCall) {
+	if p.calls == nil {
+		p.calls = map[string]llm.ToolCall{}
+	}
+	for _, call := range calls {
+		p.calls[call.ID] = call
+	}
+}
+
+// Print shows an event.
+func (p *Printer) Print(event paddock.Event) {
+	switch event.Type {
+	case paddock.EventDelta:
+		if p.Stream && event.Subagent == "" {
+			p.delta(*event.Delta)
+		}
+	case paddock.EventMessage:
+		p.message(event)
+	case paddock.EventOutput:
+		p.output(event.Text)
+	case paddock.EventTodos:
+		p.lines(event, p.Style.Todos(event.Todos)...)
+	case paddock.EventCompaction:
+		p.lines(event, p.Style.Dim("Earlier messages were summarised to fit the model's window."))
+	case paddock.EventWarning:
+		p.lines(event, p.Style.Yellow("warning: ")+Line(event.Text))
+	case paddock.EventCustom:
+		p.lines(event, p.Style.Dim(Line(Clip(string(event.Value), summaryWidth))))
+	}
+}
+
+// EndLine ends a line that streamed text has left open.
+func (p *Printer) EndLine() {
+	if p.midLine {
+		fmt.Fprintln(p.Out)
+	}
+	p.midLine, p.inOutput = false, false
+}
+
+func (p *Printer) delta(delta llm.Delta) {
+	switch {
+	case delta.Restart && p.streamed:
+		p.streamed = false
+		p.lines(paddock.Event{}, p.Style.Dim("The reply broke off, and starts again."))
+	case delta.Text != "":
+		p.streamed = true
+		p.text(delta.Text)
+	}
+}
+
+func (p *Printer) message(event paddock.Event) {
+	switch message := event.Message; message.Role {
+	case llm.Tool:
+		p.lines(event, p.Style.Result(p.calls[message.CallID], message, event.Verdict))
+		delete(p.calls, message.CallID)
+	case llm.Assistant:
+		p.Expect(message.Calls...)
+		if event.Subagent != "" {
+			return
+		}
+		if !p.streamed && (p.Stream || len(message.Calls) > 0) {
+			p.text(message.Text())
+		}
+		p.streamed = false
+		p.EndLine()
+		for _, call := range message.Calls {
+			if call.Name == "execute" || call.Name == "task" { // these take a while
+				p.lines(event, p.Style.Dim("… "+Call(call.Name, call.Args)))
+			}
+		}
+	}
+}
+
+func (p *Printer) text(text string) {
+	if text == "" {
+		return
+	}
+	if p.inOutput {
+		p.EndLine()
+	}
+	fmt.Fprint(p.Out, Prose(text))
+	p.midLine = !strings.HasSuffix(text, "\n")
+}
+
+// output sets a command's output off with a bar, so that it cannot pass for Paddock's own.
+func (p *Printer) output(text string) {
+	for line := range strings.Lines(Prose(text)) {
+		if !p.inOutput {
+			p.EndLine()
+			fmt.Fprint(p.Out, p.Style.Dim("  │ "))
+		}
+		fmt.Fprint(p.Out, line)
+		p.midLine = !strings.HasSuffix(line, "\n")
+		p.inOutput = p.midLine
+	}
+}
+
+func (p *Printer) lines(event paddock.Event, lines ...string) {
+	p.EndLine()
+	prefix := ""
+	if event.Subagent != "" {
+		prefix = p.Style.Dim("  " + Line(event.Subagent) + ": ")
+	}
+	for _, line := range lines {
+		fmt.Fprintln(p.Out, prefix+line)
+	}
+}

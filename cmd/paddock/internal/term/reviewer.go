@@ -1,0 +1,137 @@
+package term
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock"
+)
+
+// ErrUndecided means that the reviewer left without deciding. The thread stays paused.
+var ErrUndecided = errors.New("left undecided")
+
+// A Reviewer puts the actions of an interrupt to the person at the terminal.
+type Reviewer struct {
+	Out   io.Writer
+	Style Style
+	// ReadLine shows a prompt and returns what is typed: see [LineReader].
+	// After any error of it, the review is left undecided.
+	ReadLine func(ctx context.Context, prompt string) (string, error)
+}
+
+// LineReader returns a [Reviewer.ReadLine] for a terminal that edits lines
+// itself. Once a call has been cancelled, the input belongs to that call.
+func LineReader(in io.Reader, out io.Writer) func(context.Context, string) (string, error) {
+	return func(ctx context.Context, prompt string) (string, error) {
+		fmt.Fprint(out, prompt)
+		var line []byte
+		done := make(chan error, 1)
+		go func() {
+			// Bytes are read singly, since what follows the line may be meant for an editor.
+			for next := make([]byte, 1); ; line = append(line, next[0]) {
+				if _, err := io.ReadFull(in, next); err != nil || next[0] == '\n' {
+					done <- err
+					return
+				}
+			}
+		}()
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case err := <-done:
+			return string(line), err
+		}
+	}
+}
+
+// A choice is an answer that a reviewer can type, in full or by its key.
+type choice struct {
+	key, word, label string
+	needs            paddock.DecisionType
+}
+
+var choices = []choice{
+	{"a", "approve", "[a]pprove", paddock.Approve},
+	{"t", "thread", "approve for this [t]hread", paddock.Approve},
+	{"e", "edit", "[e]dit", paddock.Edit},
+	{"r", "reject", "[r]eject", paddock.Reject},
+	{"s", "respond", "re[s]pond", paddock.Respond},
+	{"v", "view", "[v]iew all", ""},
+	{"l", "later", "[l]ater", ""},
+}
+
+// Review asks about each action in turn. With [ErrUndecided] it returns the
+// decisions made so far, which answer the leading actions.
+func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, files Files) ([]paddock.Decision, error) {
+	var decisions []paddock.Decision
+	for i := range interrupt.Actions {
+		decision, err := r.decide(ctx, Card{interrupt, i, files})
+		if err != nil {
+			return decisions, err
+		}
+		decisions = append(decisions, decision)
+	}
+	return decisions, nil
+}
+
+func (r Reviewer) decide(ctx context.Context, card Card) (paddock.Decision, error) {
+	action := card.action()
+	cut := card.Write(ctx, r.Out, r.Style, CardLines)
+	offered := slices.DeleteFunc(slices.Clone(choices), func(c choice) bool {
+		return c.needs != "" && !slices.Contains(action.Allowed, c.needs) ||
+			c.word == "thread" && action.Grant == "" || c.word == "view" && !cut
+	})
+	var labels []string
+	for _, c := range offered {
+		labels = append(labels, c.label)
+		if c.word == "thread" {
+			fmt.Fprintln(r.Out, r.Style.Dim("  Approving for this thread allows: "+Line(action.Grant)))
+		}
+	}
+	for {
+		typed, err := r.ask(ctx, r.Style.Bold(strings.Join(labels, ", ")+"? "))
+		if err != nil {
+			return paddock.Decision{}, err
+		}
+		at := slices.IndexFunc(offered, func(c choice) bool { return strings.EqualFold(typed, c.key) || strings.EqualFold(typed, c.word) })
+		if at < 0 {
+			fmt.Fprintln(r.Out, "Type one of the letters in brackets, then Enter.")
+			continue
+		}
+		decision := paddock.Decision{Type: offered[at].needs}
+		switch offered[at].word {
+		case "thread":
+			decision.Remember = true
+		case "reject":
+			decision.Message, err = r.ask(ctx, "Why? The model is told (Enter for no reason): ")
+		case "respond":
+			if decision.Message, err = r.ask(ctx, "Your answer, in place of the tool's: "); err == nil && decision.Message == "" {
+				continue
+			}
+		case "edit":
+			if decision.Args, err = EditArgs(action); err != nil {
+				fmt.Fprintln(r.Out, r.Style.Red(Line(err.Error())))
+				continue
+			}
+		case "view":
+			card.Write(ctx, r.Out, r.Style, 0)
+			continue
+		case "later":
+			err = ErrUndecided
+		}
+		return decision, err
+	}
+}
+
+func (r Reviewer) ask(ctx context.Context, prompt string) (string, error) {
+	line, err := r.ReadLine(ctx, prompt)
+	if err != nil {
+		fmt.Fprintln(r.Out)
+		return "", ErrUndecided
+	}
+	return strings.TrimSpace(line), nil
+}

@@ -1,0 +1,249 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/store"
+)
+
+const maxPolicyTest = 16 << 20
+
+func newPolicyCommand(a *app) *cobra.Command {
+	return group("policy", "Check, explain and test the rules", newCheckCommand(a), newExplainCommand(a), newTestCommand(a))
+}
+
+// openRules returns an agent that can only judge. Unless files live in the database, that stays shut.
+func (a *app) openRules(ctx context.Context) (*paddock.Agent, error) {
+	file, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	opts := config.Options{Offline: true}
+	if !file.MountsStore() {
+		opts.Store = store.Memory()
+	}
+	return a.buildAgent(ctx, opts)
+}
+
+func (a *app) openJudge(ctx context.Context) (*paddock.Workspace, error) {
+	agent, err := a.openRules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	files, err := agent.Workspace(ctx, "", "")
+	if err == nil {
+		a.onClose(files.Close)
+	}
+	return files, err
+}
+
+func newCheckCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "check", Short: "Report likely mistakes in the rules, each with a mend", Args: takes(0)}
+	asJSON := cmd.Flags().Bool("json", false, "write JSON Lines")
+	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		agent, err := a.openRules(cmd.Context())
+		if err != nil {
+			return err
+		}
+		findings, err := agent.Check(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = writeLines(a, findings)
+		} else {
+			a.showFindings(findings)
+		}
+		if err == nil && (countErrors(findings) > 0 || *strict && len(findings) > 0) {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) showFindings(findings []paddock.Finding) {
+	style := term.StyleOf(a.stdout)
+	for _, finding := range findings {
+		place, paint := a.configFlag, style.Yellow
+		if finding.Rule > 0 {
+			place += fmt.Sprint(":", a.file.RuleLine(finding.Rule))
+		}
+		if finding.Severity == "error" {
+			paint = style.Red
+		}
+		fmt.Fprintf(a.stdout, "%s: %s: %s %s\n  mend: %s\n", term.Line(place), paint(finding.Severity),
+			term.Line(finding.Message), style.Dim("["+finding.Code+"]"), term.Line(finding.Mend))
+	}
+	fmt.Fprintf(a.stdout, "%s: %s.\n", term.Line(a.configFlag), summarize(findings))
+}
+
+func summarize(findings []paddock.Finding) string {
+	if len(findings) == 0 {
+		return "no problems found"
+	}
+	failures := countErrors(findings)
+	return term.Plural(failures, "error") + ", " + term.Plural(len(findings)-failures, "warning")
+}
+
+func countErrors(findings []paddock.Finding) (count int) {
+	for _, finding := range findings {
+		if finding.Severity == "error" {
+			count++
+		}
+	}
+	return count
+}
+
+func newExplainCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "explain {read|write} PATH", Short: "Give the verdict on one path, and the rule that decides it",
+		Example: "  paddock policy explain read /workspace/.env", Args: takes(2), ValidArgs: []string{"read", "write"},
+	}
+	asJSON := cmd.Flags().Bool("json", false, "write JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var ops policy.Op
+		if err := ops.UnmarshalText([]byte(args[0])); err != nil {
+			return usageErrorf("%w", err)
+		}
+		files, err := a.openJudge(cmd.Context())
+		if err != nil {
+			return err
+		}
+		verdicts, err := explain(cmd.Context(), files, ops, args[1])
+		if err != nil || *asJSON {
+			return errors.Join(err, writeLines(a, verdicts))
+		}
+		for _, v := range verdicts {
+			fmt.Fprintf(a.stdout, "%s: %s %s\n  by %s\n", term.StyleOf(a.stdout).Mode(v.Mode), v.Op, term.Line(v.Path), term.Line(v.Rule))
+		}
+		return nil
+	}
+	return cmd
+}
+
+// explain gives a verdict for each of ops.
+func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path string) (verdicts []policy.Verdict, err error) {
+	if !strings.HasPrefix(path, "/") {
+		// Taken from the root, ".env" would get the verdict on a file that nobody meant.
+		return nil, usageErrorf("%q is not absolute: write the path as the agent sees it, such as /workspace/README.md", path)
+	}
+	for _, op := range []policy.Op{policy.Read, policy.Write} {
+		if ops&op == 0 {
+			continue
+		}
+		verdict, err := files.Explain(ctx, op, path)
+		if errors.Is(err, fs.ErrInvalid) {
+			return nil, usageErrorf("%w", err)
+		} else if err != nil {
+			return nil, err
+		}
+		verdicts = append(verdicts, verdict)
+	}
+	return verdicts, nil
+}
+
+func newTestCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "test FILE", Short: "Compare the rules with a table of expected verdicts", Args: takes(1),
+		Long: `Compare the rules with a table of expected verdicts. Each line of FILE has an
+operation, a path and a verdict. Lines that begin with # are comments.
+
+  read        /workspace/src/main.go   allow
+  write       /workspace/src/main.go   interrupt
+  read,write  /workspace/.env          deny`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.testPolicy(cmd.Context(), args[0]) },
+	}
+}
+
+func (a *app) testPolicy(ctx context.Context, name string) error {
+	table, err := readExpectations(ctx, name)
+	if err != nil {
+		return usageErrorf("%w", err)
+	}
+	files, err := a.openJudge(ctx)
+	if err != nil {
+		return err
+	}
+	style, passed, failed := term.StyleOf(a.stdout), 0, 0
+	for _, row := range table {
+		verdicts, err := explain(ctx, files, row.ops, row.path)
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", name, row.line, err)
+		}
+		for _, v := range verdicts {
+			if v.Mode == row.mode {
+				passed++
+				continue
+			}
+			failed++
+			fmt.Fprintf(a.stdout, "%s:%d: %s %s: expected %s, got %s by %s\n",
+				term.Line(name), row.line, v.Op, term.Line(row.path), style.Mode(row.mode), style.Mode(v.Mode), term.Line(v.Rule))
+		}
+	}
+	if fmt.Fprintf(a.stdout, "%d passed, %d failed.\n", passed, failed); failed > 0 {
+		return errReported
+	}
+	return nil
+}
+
+// An expectation is a line of a policy test.
+type expectation struct {
+	line int
+	ops  policy.Op
+	path string
+	mode policy.Mode
+}
+
+func readExpectations(ctx context.Context, name string) (table []expectation, err error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := readText(ctx, file, maxPolicyTest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	for i, line := range strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		row := expectation{line: i + 1}
+		if err := row.parse(line); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", name, row.line, err)
+		}
+		table = append(table, row)
+	}
+	if table == nil {
+		return nil, fmt.Errorf("%s has no cases: add lines such as: read /workspace/.env deny", name)
+	}
+	return table, nil
+}
+
+// parse takes the path from its first slash to the last word, so that it may hold spaces.
+func (e *expectation) parse(line string) error {
+	words := strings.Fields(line)
+	verdict := words[len(words)-1]
+	ops, path, found := strings.Cut(strings.TrimSuffix(line, verdict), "/")
+	if !found || strings.TrimSpace(ops) == "" || strings.TrimSpace(ops) == ops || strings.Contains(path, " # ") {
+		return fmt.Errorf("write an operation, an absolute path and a verdict, as in \"read /workspace/.env deny\", not %.80q", line)
+	}
+	e.path = strings.TrimSpace("/" + path)
+	if err := e.ops.UnmarshalText([]byte(ops)); err != nil {
+		return err
+	}
+	return e.mode.UnmarshalText([]byte(verdict))
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+)
+
+// noReason is the value of a bare --reject.
+const noReason = " "
+
+type resumeFlags struct {
+	approve                      bool
+	reject, decisions, interrupt string
+}
+
+func newResumeCommand(a *app) *cobra.Command {
+	var flags resumeFlags
+	cmd := &cobra.Command{
+		Use:   "resume ID",
+		Short: "Answer a thread's pending approval, or continue a run that was cut off",
+		Example: `  paddock resume 42 --approve
+  paddock resume 42 --reject="Keep the old name"
+  paddock resume 42 --decisions '{"decisions":[{"type":"approve"},{"type":"reject"}]}'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				a.end.thread = args[0]
+			}
+			if len(args) > 1 && flags.reject == noReason {
+				return fmt.Errorf("join the reason to the flag with an equals sign: --reject=%q", strings.Join(args[1:], " "))
+			}
+			return takes(1)(cmd, args)
+		},
+		ValidArgsFunction: a.completeThreads,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			decide, err := flags.decider(cmd)
+			if err != nil {
+				return err
+			}
+			return a.resume(cmd.Context(), args[0], flags.interrupt, decide)
+		},
+	}
+	cmd.Flags().BoolVar(&flags.approve, "approve", false, "approve every pending action")
+	cmd.Flags().StringVar(&flags.reject, "reject", "", "reject every pending action, and tell the model `WHY`")
+	cmd.Flags().Lookup("reject").NoOptDefVal = noReason
+	cmd.Flags().StringVar(&flags.decisions, "decisions", "", "answer the actions in order, as `JSON`")
+	cmd.Flags().StringVar(&flags.interrupt, "interrupt", "", "answer only if the pending interrupt has this `ID`")
+	cmd.MarkFlagsMutuallyExclusive("approve", "reject", "decisions")
+	a.end.addFlag(cmd)
+	a.addModelFlag(cmd)
+	return cmd
+}
+
+// A decider answers an interrupt with so many actions.
+type decider func(actions int) []paddock.Decision
+
+// decider returns the answer that the flags give, or nil if they give none.
+func (f resumeFlags) decider(cmd *cobra.Command) (decider, error) {
+	all := func(decision paddock.Decision) decider {
+		return func(actions int) []paddock.Decision { return slices.Repeat([]paddock.Decision{decision}, actions) }
+	}
+	switch {
+	case f.approve:
+		return all(paddock.Decision{Type: paddock.Approve}), nil
+	case cmd.Flags().Changed("reject"):
+		return all(paddock.Decision{Type: paddock.Reject, Message: strings.TrimSpace(f.reject)}), nil
+	case cmd.Flags().Changed("decisions"):
+		decisions, err := paddock.ParseDecisions([]byte(f.decisions))
+		return func(int) []paddock.Decision { return decisions }, err
+	}
+	return nil, nil
+}
+
+func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) error {
+	agent, err := a.openAgent(ctx)
+	if err != nil {
+		return err
+	}
+	thread, err := agent.Thread(ctx, id)
+	if err != nil {
+		return err
+	}
+	turn := a.newTurn(agent)
+	turn.expectCalls(thread)
+
+	var run *paddock.Run
+	switch pending := thread.Interrupt; {
+	case pending == nil && (decide != nil || interrupt != "") && thread.Unfinished:
+		return fmt.Errorf("thread %q has no pending approval: to continue its run, use %s", id, a.commandLine("resume", id))
+	case pending == nil && (decide != nil || interrupt != ""):
+		return fmt.Errorf("thread %q has no pending approval: it was answered already, or there was none", id)
+	case pending == nil && !thread.Unfinished:
+		return fmt.Errorf("thread %q has finished its turn: to start another, use paddock run --thread", id)
+	case pending == nil:
+		run, err = agent.Start(ctx, paddock.Request{Thread: id})
+	case interrupt != "" && interrupt != pending.ID:
+		a.end.result.Interrupt = pending
+		return usageErrorf("thread %q waits on the interrupt %s, not %s: see it with %s", id, pending.ID, interrupt, a.commandLine("threads show", id))
+	case decide == nil:
+		a.end.result = paddock.Result{Status: paddock.Interrupted, Interrupt: pending}
+		run, err = turn.review(ctx, id, pending)
+	default:
+		a.end.result.Interrupt = pending // which a refused answer leaves pending
+		run, err = turn.answer(ctx, id, pending, decide(len(pending.Actions)))
+	}
+	if err != nil {
+		return err
+	}
+	return turn.follow(ctx, run)
+}

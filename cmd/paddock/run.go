@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/internal/textfile"
+)
+
+// maxPrompt is well past what any model's window holds.
+const maxPrompt = 32 << 20
+
+func newRunCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Run one turn",
+		Long: `Run one turn. With no PROMPT, or with "-" as a word of it, standard input is read.
+
+The answer goes to standard output and progress to standard error. On a terminal
+you are asked for approvals; elsewhere the run pauses, exits 3 and says how to resume.`,
+		Example: `  paddock run "Add a test for the parser"
+  git diff | paddock run --thread review "Review this:" -`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			prompt, err := a.readPrompt(ctx, args)
+			if err != nil {
+				return err
+			}
+			agent, err := a.openAgent(ctx)
+			if err != nil {
+				return err
+			}
+			run, err := agent.Start(ctx, paddock.Request{Thread: a.end.thread, Prompt: prompt})
+			if err != nil {
+				return err
+			}
+			return a.newTurn(agent).follow(ctx, run)
+		},
+	}
+	cmd.Flags().StringVar(&a.end.thread, "thread", "", "continue the thread `ID`, or create it (default: a new thread)")
+	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
+	a.end.addFlag(cmd)
+	a.addModelFlag(cmd)
+	return cmd
+}
+
+func (a *app) readPrompt(ctx context.Context, args []string) (string, error) {
+	if len(args) == 0 && !term.IsTerminal(a.stdin) {
+		args = []string{"-"}
+	}
+	for i, word := range args {
+		if word != "-" {
+			continue
+		}
+		input, err := readText(ctx, a.stdin, maxPrompt)
+		if err != nil {
+			return "", usageErrorf("standard input: %w", err)
+		}
+		if args[i] = strings.TrimRight(input, "\n"); i > 0 {
+			args[i] = "\n\n" + args[i]
+		}
+	}
+	prompt := strings.Join(args, " ")
+	if strings.TrimSpace(prompt) == "" {
+		return "", usageErrorf(`there is no prompt: pass one, as in paddock run "Explain this project", or pipe it in`)
+	}
+	return prompt, nil
+}
+
+// readText reads what a person typed or saved. A pipe that never ends does not outlast ctx.
+func readText(ctx context.Context, r io.Reader, limit int64) (string, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(r, limit+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case err := <-done:
+		if err != nil {
+			return "", err
+		}
+	}
+	if int64(len(data)) > limit {
+		return "", usageErrorf("it is larger than the limit of %d MiB", limit>>20)
+	}
+	return textfile.Decode(data)
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/internal/units"
+)
+
+func newThreadsCommand(a *app) *cobra.Command {
+	cmd := group("threads", "List, show, delete, prune, export and import threads",
+		asList(a, &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List threads, the latest first", Args: takes(0)}),
+		newShowCommand(a), newDeleteCommand(a), newPruneCommand(a),
+		newGrantsCommand(a), newRevokeCommand(a), newExportCommand(a), newImportCommand(a),
+	)
+	return asList(a, cmd)
+}
+
+// asList makes a command list threads.
+func asList(a *app, cmd *cobra.Command) *cobra.Command {
+	var query paddock.ThreadQuery
+	asJSON := cmd.Flags().Bool("json", false, "write JSON Lines")
+	cmd.Flags().StringVar((*string)(&query.Status), "status", "", "only threads that are idle, busy, interrupted or error")
+	cmd.Flags().StringVar(&query.Title, "search", "", "only threads whose title holds this `TEXT`")
+	cmd.Flags().IntVar(&query.Limit, "limit", 0, "at most `N` threads")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := oneOf("--status", string(query.Status), "idle", "busy", "interrupted", "error"); err != nil {
+			return err
+		}
+		if query.Limit < 0 {
+			return usageErrorf("--limit cannot be negative")
+		}
+		agent, err := a.openOffline(cmd.Context())
+		if err != nil {
+			return err
+		}
+		threads, err := agent.Threads(cmd.Context(), query)
+		if err != nil || *asJSON {
+			return errors.Join(err, writeLines(a, threads))
+		}
+		if len(threads) == 0 {
+			fmt.Fprintln(a.stderr, "No threads.")
+			return nil
+		}
+		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "THREAD\tSTATUS\tUPDATED\tTITLE")
+		for _, t := range threads {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", term.Line(t.ID), term.Line(string(t.Status)), humanize.Time(t.Updated), term.Line(term.Clip(t.Title, 60)))
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+func newDeleteCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "delete ID...", Aliases: []string{"rm"}, Short: "Delete threads and keep their audit records",
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeThreads,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			agent, err := a.openOffline(cmd.Context())
+			if err != nil {
+				return err
+			}
+			var failures []error
+			for _, id := range ids {
+				if err := agent.DeleteThread(cmd.Context(), id); err != nil {
+					failures = append(failures, err)
+				} else {
+					fmt.Fprintln(a.stdout, "Deleted", term.Line(id))
+				}
+			}
+			return errors.Join(failures...)
+		},
+	}
+}
+
+type pruneFlags struct {
+	olderThan       string
+	pending, dryRun bool
+}
+
+func newPruneCommand(a *app) *cobra.Command {
+	var flags pruneFlags
+	cmd := &cobra.Command{
+		Use: "prune", Short: "Delete old threads, and free the contents that nothing refers to", Args: takes(0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.prune(cmd.Context(), flags) },
+	}
+	cmd.Flags().StringVar(&flags.olderThan, "older-than", "30d", "delete threads that have not changed for this `AGE`")
+	cmd.Flags().BoolVar(&flags.pending, "pending", false, "also delete threads that wait for approval")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "name the threads and delete nothing")
+	return cmd
+}
+
+func (a *app) prune(ctx context.Context, flags pruneFlags) error {
+	var age units.Duration
+	if err := age.UnmarshalText([]byte(flags.olderThan)); err != nil {
+		return usageErrorf("--older-than: %w", err)
+	}
+	db, err := a.openDB(ctx)
+	if err != nil {
+		return err
+	}
+	old, err := db.Threads(ctx, storage.ThreadQuery{UpdatedBefore: time.Now().Add(-time.Duration(age))})
+	if err != nil {
+		return err
+	}
+	deleted := 0
+	for _, thread := range old {
+		id := term.Line(thread.ID)
+		if thread.Status == string(paddock.ThreadInterrupted) && !flags.pending {
+			fmt.Fprintf(a.stdout, "Kept %s: it waits for approval (--pending deletes it)\n", id)
+			continue
+		}
+		if flags.dryRun {
+			fmt.Fprintln(a.stdout, "Would delete", id)
+			continue
+		}
+		switch err := db.DeleteThread(ctx, thread.ID); {
+		case errors.Is(err, storage.ErrBusy):
+			fmt.Fprintf(a.stdout, "Kept %s: a run is at work in it\n", id)
+		case err == nil:
+			deleted++
+		case !errors.Is(err, storage.ErrNotFound):
+			return err
+		}
+	}
+	if flags.dryRun {
+		return nil
+	}
+	freed, err := db.Sweep(ctx)
+	fmt.Fprintf(a.stdout, "Deleted %s and freed %s of contents. The audit log is kept.\n", term.Plural(deleted, "thread"), humanize.Bytes(uint64(freed)))
+	return err
+}
+
+// completeThreads offers thread ids to the shell.
+func (a *app) completeThreads(cmd *cobra.Command, _ []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	db, err := a.openDB(cmd.Context())
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	threads, err := db.Threads(cmd.Context(), storage.ThreadQuery{Limit: 200})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	for _, thread := range threads {
+		// A server's users choose ids, and completion scripts expand what they are given.
+		if shellQuote(thread.ID) == thread.ID && term.Line(thread.ID) == thread.ID {
+			ids = append(ids, thread.ID)
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+// oneOf checks a flag that may be empty.
+func oneOf(flag, value string, allowed ...string) error {
+	if value != "" && !slices.Contains(allowed, value) {
+		return usageErrorf("%s cannot be %q: %s", flag, value, suggest.From(value, allowed))
+	}
+	return nil
+}
+
+func writeLines[T any](a *app, values []T) error {
+	for _, value := range values {
+		if err := term.WriteJSON(a.stdout, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+)
+
+// A turn shows the runs that follow one prompt, from pause to pause.
+type turn struct {
+	*app
+	agent   *paddock.Agent
+	printer term.Printer
+}
+
+func (a *app) newTurn(agent *paddock.Agent) *turn {
+	t := &turn{app: a, agent: agent, printer: term.Printer{Out: a.stderr, Style: term.StyleOf(a.stderr)}}
+	// Only once a reply is whole is it known to be the answer. Where both
+	// streams are the screen, that makes no difference.
+	t.printer.Stream = term.IsTerminal(a.stdout) && term.IsTerminal(a.stderr)
+	info := agent.Info()
+	if strings.HasPrefix(info.Model.Name, "script:") && !a.end.wanted {
+		fmt.Fprintln(a.stderr, t.printer.Style.Dim("The model is scripted ("+term.Line(info.Model.Name)+"): it plays fixed steps."))
+	}
+	for _, warning := range info.Warnings {
+		a.warn(warning)
+	}
+	return t
+}
+
+// expectCalls lets the printer name the calls that an earlier process left open.
+func (t *turn) expectCalls(thread *paddock.Thread) {
+	messages := slices.Clone(thread.Messages)
+	for _, task := range thread.Tasks {
+		messages = append(messages, task.Messages...)
+	}
+	for _, message := range messages {
+		t.printer.Expect(message.Calls...)
+	}
+}
+
+// follow shows a run and, for as long as a person answers its pauses, the runs after it.
+func (t *turn) follow(ctx context.Context, run *paddock.Run) error {
+	id := run.Thread()
+	t.end.thread = id
+	for {
+		result, err := t.watch(ctx, run)
+		t.end.result = result
+		switch {
+		case result.Status == paddock.Cancelled:
+			return fmt.Errorf("cancelled. The thread is kept: continue it with %s", t.commandLine("resume", id))
+		case err != nil:
+			return fmt.Errorf("%w\nThe thread is kept: try again with %s", err, t.commandLine("resume", id))
+		case result.Interrupt == nil:
+			return t.finish(id, result)
+		}
+		if run, err = t.review(ctx, id, result.Interrupt); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *turn) watch(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
+	// A cancelled run has still to say how it ended.
+	for event, err := range run.Events(context.WithoutCancel(ctx)) {
+		if err != nil {
+			break
+		}
+		if !t.end.wanted {
+			t.printer.Print(event)
+		} else if err := term.WriteJSON(t.stdout, event); err != nil {
+			run.Cancel() // nobody is listening
+			break
+		}
+	}
+	t.printer.EndLine()
+	return run.Wait()
+}
+
+func (t *turn) finish(id string, result paddock.Result) (err error) {
+	switch {
+	case t.end.wanted:
+		return nil
+	case result.Output != nil:
+		err = term.WriteJSON(t.stdout, result.Output)
+	case !t.printer.Stream && result.Text != "":
+		_, err = fmt.Fprintln(t.stdout, strings.TrimSuffix(term.Prose(result.Text), "\n"))
+	}
+	summary := "thread " + term.Line(id)
+	if tokens := result.Usage.Total(); tokens > 0 {
+		summary += ", " + term.Plural(tokens, "token")
+	}
+	fmt.Fprintln(t.stderr, t.printer.Style.Dim(summary))
+	return err
+}
+
+// review asks the person at the terminal and resumes the thread. With nobody
+// to ask, or no decision, it says how to resume and returns errPaused.
+func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt) (*paddock.Run, error) {
+	if t.end.wanted {
+		return nil, errPaused
+	}
+	files, err := t.agent.Workspace(context.WithoutCancel(ctx), id, "")
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	if term.IsTerminal(t.stdin) && term.IsTerminal(t.stderr) {
+		reviewer := term.Reviewer{Out: t.stderr, Style: t.printer.Style, ReadLine: term.LineReader(t.stdin, t.stderr)}
+		decisions, err := reviewer.Review(ctx, pending, files)
+		if err == nil {
+			return t.answer(ctx, id, pending, decisions)
+		}
+		if !errors.Is(err, term.ErrUndecided) {
+			return nil, err
+		}
+		if len(decisions) > 0 {
+			fmt.Fprintln(t.stderr, "Nothing was decided, since some of the actions were left open.")
+		}
+	} else if showCards(ctx, t.stderr, pending, files, term.CardLines) {
+		fmt.Fprintln(t.stderr, "  See it all with:", t.commandLine("threads show", id))
+	}
+	fmt.Fprintf(t.stderr, "\nPaused for approval. Answer with one of:\n  %s\n  %s\n",
+		t.commandLine("resume", id, "--approve"), t.commandLine("resume", id, "--reject=WHY"))
+	return nil, errPaused
+}
+
+func (t *turn) answer(ctx context.Context, id string, pending *paddock.Interrupt, decisions []paddock.Decision) (*paddock.Run, error) {
+	return t.agent.Resume(ctx, paddock.Answer{Thread: id, Interrupt: pending.ID, Decisions: decisions, User: osUser()})
+}
+
+// showCards shows all that an interrupt asks, and reports whether the limit of lines cut any short.
+func showCards(ctx context.Context, w io.Writer, pending *paddock.Interrupt, files term.Files, limit int) (cut bool) {
+	for i := range pending.Actions {
+		cut = term.Card{Interrupt: pending, Index: i, Files: files}.Write(ctx, w, term.StyleOf(w), limit) || cut
+	}
+	return cut
+}
+
+// commandLine returns a command on a thread, ready to paste into a shell, with
+// the flags by which this one found the thread.
+func (a *app) commandLine(command, thread string, flags ...string) string {
+	add := func(flag, value string) {
+		if value != "" {
+			flags = append(flags, flag, shellQuote(value))
+		}
+	}
+	if a.configFlag != defaultConfig {
+		add("--config", a.configFlag)
+	}
+	add("--data", a.dataFlag)
+	if database, err := url.Parse(a.databaseFlag); err == nil && database.RawQuery == "" && !strings.Contains(database.User.String(), ":") {
+		add("--database", a.databaseFlag)
+	} else {
+		add("--database", "URL") // it may hold a password
+	}
+	if command == "resume" {
+		add("--model", a.modelFlag)
+	}
+	words := append([]string{shellQuote(thread)}, flags...)
+	if strings.HasPrefix(thread, "-") {
+		words = append(flags, "--", shellQuote(thread))
+	}
+	return term.Line("paddock " + command + " " + strings.Join(words, " "))
+}
+
+func shellQuote(word string) string {
+	quoted, err := syntax.Quote(word, syntax.LangBash)
+	if err != nil {
+		return fmt.Sprintf("%q", word) // no shell can pass it
+	}
+	return quoted
+}

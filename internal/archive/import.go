@@ -1,0 +1,167 @@
+package archive
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// maxPart bounds the manifest and each log and chain, which are held in memory.
+const maxPart = 2 << 30
+
+// Import adds an archive's threads to a database, each whole or not at all, and
+// returns the ids of those that it added. It replaces nothing: a thread that
+// cannot be added is named in the error, and the others are still tried.
+func Import(ctx context.Context, db storage.DB, r io.ReaderAt, size int64) (added []string, err error) {
+	archive, err := zip.NewReader(r, size)
+	if err != nil {
+		return nil, fmt.Errorf("this is not a whole export of threads: %w", err)
+	}
+	var index manifest
+	data, err := readPart(archive, "manifest.json")
+	if err == nil {
+		err = json.Unmarshal(data, &index)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("this is not a whole export of threads: %w", err)
+	case index.Format != format:
+		return nil, errors.New("this is not an export of threads: make one with paddock threads export")
+	case index.Version != version:
+		return nil, fmt.Errorf("the export has format %d and this Paddock reads format %d: upgrade it", index.Version, version)
+	}
+	var failures []error
+	for i, thread := range index.Threads {
+		if err := ctx.Err(); err != nil {
+			return added, err
+		}
+		if err := importThread(ctx, db, archive, folderOf(i), thread); err != nil {
+			failures = append(failures, fmt.Errorf("thread %q: %w", thread.ID, err))
+		} else {
+			added = append(added, string(thread.ID))
+		}
+	}
+	return added, errors.Join(failures...)
+}
+
+func importThread(ctx context.Context, db storage.DB, archive *zip.Reader, folder string, r row) (err error) {
+	batch, err := readBatch(archive, folder, r)
+	if err != nil {
+		return fmt.Errorf("the export is damaged: %w", err)
+	}
+	id := string(r.ID)
+	err = db.CreateThread(ctx, storage.Thread{
+		ID: id, Agent: r.Agent, Owner: string(r.Owner), Status: r.Status, Title: r.Title,
+		Metadata: r.Metadata, Origin: rand.Text(), Created: r.Created, Updated: r.Updated,
+	})
+	if errors.Is(err, storage.ErrExists) {
+		return fmt.Errorf("it %w here: to replace it, delete it first", err)
+	} else if err != nil {
+		return err
+	}
+	lease, err := db.Acquire(ctx, id)
+	if err != nil {
+		return err
+	}
+	if batch.Audit, err = newLinks(ctx, db, lease, batch.Audit); err == nil {
+		err = importContents(ctx, db, archive, folder+"contents", r)
+	}
+	if err == nil {
+		err = db.Commit(ctx, lease, batch)
+	}
+	ctx = context.WithoutCancel(ctx)
+	released := db.Release(ctx, lease)
+	if err != nil {
+		return errors.Join(err, released, db.DeleteThread(ctx, id))
+	}
+	return released
+}
+
+// readBatch reads a thread's log and chain, and checks both.
+func readBatch(archive *zip.Reader, folder string, r row) (*storage.Batch, error) {
+	log, logErr := readPart(archive, folder+"log.jsonl")
+	chain, chainErr := readPart(archive, folder+"audit.txt")
+	if err := errors.Join(logErr, chainErr); err != nil {
+		return nil, err
+	}
+	batch := &storage.Batch{Sync: true}
+	for line := range bytes.Lines(log) {
+		seq := int64(len(batch.Entries) + 1)
+		if !json.Valid(line) {
+			return nil, fmt.Errorf("entry %d is not JSON", seq)
+		}
+		batch.Entries = append(batch.Entries, storage.Entry{Seq: seq, Data: bytes.TrimSuffix(line, []byte("\n"))})
+	}
+	var link storage.Link
+	for line := range bytes.Lines(chain) {
+		hash, body, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
+		if link = link.Next(body); link.Hash != string(hash) {
+			return nil, fmt.Errorf("the audit chain breaks at record %d", link.Seq)
+		}
+		batch.Audit = append(batch.Audit, link)
+	}
+	if len(batch.Entries) != r.Entries || len(batch.Audit) != r.Links {
+		return nil, fmt.Errorf("it has %d of %d entries and %d of %d audit records", len(batch.Entries), r.Entries, len(batch.Audit), r.Links)
+	}
+	return batch, nil
+}
+
+// newLinks returns the links that the database lacks. It has some if the
+// thread was here before, since deleting a thread keeps its chain.
+func newLinks(ctx context.Context, db storage.DB, lease *storage.Lease, links []storage.Link) ([]storage.Link, error) {
+	shared := min(lease.AuditHead.Seq, int64(len(links)))
+	if shared == 0 {
+		return links, nil
+	}
+	for kept, err := range db.Links(ctx, lease.Thread.ID, shared-1) {
+		if err != nil {
+			return nil, err
+		}
+		if kept.Hash == links[shared-1].Hash {
+			return links[shared:], nil
+		}
+		break
+	}
+	return nil, errors.New("this database keeps a different audit chain under that id: import into another database")
+}
+
+func importContents(ctx context.Context, db storage.DB, archive *zip.Reader, folder string, r row) error {
+	files, err := fs.ReadDir(archive, folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(files) != r.Contents {
+		return fmt.Errorf("the export is damaged: it has %d of %d contents", len(files), r.Contents)
+	}
+	for _, file := range files {
+		content, err := archive.Open(folder + "/" + file.Name())
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(db.PutBlob(ctx, string(r.ID), file.Name(), content), content.Close()); err != nil {
+			return fmt.Errorf("content %s: %w", file.Name(), err)
+		}
+	}
+	return nil
+}
+
+func readPart(archive *zip.Reader, name string) ([]byte, error) {
+	file, err := archive.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// The zip reader refuses a file that runs past its declared size.
+	if info, err := file.Stat(); err != nil || info.Size() < 0 || info.Size() > maxPart {
+		return nil, errors.Join(err, fmt.Errorf("%s is larger than %d bytes", name, int64(maxPart)))
+	}
+	return io.ReadAll(file)
+}
