@@ -149,7 +149,14 @@ func (v *View) judge(op policy.Op, name string) policy.Verdict {
 }
 
 // judgeHardLinks adds the verdicts of a file's hard links to its own.
+//
+// A write replaces one name and leaves the file to the others. So where a name
+// keeps a file from being read, be it a hard or a symbolic link, that holds for
+// writing it too.
 func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
+	if own.Op == policy.Write && it.isLink() {
+		return inherit(own, v.judge(policy.Read, own.Path))
+	}
 	if it.Links < 2 || !it.Mode.IsRegular() || own.Mode == policy.Deny || !v.w.restricts(own.Op) && !v.w.gate.index.hides() {
 		return own
 	}
@@ -159,6 +166,9 @@ func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
 	}
 	for _, name := range known.names[it.ID] {
 		own = inherit(own, v.judge(own.Op, name))
+		if own.Op == policy.Write && len(known.names[it.ID]) > 1 {
+			own = inherit(own, v.judge(policy.Read, name))
+		}
 	}
 	return own
 }
