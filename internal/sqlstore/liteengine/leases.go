@@ -15,7 +15,8 @@ import (
 // A lease does not expire: it lasts until its release or its holder's death.
 // A frozen process keeps its threads, and nothing is done twice when it wakes.
 type leaseState struct {
-	head, auditHead int64
+	head      int64
+	auditHead storage.Link
 	// The thread's time of update is in three indexes, which would double the
 	// pages that a commit writes. So it is stored once a second and on release.
 	updated, stored time.Time
@@ -70,7 +71,7 @@ func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string
 	if err != nil {
 		return nil, err
 	}
-	hold.State = &leaseState{head: lease.Thread.Head, auditHead: lease.AuditHead.Seq}
+	hold.State = &leaseState{head: lease.Thread.Head, auditHead: lease.AuditHead}
 	if lease.AuditHead.Seq > sealed {
 		if err := seal(ctx, tx, id, lease.AuditHead); err != nil {
 			return nil, err
@@ -87,7 +88,7 @@ func (e *engine) Commit(ctx context.Context, lease *storage.Lease, batch *storag
 	}
 	defer hold.Unlock()
 	state := hold.State.(*leaseState)
-	if err := batch.Check(state.head, state.auditHead); err != nil {
+	if err := batch.Check(state.head, state.auditHead.Seq); err != nil {
 		return storage.ThreadError(lease.Thread.ID, err)
 	}
 
@@ -113,7 +114,9 @@ func (e *engine) Commit(ctx context.Context, lease *storage.Lease, batch *storag
 		return storage.ThreadError(lease.Thread.ID, e.Explain(err))
 	}
 	state.head += int64(len(batch.Entries))
-	state.auditHead += int64(len(batch.Audit))
+	if n := len(batch.Audit); n > 0 {
+		state.auditHead = batch.Audit[n-1]
+	}
 	if state.updated = now; touch {
 		state.stored = now
 	}
@@ -161,7 +164,7 @@ func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
 	id, state := lease.Thread.ID, hold.State.(*leaseState)
 
 	release := func(tx sqlstore.Querier) error {
-		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL, sealed = ? WHERE key = ? AND epoch = ?`, state.auditHead, hold.Key, lease.Epoch)
+		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL, sealed = ? WHERE key = ? AND epoch = ?`, state.auditHead.Seq, hold.Key, lease.Epoch)
 		if err != nil || n == 0 {
 			return err
 		}
@@ -170,14 +173,10 @@ func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
 				return err
 			}
 		}
-		if state.auditHead == lease.AuditHead.Seq {
+		if state.auditHead.Seq == lease.AuditHead.Seq {
 			return nil
 		}
-		head, err := sqlstore.AuditHead(ctx, tx, id)
-		if err != nil {
-			return err
-		}
-		return seal(ctx, tx, id, head)
+		return seal(ctx, tx, id, state.auditHead)
 	}
 	defer e.leased.Delete(id)
 	if err := e.writer.do(&job{fn: release}); err != nil {

@@ -35,8 +35,9 @@ func (w *Writer) Step() (*storage.Batch, int) {
 // Benchmark measures a step's commit: on a short thread, on a long one, and on many at once.
 func Benchmark(b *testing.B, open func(testing.TB) storage.DB) {
 	step := func(b *testing.B, w *Writer) {
-		if batch, _ := w.Step(); !b.Failed() {
-			equal(b, "a commit", w.Commit(b, batch), nil)
+		batch, _ := w.Step()
+		if err := w.Commit(b, batch); err != nil {
+			b.Error(err)
 		}
 	}
 	for _, history := range []int{100, 10_000} {
@@ -71,4 +72,39 @@ func Benchmark(b *testing.B, open func(testing.TB) storage.DB) {
 		wg.Wait()
 		b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commits/s")
 	})
+}
+
+// BenchmarkSearch measures pages of a search among 100,000 threads.
+func BenchmarkSearch(b *testing.B, db storage.DB) {
+	var created atomic.Int64
+	var wg sync.WaitGroup
+	for range 64 {
+		wg.Go(func() {
+			for n := created.Add(1); n <= 100_000; n = created.Add(1) {
+				equal(b, "creating", db.CreateThread(b.Context(), storage.Thread{
+					ID: fmt.Sprint(n), Agent: "agent", Owner: fmt.Sprint("user ", n%500), Title: fmt.Sprint("Please mend fault ", n),
+					Metadata: map[string]any{"common": true, "rare": n % 10_000},
+				}), nil)
+			}
+		})
+	}
+	wg.Wait()
+	OK(b, errOf(db.Sweep(b.Context())))
+	for name, query := range map[string]storage.ThreadQuery{
+		"newest":          {},
+		"owner":           {Agent: "agent", Owner: new("user 7")},
+		"status":          {Status: "idle"},
+		"common metadata": {Metadata: map[string]any{"common": true}},
+		"rare metadata":   {Agent: "agent", Metadata: map[string]any{"common": true, "rare": 7}},
+		"rare title":      {Title: "fault 12345"},
+	} {
+		query.Limit = 20
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if found, err := db.Threads(b.Context(), query); err != nil || len(found) == 0 {
+					b.Fatal(len(found), err)
+				}
+			}
+		})
+	}
 }

@@ -2,10 +2,12 @@
 package storagetest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/paddock/paddock/internal/storage"
@@ -45,12 +47,20 @@ type Writer struct {
 // Begin leases a thread, creating it if need be.
 func Begin(t testing.TB, db storage.DB, id string) *Writer {
 	t.Helper()
-	if err := db.CreateThread(t.Context(), storage.Thread{ID: id}); !errors.Is(err, storage.ErrExists) {
-		OK(t, err)
-	}
-	lease, err := db.Acquire(t.Context(), id)
+	w, err := begin(t.Context(), db, id)
 	OK(t, err)
-	return &Writer{DB: db, Lease: lease, head: lease.Thread.Head, link: lease.AuditHead}
+	return w
+}
+
+func begin(ctx context.Context, db storage.DB, id string) (*Writer, error) {
+	if err := db.CreateThread(ctx, storage.Thread{ID: id}); err != nil && !errors.Is(err, storage.ErrExists) {
+		return nil, err
+	}
+	lease, err := db.Acquire(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{DB: db, Lease: lease, head: lease.Thread.Head, link: lease.AuditHead}, nil
 }
 
 // Batch returns the next batch: for each text an entry, an audit record and a content.
@@ -68,7 +78,11 @@ func (w *Writer) Batch(texts ...string) *storage.Batch {
 
 // Commit commits a batch and, if that succeeds, moves past it.
 func (w *Writer) Commit(t testing.TB, batch *storage.Batch) error {
-	if err := w.DB.Commit(t.Context(), w.Lease, batch); err != nil {
+	return w.commit(t.Context(), batch)
+}
+
+func (w *Writer) commit(ctx context.Context, batch *storage.Batch) error {
+	if err := w.DB.Commit(ctx, w.Lease, batch); err != nil {
 		return err
 	}
 	w.head += int64(len(batch.Entries))
@@ -100,6 +114,16 @@ func Is(t testing.TB, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+// Says ends the test unless err's text has all the phrases.
+func Says(t testing.TB, err error, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Fatalf("got error %v, want one that says %q", err, phrase)
+		}
 	}
 }
 
