@@ -32,14 +32,14 @@ const (
 // A Config says how commands run. The zero value is a sandbox with no network.
 type Config struct {
 	// Workdir is the workspace path where commands start. The default is the
-	// first disk mount, or else "/".
+	// mount "/workspace", or else the first disk mount, or else "/".
 	Workdir string
 	// Timeout is the longest that a command may run. A call may ask for less.
 	Timeout time.Duration
 
 	// Scratch holds patterns of workspace paths, such as build output, that
-	// commands may write without approval although an interrupt rule covers
-	// them. A deny rule still binds.
+	// commands may write whatever the rules say. What they write there is not
+	// judged and not kept: it lasts until the command ends.
 	Scratch []string
 	// Expose holds absolute host paths that commands may read, beside the
 	// system's directories and the toolchains on PATH.

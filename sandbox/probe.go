@@ -2,11 +2,22 @@ package sandbox
 
 import (
 	"context"
-	"errors"
+	"fmt"
+
+	"github.com/paddock/paddock/internal/jail"
 )
 
 // Probe starts a trial sandbox and describes what is in force. An error says
 // why commands cannot run here, and how to mend that.
 func Probe(ctx context.Context, cfg Config) (description string, err error) {
-	return "", errors.New("this build has no launcher")
+	if cfg.Unconfined {
+		return "unconfined: commands run on the host, the rules do not bind them, and each waits for approval", nil
+	}
+	if description, err = jail.Probe(ctx, cfg.Launcher); err != nil {
+		return "", err
+	}
+	if len(cfg.Network) == 0 {
+		return description + ", no network", nil
+	}
+	return fmt.Sprintf("%s, network only to %v", description, cfg.Network), nil
 }

@@ -12,6 +12,7 @@
 package jail
 
 import (
+	"errors"
 	"path"
 	"strings"
 )
@@ -23,6 +24,9 @@ const (
 	Temp    = Private + "/tmp"
 	Cache   = Private + "/cache"
 )
+
+// ErrNotStarted means that a command did not run at all.
+var ErrNotStarted = errors.New("the sandbox did not start")
 
 // Limits bound what a command uses.
 type Limits struct {

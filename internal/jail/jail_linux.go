@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -135,7 +136,7 @@ func (j *Jail) Run(ctx context.Context, c Command) (code int, err error) {
 		}
 	}
 	if err != nil {
-		return 0, err
+		return 0, j.explain(err)
 	}
 
 	var background sync.WaitGroup
@@ -156,7 +157,7 @@ func (j *Jail) Run(ctx context.Context, c Command) (code int, err error) {
 	_ = json.NewEncoder(j.spec).Encode(spec) // if the process is gone, its report says why
 	_, socket, err := j.expect(boot.Started)
 	if err != nil {
-		return 0, errors.Join(context.Cause(ctx), j.explain(err))
+		return 0, cmp.Or(context.Cause(ctx), j.explain(err))
 	}
 	background.Go(func() { _, _ = io.Copy(c.Output, j.output) })
 	background.Go(func() { stop(watch(ctx, j.first.Pid, j.limits, tmpfs, staged)) })

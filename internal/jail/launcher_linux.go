@@ -4,21 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/paddock/paddock/internal/jail/boot"
 )
 
 // A Launcher is a way of starting jails that works on this machine.
@@ -36,9 +29,21 @@ func (l *Launcher) String() string {
 	return how + ", overlay in " + cmp.Or(l.stageIn, where) + ", seccomp, no capabilities"
 }
 
+// Probe describes the launcher that [Find] returns for this machine.
+func Probe(ctx context.Context, name string) (string, error) {
+	l, err := Find(ctx, name, NewHost(nil))
+	if err != nil {
+		return "", err
+	}
+	return l.String(), nil
+}
+
 // Find returns the first launcher that passes a trial. name is "namespaces",
 // "bubblewrap", or empty for either. An error says how to mend the machine.
 func Find(ctx context.Context, name string, h *Host) (*Launcher, error) {
+	if !slices.Contains([]string{"", "namespaces", "bubblewrap"}, name) {
+		return nil, fmt.Errorf("there is no launcher %q: use namespaces or bubblewrap", name)
+	}
 	// A stage must lie where no command and no tool can see it.
 	dirs := slices.DeleteFunc([]string{Resolve(os.TempDir()), Resolve("/var/tmp"), Resolve("/dev/shm")}, func(dir string) bool {
 		return within(dir, h.secrets) || h.Shows(dir) || strings.ContainsAny(dir, `,:\`)
@@ -140,11 +145,11 @@ func (j *Jail) explain(err error) error {
 		point := strings.ReplaceAll(fields[1], `\040`, " ")
 		for _, l := range j.layers {
 			if l.source == l.Lower && point != l.Lower && Within(point, l.Lower) {
-				return fmt.Errorf("another file system is mounted at %s, and an overlay cannot cover it: unmount it, or give the agent a folder without it", Rebase(point, l.Lower, l.Path))
+				return fmt.Errorf("%w: another file system is mounted at %s, and an overlay cannot cover it. Unmount it, or give the agent a folder without it", ErrNotStarted, Rebase(point, l.Lower, l.Path))
 			}
 		}
 	}
-	return fmt.Errorf("starting the sandbox: %w", err)
+	return fmt.Errorf("%w: %w", ErrNotStarted, err)
 }
 
 // identity maps ids to themselves. A user may map only their own. Root maps all
@@ -164,89 +169,4 @@ func identity(table string, own int) []syscall.SysProcIDMap {
 		return []syscall.SysProcIDMap{{ContainerID: own, HostID: own, Size: 1}}
 	}
 	return ranges
-}
-
-// startBubblewrap has bubblewrap build the sandbox and start this program as
-// its first process.
-func (j *Jail) startBubblewrap() error {
-	self, err := os.OpenFile("/proc/self/exe", unix.O_PATH, 0)
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	// The first process loads libraries from inside the sandbox, so it is
-	// filtered from the start.
-	filter, err := filterPipe()
-	if err != nil {
-		return err
-	}
-	defer filter.Close()
-	info, infoEnd, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer info.Close()
-
-	args := strings.Fields(`--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
-		--hostname sandbox --as-pid-1 --die-with-parent --new-session --cap-drop ALL --seccomp 5 --info-fd 6 --argv0 ` + boot.Name)
-	for _, m := range j.mounts {
-		args = append(args, bubblewrapMount(m)...)
-	}
-	cmd := exec.Command(j.launcher.bwrap, append(args, "/proc/self/fd/4")...)
-	cmd.ExtraFiles = []*os.File{self, filter, infoEnd}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = j.start(cmd)
-	infoEnd.Close()
-	if err != nil {
-		return err
-	}
-	// Killing bubblewrap itself would not wait for the namespace to empty.
-	var started struct {
-		PID int `json:"child-pid"`
-	}
-	if json.NewDecoder(info).Decode(&started) != nil || started.PID <= 0 {
-		_, _, err := j.expect(boot.Failed)
-		return errors.Join(errors.New("bubblewrap did not start"), err)
-	}
-	j.first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
-	_, _ = io.Copy(io.Discard, info)         // bubblewrap dies if its last write is refused
-	return nil
-}
-
-func bubblewrapMount(m boot.Mount) (args []string) {
-	switch {
-	case m.Kind == boot.Proc:
-		return []string{"--proc", m.Target, "--remount-ro", m.Target}
-	case m.Kind == boot.Device:
-		return []string{"--dev-bind", m.Sources[0], m.Target}
-	case m.Kind == boot.Bind && m.Writable:
-		return []string{"--bind", m.Sources[0], m.Target}
-	case m.Kind == boot.Bind:
-		return []string{"--ro-bind", m.Sources[0], m.Target}
-	}
-	for _, source := range slices.Backward(m.Sources) {
-		args = append(args, "--overlay-src", source)
-	}
-	if m.Writable {
-		return append(args, "--overlay", m.Upper, m.Work, m.Target)
-	}
-	return append(args, "--ro-overlay", m.Target)
-}
-
-// filterPipe returns a pipe that holds the seccomp program.
-func filterPipe() (*os.File, error) {
-	filter, err := boot.Filter()
-	if err != nil {
-		return nil, err
-	}
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-	if err := binary.Write(w, binary.NativeEndian, filter); err != nil {
-		r.Close()
-		return nil, err
-	}
-	return r, nil
 }

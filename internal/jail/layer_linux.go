@@ -45,6 +45,24 @@ func (l *Layer) Replace(p string, content []byte, modified time.Time) error {
 	return errors.Join(os.WriteFile(name, content, 0o644), os.Chtimes(name, modified, modified))
 }
 
+// Open opens the tree's file at p. It returns nil unless that is a regular
+// file, not hidden, with no link on the way.
+func (l *Layer) Open(p string) (*os.File, fs.FileInfo) {
+	info, at := l.lookup(p)
+	if info == nil || at != p || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := os.OpenFile(l.Real(p), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil
+	}
+	if opened, err := file.Stat(); err != nil || !os.SameFile(info, opened) {
+		file.Close()
+		return nil, nil
+	}
+	return file, info
+}
+
 // Real returns where this process finds the file that lies under p.
 func (l *Layer) Real(p string) string { return Rebase(p, l.Path, l.Lower) }
 

@@ -51,11 +51,14 @@ type Layout struct {
 	Added []string
 	// Covered holds workspace paths that the command cannot see for them.
 	Covered []string
+	// Made holds the directories that were asked for and that the workspace lacks.
+	Made []string
 }
 
 // Furnish adds the host's directories, devices and private space to the layers,
 // which must be complete. cacheDir is the host directory to show at [Cache], if any.
-func (j *Jail) Furnish(h *Host, cacheDir string) (Layout, error) {
+// Those of dirs that the workspace lacks are shown empty.
+func (j *Jail) Furnish(h *Host, cacheDir string, dirs ...string) (Layout, error) {
 	if err := j.mkdirs("root", "private", "private/home", "private/tmp", "private/cache", "shm"); err != nil {
 		return Layout{}, err
 	}
@@ -90,9 +93,11 @@ func (j *Jail) Furnish(h *Host, cacheDir string) (Layout, error) {
 		errs = append(errs, j.place(e))
 	}
 	errs = append(errs, j.furnishAccount(h))
-	if l := j.LayerOf("/tmp"); l.Path != "/tmp" {
-		if info, _ := l.lookup("/tmp"); info == nil {
-			errs = append(errs, l.addPoint(entry{target: "/tmp", dir: true}))
+	for _, dir := range dirs {
+		l := j.LayerOf(dir)
+		if info, _ := l.lookup(dir); info == nil && !h.Shows(dir) {
+			j.layout.Made = append(j.layout.Made, dir)
+			errs = append(errs, l.addPoint(entry{target: dir, dir: true}))
 		}
 	}
 	slices.SortStableFunc(j.mounts, func(a, b boot.Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })

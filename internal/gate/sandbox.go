@@ -1,0 +1,98 @@
+package gate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/paddock/paddock/internal/rules"
+)
+
+const ruleUnseen = "built-in default (a command replaced a file that it could not read, and may have meant to add to it)"
+
+// GuardedHostPaths returns the configuration's Hidden and Protected paths, with links resolved.
+func (g *Gate) GuardedHostPaths() (hidden, protected []string) {
+	for _, host := range g.index.guarded {
+		if host.hidden {
+			hidden = append(hidden, string(host.Folder))
+		} else {
+			protected = append(protected, string(host.Folder))
+		}
+	}
+	return hidden, protected
+}
+
+// Mounts returns the mounts in order of path, with those of the harness's own
+// that hold something.
+func (v *View) Mounts(ctx context.Context) ([]MountInfo, error) {
+	infos := v.w.gate.Mounts()
+	for _, name := range []string{ResultsDir, HistoryDir} {
+		if _, exists, err := v.foreignKind(ctx, name); err != nil {
+			return nil, err
+		} else if exists {
+			infos = append(infos, MountInfo{Path: name, Kind: "state", ReadOnly: true})
+		}
+	}
+	slices.SortFunc(infos, func(a, b MountInfo) int { return comparePaths(a.Path, b.Path) })
+	return infos, nil
+}
+
+// Audience returns a name that views share only if they are one user's, over
+// the same mounts and under the same rules.
+func (v *View) Audience() string {
+	hidden, _ := v.w.gate.GuardedHostPaths()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", v.w.session.User, v.w.digest(), hidden, v.w.gate.Mounts()))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (w *Workspace) digest() (digest string) {
+	for _, set := range w.rules {
+		digest += set.Digest()
+	}
+	return digest
+}
+
+// StageWritten is [View.Stage] for what a command left. The command saw no file
+// where it may not read, so replacing one there waits for approval. Off disk it
+// saw what [View.CopyOut] copied, so replacing anything newer is a conflict.
+func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
+	name, err := rules.CleanExact(path)
+	if err != nil {
+		return err
+	}
+	if err := v.Stage(ctx, name, mode, content); err != nil {
+		return err
+	}
+	v.mu.RLock()
+	d := v.staged[name]
+	_, seen := v.seen[name]
+	v.mu.RUnlock()
+	if d == nil || d.before == nil || isDir(d.before) {
+		return nil
+	}
+	it, err := v.w.lstat(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case !v.readable(place{item: it, named: name, path: name}):
+		v.Hold(name, ruleUnseen)
+	case !seen && !v.w.gate.mountOf(name).onDisk():
+		return &ConflictError{[]string{name}}
+	}
+	return nil
+}
+
+// Hold makes the change that is staged at a clean path wait for approval.
+func (v *View) Hold(name, rule string) {
+	v.writing.Lock()
+	defer v.writing.Unlock()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if d := v.staged[name]; d != nil {
+		d.verdict = stricter(d.verdict, hold(name, rule))
+	}
+}

@@ -1,0 +1,16 @@
+package rules
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+)
+
+// Digest returns a text that two sets share only if they give the same verdicts.
+func (s *Set) Digest() string {
+	sum := sha256.New()
+	for _, e := range s.entries {
+		fmt.Fprintf(sum, "%d %d %q %q %t\n", e.ops, e.mode, e.glob, e.text, s.folds)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -1,0 +1,125 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/jail"
+	"github.com/paddock/paddock/policy"
+)
+
+// collect stages what the command did in its view.
+func (n *session) collect(ctx context.Context) error {
+	var scratch, special []string
+	written := map[string]string{} // host path → workspace path, where mounts share a folder
+	for i, layer := range n.jail.Layers() {
+		m := n.shown[i]
+		shared := n.sharesFolder(m)
+		err := layer.Changes(func(c jail.Change) error {
+			if err := context.Cause(ctx); err != nil {
+				return err
+			}
+			if top := n.scratchAbove(ctx, c.Path); top != "" {
+				if len(scratch) == 0 || scratch[len(scratch)-1] != top {
+					scratch = append(scratch, top)
+				}
+				return nil
+			}
+			if c.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+				special = append(special, c.Path)
+				return nil
+			}
+			if m.HostDir != "" && n.raced(layer, c) {
+				return fmt.Errorf("conflict: %s was changed by someone else while the command ran", c.Path)
+			}
+			if shared && !c.Mode.IsDir() {
+				if other, ok := written[layer.Real(c.Path)]; ok && other != c.Path {
+					return fmt.Errorf("conflict: the command changed one file under two names, %s and %s", other, c.Path)
+				}
+				written[layer.Real(c.Path)] = c.Path
+			}
+			return n.stage(ctx, c)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(scratch) > 0 {
+		n.notes = append(n.notes, "Changes in scratch space were not kept: "+summary(scratch))
+	}
+	if len(special) > 0 {
+		n.notes = append(n.notes, "Pipes and sockets were not kept: "+summary(special))
+	}
+	return nil
+}
+
+func (n *session) stage(ctx context.Context, c jail.Change) error {
+	if c.Removed {
+		return n.view.StageRemove(ctx, c.Path)
+	}
+	if c.Mode.IsDir() {
+		return n.view.StageWritten(ctx, c.Path, c.Mode, nil)
+	}
+	file, err := c.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var content io.Reader = file
+	if index := n.indexes[c.Path]; index != nil && index.unknown {
+		defer n.view.Hold(c.Path, ruleUnmarked)
+	} else if index != nil && c.Mode.IsRegular() {
+		if content, err = unmaskIndex(c.Path, index, file); err != nil {
+			return err
+		}
+	}
+	return n.view.StageWritten(ctx, c.Path, c.Mode, content)
+}
+
+// scratchAbove returns the topmost scratch path that p lies in, or "". Programs
+// take /tmp for granted, so it is scratch where the rules would refuse it.
+func (n *session) scratchAbove(ctx context.Context, p string) (top string) {
+	if jail.Within(p, "/tmp") && slices.Contains(n.layout.Made, "/tmp") {
+		if verdict, err := n.view.Aside().Judge(ctx, policy.Write, p); err == nil && verdict.Mode == policy.Deny {
+			return "/tmp"
+		}
+	}
+	for ; len(n.cfg.Scratch) > 0 && p != "/"; p = path.Dir(p) {
+		if n.scratch(p) {
+			top = p
+		}
+	}
+	return top
+}
+
+// raced reports whether a file on disk has changed under the command.
+func (n *session) raced(layer *jail.Layer, c jail.Change) bool {
+	switch {
+	case c.Before != nil:
+		return !c.Before.IsDir() && n.changedSinceStart(c.Before)
+	case c.Mode.IsDir() || !c.Copied():
+		return false
+	}
+	// It was copied from a file that is not there: the command moved it here, or
+	// someone else deleted it. Only they can have changed the real directory.
+	dir, err := os.Stat(layer.Real(path.Dir(c.Path)))
+	return err == nil && n.changedSinceStart(dir)
+}
+
+func (n *session) changedSinceStart(info fs.FileInfo) bool {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()).After(n.began)
+}
+
+func (s *confined) sharesFolder(m gate.MountInfo) bool {
+	return m.HostDir != "" && slices.ContainsFunc(s.mounts, func(other gate.MountInfo) bool {
+		return other != m && other.HostDir != "" && (jail.Within(m.HostDir, other.HostDir) || jail.Within(other.HostDir, m.HostDir))
+	})
+}

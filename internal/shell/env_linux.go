@@ -1,0 +1,126 @@
+package shell
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/jail"
+)
+
+// environment shows the host's toolchains and returns the commands' variables.
+func (s *confined) environment() []string {
+	env := map[string]string{
+		"PATH": s.searchPath(), "HOME": jail.Home, "TMPDIR": jail.Temp, "XDG_CACHE_HOME": jail.Cache,
+		"USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat",
+		"npm_config_cache": jail.Cache + "/npm", "npm_config_update_notifier": "false",
+		"GOPATH": jail.Cache + "/go", "GOFLAGS": "-modcacherw",
+		// Looking and testing should leave no changes behind to be judged.
+		"GIT_OPTIONAL_LOCKS": "0", "PYTHONDONTWRITEBYTECODE": "1",
+		"GIT_TERMINAL_PROMPT": "0",
+	}
+	inherit(env, "LANG LC_ALL LC_CTYPE TZ GOTOOLCHAIN PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN")
+	maps.Copy(env, s.host.ShowToolchainData(len(s.hosts) == 0))
+	if len(s.hosts) == 0 {
+		env["GOPROXY"] = "off"
+	} else {
+		url := "http://" + jail.ProxyAddress()
+		for name, value := range map[string]string{"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": s.hosts.Direct()} {
+			env[name], env[strings.ToLower(name)] = value, value
+		}
+		env["NODE_USE_ENV_PROXY"], env["CARGO_HOME"] = "1", jail.Cache+"/cargo"
+	}
+	maps.Copy(env, s.cfg.Env)
+	return environ(env)
+}
+
+// searchPath returns PATH as commands need it. A directory in a mount goes by
+// its workspace path, so that the rules bind it too.
+func (s *confined) searchPath() string {
+	var dirs []string
+	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/bin") {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if inside, ok := s.translate(jail.Resolve(dir)); ok {
+			s.linkEnvironment(filepath.Dir(dir))
+			dir = inside
+		} else if slices.Contains(dirs, dir) || !s.host.ShowPrograms(dir) {
+			continue
+		}
+		dirs = append(dirs, dir)
+	}
+	if m := mountOf(s.mounts, s.cfg.Workdir); m.HostDir != "" {
+		s.linkEnvironment(jail.Rebase(path.Join(s.cfg.Workdir, ".venv"), m.Path, m.HostDir))
+		s.linkEnvironment(jail.Rebase(path.Join(s.cfg.Workdir, "venv"), m.Path, m.HostDir))
+	}
+	return strings.Join(dirs, ":")
+}
+
+// linkEnvironment lets a Python environment in a mount work, whose scripts name
+// it by its host path. That path becomes a link to the workspace's.
+func (s *confined) linkEnvironment(hostDir string) {
+	if _, err := os.Stat(filepath.Join(hostDir, "pyvenv.cfg")); err != nil {
+		return
+	}
+	if inside, ok := s.translate(jail.Resolve(hostDir)); ok && inside != hostDir {
+		s.host.Link(hostDir, inside)
+	}
+}
+
+// translate returns the workspace path of a host path, if it is in a mount.
+func (s *confined) translate(hostPath string) (inside string, ok bool) {
+	for _, m := range s.mounts {
+		if m.HostDir != "" && jail.Within(hostPath, m.HostDir) {
+			inside, ok = cmp.Or(inside, jail.Rebase(hostPath, m.HostDir, m.Path)), true
+		}
+	}
+	return inside, ok
+}
+
+// cacheLifetime is how long an unused cache is kept.
+const cacheLifetime = 30 * 24 * time.Hour
+
+// caches holds a build cache for each audience: a user under one set of rules.
+// Whatever a command leaves in its cache, the next one there may read anyway.
+// A nil *caches has none.
+type caches struct {
+	dir   string
+	prune sync.Once
+}
+
+const cachePrefix = "audience-"
+
+func (c *caches) open(audience string) (string, error) {
+	if c == nil {
+		return "", nil
+	}
+	c.prune.Do(func() {
+		list, _ := os.ReadDir(c.dir)
+		for _, item := range list {
+			if info, err := item.Info(); err == nil && strings.HasPrefix(item.Name(), cachePrefix) && time.Since(info.ModTime()) > cacheLifetime {
+				c.discard(filepath.Join(c.dir, item.Name()))
+			}
+		}
+	})
+	dir, now := filepath.Join(c.dir, cachePrefix+audience), time.Now()
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return "", err
+	}
+	return dir, os.Chtimes(dir, now, now)
+}
+
+func (c *caches) discard(dir string) {
+	if c != nil {
+		_ = jail.RemoveAll(dir)
+	}
+}
