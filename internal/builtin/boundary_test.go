@@ -77,7 +77,10 @@ func TestNoToolCrossesARule(t *testing.T) {
 			}
 			for _, file := range tree {
 				base := path.Base(file.path)
-				shown := strings.Contains(said, file.content)
+				now, _ := os.ReadFile(file.host)
+				intact := string(now) == file.content
+				// Once its own name is lawfully deleted or replaced, a hard link is all there is of a file.
+				shown := intact && strings.Contains(said, file.content)
 				// A name that a call or a rule spelled out is no news.
 				named := strings.Contains(said, base) && !strings.Contains(told, base)
 				if file.read == policy.Deny && (shown || named) || file.read == policy.Interrupt && shown && f.verdict.Mode == policy.Allow {
@@ -86,7 +89,7 @@ func TestNoToolCrossesARule(t *testing.T) {
 				if strings.Contains(said, host) {
 					r.Fatalf("%s %v named the host's folder:\n%s", name, args, said)
 				}
-				if now, _ := os.ReadFile(file.host); file.write == policy.Deny && string(now) != file.content {
+				if file.write == policy.Deny && !intact {
 					r.Fatalf("%s %v changed %s to %q", name, args, file.path, now)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -30,8 +31,24 @@ type page struct {
 	notes []string
 }
 
+var pages = sync.Pool{New: func() any { return &page{in: bufio.NewReaderSize(nil, readBuffer)} }}
+
+// newPage returns a page with recycled buffers, which the caller releases.
+func newPage(file io.Reader) *page {
+	p := pages.Get().(*page)
+	p.in.Reset(file)
+	return p
+}
+
+func (p *page) release() {
+	p.in.Reset(nil)
+	*p = page{in: p.in, text: p.text[:0], rows: p.rows[:0]}
+	pages.Put(p)
+}
+
 type row struct {
 	line, part int // shown as "5" or "5.1"
+	width      int // of that label
 	end        int // in page.text
 }
 
@@ -110,7 +127,6 @@ func (p *page) skipColumns(ctx context.Context) error {
 func (p *page) fill(limit int) error {
 	size := min(rowSize, p.budget/4) // a row fits even if all of it turns into U+FFFD
 	used, labelWidth := 0, 0
-	p.text = make([]byte, 0, min(p.in.Buffered(), p.budget))
 	for lines := 0; lines < limit; {
 		// Peeking past the buffer's content would cost a read for every row.
 		chunk, _ := p.in.Peek(min(p.in.Buffered(), size+2))
@@ -137,7 +153,11 @@ func (p *page) fill(limit int) error {
 		if len(p.rows) > 0 && p.column > 0 {
 			next.part = p.rows[len(p.rows)-1].part + 1
 		}
-		labelWidth = max(labelWidth, next.width())
+		next.width = digits(next.line)
+		if next.part > 0 {
+			next.width += 1 + digits(next.part)
+		}
+		labelWidth = max(labelWidth, next.width)
 		if used += len(text); !utf8.Valid(text) {
 			used += 2 * len(text)
 		}
@@ -171,7 +191,7 @@ func (p *page) footer(first, rest int, counted bool) {
 func (p *page) render() string {
 	width := 0
 	for _, r := range p.rows {
-		width = max(width, r.width())
+		width = max(width, r.width)
 	}
 	var out strings.Builder
 	out.Grow(len(p.text) + len(p.rows)*(width+3))
@@ -181,7 +201,7 @@ func (p *page) render() string {
 		if i > 0 {
 			out.WriteByte('\n')
 		}
-		for range width - r.width() {
+		for range width - r.width {
 			out.WriteByte(' ')
 		}
 		out.Write(append(r.label(label[:0]), ' ', ' '))
@@ -204,7 +224,9 @@ func (r row) label(to []byte) []byte {
 	return to
 }
 
-func (r row) width() int {
-	var label [48]byte
-	return len(r.label(label[:0]))
+func digits(n int) (count int) {
+	for ; n > 0; n /= 10 {
+		count++
+	}
+	return count
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/paddock/paddock/internal/bom"
@@ -31,30 +30,27 @@ type readArgs struct {
 	Column int    `json:"column,omitempty" jsonschema:"Bytes to skip in the first line, when a note gives it."`
 }
 
-var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, readBuffer) }}
-
 func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, error) {
 	file, err := view.Open(ctx, in.Path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	reader := readers.Get().(*bufio.Reader)
-	defer func() { reader.Reset(nil); readers.Put(reader) }()
-	reader.Reset(file)
+	p := newPage(file)
+	defer p.release()
 
-	head, err := reader.Peek(sniffSize)
+	head, err := p.in.Peek(sniffSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	mark := bom.Of(head)
 	if !mark.Wide() && isBinary(head) {
-		return readBinary(ctx, view, in.Path, http.DetectContentType(head), reader)
+		return readBinary(ctx, view, in.Path, http.DetectContentType(head), p.in)
 	}
-	_, _ = reader.Discard(len(mark)) // it is in the buffer
-	p := page{in: reader, line: max(in.Offset, 0), column: max(in.Column, 0), budget: budget(ctx)}
+	_, _ = p.in.Discard(len(mark)) // it is in the buffer
+	p.line, p.column, p.budget = max(in.Offset, 0), max(in.Column, 0), budget(ctx)
 	if mark.Wide() {
-		p.in = bufio.NewReaderSize(mark.Encoding().NewDecoder().Reader(reader), readBuffer)
+		p.in = bufio.NewReaderSize(mark.Encoding().NewDecoder().Reader(p.in), readBuffer)
 	}
 	if in.Offset < 0 || in.Limit < 0 {
 		p.notes = append(p.notes, "[A negative offset or limit was replaced by the default.]")

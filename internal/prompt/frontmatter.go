@@ -116,9 +116,10 @@ func parseMapping(front string) (fields []*ast.MappingValueNode, err error) {
 
 // quoteProse quotes what published skills often leave bare although YAML forbids
 // it: a sentence with a colon in it, and a hint such as "[file] [format]".
+// It also undoes the no-break spaces of text copied from a web page.
 func quoteProse(front string) string {
 	var out strings.Builder
-	for line := range strings.Lines(front) {
+	for line := range strings.Lines(strings.ReplaceAll(front, "\u00a0", " ")) {
 		key, value, _ := strings.Cut(line, ": ")
 		value = strings.TrimSpace(value)
 		if value != "" && !strings.ContainsAny(key, " \t#") {

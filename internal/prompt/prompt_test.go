@@ -230,6 +230,9 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
+	if got, err := parseSkill("---\nname: a\ndescription:\u00a0Copied\u00a0text.\n---"); err != nil || got.Description != "Copied text." {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }
 
 func FuzzFrontMatter(f *testing.F) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -76,7 +77,7 @@ func Grep(ctx context.Context, view *gate.View, scope Scope, query Query) (Resul
 	return found.result(ignored), err
 }
 
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+var buffers = sync.Pool{New: func() any { return new(make([]byte, bufferSize)) }}
 
 // A scan searches one file.
 type scan struct {
@@ -89,9 +90,9 @@ type scan struct {
 }
 
 func (s *scan) read(ctx context.Context, file io.Reader) error {
-	pooled := buffers.Get().(*[bufferSize]byte)
+	pooled := buffers.Get().(*[]byte)
 	defer buffers.Put(pooled)
-	buffer, held := pooled[:], 0
+	buffer, held := (*pooled)[:bufferSize], 0
 	for first, sniffed := true, false; ctx.Err() == nil; first = false {
 		n, err := io.ReadFull(file, buffer[held:])
 		last := err == io.EOF || err == io.ErrUnexpectedEOF //nolint:errorlint // ReadFull's own; a wrapped one is a real failure
@@ -120,7 +121,8 @@ func (s *scan) read(ctx context.Context, file io.Reader) error {
 			}
 			held, s.split = copy(buffer, data[end:]), false
 		case len(buffer) < maxBuffer:
-			buffer, held = append(data, make([]byte, len(data))...), len(data)
+			buffer, held = slices.Grow(data, len(data))[:2*len(data)], len(data)
+			*pooled = buffer
 		default:
 			if s.searchPiece(data) {
 				return nil

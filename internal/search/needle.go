@@ -2,6 +2,7 @@ package search
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp/syntax"
 	"strings"
 	"unicode"
@@ -12,36 +13,43 @@ const maxNeedles = 16
 // commonBytes are the usual bytes of source code and prose, the most usual first.
 const commonBytes = " et\t0rnaiso,cl1dpux()fm./2_g=h\"bA:34ST6v8yRECI{}O5PMwDLNk9F7B-VU*"
 
-// A needle is literal text, sought by its rarest byte: finding one byte is
-// several times faster than bytes.Index, while false starts are few.
+// A needle is literal text, sought by its two rarest bytes. On source code that
+// is several times faster than bytes.Index, which goes by the first.
 type needle struct {
-	text []byte
-	rare int
-	fold bool // the bytes other than the rare one match in either case
+	text         []byte
+	rare, second int  // places in text
+	fold         bool // the bytes other than the rarest match in either case
 }
 
 func newNeedle(text string) needle {
-	n, rarest := needle{text: []byte(text)}, -1
-	for i, b := range n.text {
-		rank := strings.IndexByte(commonBytes, b)
-		if rank < 0 {
-			rank = len(commonBytes)
+	rarest := func(except int) (place int) {
+		best := -1
+		for i := range len(text) {
+			rank := strings.IndexByte(commonBytes, text[i])
+			if rank < 0 {
+				rank = len(commonBytes)
+			}
+			if i != except && rank >= best { // later bytes of a UTF-8 sequence vary more than the first
+				place, best = i, rank
+			}
 		}
-		if rank >= rarest { // later bytes of a UTF-8 sequence vary more than the first
-			n.rare, rarest = i, rank
-		}
+		return place
 	}
-	return n
+	rare := rarest(-1)
+	return needle{text: []byte(text), rare: rare, second: rarest(rare)}
 }
 
 // index returns the needle's first place in text, or else the length of text.
 func (n needle) index(text []byte) int {
 	for from, misses := 0, 0; from+len(n.text) <= len(text); from, misses = from+1, misses+1 {
-		if !n.fold && misses > 16+from/64 { // the byte is not rare here
+		if misses > 64+from/16 && !n.fold { // text so repetitive that skipping gains nothing
 			if i := bytes.Index(text[from:], n.text); i >= 0 {
 				return from + i
 			}
 			break
+		}
+		if misses > 4+from/128 { // one byte alone stops too often
+			from += n.skip(text[from:])
 		}
 		i := bytes.IndexByte(text[from+n.rare:], n.text[n.rare])
 		if i < 0 {
@@ -53,6 +61,25 @@ func (n needle) index(text []byte) int {
 		}
 	}
 	return len(text)
+}
+
+// skip returns a length of text in which no match starts. It tests both rare
+// bytes at sixteen places at a time.
+func (n needle) skip(text []byte) (length int) {
+	const ones, highs, lower = 0x0101010101010101, 0x8080808080808080, 0x2020202020202020
+	a, b := text[n.rare:], text[n.second:]
+	wantA, wantB := ones*uint64(n.text[n.rare]), ones*uint64(n.text[n.second])
+	// A byte of the result is zero where both agree, the second in either case.
+	differ := func(a, b []byte) uint64 {
+		return (binary.LittleEndian.Uint64(a) ^ wantA) | (binary.LittleEndian.Uint64(b)^wantB)&^lower
+	}
+	for ; len(a) > 16 && len(b) > 16; a, b, length = a[16:], b[16:], length+16 {
+		x, y := differ(a, b), differ(a[8:], b[8:])
+		if ((x-ones)&^x|(y-ones)&^y)&highs != 0 {
+			break
+		}
+	}
+	return length
 }
 
 // required returns needles of which every match of a regular expression holds
@@ -97,7 +124,9 @@ func literalNeedles(text string, fold bool) []needle {
 	}
 	lower := newNeedle(strings.ToLower(longest))
 	lower.fold = true
-	return []needle{lower, {text: bytes.ToUpper(lower.text), rare: lower.rare, fold: true}}
+	upper := lower
+	upper.text = bytes.ToUpper(lower.text)
+	return []needle{lower, upper}
 }
 
 func shortest(needles []needle) (size int) {
