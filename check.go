@@ -1,0 +1,79 @@
+package paddock
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/policy"
+)
+
+// A Finding is a way in which the rules may not do what their author meant.
+type Finding struct {
+	Code     string `json:"code"`
+	Severity string `json:"severity"` // error or warning
+	Message  string `json:"message"`
+	Mend     string `json:"mend"`
+	// Rule counts from 1 in [Config.Permissions], and is zero if no one rule is at fault.
+	Rule int    `json:"rule,omitempty"`
+	Path string `json:"path,omitempty"`
+}
+
+// installedFolders hold other people's files, whose test keys are no secret of the project's.
+var installedFolders = []string{".git", "node_modules", ".venv", "venv", "site-packages"}
+
+// Check lints the agent's rules, against the files now on its disk mounts too.
+func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
+	w, err := a.Workspace(ctx, "", "policy-check")
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	exposed, err := a.readableSecrets(ctx, w.files)
+	if err != nil {
+		return nil, err
+	}
+	findings := rules.Lint(rules.LintInput{
+		Rules: a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
+		Judge: func(op policy.Op, path string) policy.Verdict {
+			verdict, judgeErr := w.Explain(ctx, op, path)
+			if judgeErr != nil {
+				err = judgeErr
+			}
+			return verdict
+		},
+	})
+	return convert(findings, func(f rules.Finding) Finding { return Finding{f.Code, f.Severity, f.Message, f.Mend, f.Rule, f.Path} }), err
+}
+
+func (a *Agent) readableSecrets(ctx context.Context, files *gate.Workspace) ([]string, error) {
+	var mu sync.Mutex
+	var paths []string
+	for _, mount := range a.info.Mounts {
+		if mount.HostDir == "" {
+			continue
+		}
+		err := files.View(gate.DenyGated).Walk(ctx, mount.Path, func(entry gate.Entry) error {
+			switch {
+			case entry.Type().IsDir() && slices.Contains(installedFolders, path.Base(entry.Path())):
+				return fs.SkipDir
+			case !entry.Type().IsDir() && secret.LooksSecret(entry.Path()):
+				mu.Lock()
+				defer mu.Unlock()
+				paths = append(paths, entry.Path())
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}

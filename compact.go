@@ -1,0 +1,131 @@
+package paddock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/llm"
+)
+
+// Compact replaces what the model sees of a thread with a summary, as happens
+// by itself when the window fills. The thread keeps every message.
+func (a *Agent) Compact(ctx context.Context, threadID string) error {
+	return a.edit(ctx, threadID, func(r *Run) error {
+		w := r.newWorker(a.main, "")
+		c := w.conversation()
+		switch {
+		case c.Turn != nil:
+			return errorOf(ErrInvalid, "thread %q has calls pending: answer or continue it first", threadID)
+		case len(c.View) < 2:
+			return errorOf(ErrInvalid, "thread %q is too short to compact", threadID)
+		}
+		if err := w.prepare(ctx); err != nil {
+			return err
+		}
+		return w.compact(w.withCaller(ctx), len(c.View), c.Window)
+	})
+}
+
+// compact replaces the first messages of the model's view with a summary, and
+// keeps their transcript where the model can read it.
+func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) error {
+	c, budget := w.conversation(), w.budget(learned)
+	transcript := window.Transcript(c.View[:cut])
+
+	var usage llm.Usage
+	summary, err := budget.Summarise(ctx, transcript, func(ctx context.Context, req *llm.Request) (*llm.Message, error) {
+		reply, err := w.call(ctx, budget, req, func(llm.Delta) {})
+		if err == nil {
+			usage = usage.Add(reply.Usage)
+		}
+		return reply, err
+	})
+	if err != nil {
+		return err
+	}
+	dir := gate.HistoryDir
+	if w.task != "" {
+		dir += "/" + fileName(w.task)
+	}
+	path := fmt.Sprintf("%s/%04d.md", dir, c.Compactions+1)
+	if err := w.files.Keep(ctx, path, []byte(transcript), keeper{w.log}); err != nil {
+		return err
+	}
+
+	var text strings.Builder
+	fmt.Fprintf(&text, "The conversation so far was summarised to save space. Its whole text is in %s and the files before it.\n\n# Summary\n%s\n", path, summary)
+	if c.Prompt != nil && !slices.Contains(c.View[cut:], c.Prompt) {
+		fmt.Fprintf(&text, "\n# The request that you are working on\n%s\n", window.Excerpt(c.Prompt.Text(), "\n[…]\n", budget.Room()/8))
+	}
+	if len(c.Todos) > 0 {
+		text.WriteString("\n# Your todo list\n")
+		for _, todo := range c.Todos {
+			fmt.Fprintf(&text, "- [%s] %s\n", todo.Status, todo.Content)
+		}
+	}
+	message := &llm.Message{ID: thread.NotePrefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String())}
+	w.log.Append(w.own(&thread.Entry{Kind: thread.Compacted, Message: message, Cut: cut, Window: learned, Usage: &usage}))
+	w.lookedAt.Clear()
+	return nil
+}
+
+// admit returns the entry for a message from outside, shortened for the model if it must be.
+func (w *worker) admit(ctx context.Context, m *llm.Message) (*thread.Entry, error) {
+	entry := w.own(&thread.Entry{Kind: thread.Said, Message: m})
+	tokens := max(w.budget(w.conversation().Window).Prompt(), minRoom)
+	if m.Role != llm.User || window.PartTokens(m.Parts) <= tokens {
+		return entry, nil
+	}
+	parts, err := w.offload(ctx, m.Parts, gate.HistoryDir+"/prompt-"+fileName(m.ID)+".md", tokens)
+	if err != nil {
+		return nil, errors.Join(errorOf(ErrInvalid, "the prompt is too large for the model, and could not be kept as a file"), err)
+	}
+	entry.Shown = &llm.Message{ID: m.ID, Role: m.Role, Parts: parts}
+	return entry, nil
+}
+
+// offload keeps the text of parts at a path if it is too large, and returns
+// what fits in its place: a preview, and the first images.
+func (w *worker) offload(ctx context.Context, parts []llm.Part, path string, tokens int) ([]llm.Part, error) {
+	var texts []string
+	var images []llm.Part
+	left := 0
+	for _, part := range parts {
+		switch {
+		case part.Kind != llm.ImagePart:
+			texts = append(texts, part.Text)
+		case len(images) == 0 || window.PartTokens(append(images, part)) <= tokens:
+			images = append(images, part)
+		default:
+			left++
+		}
+	}
+	text := strings.Join(texts, "\n")
+	if len(text)/window.BytesPerToken > tokens {
+		if err := w.files.Keep(ctx, path, []byte(text), keeper{w.log}); err != nil {
+			return nil, err
+		}
+		text = window.Preview(text, path, tokens)
+	}
+	if left > 0 {
+		text += fmt.Sprintf("\n[%d more images were left out to fit the context window.]", left)
+	}
+	if text == "" {
+		return images, nil
+	}
+	return append(textParts(text), images...), nil
+}
+
+// fileName returns an id, or where that would not do as a name, a hash of it.
+func fileName(id string) string {
+	if isName(id) {
+		return id
+	}
+	return thread.Hash(id)[:24]
+}

@@ -1,0 +1,75 @@
+package paddock
+
+import (
+	"encoding/json"
+
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// EventType says what an [Event] reports, and so which of its fields are set.
+// Later releases may add types.
+type EventType string
+
+// The types of event.
+const (
+	EventDelta      EventType = "delta"      // MessageID, Delta: a piece of a reply
+	EventMessage    EventType = "message"    // Message; for a tool's result also Verdict
+	EventOutput     EventType = "output"     // CallID, Text: a piece of a command's output
+	EventChanges    EventType = "changes"    // CallID, Changes, Files: writes that have landed
+	EventTodos      EventType = "todos"      // Todos: the new plan
+	EventLoaded     EventType = "loaded"     // Loaded: memory or skills differ from the last run's
+	EventCompaction EventType = "compaction" // Message: the summary that the model sees from now on
+	EventInterrupt  EventType = "interrupt"  // Interrupt: the run is about to end, paused
+	EventWarning    EventType = "warning"    // Text
+	EventCustom     EventType = "custom"     // CallID, Value: from tool.Emit
+)
+
+// An Event is one thing that happened in a run. Observers share it, so they
+// must not change what it points to.
+type Event struct {
+	Type EventType `json:"type"`
+	// Subagent and Task, the id of the call that started it, are set on a subagent's events.
+	Subagent string `json:"subagent,omitempty"`
+	Task     string `json:"task,omitempty"`
+	// Checkpoint is the event's position in the thread. It is zero for events
+	// that are not stored; the others are sent only once they are.
+	Checkpoint int64 `json:"checkpoint,omitempty"`
+
+	MessageID string               `json:"message_id,omitempty"`
+	Delta     *llm.Delta           `json:"delta,omitempty"`
+	Message   *llm.Message         `json:"message,omitempty"`
+	Verdict   *policy.Verdict      `json:"verdict,omitempty"`
+	CallID    string               `json:"call_id,omitempty"`
+	Text      string               `json:"text,omitempty"`
+	Changes   *workspace.ChangeSet `json:"changes,omitempty"`
+	// Files holds the set's changes that [Thread.Files] follows.
+	Files     []workspace.Change `json:"-"`
+	Todos     []Todo             `json:"todos,omitempty"`
+	Loaded    *Loaded            `json:"loaded,omitempty"`
+	Interrupt *Interrupt         `json:"interrupt,omitempty"`
+	Value     json.RawMessage    `json:"value,omitempty"`
+}
+
+// eventOf returns what observers are told of a stored entry, if anything.
+func eventOf(entry *thread.Entry) (Event, bool) {
+	event := Event{Subagent: entry.Subagent, Task: entry.Task, Checkpoint: entry.Seq, CallID: entry.Call}
+	switch entry.Kind {
+	case thread.Said:
+		event.Type, event.Message, event.Verdict = EventMessage, entry.Message, entry.Verdict
+	case thread.Applied, thread.Kept:
+		event.Type, event.Changes, event.Files = EventChanges, entry.Set, entry.Changed()
+	case thread.Planned:
+		event.Type, event.Todos = EventTodos, publicTodos(entry.Todos)
+	case thread.Prepared:
+		loaded := publicLoaded(*entry.Loaded)
+		event.Type, event.Loaded = EventLoaded, &loaded
+	case thread.Compacted:
+		event.Type, event.Message = EventCompaction, entry.Message
+	default:
+		return Event{}, false
+	}
+	return event, true
+}

@@ -1,0 +1,58 @@
+package paddock_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm/script"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+)
+
+func TestAHeldCommandLandsAfterARestartWithoutRunningAgain(t *testing.T) {
+	_, mounts := disk(t, map[string]string{".env": "MARK"})
+	r := newRig(t, paddock.Config{
+		Mounts: mounts, Sandbox: needSandbox(t), Store: openSQLite(t, filepath.Join(t.TempDir(), "db")), InterruptOn: map[string]paddock.Review{"execute": {}},
+		Permissions: append([]policy.Rule{rule(policy.Read|policy.Write, policy.Deny, "/**/.env")}, gatedReports...),
+		Model:       script.New(calls(execute("cat .env; mkdir reports; date +%N | tee reports/a free; echo x >reports/.env; exit 7")), done),
+	})
+	r.prompt("go", paddock.Interrupted)
+	held := r.answer(paddock.Interrupted, approve).Interrupt.Actions[0]
+	r.wantFile("/ws/free", absent)
+
+	// With no shell at all, only the held set can bring the files.
+	r.cfg.Sandbox = nil
+	r.answer(paddock.Finished, approve)
+	result := r.results()[0]
+	if !held.Held || r.file("/ws/free") == absent || !strings.Contains(result, r.file("/ws/reports/a")) || strings.Contains(result, "MARK") || !strings.Contains(result, "/ws/reports/.env, by rule 1") {
+		t.Errorf("held %+v; the result is %q", held, result)
+	}
+	records := r.audit()
+	if last := records[len(records)-1]; last.ExitCode == nil || *last.ExitCode != 7 || last.Changes.ID != held.Changes.ID || last.DurationMS <= 0 || !strings.Contains(string(last.Args), "cat .env") {
+		t.Errorf("the audit line is %+v", last)
+	}
+}
+
+func TestListedCommandsSkipThePromptOrAreDenied(t *testing.T) {
+	_, mounts := disk(t, nil)
+	box := needSandbox(t)
+	box.AllowCommands, box.DenyCommands = []string{"ls", "wc"}, []string{"curl"}
+	r := newRig(t, paddock.Config{
+		Mounts: mounts, Sandbox: box, InterruptOn: map[string]paddock.Review{"execute": {}},
+		Model: script.New(calls(execute("ls | wc -l")), calls(execute("ls; curl --version")), calls(execute("ls && touch x")), done),
+	})
+	r.prompt("go", paddock.Interrupted)
+	r.wantAudit("call execute allow", "call execute deny", "pause execute interrupt")
+}
+
+func TestAnUnconfinedShellAsksEveryTime(t *testing.T) {
+	_, mounts := disk(t, nil)
+	r := newRig(t, paddock.Config{
+		Mounts: mounts, Sandbox: &sandbox.Config{Unconfined: true, Workdir: "/ws"}, Model: script.New(calls(execute("echo hi")), done),
+	})
+	if action := r.prompt("go", paddock.Interrupted).Interrupt.Actions[0]; action.Grant != "" || !strings.Contains(action.Description, "unconfined") {
+		t.Errorf("got %+v", action)
+	}
+}

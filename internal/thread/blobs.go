@@ -1,0 +1,81 @@
+package thread
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// maxPendingBytes bounds the contents that wait in memory for a flush.
+const maxPendingBytes = 4 << 20
+
+// Put implements [storage.Blobs]. A small content travels with the next Flush.
+func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int64, err error) {
+	data, err := io.ReadAll(io.LimitReader(content, storage.MaxBatchBlob+1))
+	if err != nil {
+		return "", 0, err
+	}
+	if len(data) > storage.MaxBatchBlob {
+		spooled, hash, size, err := storage.Spool(io.MultiReader(bytes.NewReader(data), content))
+		if err != nil {
+			return "", 0, err
+		}
+		defer spooled.Close()
+		return hash, size, l.cache.db.PutBlob(ctx, l.lease.Thread.ID, hash, spooled)
+	}
+
+	sum := sha256.Sum256(data)
+	hash = hex.EncodeToString(sum[:])
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, ok := l.pending[hash]; !ok {
+		l.pending = put(l.pending, hash, data)
+		l.batch.Blobs = append(l.batch.Blobs, storage.Blob{Hash: hash, Data: data})
+		l.blobBytes += len(data)
+	}
+	if l.blobBytes > maxPendingBytes {
+		err = l.flushBlobs(ctx)
+	}
+	return hash, int64(len(data)), err
+}
+
+// flushBlobs stores the waiting contents alone, since the entries appended so
+// far may be the first half of something.
+func (l *Log) flushBlobs(ctx context.Context) error {
+	if l.err == nil {
+		l.err = l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, &storage.Batch{Blobs: l.batch.Blobs})
+	}
+	l.batch.Blobs, l.pending, l.blobBytes = nil, nil, 0
+	return l.err
+}
+
+// Open implements [storage.Blobs].
+func (l *Log) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
+	l.mu.Lock()
+	data, ok := l.pending[hash]
+	l.mu.Unlock()
+	if ok {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
+	return l.cache.db.OpenBlob(ctx, hash)
+}
+
+// ReadBlobs returns a database's contents for a reader, who holds no lease.
+// What it puts stays in memory.
+func ReadBlobs(db storage.DB) storage.Blobs { return readBlobs{storage.MemoryBlobs(), db} }
+
+type readBlobs struct {
+	storage.Blobs
+	db storage.DB
+}
+
+func (b readBlobs) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
+	if content, err := b.Blobs.Open(ctx, hash); err == nil {
+		return content, nil
+	}
+	return b.db.OpenBlob(ctx, hash)
+}

@@ -1,0 +1,68 @@
+package thread
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// The cache's bounds. The newest history stays whatever its size.
+const (
+	maxCachedThreads = 64
+	maxCachedBytes   = 32 << 20
+)
+
+// A Cache keeps recently used histories folded, so that the next turn of a
+// thread reads only what is new. A history is lent to one user at a time.
+type Cache struct {
+	db storage.DB
+
+	mu   sync.Mutex
+	idle []*History // the oldest first
+}
+
+// NewCache returns an empty cache over a database.
+func NewCache(db storage.DB) *Cache { return &Cache{db: db} }
+
+// Take returns a thread's history, at least as new as the row.
+func (c *Cache) Take(ctx context.Context, row storage.Thread) (*History, error) {
+	history := c.remove(row.ID)
+	if history == nil || history.origin != row.Origin || history.Len() > row.Head {
+		history = newHistory(row)
+	}
+	if err := history.catchUp(ctx, c.db, row.Head); err != nil {
+		return nil, err
+	}
+	return history, nil
+}
+
+// Return gives back a history whose entries are all stored.
+func (c *Cache) Return(history *History) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = append(slices.DeleteFunc(c.idle, func(h *History) bool { return h.id == history.id }), history)
+	keep, bytes := 1, history.bytes
+	for ; keep < min(len(c.idle), maxCachedThreads); keep++ {
+		if bytes += c.idle[len(c.idle)-1-keep].bytes; bytes > maxCachedBytes {
+			break
+		}
+	}
+	c.idle = slices.Delete(c.idle, 0, len(c.idle)-keep)
+}
+
+// Forget drops a thread's history.
+func (c *Cache) Forget(id string) { c.remove(id) }
+
+func (c *Cache) remove(id string) *History {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := slices.IndexFunc(c.idle, func(h *History) bool { return h.id == id })
+	if at < 0 {
+		return nil
+	}
+	history := c.idle[at]
+	c.idle = slices.Delete(c.idle, at, at+1)
+	return history
+}

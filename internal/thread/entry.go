@@ -1,0 +1,178 @@
+// Package thread keeps a conversation as an append-only log, and its state as
+// a fold over that log.
+package thread
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// Kind says what an [Entry] records. Kinds and the JSON names in this file are
+// the stored format: add to them, and never change one.
+type Kind string
+
+// The kinds of entry, with the fields that each sets.
+const (
+	Began     Kind = "run"      // Run
+	Ended     Kind = "end"      // End
+	Branched  Kind = "branch"   // Parent
+	Updated   Kind = "update"   // none: it closes what a person did between runs
+	Prepared  Kind = "loaded"   // Loaded
+	Said      Kind = "message"  // Message, Shown; for a result Verdict, Rejected, Nested, Output
+	Planned   Kind = "todos"    // Todos
+	Compacted Kind = "compact"  // Message, Cut, Window, Usage
+	Started   Kind = "start"    // Call: a call with effects is under way
+	Intended  Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if it lands
+	Abandoned Kind = "abandon"  // Call: an intent was rolled back
+	Applied   Kind = "applied"  // Call, Set, Files, Undoes
+	Kept      Kind = "kept"     // Set: an offloaded result or history
+	Asked     Kind = "ask"      // Ask
+	Paused    Kind = "pause"    // Interrupt
+	Decided   Kind = "decision" // Call, Decision
+	Granted   Kind = "grant"    // Grant
+	Revoked   Kind = "revoke"   // Grant
+)
+
+// An Entry is an item of a thread's log. It never changes once appended.
+type Entry struct {
+	Seq  int64 `json:"-"`
+	Kind Kind  `json:"kind"`
+	Time int64 `json:"time"` // Unix milliseconds
+	// Parent is the entry that a branch follows. Any other follows Seq-1.
+	Parent int64 `json:"parent,omitempty"`
+	// Task and Subagent place the entry in a subagent's conversation.
+	Task     string `json:"task,omitempty"`
+	Subagent string `json:"subagent,omitempty"`
+	Call     string `json:"call,omitempty"`
+
+	Run     *Run         `json:"run,omitempty"`
+	End     *End         `json:"end,omitempty"`
+	Loaded  *Loaded      `json:"loaded,omitempty"`
+	Message *llm.Message `json:"message,omitempty"`
+	// Shown is what the model sees in place of a message too large for it.
+	Shown    *llm.Message    `json:"shown,omitempty"`
+	Verdict  *policy.Verdict `json:"verdict,omitempty"`
+	Rejected bool            `json:"rejected,omitempty"`
+	// Nested is the hash of the folder instructions that a result brought in.
+	Nested string          `json:"nested,omitempty"`
+	Output json.RawMessage `json:"output,omitempty"`
+	Todos  []Todo          `json:"todos,omitempty"`
+
+	// Cut is how many messages of the model's view a summary replaces.
+	Cut    int        `json:"cut,omitempty"`
+	Window Window     `json:"window,omitzero"`
+	Usage  *llm.Usage `json:"usage,omitempty"`
+
+	Set *workspace.ChangeSet `json:"set,omitempty"`
+	// Files is set only where it differs from the set's preview: see Changed.
+	Files  []workspace.Change `json:"files,omitempty"`
+	Undoes int                `json:"undoes,omitempty"` // a prompt's number
+
+	Ask       *Ask      `json:"ask,omitempty"`
+	Interrupt string    `json:"interrupt,omitempty"`
+	Decision  *Decision `json:"decision,omitempty"`
+	Grant     *Grant    `json:"grant,omitempty"`
+}
+
+// Changed returns the changes of the entry's set that the state follows.
+func (e *Entry) Changed() []workspace.Change {
+	if e.Files != nil {
+		return e.Files
+	}
+	return e.Set.Preview
+}
+
+// Run identifies a run.
+type Run struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+}
+
+// End says how a run ended.
+type End struct {
+	Status string `json:"status"`
+	Error  string `json:"error,omitempty"`
+}
+
+// A Window is the size that an overflow showed a model's context window to have.
+type Window struct {
+	Model  string `json:"model"`
+	Tokens int    `json:"tokens"`
+}
+
+// A Todo is an item of a plan.
+type Todo struct {
+	Content string `json:"content"`
+	Status  string `json:"status"`
+}
+
+// Loaded is the memory and skills that a run found.
+type Loaded struct {
+	Memory      []MemoryFile `json:"memory,omitempty"`
+	Skills      []Skill      `json:"skills,omitempty"`
+	SkillErrors []string     `json:"skill_errors,omitempty"`
+}
+
+// A MemoryFile is a file that went into the system prompt.
+type MemoryFile struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+// A Skill is the front matter of a SKILL.md.
+type Skill struct {
+	Name          string            `json:"name"`
+	Description   string            `json:"description"`
+	Path          string            `json:"path"`
+	License       string            `json:"license,omitempty"`
+	Compatibility string            `json:"compatibility,omitempty"`
+	Metadata      map[string]string `json:"metadata,omitempty"`
+	AllowedTools  []string          `json:"allowed_tools,omitempty"`
+}
+
+// An Ask is a call put to a person.
+type Ask struct {
+	Call        llm.ToolCall         `json:"call"`
+	Description string               `json:"description"`
+	Verdict     policy.Verdict       `json:"verdict"`
+	Allowed     []string             `json:"allowed"`
+	Set         *workspace.ChangeSet `json:"set,omitempty"`
+	// Held is set when the call has run and only Set waits.
+	Held *Held `json:"held,omitempty"`
+	// Grant is what remembering an approval would allow.
+	Grant *Grant `json:"grant,omitempty"`
+}
+
+// Held is the outcome of a call whose writes wait for approval.
+type Held struct {
+	Parts      []llm.Part `json:"parts,omitempty"`
+	DurationMS float64    `json:"duration_ms"`
+	ExitCode   *int       `json:"exit_code,omitempty"`
+}
+
+// A Decision answers an Ask.
+type Decision struct {
+	Type      string          `json:"type"`
+	Interrupt string          `json:"interrupt"`
+	Message   string          `json:"message,omitempty"`
+	Tool      string          `json:"tool,omitempty"`
+	Args      json.RawMessage `json:"args,omitempty"`
+}
+
+// A Grant approves calls in advance. Its ID is a hash of what it covers.
+type Grant struct {
+	ID    string `json:"id"`
+	Tool  string `json:"tool"`
+	Scope string `json:"scope"`
+	User  string `json:"user,omitempty"`
+}
+
+// NotePrefix begins the id of a message from Paddock to the model.
+const NotePrefix = "note-"
+
+// IsNote reports whether a message is from Paddock and not from a person.
+func IsNote(m *llm.Message) bool { return m.Role == llm.User && strings.HasPrefix(m.ID, NotePrefix) }

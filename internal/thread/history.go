@@ -1,0 +1,133 @@
+package thread
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// A History is a thread's entries, on all branches, and the state after the
+// last. It is not safe for concurrent use.
+type History struct {
+	id, origin string
+	entries    []*Entry
+	head       *State
+	bytes      int
+}
+
+func newHistory(row storage.Thread) *History {
+	return &History{id: row.ID, origin: row.Origin, head: newState()}
+}
+
+// Len returns the position of the last entry.
+func (h *History) Len() int64 { return int64(len(h.entries)) }
+
+// Head returns the present state.
+func (h *History) Head() *State { return h.head }
+
+// At returns the state after the entry at a position.
+func (h *History) At(seq int64) *State {
+	if seq == h.Len() {
+		return h.head
+	}
+	var lineage []*Entry
+	for ; seq > 0; seq = h.parent(seq) {
+		lineage = append(lineage, h.entries[seq-1])
+	}
+	state := newState()
+	for _, entry := range slices.Backward(lineage) {
+		state.apply(entry)
+	}
+	return state
+}
+
+// Entries yields the entries of all branches, in order.
+func (h *History) Entries() iter.Seq[*Entry] { return slices.Values(h.entries) }
+
+// Checkpoints yields the positions worth returning to, the newest first. A
+// nonzero before leaves out that position and later ones.
+func (h *History) Checkpoints(before int64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		seq := h.Len()
+		if before > 0 {
+			seq = min(seq, before-1)
+		}
+		for ; seq > 0; seq-- {
+			if (seq == h.Len() || h.isCheckpoint(seq)) && !yield(seq) {
+				return
+			}
+		}
+	}
+}
+
+// Previous returns the checkpoint before a position on its branch, or zero.
+func (h *History) Previous(seq int64) int64 {
+	for seq > 0 {
+		if seq = h.parent(seq); seq > 0 && h.isCheckpoint(seq) {
+			break
+		}
+	}
+	return seq
+}
+
+func (h *History) isCheckpoint(seq int64) bool {
+	entry := h.entries[seq-1]
+	return entry.Kind == Began || entry.Kind == Ended || entry.Kind == Updated || entry.Kind == Said && entry.Task == ""
+}
+
+func (h *History) parent(seq int64) int64 {
+	if entry := h.entries[seq-1]; entry.Kind == Branched {
+		return entry.Parent
+	}
+	return seq - 1
+}
+
+// add folds in the next entry, whose encoding has the given size.
+func (h *History) add(entry *Entry, size int) error {
+	entry.Seq = h.Len() + 1
+	if err := h.head.check(entry); err != nil {
+		return err
+	}
+	if entry.Kind == Branched {
+		h.head = h.At(entry.Parent)
+	}
+	h.head.apply(entry)
+	h.entries = append(h.entries, entry)
+	h.bytes += size
+	return nil
+}
+
+// catchUp reads the entries that have been stored since the history was last used.
+func (h *History) catchUp(ctx context.Context, db storage.DB, head int64) error {
+	if h.Len() >= head {
+		return nil
+	}
+	for stored, err := range db.Entries(ctx, h.id, h.Len()) {
+		if err != nil {
+			return err
+		}
+		if stored.Seq != h.Len()+1 {
+			break
+		}
+		entry := new(Entry)
+		if err = json.Unmarshal(stored.Data, entry); err == nil {
+			err = h.add(entry, len(stored.Data))
+		}
+		if err != nil {
+			return h.damaged(err)
+		}
+	}
+	if h.Len() < head {
+		return h.damaged(storage.ErrNotFound)
+	}
+	return nil
+}
+
+func (h *History) damaged(cause error) error {
+	return fmt.Errorf("entry %d of thread %q cannot be read (%s). Other threads are not affected: restore the database from a backup, or delete this thread",
+		h.Len()+1, h.id, cause.Error())
+}

@@ -1,0 +1,191 @@
+package thread
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/auditline"
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// A Log appends to a thread under its lease. It is safe for concurrent use.
+//
+// What is appended shows in the state at once and is stored by the next Flush,
+// whole or not at all. Once anything has failed, every Flush fails: nothing may
+// act on a state that the database does not hold.
+type Log struct {
+	cache *Cache
+	lease *storage.Lease
+
+	mu      sync.Mutex
+	history *History
+	// auditHead is the chain's last link, and storedAudit the last that is stored.
+	auditHead, storedAudit storage.Link
+	batch                  storage.Batch
+	pending                map[string][]byte // the batch's blobs
+	blobBytes              int
+	observe                func(*Entry)
+	err                    error
+}
+
+// Open leases a thread and reads its history.
+func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
+	lease, err := c.db.Acquire(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	history, err := c.Take(ctx, lease.Thread)
+	if err != nil {
+		return nil, errors.Join(err, c.db.Release(context.WithoutCancel(ctx), lease))
+	}
+	return &Log{cache: c, lease: lease, history: history, auditHead: lease.AuditHead, storedAudit: lease.AuditHead}, nil
+}
+
+// Close drops what was not flushed and ends the lease.
+func (l *Log) Close(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil && len(l.batch.Entries) == 0 {
+		l.cache.Return(l.history)
+	}
+	l.err = errors.New("the thread's run has ended")
+	return l.cache.db.Release(context.WithoutCancel(ctx), l.lease)
+}
+
+// Discard takes back what has been appended and not flushed.
+func (l *Log) Discard(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	row := l.lease.Thread
+	row.Head = l.history.Len() - int64(len(l.batch.Entries))
+	if l.err == nil && len(l.batch.Entries) > 0 {
+		l.history = newHistory(row)
+		l.err = l.history.catchUp(ctx, l.cache.db, row.Head)
+	}
+	l.batch, l.pending, l.blobBytes, l.auditHead = storage.Batch{}, nil, 0, l.storedAudit
+	return l.err
+}
+
+// Row returns the thread's row as it stood when leased.
+func (l *Log) Row() storage.Thread { return l.lease.Thread }
+
+// Lost returns a channel that is closed if the lease cannot be kept. It may be nil.
+func (l *Log) Lost() <-chan struct{} { return l.lease.Lost }
+
+// Observe has each entry passed to observe once it is stored, in order.
+// observe must not use the log.
+func (l *Log) Observe(observe func(*Entry)) { l.observe = observe }
+
+// Read lends read the present state.
+func (l *Log) Read(read func(*State)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	read(l.history.head)
+}
+
+// Len returns the position of the last entry.
+func (l *Log) Len() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.history.Len()
+}
+
+// Append adds entries, which no Flush will part.
+func (l *Log) Append(entries ...*Entry) { l.Audit(nil, entries...) }
+
+// Audit adds entries with the audit record that accounts for them.
+func (l *Log) Audit(record *audit.Record, entries ...*Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil {
+		l.err = l.append(record, entries)
+	}
+}
+
+func (l *Log) append(record *audit.Record, entries []*Entry) error {
+	now := time.Now()
+	for _, entry := range entries {
+		entry.Time = cmp.Or(entry.Time, now.UnixMilli())
+		data, err := encode(entry)
+		if err == nil {
+			err = l.history.add(entry, len(data))
+		}
+		if err != nil {
+			return fmt.Errorf("recording a %s entry: %w", entry.Kind, err)
+		}
+		l.batch.Entries = append(l.batch.Entries, storage.Entry{Seq: entry.Seq, Data: data})
+	}
+	if record == nil {
+		return nil
+	}
+	line := *record
+	line.Time, line.Thread = now.UTC(), l.lease.Thread.ID
+	body, err := auditline.Encode(line)
+	if err != nil {
+		return fmt.Errorf("recording an audit line: %w", err)
+	}
+	l.auditHead = l.auditHead.Next(body)
+	l.batch.Audit = append(l.batch.Audit, l.auditHead)
+	return nil
+}
+
+// encode leaves a call's arguments byte for byte, so that a request made from
+// a reloaded thread still hits the provider's cache.
+func encode(entry *Entry) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(entry)
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
+}
+
+// Describe sets the status and title that the next Flush stores. An empty one stays as it is.
+func (l *Log) Describe(status, title string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.batch.Status, l.batch.Title = cmp.Or(status, l.batch.Status), cmp.Or(title, l.batch.Title)
+}
+
+// Flush stores what has been appended. Cancelling ctx does not stop it: a
+// cancelled run still has to record what it did.
+func (l *Log) Flush(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.flush(ctx)
+}
+
+// Sync is Flush for what must survive a power loss, as before acting on the world.
+func (l *Log) Sync(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.batch.Sync = true
+	return l.flush(ctx)
+}
+
+func (l *Log) flush(ctx context.Context) error {
+	batch := &l.batch
+	if l.err != nil || len(batch.Entries)+len(batch.Audit)+len(batch.Blobs) == 0 && batch.Status == "" && !batch.Sync {
+		return l.err
+	}
+	if err := l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, batch); err != nil {
+		l.err = fmt.Errorf("saving thread %q: %w", l.lease.Thread.ID, err)
+		return l.err
+	}
+	if l.observe != nil {
+		for _, entry := range l.history.entries[len(l.history.entries)-len(batch.Entries):] {
+			l.observe(entry)
+		}
+	}
+	l.storedAudit = l.auditHead
+	clear(batch.Blobs)
+	clear(l.pending)
+	l.batch, l.blobBytes = storage.Batch{Entries: batch.Entries[:0], Audit: batch.Audit[:0], Blobs: batch.Blobs[:0]}, 0
+	return nil
+}

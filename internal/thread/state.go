@@ -1,0 +1,272 @@
+package thread
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// State is the fold of the entries on one branch.
+type State struct {
+	Time  time.Time
+	Main  *Conversation
+	Tasks []*Conversation
+
+	// Run is the latest run, and End is nil until it has ended.
+	Run Run
+	End *End
+	// Pause is the interrupt on show. It covers its conversation's undecided asks.
+	Pause  *Pause
+	Grants []Grant
+
+	Files map[string]File
+	// Writes lists the applied change sets, and Intents those that may be half applied.
+	Writes  []Write
+	Intents []*Entry
+
+	Verdicts map[string]policy.Verdict
+	Loaded   Loaded
+	// Prompts counts the main conversation's prompts.
+	Prompts int
+	// Usage is the whole thread's, and Spent the tokens since the prompt.
+	Usage llm.Usage
+	Spent int
+
+	tasks map[string]*Conversation
+	ids   map[string]bool // of messages and calls
+}
+
+// A Pause is an interrupt.
+type Pause struct{ ID, Task string }
+
+// A File is what the thread last wrote at a path.
+type File struct {
+	workspace.Node
+	Created, Modified time.Time
+}
+
+// A Write is an applied change set.
+type Write struct {
+	Set  workspace.ChangeSet
+	Call string // empty for what a person wrote
+	// Prompt numbers the prompt that the agent was working on. It is zero for
+	// what a person wrote, and for what has been undone.
+	Prompt int
+}
+
+func newState() *State { return &State{Main: new(Conversation)} }
+
+// Conversation returns a task's conversation, which is nil before it begins,
+// or for the empty id the main one.
+func (s *State) Conversation(task string) *Conversation {
+	if task == "" {
+		return s.Main
+	}
+	return s.tasks[task]
+}
+
+// HasID reports whether a message or a call has this id.
+func (s *State) HasID(id string) bool { return s.ids[id] }
+
+// HasGrant reports whether a grant is in force.
+func (s *State) HasGrant(id string) bool {
+	return slices.ContainsFunc(s.Grants, func(grant Grant) bool { return grant.ID == id })
+}
+
+// StoredFiles yields Files in the form that seeds a state mount.
+func (s *State) StoredFiles() iter.Seq2[string, storage.File] {
+	files := make([]storage.File, 0, len(s.Files))
+	for path, file := range s.Files {
+		mode := file.Mode
+		switch file.Kind {
+		case workspace.Dir:
+			mode |= fs.ModeDir
+		case workspace.Symlink:
+			mode |= fs.ModeSymlink
+		}
+		files = append(files, storage.File{Path: path, Mode: mode, Size: file.Size, Hash: file.Hash, Modified: file.Modified})
+	}
+	// Mounts open lazily, so the sequence holds a copy that later entries do not change.
+	return func(yield func(string, storage.File) bool) {
+		for _, file := range files {
+			if !yield(file.Path, file) {
+				return
+			}
+		}
+	}
+}
+
+// check reports why an entry cannot follow the state, so that a damaged log is
+// an error and apply never meets a case that it cannot handle.
+func (s *State) check(e *Entry) error {
+	c := s.Conversation(e.Task)
+	open := func(call string) bool {
+		return c != nil && c.Turn != nil && c.Turn.progress[call] != nil && c.Turn.progress[call].Result == nil
+	}
+	var whole bool
+	switch e.Kind {
+	case Began:
+		whole = e.Run != nil
+	case Ended:
+		whole = e.End != nil
+	case Branched:
+		whole = e.Parent >= 0 && e.Parent < e.Seq
+	case Updated, Abandoned:
+		whole = true
+	case Prepared:
+		whole = e.Loaded != nil
+	case Said:
+		whole = e.Message != nil && (e.Message.Role != llm.Tool || open(e.Message.CallID))
+	case Planned, Paused:
+		whole = c != nil
+	case Compacted:
+		whole = c != nil && e.Message != nil && e.Cut >= 0 && e.Cut <= len(c.View)
+	case Started:
+		whole = open(e.Call)
+	case Intended, Applied, Kept:
+		whole = e.Set != nil
+	case Asked:
+		whole = e.Ask != nil && open(e.Ask.Call.ID)
+	case Decided:
+		whole = e.Decision != nil && open(e.Call) && c.Turn.progress[e.Call].Ask != nil
+	case Granted, Revoked:
+		whole = e.Grant != nil
+	default:
+		return fmt.Errorf("it has the unknown kind %q; if a newer Paddock wrote it, upgrade", e.Kind)
+	}
+	if !whole {
+		return errors.New("it is incomplete, or does not follow from the entries before it")
+	}
+	return nil
+}
+
+func (s *State) apply(e *Entry) {
+	s.Time = time.UnixMilli(e.Time).UTC()
+	c := s.Conversation(e.Task)
+	switch e.Kind {
+	case Began:
+		s.Run, s.End = *e.Run, nil
+	case Ended:
+		s.End = e.End
+		if e.End.Error != "" { // whoever continues a failed run wants it to try again
+			s.Spent = 0
+			s.Main.resetLimits()
+		}
+	case Branched:
+		s.branch()
+	case Prepared:
+		s.Loaded = *e.Loaded
+	case Said:
+		s.say(c, e)
+	case Planned:
+		c.Todos = e.Todos
+	case Compacted:
+		c.compact(e)
+		if e.Usage != nil {
+			s.spend(*e.Usage)
+		}
+	case Started:
+		c.Turn.progress[e.Call].Started = true
+	case Intended:
+		s.Intents = append(s.Intents, e)
+	case Abandoned:
+		s.settle(e.Call)
+	case Applied:
+		s.settle(e.Call)
+		s.record(e)
+		s.write(e)
+	case Kept:
+		s.write(e)
+	case Asked:
+		*c.Turn.progress[e.Ask.Call.ID] = Progress{Ask: e.Ask}
+	case Paused:
+		s.Pause = &Pause{ID: e.Interrupt, Task: e.Task}
+	case Decided:
+		c.Turn.progress[e.Call].Decision = e.Decision
+		c.Turn.Reviewed, s.Pause = true, nil
+	case Granted:
+		if !s.HasGrant(e.Grant.ID) {
+			s.Grants = append(s.Grants, *e.Grant)
+		}
+	case Revoked:
+		s.Grants = slices.DeleteFunc(s.Grants, func(grant Grant) bool { return grant.ID == e.Grant.ID })
+	}
+}
+
+// branch drops every approval, given or pending. Otherwise going back to a
+// checkpoint would let one be used twice, or bring back a revoked grant.
+func (s *State) branch() {
+	s.Pause, s.Grants, s.Intents, s.Run, s.End = nil, nil, nil, Run{Agent: s.Run.Agent}, nil
+	s.Main.withdraw()
+	for _, task := range s.Tasks {
+		task.withdraw()
+	}
+}
+
+func (s *State) say(c *Conversation, e *Entry) {
+	if c == nil {
+		c = &Conversation{Task: e.Task, Subagent: e.Subagent}
+		s.tasks, s.Tasks = put(s.tasks, e.Task, c), append(s.Tasks, c)
+	}
+	m := e.Message
+	c.say(e)
+	s.spend(m.Usage)
+	s.ids = put(s.ids, m.ID, true)
+	for _, call := range m.Calls {
+		s.ids[call.ID] = true
+	}
+	switch {
+	case m.Role == llm.Tool:
+		s.Pause = nil
+		if e.Verdict != nil {
+			s.Verdicts = put(s.Verdicts, m.CallID, *e.Verdict)
+		}
+	case m.Role == llm.User && c == s.Main && !IsNote(m):
+		s.Prompts++
+		s.Spent = 0
+	}
+}
+
+func (s *State) spend(usage llm.Usage) {
+	s.Usage = s.Usage.Add(usage)
+	s.Spent += usage.Total()
+}
+
+func (s *State) settle(call string) {
+	s.Intents = slices.DeleteFunc(s.Intents, func(intent *Entry) bool { return intent.Call == call })
+}
+
+func (s *State) record(e *Entry) {
+	write := Write{Set: *e.Set, Call: e.Call}
+	if e.Call != "" {
+		write.Prompt = s.Prompts
+	}
+	for i := 0; e.Undoes > 0 && i < len(s.Writes); i++ {
+		if s.Writes[i].Prompt == e.Undoes {
+			s.Writes[i].Prompt = 0
+		}
+	}
+	s.Writes = append(s.Writes, write)
+}
+
+func (s *State) write(e *Entry) {
+	for _, change := range e.Changed() {
+		if change.After == nil {
+			delete(s.Files, change.Path)
+			continue
+		}
+		file := File{Node: *change.After, Created: s.Time, Modified: s.Time}
+		if old, ok := s.Files[change.Path]; ok {
+			file.Created = old.Created
+		}
+		s.Files = put(s.Files, change.Path, file)
+	}
+}

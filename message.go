@@ -1,0 +1,106 @@
+package paddock
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+)
+
+const (
+	maxCallsPerTurn = 128
+	maxCallIDBytes  = 256
+)
+
+// newMessages checks messages from outside, and returns copies of those that
+// the thread does not hold.
+func newMessages(log *thread.Log, input []*llm.Message) (fresh []*llm.Message, err error) {
+	log.Read(func(state *thread.State) {
+		taken, unanswered := map[string]bool{}, map[string]string{}
+		known := func(id string) bool { return taken[id] || state.HasID(id) }
+		for i, given := range input {
+			if given == nil || known(given.ID) || given.Role == llm.Tool && state.HasID(given.CallID) {
+				continue
+			}
+			m := &llm.Message{ID: cmp.Or(given.ID, newID()), Role: given.Role, Parts: slices.Clone(given.Parts)}
+			problem := ""
+			switch name, open := unanswered[given.CallID]; {
+			case m.Role == llm.Tool && open:
+				m.CallID, m.ToolName, m.Failed = given.CallID, name, given.Failed
+				delete(unanswered, m.CallID)
+			case m.Role == llm.Tool:
+				problem = "it is the result of no call before it"
+			case len(unanswered) > 0:
+				problem = "a tool call before it has no result"
+			case m.Role == llm.Assistant:
+				for _, call := range given.Calls {
+					if call.ID == "" || known(call.ID) || !isObject(call.Args) {
+						problem = "each tool call needs an id of its own, and an object as its arguments"
+					}
+					m.Calls = append(m.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: compactJSON(call.Args)})
+					taken[call.ID], unanswered[call.ID] = true, call.Name
+				}
+			case m.Role != llm.User:
+				problem = fmt.Sprintf("its role is %q, and must be user, assistant or tool", m.Role)
+			}
+			if problem != "" {
+				err = errorOf(ErrInvalid, "message %d: %s", i+1, problem)
+				return
+			}
+			fresh, taken[m.ID] = append(fresh, m), true
+		}
+		if len(unanswered) > 0 {
+			err = errorOf(ErrInvalid, "the input ends in a tool call with no result: calls in input are never run, so add the result or leave the call out")
+		}
+	})
+	return fresh, err
+}
+
+// mendReply makes whatever a model returned safe to store and to act on.
+func (r *Run) mendReply(reply *llm.Message, id string) {
+	reply.ID, reply.Role, reply.Calls = id, llm.Assistant, slices.Clone(reply.Calls)
+	for i := range reply.Calls {
+		call := &reply.Calls[i]
+		if !r.claimCallID(call.ID) {
+			call.ID = "call_" + strings.ReplaceAll(newID(), "-", "")
+		}
+		switch {
+		case len(bytes.TrimSpace(call.Args)) == 0:
+			call.Args = json.RawMessage("{}")
+		case !isObject(call.Args):
+			call.Args, call.Malformed = json.RawMessage("{}"), cmp.Or(call.Malformed, "The arguments were not a JSON object. Send the call again.")
+		default:
+			call.Args = compactJSON(call.Args)
+		}
+		if i >= maxCallsPerTurn {
+			call.Malformed = fmt.Sprintf("Only the first %d calls of a reply are run. Send this one again.", maxCallsPerTurn)
+		}
+	}
+}
+
+// claimCallID reports whether an id is usable and new to the thread, where
+// approvals and subagents are filed under it.
+func (r *Run) claimCallID(id string) bool {
+	if id == "" || len(id) > maxCallIDBytes || strings.ToValidUTF8(id, "") != id {
+		return false
+	}
+	return peek(r.log, func(state *thread.State) bool {
+		fresh := !state.HasID(id) && !r.claimedIDs[id]
+		r.claimedIDs[id] = true
+		return fresh
+	})
+}
+
+// compactJSON returns valid JSON as it will read after being stored.
+func compactJSON(data json.RawMessage) json.RawMessage {
+	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
+	if json.Compact(compact, data) != nil {
+		return nil
+	}
+	return compact.Bytes()
+}

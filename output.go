@@ -1,0 +1,93 @@
+package paddock
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/tool"
+)
+
+const (
+	outputName = "final_answer"
+	// maxOutputMisses is how many invalid or missing answers a run puts up with.
+	maxOutputMisses = 3
+)
+
+// SchemaFor returns the JSON Schema of a Go type, for [Config.OutputSchema].
+// [Result.Output] then unmarshals into a T.
+func SchemaFor[T any]() (json.RawMessage, error) {
+	schema, err := jsonschema.For[T](nil)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(schema)
+}
+
+// outputTool takes structured output as a call, which every provider can make.
+type outputTool struct {
+	schema   json.RawMessage
+	resolved *jsonschema.Resolved
+}
+
+func (set toolset) addOutput(cfg Config) error {
+	if set[outputName] != nil {
+		return fmt.Errorf("the tool name %q is needed for the output schema: rename the tool", outputName)
+	}
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(cfg.OutputSchema, &schema); err != nil {
+		return fmt.Errorf("the output schema is not a JSON Schema: %w", err)
+	}
+	if schema.Type != "object" {
+		return errors.New(`the output schema must have "type": "object": wrap the value in one`)
+	}
+	resolved, err := schema.Resolve(nil)
+	if err != nil {
+		return fmt.Errorf("the output schema: %w", err)
+	}
+	return set.add(threadTool, cfg.Middleware, outputTool{cfg.OutputSchema, resolved})
+}
+
+func (t outputTool) Spec() tool.Spec {
+	return tool.Spec{Name: outputName, Description: "Gives your answer and ends your turn. Call it once, when the work is done.", Schema: t.schema}
+}
+
+func (t outputTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
+	c := currentCall(ctx)
+	var value any
+	err := json.Unmarshal(args, &value)
+	if err == nil {
+		err = t.resolved.Validate(value)
+	}
+	if err != nil {
+		c.worker.missOutput(err)
+		return nil, fmt.Errorf("the answer does not fit the schema, so call %s again: %w", outputName, err)
+	}
+	c.output = args
+	return []llm.Part{llm.Text("Accepted.")}, nil
+}
+
+func (w *worker) owesOutput() bool {
+	t := w.tools[outputName]
+	if t == nil {
+		return false
+	}
+	_, wanted := t.Tool.(outputTool)
+	return wanted && w.conversation().Output == nil
+}
+
+func (w *worker) missOutput(cause error) {
+	w.outputMisses++
+	w.lastOutputMiss = cause
+}
+
+// demandOutput answers a model that ended its turn in prose.
+func (w *worker) demandOutput(ctx context.Context) error {
+	w.missOutput(fmt.Errorf("it did not call %s", outputName))
+	w.log.Append(w.note("Give your answer by calling " + outputName + "."))
+	return w.step(ctx)
+}

@@ -1,0 +1,180 @@
+package paddock
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/prompt"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// land applies a call's writes, and records its result with them.
+func (c *activeCall) land(ctx context.Context, set workspace.ChangeSet, approved bool, parts []llm.Part) error {
+	if set.Len() == 0 {
+		return c.finish(ctx, parts, nil)
+	}
+	w := c.worker
+	result := c.result(ctx, parts, nil)
+	err := applySet(ctx, w.files, set, approved, &journal{
+		log: w.log, origin: *w.own(&thread.Entry{Call: c.call.ID}), said: result, record: c.outcome(result, nil), began: time.Now(),
+	})
+	if err == nil {
+		return nil
+	}
+	if c.started || c.asked != nil && c.asked.Held != nil {
+		return c.finish(ctx, parts, fmt.Errorf("the call ran, but none of its writes were kept: %w", err))
+	}
+	return c.finish(ctx, nil, err)
+}
+
+// finish records a result that writes nothing. Only a failure of the run
+// itself leaves the call open, to be taken up again.
+func (c *activeCall) finish(ctx context.Context, parts []llm.Part, err error) error {
+	if isOutage(err) {
+		return err
+	}
+	if denied, ok := errors.AsType[*gate.DeniedError](err); ok {
+		c.verdict = denied.Verdict
+	}
+	result := c.result(ctx, parts, err)
+	record := c.outcome(result, err)
+	c.worker.log.Audit(&record, result)
+	return nil
+}
+
+// reject records a person's refusal, or with no reason the repeat of one.
+func (c *activeCall) reject(reason string) {
+	text := "A person rejected this call, and nothing was changed. Their reason: " + reason + "\nDo not make the same call again."
+	if reason == "" {
+		text = errRejectedBefore.Error()
+		c.verdict = policy.Verdict{Mode: policy.Deny, Rule: "a person's earlier rejection of the same call"}
+	}
+	result := c.entry(textParts(text), true)
+	result.Rejected = true
+	record := c.outcome(result, errors.New(text))
+	c.worker.log.Audit(&record, result)
+}
+
+// withdraw closes a call that will not be run, or not again.
+func (c *activeCall) withdraw() {
+	text, outcome := "This call was withdrawn when a new message arrived. Nothing of it is pending.", outcomeError
+	if c.started {
+		text, outcome = "Outcome unknown: this call had started when the run was cut off, and it was not run again. "+
+			"Check whether it took effect before you repeat it.", outcomeUnknown
+	}
+	result := c.entry(textParts(text), true)
+	record := c.outcome(result, errors.New(text))
+	record.Outcome = outcome
+	c.worker.log.Audit(&record, result)
+}
+
+// result returns the entry that tells the model how the call went.
+func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *thread.Entry {
+	if err != nil {
+		text := "Error: " + err.Error()
+		if len(parts) > 0 {
+			text = "\n" + text
+		}
+		parts = append(slices.Clip(parts), llm.Text(text))
+	}
+	parts = c.fit(ctx, parts)
+	if c.call.Name != c.proposed.Name || !bytes.Equal(c.call.Args, c.proposed.Args) {
+		args := window.Excerpt(string(c.call.Args), "[…]", c.resultTokens/2)
+		parts = append(textParts(fmt.Sprintf("[A person edited this call. What ran was %s with %s]\n", c.call.Name, args)), parts...)
+	}
+	entry := c.entry(parts, err != nil)
+	if err == nil {
+		entry.Output = c.output
+		c.addFolderInstructions(ctx, entry)
+	}
+	return entry
+}
+
+func (c *activeCall) entry(parts []llm.Part, failed bool) *thread.Entry {
+	verdict := c.verdict
+	return c.worker.own(&thread.Entry{Kind: thread.Said, Verdict: &verdict, Message: &llm.Message{
+		ID: newID(), Role: llm.Tool, CallID: c.proposed.ID, ToolName: c.proposed.Name, Parts: parts, Failed: failed,
+	}})
+}
+
+// fit offloads a result that is too large. The file tools keep to the budget
+// themselves, or reading an offloaded result would offload it again.
+func (c *activeCall) fit(ctx context.Context, parts []llm.Part) []llm.Part {
+	if t := c.worker.tools[c.call.Name]; t != nil && t.kind == fileTool || window.PartTokens(parts) <= c.resultTokens {
+		return parts
+	}
+	fitted, err := c.worker.offload(ctx, parts, gate.ResultsDir+"/"+fileName(c.call.ID), c.resultTokens)
+	if err != nil {
+		whole := llm.Message{Parts: parts}
+		return textParts(window.Excerpt(whole.Text(), fmt.Sprintf("\n[The middle is lost, as it could not be kept in a file: %v]\n", err), c.resultTokens))
+	}
+	return fitted
+}
+
+// addFolderInstructions brings in the AGENTS.md of folders that the call was the first to work in.
+func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.Entry) {
+	if len(c.touched) == 0 {
+		return
+	}
+	w := c.worker
+	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyGated), c.touched, func(path string) bool {
+		_, seen := w.lookedAt.LoadOrStore(path, true)
+		return seen || slices.Contains(w.prompt.Memory, path)
+	})
+	for _, warning := range warnings {
+		w.warn(warning)
+	}
+	if text == "" {
+		return
+	}
+	if hash := thread.Hash(text); peek(w.log, func(state *thread.State) bool { return !state.Conversation(w.task).HasNested(hash) }) {
+		entry.Nested, entry.Message.Parts = hash, append(slices.Clip(entry.Message.Parts), llm.Text("\n\n"+text))
+	}
+}
+
+// describe returns the part of an audit record that the call alone knows.
+func (c *activeCall) describe(event audit.Event) audit.Record {
+	record := audit.Record{
+		Event: event, CallID: c.call.ID, Tool: c.call.Name, Args: c.call.Args,
+		Decision: c.verdict.Mode.String(), Rule: c.verdict.Rule, ExitCode: c.exitCode,
+	}
+	if c.decision != nil {
+		record.Interrupt = c.decision.Interrupt
+		if c.verdict.Mode != policy.Deny {
+			record.Decision = c.decision.Type
+		}
+	}
+	return record
+}
+
+func (c *activeCall) record(event audit.Event) audit.Record {
+	record := c.describe(event)
+	record.Run, record.User, record.Subagent = c.worker.run.id, c.worker.log.Row().Owner, c.worker.subagent
+	return record
+}
+
+func (c *activeCall) outcome(result *thread.Entry, err error) audit.Record {
+	record := c.record(audit.Call)
+	record.Outcome, record.DurationMS, record.ResultHash = outcomeOK, millisecondsSince(c.began), thread.Hash(result.Message.Text())
+	if err != nil {
+		record.Outcome, record.Detail = outcomeError, err.Error()
+	}
+	return record
+}
+
+// argsOf returns audit arguments of one key.
+func argsOf[T string | []string](key string, value T) json.RawMessage {
+	args, _ := json.Marshal(map[string]T{key: value}) // strings always encode
+	return args
+}

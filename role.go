@@ -1,0 +1,153 @@
+package paddock
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/paddock/paddock/internal/builtin"
+	"github.com/paddock/paddock/internal/prompt"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/llm"
+)
+
+// A role is the main agent or one kind of subagent, ready to work.
+type role struct {
+	subagent string // empty for the main agent
+	model    llm.Info
+	generate ModelFunc
+	prompt   prompt.Input
+	steps    int
+
+	tools      toolset
+	specs      []llm.ToolSpec
+	toolTokens int
+	// watched reports that middleware sees tool calls, so none may be begun only to pause.
+	watched bool
+
+	// rules narrow the agent's, and are nil if there are none.
+	rules *rules.Set
+	// reviews holds the agent's interrupt_on, then the subagent's.
+	reviews []map[string]Review
+}
+
+// cast makes the agent's roles.
+func (a *Agent) cast(cfg Config) error {
+	shared, err := a.sharedTools(cfg)
+	if err != nil {
+		return err
+	}
+	known := append(shared.names(), builtinNames...)
+
+	var kinds []builtin.Subagent
+	a.subagents = map[string]*role{}
+	for _, subagent := range declaredSubagents(cfg) {
+		if a.subagents[subagent.Name] != nil {
+			return fmt.Errorf("two subagents are named %q: rename one", subagent.Name)
+		}
+		r, err := a.subagentRole(cfg, subagent, shared)
+		if err != nil {
+			return fmt.Errorf("subagent %q: %w", subagent.Name, err)
+		}
+		a.subagents[subagent.Name], known = r, append(known, r.prompt.Tools...)
+		kinds = append(kinds, builtin.Subagent{Name: subagent.Name, Description: subagent.Description})
+	}
+
+	tools := maps.Clone(shared)
+	if len(kinds) > 0 && tools[taskName] == nil {
+		err = tools.add(taskTool, cfg.Middleware, builtin.Task(kinds, delegate))
+	}
+	if cfg.OutputSchema != nil {
+		err = errors.Join(err, tools.addOutput(cfg))
+	}
+	if err := errors.Join(err, checkReviews(cfg.InterruptOn, append(known, tools.names()...))); err != nil {
+		return err
+	}
+	a.main = a.newRole(cfg, cfg.Model, tools)
+	a.main.prompt.Instructions, a.main.prompt.Skills = cfg.SystemPrompt, a.info.Skills
+	return nil
+}
+
+func (a *Agent) newRole(cfg Config, model llm.Model, tools toolset) *role {
+	r := &role{
+		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, tools: tools,
+		reviews: []map[string]Review{maps.Clone(cfg.InterruptOn)},
+		prompt: prompt.Input{
+			Base: cfg.BasePrompt, Mounts: a.gate.Mounts(), Rules: a.info.Permissions, Tools: tools.names(), Memory: a.info.Memory,
+		},
+	}
+	for _, m := range slices.Backward(cfg.Middleware) {
+		if m.Model != nil {
+			r.generate = m.Model(r.generate)
+		}
+		r.watched = r.watched || m.Tool != nil
+	}
+	for _, name := range r.prompt.Tools {
+		spec := tools[name].spec
+		r.specs = append(r.specs, llm.ToolSpec{Name: name, Description: spec.Description, Schema: spec.Schema})
+	}
+	r.toolTokens = window.ToolTokens(r.specs)
+	return r
+}
+
+func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*role, error) {
+	switch {
+	case !isName(subagent.Name):
+		return nil, errors.New("the name is not valid: " + nameRule)
+	case subagent.Description == "":
+		return nil, errors.New("it has no description: say what the agent should use it for")
+	case subagent.Steps < 0:
+		return nil, errors.New("its step limit is negative")
+	}
+	tools := maps.Clone(shared)
+	if err := tools.add(outsideTool, cfg.Middleware, subagent.Tools...); err != nil {
+		return nil, err
+	}
+	known := append(tools.names(), builtinNames...)
+	if err := checkReviews(subagent.InterruptOn, known); err != nil {
+		return nil, err
+	}
+	if subagent.OnlyTools != nil {
+		for _, name := range subagent.OnlyTools {
+			if !slices.Contains(known, name) {
+				return nil, unknownName("tool", name, tools.names())
+			}
+		}
+		maps.DeleteFunc(tools, func(name string, _ *boundTool) bool { return !slices.Contains(subagent.OnlyTools, name) })
+	}
+
+	model := subagent.Model
+	if model == nil {
+		model = cfg.Model
+	}
+	r := a.newRole(cfg, model, tools)
+	r.subagent, r.steps = subagent.Name, cmp.Or(subagent.Steps, r.steps)
+	r.reviews = append(r.reviews, maps.Clone(subagent.InterruptOn))
+	r.prompt.Instructions, r.prompt.Skills = subagentPrompt(subagent), slices.Clone(subagent.Skills)
+	if len(subagent.Permissions) == 0 {
+		return r, nil
+	}
+	var err error
+	r.rules, err = rules.Compile(subagent.Permissions, rules.Options{
+		Label: "subagent " + subagent.Name, Readable: slices.Concat(cfg.Memory, subagent.Skills),
+	})
+	return r, err
+}
+
+func checkReviews(reviews map[string]Review, tools []string) error {
+	slices.Sort(tools)
+	for _, name := range slices.Sorted(maps.Keys(reviews)) {
+		if !slices.Contains(tools, name) {
+			return fmt.Errorf("interrupt_on: %w", unknownName("tool", name, slices.Compact(tools)))
+		}
+		for _, decision := range reviews[name].Decisions {
+			if !slices.Contains(everyDecision, decision) {
+				return fmt.Errorf("interrupt_on %s: the decision %q is not one of %q", name, decision, everyDecision)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package paddock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/llm"
+)
+
+const (
+	// maxOverflows is how often one step may be refused for its size.
+	maxOverflows = 6
+	// minRoom is the fewest tokens in which a conversation can go on.
+	minRoom = 256
+)
+
+// step asks the model for its next message.
+func (w *worker) step(ctx context.Context) error {
+	c := w.conversation()
+	if err := w.checkLimits(c); err != nil {
+		return err
+	}
+	if c.View[len(c.View)-1].Role == llm.Assistant {
+		w.log.Append(w.note("Your last reply was cut off. Go on with the work."))
+		c = w.conversation()
+	}
+
+	learned := c.Window
+	for overflows := 0; ; overflows++ {
+		budget := w.budget(learned)
+		if budget.Room() < minRoom {
+			return fmt.Errorf("the model's window of about %d tokens is too small, as the system prompt and tools alone take about %d: "+
+				"give the model a larger window, or shorten memory, skills and tools", budget.Window, budget.Fixed)
+		}
+		if overflows > 0 || budget.Crowded(c.Tokens(budget.Fixed)) {
+			if err := w.compact(ctx, budget.Cut(c.View), learned); err != nil {
+				return err
+			}
+			c = w.conversation()
+		}
+		err := w.ask(ctx, c.View, budget)
+		if !errors.Is(err, llm.ErrContextOverflow) || overflows == maxOverflows {
+			return err
+		}
+		learned = thread.Window{Model: w.model.Name, Tokens: min(budget.Window, c.Tokens(budget.Fixed)) * 9 / 10}
+		w.warn("The model's window is smaller than expected, so the conversation was compacted. Set the model's context_window to avoid the refused request.")
+	}
+}
+
+func (w *worker) checkLimits(c thread.Conversation) error {
+	limits := w.run.agent.limits
+	switch spent := peek(w.log, func(state *thread.State) int { return state.Spent }); {
+	case c.Steps >= w.steps:
+		return errorOf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or raise limits.steps", w.steps)
+	case limits.Tokens > 0 && spent >= limits.Tokens:
+		return errorOf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent, limits.Tokens)
+	case c.Repeats >= limits.Repeats:
+		return errorOf(ErrLimit, "stopped because the model made the same call %d times and it failed or was rejected each time: send a prompt that says what to do instead", c.Repeats)
+	case w.outputMisses >= maxOutputMisses:
+		return errorOf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputMisses, w.lastOutputMiss)
+	}
+	return nil
+}
+
+// ask makes one model call and appends its reply.
+func (w *worker) ask(ctx context.Context, view []*llm.Message, budget window.Budget) error {
+	if err := w.log.Flush(ctx); err != nil {
+		return err
+	}
+	id := newID()
+	var streamed strings.Builder
+	reply, err := w.call(ctx, budget, &llm.Request{System: w.system, Messages: slices.Clip(view), Tools: w.specs}, func(delta llm.Delta) {
+		if delta.Warning != "" {
+			w.warn(delta.Warning)
+			return
+		}
+		if delta.Restart {
+			streamed.Reset()
+		}
+		streamed.WriteString(delta.Text)
+		w.emit(Event{Type: EventDelta, MessageID: id, Delta: &delta})
+	})
+	if err != nil {
+		// What a person has already read stays, unless the call will simply be made again.
+		if stopped := context.Cause(w.run.stopping); streamed.Len() > 0 && stopped != nil && !errors.Is(stopped, errSuspended) && !isOutage(stopped) {
+			partial := &llm.Message{ID: id, Role: llm.Assistant, Parts: textParts(streamed.String()), Stop: llm.StopCancelled}
+			w.log.Append(w.own(&thread.Entry{Kind: thread.Said, Message: partial}))
+		}
+		return err
+	}
+
+	w.run.mendReply(reply, id)
+	w.log.Append(w.own(&thread.Entry{Kind: thread.Said, Message: reply}))
+	switch {
+	case reply.Stop == llm.StopLength:
+		w.warn("The model's reply was cut off at its output limit.")
+	case reply.Stop == llm.StopRefusal:
+		w.warn("The model declined to answer.")
+	case len(reply.Calls) == 0 && strings.TrimSpace(reply.Text()) == "":
+		w.warn("The model ended its turn without a word.")
+	}
+	return nil
+}
+
+// call sends a request through the middleware, leaving the reply its share of the window.
+func (w *worker) call(ctx context.Context, budget window.Budget, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
+	if w.model.MaxOutput > budget.Output {
+		req.MaxOutput = budget.Output
+	}
+	reply, err := w.generate(ctx, req, emit)
+	if reply == nil && err == nil {
+		err = fmt.Errorf("the model %s returned neither a message nor an error", w.model.Name)
+	}
+	return reply, err
+}

@@ -1,0 +1,78 @@
+package paddock
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+)
+
+const generalPurpose = "general-purpose"
+
+//go:embed subagent.md
+var subagentGuidance string
+
+func declaredSubagents(cfg Config) []Subagent {
+	if slices.Contains(cfg.DisableTools, taskName) {
+		return nil
+	}
+	if cfg.DisableGeneralPurpose || slices.ContainsFunc(cfg.Subagents, func(s Subagent) bool { return s.Name == generalPurpose }) {
+		return cfg.Subagents
+	}
+	return append(slices.Clone(cfg.Subagents), Subagent{
+		Name:         generalPurpose,
+		Description:  "Has your tools and skills. Use it for a self-contained job whose details you do not need to see.",
+		SystemPrompt: cfg.SystemPrompt,
+		Skills:       cfg.Skills,
+	})
+}
+
+func subagentPrompt(subagent Subagent) string {
+	return strings.TrimSpace(subagent.SystemPrompt + "\n\n" + subagentGuidance)
+}
+
+// delegate is the body of the task tool. The subagent's conversation lives in
+// the thread under the call's id, so after a pause or a crash the same call
+// finds it where it stopped.
+func delegate(ctx context.Context, kind, description string) (string, error) {
+	c := currentCall(ctx)
+	r := c.worker.run
+	select {
+	case r.subagentSlots <- struct{}{}:
+		defer func() { <-r.subagentSlots }()
+	case <-r.stopping.Done():
+		c.halt = context.Cause(r.stopping)
+		return "", c.halt
+	}
+
+	child := r.newWorker(r.agent.subagents[kind], c.call.ID)
+	err := child.brief(ctx, description)
+	if err == nil {
+		err = child.work(ctx)
+	}
+	switch {
+	case err == nil:
+		return child.answer(), nil
+	case errors.Is(err, errPaused) || r.stopping.Err() != nil || isOutage(err):
+		c.halt = err
+		return "", err
+	}
+	return "", fmt.Errorf("the subagent %s stopped before it finished: %w", kind, err)
+}
+
+// brief begins a subagent's conversation, unless it has begun.
+func (w *worker) brief(ctx context.Context, description string) error {
+	if peek(w.log, func(s *thread.State) bool { return s.Conversation(w.task) != nil }) {
+		return nil
+	}
+	entry, err := w.admit(ctx, &llm.Message{ID: newID(), Role: llm.User, Parts: []llm.Part{llm.Text(description)}})
+	if err == nil {
+		w.log.Append(entry)
+	}
+	return err
+}

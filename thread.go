@@ -1,0 +1,275 @@
+package paddock
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// ThreadStatus says what a thread is doing.
+type ThreadStatus string
+
+// The statuses of a thread.
+const (
+	ThreadIdle        ThreadStatus = "idle"
+	ThreadBusy        ThreadStatus = "busy" // a run is at work, or was cut off and can be continued
+	ThreadInterrupted ThreadStatus = "interrupted"
+	ThreadFailed      ThreadStatus = "error"
+)
+
+// ThreadInfo is a thread as a list shows it.
+type ThreadInfo struct {
+	ID      string       `json:"thread_id"`
+	Owner   string       `json:"owner,omitempty"`
+	Title   string       `json:"title"` // the start of the first prompt
+	Status  ThreadStatus `json:"status"`
+	Created time.Time    `json:"created_at"`
+	Updated time.Time    `json:"updated_at"`
+}
+
+// A Thread is the state of a conversation at one checkpoint. Its ThreadInfo is
+// always the present one.
+type Thread struct {
+	ThreadInfo
+	// Checkpoint is a position in the thread's log, and Parent the checkpoint
+	// before it on its branch. Zero is the empty thread.
+	Checkpoint int64     `json:"checkpoint"`
+	Parent     int64     `json:"parent"`
+	Time       time.Time `json:"time,omitzero"`
+	// Agent and Run name the latest run.
+	Agent string `json:"agent,omitempty"`
+	Run   string `json:"run_id,omitempty"`
+	// Unfinished reports that a run without input would have work to do.
+	Unfinished bool `json:"unfinished,omitempty"`
+
+	// Messages is the whole conversation, whatever has been compacted. Those
+	// for which [IsNote] holds are from Paddock to the model.
+	Messages []*llm.Message `json:"messages"`
+	// Verdicts holds the verdict on each finished call, by its id.
+	Verdicts map[string]policy.Verdict `json:"verdicts,omitempty"`
+	Todos    []Todo                    `json:"todos,omitempty"`
+	Tasks    []Task                    `json:"tasks,omitempty"`
+	// Files holds the readable files on state mounts, and those that the thread
+	// wrote elsewhere: up to 1,000 of each change set.
+	Files     map[string]File `json:"files,omitempty"`
+	Loaded    Loaded          `json:"loaded,omitzero"`
+	Interrupt *Interrupt      `json:"interrupt,omitempty"`
+	Grants    []Grant         `json:"grants,omitempty"`
+	// Output is the latest turn's answer to [Config.OutputSchema].
+	Output json.RawMessage `json:"output,omitempty"`
+	// Error says why the latest run failed.
+	Error string `json:"error,omitempty"`
+	// Usage sums all model calls. ContextTokens is about the size of the next request.
+	Usage         llm.Usage `json:"usage"`
+	ContextTokens int       `json:"context_tokens"`
+}
+
+// A Todo is an item of the agent's plan.
+type Todo struct {
+	Content string `json:"content"`
+	Status  string `json:"status"` // pending, in_progress or completed
+}
+
+// A Task is a subagent's conversation.
+type Task struct {
+	ID       string         `json:"id"` // of the call that started it
+	Subagent string         `json:"subagent"`
+	Messages []*llm.Message `json:"messages"`
+	Todos    []Todo         `json:"todos,omitempty"`
+}
+
+// A File is a regular file as the thread last wrote it. [Workspace.Content] reads it.
+type File struct {
+	workspace.Node
+	Created  time.Time `json:"created_at"`
+	Modified time.Time `json:"modified_at"`
+}
+
+// Loaded is what the latest run found under [Config.Memory] and [Config.Skills].
+type Loaded struct {
+	Memory []MemoryFile `json:"memory,omitempty"`
+	Skills []Skill      `json:"skills,omitempty"`
+	// SkillErrors says which skills were skipped and why.
+	SkillErrors []string `json:"skill_errors,omitempty"`
+}
+
+// A MemoryFile is a file that went into the system prompt.
+type MemoryFile struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+// A Skill is the front matter of a SKILL.md.
+type Skill struct {
+	Name          string            `json:"name"`
+	Description   string            `json:"description"`
+	Path          string            `json:"path"`
+	License       string            `json:"license,omitempty"`
+	Compatibility string            `json:"compatibility,omitempty"`
+	Metadata      map[string]string `json:"metadata,omitempty"`
+	AllowedTools  []string          `json:"allowed_tools,omitempty"`
+}
+
+// IsNote reports whether a user message is Paddock's own word to the model,
+// such as that a turn was undone.
+func IsNote(m *llm.Message) bool { return thread.IsNote(m) }
+
+// A ThreadQuery selects threads. Zero fields select all.
+type ThreadQuery struct {
+	Owner         string
+	Status        ThreadStatus
+	Title         string // a part of the title, in any letter case
+	Offset, Limit int
+}
+
+// Threads lists the threads in the agent's store, the latest to change first.
+func (a *Agent) Threads(ctx context.Context, query ThreadQuery) ([]ThreadInfo, error) {
+	stored := storage.ThreadQuery{Status: string(query.Status), Title: query.Title, Offset: query.Offset, Limit: query.Limit}
+	if query.Owner != "" {
+		stored.Owner = &query.Owner
+	}
+	rows, err := a.db.Threads(ctx, stored)
+	return convert(rows, publicInfo), err
+}
+
+// Thread returns a thread's present state.
+func (a *Agent) Thread(ctx context.Context, id string) (*Thread, error) {
+	return a.ThreadAt(ctx, id, 0)
+}
+
+// ThreadAt returns a thread's state at a checkpoint. Zero means the latest.
+func (a *Agent) ThreadAt(ctx context.Context, id string, checkpoint int64) (*Thread, error) {
+	var snapshot *Thread
+	err := a.read(ctx, id, func(row storage.Thread, history *thread.History) (err error) {
+		if checkpoint < 0 || checkpoint > history.Len() {
+			return noCheckpoint(id, checkpoint)
+		}
+		if checkpoint == 0 {
+			checkpoint = history.Len()
+		}
+		snapshot, err = a.snapshot(ctx, row, history, checkpoint)
+		return err
+	})
+	return snapshot, err
+}
+
+// History returns up to limit of a thread's checkpoints, on all branches and
+// the newest first. A nonzero before leaves out that checkpoint and later ones.
+func (a *Agent) History(ctx context.Context, id string, before int64, limit int) ([]*Thread, error) {
+	var snapshots []*Thread
+	err := a.read(ctx, id, func(row storage.Thread, history *thread.History) error {
+		for checkpoint := range history.Checkpoints(before) {
+			if len(snapshots) >= limit {
+				break
+			}
+			snapshot, err := a.snapshot(ctx, row, history, checkpoint)
+			if err != nil {
+				return err
+			}
+			snapshots = append(snapshots, snapshot)
+		}
+		return nil
+	})
+	return snapshots, err
+}
+
+// DeleteThread deletes a thread and its state files. Its audit records stay.
+func (a *Agent) DeleteThread(ctx context.Context, id string) error {
+	a.histories.Forget(id)
+	return threadError(id, a.db.DeleteThread(ctx, id))
+}
+
+// read lends use a thread's history, which it must not keep.
+func (a *Agent) read(ctx context.Context, id string, use func(storage.Thread, *thread.History) error) error {
+	row, err := a.db.Thread(ctx, id)
+	if err != nil {
+		return threadError(id, err)
+	}
+	history, err := a.histories.Take(ctx, row)
+	if err != nil {
+		return err
+	}
+	defer a.histories.Return(history)
+	return use(row, history)
+}
+
+func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *thread.History, checkpoint int64) (*Thread, error) {
+	state := history.At(checkpoint)
+	main := state.Main
+	t := &Thread{
+		ThreadInfo: publicInfo(row),
+		Checkpoint: checkpoint, Parent: history.Previous(checkpoint), Time: state.Time,
+		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: !main.Done(),
+		Messages: slices.Clone(main.Messages), Verdicts: maps.Clone(state.Verdicts), Todos: publicTodos(main.Todos),
+		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(state),
+		Grants: convert(state.Grants, publicGrant), Output: main.Output,
+		Usage: state.Usage, ContextTokens: main.Tokens(0),
+	}
+	if state.End != nil {
+		t.Error = state.End.Error
+	}
+	for _, task := range state.Tasks {
+		t.Tasks = append(t.Tasks, Task{task.Task, task.Subagent, slices.Clone(task.Messages), publicTodos(task.Todos)})
+	}
+	if len(state.Files) == 0 {
+		return t, nil
+	}
+	files, err := a.openFiles(ctx, row, state, thread.ReadBlobs(a.db))
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	for path, file := range state.Files {
+		if file.Kind == workspace.File && mayRead(ctx, files, path) == nil {
+			t.Files[path] = File{file.Node, file.Created, file.Modified}
+		}
+	}
+	return t, ctx.Err()
+}
+
+func threadError(id string, err error) error {
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return errorOf(ErrNotFound, "there is no thread %q", id)
+	case errors.Is(err, ErrBusy):
+		return errorOf(ErrBusy, "thread %q is in use by another run: wait for that to end, or cancel it", id)
+	}
+	return err
+}
+
+func noCheckpoint(id string, checkpoint int64) error {
+	return errorOf(ErrNotFound, "thread %q has no checkpoint %d", id, checkpoint)
+}
+
+func publicInfo(row storage.Thread) ThreadInfo {
+	return ThreadInfo{row.ID, row.Owner, row.Title, ThreadStatus(row.Status), row.Created, row.Updated}
+}
+
+func publicTodos(todos []thread.Todo) []Todo {
+	return convert(todos, func(todo thread.Todo) Todo { return Todo(todo) })
+}
+
+func publicLoaded(loaded thread.Loaded) Loaded {
+	return Loaded{
+		Memory:      convert(loaded.Memory, func(file thread.MemoryFile) MemoryFile { return MemoryFile(file) }),
+		Skills:      convert(loaded.Skills, func(skill thread.Skill) Skill { return Skill(skill) }),
+		SkillErrors: loaded.SkillErrors,
+	}
+}
+
+func convert[From, To any](items []From, to func(From) To) []To {
+	var converted []To
+	for _, item := range items {
+		converted = append(converted, to(item))
+	}
+	return converted
+}

@@ -1,0 +1,130 @@
+package paddock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/builtin"
+	"github.com/paddock/paddock/internal/shell"
+	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/tool"
+)
+
+// toolKind says how a run treats a tool's calls.
+type toolKind int
+
+const (
+	// An outsideTool may do anything, so it runs at most once. Its writes are
+	// judged afterwards and can be held.
+	outsideTool toolKind = iota
+	// A fileTool only reads and stages, so it can be tried to see what it needs.
+	fileTool
+	// A threadTool changes nothing but the thread's log.
+	threadTool
+	// The taskTool runs a subagent, and picks it up again after a pause.
+	taskTool
+)
+
+const (
+	executeName = "execute"
+	taskName    = "task"
+)
+
+var builtinNames = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", executeName, "write_todos", taskName}
+
+// A boundTool is a tool as one agent holds it.
+type boundTool struct {
+	tool.Tool
+	spec tool.Spec
+	kind toolKind
+	// wrapped is direct inside the middleware.
+	wrapped ToolFunc
+}
+
+func (t *boundTool) direct(ctx context.Context, call llm.ToolCall) ([]llm.Part, error) {
+	return t.Call(ctx, call.Args)
+}
+
+// A toolset holds tools by name.
+type toolset map[string]*boundTool
+
+// sharedTools returns the tools that the agent and its subagents all start from.
+func (a *Agent) sharedTools(cfg Config) (toolset, error) {
+	for _, name := range cfg.DisableTools {
+		if !slices.Contains(builtinNames, name) {
+			return nil, fmt.Errorf("disabled tools: %w", unknownName("built-in tool", name, builtinNames))
+		}
+	}
+	tools := toolset{}
+	err := errors.Join(
+		tools.add(fileTool, cfg.Middleware, builtin.FileTools()...),
+		tools.add(threadTool, cfg.Middleware, builtin.WriteTodos(plan)),
+	)
+	if cfg.Sandbox != nil && !slices.Contains(cfg.DisableTools, executeName) {
+		switch execute, shellErr := shell.New(*cfg.Sandbox, a.gate); {
+		case errors.Is(shellErr, shell.ErrUnavailable):
+			a.info.Warnings = append(a.info.Warnings, "execute is not offered: "+shellErr.Error())
+		case shellErr != nil:
+			return nil, shellErr
+		default:
+			err = errors.Join(err, tools.add(outsideTool, cfg.Middleware, execute))
+		}
+	}
+	for _, name := range cfg.DisableTools {
+		delete(tools, name)
+	}
+	return tools, errors.Join(err, tools.add(outsideTool, cfg.Middleware, cfg.Tools...))
+}
+
+// add checks tools and puts them in the set, in place of any of the same name.
+func (set toolset) add(kind toolKind, middleware []Middleware, tools ...tool.Tool) error {
+	added := map[string]bool{}
+	for i, t := range tools {
+		if t == nil {
+			return fmt.Errorf("tool %d is nil", i+1)
+		}
+		bound := &boundTool{Tool: t, spec: t.Spec(), kind: kind}
+		name := bound.spec.Name
+		if broken, ok := t.(interface{ Err() error }); ok && broken.Err() != nil {
+			return fmt.Errorf("tool %q: %w", name, broken.Err())
+		}
+		switch {
+		case !isName(name):
+			return fmt.Errorf("the tool name %q is not one that providers accept: %s", name, nameRule)
+		case added[name]:
+			return fmt.Errorf("two tools are named %q: rename one", name)
+		case !isObject(bound.spec.Schema):
+			return fmt.Errorf(`tool %q has no JSON Schema: for no arguments use {"type": "object"}`, name)
+		}
+		bound.wrapped = bound.direct
+		for _, m := range slices.Backward(middleware) {
+			if m.Tool != nil {
+				bound.wrapped = m.Tool(bound.wrapped)
+			}
+		}
+		set[name], added[name] = bound, true
+	}
+	return nil
+}
+
+// names is sorted, which keeps the prompt's prefix stable.
+func (set toolset) names() []string { return slices.Sorted(maps.Keys(set)) }
+
+const nameRule = "use 1 to 64 letters, digits, hyphens and underscores"
+
+func isName(name string) bool {
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+	return name != "" && len(name) <= 64 && strings.Trim(name, alphabet) == ""
+}
+
+func unknownName(what, name string, known []string) error {
+	if near, ok := suggest.Nearest(name, known); ok {
+		return fmt.Errorf("there is no %s named %q: did you mean %q?", what, name, near)
+	}
+	return fmt.Errorf("there is no %s named %q: choose from %s", what, name, strings.Join(known, ", "))
+}

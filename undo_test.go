@@ -1,0 +1,131 @@
+package paddock_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/llm/script"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// tree describes every path below a folder: its type, mode and content or target.
+func tree(t testing.TB, dir string) map[string]string {
+	nodes := map[string]string{}
+	check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		content, linkErr := os.Readlink(path)
+		if data, _ := os.ReadFile(path); linkErr != nil {
+			content = string(data)
+		}
+		nodes[strings.TrimPrefix(path, dir)] = fmt.Sprintf("%v %q", info.Mode(), content)
+		return err
+	}))
+	return nodes
+}
+
+func needSandbox(t testing.TB) *sandbox.Config {
+	cfg := sandbox.Config{Workdir: "/ws", CacheDir: t.TempDir()}
+	if _, err := sandbox.Probe(t.Context(), cfg); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+	return &cfg
+}
+
+func execute(command string) script.Call {
+	return script.Call{Name: "execute", Args: args{"command": command}}
+}
+
+func randomCall(random *rand.Rand, commands bool) script.Call {
+	path := func() string {
+		names := []string{"a", "d", "d/a", "d/e", "d/e/a", "link", "new/deep/a", "empty"}
+		return "/ws/" + names[random.IntN(len(names))]
+	}
+	options := []script.Call{
+		write(path(), fmt.Sprint("text ", random.IntN(3))), edit(path(), "text", "more text"), {Name: "delete", Args: args{"file_path": path()}},
+	}
+	if commands {
+		options = append(options,
+			execute("mv "+path()+" "+path()), execute("chmod 750 "+path()), execute("ln -sfn a "+path()),
+			execute("p="+path()+"; rm -rf $p; mkdir -p $p; printf '\\0\\377' >$p/a"), execute("p="+path()+"; rm -rf $p; echo text >$p"))
+	}
+	return options[random.IntN(len(options))]
+}
+
+func TestAnyTurnsUndoneInReverseGiveBackTheTree(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random, commands := rand.New(rand.NewPCG(seed, 0)), seed%2 == 1
+			dir, mounts := disk(t, map[string]string{"a": "text\r\n", "d/a": "text", "d/e/a": "\xff text"})
+			check(t, errors.Join(os.Chmod(filepath.Join(dir, "d/a"), 0o755), os.Mkdir(filepath.Join(dir, "empty"), 0o700), os.Symlink("d/a", filepath.Join(dir, "link"))))
+			cfg := paddock.Config{Mounts: mounts, Model: modelFunc{generate: func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
+				if req.Messages[len(req.Messages)-1].Role == llm.Tool && random.IntN(2) == 0 {
+					return say("done"), nil
+				}
+				return calling(randomCall(random, commands)), nil
+			}}}
+			if commands {
+				cfg.Sandbox = needSandbox(t)
+			}
+			r := newRig(t, cfg)
+
+			trees := []map[string]string{tree(t, dir)}
+			for range 4 {
+				run := r.start(paddock.Request{Prompt: "change things"})
+				for result, _ := run.Wait(); result.Interrupt != nil; result, _ = run.Wait() {
+					var err error
+					run, err = r.agent().Resume(t.Context(), paddock.Answer{Thread: threadID, Interrupt: result.Interrupt.ID, Decisions: []paddock.Decision{approve}})
+					check(t, err)
+				}
+				trees = append(trees, tree(t, dir))
+			}
+			trees = slices.CompactFunc(trees, maps.Equal)
+			for _, want := range slices.Backward(trees[:len(trees)-1]) {
+				_, err := r.agent().Undo(t.Context(), threadID, "")
+				if got := tree(t, dir); err != nil || !maps.Equal(got, want) {
+					t.Fatalf("undo gave %v and\n%v, want\n%v", err, got, want)
+				}
+			}
+			if _, err := r.agent().Undo(t.Context(), threadID, ""); !errors.Is(err, paddock.ErrNothingToUndo) {
+				t.Errorf("one undo too many gave %v", err)
+			}
+		})
+	}
+}
+
+func TestUndoRefusesWholeAndTellsTheModel(t *testing.T) {
+	dir, mounts := disk(t, map[string]string{"a": "old"})
+	r := newRig(t, paddock.Config{Mounts: mounts, Model: script.New(calls(write("/ws/a", "new"), write("/ws/b", "new"), write("/state", "new")), done)})
+	r.prompt("go", paddock.Finished)
+	put(t, filepath.Join(dir, "b"), "theirs")
+	_, err := r.agent().Undo(t.Context(), threadID, "me")
+	if conflict, ok := errors.AsType[*paddock.ConflictError](err); !ok || !slices.Equal(conflict.Paths, []string{"/ws/b"}) {
+		t.Fatalf("got %v", err)
+	}
+	r.wantFile("/ws/a", "new")
+
+	put(t, filepath.Join(dir, "b"), "new")
+	_, err = r.agent().Undo(t.Context(), threadID, "me")
+	check(t, err)
+	r.wantFile("/ws/a", "old")
+	r.wantFile("/state", absent)
+	thread := r.thread()
+	if last := thread.Messages[len(thread.Messages)-1]; !paddock.IsNote(last) || !strings.Contains(last.Text(), "/ws/b") || thread.Unfinished || thread.Status != paddock.ThreadIdle {
+		t.Errorf("the thread is %s and ends in %+v", thread.Status, last)
+	}
+	r.wantAudit("call write_file allow", "call write_file allow", "call write_file allow", "manual undo allow", "manual undo allow")
+}

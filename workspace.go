@@ -1,0 +1,182 @@
+package paddock
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// A Workspace shows a person a thread's files, through the same rules as the
+// agent sees them. State mounts are as they stood when it was opened. It is
+// safe for concurrent use, also while a run is at work.
+type Workspace struct {
+	files            *gate.Workspace
+	blobs            storage.Blobs
+	applied, pending []workspace.ChangeSet
+}
+
+// A DirEntry is a file, folder or link, with the verdicts on it. Those of a
+// folder are for a new file in it.
+type DirEntry struct {
+	Name     string         `json:"name"`
+	Path     string         `json:"path"`
+	Kind     workspace.Kind `json:"kind"`
+	Size     int64          `json:"size"`
+	Modified time.Time      `json:"modified_at,omitzero"`
+	Read     policy.Verdict `json:"read"`
+	Write    policy.Verdict `json:"write"`
+}
+
+// Workspace opens a thread's files as its owner has them. If there is no such
+// thread, it opens them as a new thread of the user's would. The caller closes it.
+func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspace, error) {
+	w := &Workspace{blobs: thread.ReadBlobs(a.db)}
+	err := a.read(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
+		state := history.Head()
+		w.applied = convert(state.Writes, func(write thread.Write) workspace.ChangeSet { return write.Set })
+		for _, conversation := range append(slices.Clip(state.Tasks), state.Main) {
+			for _, ask := range conversation.Undecided() {
+				if ask.Set != nil {
+					w.pending = append(w.pending, *ask.Set)
+				}
+			}
+		}
+		w.files, err = a.openFiles(ctx, row, state, w.blobs)
+		return err
+	})
+	if errors.Is(err, ErrNotFound) {
+		w.files, err = a.openFiles(ctx, storage.Thread{ID: threadID, Owner: user}, new(thread.State), w.blobs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Close releases the workspace's mounts.
+func (w *Workspace) Close() error { return w.files.Close() }
+
+// Explain returns the verdict on one operation, with the rule that decides it.
+func (w *Workspace) Explain(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
+	return w.files.Judge(ctx, op, path)
+}
+
+// List returns what may be seen of a folder, sorted by name.
+func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
+	dir, err := rules.Clean(dir)
+	if err != nil {
+		return nil, err
+	}
+	infos, err := w.files.View(gate.NoteGated).ReadDir(ctx, dir)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	entries := make([]DirEntry, len(infos))
+	for i, info := range infos {
+		entries[i] = w.entry(ctx, path.Join(dir, info.Name), info)
+	}
+	return entries, ctx.Err()
+}
+
+// Stat describes what a path leads to.
+func (w *Workspace) Stat(ctx context.Context, path string) (DirEntry, error) {
+	path, err := rules.Clean(path)
+	if err != nil {
+		return DirEntry{}, err
+	}
+	info, err := w.files.View(gate.NoteGated).Stat(ctx, path)
+	if err != nil {
+		return DirEntry{}, publicError(err)
+	}
+	return w.entry(ctx, path, info), nil
+}
+
+func (w *Workspace) entry(ctx context.Context, at string, info backend.Info) DirEntry {
+	entry := DirEntry{Name: path.Base(at), Path: at, Kind: workspace.File, Size: info.Size, Modified: info.ModTime}
+	switch {
+	case info.Mode.IsDir():
+		entry.Kind, entry.Size, at = workspace.Dir, 0, path.Join(at, "new")
+	case info.Mode&fs.ModeSymlink != 0:
+		entry.Kind = workspace.Symlink
+	}
+	judge := func(op policy.Op) policy.Verdict {
+		verdict, err := w.files.Judge(ctx, op, at)
+		if err != nil {
+			verdict = policy.Verdict{Mode: policy.Deny, Op: op, Rule: err.Error()}
+		}
+		verdict.Path = entry.Path
+		return verdict
+	}
+	entry.Read, entry.Write = judge(policy.Read), judge(policy.Write)
+	return entry
+}
+
+// Open returns a file's present content.
+func (w *Workspace) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	content, err := w.files.View(gate.NoteGated).Open(ctx, path)
+	return content, publicError(err)
+}
+
+// Content returns a version of a file, if its path may be read. The node must
+// be one that the agent gave for that path, never one from a client.
+func (w *Workspace) Content(ctx context.Context, path string, node workspace.Node) (io.ReadCloser, error) {
+	if err := mayRead(ctx, w.files, path); err != nil {
+		return nil, err
+	}
+	return w.blobs.Open(ctx, node.Hash)
+}
+
+// Changes yields a pending or applied change set of the thread, in path order.
+// The empty id stands for the net effect of all that the thread has written.
+func (w *Workspace) Changes(ctx context.Context, setID string) iter.Seq2[workspace.Change, error] {
+	set, err := w.find(ctx, setID)
+	if err != nil {
+		return func(yield func(workspace.Change, error) bool) { yield(workspace.Change{}, err) }
+	}
+	return gate.Changes(ctx, w.blobs, set)
+}
+
+func (w *Workspace) find(ctx context.Context, setID string) (workspace.ChangeSet, error) {
+	if setID == "" {
+		return gate.Compose(ctx, w.blobs, w.applied)
+	}
+	for _, set := range slices.Concat(w.pending, w.applied) {
+		if set.ID == setID {
+			return set, nil
+		}
+	}
+	return workspace.ChangeSet{}, errorOf(ErrNotFound, "the thread has no change set %q", setID)
+}
+
+// Diff returns a change from [Workspace.Changes] or a preview as a unified
+// diff, or as one line where that would not help or the path may not be read.
+func (w *Workspace) Diff(ctx context.Context, change workspace.Change) (string, error) {
+	if err := mayRead(ctx, w.files, change.Path); change.Before != nil && err != nil {
+		if denied, ok := errors.AsType[*DeniedError](err); ok {
+			return "The diff is withheld: reading this file is denied by " + denied.Verdict.Rule + ".\n", nil
+		}
+		return "", err
+	}
+	return gate.Diff(ctx, w.blobs, change)
+}
+
+func mayRead(ctx context.Context, files *gate.Workspace, path string) error {
+	verdict, err := files.Judge(ctx, policy.Read, path)
+	if err == nil && verdict.Mode == policy.Deny {
+		return &DeniedError{Verdict: verdict}
+	}
+	return err
+}
