@@ -26,7 +26,7 @@ func encodeArgs(raw []byte) []byte {
 	}
 	args := gjson.ParseBytes(raw)
 	// Without names there is no telling a password or a file from the rest.
-	if !json.Valid(raw) || args.Type == gjson.String {
+	if !valid(raw) || args.Type == gjson.String {
 		return append(appendString([]byte(`{"malformed":`), digest(string(raw))), '}')
 	}
 	out := appendValue(make([]byte, 0, 256), "", args, 0)
@@ -34,6 +34,14 @@ func encodeArgs(raw []byte) []byte {
 		return append(appendString([]byte(`{"oversized":`), digest(string(out))), '}')
 	}
 	return out
+}
+
+// valid prefers the quicker check, which recurses, where the input cannot nest far.
+func valid(raw []byte) bool {
+	if len(raw) <= maxNested {
+		return gjson.ValidBytes(raw)
+	}
+	return json.Valid(raw)
 }
 
 // appendValue appends what may be kept of the argument with the given name.
