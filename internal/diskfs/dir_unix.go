@@ -116,6 +116,8 @@ func (d *Dir) Readlink(name string) (string, error) {
 type File struct {
 	Stat Stat // as it was when opened
 	fd   int
+	read int64
+	done bool
 }
 
 // Open opens a regular file, and never waits on anything else.
@@ -140,6 +142,9 @@ func (d *Dir) Open(name string) (*File, error) {
 }
 
 func (f *File) Read(p []byte) (n int, err error) {
+	if f.done {
+		return 0, io.EOF
+	}
 	err = retry(func() error {
 		n, err = unix.Read(f.fd, p)
 		return err
@@ -150,6 +155,9 @@ func (f *File) Read(p []byte) (n int, err error) {
 	if n == 0 && len(p) > 0 {
 		return 0, io.EOF
 	}
+	// A short read that ends where the file should saves asking again.
+	f.read += int64(n)
+	f.done = n < len(p) && f.read == f.Stat.Size
 	return n, nil
 }
 

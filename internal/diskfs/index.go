@@ -3,6 +3,7 @@ package diskfs
 import (
 	"io/fs"
 	"path"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -157,13 +158,15 @@ func (n *indexed) each(dir string, fn func(string, *indexed) bool) bool {
 	})
 }
 
-// Identify returns the identity of the regular file at a host path that is free of links.
-func Identify(folder Folder, name string) (ID, bool) {
-	dir, err := openRoot(string(folder))
+// Identify returns the identity of the regular file at a host path, or zero if there is none.
+func Identify(host string) ID {
+	dir, err := openRoot(filepath.Dir(host))
 	if err != nil {
-		return ID{}, false
+		return ID{}
 	}
 	defer dir.Close()
-	stat, err := dir.Stat(name)
-	return stat.ID, err == nil && stat.Mode.IsRegular()
+	if stat, err := dir.Stat(filepath.Base(host)); err == nil && stat.Mode.IsRegular() {
+		return stat.ID
+	}
+	return ID{}
 }

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -34,6 +33,7 @@ type aliasIndex struct {
 type guardedHost struct {
 	diskfs.Index
 	hidden bool
+	file   diskfs.ID // zero unless the path is a file
 }
 
 // An aliasTable is the index at one moment. It never changes.
@@ -94,7 +94,10 @@ func (g *Gate) aliasTable(withIDs bool, willDo func(*aliasTable) bool) *aliasTab
 		table.names = g.collectNames()
 	}
 	if withIDs {
-		table.guarded = x.collectGuarded()
+		differs, dirs := x.refreshGuarded()
+		if total += dirs; differs || table.guarded == nil {
+			table.guarded = x.collectGuarded()
+		}
 	}
 	if table.expires = table.taken; total > smallTree {
 		table.expires = time.Now().Add(min(restFactor*time.Since(table.taken), 5*time.Second))
@@ -134,16 +137,20 @@ func (g *Gate) collectNames() map[diskfs.ID][]string {
 	return names
 }
 
-// collectGuarded identifies the guarded files, which may lie outside every mount.
+// refreshGuarded identifies the guarded files, which may lie outside every mount.
+func (x *aliasIndex) refreshGuarded() (changed bool, total int) {
+	for _, host := range x.guarded {
+		file := diskfs.Identify(string(host.Folder))
+		differs, dirs := host.Refresh(true)
+		changed, total, host.file = changed || differs || file != host.file, total+dirs, file
+	}
+	return changed, total
+}
+
 func (x *aliasIndex) collectGuarded() map[diskfs.ID]bool {
 	ids := map[diskfs.ID]bool{}
 	for _, host := range x.guarded {
-		dir, base := filepath.Split(string(host.Folder))
-		if id, ok := diskfs.Identify(diskfs.Folder(dir), base); ok {
-			ids[id] = ids[id] || host.hidden
-			continue
-		}
-		host.Refresh(true)
+		ids[host.file] = ids[host.file] || host.hidden
 		for _, id := range host.Files {
 			ids[id] = ids[id] || host.hidden
 		}

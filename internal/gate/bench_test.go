@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,6 +23,12 @@ import (
 )
 
 var usualRules = []policy.Rule{deny(both, "/**/.env", "/**/*.pem", "/ws/secrets/**"), ask(write, "/ws/reports/**")}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
 
 func BenchmarkWriteOnState(b *testing.B) {
 	for _, files := range []int{10, 10_000} {
@@ -42,9 +49,11 @@ func BenchmarkWriteOnState(b *testing.B) {
 				step(i)
 			}
 			b.ReportAllocs()
+			start := cpuTime(b)
 			for i := files; b.Loop(); i++ {
 				step(i)
 			}
+			b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N), "CPU-ns/op")
 		})
 	}
 }
@@ -54,7 +63,7 @@ func BenchmarkSearch(b *testing.B) {
 	rg := testenv.Program(b, "rg")
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	must(b, err)
-	dir, needle := strings.TrimSpace(string(root))+"/src", []byte("no such words")
+	dir, needle := strings.TrimSpace(string(root))+"/src", []byte("Quetzal_not_here")
 	buffers := sync.Pool{New: func() any { return new([64 << 10]byte) }}
 	search := func(e gate.Entry) error {
 		if !e.Type().IsRegular() {
@@ -79,20 +88,25 @@ func BenchmarkSearch(b *testing.B) {
 	}
 	for _, name := range []string{"first call", "later call"} {
 		b.Run(name, func(b *testing.B) {
-			var ours, theirs time.Duration
+			var ours, theirs, ourCPU, theirCPU time.Duration
 			var w *gatetest.Workspace
 			for b.Loop() {
-				start := time.Now()
+				start, cpu := time.Now(), cpuTime(b)
 				if w == nil || name == "first call" {
 					w = gatetest.Open(b, gate.Config{Mounts: []backend.Mount{onDisk("/ws", dir)}, Rules: usualRules})
 				}
 				must(b, w.View(gate.NoteGated).Walk(b.Context(), "/ws", search))
-				ours += time.Since(start)
+				ours, ourCPU = ours+time.Since(start), ourCPU+cpuTime(b)-cpu
 				start = time.Now()
-				_ = exec.Command(rg, "-uuu", "-F", string(needle), dir).Run() // 1 means no match
+				cmd := exec.Command(rg, "-uuu", "-F", string(needle), dir)
+				if err := cmd.Run(); cmd.ProcessState.ExitCode() != 1 {
+					b.Fatalf("ripgrep should find nothing: %v", err)
+				}
 				theirs += time.Since(start)
+				theirCPU += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 			}
 			b.ReportMetric(float64(ours)/float64(theirs), "x-ripgrep")
+			b.ReportMetric(float64(ourCPU)/float64(theirCPU), "x-ripgrep-CPU")
 		})
 	}
 }

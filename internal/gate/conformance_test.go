@@ -119,4 +119,6 @@ func (m throughGateFS) commit(ctx context.Context, stage func(*View) error) erro
 
 func (throughGateFS) Intend(context.Context, workspace.ChangeSet) error { return nil }
 
-func (throughGateFS) Applied(context.Context, workspace.ChangeSet, []workspace.Change) error { return nil }
+func (throughGateFS) Applied(context.Context, workspace.ChangeSet, []workspace.Change) error {
+	return nil
+}

@@ -278,6 +278,9 @@ func TestAWalkKeepsToItsRootAndReportsAFailingMount(t *testing.T) {
 		return nil
 	}))
 	must(t, r.view().Walk(t.Context(), "/", func(gate.Entry) error { return fs.SkipAll }))
+	if err := r.view().Walk(t.Context(), "/ws", func(gate.Entry) error { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
+		t.Errorf("a panic gave %v", err)
+	}
 }
 
 func TestNamesThatShareAPrefixShareNothing(t *testing.T) {

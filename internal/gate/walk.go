@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"runtime"
@@ -66,7 +67,7 @@ func (w *walker) visit(e *entry) {
 			e.listed.close()
 		}
 	}()
-	if err := w.fn(e); err != nil {
+	if err := w.call(e); err != nil {
 		if !errors.Is(err, fs.SkipDir) {
 			w.fail(err)
 		}
@@ -81,6 +82,16 @@ func (w *walker) visit(e *entry) {
 	} else if m := w.view.w.gate.mountOf(e.path); !m.onDisk() || e.path == m.Path || e.path == w.root || !errors.Is(err, fs.ErrPermission) {
 		w.fail(err)
 	}
+}
+
+// call turns a panic into an error, since no caller could recover one on a worker.
+func (w *walker) call(e *entry) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic at %s: %v", e.named, cause)
+		}
+	}()
+	return w.fn(e)
 }
 
 // visitAll visits entries of a directory, handing half of what is left to any idle worker.

@@ -307,6 +307,39 @@ func TestAFailurePartWayRollsBack(t *testing.T) {
 	}
 }
 
+// contested loses a race to an outside writer at one name.
+type contested struct{ backend.FS }
+
+type contestedBackend struct{ backend.Backend }
+
+func (b contestedBackend) Open(ctx context.Context, s backend.Session) (backend.FS, error) {
+	files, err := b.Backend.Open(ctx, s)
+	return contested{files}, err
+}
+
+func (c contested) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error {
+	if err := c.FS.Write(ctx, name, mode, content); err != nil || name != "b" {
+		return err
+	}
+	return backend.ErrConflict
+}
+
+func TestABackendsConflictLeavesTheOtherWritersFile(t *testing.T) {
+	r := openRig(t, t.TempDir(), gate.Config{Mounts: []backend.Mount{{Path: "/c", Backend: contestedBackend{backend.State()}}}})
+	wantConflict(t, r.apply(r.stage(tree{"/c/a": "x", "/c/b": "x", "/c/c": "x"})), "/c/b")
+	r.wantList("/c", "b")
+}
+
+func TestAReadOnlyFolderIsFilledAndEmptied(t *testing.T) {
+	r := newRig(t, nil)
+	v := r.view()
+	must(t, errors.Join(v.Stage(t.Context(), "/ws/mod", fs.ModeDir|0o555, nil), v.Stage(t.Context(), "/ws/mod/f", 0o444, nil)))
+	r.Commit(t, v)
+	wantSurvey(t, r.dir, map[string]string{"mod": "dr-xr-xr-x ", "mod/f": "-r--r--r-- "})
+	must(t, r.remove("/ws/mod"))
+	wantSurvey(t, r.dir, nil)
+}
+
 func TestALargeSetTravelsByItsID(t *testing.T) {
 	r := newRig(t, nil, ask(write, "/ws/z"))
 	files := tree{"/ws/z": "x", "/ws/d.txt": "x"}
