@@ -159,14 +159,18 @@ func (e *engine) configureFile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pragmas := `PRAGMA journal_mode = wal`
-	if info.Size() == 0 {
-		// With nothing to lose yet, one sync does for the six of two journalled writes.
-		pragmas = `PRAGMA journal_mode = memory; PRAGMA synchronous = off; PRAGMA auto_vacuum = incremental; PRAGMA synchronous = normal; ` + pragmas
-	}
 	var journal string
 	err = retryBusy(time.Now().Add(e.patience), func() error {
-		return e.pool.QueryRowContext(ctx, pragmas).Scan(&journal)
+		if info.Size() == 0 {
+			// With nothing to lose yet, one sync does for the six of two journalled writes.
+			_, err := e.pool.ExecContext(ctx, `
+				PRAGMA journal_mode = memory; PRAGMA synchronous = off; PRAGMA auto_vacuum = incremental;
+				PRAGMA synchronous = normal; PRAGMA journal_mode = wal`)
+			if err != nil {
+				return err
+			}
+		}
+		return e.pool.QueryRowContext(ctx, `PRAGMA journal_mode = wal`).Scan(&journal)
 	})
 	if err == nil && journal != "wal" {
 		return errors.New("its file system cannot hold a write-ahead log; keep the database on a local disk")
