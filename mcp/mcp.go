@@ -158,7 +158,8 @@ func listTools(ctx context.Context, s *session) (tools []*sdk.Tool, err error) {
 // None is read-only, whatever the server claims, so none runs again after a crash.
 func (c *Client) Tools() []tool.Tool { return slices.Clone(c.tools) }
 
-// Close ends the calls under way and the connection, and stops a server that it started.
+// Close ends the calls under way and the connection, and stops a server that it
+// started. It waits a few seconds for a server that is slow to leave.
 func (c *Client) Close() error {
 	c.end()
 	c.turn <- struct{}{}

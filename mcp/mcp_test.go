@@ -193,6 +193,7 @@ func TestServerThatStopsReading(t *testing.T) {
 }
 
 func TestCloseEndsCalls(t *testing.T) {
+	t.Parallel()
 	s, began, release := newServer(), make(chan struct{}), make(chan struct{})
 	add(s, "wait", func(context.Context) *sdk.CallToolResult {
 		close(began)

@@ -105,7 +105,7 @@ func (s *session) guard(ctx context.Context) (returned func()) {
 	stop := context.AfterFunc(ctx, func() {
 		select {
 		case <-done:
-		case <-time.After(exitWait):
+		case <-time.After(exitWait / 2):
 			s.lost.Store(true)
 			endGroup(s.cmd)
 		}

@@ -121,8 +121,11 @@ func (c *Client) ready(ctx context.Context) (*session, error) {
 	returned := s.guard(brief)
 	err = s.Ping(brief, nil)
 	returned()
-	// A slow answer means a busy server, and "no such method" a live one.
-	if code := errorCode(err); !s.lost.Load() && (err == nil || brief.Err() != nil || code == jsonrpc.CodeMethodNotFound) {
+	// A slow answer means a busy server. A refusal means a live one, except over
+	// HTTP, where it is also how a server says that it has forgotten the session.
+	code := errorCode(err)
+	refused := code == jsonrpc.CodeMethodNotFound || code != 0 && s.cmd != nil
+	if !s.lost.Load() && (err == nil || brief.Err() != nil || refused) {
 		return s, nil
 	}
 	s.lost.Store(true)

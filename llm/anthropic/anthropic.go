@@ -59,13 +59,13 @@ func New(cfg Config) (llm.Model, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	// The SDK's constructor would read credentials from files, and set up services that are not used.
-	client := sdk.Client{Options: []option.RequestOption{
+	options := []option.RequestOption{
 		option.WithBaseURL(strings.TrimSuffix(strings.TrimRight(cfg.BaseURL, "/"), "/v1")),
 		option.WithAPIKey(cfg.APIKey),
 		option.WithHTTPClient(cmp.Or(cfg.HTTPClient, provider.HTTPClient())),
 		option.WithMaxRetries(0), // its retries do not cover a stream that breaks
-	}}
-	return provider.New(&api{cfg, client}, provider.Options{
+	}
+	return provider.New(&api{cfg, options}, provider.Options{
 		Info:   llm.Info{Name: name, ContextWindow: cfg.ContextWindow, MaxOutput: cfg.MaxOutput, Images: true},
 		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable,
 		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
@@ -104,12 +104,13 @@ func limits(model string) (window, output int) {
 }
 
 type api struct {
-	cfg    Config
-	client sdk.Client
+	cfg     Config
+	options []option.RequestOption
 }
 
 func (a *api) Post(ctx context.Context, body []byte) (res *http.Response, err error) {
-	err = a.client.Post(ctx, "v1/messages", body, &res)
+	client := sdk.Client{Options: a.options}
+	err = client.Post(ctx, "v1/messages", body, &res)
 	return res, err
 }
 

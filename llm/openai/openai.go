@@ -58,10 +58,10 @@ func New(cfg Config) (llm.Model, error) {
 		return nil, fmt.Errorf("%s: no API key; set %s", opts.Info.Name, keyVariable)
 	}
 	if id := os.Getenv("OPENAI_ORG_ID"); id != "" {
-		c.sdk.Options = append(c.sdk.Options, option.WithOrganization(id))
+		c.options = append(c.options, option.WithOrganization(id))
 	}
 	if id := os.Getenv("OPENAI_PROJECT_ID"); id != "" {
-		c.sdk.Options = append(c.sdk.Options, option.WithProject(id))
+		c.options = append(c.options, option.WithProject(id))
 	}
 	opts.Native = "openai"
 	return provider.New(responses{c}, opts)
@@ -111,17 +111,17 @@ func ollamaURL(address string) string {
 
 // A client is what the two APIs share.
 type client struct {
-	cfg    Config
-	family family
-	sdk    sdk.Client
-	path   string
+	cfg     Config
+	family  family
+	options []option.RequestOption
+	path    string
 }
 
 func newClient(cfg Config, kind, keyVariable, path string) (*client, provider.Options) {
 	key := strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
 	c := &client{cfg: cfg, family: familyOf(cfg.Model), path: path}
 	// The SDK's constructor would add OpenAI's credentials from the environment, whatever the server.
-	c.sdk.Options = []option.RequestOption{
+	c.options = []option.RequestOption{
 		option.WithBaseURL(cfg.BaseURL),
 		option.WithAPIKey(key),
 		option.WithHTTPClient(cmp.Or(cfg.HTTPClient, provider.HTTPClient())),
@@ -154,7 +154,8 @@ func (c *client) maxOutput(req *llm.Request) int {
 }
 
 func (c *client) Post(ctx context.Context, body []byte) (res *http.Response, err error) {
-	err = c.sdk.Post(ctx, c.path, body, &res)
+	sender := sdk.Client{Options: c.options}
+	err = sender.Post(ctx, c.path, body, &res)
 	return res, err
 }
 
