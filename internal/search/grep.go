@@ -94,9 +94,8 @@ func (s *scan) read(ctx context.Context, file io.Reader) error {
 	defer buffers.Put(pooled)
 	buffer, held := (*pooled)[:bufferSize], 0
 	for first, sniffed := true, false; ctx.Err() == nil; first = false {
-		n, err := io.ReadFull(file, buffer[held:])
-		last := err == io.EOF || err == io.ErrUnexpectedEOF //nolint:errorlint // ReadFull's own; a wrapped one is a real failure
-		if err != nil && !last {
+		n, last, err := fill(file, buffer[held:])
+		if err != nil {
 			return err
 		}
 		data := buffer[:held+n]
@@ -131,6 +130,19 @@ func (s *scan) read(ctx context.Context, file io.Reader) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// fill is io.ReadFull, which would report a short file and a broken download alike.
+func fill(file io.Reader, buffer []byte) (n int, atEnd bool, err error) {
+	for n < len(buffer) {
+		read, err := file.Read(buffer[n:])
+		if n += read; errors.Is(err, io.EOF) {
+			return n, true, nil
+		} else if err != nil {
+			return n, false, err
+		}
+	}
+	return n, false, nil
 }
 
 // search looks through whole lines, and reports whether enough has been found.
