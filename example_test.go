@@ -47,5 +47,7 @@ func Example() {
 		}
 	}
 	// Output:
-	// TBD
+	// write_file would write /reports/kase.md, which needs approval under rule 1 (interrupt write /reports/**)
+	// tool: Wrote /reports/kase.md.
+	// assistant: The report is filed.
 }
