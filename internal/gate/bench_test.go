@@ -5,6 +5,7 @@ package gate_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -81,7 +82,7 @@ func BenchmarkSearch(b *testing.B) {
 				e.Use()
 			}
 		}
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			return err
 		}
 		return nil

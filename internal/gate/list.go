@@ -196,9 +196,9 @@ func (v *View) judgeEntry(ctx context.Context, dir place, entry dirent) (p place
 }
 
 // judgeDir softens a restricted directory's verdict if something less restricted lies below it.
-func (v *View) judgeDir(ctx context.Context, own policy.Verdict, named, real string) (policy.Verdict, error) {
+func (v *View) judgeDir(ctx context.Context, own policy.Verdict, named, resolved string) (policy.Verdict, error) {
 	ceiling := min(v.ceiling(), own.Mode-1)
-	ok, err := v.leads(ctx, place{named: named, path: real}, ceiling)
+	ok, err := v.leads(ctx, place{named: named, path: resolved}, ceiling)
 	if ok {
 		return policy.Verdict{Op: policy.Read, Path: named, Rule: ruleAncestor}, nil
 	}
