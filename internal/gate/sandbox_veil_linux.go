@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -69,6 +70,11 @@ func (s *Scanner) Veil(ctx context.Context, v *View) (*Veil, error) {
 	veil := &Veil{scanner: s, w: v.w, shroud: &shroud{}, logs: map[*mount]*dirindex.Log{}}
 	if !slices.ContainsFunc(s.gate.mounts, v.w.hidesOnDisk) {
 		return veil, nil
+	}
+	for _, m := range s.gate.mounts {
+		if m.folds && v.w.hidesOnDisk(m) {
+			return nil, fmt.Errorf("the file system of %s ignores letter case, so a hidden file could be opened by another spelling. Move the folder to one that does not", m.Path)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

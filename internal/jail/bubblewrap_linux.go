@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,6 +41,12 @@ func (j *Jail) startBubblewrap() error {
 	args := strings.Fields(`--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
 		--hostname sandbox --as-pid-1 --die-with-parent --new-session --cap-drop ALL --seccomp 5 --info-fd 6 --argv0 ` + boot.Name)
 	for _, m := range j.mounts {
+		if m.Kind == boot.Device {
+			if m.Sources[0], err = j.disown(m.Sources[0]); err != nil {
+				infoEnd.Close()
+				return err
+			}
+		}
 		args = append(args, bubblewrapMount(m)...)
 	}
 	cmd := exec.Command(j.launcher.bwrap, append(args, "/proc/self/fd/4")...)
@@ -61,6 +68,17 @@ func (j *Jail) startBubblewrap() error {
 	j.first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
 	_, _ = io.Copy(io.Discard, info)         // bubblewrap dies if its last write is refused
 	return nil
+}
+
+// disown returns a device to bind in place of one that this user owns, as root
+// does. Bubblewrap cannot bind it read-only, and an owner may change its mode.
+func (j *Jail) disown(device string) (string, error) {
+	var info unix.Stat_t
+	if err := unix.Stat(device, &info); err != nil || int(info.Uid) != os.Geteuid() {
+		return device, err
+	}
+	twin := path.Join(j.stage, path.Base(device))
+	return twin, os.NewSyscallError("copying "+device, unix.Mknod(twin, info.Mode, int(info.Rdev)))
 }
 
 func bubblewrapMount(m boot.Mount) (args []string) {

@@ -12,9 +12,13 @@ import (
 	"github.com/paddock/paddock/internal/jail/boot"
 )
 
-// AddLayer shows a host directory at a path. If hostDir is empty, the caller
-// fills the layer's Lower. Parents are added first, beginning with "/".
+// AddLayer shows a host directory, free of links, at a path. If hostDir is
+// empty, the caller fills the layer's Lower. Parents are added first,
+// beginning with "/".
 func (j *Jail) AddLayer(at, hostDir string, writable bool) (*Layer, error) {
+	if hostDir != "" && Resolve(hostDir) != hostDir {
+		return nil, fmt.Errorf("the folder of %s has been replaced by a link", at)
+	}
 	l := &Layer{
 		Path: at, Lower: hostDir, source: hostDir, jail: j, name: strconv.Itoa(len(j.layers)), writable: writable,
 		hidden: map[string]bool{}, made: map[string]bool{}, points: map[string]bool{},

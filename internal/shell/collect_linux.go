@@ -104,7 +104,7 @@ func (n *session) scratchAbove(ctx context.Context, p string) (top string) {
 func (n *session) raced(layer *jail.Layer, c jail.Change) bool {
 	switch {
 	case c.Before != nil:
-		return !c.Before.IsDir() && n.changedSinceStart(c.Before)
+		return (c.Removed || !c.Before.IsDir()) && n.changedSinceStart(c.Before)
 	case c.Mode.IsDir() || !c.Copied():
 		return false
 	}

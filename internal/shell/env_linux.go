@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"os"
 	"path"
@@ -109,14 +110,10 @@ func (c *caches) open(audience string) (string, error) {
 			}
 		}
 	})
-	dir, now := filepath.Join(c.dir, cachePrefix+audience), time.Now()
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	if err := os.Chmod(dir, 0o700); err != nil {
-		return "", err
-	}
-	return dir, os.Chtimes(dir, now, now)
+	// A command may change the inner folder's mode. The outer one keeps the host's other users out.
+	outer, now := filepath.Join(c.dir, cachePrefix+audience), time.Now()
+	inner := filepath.Join(outer, "cache")
+	return inner, errors.Join(os.MkdirAll(inner, 0o700), os.Chmod(inner, 0o700), os.Chtimes(outer, now, now))
 }
 
 func (c *caches) discard(dir string) {
