@@ -145,9 +145,6 @@ func (f *File) mounts(db *store.Store) (mounts []backend.Mount, err error) {
 		}
 		mounts = append(mounts, backend.Mount{Path: at, Backend: files, ReadOnly: m.ReadOnly})
 	}
-	slices.SortStableFunc(mounts, func(a, b backend.Mount) int { // as written, since the first disk is the default workdir
-		return f.lines.Of("mounts."+a.Path) - f.lines.Of("mounts."+b.Path)
-	})
 	return mounts, nil
 }
 

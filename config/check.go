@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend/s3"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/shell"
 	"github.com/paddock/paddock/internal/suggest"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -188,6 +189,8 @@ func (c *checker) subagents() {
 		switch {
 		case sub.Name == "":
 			c.fail(place, "the subagent needs a name: add name: reviewer, say")
+		case !isName(sub.Name):
+			c.fail(place+".name", "use only letters, digits, _ and -, and at most 64")
 		case seen[sub.Name]:
 			c.fail(place+".name", "there is a subagent %q already: rename one", sub.Name)
 		case sub.Description == "":
@@ -211,4 +214,22 @@ func (c *checker) sandbox(s sandboxSection) {
 		c.oneOf("sandbox.launcher", "launcher", s.Launcher, sandbox.Namespaces, sandbox.Bubblewrap)
 	}
 	c.patterns("sandbox.scratch", s.Scratch)
+	// Each setting is checked alone, for its own line.
+	alone := func(place string, cfg sandbox.Config) {
+		if err := shell.Check(cfg); err != nil {
+			c.fail(place, "%w", cmp.Or(errors.Unwrap(err), err))
+		}
+	}
+	for i := range s.Network {
+		alone(item("sandbox.network", i), sandbox.Config{Network: s.Network[i : i+1]})
+	}
+	for i := range s.Commands.Allow {
+		alone(item("sandbox.commands.allow", i), sandbox.Config{AllowCommands: s.Commands.Allow[i : i+1]})
+	}
+	for i := range s.Commands.Deny {
+		alone(item("sandbox.commands.deny", i), sandbox.Config{DenyCommands: s.Commands.Deny[i : i+1]})
+	}
+	for name, value := range s.Env {
+		alone("sandbox.env."+name, sandbox.Config{Env: map[string]string{name: value}})
+	}
 }

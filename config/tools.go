@@ -21,6 +21,10 @@ var builtinTools = []string{"ls", "read_file", "write_file", "edit_file", "delet
 
 const wordCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
+func isName(name string) bool {
+	return name != "" && len(name) <= 64 && strings.Trim(name, wordCharacters+"-") == ""
+}
+
 // toolNames checks every name of a tool. The tools of absent MCP servers are
 // not known, so any name with such a server's prefix passes.
 func (c *checker) toolNames(offered, absent []string) {
@@ -47,7 +51,7 @@ func (c *checker) toolNames(offered, absent []string) {
 func (c *checker) mcpServers() {
 	for name, server := range c.doc.MCPServers {
 		switch place := "mcp_servers." + name; {
-		case name == "" || strings.Trim(name, wordCharacters+"-") != "":
+		case !isName(name):
 			c.fail(place, "the name begins the names of tools: use only letters, digits, _ and -")
 		case count(server.Command != "", server.URL != "") != 1:
 			c.fail(place, "give either a command to start or a url to reach")

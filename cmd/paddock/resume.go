@@ -38,6 +38,9 @@ func newResumeCommand(a *app) *cobra.Command {
 		},
 		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("interrupt") && flags.interrupt == "" { // an unset shell variable must not unbind the answer
+				return usageErrorf("--interrupt is empty: give the interrupt's id, or leave the flag out")
+			}
 			decide, err := flags.decider(cmd)
 			if err != nil {
 				return err

@@ -19,7 +19,7 @@ func newRunCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
 		Short: "Run one turn",
-		Long: `Run one turn. With no PROMPT, or with "-" as a word of it, standard input is read.
+		Long: `Run one turn. With no PROMPT, or in place of a "-" among its parts, standard input is read.
 
 The answer goes to standard output and progress to standard error. On a terminal
 you are asked for approvals; elsewhere the run pauses, exits 3 and says how to resume.`,
@@ -54,6 +54,7 @@ func (a *app) readPrompt(ctx context.Context, args []string) (string, error) {
 	if len(args) == 0 && !term.IsTerminal(a.stdin) {
 		args = []string{"-"}
 	}
+	separator := " "
 	for i, word := range args {
 		if word != "-" {
 			continue
@@ -62,11 +63,9 @@ func (a *app) readPrompt(ctx context.Context, args []string) (string, error) {
 		if err != nil {
 			return "", usageErrorf("standard input: %w", err)
 		}
-		if args[i] = strings.TrimRight(input, "\n"); i > 0 {
-			args[i] = "\n\n" + args[i]
-		}
+		args[i], separator = strings.TrimRight(input, "\n"), "\n\n"
 	}
-	prompt := strings.Join(args, " ")
+	prompt := strings.Join(args, separator)
 	if strings.TrimSpace(prompt) == "" {
 		return "", usageErrorf(`there is no prompt: pass one, as in paddock run "Explain this project", or pipe it in`)
 	}

@@ -65,8 +65,7 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 	action := c.action()
 	return func(yield func(string) bool) {
-		// The diff of a file tool's call says all that its arguments do.
-		if action.Changes == nil || !slices.Contains([]string{"write_file", "edit_file", "delete"}, action.Tool) {
+		if !c.diffSaysAll(ctx) {
 			for _, line := range arguments(action.Args) {
 				if !yield(line) {
 					return
@@ -77,6 +76,19 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 			Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
 		}
 	}
+}
+
+// diffSaysAll reports whether the call is a file tool's whose diff shows its
+// lines. One that is withheld, binary or huge does not.
+func (c Card) diffSaysAll(ctx context.Context) bool {
+	action := c.action()
+	if action.Changes == nil || action.Tool != "write_file" && action.Tool != "edit_file" {
+		return false
+	}
+	return slices.ContainsFunc(action.Changes.Preview, func(change workspace.Change) bool {
+		diff, err := c.Files.Diff(ctx, change)
+		return err == nil && strings.Contains(diff, "\n@@ ")
+	})
 }
 
 // Diffs yields the lines of a change set's diffs. What cannot be shown is said so in a line.

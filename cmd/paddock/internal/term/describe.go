@@ -39,10 +39,22 @@ func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Ve
 	case result.Failed:
 		why, _, _ := strings.Cut(strings.TrimSpace(result.Text()), "\n")
 		return s.Red("✗ ") + line + s.Dim("  "+Line(Clip(why, summaryWidth)))
+	case result.ToolName == "execute" && failedCommand(result.Text()) != "":
+		return s.Red("✗ ") + line + s.Dim("  "+Line(failedCommand(result.Text())))
 	case verdict != nil && verdict.Mode == policy.Interrupt:
 		return s.Green("✓ ") + line + s.Dim("  reviewed: "+Line(verdict.Rule))
 	}
 	return s.Green("✓ ") + line
+}
+
+// failedCommand returns "exit code N" for the result of a command that failed.
+// To the model that is an ordinary result, whose last status line is Paddock's own.
+func failedCommand(result string) string {
+	status, _, _ := strings.Cut(result[max(0, strings.LastIndex(result, "\n[Command ")):], "]")
+	if code, failed := strings.CutPrefix(strings.TrimSpace(status), "[Command failed with "); failed {
+		return code
+	}
+	return ""
 }
 
 // Todos returns a plan, a string for each item.

@@ -1,0 +1,55 @@
+package project
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"testing/fstest"
+)
+
+func inspect(t *testing.T, files map[string]string) *Project {
+	t.Helper()
+	tree, dir := fstest.MapFS{}, t.TempDir()
+	for name, text := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	if err := os.CopyFS(dir, tree); err != nil {
+		t.Fatal(err)
+	}
+	found, err := Inspect(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func TestTestCommands(t *testing.T) {
+	const tested = "\ufeff{\"scripts\": {\"test\": \"vitest\"}}\r\n"
+	for _, c := range []struct {
+		files map[string]string
+		want  []string
+	}{
+		{map[string]string{"go.mod": "", "package.json": tested}, []string{"go test ./...", "npm test"}},
+		{map[string]string{"package.json": tested, "pnpm-lock.yaml": ""}, []string{"pnpm test"}},
+		{map[string]string{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\""}}`}, nil},
+		{map[string]string{"package.json": "{", "Makefile": "all:\r\ntest: all\r\n"}, []string{"make test"}},
+		{map[string]string{"pyproject.toml": "[tool.pytest]", ".venv/bin/python": ""}, []string{".venv/bin/python -m pytest"}},
+		{map[string]string{"setup.py": "", "tests/__init__.py": ""}, []string{"python3 -m unittest"}},
+		{map[string]string{"Cargo.toml": ""}, []string{"cargo test --offline"}},
+		{nil, nil},
+	} {
+		if got := inspect(t, c.files).Tests; !slices.Equal(got, c.want) {
+			t.Errorf("%q: got %q, want %q", c.files, got, c.want)
+		}
+	}
+}
+
+func TestSecrets(t *testing.T) {
+	found := inspect(t, map[string]string{
+		".env": "", ".env.example": "", "deploy/id_rsa": "", "deploy/id_rsa.pub": "", "tests/.env": "", "tests/tls.key": "",
+		"node_modules/a/test.pem": "", ".venv/lib/site-packages/certifi/cacert.pem": "",
+	})
+	if got, want := [][]string{found.Secrets, found.Samples, found.Fixtures}, [][]string{{"deploy/id_rsa"}, {".env.example"}, {"tests/tls.key"}}; !slices.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
