@@ -1,0 +1,221 @@
+// Package queue runs a server's runs from SQL tables that any number of
+// instances may share.
+//
+// A thread's runs go one at a time, in the order of their acceptance. An
+// instance claims a run by raising its epoch, and every later write of that
+// attempt checks the epoch. An instance that falls silent is only a suspect:
+// the thread's lease says whether it is dead. Everything is found by polling,
+// so a [Waker] saves time and is never needed.
+package queue
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock/paddock/internal/sqlstore"
+	"github.com/paddock/paddock/internal/storage"
+)
+
+// Errors of [Queue.Submit].
+var (
+	ErrBusy     = errors.New("the thread has a run that has not ended")
+	ErrAnswered = errors.New("the interrupt has been answered already")
+	ErrFull     = errors.New("too many runs are waiting")
+	ErrStopping = errors.New("the server is shutting down")
+)
+
+// Config describes one instance's part in the queue.
+type Config struct {
+	DB *sqlstore.DB
+	// Agents names the agents whose runs and crons this instance can take.
+	Agents []string
+	// Work makes one attempt at a run. It returns nil if the run has not ended
+	// and is to be continued. Its context ends with a cause: see [Job].
+	Work func(ctx context.Context, job *Job) *End
+	// Fire prepares the run for a cron's firing. Several instances may call it
+	// for one firing, and one of their runs is accepted.
+	Fire func(ctx context.Context, cron *Cron) (*Run, error)
+	// Slots is the most runs at work here, and Backlog the most waiting anywhere.
+	Slots, Backlog int
+	// Poll is the time between looks at the tables. The default is half a second.
+	Poll   time.Duration
+	Waker  Waker // may be nil
+	Logger *slog.Logger
+}
+
+// A Waker carries hints between instances. It may lose, repeat or delay them.
+type Waker interface {
+	// Wake asks for topic to reach the listeners, not before a time that may be
+	// zero. It must not block.
+	Wake(topic string, at time.Time)
+	// Listen passes topics to woken until ctx ends.
+	Listen(ctx context.Context, woken func(topic string))
+}
+
+// The topics of a [Waker].
+const (
+	topicWork   = "work"    // a run or a cron may be due
+	topicCancel = "cancel"  // a run has been told to stop
+	topicThread = "thread:" // followed by an id: its runs have news
+)
+
+// A Queue is one instance's view of the queue.
+type Queue struct {
+	Config
+	id     string
+	agents string // as matched by servedHere
+
+	work, check, dirty signal
+	loops              sync.WaitGroup
+	jobsDone           sync.WaitGroup
+	// abandoned ends when Close gives up waiting, and with it every retry.
+	abandoned context.Context
+	abandon   context.CancelFunc
+	littered  atomic.Bool // a thread has been deleted since the last sweep
+
+	mu       sync.Mutex
+	stopping bool
+	starved  bool            // runs were left waiting for want of a slot
+	jobs     map[string]*Job // by run, from before the claim until after the last write
+	feeds    map[string]*feed
+	watchers map[string]map[signal]bool
+}
+
+// servedHere matches rows whose agent is in the list $1.
+const servedHere = `length(replace($1, '/' || agent || '/', '')) < length($1)`
+
+// New returns a queue that does nothing until [Queue.Start].
+func New(cfg Config) *Queue {
+	cfg.Poll = cmp.Or(cfg.Poll, 500*time.Millisecond)
+	q := &Queue{
+		Config: cfg, id: rand.Text(), agents: "/" + strings.Join(cfg.Agents, "/") + "/",
+		work: newSignal(), check: newSignal(), dirty: newSignal(),
+		jobs: map[string]*Job{}, feeds: map[string]*feed{}, watchers: map[string]map[signal]bool{},
+	}
+	q.abandoned, q.abandon = context.WithCancel(context.Background())
+	return q
+}
+
+// Start begins to take runs, those that were cut off among them.
+func (q *Queue) Start() {
+	ctx := q.abandoned
+	q.every(ctx, q.Poll, q.work, "starting runs", q.dispatch)
+	q.every(ctx, q.Poll, q.check, "checking runs", q.reconcile)
+	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.watchWorkers())
+	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
+	q.loops.Go(func() { q.flushEvents(ctx) })
+	if q.Waker != nil {
+		q.loops.Go(func() { q.Waker.Listen(ctx, q.woken) })
+	}
+}
+
+// Close suspends the runs at work and hands them back to the queue. Those that
+// have not stopped when ctx ends are left as a crash would leave them.
+func (q *Queue) Close(ctx context.Context) error {
+	q.mu.Lock()
+	q.stopping = true
+	for _, job := range q.jobs {
+		job.interrupt(ErrSuspended)
+	}
+	q.mu.Unlock()
+
+	done := make(chan struct{})
+	go func() {
+		q.jobsDone.Wait()
+		close(done)
+	}()
+	var err error
+	select {
+	case <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	q.abandon()
+	q.loops.Wait()
+	return err
+}
+
+// Active returns the number of runs at work here.
+func (q *Queue) Active() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.jobs)
+}
+
+// every calls step now, at each interval and when signalled. It logs the first
+// of a series of failures.
+func (q *Queue) every(ctx context.Context, interval time.Duration, early signal, doing string, step func(context.Context) error) {
+	q.loops.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for failing := false; ; {
+			err := step(ctx)
+			if err != nil && !failing && ctx.Err() == nil {
+				q.Logger.Warn(doing+" failed, and will be tried again", "error", err)
+			}
+			failing = err != nil
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			case <-early:
+			}
+		}
+	})
+}
+
+// wake passes a topic to this instance and to the others.
+func (q *Queue) wake(topic string, at time.Time) {
+	if !at.After(time.Now()) {
+		q.woken(topic)
+	}
+	q.tell(topic, at)
+}
+
+func (q *Queue) tell(topic string, at time.Time) {
+	if q.Waker != nil {
+		q.Waker.Wake(topic, at)
+	}
+}
+
+func (q *Queue) woken(topic string) {
+	switch thread, isThread := strings.CutPrefix(topic, topicThread); {
+	case isThread:
+		q.notify(thread)
+	case topic == topicCancel:
+		q.check.raise()
+	default:
+		q.work.raise()
+	}
+}
+
+// clock returns SQL for the database's time, which all instances agree on.
+func (q *Queue) clock() string {
+	if q.DB.Dialect() == sqlstore.Postgres {
+		return `CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)`
+	}
+	return `CAST(unixepoch('subsec') * 1000000 AS INTEGER)`
+}
+
+// A signal wakes one waiter, however often it is raised meanwhile.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func text(s string) storage.Text { return storage.Text(s) }
+
+func into(s *string) *storage.Text { return (*storage.Text)(s) }

@@ -1,0 +1,216 @@
+package queue
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/sqlstore"
+	"github.com/paddock/paddock/internal/storage"
+)
+
+const (
+	// silentPolls is how many polls an instance may miss before it is suspected.
+	silentPolls = 6
+	// claimBatch is how many runs are claimed at once.
+	claimBatch = 32
+)
+
+// The runs that may be claimed at the time $2.
+const (
+	cutOff     = `status = 'running' AND worker = '' AND due <= $2`
+	nextInLane = `status = 'pending' AND due <= $2 AND NOT EXISTS (
+		SELECT 1 FROM server_runs other WHERE other.thread = server_runs.thread
+		AND (other.status = 'running' OR other.status = 'pending' AND other.due <= $2 AND other.place < server_runs.place))`
+)
+
+// dispatch fires the crons and claims the runs that are due.
+func (q *Queue) dispatch(ctx context.Context) error {
+	return errors.Join(q.fireCrons(ctx), q.claimRuns(ctx))
+}
+
+func (q *Queue) claimRuns(ctx context.Context) error {
+	runs, err := sqlstore.All(ctx, q.DB, scanRun,
+		selectBrief+` WHERE `+cutOff+` AND `+servedHere+` UNION ALL `+selectBrief+` WHERE `+nextInLane+` AND `+servedHere+` ORDER BY due LIMIT $3`,
+		q.agents, now(), claimBatch)
+	if err != nil {
+		return err
+	}
+	var claims sync.WaitGroup
+	errs, tried := make([]error, len(runs)), 0
+	for i, run := range runs {
+		if job, _ := q.reserve(run.ID); job != nil {
+			tried++
+			claims.Go(func() { errs[i] = q.claim(ctx, job, run) })
+		}
+	}
+	claims.Wait()
+	if err = errors.Join(errs...); err == nil && len(runs) == claimBatch && tried > 0 {
+		q.work.raise()
+	}
+	return err
+}
+
+func (q *Queue) claim(ctx context.Context, job *Job, found *Run) error {
+	var (
+		run  *Run
+		turn int64
+	)
+	err := q.DB.Write(ctx, func(tx sqlstore.Querier) (err error) {
+		if turn, err = lockLane(ctx, tx, found.Thread, 1); err != nil {
+			return err
+		}
+		run, err = scanRun(tx.QueryRowContext(ctx, `
+			UPDATE server_runs SET status = 'running', worker = $3, epoch = epoch + 1, claimed = `+q.clock()+`, updated = $2,
+				turn = CASE turn WHEN 0 THEN $4 ELSE turn END
+			WHERE id = $1 AND (`+cutOff+` OR `+nextInLane+`) RETURNING `+runColumns+`, request`, found.ID, now(), q.id, turn))
+		if errors.Is(err, sql.ErrNoRows) {
+			return storage.ErrNotFound // another instance was quicker
+		}
+		return err
+	})
+	if err == nil {
+		q.launch(job, run, turn)
+		return nil
+	}
+	q.release(job)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// reconcile makes the jobs at work here agree with the rows that name this instance.
+func (q *Queue) reconcile(ctx context.Context) error {
+	unlisted := map[string]*Job{}
+	q.mu.Lock()
+	for id, job := range q.jobs {
+		if job.feed != nil {
+			unlisted[id] = job
+		}
+	}
+	q.mu.Unlock()
+
+	type held struct {
+		id     string
+		epoch  int
+		cancel Strategy
+	}
+	rows, err := sqlstore.All(ctx, q.DB, func(row sqlstore.Scanner) (h held, err error) {
+		err = row.Scan(&h.id, &h.epoch, &h.cancel)
+		return h, err
+	}, `SELECT id, epoch, cancel FROM server_runs WHERE status = 'running' AND worker = $1`, q.id)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if job := unlisted[row.id]; job != nil {
+			job.obey(row.cancel)
+			delete(unlisted, row.id)
+			continue
+		}
+		q.mu.Lock()
+		stray := q.jobs[row.id] == nil
+		q.mu.Unlock()
+		if stray { // a claim whose commit seemed to fail, or a run that has just ended
+			err = errors.Join(err, q.handBack(ctx, row.id, row.epoch, 0))
+		} else if row.cancel != "" {
+			q.check.raise()
+		}
+	}
+	for _, job := range unlisted {
+		job.interrupt(ErrSuspended)
+	}
+	return err
+}
+
+func (q *Queue) handBack(ctx context.Context, id string, epoch, takeovers int) error {
+	var n int64
+	err := q.DB.Write(ctx, func(tx sqlstore.Querier) (err error) {
+		n, err = sqlstore.Affected(ctx, tx, `UPDATE server_runs SET worker = '', takeovers = takeovers + $3
+			WHERE id = $1 AND epoch = $2 AND status = 'running' AND worker <> ''`, id, epoch, takeovers)
+		return err
+	})
+	if n > 0 {
+		q.wake(topicWork, time.Time{})
+	}
+	return err
+}
+
+// watchWorkers returns the step that shows this instance to be alive and frees
+// the runs of dead ones.
+func (q *Queue) watchWorkers() func(context.Context) error {
+	silence := silentPolls * q.Poll
+	var troubled time.Time
+	return func(ctx context.Context) error {
+		began := time.Now()
+		err := q.beat(ctx)
+		// While the database was away or slow, no instance could be heard.
+		if err != nil || time.Since(began) > silence/2 {
+			troubled = time.Now()
+		}
+		if time.Since(troubled) < silence {
+			return err
+		}
+		if err = q.rescue(ctx, silence); err != nil {
+			troubled = time.Now()
+		}
+		return err
+	}
+}
+
+func (q *Queue) beat(ctx context.Context) error {
+	if q.Active() == 0 {
+		return nil
+	}
+	return q.DB.Write(ctx, func(tx sqlstore.Querier) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO server_workers (id, seen) VALUES ($1, `+q.clock()+`) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, q.id)
+		return err
+	})
+}
+
+// rescue hands back each run whose worker is silent and whose thread nobody holds.
+func (q *Queue) rescue(ctx context.Context, silence time.Duration) error {
+	suspects, err := sqlstore.All(ctx, q.DB, scanRun, selectBrief+`
+		WHERE status = 'running' AND worker NOT IN ('', $1) AND claimed < `+q.clock()+` - $2
+		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= `+q.clock()+` - $2)`, q.id, silence.Microseconds())
+	if err != nil {
+		return err
+	}
+	// A silent instance may have had many runs, and this one must not fall silent over them.
+	deadline := time.Now().Add(q.Poll)
+	for _, run := range suspects {
+		if time.Now().After(deadline) {
+			if err := q.beat(ctx); err != nil {
+				return err
+			}
+			deadline = time.Now().Add(q.Poll)
+		}
+		if leased, err := q.Leased(ctx, run.Thread); err != nil {
+			return err
+		} else if leased {
+			continue
+		}
+		q.Logger.Warn("taking over a run whose instance has stopped", "run", run.ID, "thread", run.Thread)
+		if err := q.handBack(ctx, run.ID, run.Attempt, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Leased reports whether a live process holds a thread.
+func (q *Queue) Leased(ctx context.Context, thread string) (bool, error) {
+	lease, err := q.DB.Acquire(ctx, thread)
+	switch {
+	case errors.Is(err, storage.ErrBusy):
+		return true, nil
+	case errors.Is(err, storage.ErrNotFound):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	return false, q.DB.Release(context.WithoutCancel(ctx), lease)
+}

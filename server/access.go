@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+// An access is what a user wants with a thread.
+type access int
+
+const (
+	// toView is for the owner. It is also for a reviewer, while the thread is
+	// paused or its latest run is that reviewer's answer.
+	toView access = iota
+	// toChange is for the owner alone.
+	toChange
+)
+
+func noThread(id string) error {
+	return &wire.Error{Kind: paddock.ErrNotFound, Text: "there is no thread " + string(wire.JSON(id))}
+}
+
+// thread returns the thread that a call's path names.
+func (s *Server) thread(c *call, want access) (storage.Thread, error) {
+	return s.threadFor(c.ctx, c.user, c.r.PathValue("thread"), want)
+}
+
+// threadFor returns a thread's row. One that the user may not see does not exist.
+func (s *Server) threadFor(ctx context.Context, user User, id string, want access) (storage.Thread, error) {
+	row, err := s.db.Thread(ctx, id)
+	if err == nil {
+		err = s.permit(ctx, user, row, want)
+	}
+	if errors.Is(err, storage.ErrNotFound) {
+		err = noThread(id)
+	}
+	if err != nil {
+		return storage.Thread{}, err
+	}
+	return row, nil
+}
+
+func (s *Server) permit(ctx context.Context, user User, row storage.Thread, want access) error {
+	if row.Owner == user.Name {
+		return nil
+	}
+	if !user.Reviewer {
+		return noThread(row.ID)
+	}
+	if row.Status != string(paddock.ThreadInterrupted) {
+		current, err := s.queue.Current(ctx, row.ID)
+		if err != nil {
+			return err
+		}
+		if current == nil || current.Interrupt == "" || current.Actor != user.actor() {
+			return noThread(row.ID)
+		}
+	}
+	if want == toChange {
+		return errorOf(http.StatusForbidden, "a reviewer may read and answer another user's thread, but not change it")
+	}
+	return nil
+}
+
+// run returns the run that a call's path names. A reviewer may change their own answers.
+func (s *Server) run(c *call, want access) (*queue.Run, error) {
+	id, thread := c.r.PathValue("run"), c.r.PathValue("thread")
+	run, err := s.queue.Run(c.ctx, id)
+	switch {
+	case err != nil:
+	case thread != "" && thread != run.Thread:
+		err = storage.ErrNotFound
+	case run.Owner != c.user.Name:
+		if run.Actor == c.user.actor() && !run.Status.Ended() {
+			want = toView
+		}
+		_, err = s.threadFor(c.ctx, c.user, run.Thread, want)
+	}
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, errorOf(http.StatusNotFound, "there is no run %.60q", id)
+	}
+	return run, err
+}
+
+// snapshot returns a thread's state at a checkpoint, or at the row's head for
+// zero, with the agent whose rules decide what of it shows: the one that ran it.
+func (s *Server) snapshot(ctx context.Context, row storage.Thread, checkpoint int64) (*paddock.Thread, *paddock.Agent, error) {
+	agent := s.agents[row.Agent]
+	if agent == nil {
+		agent = s.cfg.Agents[0]
+	}
+	if checkpoint == 0 {
+		if checkpoint = row.Head; checkpoint == 0 {
+			return &paddock.Thread{ThreadInfo: paddock.ThreadInfo{ID: row.ID, Owner: row.Owner}}, agent, nil
+		}
+	}
+	thread, err := agent.ThreadAt(ctx, row.ID, checkpoint)
+	if err != nil {
+		return nil, nil, err
+	}
+	if ran := s.agents[thread.Agent]; ran != nil && ran != agent {
+		agent = ran
+		thread, err = agent.ThreadAt(ctx, row.ID, checkpoint)
+	}
+	return thread, agent, err
+}
+
+// agentOf returns the agent that ran a thread last.
+func (s *Server) agentOf(ctx context.Context, row storage.Thread) (*paddock.Agent, error) {
+	if len(s.agents) == 1 {
+		return s.cfg.Agents[0], nil
+	}
+	_, agent, err := s.snapshot(ctx, row, 0)
+	return agent, err
+}
+
+// statusOfThread returns a thread's status, which its log knows only once a run has begun.
+func (s *Server) statusOfThread(ctx context.Context, row storage.Thread) (paddock.ThreadStatus, error) {
+	current, err := s.queue.Current(ctx, row.ID)
+	switch status := paddock.ThreadStatus(row.Status); {
+	case current == nil:
+		return status, err
+	case !current.Status.Ended():
+		return paddock.ThreadBusy, nil
+	case status == paddock.ThreadBusy && current.Status == queue.Failed && current.Updated.After(row.Updated):
+		return paddock.ThreadFailed, nil // the run was given up without an entry that says so
+	default:
+		return status, nil
+	}
+}

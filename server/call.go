@@ -1,0 +1,240 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/stream"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+// A call is a request from a known user, with the means to answer it.
+type call struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context
+	user   User
+	limits Limits
+}
+
+// A handler answers a call, or returns an error before it has written anything.
+type handler func(*call) error
+
+// handle adds a route that needs a user and that other web sites cannot reach.
+func (s *Server) handle(pattern string, serve handler) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		user, err := s.guard.admit(r)
+		if err == nil {
+			err = serve(&call{w, r, r.Context(), user, s.cfg.Limits})
+		}
+		if err != nil {
+			s.fail(w, r, err)
+		}
+	})
+}
+
+// body reads the request's body, within the limits.
+func (c *call) body() ([]byte, error) {
+	tooLarge := func() error {
+		return errorOf(http.StatusRequestEntityTooLarge, "the request is larger than the server's limit of %d bytes", c.limits.Body)
+	}
+	if c.r.ContentLength > c.limits.Body {
+		return nil, tooLarge()
+	}
+	if c.r.ContentLength == 0 {
+		return nil, nil
+	}
+	control := http.NewResponseController(c.w)
+	data, err := io.ReadAll(impatientReader{http.MaxBytesReader(c.w, c.r.Body, c.limits.Body), control, c.limits.SlowClient})
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, errorOf(http.StatusRequestTimeout, "nothing more of the request arrived for %v", c.limits.SlowClient)
+	} else if err != nil {
+		return nil, errorOf(http.StatusBadRequest, "the request was cut short: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{}) // or it would end a long answer
+	return data, nil
+}
+
+type impatientReader struct {
+	io.Reader
+	control  *http.ResponseController
+	patience time.Duration
+}
+
+func (r impatientReader) Read(data []byte) (int, error) {
+	_ = r.control.SetReadDeadline(time.Now().Add(r.patience)) // not every ResponseWriter has one
+	return r.Reader.Read(data)
+}
+
+// decode reads a JSON body. Unknown fields are ignored, and null or no body leaves into as it is.
+func (c *call) decode(into any) error {
+	data, err := c.body()
+	if err != nil {
+		return err
+	}
+	return decode(data, into)
+}
+
+func decode(data []byte, into any) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	}
+	if !utf8.Valid(data) {
+		return wire.Invalid("the request is not UTF-8")
+	}
+	err := json.Unmarshal(data, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		what := "the request"
+		if wrong.Field != "" {
+			what = strconv.Quote(wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:])
+		}
+		return wire.Invalid("%s must be %s, not a JSON %.40s", what, jsonKind(wrong.Type), wrong.Value)
+	} else if err != nil {
+		return wire.Invalid("the request is not valid JSON: %v", err)
+	}
+	return nil
+}
+
+func jsonKind(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Map, reflect.Struct:
+		return "an object"
+	case reflect.Float64:
+		return "a number"
+	}
+	return "a whole number"
+}
+
+// flag reads a boolean from the query.
+func (c *call) flag(name string) bool {
+	set, _ := strconv.ParseBool(c.r.URL.Query().Get(name)) // anything else is false
+	return set
+}
+
+// list reads a list from the query, in any of the forms that clients send.
+func (c *call) list(name string) (items []string) {
+	for _, value := range c.r.URL.Query()[name] {
+		var listed []string
+		if json.Unmarshal([]byte(value), &listed) != nil {
+			listed = strings.FieldsFunc(value, func(r rune) bool { return r == ',' })
+		}
+		items = append(items, listed...)
+	}
+	return items
+}
+
+// reply sends a value as JSON.
+func (c *call) reply(value any) error {
+	// A failure to send is the client's to notice.
+	_ = stream.NewWriter(c.w, "application/json", c.limits.SlowClient).Send(wire.JSON(value))
+	return nil
+}
+
+// done answers with no content, unless err is one to report.
+func (c *call) done(err error) error {
+	if err == nil {
+		c.w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(wire.JSON(value))
+}
+
+// A statusError is a refusal with an HTTP status of its own.
+type statusError struct {
+	status int
+	text   string
+}
+
+func (e *statusError) Error() string { return e.text }
+
+func errorOf(status int, format string, args ...any) error {
+	return &statusError{status, fmt.Sprintf(format, args...)}
+}
+
+// unsupported refuses a feature of the protocol. The status is one that clients do not retry.
+func unsupported(feature, instead string) error {
+	return wire.Invalid("Paddock does not serve %s: %s", feature, instead)
+}
+
+// statusOf returns the HTTP status for an error.
+func statusOf(err error) int {
+	is := func(targets ...error) bool {
+		for _, target := range targets {
+			if errors.Is(err, target) {
+				return true
+			}
+		}
+		return false
+	}
+	own, isOwn := errors.AsType[*statusError](err)
+	_, isConflict := errors.AsType[*paddock.ConflictError](err)
+	_, isAboutPath := errors.AsType[*fs.PathError](err)
+	switch {
+	case isOwn:
+		return own.status
+	case is(storage.ErrUnavailable, storage.ErrClosed, queue.ErrStopping):
+		return http.StatusServiceUnavailable
+	case is(storage.ErrFull):
+		return http.StatusInsufficientStorage
+	case is(paddock.ErrNotFound, fs.ErrNotExist):
+		return http.StatusNotFound
+	case is(fs.ErrPermission):
+		return http.StatusForbidden
+	case isConflict, is(paddock.ErrBusy, queue.ErrBusy, storage.ErrExists):
+		return http.StatusConflict
+	case isAboutPath, is(paddock.ErrInvalid, storage.ErrInvalid, fs.ErrInvalid):
+		return http.StatusUnprocessableEntity
+	case is(queue.ErrFull):
+		return http.StatusTooManyRequests
+	}
+	return http.StatusInternalServerError
+}
+
+// explain returns what a client is told of an error, and logs one that is the server's own.
+func (s *Server) explain(r *http.Request, err error) (status int, text string) {
+	if status = statusOf(err); status >= http.StatusInternalServerError && r.Context().Err() == nil && !errors.Is(err, queue.ErrStopping) {
+		s.cfg.Logger.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	return status, err.Error()
+}
+
+// fail answers with an error as the Python server does.
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, text := s.explain(r, err)
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, status, wire.Object{"detail": text})
+}

@@ -1,0 +1,352 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+// One event can give several frames. A frame's id is the event's, then its
+// place among those that the event could give, whether or not they are wanted.
+const frameBits = 8
+
+// EventID returns the id of the event that gave a frame.
+func EventID(frame int64) int64 { return frame >> frameBits }
+
+// FrameID returns the id of an event's first frame.
+func FrameID(event int64) int64 { return event << frameBits }
+
+// A Source says whose events a stream carries.
+type Source struct {
+	Thread string
+	Agents map[string]*paddock.Agent
+	// After is the id of the last frame that the client has, or -1.
+	After int64
+}
+
+// A dialect writes what a [Stream] has worked out. The task is empty for the main agent.
+type dialect interface {
+	needsState() bool
+	begin()
+	subagent(task, name string, finished bool)
+	delta(task string, reply *reply, delta *llm.Delta)
+	// message gets the pieces of a reply if there were any.
+	message(task string, m *llm.Message, encoded json.RawMessage, streamed *reply)
+	update(task, node string, changed payload)
+	state(task string, interrupt json.RawMessage)
+	custom(task, callID, name string, data any)
+	end(end *queue.End)
+}
+
+// A Stream follows a thread's state for one client.
+type Stream struct {
+	Source
+	out     *Writer
+	dialect dialect
+	err     error
+
+	// These describe the event in hand.
+	ctx    context.Context
+	event  *queue.Event
+	frames int64
+
+	attempt
+}
+
+type attempt struct {
+	*queue.Begin
+	reader               *wire.Reader
+	values               *wire.Values
+	checkpoint, previous int64
+	stale                bool // the client lacks the latest state
+	voices               map[string]*voice
+}
+
+// A voice is what the main agent or a subagent is in the middle of.
+type voice struct {
+	subagent string
+	reply    *reply
+	// paths and todos have changed in a call whose result has not come yet.
+	paths []string
+	todos bool
+}
+
+// A reply is a model's answer so far.
+type reply struct {
+	id              string
+	pieces          int
+	text, reasoning []byte
+	calls           []*llm.CallDelta
+	args            [][]byte
+	blocks          []string // the keys of the content blocks that the commands dialect has opened
+}
+
+// catchingUp is the backlog of events past which states that are outdated at once are skipped.
+const catchingUp = 256
+
+// Send writes the frames of some events. An error ends the stream.
+func (s *Stream) Send(ctx context.Context, events []*queue.Event) error {
+	s.ctx = ctx
+	for i, event := range events {
+		s.event, s.frames = event, 0
+		switch {
+		case event.Begin != nil:
+			if err := s.open(event.Begin); err != nil {
+				return err
+			}
+		case event.End != nil:
+			s.finish(event.End)
+		case event.Agent != nil && s.Begin != nil:
+			s.follow(event.Agent, len(events)-i > catchingUp)
+		}
+		if s.err != nil {
+			return s.err
+		}
+	}
+	return s.out.Flush()
+}
+
+func (s *Stream) write(name string, id int64, data payload) {
+	if s.err == nil {
+		s.err = s.out.event(name, id, data)
+	}
+}
+
+// Close releases what the stream has opened.
+func (s *Stream) Close() {
+	if s.reader != nil {
+		s.reader.Close()
+	}
+	s.attempt = attempt{}
+}
+
+func (s *Stream) open(begin *queue.Begin) (err error) {
+	s.Close()
+	reader := &wire.Reader{Agent: s.Agents[begin.Agent], Thread: s.Thread}
+	if reader.Agent == nil {
+		return wire.Invalid("the run is of the agent %q, which this server does not have", begin.Agent)
+	}
+	var base *paddock.Thread
+	if begin.Base > 0 && s.dialect.needsState() {
+		if base, err = reader.Agent.ThreadAt(s.ctx, s.Thread, begin.Base); err != nil {
+			return err
+		}
+	}
+	s.attempt = attempt{
+		Begin: begin, reader: reader, values: wire.NewValues(reader, base),
+		checkpoint: begin.Base, stale: true, voices: map[string]*voice{"": {}},
+	}
+	if base != nil {
+		s.previous = base.Parent
+	}
+	if begin.Input {
+		s.values.Output = nil
+	}
+	s.dialect.begin()
+	if !begin.Input { // else a state without the new message would flash on the screen
+		s.state("", false)
+	}
+	return nil
+}
+
+func (s *Stream) follow(event *paddock.Event, hurried bool) {
+	task := event.Task
+	v := s.voices[task]
+	if v == nil {
+		v = &voice{subagent: event.Subagent}
+		s.voices[task] = v
+		s.dialect.subagent(task, v.subagent, false)
+	}
+	switch event.Type {
+	case paddock.EventDelta:
+		s.delta(task, v, event)
+	case paddock.EventMessage:
+		s.message(task, v, event)
+		s.state(task, hurried)
+	case paddock.EventChanges:
+		paths := s.values.Change(s.event.Files, time.UnixMilli(s.event.Time))
+		v.paths = append(v.paths, paths...)
+		if task != "" {
+			s.voices[""].paths = append(s.voices[""].paths, paths...)
+		}
+		s.state("", len(paths) == 0)
+	case paddock.EventTodos:
+		s.values.Conversation(task).Todos, v.todos = event.Todos, true
+		s.stale = s.stale || task == ""
+	case paddock.EventLoaded:
+		if task == "" {
+			s.values.Loaded, s.stale = *event.Loaded, true
+			s.dialect.update(task, "MemoryMiddleware.before_agent", encoded(wire.LoadedValues(*event.Loaded)))
+		}
+	case paddock.EventOutput:
+		s.dialect.custom(task, event.CallID, customOutput, wire.Object{"tool_call_id": event.CallID, "text": event.Text})
+	case paddock.EventWarning:
+		s.dialect.custom(task, "", customWarning, wire.Object{"text": event.Text})
+	case paddock.EventCompaction:
+		s.dialect.custom(task, "", customCompaction, wire.Object{"summary": event.Message.Text()})
+	case paddock.EventCustom:
+		s.dialect.custom(task, event.CallID, "", event.Value)
+	}
+}
+
+// The names of Paddock's own custom events.
+const (
+	customOutput     = "paddock.output"
+	customWarning    = "paddock.warning"
+	customCompaction = "paddock.compaction"
+	customRestart    = "paddock.restart"
+)
+
+func (s *Stream) delta(task string, v *voice, event *paddock.Event) {
+	delta := event.Delta
+	if delta.Restart {
+		v.reply = nil
+		s.dialect.custom(task, "", customRestart, wire.Object{"message_id": event.MessageID})
+		return
+	}
+	if v.reply == nil || v.reply.id != event.MessageID {
+		v.reply = &reply{id: event.MessageID}
+	}
+	r := v.reply
+	r.pieces++
+	r.text, r.reasoning = append(r.text, delta.Text...), append(r.reasoning, delta.Reasoning...)
+	if call := delta.Call; call != nil {
+		at := slices.IndexFunc(r.calls, func(first *llm.CallDelta) bool { return first.Index == call.Index })
+		if at < 0 {
+			at, r.calls, r.args = len(r.calls), append(r.calls, call), append(r.args, nil)
+		}
+		r.args[at] = append(r.args[at], call.Args...)
+	}
+	s.dialect.delta(task, r, delta)
+}
+
+// soFar returns the reply as a message. A call has arguments once they are whole.
+func (r *reply) soFar() *llm.Message {
+	m := &llm.Message{ID: r.id, Role: llm.Assistant, Parts: []llm.Part{llm.Text(string(r.text)), {Kind: llm.ReasoningPart, Text: string(r.reasoning)}}}
+	for i, call := range r.calls {
+		args := r.args[i]
+		if !json.Valid(args) {
+			args = []byte("{}")
+		}
+		m.Calls = append(m.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: args})
+	}
+	return m
+}
+
+func (s *Stream) message(task string, v *voice, event *paddock.Event) {
+	m := event.Message
+	message := wire.Message(m, event.Verdict)
+	if s.dialect.needsState() {
+		s.values.Conversation(task).Add(message)
+	}
+	if task == "" {
+		s.previous, s.checkpoint = s.checkpoint, event.Checkpoint
+	}
+	if m.Role == llm.User && !paddock.IsNote(m) {
+		return // input, which only the state shows
+	}
+	if child := s.voices[m.CallID]; m.Role == llm.Tool && m.CallID != "" && child != nil {
+		s.dialect.subagent(m.CallID, child.subagent, true)
+		delete(s.voices, m.CallID)
+	}
+	var streamed *reply
+	if v.reply != nil && v.reply.id == m.ID {
+		streamed, v.reply = v.reply, nil
+	}
+	s.dialect.message(task, m, message, streamed)
+	s.update(task, nodeOf(m), v, []json.RawMessage{message})
+}
+
+func (s *Stream) update(task, node string, v *voice, messages []json.RawMessage) {
+	s.dialect.update(task, node, func(data []byte) (_ []byte, err error) {
+		var changed struct {
+			Messages []json.RawMessage          `json:"messages,omitempty"`
+			Files    map[string]json.RawMessage `json:"files,omitempty"`
+			Todos    []paddock.Todo             `json:"todos,omitzero"`
+		}
+		changed.Messages = messages
+		if v.todos {
+			changed.Todos = wire.List(s.values.Conversation(task).Todos)
+		}
+		changed.Files, err = s.values.Files(s.ctx, v.paths)
+		return append(data, wire.JSON(changed)...), err
+	})
+	v.paths, v.todos = nil, false
+}
+
+func nodeOf(m *llm.Message) string {
+	if m.Role == llm.Assistant {
+		return wire.NodeModel
+	}
+	return wire.NodeTools
+}
+
+// state sends a conversation's state, or leaves that for later.
+func (s *Stream) state(task string, later bool) {
+	if task == "" {
+		s.stale = later
+	}
+	if !later {
+		s.dialect.state(task, nil)
+	}
+}
+
+func (s *Stream) finish(end *queue.End) {
+	if s.Begin != nil {
+		if main := s.voices[""]; len(main.paths) > 0 {
+			s.update("", wire.NodeTools, main, nil)
+		}
+		if end.Checkpoint > s.checkpoint {
+			s.previous, s.checkpoint = s.checkpoint, end.Checkpoint
+		}
+		if end.Output != nil {
+			s.values.Output, s.stale = end.Output, true
+		}
+	}
+	s.dialect.end(end)
+	s.Close()
+}
+
+// next returns the id of the event's next frame, and whether the client lacks it.
+func (s *Stream) next() (id int64, lacking bool) {
+	if s.event.ID < 0 {
+		return -1, true
+	}
+	const last = 1<<frameBits - 1
+	id = FrameID(s.event.ID) + min(s.frames, last)
+	s.frames++
+	return id, id > s.After
+}
+
+func (s *Stream) stateOf(task string, interrupt json.RawMessage) payload {
+	return func(data []byte) ([]byte, error) { return s.values.Append(s.ctx, data, task, interrupt) }
+}
+
+func encoded(value any) payload {
+	return func(data []byte) ([]byte, error) { return append(data, wire.JSON(value)...), nil }
+}
+
+// lazily is [encoded] for a value that is worth making only if it is sent.
+func lazily(value func() any) payload {
+	return func(data []byte) ([]byte, error) { return append(data, wire.JSON(value())...), nil }
+}
+
+// within returns an object with some fields and then one whose value is a payload.
+func within(fields func() wire.Object, name string, value payload) payload {
+	return func(data []byte) ([]byte, error) {
+		if fields == nil {
+			data = append(data, '{')
+		} else {
+			data = append(data, wire.JSON(fields())...)
+			data[len(data)-1] = ','
+		}
+		data, err := value(append(append(data, wire.JSON(name)...), ':'))
+		return append(data, '}'), err
+	}
+}

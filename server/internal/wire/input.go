@@ -1,0 +1,207 @@
+package wire
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+)
+
+// An Input is what a client adds to a thread's state, as a run's input or as an update.
+type Input struct {
+	Messages []*llm.Message
+	// Files maps paths to contents, or to nil for a deletion.
+	Files map[string][]byte
+	Todos *[]paddock.Todo
+}
+
+const inputShape = `{"messages": [{"type": "human", "content": "..."}]}`
+
+// ParseInput reads state values. It ignores the keys that a client cannot set,
+// since clients send back whole states.
+func ParseInput(data json.RawMessage) (Input, error) {
+	var in Input
+	if Absent(data) {
+		return in, nil
+	}
+	var values struct {
+		Messages json.RawMessage            `json:"messages"`
+		Files    map[string]json.RawMessage `json:"files"`
+		Todos    *[]paddock.Todo            `json:"todos"`
+	}
+	if err := json.Unmarshal(data, &values); err != nil {
+		return in, Invalid(`state values are an object with "messages", "files" (an object) or "todos" (a list), such as %s`, inputShape)
+	}
+	in.Todos = values.Todos
+	if in.Todos != nil {
+		for i, todo := range *in.Todos {
+			if !slices.Contains([]string{"pending", "in_progress", "completed"}, todo.Status) {
+				return in, Invalid("todo %d: the status must be pending, in_progress or completed", i+1)
+			}
+		}
+	}
+	for i, item := range oneOrMany(values.Messages) {
+		message, err := parseMessage(item)
+		if err != nil {
+			return in, Invalid("message %d: %v; send %s", i+1, err, inputShape)
+		}
+		if message != nil {
+			in.Messages = append(in.Messages, message)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(values.Files)) {
+		content, err := ParseFile(values.Files[path])
+		if errors.Is(err, errOmitted) {
+			continue
+		} else if err != nil {
+			return in, Invalid("file %q: %v", path, err)
+		}
+		if in.Files == nil {
+			in.Files = map[string][]byte{}
+		}
+		in.Files[path] = content
+	}
+	return in, nil
+}
+
+// Edits reports whether the input sets more than messages.
+func (in Input) Edits() bool { return len(in.Files) > 0 || in.Todos != nil }
+
+func oneOrMany(data json.RawMessage) (items []json.RawMessage) {
+	if !Absent(data) && json.Unmarshal(data, &items) != nil {
+		return []json.RawMessage{data}
+	}
+	return items
+}
+
+type clientMessage struct {
+	Type    string          `json:"type"`
+	Role    string          `json:"role"`
+	ID      string          `json:"id"`
+	Name    string          `json:"name"`
+	Content json.RawMessage `json:"content"`
+	Calls   []struct {
+		ToolCall
+		Function struct{ Name, Arguments string } `json:"function"` // OpenAI's form
+	} `json:"tool_calls"`
+	CallID string `json:"tool_call_id"`
+	Status string `json:"status"`
+	Kwargs struct {
+		Note any `json:"note"`
+	} `json:"additional_kwargs"`
+}
+
+// decodeMessage reads each form that LangChain takes for a message.
+func decodeMessage(data json.RawMessage) (m clientMessage, err error) {
+	var pair []json.RawMessage
+	var serialized struct {
+		Class  []string        `json:"id"`
+		Kwargs json.RawMessage `json:"kwargs"`
+	}
+	switch {
+	case data[0] == '"':
+		return clientMessage{Type: "human", Content: data}, nil
+	case json.Unmarshal(data, &pair) == nil && len(pair) == 2:
+		m.Content = pair[1]
+		err = json.Unmarshal(pair[0], &m.Type)
+	case json.Unmarshal(data, &serialized) == nil && len(serialized.Class) > 0:
+		err = json.Unmarshal(serialized.Kwargs, &m)
+		m.Type = serialized.Class[len(serialized.Class)-1]
+	default:
+		err = json.Unmarshal(data, &m)
+	}
+	if err != nil {
+		return m, errors.New(`it is not an object whose "type", "id" and "name" are strings`)
+	}
+	return m, nil
+}
+
+// parseMessage returns nil for one of Paddock's own notes that a client sent back.
+func parseMessage(data json.RawMessage) (*llm.Message, error) {
+	in, err := decodeMessage(data)
+	if err != nil {
+		return nil, err
+	}
+	m := &llm.Message{ID: in.ID}
+	if m.Parts, err = parseContent(in.Content); err != nil {
+		return nil, err
+	}
+	switch kind := cmp.Or(in.Role, in.Type); strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), "chunk"), "message") {
+	case "human", "user":
+		m.Role = llm.User
+	case "ai", "assistant":
+		m.Role = llm.Assistant
+		for _, call := range in.Calls {
+			if Absent(call.Args) {
+				call.Args = json.RawMessage(cmp.Or(call.Function.Arguments, "{}"))
+			}
+			if call.Args[0] != '{' || !json.Valid(call.Args) {
+				return nil, errors.New("the arguments of a tool call must be an object")
+			}
+			m.Calls = append(m.Calls, llm.ToolCall{ID: call.ID, Name: cmp.Or(call.Name, call.Function.Name), Args: call.Args})
+		}
+	case "tool":
+		m.Role, m.CallID, m.ToolName, m.Failed = llm.Tool, in.CallID, in.Name, in.Status == "error"
+	case "system", "developer":
+		return nil, errors.New("the system prompt is the operator's, so system messages are not taken")
+	case "remove":
+		return nil, errors.New("messages cannot be removed: branch from an earlier checkpoint instead")
+	default:
+		return nil, fmt.Errorf("the type %.40q is not human, ai or tool", kind)
+	}
+	switch {
+	case !paddock.IsNote(m):
+		return m, nil
+	case in.Kwargs.Note == true:
+		return nil, nil
+	}
+	return nil, fmt.Errorf("ids like %.40q are kept for Paddock's own notes", m.ID)
+}
+
+func parseContent(data json.RawMessage) (parts []llm.Part, err error) {
+	for _, item := range oneOrMany(data) {
+		var block struct {
+			Type, Text   string
+			ImageURL     json.RawMessage `json:"image_url"`
+			URL          string
+			Base64, Data string
+			MimeType     string `json:"mime_type"`
+			MimeTypeJS   string `json:"mimeType"`
+		}
+		if json.Unmarshal(item, &block.Text) == nil {
+			block.Type = "text"
+		} else if json.Unmarshal(item, &block) != nil {
+			return nil, errors.New("the content must be a string or a list of blocks")
+		}
+		switch block.Type {
+		case "text":
+			if block.Text != "" {
+				parts = append(parts, llm.Text(block.Text))
+			}
+		case "image", "image_url":
+			if json.Unmarshal(block.ImageURL, &block.URL) != nil {
+				_ = json.Unmarshal(block.ImageURL, &struct{ URL *string }{&block.URL}) // else there is no URL, which is said below
+			}
+			mediaType, encoded := cmp.Or(block.MimeType, block.MimeTypeJS), cmp.Or(block.Base64, block.Data)
+			if inline, ok := strings.CutPrefix(block.URL, "data:"); ok {
+				mediaType, encoded, _ = strings.Cut(inline, ";base64,")
+			}
+			image, err := base64.StdEncoding.DecodeString(encoded)
+			if err != nil || len(image) == 0 || !strings.HasPrefix(mediaType, "image/") {
+				return nil, errors.New("an image must be inline, as data:image/png;base64,...: the server fetches no URL")
+			}
+			parts = append(parts, llm.Image(mediaType, image))
+		case "reasoning", "thinking", "tool_use", "tool_call": // a model's own blocks, sent back
+		default:
+			return nil, fmt.Errorf(`a content block is text or an image, not %.40q; other files go under "files"`, block.Type)
+		}
+	}
+	return parts, nil
+}

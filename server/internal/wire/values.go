@@ -1,0 +1,194 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
+)
+
+// Values is a thread's state as clients see it. It follows a run's changes and
+// encodes each message and file once, however often the whole is sent.
+type Values struct {
+	Loaded paddock.Loaded
+	Output json.RawMessage
+
+	reader        *Reader
+	conversations map[string]*Conversation // by task
+	files         map[string]*fileValue
+	content       int64           // bytes of it in files
+	encodedFiles  json.RawMessage // nil when out of date
+}
+
+// A Conversation is the part of the state that each subagent has for itself.
+type Conversation struct {
+	Todos    []paddock.Todo
+	messages []byte // encoded and joined by commas
+}
+
+type fileValue struct {
+	paddock.File
+	read    bool
+	encoded json.RawMessage // nil if the rules hide the file
+	content int64
+}
+
+// NewValues returns a thread's state. A nil thread is empty.
+func NewValues(reader *Reader, thread *paddock.Thread) *Values {
+	v := &Values{reader: reader, conversations: map[string]*Conversation{}, files: map[string]*fileValue{}}
+	if thread == nil {
+		return v
+	}
+	v.Loaded, v.Output = thread.Loaded, thread.Output
+	for _, task := range append(slices.Clip(thread.Tasks), paddock.Task{Messages: thread.Messages, Todos: thread.Todos}) {
+		conversation := v.Conversation(task.ID)
+		conversation.Todos = task.Todos
+		for _, message := range task.Messages {
+			var verdict *policy.Verdict
+			if found, ok := thread.Verdicts[message.CallID]; ok && message.Role == llm.Tool {
+				verdict = &found
+			}
+			conversation.Add(Message(message, verdict))
+		}
+	}
+	for path, file := range thread.Files {
+		v.files[path] = &fileValue{File: file}
+	}
+	return v
+}
+
+// Borrow takes over the files that another state of the thread has read already.
+func (v *Values) Borrow(other *Values) {
+	for path, file := range v.files {
+		if known := other.files[path]; known != nil && known.read && known.File == file.File {
+			v.files[path] = known
+			v.content += known.content
+		}
+	}
+}
+
+// Conversation returns a subagent's conversation, or the main one for the empty task.
+func (v *Values) Conversation(task string) *Conversation {
+	if v.conversations[task] == nil {
+		v.conversations[task] = new(Conversation)
+	}
+	return v.conversations[task]
+}
+
+// Add appends an encoded message.
+func (c *Conversation) Add(message json.RawMessage) {
+	if len(c.messages) > 0 {
+		c.messages = append(c.messages, ',')
+	}
+	c.messages = append(c.messages, message...)
+}
+
+// Change follows writes that landed at a time, and returns the paths of the files among them.
+func (v *Values) Change(changes []workspace.Change, at time.Time) (paths []string) {
+	for _, change := range changes {
+		file := &fileValue{File: paddock.File{Created: at, Modified: at}}
+		old, existed := v.files[change.Path]
+		if existed {
+			file.Created = old.Created
+			v.content -= old.content
+			delete(v.files, change.Path)
+		}
+		isFile := change.After != nil && change.After.Kind == workspace.File
+		if isFile {
+			file.Node = *change.After
+			v.files[change.Path] = file
+		}
+		if isFile || existed && (!old.read || old.encoded != nil) {
+			paths, v.encodedFiles = append(paths, change.Path), nil
+		}
+	}
+	return paths
+}
+
+// Files returns some paths as an update has them: with null for one that is gone.
+func (v *Values) Files(ctx context.Context, paths []string) (map[string]json.RawMessage, error) {
+	err := v.readFiles(ctx, slices.Clone(paths))
+	files := map[string]json.RawMessage{}
+	for _, path := range paths {
+		if file := v.files[path]; file == nil {
+			files[path] = nil
+		} else if file.encoded != nil {
+			files[path] = file.encoded
+		}
+	}
+	return files, err
+}
+
+// readFiles encodes files, the newest first, so that those keep their content if not all can.
+func (v *Values) readFiles(ctx context.Context, paths []string) (err error) {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return v.files[path] == nil || v.files[path].read })
+	slices.SortFunc(paths, func(a, b string) int {
+		return cmp.Or(v.files[b].Modified.Compare(v.files[a].Modified), cmp.Compare(a, b))
+	})
+	for _, path := range slices.Compact(paths) {
+		file := v.files[path]
+		fits := file.Size <= MaxFileContent && v.content+file.Size <= MaxStateContent
+		if file.encoded, err = v.reader.encode(ctx, path, file.File, fits); err != nil {
+			return err
+		}
+		if file.read = true; fits {
+			file.content = file.Size
+			v.content += file.Size
+		}
+	}
+	return nil
+}
+
+// Append appends a conversation's state to data, with a pending interrupt unless that is nil.
+func (v *Values) Append(ctx context.Context, data []byte, task string, interrupt json.RawMessage) ([]byte, error) {
+	if v.encodedFiles == nil {
+		paths := slices.Sorted(maps.Keys(v.files))
+		if err := v.readFiles(ctx, slices.Clone(paths)); err != nil {
+			return nil, err
+		}
+		for _, path := range paths {
+			if encoded := v.files[path].encoded; encoded != nil {
+				v.encodedFiles = append(append(append(append(v.encodedFiles, ','), JSON(path)...), ':'), encoded...)
+			}
+		}
+	}
+	field := func(name string, value json.RawMessage) {
+		data = append(append(append(append(data, `,"`...), name...), `":`...), value...)
+	}
+	conversation := v.Conversation(task)
+	data = append(append(data, `{"messages":[`...), conversation.messages...)
+	data = append(append(data, `],"files":{`...), v.encodedFiles[min(1, len(v.encodedFiles)):]...)
+	data = append(data, '}')
+	field("todos", JSON(List(conversation.Todos)))
+	if task == "" {
+		loaded := JSON(LoadedValues(v.Loaded))
+		data = append(append(data, ','), loaded[1:len(loaded)-1]...)
+		if v.Output != nil {
+			field("structured_response", JSON(v.Output))
+		}
+	}
+	if interrupt != nil {
+		field("__interrupt__", JSON([]json.RawMessage{interrupt}))
+	}
+	return append(data, '}'), nil
+}
+
+// LoadedValues returns the state's keys for memory and skills.
+func LoadedValues(loaded paddock.Loaded) any {
+	memory := map[string]string{}
+	for _, file := range loaded.Memory {
+		memory[file.Path] = file.Content
+	}
+	return struct {
+		Memory      map[string]string `json:"memory_contents"`
+		Skills      []paddock.Skill   `json:"skills_metadata"`
+		SkillErrors []string          `json:"skills_load_errors,omitempty"`
+	}{memory, List(loaded.Skills), loaded.SkillErrors}
+}

@@ -1,0 +1,238 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/stream"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+const maxDelay = 366 * 24 * time.Hour
+
+// A runRequest is a client's request for a run. Its config and context have no
+// effect, so nothing in it can loosen the rules.
+type runRequest struct {
+	checkpointRef
+	Assistant string          `json:"assistant_id"`
+	Input     json.RawMessage `json:"input"`
+	Command   struct {
+		Resume, Update, Goto json.RawMessage
+	} `json:"command"`
+	Metadata wire.Object `json:"metadata"`
+
+	Modes        stringList `json:"stream_mode"`
+	Subgraphs    bool       `json:"stream_subgraphs"`
+	OnDisconnect string     `json:"on_disconnect"`
+
+	Strategy     queue.Strategy `json:"multitask_strategy"`
+	IfNotExists  string         `json:"if_not_exists"`
+	AfterSeconds float64        `json:"after_seconds"`
+	OnCompletion string         `json:"on_completion"`
+
+	Webhook         string     `json:"webhook"`
+	InterruptBefore stringList `json:"interrupt_before"`
+	InterruptAfter  stringList `json:"interrupt_after"`
+
+	// The rest is worked out from the above.
+	raw       json.RawMessage
+	modes     stream.Modes
+	input     wire.Input
+	interrupt string // that the client named
+	decisions []paddock.Decision
+}
+
+// A stringList is a list of strings, or one.
+type stringList []string
+
+func (l *stringList) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*l = stringList{""}
+		return json.Unmarshal(data, &(*l)[0])
+	}
+	return json.Unmarshal(data, (*[]string)(l))
+}
+
+func parseRunRequest(data []byte) (_ *runRequest, err error) {
+	req := &runRequest{raw: data}
+	if err := decode(data, req); err != nil {
+		return nil, err
+	}
+	command := req.Command
+	switch {
+	case req.Assistant == "":
+		return nil, wire.Invalid(`a run needs an "assistant_id": the agent's name, or an id from /assistants/search`)
+	case req.Webhook != "":
+		return nil, unsupported(`"webhook"`, "join the run instead")
+	case len(req.InterruptBefore)+len(req.InterruptAfter) > 0:
+		return nil, unsupported(`"interrupt_before" and "interrupt_after"`, "name the tools under interrupt_on in the configuration")
+	case !wire.Absent(command.Goto) && string(command.Goto) != "[]":
+		return nil, unsupported(`"goto"`, `answer with {"resume": {"decisions": [{"type": "reject"}]}}, or send a new message`)
+	case !wire.Absent(req.Input) && (!wire.Absent(command.Resume) || !wire.Absent(command.Update)):
+		return nil, wire.Invalid(`a run takes "input" or a "command", not both`)
+	case req.AfterSeconds < 0 || req.AfterSeconds > maxDelay.Seconds():
+		return nil, wire.Invalid(`"after_seconds" must be from 0 to %.0f`, maxDelay.Seconds())
+	}
+	if err := cmp.Or(
+		oneOf("multitask_strategy", req.Strategy, queue.Enqueue, queue.Reject, queue.Interrupt, queue.Rollback),
+		oneOf("on_disconnect", req.OnDisconnect, "continue", "cancel"),
+		oneOf("if_not_exists", req.IfNotExists, "reject", "create"),
+		oneOf("on_completion", req.OnCompletion, "delete", "keep"),
+	); err != nil {
+		return nil, err
+	}
+	if req.modes, err = stream.ParseModes(req.Modes); err != nil {
+		return nil, err
+	}
+	if !wire.Absent(command.Resume) {
+		if req.interrupt, req.decisions, err = wire.ParseResume(command.Resume); err != nil {
+			return nil, err
+		}
+	}
+	values := req.Input
+	if wire.Absent(values) {
+		values = command.Update
+	}
+	req.input, err = wire.ParseInput(values)
+	return req, err
+}
+
+func (req *runRequest) resumes() bool  { return req.decisions != nil }
+func (req *runRequest) hasInput() bool { return len(req.input.Messages) > 0 || req.input.Edits() }
+
+var errNoInput = wire.Invalid(`the thread is empty, so a run needs input, such as {"messages": [{"type": "human", "content": "..."}]}`)
+
+// submit checks a request against its thread and queues it. With no thread's id it makes one.
+func (s *Server) submit(ctx context.Context, user User, thread string, req *runRequest) (*queue.Run, error) {
+	assistant, err := s.assistant(ctx, user, req.Assistant)
+	if err != nil {
+		return nil, err
+	}
+	run := &queue.Run{
+		ID: uuid.NewString(), Actor: user.actor(), Agent: assistant.Graph, Assistant: assistant.ID,
+		Strategy: cmp.Or(req.Strategy, queue.Enqueue), Temporary: thread == "" && req.OnCompletion != "keep", Request: req.raw,
+	}
+	if req.AfterSeconds > 0 {
+		run.Due = storage.Now().Add(time.Duration(req.AfterSeconds*1e6) * time.Microsecond)
+	}
+	row, created, err := s.threadToRun(ctx, user, thread, req, run)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.bind(ctx, row, req, run); err == nil {
+		err = s.queue.Submit(ctx, run)
+	}
+	switch {
+	case errors.Is(err, queue.ErrAnswered):
+		return nil, wire.Invalid("interrupt %s has been answered already: fetch the thread's state to see what it waits for now", run.Interrupt)
+	case errors.Is(err, queue.ErrBusy):
+		return nil, errorOf(http.StatusConflict, `thread %q is busy, and the run's "multitask_strategy" is "reject"`, row.ID)
+	case err != nil && created && thread == "":
+		return nil, errors.Join(err, s.db.DeleteThread(context.WithoutCancel(ctx), row.ID))
+	case err != nil:
+		return nil, err
+	}
+	// Clients list threads by these keys. The run is accepted, so a failure is not its client's.
+	if labels := labelsOf(run); row.Owner == user.Name && !holds(row.Metadata, labels) {
+		if err := s.db.PatchThread(context.WithoutCancel(ctx), row.ID, labels); err != nil {
+			s.cfg.Logger.Warn("labelling a thread with its assistant failed", "thread", row.ID, "error", err)
+		}
+	}
+	return run, nil
+}
+
+func labelsOf(run *queue.Run) wire.Object {
+	return wire.Object{"graph_id": run.Agent, "assistant_id": run.Assistant}
+}
+
+// threadToRun finds or creates the thread of a run.
+func (s *Server) threadToRun(ctx context.Context, user User, id string, req *runRequest, run *queue.Run) (row storage.Thread, created bool, err error) {
+	want := toChange
+	if req.resumes() && !req.hasInput() && req.AfterSeconds == 0 {
+		want = toView
+	}
+	if id != "" {
+		row, err = s.threadFor(ctx, user, id, want)
+		if !errors.Is(err, paddock.ErrNotFound) || req.IfNotExists != "create" || req.resumes() {
+			return row, false, err
+		}
+	}
+	if req.resumes() || !req.hasInput() {
+		return row, false, errNoInput
+	}
+	if row, err = s.newThread(ctx, user.Name, id, labelsOf(run)); errors.Is(err, storage.ErrExists) {
+		row, err = s.threadFor(ctx, user, id, want)
+		return row, false, err
+	}
+	return row, err == nil, err
+}
+
+// bind ties a run to its thread as that stood when the request arrived.
+func (s *Server) bind(ctx context.Context, row storage.Thread, req *runRequest, run *queue.Run) error {
+	run.Thread, run.Origin, run.Owner = row.ID, row.Origin, row.Owner
+	from, err := req.position(row)
+	if err != nil {
+		return err
+	}
+	if req.resumes() {
+		return s.bindResume(ctx, row, from, req, run)
+	}
+	// Clients name the latest checkpoint that they know. That is no wish to
+	// branch off what runs before this one.
+	if from < row.Head {
+		run.From = from
+	}
+	if !req.hasInput() && row.Head == 0 {
+		return errNoInput
+	}
+	if run.Strategy == queue.Reject && row.Status == string(paddock.ThreadBusy) {
+		if leased, err := s.queue.Leased(ctx, row.ID); leased || err != nil { // perhaps by the command line
+			return cmp.Or(err, queue.ErrBusy)
+		}
+	}
+	return nil
+}
+
+// bindResume ties an answer to the one interrupt that its sender can have seen.
+func (s *Server) bindResume(ctx context.Context, row storage.Thread, from int64, req *runRequest, run *queue.Run) error {
+	thread, _, err := s.snapshot(ctx, row, 0)
+	if err != nil {
+		return err
+	}
+	if req.interrupt == "" { // an id is proof of having seen the interrupt, even before its run has ended
+		if err := s.showRun(ctx, row, thread); err != nil {
+			return err
+		}
+	}
+	pending := thread.Interrupt
+	switch {
+	case pending == nil:
+		return wire.Invalid("thread %q is not waiting for approval: its interrupt has been answered or withdrawn, if it had one", row.ID)
+	case req.interrupt != "" && req.interrupt != pending.ID:
+		return wire.Invalid(`thread %q waits on interrupt %s, not %.60q: review that one, and send {%q: {"decisions": [{"type": "approve"}]}}`,
+			row.ID, pending.ID, req.interrupt, pending.ID)
+	case thread.Agent != run.Agent:
+		return wire.Invalid("thread %q was paused by the agent %q: resume it with that assistant", row.ID, thread.Agent)
+	}
+	if from != 0 && from != row.Head {
+		seen, _, err := s.snapshot(ctx, row, from)
+		if err != nil {
+			return err
+		}
+		if seen.Interrupt == nil || seen.Interrupt.ID != pending.ID {
+			return wire.Invalid("thread %q has moved on since that checkpoint, and waits on interrupt %s: review that one", row.ID, pending.ID)
+		}
+	}
+	run.Interrupt = pending.ID
+	run.Strategy = queue.Enqueue // a repeated or late answer must stop nothing
+	return pending.Check(req.decisions)
+}

@@ -1,0 +1,179 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/internal/sqlstore"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/catalog"
+)
+
+// Config describes a server. Only Agents is required.
+type Config struct {
+	// Agents are served under their names. They must share one SQLite or PostgreSQL store.
+	Agents []*paddock.Agent
+
+	// Keys let users in, by the header X-Api-Key or as a bearer token.
+	Keys []Key
+	// Authenticate, if set, identifies a request that brings none of Keys. An
+	// error, whose text is not shown, or a user with no name refuses it with 401.
+	Authenticate func(*http.Request) (User, error)
+	// Origins are the other web sites, such as "https://app.example.com", whose
+	// pages may call the server. "*" allows all, and needs Keys.
+	Origins []string
+	// Hosts are names besides localhost by which a server without keys may be reached.
+	Hosts []string
+
+	// Intros, by agent name, is what the page shows above an empty thread.
+	Intros map[string]Intro
+
+	Limits Limits
+	// Logger gets a line for each run, what goes wrong out of any client's sight
+	// and, at the debug level, each request. The default is [slog.Default].
+	Logger *slog.Logger
+	// AroundRun, if set, wraps each attempt at a run, as for tracing. It must call
+	// next once. Values that it adds to the context reach models and tools.
+	AroundRun func(ctx context.Context, run RunInfo, next func(context.Context) (paddock.Result, error)) (paddock.Result, error)
+	// Retention, if set, is how long a thread is kept after its last change. One
+	// that is paused or busy, or has a run or a cron to come, is kept regardless,
+	// and so is the audit log.
+	Retention time.Duration
+}
+
+// Limits bound what clients can ask for. Zero means the default.
+type Limits struct {
+	// Body is the most bytes in a request: 16 MiB.
+	Body int64
+	// Runs is the most runs at work on this server: 2,000. Others wait their turn.
+	Runs int
+	// Queued is the most runs that may wait, on all servers together: 10,000.
+	Queued int
+	// Streams is the most streams and waits open on this server: 10,000.
+	Streams int
+	// SlowClient is how long a client may stall in sending or reading: 30 seconds.
+	SlowClient time.Duration
+}
+
+// RunInfo describes an attempt at a run.
+type RunInfo struct {
+	ID, Thread, Agent string
+	// User asked for the run.
+	User string
+	// Attempt counts from 1, and is greater if the run was cut off before.
+	Attempt int
+	// Due is when the run was meant to start.
+	Due time.Time
+}
+
+// A Server serves agents over HTTP.
+type Server struct {
+	cfg     Config
+	agents  map[string]*paddock.Agent
+	db      *sqlstore.DB
+	queue   *queue.Queue
+	catalog catalog.Catalog
+	guard   *guard
+	metrics *metrics
+	mux     *http.ServeMux
+	started time.Time
+	streams chan struct{} // holds a token for each that is open
+}
+
+// The pace of a server's background work, which tests quicken.
+var (
+	pollInterval      = 500 * time.Millisecond
+	heartbeatInterval = 5 * time.Second
+)
+
+// New returns a server, which at once continues the runs that were waiting or
+// cut off. The caller shuts it down before closing the store.
+func New(cfg Config) (_ *Server, err error) {
+	if cfg.Limits, err = cfg.Limits.withDefaults(); err != nil {
+		return nil, err
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	s := &Server{
+		cfg: cfg, agents: map[string]*paddock.Agent{}, mux: http.NewServeMux(),
+		started: storage.Now(), streams: make(chan struct{}, cfg.Limits.Streams),
+	}
+	names, err := s.adoptAgents()
+	if err != nil {
+		return nil, err
+	}
+	if s.guard, err = newGuard(cfg); err != nil {
+		return nil, err
+	}
+	s.catalog = catalog.Catalog{DB: s.db}
+	s.queue = queue.New(queue.Config{
+		DB: s.db, Agents: names, Work: s.observeWork, Fire: s.fire, Slots: cfg.Limits.Runs, Backlog: cfg.Limits.Queued,
+		Poll: pollInterval, Waker: s.db.Join(s.chore(), cfg.Logger), Logger: cfg.Logger,
+	})
+	s.metrics = s.newMetrics()
+	s.route()
+	s.routeOps()
+	s.routePage()
+	s.queue.Start()
+	return s, nil
+}
+
+func (s *Server) adoptAgents() (names []string, err error) {
+	if len(s.cfg.Agents) == 0 {
+		return nil, errors.New("a server needs an agent: set Config.Agents")
+	}
+	shared := s.cfg.Agents[0].Store()
+	for _, agent := range s.cfg.Agents {
+		switch name := agent.Info().Name; {
+		case s.agents[name] != nil:
+			return nil, fmt.Errorf("two agents are named %q: give each a name of its own", name)
+		case strings.Contains(name, "/"):
+			return nil, fmt.Errorf("the agent's name %q goes into URLs, so it cannot hold a slash", name)
+		case agent.Store() != shared:
+			return nil, fmt.Errorf("the agent %q has a store of its own: give all of a server's agents the same Config.Store", name)
+		default:
+			s.agents[name], names = agent, append(names, name)
+		}
+	}
+	var isSQL bool
+	if s.db, isSQL = (*storage.Handle)(shared).DB().(*sqlstore.DB); !isSQL {
+		return nil, errors.New("a server keeps its runs in SQL, and the agents' store is in memory: set paddock.Config.Store from sqlite.Open or postgres.Open")
+	}
+	return names, nil
+}
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.Runs, l.Queued, l.Streams) < 0 || l.Body < 0 || l.SlowClient < 0 {
+		return l, errors.New("a server's limit is negative: give a positive number, or zero for the default")
+	}
+	return Limits{
+		Body: cmp.Or(l.Body, 16<<20), Runs: cmp.Or(l.Runs, 2000), Queued: cmp.Or(l.Queued, 10_000),
+		Streams: cmp.Or(l.Streams, 10_000), SlowClient: cmp.Or(l.SlowClient, 30*time.Second),
+	}, nil
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.observeRequest(w, r, s.serve) }
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err := s.guard.checkLocal(r); err != nil {
+		s.fail(w, r, err)
+	} else if preflight := s.guard.allowOrigin(w, r); !preflight {
+		s.mux.ServeHTTP(w, r)
+	}
+}
+
+// Shutdown refuses new runs, suspends those at work once their running tools
+// have finished, and ends all streams. The next server on the database
+// continues the runs, those too that had not stopped when ctx ended.
+//
+// Call it before [http.Server.Shutdown], which waits for streams.
+func (s *Server) Shutdown(ctx context.Context) error { return s.queue.Close(ctx) }

@@ -1,0 +1,204 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+// An attempt takes a job from the queue to its agent, and the events back.
+type attempt struct {
+	server *Server
+	job    *queue.Job
+	agent  *paddock.Agent
+	// stop ends when the queue wants the attempt to.
+	stop context.Context
+
+	begin     queue.Begin
+	announced bool
+	// before is the checkpoint that a rollback returns to, if this attempt
+	// began the run. Otherwise it is -1.
+	before int64
+}
+
+// work implements [queue.Config.Work].
+func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
+	a := &attempt{
+		server: s, job: job, agent: s.agents[job.Agent], stop: stop, before: -1,
+		begin: queue.Begin{Attempt: job.Attempt, Agent: job.Agent, Assistant: job.Assistant},
+	}
+	ctx := context.WithoutCancel(stop)
+	var result paddock.Result
+	var err error
+	if around := s.cfg.AroundRun; around != nil {
+		result, err = around(ctx, RunInfo{job.ID, job.Thread, job.Agent, job.Actor, job.Attempt, job.Due}, a.run)
+	} else {
+		result, err = a.run(ctx)
+	}
+
+	if errors.Is(context.Cause(stop), queue.ErrRolledBack) && !passing(err) {
+		if err = a.rollBack(ctx); err == nil {
+			return &queue.End{Status: queue.Cancelled, RolledBack: true}
+		}
+		result.Status = paddock.Failed
+	}
+	end := &queue.End{Status: queue.Succeeded, Checkpoint: result.Checkpoint, Output: result.Output}
+	switch {
+	case passing(err) || result.Status == paddock.Suspended:
+		return nil
+	case result.Status == paddock.Cancelled:
+		end.Status = queue.Cancelled
+	case err != nil:
+		end.Status, end.Error = queue.Failed, err.Error()
+		s.cfg.Logger.Warn("a run failed", "run", job.ID, "thread", job.Thread, "error", err)
+	case result.Interrupt != nil:
+		end.Interrupt, end.Task = wire.JSON(result.Interrupt), result.Interrupt.Task
+	}
+	a.announce()
+	return end
+}
+
+// passing reports a failure after which another attempt can continue the run.
+func passing(err error) bool {
+	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost) || errors.Is(err, storage.ErrClosed)
+}
+
+func (a *attempt) announce() {
+	if !a.announced {
+		a.announced = true
+		a.job.Publish(queue.Event{Begin: &a.begin})
+	}
+}
+
+func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
+	run, err := a.launch(ctx)
+	for errors.Is(err, paddock.ErrBusy) { // the command line has the thread, or an attempt that is just stopping
+		select {
+		case <-time.After(pollInterval / 2):
+			run, err = a.launch(ctx)
+		case <-a.stop.Done():
+			err = context.Cause(a.stop)
+		}
+	}
+	switch {
+	case errors.Is(err, queue.ErrSuspended):
+		return paddock.Result{Status: paddock.Suspended}, nil
+	case errors.Is(err, queue.ErrCancelled), errors.Is(err, queue.ErrRolledBack):
+		return paddock.Result{Status: paddock.Cancelled}, context.Canceled
+	case err != nil:
+		return paddock.Result{Status: paddock.Failed}, err
+	}
+
+	defer context.AfterFunc(a.stop, func() {
+		if errors.Is(context.Cause(a.stop), queue.ErrSuspended) {
+			run.Suspend()
+		} else {
+			run.Cancel()
+		}
+	})()
+	a.announce()
+	for event, err := range run.Events(ctx) {
+		if err != nil || event.Type == paddock.EventInterrupt { // the end tells of both
+			continue
+		}
+		if event.Message != nil && event.Message.Native != nil {
+			plain := *event.Message
+			plain.Native, event.Message = nil, &plain
+		}
+		a.server.metrics.countEvent(a.agent, &event)
+		event.Changes = nil
+		a.job.Publish(queue.Event{Agent: &event, Files: event.Files})
+	}
+	return run.Wait()
+}
+
+// launch starts the run, or takes it up where an earlier attempt left it.
+func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
+	job := a.job
+	req, err := parseRunRequest(job.Request)
+	if err != nil {
+		return nil, err
+	}
+	row, err := a.server.db.Thread(ctx, job.Thread)
+	if err != nil {
+		return nil, err
+	}
+	a.begin.Base = row.Head
+	var begun bool
+	if job.Attempt > 1 && row.Head > 0 {
+		thread, err := a.agent.Thread(ctx, job.Thread)
+		if err != nil {
+			return nil, err
+		}
+		begun = thread.Run == job.ID
+	}
+	// A run that has begun is taken up even to be cancelled, so that its thread records an end.
+	if cause := context.Cause(a.stop); cause != nil && (!begun || errors.Is(cause, queue.ErrSuspended)) {
+		return nil, cause
+	}
+
+	input, from, base := req.input, job.From, row.Head
+	for i, message := range input.Messages {
+		if message.ID == "" { // the same on every attempt, so never taken twice
+			message.ID = wire.DerivedID(job.ID + strconv.Itoa(i))
+		}
+	}
+	if edits := input; !begun && (edits.Edits() || req.resumes() && req.hasInput()) {
+		if !req.resumes() {
+			edits.Messages = nil
+		}
+		if base, err = a.server.update(ctx, a.agent, row, from, edits); err != nil {
+			return nil, err
+		}
+		from = 0
+		a.leaveTrace(row.Head)
+	} else if !begun && from > 0 {
+		base = from
+	}
+
+	if req.resumes() {
+		run, err = a.agent.Resume(ctx, paddock.Answer{Thread: job.Thread, Interrupt: job.Interrupt, Decisions: req.decisions, User: job.Actor, RunID: job.ID})
+	} else {
+		run, err = a.agent.Start(ctx, paddock.Request{Thread: job.Thread, User: job.Owner, Messages: input.Messages, From: from, RunID: job.ID})
+	}
+	if err == nil {
+		if !begun {
+			a.leaveTrace(row.Head)
+		}
+		a.begin.Base, a.begin.Answers, a.begin.Input = base, job.Interrupt, !begun && !req.resumes() && len(input.Messages) > 0
+	}
+	return run, err
+}
+
+func (a *attempt) leaveTrace(head int64) {
+	if a.before < 0 {
+		a.before = head
+	}
+}
+
+// rollBack branches the thread from before the run. Like any branch, that rewinds only state mounts.
+func (a *attempt) rollBack(ctx context.Context) error {
+	for at := int64(0); a.before < 0; {
+		thread, err := a.agent.ThreadAt(ctx, a.job.Thread, at)
+		switch {
+		case err != nil:
+			return err
+		case thread.Run != a.job.ID && at == 0:
+			return nil // the run never began
+		case thread.Run != a.job.ID:
+			a.before = at
+		case thread.Parent == 0:
+			a.before = 0
+		}
+		at = thread.Parent
+	}
+	_, err := a.agent.Update(ctx, paddock.Update{Thread: a.job.Thread, User: a.job.Owner, From: cmp.Or(a.before, -1)})
+	return err
+}
