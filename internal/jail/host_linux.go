@@ -10,7 +10,7 @@ import (
 
 // systemPaths are shown to every command. Of /etc that is only what programs
 // need to run, since the rest may hold credentials.
-const systemPaths = `/usr/* /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
+const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
 	/etc/alternatives /etc/ld.so.cache /etc/ld-musl-* /etc/localtime /etc/os-release /etc/debian_version
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/pki/java

@@ -149,18 +149,14 @@ func (j *Jail) Run(ctx context.Context, c Command) (code int, err error) {
 		_ = j.first.Kill()
 	})
 
-	var tmpfs string
-	if j.memory != nil {
-		tmpfs = j.stage
-	}
-	staged := occupied(tmpfs)
+	written := j.meter()
 	_ = json.NewEncoder(j.spec).Encode(spec) // if the process is gone, its report says why
 	_, socket, err := j.expect(boot.Started)
 	if err != nil {
 		return 0, cmp.Or(context.Cause(ctx), j.explain(err))
 	}
 	background.Go(func() { _, _ = io.Copy(c.Output, j.output) })
-	background.Go(func() { stop(watch(ctx, j.first.Pid, j.limits, tmpfs, staged)) })
+	background.Go(func() { stop(watch(ctx, j.first.Pid, j.limits, written)) })
 	if socket != nil {
 		defer socket.Close()
 		listener, err := net.FileListener(socket)
@@ -173,7 +169,12 @@ func (j *Jail) Run(ctx context.Context, c Command) (code int, err error) {
 	status, _, err := j.expect(boot.Exited)
 	switch {
 	case err == nil && len(status) == 1:
-		return int(status[0]), j.limits.check(Limits{WriteBytes: occupied(tmpfs) - staged})
+		if j.memory != nil {
+			// Taking the namespaces down is slow, and nothing depends on it.
+			go func(cmd *exec.Cmd) { _ = cmd.Wait() }(j.cmd)
+			j.cmd = nil
+		}
+		return int(status[0]), j.limits.check(Limits{WriteBytes: written()})
 	case ctx.Err() != nil:
 		return 0, context.Cause(ctx)
 	}

@@ -44,8 +44,13 @@ func Find(ctx context.Context, name string, h *Host) (*Launcher, error) {
 	if !slices.Contains([]string{"", "namespaces", "bubblewrap"}, name) {
 		return nil, fmt.Errorf("there is no launcher %q: use namespaces or bubblewrap", name)
 	}
+	dirs := []string{Resolve(os.TempDir()), Resolve("/var/tmp")}
+	// Bubblewrap's overlays flush their whole file system when they end.
+	if _, free := tmpfsSpace("/dev/shm"); free > 4*stageAllowance {
+		dirs = slices.Insert(dirs, 0, Resolve("/dev/shm"))
+	}
 	// A stage must lie where no command and no tool can see it.
-	dirs := slices.DeleteFunc([]string{Resolve(os.TempDir()), Resolve("/var/tmp"), Resolve("/dev/shm")}, func(dir string) bool {
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool {
 		return within(dir, h.secrets) || h.Shows(dir) || strings.ContainsAny(dir, `,:\`)
 	})
 	var failures []string

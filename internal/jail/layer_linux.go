@@ -23,8 +23,9 @@ type Layer struct {
 	source   string // Lower, as the launcher finds it
 	writable bool
 	hidden   map[string]bool
-	made     map[string]bool // directories in the stage
-	points   map[string]bool // what the sandbox adds to the tree
+	found    map[string]fs.FileInfo // what lookup has seen
+	made     map[string]bool        // directories in the stage
+	points   map[string]bool        // what the sandbox adds to the tree
 }
 
 // Hide makes a path, and all below it, not exist for the command.
@@ -74,17 +75,19 @@ func (l *Layer) staged(part, p string) string {
 // lookup returns the tree's own file at p, or nil. It follows no link. If
 // something other than a directory lies on the way, that is what it returns.
 func (l *Layer) lookup(p string) (info fs.FileInfo, at string) {
-	if p == l.Path {
-		info, _ = os.Stat(l.Lower)
-		return info, p
-	}
-	if info, at = l.lookup(path.Dir(p)); info == nil || !info.IsDir() {
-		return info, at
+	if p != l.Path {
+		if info, at = l.lookup(path.Dir(p)); info == nil || !info.IsDir() {
+			return info, at
+		}
 	}
 	if l.hidden[p] {
 		return nil, p
 	}
-	info, _ = os.Lstat(l.Real(p))
+	info, known := l.found[p]
+	if !known {
+		info, _ = os.Lstat(l.Real(p))
+		l.found[p] = info
+	}
 	return info, p
 }
 

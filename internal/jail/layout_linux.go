@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -21,7 +22,7 @@ func (j *Jail) AddLayer(at, hostDir string, writable bool) (*Layer, error) {
 	}
 	l := &Layer{
 		Path: at, Lower: hostDir, source: hostDir, jail: j, name: strconv.Itoa(len(j.layers)), writable: writable,
-		hidden: map[string]bool{}, made: map[string]bool{}, points: map[string]bool{},
+		found: map[string]fs.FileInfo{}, hidden: map[string]bool{}, made: map[string]bool{}, points: map[string]bool{},
 	}
 	dirs := []string{l.name, l.name + "/work"}
 	if hostDir == "" {

@@ -2,8 +2,11 @@ package jail
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +20,7 @@ const processSlack = 32
 
 // watch samples what a jail uses until ctx ends or a limit is passed. Control
 // groups would be exact, but an ordinary user cannot count on having one.
-func watch(ctx context.Context, first int, limits Limits, tmpfs string, staged int64) error {
+func watch(ctx context.Context, first int, limits Limits, inMemory func() int64) error {
 	proc := "/proc/" + strconv.Itoa(first) + "/root/proc"
 	tick := time.NewTicker(50 * time.Millisecond)
 	defer tick.Stop()
@@ -28,7 +31,7 @@ func watch(ctx context.Context, first int, limits Limits, tmpfs string, staged i
 		case <-tick.C:
 		}
 		used := measure(proc)
-		used.WriteBytes += occupied(tmpfs) - staged
+		used.WriteBytes += inMemory()
 		if err := limits.check(used); err != nil {
 			return err
 		}
@@ -63,13 +66,41 @@ func measure(proc string) (used Limits) {
 	return used
 }
 
-// occupied returns the bytes in use on the jail's own tmpfs, if it has one.
-func occupied(stage string) int64 {
-	var fs unix.Statfs_t
-	if stage == "" || unix.Statfs(stage, &fs) != nil {
-		return 0
+// meter returns a measure of what is written to the stage from now on, if that
+// is in memory. The kernel counts for each process only what goes to a disk.
+func (j *Jail) meter() func() int64 {
+	before, _ := tmpfsSpace(j.stage)
+	return func() int64 {
+		now, _ := tmpfsSpace(j.stage)
+		if j.memory != nil || now-before <= j.limits.WriteBytes/2 {
+			return now - before
+		}
+		// Others share this tmpfs, so the growth need not be ours.
+		var ours int64
+		_ = filepath.WalkDir(j.stage, func(name string, d fs.DirEntry, err error) error {
+			if work, _ := filepath.Match("[0-9]*/work", strings.TrimPrefix(name, j.stage+"/")); work {
+				return fs.SkipDir // the overlay's own
+			} else if errors.Is(err, fs.ErrPermission) {
+				ours = now // a folder that the command has shut may hold anything
+			} else if err == nil && !d.IsDir() {
+				if info, err := d.Info(); err == nil {
+					ours += info.Size()
+				}
+			}
+			return nil
+		})
+		return min(ours, now-before)
 	}
-	return int64(fs.Blocks-fs.Bfree) * int64(os.Getpagesize())
+}
+
+// tmpfsSpace returns the bytes used and free where dir lies, or zeros if that is not a tmpfs.
+func tmpfsSpace(dir string) (used, free int64) {
+	var info unix.Statfs_t
+	if unix.Statfs(dir, &info) != nil || info.Type != unix.TMPFS_MAGIC {
+		return 0, 0
+	}
+	page := int64(os.Getpagesize())
+	return int64(info.Blocks-info.Bfree) * page, int64(info.Bavail) * page
 }
 
 func field(table []byte, name string) (value int64) {

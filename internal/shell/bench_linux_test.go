@@ -48,7 +48,7 @@ func BenchmarkStart(b *testing.B) {
 			dir := tree(b, b.TempDir(), map[string]string{".env": marker, "main.go": ""})
 			s := open(b, project(dir, noEnv), sandbox.Config{Launcher: launcher, CacheDir: b.TempDir()})
 			compare(b, func() { s.ok("true") }, func() {
-				must(b, exec.Command(bwrap, strings.Fields("--unshare-all --ro-bind / / --proc /proc --dev /dev sh -c true")...).Run())
+				must(b, exec.Command(bwrap, strings.Fields("--unshare-all --ro-bind / / --proc /proc --dev /dev true")...).Run())
 			})
 		})
 	}

@@ -21,7 +21,7 @@ func init() {
 	} else {
 		report(Exited, string([]byte{code}))
 	}
-	unix.Exit(0) // the kernel now ends every other process in the namespace
+	unix.Exit(0)
 }
 
 func run() (code byte, err error) {
@@ -75,19 +75,22 @@ func run() (code byte, err error) {
 	return reap(pid)
 }
 
-// reap collects orphans until the command itself ends.
+// reap collects orphans until the command itself ends. Then it kills whatever is
+// left, and returns once this process is alone.
 func reap(command int) (code byte, err error) {
-	for {
+	for ended := false; ; {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, 0, nil)
+		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
 		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
+		case errors.Is(err, unix.ECHILD) && ended:
+			return code, errors.Join(os.Stdout.Close(), os.Stderr.Close())
+		case err != nil && !errors.Is(err, unix.EINTR):
 			return 0, fmt.Errorf("waiting for the command: %w", err)
-		case pid == command && status.Signaled():
-			return 128 + byte(status.Signal()), nil
-		case pid == command:
-			return byte(status.ExitStatus()), nil
+		case pid == command && !ended:
+			if code, ended = byte(status.ExitStatus()), true; status.Signaled() {
+				code = 128 + byte(status.Signal())
+			}
+			_ = unix.Kill(-1, unix.SIGKILL) // from process 1 of a namespace, this is that namespace
 		}
 	}
 }

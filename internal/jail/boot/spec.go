@@ -23,7 +23,7 @@ const ProxyPort = 31280
 const (
 	Staged  = 's' // carries the tmpfs's descriptor
 	Started = 'r' // carries the proxy's listener, if one was asked for
-	Exited  = 'x' // followed by the exit code, as one byte
+	Exited  = 'x' // followed by the exit code, as one byte; no other process is left
 	Failed  = 'e' // followed by the reason
 )
 
