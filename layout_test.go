@@ -26,6 +26,7 @@ var layers = [][]string{
 	{"tool", "sandbox"},
 	{"internal/gate"},
 	{"internal/thread", "internal/auditline", "internal/archive", "internal/memfs", "backend", "audit"},
+	{"internal/queue/riverqueue"},
 }
 
 // heavy names the only folders that may import each heavy dependency.
@@ -36,6 +37,8 @@ var heavy = map[string][]string{
 	"github.com/minio/":                {"backend/s3"},
 	"modernc.org/":                     {"internal/sqlstore/liteengine"},
 	"github.com/jackc/":                {"internal/sqlstore/pgengine", "internal/sqlstore/pgtest", "internal/queue/riverqueue"},
+	"github.com/riverqueue/":           {"internal/queue/riverqueue"},
+	"github.com/prometheus/":           {"server"},
 	"charm.land/":                      {"cmd"},
 	"go.opentelemetry.io/otel/sdk":     {"cmd", "internal/telemetry"},
 }
@@ -45,10 +48,14 @@ func within(dir string, parents []string) bool {
 }
 
 func layerOf(dir string) int {
-	if at := slices.IndexFunc(layers, func(layer []string) bool { return within(dir, layer) }); at >= 0 {
-		return at
+	for ; ; dir = path.Dir(dir) {
+		if at := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, dir) }); at >= 0 {
+			return at
+		}
+		if !strings.Contains(dir, "/") {
+			return len(layers) - 1
+		}
 	}
-	return len(layers)
 }
 
 // eachSource visits the module's Go files that are not tests, for every platform.

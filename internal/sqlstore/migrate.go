@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 
@@ -15,6 +16,9 @@ var migrations embed.FS
 
 // VersionTable is where goose records the migrations that it has applied.
 const VersionTable = "paddock_schema"
+
+// ErrNewer means that the schema is newer than this program's.
+var ErrNewer = errors.New("a newer Paddock has upgraded the database, so upgrade this one too")
 
 // UpToDate reports whether a database that has a VersionTable needs no
 // migration. It fails if the schema is newer than this program's.
@@ -29,7 +33,7 @@ func UpToDate(ctx context.Context, q Querier, dialect string) (bool, error) {
 		return false, err
 	}
 	if version > len(files) {
-		return false, fmt.Errorf("the database has schema version %d, but this Paddock knows only up to %d: a newer Paddock has upgraded it, so upgrade this one too", version, len(files))
+		return false, fmt.Errorf("the database has schema version %d, but this Paddock knows only up to %d: %w", version, len(files), ErrNewer)
 	}
 	return version == len(files), nil
 }

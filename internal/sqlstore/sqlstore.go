@@ -10,6 +10,7 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
+	"log/slog"
 	"sync"
 
 	"github.com/paddock/paddock/internal/storage"
@@ -61,7 +62,11 @@ type Engine interface {
 }
 
 // A DB is an open SQL database.
-type DB struct{ Engine }
+type DB struct {
+	Engine
+	// NewPeers, if set, is how servers on this database reach one another.
+	NewPeers func(Chore, *slog.Logger) Peers
+}
 
 var _ storage.DB = (*DB)(nil)
 

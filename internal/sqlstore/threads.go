@@ -103,12 +103,26 @@ func (db *DB) PatchThread(ctx context.Context, id string, values map[string]any)
 
 // DeleteThread implements [storage.Threads].
 func (db *DB) DeleteThread(ctx context.Context, id string) error {
+	return db.DeleteThreadIf(ctx, id, func(Querier) (bool, error) { return true, nil })
+}
+
+// DeleteThreadIf is DeleteThread that fails with [storage.ErrBusy] unless a
+// condition holds. That is asked with the thread leased and its row locked.
+func (db *DB) DeleteThreadIf(ctx context.Context, id string, holds func(Querier) (bool, error)) error {
 	lease, err := db.Acquire(ctx, id)
 	if err != nil {
 		return err
 	}
 	key := lease.Token.(*Hold).Key
 	err = db.Write(ctx, func(tx Querier) error {
+		if _, err := tx.ExecContext(ctx, `SELECT 1 FROM threads WHERE key = $1`+db.forPostgres(` FOR UPDATE`), key); err != nil {
+			return err
+		}
+		if ok, err := holds(tx); err != nil {
+			return err
+		} else if !ok {
+			return storage.ErrBusy
+		}
 		if n, err := Affected(ctx, tx, `DELETE FROM threads WHERE key = $1 AND epoch = $2`, key, lease.Epoch); err != nil {
 			return err
 		} else if n == 0 {

@@ -7,7 +7,10 @@ package postgres
 
 import (
 	"context"
+	"log/slog"
 
+	"github.com/paddock/paddock/internal/queue/riverqueue"
+	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/sqlstore/pgengine"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/store"
@@ -19,11 +22,15 @@ import (
 // tables are refused.
 //
 // The URL may set search_path, and pool_max_conns (16 by default; one more
-// connection renews leases). A connection pooler must be in session mode.
+// connection renews leases, and a server listens on two more). A connection
+// pooler must be in session mode.
 func Open(ctx context.Context, url string) (*store.Store, error) {
 	db, err := pgengine.Open(ctx, url, pgengine.DefaultLease)
 	if err != nil {
 		return nil, err
+	}
+	db.NewPeers = func(chore sqlstore.Chore, logger *slog.Logger) sqlstore.Peers {
+		return riverqueue.New(db, chore, logger)
 	}
 	return (*store.Store)(storage.NewHandle(db)), nil
 }

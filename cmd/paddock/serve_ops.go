@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/telemetry"
+	"github.com/paddock/paddock/server"
+)
+
+type logFlags struct{ format, level string }
+
+func (f *logFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.format, "log-format", "text", "log as `text` or json")
+	cmd.Flags().StringVar(&f.level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+}
+
+// addObservedAgent gives a server its logger and its agent, traced if the OTEL_ variables ask for that.
+func (a *app) addObservedAgent(ctx context.Context, cfg *server.Config, logs logFlags) (err error) {
+	if cfg.Logger, err = telemetry.NewLogger(a.stderr, logs.format, logs.level); err != nil {
+		return usageErrorf("%w", err)
+	}
+	tracer, err := telemetry.NewTracer(ctx, cfg.Logger)
+	if err != nil {
+		return usageErrorf("%w", err)
+	}
+	agentConfig, err := a.agentConfig(ctx, config.Options{Warn: func(text string) { cfg.Logger.Warn(text) }})
+	if err != nil {
+		return err
+	}
+	if tracer != nil {
+		agentConfig.Middleware = append(agentConfig.Middleware, tracer.Middleware())
+		a.onClose(func() error {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+			defer cancel()
+			return tracer.Shutdown(ctx)
+		})
+	}
+	agent, err := a.newAgent(agentConfig)
+	if err != nil {
+		return err
+	}
+	if cfg.Agents = []*paddock.Agent{agent}; tracer != nil {
+		cfg.AroundRun = tracer.AroundRun(agent)
+	}
+	return nil
+}
