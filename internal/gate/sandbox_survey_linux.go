@@ -112,11 +112,16 @@ func (s *survey) hardLinks(ctx context.Context, hide func(*mount, string)) error
 	return nil
 }
 
-// placeholders hides the paths that rules name outright, before they exist.
+// placeholders hides the paths that rules and guards name outright, before they exist.
 func (s *survey) placeholders(ctx context.Context, hide func(*mount, string)) error {
 	var names []string
 	for _, set := range s.v.w.rules {
 		names = append(names, set.Literals(policy.Read)...)
+	}
+	for _, m := range s.v.w.gate.mounts {
+		for _, g := range m.guards {
+			names = append(names, g.path)
+		}
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

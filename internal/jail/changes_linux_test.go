@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock/paddock/internal/testenv"
 )
@@ -135,6 +136,21 @@ func TestStageOnDisk(t *testing.T) {
 	dir := t.TempDir()
 	must(t, (&Launcher{stageIn: dir}).trial(t.Context(), host))
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
+
+func TestOnlyAbandonedStagesAreRemoved(t *testing.T) {
+	dir, old := t.TempDir(), time.Now().Add(-time.Hour)
+	var live, dead Jail
+	for _, j := range []*Jail{&live, &dead} {
+		must(t, j.stageOnHost(dir))
+		must(t, os.Chtimes(j.stage, old, old))
+	}
+	defer live.lock.Close()
+	must(t, dead.lock.Close())
+	removeAbandoned(dir)
+	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != filepath.Base(live.stage) {
 		t.Errorf("%v is left", left)
 	}
 }

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"sync"
@@ -31,6 +29,7 @@ type Jail struct {
 	stage  string   // where this process finds the stage
 	inside string   // where the launcher finds it
 	memory *os.File // holds a stage that is a tmpfs
+	lock   *os.File // holds one that is not
 
 	layers []*Layer
 	mounts []boot.Mount
@@ -61,9 +60,7 @@ func ProxyAddress() string { return "127.0.0.1:" + strconv.Itoa(boot.ProxyPort) 
 func (l *Launcher) New(limits Limits) (_ *Jail, err error) {
 	j := &Jail{launcher: l, limits: limits}
 	if l.stageIn != "" {
-		j.stage, err = os.MkdirTemp(l.stageIn, "paddock-sandbox-")
-		j.inside = j.stage
-		return j, err
+		return j, j.stageOnHost(l.stageIn)
 	}
 	if err = j.start(namespaces(strconv.FormatInt(limits.WriteBytes+stageAllowance, 10))); err == nil {
 		_, j.memory, err = j.expect(boot.Staged)
@@ -228,23 +225,8 @@ func (j *Jail) Close() {
 	}
 	if j.launcher.stageIn != "" {
 		_ = RemoveAll(j.stage)
+		j.lock.Close()
 	}
-}
-
-// RemoveAll removes a tree that a command wrote, whatever modes it left.
-func RemoveAll(dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(p string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = root.Chmod(filepath.FromSlash(p), 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 // namespaces returns the command that starts this program in new namespaces.

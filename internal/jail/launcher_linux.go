@@ -60,6 +60,9 @@ func Find(ctx context.Context, name string, h *Host) (*Launcher, error) {
 			l := &Launcher{bwrap: bwrap, stageIn: dir}
 			err := l.trial(ctx, h)
 			if err == nil {
+				if dir != "" {
+					removeAbandoned(dir)
+				}
 				return l
 			} else if i == 0 {
 				first = err

@@ -157,6 +157,15 @@ func TestSubagentsAndUsersShareNoCache(t *testing.T) {
 	}
 }
 
+func TestCacheInADataFolderInAMount(t *testing.T) {
+	dir := t.TempDir()
+	files := project(dir)
+	files.Hidden = []string{dir + "/.data"}
+	b := open(t, files, sandbox.Config{CacheDir: dir + "/.data/cache"})
+	b.ok("echo kept > $XDG_CACHE_HOME/f")
+	b.want("ls -A; cat $XDG_CACHE_HOME/f", "kept")
+}
+
 func TestToolchainsUnderHome(t *testing.T) {
 	home := tree(t, t.TempDir(), map[string]string{
 		".ssh/key": marker, ".local/share/keyring": marker, ".cargo/credentials": marker, ".manager/token": marker, "go/src/mine": marker,

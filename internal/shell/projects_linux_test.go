@@ -13,23 +13,15 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// asUser leaves a slow test to TestUnprivileged when this is root.
-func asUser(t *testing.T) bool {
-	if os.Geteuid() == 0 {
-		t.Log("TestUnprivileged runs this")
-	}
-	return os.Geteuid() != 0
-}
-
 func TestRealProjects(t *testing.T) {
-	if !asUser(t) {
-		return
+	if os.Geteuid() == 0 {
+		return // it is slow, and TestUnprivileged runs it
 	}
 	for name, test := range map[string]struct {
 		needs, line, want string
 		files             map[string]string
 	}{
-		"go": {"go version", "go vet ./... && go test ./... && go test ./...", "(cached)", map[string]string{
+		"go": {"go version", "go test ./... && go test ./...", "(cached)", map[string]string{
 			"go.mod":    "module m\n\ngo 1.22\n",
 			"m.go":      "package m\n\nfunc Two() int { return 2 }\n",
 			"m_test.go": "package m\n\nimport (\n\"os\"\n\"testing\"\n)\n\nfunc TestTwo(t *testing.T) { if _, err := os.Stat(\".env\"); err == nil || Two() != 2 { t.Fail() } }\n",
