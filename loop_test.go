@@ -161,6 +161,12 @@ func TestLimitsEndTheRunWithTheReason(t *testing.T) {
 	}
 }
 
+func TestTheTokenLimitBindsAModelThatReportsNoUsage(t *testing.T) {
+	r := newRig(t, paddock.Config{Limits: paddock.Limits{Tokens: 1000}, Model: script.New(calls(write("/a", strings.Repeat("word ", 1000))), done)})
+	_, err := r.start(paddock.Request{Prompt: "go"}).Wait()
+	wantError(t, err, "limits.tokens")
+}
+
 // stall returns a model that streams half a reply and waits, the first time.
 func stall() (llm.Model, <-chan struct{}) {
 	stalled, first := make(chan struct{}), true

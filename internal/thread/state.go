@@ -219,6 +219,9 @@ func (s *State) say(c *Conversation, e *Entry) {
 	m := e.Message
 	c.say(e)
 	s.spend(m.Usage)
+	if m.Role == llm.Assistant && m.Usage.Total() == 0 {
+		s.Spent += c.estimated // the token limit also binds a server that reports no usage
+	}
 	s.ids = put(s.ids, m.ID, true)
 	for _, call := range m.Calls {
 		s.ids[call.ID] = true

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# Source this to install the tools and clients that the checks use.
+
+missing=()
+for package in chromium curl git make python3-pytest python3-venv ripgrep; do
+	dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
+done
+if ((${#missing[@]})); then
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+fi
+
+# Debian's bubblewrap is too old. The tools lie where an unprivileged test can run them.
+tools=/opt/paddock-ci
+if [ ! -x "$tools/env/bin/golangci-lint" ] || [ ! -x "$tools/env/bin/bwrap" ]; then
+	micromamba create -q -y -p "$tools/env" -c conda-forge golangci-lint=2.12.2 'bubblewrap>=0.11'
+fi
+mkdir -p "$tools/bin"
+ln -sf "$tools/env/bin/golangci-lint" "$tools/env/bin/bwrap" "$tools/bin/"
+export PATH=$tools/bin:$PATH
+
+make test-clients

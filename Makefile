@@ -1,0 +1,45 @@
+# Only `make web`, `make test-clients` and `make lint` need more than Go.
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+# The folders with npm packages: the page, and the real clients that tests and benchmarks drive.
+NPM := web mcp/testdata acp/testdata test/clients bench
+VENV := test/clients/.venv
+
+.PHONY: build test test-clients lint web cross dist
+
+build:
+	CGO_ENABLED=0 go build -o paddock ./cmd/paddock
+
+test:
+	go test ./...
+
+# Installs what the tests that use other people's clients skip without.
+test-clients:
+	set -e; for dir in $(NPM); do npm --prefix $$dir ci --no-audit --no-fund --loglevel=error; done
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r test/clients/requirements.txt
+
+lint:
+	go mod tidy -diff
+	go vet ./...
+	go vet -C bench ./...
+	golangci-lint run
+	cd bench && golangci-lint run
+	npm --prefix web run typecheck
+	set -e; for dir in $(NPM); do npm --prefix $$dir run --if-present lint; done
+	$(VENV)/bin/ruff check .
+
+web:
+	npm --prefix web ci
+	npm --prefix web run build
+
+cross:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go vet ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/paddock
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/paddock
+
+dist:
+	go run ./internal/dist -version '$(VERSION)' -out dist $(PLATFORMS)
