@@ -38,6 +38,7 @@ func main() {
 
 func commands(a *app) []*cobra.Command {
 	return []*cobra.Command{
+		newDemoCommand(a),
 		newInitCommand(a),
 		newRunCommand(a),
 		newResumeCommand(a),

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/demo"
+	"github.com/paddock/paddock/llm"
+)
+
+func newDemoCommand(a *app) *cobra.Command {
+	var addr string
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Try two example agents in the browser, with no key and no set-up",
+		Long: `Try two example agents in the browser, with no key and no set-up.
+
+They work in a scratch folder, which is deleted when the demo ends. Their model
+is a script, unless --model names a real one.`,
+		Args: takes(0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), addr) },
+	}
+	cmd.Flags().StringVar(&addr, "addr", defaultAddr, "the `HOST:PORT` to listen on")
+	a.addModelFlag(cmd)
+	return cmd
+}
+
+func (a *app) demo(ctx context.Context, addr string) (err error) {
+	var deskModel llm.Model
+	if a.modelFlag != "" {
+		if deskModel, err = config.Model(a.modelFlag); err != nil {
+			return err
+		}
+	}
+	scratch, err := os.MkdirTemp("", "paddock-demo-")
+	if err != nil {
+		return err
+	}
+	a.onClose(func() error { return os.RemoveAll(scratch) })
+	configFile, tour, err := demo.Unpack(scratch)
+	if err != nil {
+		return err
+	}
+	a.configFlag, a.modelFlag = configFile, cmp.Or(a.modelFlag, "script:"+tour)
+	a.dataFlag = cmp.Or(a.namedDataDir(), filepath.Join(scratch, "data"))
+
+	cfg, err := a.serverConfig()
+	if err != nil {
+		return err
+	}
+	listener, err := a.listen(addr, cfg)
+	if err != nil {
+		return err
+	}
+	assistant, err := a.openAgent(ctx)
+	if err != nil {
+		return err
+	}
+	desk, err := demo.Desk(deskModel, assistant.Store())
+	if err != nil {
+		return err
+	}
+	cfg.Agents, cfg.Intros = []*paddock.Agent{desk, assistant}, demo.Intros(desk.Info(), assistant.Info())
+	fmt.Fprintf(a.stdout, "Open http://%s in a browser. Ctrl-C ends the demo and deletes %s.\n", listener.Addr(), scratch)
+	return a.serve(ctx, listener, cfg)
+}

@@ -1,0 +1,10 @@
+// Package examples holds the example files that "paddock demo" carries with it.
+// README.md in this folder describes all the examples.
+package examples
+
+import "embed"
+
+// TeamAssistant holds the folder team-assistant.
+//
+//go:embed all:team-assistant
+var TeamAssistant embed.FS

@@ -1,0 +1,109 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/server/internal/wire"
+	"github.com/paddock/paddock/workspace"
+)
+
+const changesPerPage = 10_000
+
+// eachChange visits, until it returns false, the changes of the set that a call
+// names: one that waits for approval, or for "" the net of all that the thread wrote.
+//
+// A reviewer sees all of what they are asked about. What has been written is
+// under the rules for reading, as they are today.
+func (s *Server) eachChange(in scope, visit func(workspace.Change) bool) error {
+	set := in.param("set")
+	if in.row.ID == "" {
+		return noThread("")
+	}
+	if set != "" {
+		thread, _, err := s.snapshot(in.ctx, in.row, 0)
+		if err != nil {
+			return err
+		}
+		asksAbout := func(action paddock.Action) bool { return action.Changes != nil && action.Changes.ID == set }
+		if thread.Interrupt == nil || !slices.ContainsFunc(thread.Interrupt.Actions, asksAbout) {
+			return errorOf(http.StatusNotFound, "these changes no longer wait for approval")
+		}
+	}
+	for change, err := range in.files.Changes(in.ctx, set) {
+		if err != nil {
+			return err
+		}
+		if set == "" {
+			if verdict, err := in.files.Explain(in.ctx, policy.Read, change.Path); err != nil || verdict.Mode == policy.Deny {
+				continue
+			}
+		}
+		if !visit(change) {
+			break
+		}
+	}
+	return in.ctx.Err()
+}
+
+func (s *Server) listChanges(in scope) error {
+	page, err := in.listing()
+	if err != nil {
+		return err
+	}
+	type line struct {
+		Path   string         `json:"path"`
+		Kind   workspace.Kind `json:"kind"`
+		Effect string         `json:"effect"`
+	}
+	var lines []line
+	skip, more := page.Offset, false
+	err = s.eachChange(in, func(change workspace.Change) bool {
+		if more = len(lines) == changesPerPage; skip > 0 {
+			skip--
+		} else if !more {
+			lines = append(lines, line{change.Path, cmp.Or(change.After, change.Before).Kind, effectOf(change)})
+		}
+		return !more
+	})
+	if err != nil {
+		return err
+	}
+	return replyPart(in.call, lines, more)
+}
+
+func effectOf(change workspace.Change) string {
+	switch {
+	case change.Before == nil:
+		return "added"
+	case change.After == nil:
+		return "deleted"
+	}
+	return "modified"
+}
+
+func (s *Server) showDiff(in scope) error {
+	path, err := in.path()
+	if err != nil {
+		return err
+	}
+	var found workspace.Change
+	err = s.eachChange(in, func(change workspace.Change) bool {
+		found = change
+		return change.Path != path
+	})
+	if err != nil {
+		return err
+	}
+	if found.Path != path {
+		return errorOf(http.StatusNotFound, "there is no change to %s to show", path)
+	}
+	diff, err := in.files.Diff(in.ctx, found)
+	if err != nil {
+		return err
+	}
+	return in.reply(wire.Object{"diff": diff})
+}

@@ -1,0 +1,200 @@
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/server/internal/stream"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+// A watch keeps one page up to date with one thread. It sends a snapshot at
+// first, at each end of a run and after a change by other means, and during a
+// run the agent's events. A snapshot leaves out what the last ones held.
+type watch struct {
+	server *Server
+	call   *call
+	out    *stream.Writer
+	// origin tells the thread from a later one of the same id.
+	origin string
+	// streaming is the run whose events are arriving, and ended the last whose end has.
+	streaming, ended string
+
+	// The rest describes what the snapshots have sent.
+	head, audited int64
+	run           string
+	messages      []*llm.Message
+	taskLengths   map[string]int
+}
+
+func (s *Server) pageEvents(c *call) error {
+	row, err := s.threadFor(c.ctx, c.user, c.param("thread"), toView)
+	if err != nil {
+		return err
+	}
+	_, from, err := s.queue.Positions(c.ctx, row.ID)
+	if err != nil {
+		return err
+	}
+	follower := s.queue.FollowThread(row.ID, from)
+	defer follower.Close()
+	w := &watch{server: s, call: c, origin: row.Origin, head: -1, taskLengths: map[string]int{}}
+	w.out = stream.NewWriter(c.w, eventStream, c.limits.SlowClient)
+	if err := w.refresh(); err != nil {
+		return err
+	}
+	// Whatever ends the stream, the page reconnects, and is told then if it may not.
+	_ = w.follow(follower)
+	return nil
+}
+
+func (w *watch) follow(follower *queue.Follower) error {
+	ticks := time.NewTicker(2 * pollInterval)
+	defer ticks.Stop()
+	for {
+		events, err := follower.Next(w.call.ctx, ticks.C)
+		if err != nil {
+			return err
+		}
+		if len(events) == 0 {
+			if err := w.refresh(); err != nil {
+				return err
+			}
+		}
+		for _, event := range events {
+			if err := w.relay(event); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *watch) relay(event *queue.Event) error {
+	switch {
+	case event.End != nil:
+		w.streaming, w.ended = "", event.Run
+		return w.refresh()
+	case event.Run != w.streaming || event.Begin != nil:
+		w.streaming = ""
+		if err := w.refresh(); err != nil {
+			return err
+		}
+		w.streaming = event.Run
+	}
+	if event.Agent == nil || event.Agent.Checkpoint != 0 && event.Agent.Checkpoint <= w.head {
+		return nil
+	}
+	return w.send("agent", event.Agent)
+}
+
+func (w *watch) send(name string, value any) error {
+	return w.out.Send(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", name, wire.JSON(value)))
+}
+
+// refresh checks that the user may still see the thread, and sends a snapshot if one is due.
+func (w *watch) refresh() error {
+	in, run := scope{call: w.call}, ""
+	// The run is read first: if it has ended, the row then holds all that it did.
+	current, err := w.server.queue.Current(in.ctx, in.param("thread"))
+	if err != nil {
+		return err
+	}
+	if current != nil && !current.Status.Ended() && current.ID != w.ended {
+		run = current.ID
+	}
+	if in.row, err = w.server.threadFor(in.ctx, in.user, in.param("thread"), toView); err != nil {
+		return err
+	}
+	if in.row.Origin != w.origin {
+		return noThread(in.row.ID)
+	}
+	if run == w.run && (in.row.Head == w.head || run != "" && run == w.streaming) {
+		return w.out.Heartbeat()
+	}
+
+	var thread *paddock.Thread
+	if thread, in.agent, err = w.server.snapshot(in.ctx, in.row, 0); err != nil {
+		return err
+	}
+	w.head, w.run = in.row.Head, run
+	snapshot, err := w.describe(in, thread)
+	if err != nil {
+		return err
+	}
+	if current != nil && current.Status == queue.Failed && thread.Error == "" && current.Updated.After(in.row.Updated) {
+		snapshot["error"] = current.Error // it failed before it could say so in the thread
+	}
+	return w.send("snapshot", snapshot)
+}
+
+func (w *watch) describe(in scope, thread *paddock.Thread) (wire.Object, error) {
+	keep := 0
+	for keep < min(len(w.messages), len(thread.Messages)) && w.messages[keep].ID == thread.Messages[keep].ID {
+		keep++
+	}
+	w.messages = thread.Messages
+	tasks := wire.Object{}
+	for _, task := range thread.Tasks {
+		if w.taskLengths[task.ID] != len(task.Messages) {
+			w.taskLengths[task.ID] = len(task.Messages)
+			tasks[task.ID] = wire.Object{"messages": withVerdicts(task.Messages, thread), "todos": wire.List(task.Todos)}
+		}
+	}
+	reviews := wire.Object{}
+	for record, err := range in.records(audit.Query{After: w.audited}) {
+		if err != nil {
+			continue // the audit's own view reports damage, which must not hide the conversation
+		}
+		if w.audited = record.Seq; record.Event == audit.Review {
+			reviews[record.CallID] = wire.Object{"decision": record.Decision, "user": record.User}
+		}
+	}
+	// A thread that the command line is running has not been cut off.
+	leased, err := w.server.queue.Leased(in.ctx, in.row.ID)
+	info := lineOf(in.row)
+	info.Agent = in.agent.Info().Name
+	snapshot := wire.Object{
+		"info": info, "run": w.run, "unfinished": thread.Unfinished && !leased, "error": thread.Error, "interrupt": nil,
+		"keep": keep, "messages": withVerdicts(thread.Messages[keep:], thread), "tasks": tasks, "reviews": reviews,
+		"todos": wire.List(thread.Todos), "grants": wire.List(thread.Grants), "loaded": thread.Loaded,
+		"usage": thread.Usage, "context_tokens": thread.ContextTokens,
+	}
+	if thread.Interrupt != nil && w.run == "" {
+		snapshot["interrupt"] = describeInterrupt(thread.Interrupt)
+	}
+	return snapshot, err
+}
+
+type judgedMessage struct {
+	llm.Message
+	Verdict policy.Verdict `json:"verdict,omitzero"`
+}
+
+func withVerdicts(messages []*llm.Message, thread *paddock.Thread) []judgedMessage {
+	judged := make([]judgedMessage, len(messages))
+	for i, m := range messages {
+		judged[i] = judgedMessage{*m, thread.Verdicts[m.CallID]}
+		judged[i].Native = nil
+	}
+	return judged
+}
+
+func describeInterrupt(interrupt *paddock.Interrupt) wire.Object {
+	var actions []wire.Object
+	for _, action := range interrupt.Actions {
+		var args bytes.Buffer
+		_ = json.Indent(&args, action.Args, "", "  ") // always an object
+		actions = append(actions, wire.Object{
+			"call_id": action.CallID, "tool": action.Tool, "args": args.String(), "description": action.Description,
+			"verdict": action.Verdict, "allowed": action.Allowed, "changes": action.Changes, "held": action.Held, "grant": action.Grant,
+		})
+	}
+	return wire.Object{"id": interrupt.ID, "subagent": interrupt.Subagent, "actions": actions}
+}

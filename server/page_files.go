@@ -1,0 +1,149 @@
+package server
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/server/internal/stream"
+	"github.com/paddock/paddock/server/internal/wire"
+	"github.com/paddock/paddock/workspace"
+)
+
+// maxShownFile is the largest file that the page shows. It can download any.
+const maxShownFile = 4 << 20
+
+// path returns the workspace path that a call names.
+func (c *call) path() (string, error) {
+	path, err := rules.Clean(c.param("path"))
+	if err != nil {
+		return "", wire.Invalid("%v", err)
+	}
+	return path, nil
+}
+
+// listFolder sends a page of a folder, with the folders in it first.
+func listFolder(in scope) error {
+	path, pathErr := in.path()
+	page, pageErr := in.listing()
+	if err := cmp.Or(pathErr, pageErr); err != nil {
+		return err
+	}
+	entries, err := in.files.List(in.ctx, path)
+	if err != nil {
+		return err
+	}
+	isFolder := func(entry paddock.DirEntry) bool { return entry.Kind == workspace.Dir }
+	var folders []paddock.DirEntry
+	for _, entry := range entries {
+		if isFolder(entry) {
+			folders = append(folders, entry)
+		}
+	}
+	entries = append(folders, slices.DeleteFunc(entries, isFolder)...)
+	rest := entries[min(page.Offset, len(entries)):]
+	return replyPart(in.call, rest[:min(page.Limit, len(rest))], len(rest) > page.Limit)
+}
+
+// open opens the file that a call names.
+func (in scope) open() (entry paddock.DirEntry, content io.ReadCloser, err error) {
+	path, err := in.path()
+	if err == nil {
+		entry, err = in.files.Stat(in.ctx, path)
+	}
+	if err == nil && entry.Kind == workspace.Dir {
+		err = wire.Invalid("%s is a folder", path)
+	}
+	if err == nil {
+		content, err = in.files.Open(in.ctx, path)
+	}
+	return entry, content, err
+}
+
+// showFile sends a file's verdicts, its hash and, unless it is too large, its content.
+func showFile(in scope) error {
+	entry, content, err := in.open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	file := struct {
+		paddock.DirEntry
+		SHA256  string `json:"sha256"`
+		Content []byte `json:"base64,omitzero"`
+	}{DirEntry: entry}
+	hash := sha256.New()
+	if file.Content, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxShownFile+1), hash)); err != nil {
+		return err
+	}
+	if len(file.Content) > maxShownFile {
+		file.Content = nil
+		if _, err := io.Copy(hash, content); err != nil {
+			return err
+		}
+	}
+	file.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	return in.reply(file)
+}
+
+func downloadFile(in scope) error {
+	entry, content, err := in.open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return in.attach(entry.Name, func(w io.Writer) error {
+		_, err := io.Copy(w, content)
+		return err
+	})
+}
+
+// attach sends a file for a browser to save, and never to show: an agent may have written a script in it.
+func (c *call) attach(name string, write func(io.Writer) error) error {
+	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	c.w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	if write(sender{stream.NewWriter(c.w, "application/octet-stream", c.limits.SlowClient)}) != nil {
+		panic(http.ErrAbortHandler) // or a part would pass for the whole
+	}
+	return nil
+}
+
+type sender struct{ out *stream.Writer }
+
+func (s sender) Write(data []byte) (int, error) { return len(data), s.out.Send(data) }
+
+// saveFile writes a file that still has the hash "expect" or, if that is empty, is absent.
+func saveFile(in scope) error {
+	path, err := in.path()
+	if err != nil {
+		return err
+	}
+	content, err := in.body()
+	if err != nil {
+		return err
+	}
+	_, err = in.agent.Update(in.ctx, paddock.Update{
+		Thread: in.row.ID, User: in.row.Owner,
+		Files:  map[string][]byte{path: wire.List(content)}, // nil would delete
+		Expect: map[string]string{path: in.param("expect")},
+	})
+	return in.done(err)
+}
+
+func undoTurn(in scope) error {
+	undone, err := in.agent.Undo(in.ctx, in.row.ID, in.user.actor())
+	if errors.Is(err, paddock.ErrNothingToUndo) {
+		return errorOf(http.StatusConflict, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	undone.Preview = nil
+	return in.reply(undone)
+}

@@ -1,0 +1,39 @@
+package server
+
+import (
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+func (s *Server) checkRules(c *call) error {
+	agent, err := s.namedAgent(c)
+	if err != nil {
+		return err
+	}
+	findings, err := agent.Check(c.ctx)
+	if err != nil {
+		return err
+	}
+	return c.reply(wire.List(findings))
+}
+
+func explainPath(in scope) error {
+	path, err := in.path()
+	if err != nil {
+		return err
+	}
+	var verdicts []policy.Verdict
+	for _, op := range []policy.Op{policy.Read, policy.Write} {
+		verdict, err := in.files.Explain(in.ctx, op, path)
+		if err != nil {
+			return err
+		}
+		verdict.Op = op
+		verdicts = append(verdicts, verdict)
+	}
+	return in.reply(verdicts)
+}
+
+func revokeGrant(in scope) error {
+	return in.done(in.agent.Revoke(in.ctx, in.row.ID, in.param("grant"), in.user.actor()))
+}

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/wire"
+)
+
+// pageSession says who the user is, and describes the agents.
+func (s *Server) pageSession(c *call) error {
+	var agents []wire.Object
+	for _, agent := range s.cfg.Agents {
+		info := agent.Info()
+		intro := s.cfg.Intros[info.Name]
+		var rules []wire.Object
+		for _, rule := range info.Permissions {
+			rules = append(rules, wire.Object{"operations": rule.Ops, "paths": rule.Paths, "mode": rule.Mode})
+		}
+		agents = append(agents, wire.Object{
+			"name": info.Name, "description": intro.Description, "prompts": wire.List(intro.Prompts),
+			"model": info.Model.Name, "context_window": info.Model.ContextWindow,
+			"mounts": wire.List(info.Mounts), "rules": wire.List(rules), "interrupt_on": wire.List(info.InterruptOn),
+			"memory": wire.List(info.Memory), "skills": wire.List(info.Skills), "warnings": wire.List(info.Warnings),
+		})
+	}
+	return c.reply(wire.Object{"user": c.user.Name, "whole_audit": s.guard.operatorAlone(), "agents": agents})
+}
+
+// A threadLine is a thread as the page lists it.
+type threadLine struct {
+	ID      string               `json:"thread_id"`
+	Owner   string               `json:"owner"`
+	Agent   string               `json:"agent"`
+	Title   string               `json:"title"`
+	Status  paddock.ThreadStatus `json:"status"`
+	Updated time.Time            `json:"updated_at"`
+}
+
+func lineOf(row storage.Thread) threadLine {
+	// Clients rename a thread through its metadata.
+	renamed, _ := row.Metadata["title"].(string)
+	return threadLine{row.ID, row.Owner, row.Agent, cmp.Or(renamed, row.Title), paddock.ThreadStatus(row.Status), row.Updated}
+}
+
+const threadsPerPage = 100
+
+func (s *Server) pageThreads(c *call) error {
+	page, err := c.listing()
+	if err != nil {
+		return err
+	}
+	search := threadSearch{Title: c.param("title"), Status: paddock.ThreadStatus(c.param("status"))}
+	var lines []threadLine
+	for row, err := range s.findThreads(c.ctx, c.user, search, page.Offset, threadsPerPage+1) {
+		if err != nil {
+			return err
+		}
+		if len(lines) == threadsPerPage {
+			return replyPart(c, lines, true)
+		}
+		lines = append(lines, lineOf(row))
+	}
+	return replyPart(c, lines, false)
+}

@@ -1,0 +1,80 @@
+import { useQuery } from "@tanstack/react-query";
+import { FolderTree, MessageSquare, MessagesSquare, Unplug } from "lucide-react";
+import { useMemo, useState, type ReactNode } from "react";
+import { ApiError, get, route } from "./api/client";
+import { useThread } from "./api/follow";
+import { ScopeContext } from "./api/queries";
+import type { Session } from "./api/types";
+import { Chat } from "./chat/Chat";
+import { navigate, usePlace } from "./lib/location";
+import { SignIn } from "./SignIn";
+import { Sidebar } from "./threads/Sidebar";
+import { Empty, Loading, Spinner } from "./ui/parts";
+import { Workspace } from "./workspace/Workspace";
+
+const isSignedOut = (error: Error | null): boolean => error instanceof ApiError && error.status === 401;
+
+export function App(): ReactNode {
+  const { data, error, refetch } = useQuery({
+    queryKey: ["session"],
+    queryFn: ({ signal }) =>
+      get<Session>(route("session"), signal).catch((error: unknown) => {
+        if (isSignedOut(error as Error)) return null;
+        throw error;
+      }),
+    refetchInterval: (query) => (query.state.error ? 2000 : false),
+  });
+  if (data === null) return <SignIn check={async () => Boolean((await refetch()).data)} />;
+  if (data) return <Shell session={data} />;
+  return (
+    <main className="screen">
+      {error ? (
+        <Empty icon={Unplug} title={error.message}>
+          This page keeps trying, and opens as soon as it can.
+        </Empty>
+      ) : (
+        <Loading />
+      )}
+    </main>
+  );
+}
+
+const panes = [
+  { id: "threads", label: "Threads", Icon: MessagesSquare },
+  { id: "", label: "Chat", Icon: MessageSquare },
+  { id: "workspace", label: "Workspace", Icon: FolderTree },
+];
+
+function Shell({ session }: { session: Session }): ReactNode {
+  const place = usePlace();
+  const followed = useThread(place.thread);
+  const { thread } = followed;
+  const name = thread?.info.agent ?? place.agent;
+  const agent = session.agents.find((candidate) => candidate.name === name) ?? session.agents[0];
+  const scope = useMemo(() => ({ agent: agent.name, thread: place.thread }), [agent.name, place.thread]);
+  const [wide, setWide] = useState(false);
+  const waiting = Boolean(thread?.interrupt);
+
+  return (
+    <ScopeContext value={scope}>
+      <title>{`${waiting ? "● " : ""}${thread?.info.title ? `${thread.info.title} · ` : ""}Paddock`}</title>
+      <div className="shell" data-pane={place.pane || "chat"} data-wide={wide}>
+        <Sidebar session={session} />
+        <Chat agents={session.agents} agent={agent} followed={followed} />
+        <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
+        <nav className="panes" aria-label="Panes">
+          {panes.map(({ id, label, Icon }) => (
+            <button key={id} aria-current={place.pane === id} onClick={() => navigate({ pane: id })}>
+              <Icon /> {label} {id === "" && waiting && <span className="dot interrupted" />}
+            </button>
+          ))}
+        </nav>
+        {followed.reconnecting && (
+          <div className="reconnecting" role="status">
+            <Spinner /> Reconnecting to the server
+          </div>
+        )}
+      </div>
+    </ScopeContext>
+  );
+}

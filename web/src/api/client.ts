@@ -1,0 +1,70 @@
+import { QueryClient } from "@tanstack/react-query";
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const queries = new QueryClient({
+  // The server is often on this very machine, so the browser's idea of being offline does not count.
+  defaultOptions: {
+    queries: { retry: false, networkMode: "always" },
+    mutations: { networkMode: "always" },
+  },
+});
+
+const keyItem = "paddock.key";
+
+export const storedKey = (): string | null => sessionStorage.getItem(keyItem) ?? localStorage.getItem(keyItem);
+
+export function storeKey(key: string, lasting: boolean): void {
+  (lasting ? localStorage : sessionStorage).setItem(keyItem, key);
+}
+
+export function forgetKey(): void {
+  sessionStorage.removeItem(keyItem);
+  localStorage.removeItem(keyItem);
+}
+
+export type Params = Record<string, string | number>;
+
+/** Returns the address of one of the page's own routes. */
+export function route(name: string, params: Params = {}): string {
+  const query = new URLSearchParams(Object.entries(params).map(([key, value]) => [key, String(value)]));
+  return `/paddock/${name}?${query.toString()}`;
+}
+
+/** Makes a request with the stored key. Any failure but an abort is an ApiError, whose message is for people. */
+export async function request(url: string, init: RequestInit = {}): Promise<Response> {
+  const headers = new Headers(init.headers);
+  const key = storedKey();
+  if (key) headers.set("X-Api-Key", key);
+  const response = await fetch(url, { ...init, headers }).catch((error: unknown) => {
+    throw init.signal?.aborted ? error : new ApiError(0, "The server cannot be reached.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && url !== route("session")) void queries.invalidateQueries({ queryKey: ["session"] });
+  const body = (await response.json().catch(() => ({}))) as { detail?: string };
+  throw new ApiError(response.status, body.detail ?? `The server answered with status ${response.status}.`);
+}
+
+export async function get<T>(url: string, signal: AbortSignal): Promise<T> {
+  return (await (await request(url, { signal })).json()) as T;
+}
+
+export function post(url: string, json = "{}"): Promise<Response> {
+  return request(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: json });
+}
+
+/** Saves a response as a file. A plain link could not carry the key. */
+export async function download(url: string, name: string): Promise<void> {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await (await request(url)).blob());
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,105 @@
+import { createParser } from "eventsource-parser";
+import { useEffect, useState, useSyncExternalStore } from "react";
+import { ApiError, queries, request, route } from "./client";
+import { refreshFiles } from "./queries";
+import { withEvent, withoutPieces, withSnapshot, type Thread } from "./thread";
+import type { AgentEvent, Snapshot } from "./types";
+
+export interface Followed {
+  id: string;
+  thread?: Thread;
+  reconnecting?: boolean;
+  /** Set if trying again would not help. */
+  error?: ApiError;
+}
+
+/** The server sends something every few seconds, so a longer silence is a dead link. */
+const longestSilence = 20_000;
+
+/** Follows a thread, whoever runs it, through restarts of the server. */
+export function useThread(id: string): Followed {
+  const [followed, setFollowed] = useState<Followed>({ id });
+  // A browser allows few connections to one server, so hidden tabs give theirs up.
+  const visible = useSyncExternalStore(onVisibilityChange, () => !document.hidden);
+  useEffect(() => {
+    if (!id || !visible) return;
+    const ended = new AbortController();
+    void follow(id, ended.signal, setFollowed);
+    return () => ended.abort();
+  }, [id, visible]);
+  return followed.id === id ? followed : { id };
+}
+
+function onVisibilityChange(notify: () => void): () => void {
+  document.addEventListener("visibilitychange", notify);
+  return () => document.removeEventListener("visibilitychange", notify);
+}
+
+async function follow(id: string, signal: AbortSignal, show: (followed: Followed) => void): Promise<void> {
+  let thread: Thread | undefined;
+  let reconnecting = false;
+  let pause = 0;
+  const render = throttled(30, () => {
+    if (!signal.aborted) show({ id, thread, reconnecting });
+  });
+  const refresh = throttled(150, () => {
+    void refreshFiles();
+    void queries.invalidateQueries({ queryKey: ["threads"] });
+  });
+
+  function receive(name: string | undefined, data: string): void {
+    if (name === "snapshot") {
+      if (thread) refresh();
+      thread = withSnapshot(thread && reconnecting ? withoutPieces(thread) : thread, JSON.parse(data) as Snapshot);
+      reconnecting = false;
+      pause = 0;
+    } else if (name === "agent" && thread) {
+      const event = JSON.parse(data) as AgentEvent;
+      thread = withEvent(thread, event);
+      if (event.type === "changes") refresh();
+    }
+    render();
+  }
+
+  refresh();
+  while (!signal.aborted) {
+    try {
+      await listen(route("events", { thread: id }), signal, receive);
+    } catch (error) {
+      if (error instanceof ApiError && [401, 403, 404, 422].includes(error.status)) {
+        show({ id, error });
+        return;
+      }
+    }
+    reconnecting = true;
+    render();
+    pause = Math.min(2 * pause + 250, 3000);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}
+
+async function listen(url: string, signal: AbortSignal, receive: (name: string | undefined, data: string) => void) {
+  const dead = new AbortController();
+  const response = await request(url, { signal: AbortSignal.any([signal, dead.signal]) });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  const parser = createParser({ onEvent: ({ event, data }) => receive(event, data) });
+  while (reader) {
+    const watchdog = setTimeout(() => dead.abort(), longestSilence);
+    const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
+    if (done) return;
+    parser.feed(value);
+  }
+}
+
+/** Returns a function whose calls within `delay` milliseconds lead to one `work`. */
+function throttled(delay: number, work: () => void): () => void {
+  let waiting = false;
+  return () => {
+    if (waiting) return;
+    waiting = true;
+    setTimeout(() => {
+      waiting = false;
+      work();
+    }, delay);
+  };
+}

@@ -1,0 +1,92 @@
+// A thread as the page knows it: snapshots, with a run's events folded in between them.
+
+import type { AgentEvent, Conversation, Message, Snapshot } from "./types";
+
+export interface Draft {
+  id: string;
+  text: string;
+  reasoning: string;
+}
+
+export interface Thread extends Snapshot {
+  /** Replies that are arriving, by task. The main agent's is under "". */
+  drafts: Record<string, Draft | undefined>;
+  /** The output so far of commands, by call. */
+  output: Record<string, string | undefined>;
+  warnings: string[];
+  lastWritten: string;
+}
+
+/** How much of a running command's output is kept. */
+const outputTail = 32_000;
+
+export function withSnapshot(thread: Thread | undefined, snapshot: Snapshot): Thread {
+  const live = snapshot.run !== "" && snapshot.run === thread?.run ? thread : { drafts: {}, output: {} };
+  return {
+    ...snapshot,
+    messages: [...(thread?.messages.slice(0, snapshot.keep) ?? []), ...snapshot.messages],
+    tasks: { ...thread?.tasks, ...snapshot.tasks },
+    reviews: { ...thread?.reviews, ...snapshot.reviews },
+    drafts: live.drafts,
+    output: live.output,
+    warnings: thread?.warnings ?? [],
+    lastWritten: thread?.lastWritten ?? "",
+  };
+}
+
+/** Forgets the pieces of replies and output, which a new connection is sent again. */
+export const withoutPieces = (thread: Thread): Thread => ({ ...thread, drafts: {}, output: {} });
+
+export function withEvent(thread: Thread, event: AgentEvent): Thread {
+  const task = event.task ?? "";
+  const conversation: Conversation = task ? (thread.tasks[task] ?? { messages: [], todos: [] }) : thread;
+  const changed = (change: Partial<Conversation>): Thread =>
+    task ? { ...thread, tasks: { ...thread.tasks, [task]: { ...conversation, ...change } } } : { ...thread, ...change };
+
+  switch (event.type) {
+    case "delta": {
+      const { message_id: id, delta } = event;
+      const earlier = thread.drafts[task];
+      const draft = earlier?.id === id && !delta.restart ? earlier : { id, text: "", reasoning: "" };
+      const grown = { id, text: draft.text + (delta.text ?? ""), reasoning: draft.reasoning + (delta.reasoning ?? "") };
+      return { ...thread, drafts: { ...thread.drafts, [task]: grown } };
+    }
+    case "message": {
+      const { input = 0, output = 0 } = event.message.usage ?? {};
+      return {
+        ...changed({ messages: [...conversation.messages, { ...event.message, verdict: event.verdict }] }),
+        usage: { input: (thread.usage.input ?? 0) + input, output: (thread.usage.output ?? 0) + output },
+      };
+    }
+    case "output": {
+      const text = ((thread.output[event.call_id] ?? "") + event.text).slice(-outputTail);
+      return { ...thread, output: { ...thread.output, [event.call_id]: text } };
+    }
+    case "changes": {
+      const written = event.changes.preview?.find((change) => change.after?.kind === "file");
+      return { ...thread, lastWritten: written?.path ?? "" };
+    }
+    case "todos":
+      return changed({ todos: event.todos ?? [] });
+    case "loaded":
+      return task ? thread : { ...thread, loaded: event.loaded };
+    case "warning":
+      return { ...thread, warnings: [...new Set([...thread.warnings, event.text])] };
+    default:
+      return thread;
+  }
+}
+
+/** Returns the reply that is arriving in a conversation, unless the whole of it is there already. */
+export function draftOf(thread: Thread, task: string, messages: Message[]): Draft | undefined {
+  const draft = thread.drafts[task];
+  return draft && !messages.findLast((message) => message.id === draft.id) ? draft : undefined;
+}
+
+export function textOf(message: Message, kind: "text" | "reasoning" = "text"): string {
+  return (message.parts ?? []).map((part) => (part.kind === kind ? part.text : "")).join("");
+}
+
+export function resultsOf(messages: Message[]): Map<string | undefined, Message> {
+  return new Map(messages.filter((message) => message.role === "tool").map((message) => [message.call_id, message]));
+}

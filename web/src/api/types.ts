@@ -1,0 +1,219 @@
+// What the routes under /paddock/ send. See server/page*.go.
+
+export type Mode = "allow" | "interrupt" | "deny";
+
+export interface Verdict {
+  mode: Mode;
+  operation?: string;
+  path?: string;
+  rule: string;
+}
+
+export interface Agent {
+  name: string;
+  description: string;
+  prompts: string[];
+  model: string;
+  context_window: number;
+  mounts: { path: string; kind: string; namespace?: string; read_only?: boolean }[];
+  rules: { operations: string; paths: string[]; mode: Mode }[];
+  interrupt_on: string[];
+  memory: string[];
+  skills: string[];
+  warnings: string[];
+}
+
+export interface Session {
+  user: string;
+  whole_audit: boolean;
+  agents: [Agent, ...Agent[]];
+}
+
+export type Status = "idle" | "busy" | "interrupted" | "error";
+
+export interface ThreadInfo {
+  thread_id: string;
+  owner?: string;
+  title: string;
+  status: Status;
+  agent?: string;
+  updated_at: string;
+}
+
+export interface Usage {
+  input?: number;
+  output?: number;
+  cache_read?: number;
+}
+
+export type Args = Record<string, unknown>;
+
+export interface Call {
+  id: string;
+  name: string;
+  args: Args;
+}
+
+export interface Part {
+  kind: "text" | "reasoning" | "image";
+  text?: string;
+  media_type?: string;
+  data?: string;
+}
+
+export interface Message {
+  id: string;
+  role: "user" | "assistant" | "tool";
+  parts?: Part[];
+  calls?: Call[];
+  stop?: "length" | "refusal" | "cancelled";
+  usage?: Usage;
+  call_id?: string;
+  failed?: boolean;
+  verdict?: Verdict;
+}
+
+export interface Todo {
+  content: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+export interface Conversation {
+  messages: Message[];
+  todos: Todo[];
+}
+
+export type DecisionType = "approve" | "edit" | "reject" | "respond";
+
+export interface ChangeSet {
+  id: string;
+  added?: number;
+  modified?: number;
+  deleted?: number;
+}
+
+export interface Action {
+  call_id: string;
+  tool: string;
+  /** The arguments as JSON text, since parsing would round large numbers. */
+  args: string;
+  description: string;
+  verdict: Verdict;
+  allowed: DecisionType[];
+  changes?: ChangeSet;
+  held: boolean;
+  grant: string;
+}
+
+export interface Interrupt {
+  id: string;
+  subagent: string;
+  actions: Action[];
+}
+
+export interface Decision {
+  type: DecisionType;
+  message?: string;
+  remember?: boolean;
+  /** An edit's tool, and its arguments as JSON text. */
+  edited?: { name: string; args: string };
+}
+
+export interface Loaded {
+  memory?: { path: string; content: string }[];
+  skills?: { name: string; description: string; path: string; license?: string; allowed_tools?: string[] }[];
+  skill_errors?: string[];
+}
+
+export interface Review {
+  decision: DecisionType;
+  user: string;
+}
+
+/** A thread's state. It leaves out the first `keep` messages, and the tasks and reviews, that were sent before. */
+export interface Snapshot extends Conversation {
+  info: ThreadInfo;
+  keep: number;
+  tasks: Record<string, Conversation>;
+  reviews: Record<string, Review>;
+  /** The run that is at work or about to be, if any. */
+  run: string;
+  unfinished: boolean;
+  interrupt: Interrupt | null;
+  grants: { id: string; scope: string; user?: string }[];
+  loaded: Loaded;
+  error: string;
+  usage: Usage;
+  context_tokens: number;
+}
+
+export type AgentEvent = { task?: string } & (
+  | { type: "delta"; message_id: string; delta: { text?: string; reasoning?: string; restart?: boolean } }
+  | { type: "message"; message: Message; verdict?: Verdict }
+  | { type: "output"; call_id: string; text: string }
+  | { type: "changes"; changes: { preview?: { path: string; after?: { kind: Kind } }[] } }
+  | { type: "todos"; todos?: Todo[] }
+  | { type: "loaded"; loaded: Loaded }
+  | { type: "warning"; text: string }
+  | { type: "compaction" | "interrupt" | "custom" }
+);
+
+export type Kind = "file" | "dir" | "symlink";
+
+export interface Entry {
+  path: string;
+  kind: Kind;
+  size: number;
+  read: Verdict;
+  write: Verdict;
+}
+
+export interface FileContent extends Entry {
+
+  sha256: string;
+  /** Absent for a file that is too large to show. */
+  base64?: string;
+}
+
+export interface Change {
+  path: string;
+  kind: Kind;
+  effect: "added" | "modified" | "deleted";
+}
+
+export interface Page<T> {
+  items: T[];
+  more: boolean;
+}
+
+export interface Finding {
+  code: string;
+  severity: "error" | "warning";
+  message: string;
+  mend: string;
+  rule?: number;
+}
+
+export interface AuditRecord {
+  seq: number;
+  hash: string;
+  time: string;
+  event: "intent" | "call" | "pause" | "review" | "connect" | "manual";
+  user?: string;
+  subagent?: string;
+  tool: string;
+  args: Args | null;
+  decision: string;
+  rule: string;
+  outcome?: string;
+  detail?: string;
+  duration_ms: number;
+  exit_code?: number;
+}
+
+export interface AuditReport {
+  records: number;
+  unsealed: number;
+  head?: string;
+  problems?: { seq: number; message: string }[];
+}

@@ -1,0 +1,81 @@
+import { useMutation } from "@tanstack/react-query";
+import { Bot, Hand } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { answer } from "../api/actions";
+import { useScope } from "../api/queries";
+import type { Decision, Interrupt } from "../api/types";
+import { plural } from "../lib/format";
+import { Badge, Failure } from "../ui/parts";
+import { Line } from "../ui/Text";
+import { Request } from "./Request";
+
+/** The panel for every interrupt. One request is answered at a click; several are decided first and sent together. */
+export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: Interrupt }): ReactNode {
+  const scope = useScope();
+  const [decisions, setDecisions] = useState<(Decision | undefined)[]>(() => actions.map(() => undefined));
+  const submit = useMutation({ mutationFn: (all: Decision[]) => answer(scope, id, all) });
+  const single = actions.length === 1;
+  const made = decisions.filter((decision) => decision !== undefined);
+
+  function decide(index: number, decision: Decision | undefined): void {
+    if (single && decision) submit.mutate([decision]);
+    else setDecisions(decisions.with(index, decision));
+  }
+
+  const forRest = (type: "approve" | "reject", verb: string): ReactNode => (
+    <button
+      className={type === "approve" ? "primary" : "danger"}
+      disabled={actions.some((action, i) => !decisions[i] && !action.allowed.includes(type))}
+      onClick={() => submit.mutate(decisions.map((decision) => decision ?? { type }))}
+    >
+      {verb} {made.length > 0 ? "the rest" : "all"}
+    </button>
+  );
+
+  return (
+    <section
+      className="approval"
+      aria-label="Approval"
+      // The second half of a double click must not land on whatever has taken the button's place.
+      onClickCapture={(event) => {
+        if (event.detail > 1 && (event.target as Element).closest("button")) event.stopPropagation();
+      }}
+    >
+      <header>
+        <Hand />
+        <h2 role="alert">{single ? "Waiting for your review" : `${plural(actions.length, "request")} to review`}</h2>
+        {subagent && (
+          <Badge tone="ask">
+            <Bot /> Subagent <Line>{subagent}</Line>
+          </Badge>
+        )}
+        <code title="The interrupt's id">{id}</code>
+      </header>
+      <fieldset disabled={submit.isPending || submit.isSuccess}>
+        <div className="requests" data-single={single}>
+          {actions.map((action, i) => (
+            <Request key={action.call_id} action={action} decision={decisions[i]} decide={(d) => decide(i, d)} />
+          ))}
+        </div>
+        <Failure error={submit.error} />
+        {!single && (
+          <footer className="choices">
+            <span className="aside">
+              {made.length} of {actions.length} decided
+            </span>
+            {made.length === actions.length ? (
+              <button className="primary" onClick={() => submit.mutate(made)}>
+                Send decisions
+              </button>
+            ) : (
+              <>
+                {forRest("reject", "Reject")}
+                {forRest("approve", "Approve")}
+              </>
+            )}
+          </footer>
+        )}
+      </fieldset>
+    </section>
+  );
+}

@@ -1,0 +1,101 @@
+import { useMutation } from "@tanstack/react-query";
+import { FlaskConical, SearchX } from "lucide-react";
+import type { ReactNode } from "react";
+import { continueRun, send, stop } from "../api/actions";
+import type { Followed } from "../api/follow";
+import { useScope, type Scope } from "../api/queries";
+import type { Thread } from "../api/thread";
+import type { Agent } from "../api/types";
+import { Approval } from "../approval/Approval";
+import { compact } from "../lib/format";
+import { linkTo, navigate } from "../lib/location";
+import { Badge, Empty, Failure, Loading, Notice } from "../ui/parts";
+import { Line } from "../ui/Text";
+import { Composer } from "./Composer";
+import { Plan } from "./Plan";
+import { Transcript } from "./Transcript";
+import { Welcome } from "./Welcome";
+
+export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agent; followed: Followed }): ReactNode {
+  const scope = useScope();
+  const { thread } = followed;
+  const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
+  const run = thread?.run ?? "";
+
+  function suggest(agent: string, prompt: string): void {
+    navigate({ agent }, "replace");
+    action.mutate(({ thread }) => send({ thread, agent }, prompt));
+  }
+
+  function body(): ReactNode {
+    if (followed.error) {
+      return (
+        <Empty icon={SearchX} title="This thread cannot be opened">
+          <p>{followed.error.message}</p>
+          <a {...linkTo({ thread: "", path: "" })}>Start a new thread</a>
+        </Empty>
+      );
+    }
+    if (thread && (thread.messages.length > 0 || run)) return <Transcript key={scope.thread} thread={thread} />;
+    if (action.isPending || (scope.thread && !thread)) return <Loading />;
+    return <Welcome agents={scope.thread ? [agent] : agents} chosen={agent} suggest={suggest} />;
+  }
+
+  const stalled = thread && !run && !thread.interrupt && (thread.error || thread.unfinished);
+  return (
+    <main className="chat">
+      <header className="bar">
+        <h1 className="clip">
+          <Line>{thread?.info.title || "New thread"}</Line>
+        </h1>
+        {agent.model.startsWith("script:") ? (
+          <span title="This model plays fixed steps. It does not understand what you type.">
+            <Badge tone="quiet">
+              <FlaskConical /> Scripted model
+            </Badge>
+          </span>
+        ) : (
+          <Badge tone="quiet">{agent.model}</Badge>
+        )}
+      </header>
+      {body()}
+      <div className="dock">
+        {thread?.warnings.map((warning) => (
+          <Notice key={warning} tone="ask">
+            {warning}
+          </Notice>
+        ))}
+        {stalled && (
+          <Notice
+            tone={thread.error ? "bad" : "quiet"}
+            action={thread.unfinished && <button onClick={() => action.mutate(continueRun)}>Continue</button>}
+          >
+            {thread.error || "The run stopped before it had finished."}
+          </Notice>
+        )}
+        {thread && <Plan todos={thread.todos} folded={Boolean(thread.interrupt)} />}
+        {thread?.interrupt && <Approval key={thread.interrupt.id} interrupt={thread.interrupt} />}
+        <Failure error={action.error} />
+        <Composer
+          placeholder={thread?.interrupt ? "Or write instead, which withdraws the request" : `Ask ${agent.name}`}
+          busy={action.isPending || Boolean(run) || Boolean(followed.error)}
+          send={(text) => action.mutateAsync((scope) => send(scope, text))}
+          stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
+        />
+        <p className="usage">
+          <span className="clip">{agent.name}</span>
+          {thread && <Tokens thread={thread} window={agent.context_window} />}
+        </p>
+      </div>
+    </main>
+  );
+}
+
+function Tokens({ thread: { usage, context_tokens: context }, window }: { thread: Thread; window: number }): ReactNode {
+  return (
+    <span>
+      Tokens: {compact(usage.input ?? 0)} in, {compact(usage.output ?? 0)} out · context {compact(context)}
+      {window > 0 && ` of ${compact(window)}`}
+    </span>
+  );
+}

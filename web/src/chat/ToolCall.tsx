@@ -1,0 +1,175 @@
+import {
+  Bot,
+  FilePen,
+  FilePlus,
+  FileText,
+  Folder,
+  ListChecks,
+  Scale,
+  Search,
+  SquareTerminal,
+  Trash2,
+  Wrench,
+  type LucideIcon,
+} from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { draftOf, resultsOf, textOf, type Thread } from "../api/thread";
+import type { Args, Call, DecisionType, Message } from "../api/types";
+import { plural, subjectOf } from "../lib/format";
+import { openFile } from "../lib/location";
+import { Badge, Spinner, type Tone } from "../ui/parts";
+import { Block, Line } from "../ui/Text";
+import { Fold } from "./Fold";
+import { Todos } from "./Plan";
+import { draftMessage, Images, Said } from "./Said";
+
+const icons = new Map<string, LucideIcon>([
+  ["ls", Folder],
+  ["read_file", FileText],
+  ["write_file", FilePlus],
+  ["edit_file", FilePen],
+  ["delete", Trash2],
+  ["glob", Search],
+  ["grep", Search],
+  ["execute", SquareTerminal],
+  ["write_todos", ListChecks],
+  ["task", Bot],
+]);
+
+export function ToolIcon({ tool }: { tool: string }): ReactNode {
+  const found = { Icon: icons.get(tool) ?? Wrench };
+  return <found.Icon />;
+}
+
+export const decisionWords: Record<DecisionType, [Tone, string]> = {
+  approve: ["good", "Approved"],
+  edit: ["good", "Edited"],
+  reject: ["bad", "Rejected"],
+  respond: ["quiet", "Answered"],
+};
+
+interface Props {
+  thread: Thread;
+  call: Call;
+  result: Message | undefined;
+}
+
+function Outcome({ thread, call, result }: Props): ReactNode {
+  if (!result) {
+    if (thread.run) return <Spinner />;
+    const asks = thread.interrupt?.actions.some((action) => action.call_id === call.id);
+    return <Badge tone={asks ? "ask" : "quiet"}>{asks ? "Needs review" : "Waiting"}</Badge>;
+  }
+  if (result.verdict?.mode === "deny") return <Badge tone="bad">Denied</Badge>;
+  const decision = thread.reviews[call.id]?.decision;
+  if (decision) {
+    const [tone, words] = decisionWords[decision];
+    const failed = result.failed && decision !== "reject";
+    return <Badge tone={failed ? "bad" : tone}>{failed ? `${words}, failed` : words}</Badge>;
+  }
+  if (!result.failed) return <span className="aside">Allowed</span>;
+  return result.verdict?.mode === "interrupt" ? (
+    <Badge tone="quiet">Withdrawn</Badge>
+  ) : (
+    <Badge tone="bad">Failed</Badge>
+  );
+}
+
+export function ToolCall(props: Props): ReactNode {
+  const { thread, call, result } = props;
+  const isCommand = call.name === "execute";
+  const isTask = call.name === "task";
+  const output = result ? textOf(result) : thread.output[call.id];
+  const reviewer = thread.reviews[call.id]?.user;
+  const { file_path: path, subagent_type: subagent } = call.args;
+  return (
+    <Fold
+      id={call.id}
+      className="call"
+      open={isCommand ? Boolean(output) : isTask && !result}
+      summary={
+        <>
+          <ToolIcon tool={call.name} />
+          <strong>
+            <Line>{isTask && typeof subagent === "string" ? subagent : call.name}</Line>
+          </strong>
+          <code className="clip">
+            <Line>{subjectOf(call.args).slice(0, 200)}</Line>
+          </code>
+          <Outcome {...props} />
+        </>
+      }
+    >
+      {isTask && <Task thread={thread} id={call.id} />}
+      {isCommand ? (
+        <Block className="terminal">{`$ ${subjectOf(call.args)}\n${output?.replaceAll("\r\n", "\n") ?? ""}`}</Block>
+      ) : (
+        <>
+          {!isTask && <Arguments args={call.args} />}
+          {output && (!isTask || result?.failed) && <Block className="result">{output}</Block>}
+        </>
+      )}
+      {result && <Images message={result} />}
+      {result?.verdict && (
+        <p className="because">
+          <Scale />
+          <span>
+            <Line>{result.verdict.rule + (reviewer ? `, reviewed by ${reviewer}` : "")}</Line>
+          </span>
+          {typeof path === "string" && !result.failed && call.name !== "delete" && (
+            <button className="link" onClick={() => openFile(path)}>
+              Open file
+            </button>
+          )}
+        </p>
+      )}
+    </Fold>
+  );
+}
+
+function Arguments({ args }: { args: Args }): ReactNode {
+  return (
+    <dl className="arguments">
+      {Object.entries(args).map(([name, value]) => (
+        <div key={name}>
+          <dt>
+            <Line>{name}</Line>
+          </dt>
+          <dd>
+            <Block className="bare">{typeof value === "string" ? value : JSON.stringify(value, null, 2)}</Block>
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+const stepsAtOnce = 30;
+
+/** A subagent's own conversation, of which the latest steps show. */
+function Task({ thread, id }: { thread: Thread; id: string }): ReactNode {
+  const [shown, setShown] = useState(stepsAtOnce);
+  const { messages = [], todos = [] } = thread.tasks[id] ?? {};
+  const draft = draftOf(thread, id, messages);
+  const steps = messages.filter((message) => message.role !== "tool").concat(draft ? [draftMessage(draft)] : []);
+  const results = resultsOf(messages);
+  return (
+    <div className="task">
+      {steps.length > shown && (
+        <button className="link" onClick={() => setShown(shown + stepsAtOnce)}>
+          Show more of {plural(steps.length - shown, "earlier step")}
+        </button>
+      )}
+      {steps.slice(-shown).map((message) => (
+        <div key={message.id}>
+          <Said message={message} />
+          {message.calls?.map((call) => (
+            // A subagent cannot delegate, so a call of that name has no task of its own to show.
+            <ToolCall key={call.id} thread={{ ...thread, tasks: {} }} call={call} result={results.get(call.id)} />
+          ))}
+        </div>
+      ))}
+      {todos.length > 0 && <Todos todos={todos} />}
+    </div>
+  );
+}

@@ -1,0 +1,47 @@
+import { useMemo, useState, type ReactNode } from "react";
+import { draftOf, resultsOf, type Thread } from "../api/thread";
+import type { Call, Message } from "../api/types";
+import { Spinner } from "../ui/parts";
+import { Windowed } from "../ui/Windowed";
+import { UnfoldedContext } from "./Fold";
+import { draftMessage, Said } from "./Said";
+import { ToolCall } from "./ToolCall";
+
+type Row = Message | Call | { id: "working" };
+
+export function Transcript({ thread }: { thread: Thread }): ReactNode {
+  const [unfolded] = useState(() => new Map<string, boolean>());
+  const { messages } = thread;
+  const results = useMemo(() => resultsOf(messages), [messages]);
+  const settled = useMemo(
+    () => messages.flatMap((m): Row[] => (m.role === "tool" ? [] : [m, ...(m.calls ?? [])])),
+    [messages],
+  );
+  const draft = draftOf(thread, "", messages);
+  const rows = settled.concat(draft ? [draftMessage(draft)] : [], thread.run ? [{ id: "working" }] : []);
+  const lastPrompt = messages.findLast((message) => message.role === "user")?.id ?? "";
+
+  return (
+    <UnfoldedContext value={unfolded}>
+      <Windowed
+        className="transcript"
+        role="region"
+        aria-label="Conversation"
+        items={rows}
+        rowHeight={56}
+        keyOf={(row) => row.id}
+        followEnd={lastPrompt}
+      >
+        {(row) => {
+          if ("role" in row) return <Said message={row} />;
+          if ("name" in row) return <ToolCall thread={thread} call={row} result={results.get(row.id)} />;
+          return (
+            <p className="working" role="status">
+              <Spinner /> Working
+            </p>
+          );
+        }}
+      </Windowed>
+    </UnfoldedContext>
+  );
+}

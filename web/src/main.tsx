@@ -1,0 +1,19 @@
+import { QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { queries } from "./api/client";
+import { App } from "./App";
+import { restoreTheme } from "./lib/theme";
+import "./styles/index.css";
+import { Boundary } from "./ui/parts";
+
+restoreTheme();
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <StrictMode>
+    <QueryClientProvider client={queries}>
+      <Boundary>
+        <App />
+      </Boundary>
+    </QueryClientProvider>
+  </StrictMode>,
+);

@@ -1,0 +1,71 @@
+import { ImageOff } from "lucide-react";
+import { Children, lazy, memo, Suspense, useDeferredValue, type ReactNode } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
+import { Boundary } from "./parts";
+import { Block, Text } from "./Text";
+
+const Highlighted = lazy(() => import("./Highlighted"));
+
+/** Longer text is shown as it is, since parsing it would hold up the page. */
+const longest = 100_000;
+
+const components: Components = {
+  // A link is followed only by a click, and shows where it leads.
+  a: ({ href = "", children }) =>
+    /^(https?|mailto):/i.test(href) ? (
+      <a href={href} title={href} target="_blank" rel="noreferrer">
+        {children}
+      </a>
+    ) : (
+      <span title={href}>{children}</span>
+    ),
+  // Merely loading an image would send its address, and whatever a model put in it, to another site.
+  img: ({ src, alt }) => (
+    <span className="unloaded-image" title={src}>
+      <ImageOff /> Image not loaded{alt && `: ${alt}`}
+    </span>
+  ),
+  code({ className = "", children }) {
+    const code = Children.toArray(children)
+      .filter((child) => typeof child === "string")
+      .join("");
+    const language = /language-(\S+)/.exec(className)?.[1];
+    const text = <Text>{code}</Text>;
+    return (
+      <code>
+        {language ? (
+          <Boundary>
+            <Suspense fallback={text}>
+              <Highlighted code={code} language={language} />
+            </Suspense>
+          </Boundary>
+        ) : (
+          text
+        )}
+      </code>
+    );
+  },
+  pre: ({ children }) => <pre className="block">{children}</pre>,
+  input: ({ checked }) => (
+    <input type="checkbox" checked={checked} disabled aria-label={checked ? "Done" : "Not done"} />
+  ),
+};
+
+const Parsed = memo(function Parsed({ text }: { text: string }): ReactNode {
+  return (
+    <ReactMarkdown remarkPlugins={[remarkGfm]} components={components}>
+      {text}
+    </ReactMarkdown>
+  );
+});
+
+/** Markdown from a model or a file. HTML in it stays text. */
+export function Markdown({ children }: { children: string }): ReactNode {
+  const text = useDeferredValue(children);
+  return (
+    <div className="prose">
+      <Boundary>{text.length > longest ? <Block>{text}</Block> : <Parsed text={text} />}</Boundary>
+    </div>
+  );
+}

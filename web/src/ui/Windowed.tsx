@@ -1,0 +1,72 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { useEffect, useLayoutEffect, useRef, type ComponentProps, type ReactNode } from "react";
+
+interface Props<T> extends Omit<ComponentProps<"div">, "children"> {
+  items: T[];
+  /** A guess at a row's height. Rows are measured once they show. */
+  rowHeight: number;
+  keyOf?: (item: T) => string | number;
+  /** The index of a row to scroll to, whenever it changes. */
+  reveal?: number;
+  /** Keeps the end in view as the list grows, until the person scrolls up. A new value scrolls there again. */
+  followEnd?: string;
+  children: (item: T, index: number) => ReactNode;
+}
+
+/** A list of any length, of which only the rows near the view are in the document. */
+export function Windowed<T>(props: Props<T>): ReactNode {
+  const { items, rowHeight, keyOf, reveal = -1, followEnd, children, className = "", ...rest } = props;
+  const scroller = useRef<HTMLDivElement>(null);
+  const atEnd = useRef(true);
+  const lastTop = useRef(0);
+  const list = useVirtualizer({
+    count: items.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => rowHeight,
+    overscan: Math.ceil(600 / rowHeight),
+    initialOffset: followEnd === undefined ? 0 : items.length * rowHeight,
+    useFlushSync: false,
+  });
+
+  useEffect(() => {
+    if (reveal >= 0) list.scrollToIndex(reveal);
+  }, [list, reveal]);
+  useLayoutEffect(() => {
+    atEnd.current = true;
+  }, [followEnd]);
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (element && followEnd !== undefined && atEnd.current) {
+      element.scrollTop = element.scrollHeight;
+      lastTop.current = element.scrollTop;
+    }
+  });
+
+  function noteScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
+    if (scrollHeight - scrollTop - clientHeight < 8) atEnd.current = true;
+    else if (scrollTop < lastTop.current) atEnd.current = false;
+    lastTop.current = scrollTop;
+  }
+
+  const rows = list.getVirtualItems();
+  return (
+    <div
+      ref={scroller}
+      className={`windowed ${className}`}
+      tabIndex={0}
+      onScroll={(event) => noteScroll(event.currentTarget)}
+      {...rest}
+    >
+      <div style={{ height: list.getTotalSize(), paddingTop: rows[0]?.start }}>
+        {rows.map(({ index }) => {
+          const item = items[index] as T;
+          return (
+            <div key={keyOf?.(item) ?? index} data-index={index} ref={list.measureElement}>
+              {children(item, index)}
+            </div>
+          );
+        })}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,107 @@
+// Small pieces that every view uses.
+
+import type { UseQueryResult } from "@tanstack/react-query";
+import { CircleAlert, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
+import { Component, type ComponentProps, type ReactNode } from "react";
+import type { Change, Mode } from "../api/types";
+import { Text } from "./Text";
+
+export type Tone = "good" | "ask" | "bad" | "quiet";
+
+export const toneOf: Record<Mode, Tone> = { allow: "good", interrupt: "ask", deny: "bad" };
+
+export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  return <span className={`badge ${tone}`}>{children}</span>;
+}
+
+export function Effect({ effect }: Pick<Change, "effect">): ReactNode {
+  return (
+    <span className={`effect ${effect}`} role="img" aria-label={effect} title={effect}>
+      {effect.charAt(0).toUpperCase()}
+    </span>
+  );
+}
+
+type IconButtonProps = { icon: LucideIcon; label: string } & ComponentProps<"button">;
+
+export function IconButton({ icon: Icon, label, className = "", ...rest }: IconButtonProps): ReactNode {
+  return (
+    <button type="button" className={`icon-button ${className}`} aria-label={label} title={label} {...rest}>
+      <Icon />
+    </button>
+  );
+}
+
+export const Spinner = (): ReactNode => <LoaderCircle className="spin" />;
+
+export function Loading(): ReactNode {
+  return (
+    <div className="loading" role="status">
+      <Spinner /> Loading
+    </div>
+  );
+}
+
+export function Empty(props: { icon: LucideIcon; title: string; children?: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <span className="empty-icon">
+        <props.icon />
+      </span>
+      <strong>{props.title}</strong>
+      <div>{props.children}</div>
+    </div>
+  );
+}
+
+const noticeIcons = { good: Info, quiet: Info, ask: TriangleAlert, bad: CircleAlert };
+
+export function Notice({ tone, children, action }: { tone: Tone; children: string; action?: ReactNode }): ReactNode {
+  const Icon = noticeIcons[tone];
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      <Icon />
+      <p>
+        <Text>{children}</Text>
+      </p>
+      {action}
+    </div>
+  );
+}
+
+export function Failure({ error, retry }: { error: Error | null; retry?: () => unknown }): ReactNode {
+  const action = retry && <button onClick={() => retry()}>Try again</button>;
+  return (
+    error && (
+      <Notice tone="bad" action={action}>
+        {error.message}
+      </Notice>
+    )
+  );
+}
+
+/** Shows a query's data, or that it is loading or has failed. */
+export function Await<T>({
+  query,
+  children,
+}: {
+  query: UseQueryResult<T>;
+  children: (data: T) => ReactNode;
+}): ReactNode {
+  if (query.error) return <Failure error={query.error} retry={query.refetch} />;
+  return query.data === undefined ? <Loading /> : children(query.data);
+}
+
+/** Keeps a part that fails, as when its code cannot be fetched, from taking the page with it. */
+export class Boundary extends Component<{ children: ReactNode }, { error: Error | null }> {
+  override state: { error: Error | null } = { error: null };
+
+  static getDerivedStateFromError(error: Error): { error: Error } {
+    return { error };
+  }
+
+  override render(): ReactNode {
+    const { error } = this.state;
+    return error ? <Failure error={error} retry={() => location.reload()} /> : this.props.children;
+  }
+}

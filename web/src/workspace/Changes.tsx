@@ -1,0 +1,45 @@
+import { useMutation, type UseQueryResult } from "@tanstack/react-query";
+import { FileDiff, Undo2 } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { undo } from "../api/actions";
+import { useScope } from "../api/queries";
+import type { Change } from "../api/types";
+import { countChanges } from "../lib/format";
+import { Await, Empty, Failure, Notice } from "../ui/parts";
+import { ChangeBrowser, withoutImpliedFolders } from "./ChangeBrowser";
+
+const nothing = (
+  <Empty icon={FileDiff} title="No changes">
+    What this thread writes, by tools and commands alike, shows here as a diff.
+  </Empty>
+);
+
+export function Changes({ query, running }: { query: UseQueryResult<Change[]>; running: boolean }): ReactNode {
+  const scope = useScope();
+  const [asking, setAsking] = useState(false);
+  const undoing = useMutation({ mutationFn: () => undo(scope), onSettled: () => setAsking(false) });
+  if (!scope.thread) return nothing;
+
+  const counts = { added: 0, modified: 0, deleted: 0 };
+  for (const { effect } of withoutImpliedFolders(query.data ?? [])) counts[effect]++;
+  return (
+    <>
+      <div className="toolbar">
+        <span className="clip">{asking ? "Take back the last turn's writes?" : countChanges(counts)}</span>
+        {asking && <button onClick={() => setAsking(false)}>Cancel</button>}
+        <button
+          className={asking ? "danger" : ""}
+          disabled={running || undoing.isPending}
+          onClick={() => (asking ? undoing.mutate() : setAsking(true))}
+        >
+          <Undo2 /> {asking ? "Undo" : "Undo last turn"}
+        </button>
+      </div>
+      <Failure error={undoing.error} />
+      {undoing.data && <Notice tone="good">{`Undone: ${countChanges(undoing.data)}. The model has been told.`}</Notice>}
+      <Await query={query}>
+        {(changes) => (changes.length > 0 ? <ChangeBrowser changes={changes} set="" /> : nothing)}
+      </Await>
+    </>
+  );
+}

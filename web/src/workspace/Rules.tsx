@@ -1,0 +1,139 @@
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { Search } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { revoke } from "../api/actions";
+import { get, route } from "../api/client";
+import { scoped, useScope } from "../api/queries";
+import type { Agent, Finding, Snapshot, Verdict } from "../api/types";
+import { Await, Badge, Failure, Notice, toneOf } from "../ui/parts";
+import { Line } from "../ui/Text";
+
+export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grants"] }): ReactNode {
+  const scope = useScope();
+  const revoking = useMutation({ mutationFn: (grant: string) => revoke(scope, grant) });
+  const findings = useQuery({
+    queryKey: ["check", agent.name],
+    queryFn: ({ signal }) => get<Finding[]>(route("check", { agent: agent.name }), signal),
+    staleTime: 30_000, // the check walks the disk
+  });
+  return (
+    <div className="sheet">
+      <h2>Explain a path</h2>
+      <Explain />
+
+      <h2>Rules</h2>
+      <p className="aside">The first that matches decides. They bind tools, commands and this page alike.</p>
+      <ul className="table">
+        {agent.rules.map(({ mode, operations, paths }, i) => (
+          <li key={i} className="rule">
+            <span className="aside">{i + 1}</span>
+            <Badge tone={toneOf[mode]}>{mode}</Badge>
+            <span>{operations}</span>
+            <code>{paths.join("\n")}</code>
+          </li>
+        ))}
+        <li className="aside">Whatever no rule matches is allowed.</li>
+        {agent.interrupt_on.length > 0 && <li>Calls of {agent.interrupt_on.join(", ")} also wait for a person.</li>}
+      </ul>
+
+      <h2>Policy check</h2>
+      {agent.warnings.map((warning) => (
+        <Notice key={warning} tone="ask">
+          {warning}
+        </Notice>
+      ))}
+      <Await query={findings}>
+        {(all) =>
+          all.length === 0 ? (
+            <Notice tone="good">The check found nothing to mend.</Notice>
+          ) : (
+            <ul className="table">
+              {all.map(({ severity, message, mend, rule }, i) => (
+                <li key={i} className="finding">
+                  <Badge tone={severity === "error" ? "bad" : "ask"}>
+                    {rule ? `${severity}, rule ${rule}` : severity}
+                  </Badge>
+                  <p>
+                    <Line>{message}</Line>
+                  </p>
+                  <p className="aside">
+                    <Line>{mend}</Line>
+                  </p>
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Await>
+
+      <h2>Allowed for this thread</h2>
+      <Failure error={revoking.error} />
+      <ul className="table">
+        {grants.map(({ id, scope, user }) => (
+          <li key={id} className="pair">
+            <span>
+              <Line>{user ? `${scope}, by ${user}` : scope}</Line>
+            </span>
+            <button disabled={revoking.isPending} onClick={() => revoking.mutate(id)}>
+              Revoke
+            </button>
+          </li>
+        ))}
+        {grants.length === 0 && <li className="aside">No approval has been given for the rest of the thread.</li>}
+      </ul>
+
+      <h2>Mounts</h2>
+      <ul className="table">
+        {agent.mounts.map(({ path, kind, namespace, read_only }) => (
+          <li key={path} className="pair">
+            <code>{path}</code>
+            <span className="aside">{[kind, namespace, read_only && "read-only"].filter(Boolean).join(" · ")}</span>
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+function Explain(): ReactNode {
+  const [path, setPath] = useState("");
+  const query = useQuery({
+    ...scoped<Verdict[]>(useScope(), "explain", { path }),
+    enabled: path !== "",
+    placeholderData: keepPreviousData,
+  });
+  return (
+    <>
+      <label className="search">
+        <Search />
+        <input
+          aria-label="Path to explain"
+          placeholder="/workspace/.env"
+          autoCapitalize="off"
+          spellCheck={false}
+          value={path}
+          onChange={(event) => setPath(event.target.value)}
+        />
+      </label>
+      <div aria-live="polite">
+        {path && (
+          <Await query={query}>
+            {(verdicts) => (
+              <ul className="table">
+                {verdicts.map(({ operation, mode, rule }) => (
+                  <li key={operation} className="verdict">
+                    <span>{operation}</span>
+                    <Badge tone={toneOf[mode]}>{mode}</Badge>
+                    <span>
+                      <Line>{rule}</Line>
+                    </span>
+                  </li>
+                ))}
+              </ul>
+            )}
+          </Await>
+        )}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,199 @@
+import { useQueries, type UseQueryResult } from "@tanstack/react-query";
+import { ChevronRight, File, FileSymlink, Folder, FolderOpen, Hand, Lock } from "lucide-react";
+import { useCallback, useEffect, useId, useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
+import { scoped, useScope } from "../api/queries";
+import type { Agent, Entry, Page } from "../api/types";
+import { baseName, parentOf } from "../lib/format";
+import { navigate } from "../lib/location";
+import { Badge, Effect, Empty, Spinner } from "../ui/parts";
+import { Line, plain } from "../ui/Text";
+import { Windowed } from "../ui/Windowed";
+import { indexAfterKey } from "./keys";
+import { rowsOf, type ItemRow, type Listing, type Marks, type MoreRow, type Row } from "./rows";
+
+const pageSize = 1000;
+
+/** Returns the pages fetched so far of each folder, and a way to ask for another. */
+function useListings(): [Map<string, Listing>, (folder: string, page: number) => void] {
+  const scope = useScope();
+  const [wanted, setWanted] = useState<[folder: string, page: number][]>([]);
+  const combine = useCallback(
+    (results: UseQueryResult<Page<Entry>>[]) => {
+      const listings = new Map<string, Listing>();
+      results.forEach(({ data, error }, i) => {
+        const [folder = ""] = wanted[i] ?? [];
+        const pages = listings.get(folder)?.pages ?? [];
+        listings.set(folder, { pages: data ? [...pages, data] : pages, error });
+      });
+      return listings;
+    },
+    [wanted],
+  );
+  const queries = wanted.map(([path, page]) =>
+    scoped<Page<Entry>>(scope, "tree", { path, offset: page * pageSize, limit: pageSize }),
+  );
+  const want = useCallback((folder: string, page: number) => {
+    setWanted((all) => (all.some(([f, p]) => f === folder && p === page) ? all : [...all, [folder, page]]));
+  }, []);
+  return [useQueries({ queries, combine }), want];
+}
+
+interface Props {
+  mounts: Agent["mounts"];
+  marks: Marks;
+  selected: string;
+  /** Is told which folder the person is in. */
+  onFolder: (folder: string) => void;
+}
+
+const keyOf = (row: Row): string => ("folder" in row ? `${row.page} ${row.folder}` : row.path);
+
+export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
+  const id = useId();
+  const [listings, want] = useListings();
+  // Closing a folder holds until something more is marked below it.
+  const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number }>());
+  const [active, setActive] = useState("");
+  const rows = useMemo(
+    () =>
+      rowsOf(listings, marks, (path) => {
+        const below = marks.byPath.get(path)?.below ?? 0;
+        const choice = toggled.get(path);
+        if (choice && (choice.open || below <= choice.below)) return choice.open;
+        return below > 0 || selected.startsWith(`${path}/`) || mounts.some((mount) => mount.path === path);
+      }),
+    [listings, marks, toggled, selected, mounts],
+  );
+  const firstGhost = rows.findIndex((row) => "path" in row && row.kind !== "dir" && row.mark?.pending);
+  const activeIndex = rows.findIndex((row) => keyOf(row) === active);
+  const index = activeIndex >= 0 ? activeIndex : firstGhost;
+
+  function moveTo(row: Row | undefined): void {
+    if (!row) return;
+    setActive(keyOf(row));
+    if ("path" in row) onFolder(row.kind === "dir" ? row.path : parentOf(row.path));
+  }
+
+  function activate(row: ItemRow): void {
+    moveTo(row);
+    if (row.kind === "dir")
+      setToggled(new Map(toggled).set(row.path, { open: !row.open, below: row.mark?.below ?? 0 }));
+    else navigate({ path: row.path }, "replace");
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const row = rows[index];
+    const item = row && "path" in row ? row : undefined;
+    if (item && (event.key === "Enter" || event.key === " ")) {
+      event.preventDefault();
+      activate(item);
+    } else if (item?.kind === "dir" && event.key === "ArrowRight") {
+      if (item.open) moveTo(rows[index + 1]);
+      else activate(item);
+    } else if (item && event.key === "ArrowLeft") {
+      if (item.open) activate(item);
+      else moveTo(rows.find((other) => keyOf(other) === parentOf(item.path)));
+    } else {
+      moveTo(rows[indexAfterKey(event, index, rows.length)]);
+    }
+  }
+
+  if (rows.length === 0) return <Empty icon={FolderOpen} title="The workspace is empty" />;
+  return (
+    <Windowed
+      className="tree"
+      role="tree"
+      aria-label="Files"
+      aria-activedescendant={index >= 0 ? `${id}-${index}` : undefined}
+      items={rows}
+      rowHeight={28}
+      keyOf={keyOf}
+      reveal={index}
+      onKeyDown={onKeyDown}
+    >
+      {(row, i) => (
+        <div
+          id={`${id}-${i}`}
+          role="treeitem"
+          aria-level={row.level}
+          data-active={i === index}
+          style={{ paddingLeft: row.level * 16 - 10 }}
+          {...("path" in row
+            ? {
+                className: `row ${row.mark?.pending ? "ghost" : ""} ${(row.mark?.pending?.effect ?? row.mark?.changed) === "deleted" ? "gone" : ""}`,
+                "aria-label": labelOf(row),
+                "aria-expanded": row.kind === "dir" ? row.open : undefined,
+                "aria-selected": row.path === selected,
+                "aria-posinset": row.position,
+                "aria-setsize": row.siblings,
+                onClick: () => activate(row),
+              }
+            : { className: "row aside" })}
+        >
+          {"path" in row ? (
+            <Item row={row} mount={mounts.find(({ path }) => path === row.path)?.kind} />
+          ) : (
+            <More row={row} want={want} />
+          )}
+        </div>
+      )}
+    </Windowed>
+  );
+}
+
+function limitOf({ entry }: ItemRow): "read-only" | "gated" | undefined {
+  if (entry?.write.mode === "deny") return "read-only";
+  return entry?.write.mode === "interrupt" || entry?.read.mode === "interrupt" ? "gated" : undefined;
+}
+
+function labelOf(row: ItemRow): string {
+  const { pending, changed } = row.mark ?? {};
+  const state = pending
+    ? `pending ${{ added: "creation", modified: "change", deleted: "deletion" }[pending.effect]}`
+    : changed;
+  return [plain(baseName(row.path)), state, limitOf(row)].filter(Boolean).join(", ");
+}
+
+function Item({ row, mount }: { row: ItemRow; mount: string | undefined }): ReactNode {
+  const { kind, open, mark, entry } = row;
+  const limit = limitOf(row);
+  const rule = entry?.write.mode === "allow" ? entry.read.rule : entry?.write.rule;
+  return (
+    <>
+      <ChevronRight className="chevron" data-hidden={kind !== "dir"} />
+      {kind === "dir" ? open ? <FolderOpen /> : <Folder /> : kind === "file" ? <File /> : <FileSymlink />}
+      <span className="name clip">
+        <Line>{baseName(row.path)}</Line>
+      </span>
+      {mount && <span className="aside">{mount}</span>}
+      <span className="spacer" />
+      {limit && !mark?.pending && (
+        <span className="limit" title={rule}>
+          {limit === "gated" ? <Hand /> : <Lock />} {kind === "dir" && limit}
+        </span>
+      )}
+      {mark?.pending ? (
+        <Badge tone="ask">pending</Badge>
+      ) : (
+        mark?.changed && kind !== "dir" && <Effect effect={mark.changed} />
+      )}
+    </>
+  );
+}
+
+function More({
+  row: { folder, page, error },
+  want,
+}: {
+  row: MoreRow;
+  want: (folder: string, page: number) => void;
+}): ReactNode {
+  useEffect(() => want(folder, page), [want, folder, page]);
+  return error ? (
+    <span className="clip">{error.message}</span>
+  ) : (
+    <>
+      <Spinner /> Loading
+    </>
+  );
+}

@@ -1,0 +1,93 @@
+import { useQuery } from "@tanstack/react-query";
+import { Maximize2, Minimize2 } from "lucide-react";
+import type { KeyboardEvent, ReactNode } from "react";
+import type { Followed } from "../api/follow";
+import { changesOf, useScope } from "../api/queries";
+import type { Agent, Session } from "../api/types";
+import { compact } from "../lib/format";
+import { navigate, usePlace } from "../lib/location";
+import { Boundary, IconButton, Loading } from "../ui/parts";
+import { Audit } from "./Audit";
+import { withoutImpliedFolders } from "./ChangeBrowser";
+import { Changes } from "./Changes";
+import { Files } from "./Files";
+import { Memory } from "./Memory";
+import { Rules } from "./Rules";
+
+const tabs = ["Files", "Changes", "Memory", "Rules", "Audit"] as const;
+
+interface Props {
+  session: Session;
+  agent: Agent;
+  followed: Followed;
+  wide: boolean;
+  setWide: (wide: boolean) => void;
+}
+
+export function Workspace({ session, agent, followed: { thread, error }, wide, setWide }: Props): ReactNode {
+  const scope = useScope();
+  const place = usePlace();
+  const tab = tabs.find((name) => name.toLowerCase() === place.tab) ?? "Files";
+  const changes = useQuery(changesOf(scope, ""));
+  const changed = changes.data ? withoutImpliedFolders(changes.data).length : 0;
+
+  function moveByArrow(event: KeyboardEvent): void {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (step) {
+      const next = document.getElementById(`tab-${tabs.at((tabs.indexOf(tab) + step) % tabs.length) ?? ""}`);
+      next?.focus();
+      next?.click();
+    }
+  }
+
+  function panel(): ReactNode {
+    if (error) return null;
+    if (scope.thread && !thread) return <Loading />;
+    switch (tab) {
+      case "Files":
+        return (
+          <Files agent={agent} changes={changes.data} interrupt={thread?.interrupt} latest={thread?.lastWritten} />
+        );
+      case "Changes":
+        return <Changes query={changes} running={Boolean(thread?.run)} />;
+      case "Memory":
+        return <Memory agent={agent} loaded={thread?.loaded} />;
+      case "Rules":
+        return <Rules agent={agent} grants={thread?.grants ?? []} />;
+      case "Audit":
+        return <Audit wholeLog={session.whole_audit} running={Boolean(thread?.run)} />;
+    }
+  }
+
+  return (
+    <aside className="workspace" aria-label="Workspace">
+      <header className="bar">
+        <div className="tabs" role="tablist" aria-label="Workspace" onKeyDown={moveByArrow}>
+          {tabs.map((name) => (
+            <button
+              key={name}
+              id={`tab-${name}`}
+              role="tab"
+              aria-selected={name === tab}
+              aria-controls="panel"
+              tabIndex={name === tab ? 0 : -1}
+              onClick={() => navigate({ tab: name.toLowerCase() }, "replace")}
+            >
+              {name}
+              {name === "Changes" && changed > 0 && <span className="count">{compact(changed)}</span>}
+            </button>
+          ))}
+        </div>
+        <IconButton
+          className="widen"
+          icon={wide ? Minimize2 : Maximize2}
+          label={wide ? "Narrow the workspace" : "Widen the workspace"}
+          onClick={() => setWide(!wide)}
+        />
+      </header>
+      <div id="panel" className="panel" role="tabpanel" aria-labelledby={`tab-${tab}`}>
+        <Boundary key={`${scope.agent} ${scope.thread} ${tab}`}>{panel()}</Boundary>
+      </div>
+    </aside>
+  );
+}

@@ -1,0 +1,13 @@
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** Builds the binary under test, unless PADDOCK_BIN names one. It returns what cleans up. */
+export default function build(): (() => void) | undefined {
+  if (process.env.PADDOCK_BIN) return;
+  const dir = mkdtempSync(join(tmpdir(), "paddock-bin-"));
+  process.env.PADDOCK_BIN = join(dir, "paddock");
+  execFileSync("go", ["build", "-o", process.env.PADDOCK_BIN, "../cmd/paddock"], { stdio: "inherit" });
+  return () => rmSync(dir, { recursive: true });
+}
