@@ -150,6 +150,7 @@ func TestMistakes(t *testing.T) {
 		{rule + "  - operations: [read]\n    paths: /b", 6, "write a list"},
 		{rule + "  - operations: [read]\n    paths: [/b/{c,d}]", 6, "quotes"},
 		{"limits:\n\tsteps: 1", 3, "indent with spaces"},
+		{"name:\u00a0a\nmemory: []", 2, "no-break space"},
 		{"limits: {steps: -1}", 2, "a whole number"},
 		{"limits: {steps: many}", 2, "a whole number"},
 		{"mounts:\n  /w: {disk: sorce}", 3, `does not exist: did you mean "source"?`},

@@ -22,7 +22,7 @@ var kinds = []kind{
 	},
 	{
 		"Node", []string{"package.json"}, nodeTest,
-		[]string{"node_modules/.cache/**", "node_modules/.vite/**", "node_modules/.vite-temp/**", ".nyc_output/**", ".tap/**", "**/*.tsbuildinfo"},
+		[]string{"node_modules/.cache/**", "node_modules/.vite/**", "node_modules/.vite-temp/**", "coverage/**", ".nyc_output/**", ".tap/**", "**/*.tsbuildinfo"},
 	},
 	{"Rust", []string{"Cargo.toml"}, always("cargo test --offline"), []string{"target/**"}},
 	{"Java", []string{"pom.xml"}, always("mvn --offline test"), []string{"**/target/**"}},

@@ -96,8 +96,13 @@ func syntaxError(text string, err error) error {
 		line, message = cause.GetToken().Position.Line, cause.GetMessage()
 	}
 	mend := "check the indentation, and put quotes round text that holds any of : # , [ ] { }"
-	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
-		mend = "indent with spaces, not tabs"
+	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
+		switch typed := strings.TrimLeft(lines[line-1], " "); {
+		case strings.HasPrefix(typed, "\t"):
+			mend = "indent with spaces, not tabs"
+		case strings.ContainsRune(typed, '\u00a0'):
+			mend = "the line has a no-break space, as pasted text may: type an ordinary one"
+		}
 	}
 	return &Error{line, fmt.Sprintf("this is not valid YAML (%s): %s", message, mend)}
 }

@@ -72,9 +72,16 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 				}
 			}
 		}
-		if action.Changes != nil && yield("Changes: "+Counts(*action.Changes)) {
-			Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
+		if action.Changes == nil || !yield("Changes: "+Counts(*action.Changes)) {
+			return
 		}
+		// The names come first, so that one long diff cannot push the others out of sight.
+		for _, change := range action.Changes.Preview {
+			if action.Changes.Len() > 1 && !yield("  "+style.Change(change)) {
+				return
+			}
+		}
+		Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
 	}
 }
 

@@ -3,6 +3,7 @@ package term
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"iter"
 	"strings"
 	"testing"
@@ -16,6 +17,11 @@ import (
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // a default: -rapid.seed=0 is random
+	m.Run()
+}
 
 func TestEscape(t *testing.T) {
 	for text, want := range map[string]string{
