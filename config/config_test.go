@@ -132,7 +132,7 @@ func TestMistakes(t *testing.T) {
 		line int
 		want string
 	}{
-		{"permisions: []", 2, `did you mean "permissions"?`},
+		{"permission: []", 2, `did you mean "permissions"?`},
 		{"Memory: []", 2, `did you mean "memory"?`},
 		{"zzz: 1", 2, "use one of name, model,"},
 		{rule + "    mdoe: deny", 5, `permissions[0]: unknown key "mdoe": did you mean "mode"?`},
