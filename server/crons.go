@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
@@ -50,6 +51,9 @@ func (s *Server) putCron(c *call, cron *queue.Cron, request []byte) error {
 	}
 	if req.resumes() || !req.hasInput() {
 		return wire.Invalid(`a cron needs "input" for its runs, and cannot answer an interrupt`)
+	}
+	if slices.ContainsFunc(req.input.Messages, func(m *llm.Message) bool { return m.ID != "" }) {
+		return wire.Invalid("a cron's messages cannot have ids, since a thread takes each id once")
 	}
 	var settings cronSettings
 	if err := decode(request, &settings); err != nil {

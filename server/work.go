@@ -23,6 +23,7 @@ type attempt struct {
 
 	begin     queue.Begin
 	announced bool
+	unkeyed   bool // the run is an answer that named no interrupt
 	// before is the checkpoint that a rollback returns to, if this attempt
 	// began the run. Otherwise it is -1.
 	before int64
@@ -60,9 +61,24 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		s.cfg.Logger.Warn("a run failed", "run", job.ID, "thread", job.Thread, "error", err)
 	case result.Interrupt != nil:
 		end.Interrupt, end.Task = wire.JSON(result.Interrupt), result.Interrupt.Task
+		a.outlastDoubleClick()
 	}
 	a.announce()
 	return end
+}
+
+// doubleClick is the longest time between two sendings of one answer.
+const doubleClick = 500 * time.Millisecond
+
+// outlastDoubleClick keeps a new interrupt from showing so soon after an answer
+// that a repeat of that answer could be taken for its own.
+func (a *attempt) outlastDoubleClick() {
+	if a.unkeyed {
+		select {
+		case <-time.After(min(doubleClick, time.Until(a.job.Created.Add(doubleClick)))):
+		case <-a.stop.Done():
+		}
+	}
 }
 
 // passing reports a failure after which another attempt can continue the run.
@@ -126,6 +142,7 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	a.unkeyed = req.resumes() && req.interrupt == ""
 	row, err := a.server.db.Thread(ctx, job.Thread)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,151 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/backend"
+)
+
+func TestWritesShowInValuesOnEveryBackend(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"state", "disk", "store"} {
+		t.Run(kind, func(t *testing.T) {
+			r := newRig(t, onSQLite(t), func(agent *paddock.Config, _ *Config) {
+				root := map[string]backend.Backend{"state": backend.State(), "disk": backend.Disk(t.TempDir()), "store": backend.Store(agent.Store, "team")}
+				agent.Mounts = []backend.Mount{{Path: "/", Backend: root[kind]}}
+			})
+			before := r.stream("POST /threads/t/runs/stream", saying("report"))
+			paused := before.of("values").at(-1)
+			r.same("first and last events", before[0].event+" "+before[len(before)-1].data.str("status"), "metadata success")
+			r.same("the note", paused.str("files", "/notes/a.md", "content"), "note")
+			r.same("the report before review", paused.str("files", "/reports/a.md"), "null")
+			r.same("what is asked", paused.str("__interrupt__", 0, "value", "action_requests", 0, "args", "file_path"), "/reports/a.md")
+			r.same("the state's interrupt", r.ok("GET /threads/t/state", nil).str("tasks", 0, "interrupts"), paused.str("__interrupt__"))
+			r.same("the status", r.status("/threads/t"), "interrupted")
+
+			last := r.stream("POST /threads/t/runs/stream", resuming(deciding("approve"))).of("values").at(-1)
+			r.same("the report", last.str("files", "/reports/a.md", "content"), "first")
+			r.same("streamed and stored messages", last.str("messages"), r.values("t").str("messages"))
+			r.mentions("the verdict", last.str("messages", -2, "additional_kwargs", "verdict", "rule"), "/reports/**")
+			r.same("the status", r.status("/threads/t"), "idle")
+		})
+	}
+}
+
+var badResumes = []string{
+	`[{"type":"approve"}]`, `"approve"`, `true`, `7`, `{}`, `[]`, `{"type":"approve"}`, `{"decisions":[]}`, `{"decisions":null}`,
+	`{"decisions":{"type":"approve"}}`, `{"decisions":["approve"]}`, `{"decisions":[null]}`, `{"decisions":[{"type":"accept"}]}`,
+	`{"decisions":[{"type":"approve"},{"type":"approve"}]}`, `{"0123456789abcdef0123456789abcdef":{"decisions":[{"type":"approve"}]}}`,
+	`{"":{"decisions":[{"type":"approve"}]}}`,
+}
+
+func TestBadResumeIsRefusedAndTheThreadStaysPaused(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t))
+	id := r.wait("t", saying("report")).str("__interrupt__", 0, "id")
+	paused := r.ok("GET /threads/t/state", nil).String()
+	for _, resume := range badResumes {
+		for _, route := range []string{"runs", "runs/stream", "runs/wait"} {
+			detail := r.expect(http.StatusUnprocessableEntity, "POST /threads/t/"+route, resuming(json.RawMessage(resume))).str("detail")
+			r.mentions(resume, detail, `{"decisions": [{"type": "approve"}]}`)
+		}
+	}
+	r.same("the state", r.ok("GET /threads/t/state", nil).String(), paused)
+
+	edit := obj{"type": "edit", "edited_action": obj{"name": "write_file", "args": obj{"file_path": "/reports/a.md", "content": "edited"}}}
+	r.same("the report", r.wait("t", resuming(obj{id: obj{"decisions": []obj{edit}}})).str("files", "/reports/a.md", "content"), "edited")
+	r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", resuming(obj{id: deciding("approve")}))
+}
+
+// FuzzResume checks that an answer is either refused with nothing changed, or run to a good end.
+func FuzzResume(f *testing.F) {
+	for _, seed := range append([]string{
+		`{"decisions":[{"type":"approve"}]}`, `{"decisions":[{"type":"reject","message":"no\u0000"}]}`, `{"decisions":[{"type":"respond","message":"x"}]}`,
+		`{"decisions":[{"type":"edit","editedAction":{"name":"nothing","args":{}}}]}`, `{"decisions":[{"type":"edit"}]}`,
+		`{"decisions":[{"type":"approve","remember":true}]}`, `{"a":{},"b":{}}`, `{"decisions":[{"type":"approve"`, "\xff",
+	}, badResumes...) {
+		f.Add(seed)
+	}
+	shared, thread, fresh := newRig(f, onSQLite(f)), "", 0
+	f.Fuzz(func(t *testing.T, resume string) {
+		r := *shared
+		if r.t = t; thread == "" {
+			fresh++
+			thread = fmt.Sprint(fresh)
+			r.wait(thread, saying("report"))
+		}
+		before := r.ok("GET /threads/"+thread+"/state", nil).String()
+		switch status, _, answer := r.try("POST /threads/"+thread+"/runs/wait", `{"assistant_id":"desk","command":{"resume":`+resume+`}}`); status {
+		case http.StatusOK:
+			thread = ""
+			r.same("the run's error", answer.str("__error__"), "null")
+		case http.StatusUnprocessableEntity:
+			r.same("the state", r.ok("GET /threads/"+thread+"/state", nil).String(), before)
+		default:
+			t.Errorf("status %d: %s", status, answer)
+		}
+	})
+}
+
+func TestRepeatedAnswerApprovesNothingUnseen(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, open opener) {
+		a, b := newRig(t, open), newRig(t, open)
+		first := a.wait("t", saying("twice")).str("__interrupt__", 0, "id")
+		seen := a.ok("GET /threads/t/state", nil).at("checkpoint").value
+
+		statuses := make([]int, 6)
+		var clicks sync.WaitGroup
+		for i := range statuses {
+			clicks.Go(func() {
+				statuses[i], _, _ = []*rig{a, b}[i%2].try("POST /threads/t/runs/wait", resuming(deciding("approve"), "checkpoint", seen, "multitask_strategy", "rollback"))
+			})
+		}
+		clicks.Wait()
+		slices.Sort(statuses)
+		a.same("the statuses", fmt.Sprint(statuses), "[200 422 422 422 422 422]")
+		a.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", resuming(obj{first: deciding("approve")}))
+		a.same("the first report", a.values("t").str("files", "/reports/a.md", "content"), "first")
+		a.same("the second report", a.values("t").str("files", "/reports/b.md"), "null")
+		a.same("the status", b.status("/threads/t"), "interrupted")
+	})
+}
+
+func TestNextInterruptOutlastsADoubleClick(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t))
+	r.wait("t", saying("twice"))
+	r.wait("t", resuming(deciding("approve")))
+	runs, err := r.server.queue.Runs(t.Context(), "t", "", 0, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if took := runs[0].Updated.Sub(runs[0].Created); took < doubleClick {
+		t.Errorf("the next interrupt could be answered %v after the first", took)
+	}
+
+	// While any run is at work, an answer that names no interrupt has none to bind to.
+	r.exec(`UPDATE server_runs SET status = 'running', due = 9000000000000000, worker = '' WHERE interrupt <> ''`)
+	r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", resuming(deciding("approve")))
+	r.same("what shows", r.ok("GET /threads/t/state", nil).str("interrupts"), "[]")
+}
+
+func TestPauseOutlastsARestartAndARequestLoosensNothing(t *testing.T) {
+	t.Parallel()
+	open := onSQLite(t)
+	r := newRig(t, open)
+	loose := obj{"interruptOn": obj{}, "permissions": []any{}}
+	r.wait("t", saying("report", "context", loose, "config", obj{"configurable": loose}))
+	r.stop()
+
+	r = newRig(t, open)
+	r.same("the status", r.status("/threads/t"), "interrupted")
+	last := r.wait("t", resuming(deciding("reject")))
+	r.same("the report", last.str("files", "/reports/a.md"), "null")
+	r.same("the result", last.str("messages", -2, "status"), "error")
+}
