@@ -40,6 +40,7 @@ func commands(a *app) []*cobra.Command {
 	return []*cobra.Command{
 		newDemoCommand(a),
 		newInitCommand(a),
+		newChatCommand(a),
 		newRunCommand(a),
 		newResumeCommand(a),
 		newACPCommand(a),

@@ -163,11 +163,11 @@ func (a *app) commandLine(command, thread string, flags ...string) string {
 	} else {
 		add("--database", "URL") // it may hold a password
 	}
-	if command == "resume" {
+	if command == "resume" || command == chatOnThread {
 		add("--model", a.modelFlag)
 	}
 	words := append([]string{shellQuote(thread)}, flags...)
-	if strings.HasPrefix(thread, "-") {
+	if strings.HasPrefix(thread, "-") && command != chatOnThread {
 		words = append(flags, "--", shellQuote(thread))
 	}
 	return term.Line("paddock " + command + " " + strings.Join(words, " "))

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
@@ -24,19 +20,7 @@ Repeat it to go further back. If a file has changed since, nothing is undone.`,
 				return err
 			}
 			set, err := agent.Undo(cmd.Context(), args[0], osUser())
-			if _, ok := errors.AsType[*paddock.ConflictError](err); ok {
-				return fmt.Errorf("nothing was undone: %w", err)
-			} else if err != nil {
-				return err
-			}
-			fmt.Fprintf(a.stdout, "Undone: %s.\n", term.Counts(set))
-			for _, change := range set.Preview {
-				fmt.Fprintln(a.stdout, " ", term.StyleOf(a.stdout).Change(change))
-			}
-			if more := set.Len() - len(set.Preview); more > 0 {
-				fmt.Fprintf(a.stdout, "  and %d more\n", more)
-			}
-			return nil
+			return term.StyleOf(a.stdout).WriteUndo(a.stdout, set, err)
 		},
 	}
 }

@@ -2,6 +2,7 @@ package term
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,10 @@ type Reviewer struct {
 	// ReadLine shows a prompt and returns what is typed: see [LineReader].
 	// After any error of it, the review is left undecided.
 	ReadLine func(ctx context.Context, prompt string) (string, error)
+	// ReadText, if set, stands in for ReadLine where the answer is free text and no choice.
+	ReadText func(ctx context.Context, prompt string) (string, error)
+	// Edit, if set, stands in for [EditArgs].
+	Edit func(paddock.Action) (json.RawMessage, error)
 }
 
 // LineReader returns a [Reviewer.ReadLine] for a terminal that edits lines
@@ -67,6 +72,12 @@ var choices = []choice{
 // Review asks about each action in turn. With [ErrUndecided] it returns the
 // decisions made so far, which answer the leading actions.
 func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, files Files) ([]paddock.Decision, error) {
+	if r.ReadText == nil {
+		r.ReadText = r.ReadLine
+	}
+	if r.Edit == nil {
+		r.Edit = EditArgs
+	}
 	var decisions []paddock.Decision
 	for i := range interrupt.Actions {
 		decision, err := r.decide(ctx, Card{interrupt, i, files})
@@ -93,7 +104,7 @@ func (r Reviewer) decide(ctx context.Context, card Card) (paddock.Decision, erro
 		}
 	}
 	for {
-		typed, err := r.ask(ctx, r.Style.Bold(strings.Join(labels, ", ")+"? "))
+		typed, err := r.ask(ctx, r.ReadLine, r.Style.Bold(strings.Join(labels, ", ")+"? "))
 		if err != nil {
 			return paddock.Decision{}, err
 		}
@@ -107,13 +118,13 @@ func (r Reviewer) decide(ctx context.Context, card Card) (paddock.Decision, erro
 		case "thread":
 			decision.Remember = true
 		case "reject":
-			decision.Message, err = r.ask(ctx, "Why? The model is told (Enter for no reason): ")
+			decision.Message, err = r.ask(ctx, r.ReadText, "Why? The model is told (Enter for no reason): ")
 		case "respond":
-			if decision.Message, err = r.ask(ctx, "Your answer, in place of the tool's: "); err == nil && decision.Message == "" {
+			if decision.Message, err = r.ask(ctx, r.ReadText, "Your answer, in place of the tool's: "); err == nil && decision.Message == "" {
 				continue
 			}
 		case "edit":
-			if decision.Args, err = EditArgs(action); err != nil {
+			if decision.Args, err = r.Edit(action); err != nil {
 				fmt.Fprintln(r.Out, r.Style.Red(Line(err.Error())))
 				continue
 			}
@@ -127,8 +138,8 @@ func (r Reviewer) decide(ctx context.Context, card Card) (paddock.Decision, erro
 	}
 }
 
-func (r Reviewer) ask(ctx context.Context, prompt string) (string, error) {
-	line, err := r.ReadLine(ctx, prompt)
+func (r Reviewer) ask(ctx context.Context, read func(context.Context, string) (string, error), prompt string) (string, error) {
+	line, err := read(ctx, prompt)
 	if err != nil {
 		fmt.Fprintln(r.Out)
 		return "", ErrUndecided

@@ -1,0 +1,167 @@
+package acp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/workspace"
+)
+
+// The most files of a change set, and the largest, that an editor gets whole.
+const (
+	maxDiffs     = 50
+	maxDiffBytes = 512 << 10
+)
+
+// errUndecided means that a question got no answer. The thread stays paused.
+var errUndecided = errors.New("left undecided")
+
+// review asks about each action in turn. Unless all are decided, none is.
+func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision, err error) {
+	for _, action := range pending.Actions {
+		decision, err := t.ask(action, pending.Subagent)
+		if err != nil {
+			return nil, err
+		}
+		decisions = append(decisions, decision)
+	}
+	return decisions, nil
+}
+
+func (t *turn) ask(action paddock.Action, subagent string) (none paddock.Decision, err error) {
+	var options []sdk.PermissionOption
+	meanings := map[sdk.PermissionOptionId]paddock.Decision{}
+	offer := func(kind sdk.PermissionOptionKind, name string, decision paddock.Decision) {
+		if id := sdk.PermissionOptionId(kind); slices.Contains(action.Allowed, decision.Type) {
+			options, meanings[id] = append(options, sdk.PermissionOption{OptionId: id, Kind: kind, Name: name}), decision
+		}
+	}
+	offer(sdk.PermissionOptionKindAllowOnce, "Allow once", paddock.Decision{Type: paddock.Approve})
+	if action.Grant != "" {
+		offer(sdk.PermissionOptionKindAllowAlways, "Allow for this thread: "+oneLine(action.Grant), paddock.Decision{Type: paddock.Approve, Remember: true})
+	}
+	offer(sdk.PermissionOptionKindRejectOnce, "Reject", paddock.Decision{Type: paddock.Reject})
+	if options == nil {
+		return none, fmt.Errorf("%s can only be edited or responded to, which an editor cannot do: run paddock resume %s", action.Tool, t.id)
+	}
+
+	content, err := t.card(action)
+	if err != nil {
+		return none, err
+	}
+	asked := llm.ToolCall{ID: action.CallID, Name: action.Tool, Args: action.Args}
+	t.announce(asked, subagent)
+	shown := t.describe(asked, subagent)
+	answer, err := t.conn.RequestPermission(t.asking, sdk.RequestPermissionRequest{SessionId: t.id, Options: options, ToolCall: sdk.ToolCallUpdate{
+		ToolCallId: shown.ToolCallId, Title: sdk.PatchSet(shown.Title), Kind: sdk.PatchSet(shown.Kind), Status: sdk.PatchSet(shown.Status),
+		RawInput: sdk.PatchSet(shown.RawInput), Locations: sdk.PatchSet(shown.Locations), Content: sdk.PatchSet(content),
+	}})
+	switch {
+	case t.asking.Err() != nil, err == nil && answer.Outcome.Selected == nil:
+		return none, errUndecided
+	case err != nil:
+		return none, refusal(codeInternal, "the editor could not ask for approval, so the thread stays paused: %v", err)
+	}
+	decision, offered := meanings[answer.Outcome.Selected.OptionId]
+	if !offered {
+		return none, refusal(codeInvalid, "the option %q was not offered, so the thread stays paused", answer.Outcome.Selected.OptionId)
+	}
+	return decision, nil
+}
+
+// card returns what a reviewer sees: why the call waits, and its diffs or whole arguments.
+func (t *turn) card(action paddock.Action) (content []sdk.ToolCallContent, err error) {
+	if action.Changes != nil {
+		if content, err = t.diffs(t.ctx, *action.Changes); err != nil {
+			return nil, err
+		}
+	}
+	why := action.Description
+	if !strings.Contains(why, action.Verdict.Rule) {
+		why += "\nAsked by: " + action.Verdict.Rule
+	}
+	if action.Held {
+		why += "\nThe call has run. Its changes are held back until you decide."
+	}
+	if kindOf(action.Tool) != sdk.ToolKindEdit || !slices.ContainsFunc(content, func(c sdk.ToolCallContent) bool { return c.Diff != nil }) {
+		var args bytes.Buffer
+		if err := json.Indent(&args, action.Args, "", "  "); err != nil {
+			return nil, err
+		}
+		why += "\n" + args.String()
+	}
+	return slices.Insert(content, 0, verbatim(why)), nil
+}
+
+func (t *turn) diffs(ctx context.Context, set workspace.ChangeSet) (content []sdk.ToolCallContent, err error) {
+	files, err := t.agent.Workspace(ctx, string(t.id), "")
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	changes := set.Preview // gated ones first, which matters when not all can be shown
+	if set.Len() > len(changes) && set.Len() <= maxDiffs {
+		changes = nil
+		for change, err := range files.Changes(ctx, set.ID) {
+			if err != nil {
+				return nil, err
+			}
+			changes = append(changes, change)
+		}
+	}
+	for _, change := range changes {
+		diff, err := t.diff(ctx, files, change)
+		if err != nil {
+			return nil, err
+		}
+		content = append(content, diff)
+	}
+	if more := set.Len() - len(changes); more > 0 {
+		content = append(content, verbatim(fmt.Sprintf("%d more changes are not shown. See them with: paddock threads show %s", more, t.id)))
+	}
+	return content, nil
+}
+
+// diff returns both versions of a text file. What they would not tell, such as a new mode, it returns in words.
+func (t *turn) diff(ctx context.Context, files *paddock.Workspace, change workspace.Change) (sdk.ToolCallContent, error) {
+	before, beforeIsText := textOf(ctx, files, change.Path, change.Before)
+	after, afterIsText := textOf(ctx, files, change.Path, change.After)
+	sameMode := change.Before == nil || change.After == nil || change.Before.Mode == change.After.Mode
+	if !beforeIsText || !afterIsText || !sameMode || change.After == nil {
+		text, err := files.Diff(ctx, change)
+		return verbatim(text), err
+	}
+	path, onDisk := t.mounts.hostPath(change.Path)
+	if !onDisk {
+		path = change.Path
+	}
+	if change.Before == nil {
+		return sdk.ToolDiffContent(path, after), nil
+	}
+	return sdk.ToolDiffContent(path, after, before), nil
+}
+
+// textOf returns a version of a file, if it is absent or is text that may be read and sent.
+func textOf(ctx context.Context, files *paddock.Workspace, path string, node *workspace.Node) (text string, ok bool) {
+	if node == nil || node.Kind != workspace.File || node.Size > maxDiffBytes {
+		return "", node == nil
+	}
+	content, err := files.Content(ctx, path, *node)
+	if err != nil {
+		return "", false
+	}
+	defer content.Close()
+	data, err := io.ReadAll(content)
+	return string(data), err == nil && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
+}

@@ -1,0 +1,199 @@
+package acp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+)
+
+var errClosed = refusal(codeInvalid, "the session has been closed")
+
+// A session is a thread that the editor has open.
+type session struct {
+	*server
+	id sdk.SessionId
+
+	mu     sync.Mutex
+	latest *turn
+	closed bool
+
+	// These belong to the turn at work.
+	notices []string         // to show with the next prompt
+	calls   map[string]*call // shown, and with no result yet
+}
+
+// A turn is the work that follows one request, from pause to pause. A session has one at a time.
+type turn struct {
+	*session
+	ctx  context.Context
+	stop context.CancelFunc
+	// asking ends with ctx, or once a later request makes the turn's questions stale.
+	asking     context.Context
+	stopAsking context.CancelFunc
+	done       chan struct{}
+
+	streamed bool     // some of the present reply has been sent
+	lastStop llm.Stop // why the agent's latest reply ended early
+}
+
+// begin waits for the session's turn to end, and starts the next. The caller ends it.
+func (s *session) begin(ctx context.Context) (*turn, error) {
+	t := &turn{session: s, done: make(chan struct{})}
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return nil, errClosed
+	}
+	t.ctx, t.stop = context.WithCancel(ctx)
+	t.asking, t.stopAsking = context.WithCancel(t.ctx)
+	before := s.latest
+	s.latest = t
+	s.mu.Unlock()
+
+	if before != nil {
+		before.stopAsking()
+		defer context.AfterFunc(t.ctx, before.stop)()
+		<-before.done
+	}
+	return t, nil
+}
+
+func (t *turn) end() {
+	t.stop()
+	close(t.done)
+}
+
+func (s *session) cancel() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest != nil {
+		s.latest.stop()
+	}
+}
+
+func (s *session) close() {
+	s.mu.Lock()
+	s.closed = true
+	last := s.latest
+	s.mu.Unlock()
+	if last != nil {
+		last.stop()
+		<-last.done
+	}
+}
+
+// send also works for a cancelled turn, which has still to say how its calls ended.
+func (s *session) send(update sdk.SessionUpdate) {
+	// A write fails when the editor has gone, and then the end of its input stops the run.
+	_ = s.conn.SessionUpdate(context.Background(), sdk.SessionNotification{SessionId: s.id, Update: update})
+}
+
+// say shows a word of Paddock's own, set off from the model's.
+func (s *session) say(text string) {
+	s.send(sdk.UpdateAgentMessageText("\n\n" + fenced("Paddock: "+text) + "\n\n"))
+}
+
+func (s *session) offerCommands() {
+	s.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: []sdk.AvailableCommand{
+		{Name: "undo", Description: "Take back the files of the last turn that wrote any"},
+		{Name: "resume", Description: "Ask for a pending approval again, or continue a run that was stopped"},
+		{Name: "compact", Description: "Summarise the conversation to free context"},
+	}}})
+}
+
+func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
+	for _, notice := range t.notices {
+		t.say(notice)
+	}
+	t.notices = nil
+	defer t.showUsage()
+
+	request := paddock.Request{Thread: string(t.id)}
+	command := ""
+	if len(blocks) == 1 && blocks[0].Text != nil {
+		command = strings.TrimSpace(blocks[0].Text.Text)
+	}
+	switch command {
+	case "/undo":
+		set, err := t.agent.Undo(t.ctx, request.Thread, t.opts.User)
+		return t.report(fmt.Sprintf("Undone: %d added, %d modified, %d deleted.", set.Added, set.Modified, set.Deleted), err)
+	case "/compact":
+		return t.report("The conversation was summarised.", t.agent.Compact(t.ctx, request.Thread))
+	case "/resume":
+	default:
+		parts, err := t.parts(blocks)
+		if err != nil {
+			return "", err
+		}
+		request.Messages = []*llm.Message{{Role: llm.User, Parts: parts}}
+	}
+	run, err := t.agent.Start(t.ctx, request)
+	if err != nil {
+		return "", err
+	}
+	stop, pending, err := t.watch(run)
+	if pending != nil {
+		return t.settle(pending)
+	}
+	return stop, err
+}
+
+func (t *turn) report(success string, err error) (sdk.StopReason, error) {
+	if err == nil {
+		t.say(success)
+	}
+	return sdk.StopReasonEndTurn, err
+}
+
+// settle asks about a pause and follows the runs after it, until one ends without another.
+func (t *turn) settle(pending *paddock.Interrupt) (stop sdk.StopReason, err error) {
+	for pending != nil && err == nil {
+		var decisions []paddock.Decision
+		if decisions, err = t.review(pending); errors.Is(err, errUndecided) {
+			return sdk.StopReasonCancelled, nil
+		} else if err != nil {
+			return "", err
+		}
+		var run *paddock.Run
+		run, err = t.agent.Resume(t.ctx, paddock.Answer{Thread: string(t.id), Interrupt: pending.ID, Decisions: decisions, User: t.opts.User})
+		if err == nil {
+			stop, pending, err = t.watch(run)
+		}
+	}
+	return stop, err
+}
+
+func (t *turn) watch(run *paddock.Run) (sdk.StopReason, *paddock.Interrupt, error) {
+	for event, err := range run.Events(context.WithoutCancel(t.ctx)) {
+		if err == nil { // Wait returns it too
+			t.show(event)
+		}
+	}
+	result, err := run.Wait()
+	switch {
+	case errors.Is(err, paddock.ErrLimit):
+		t.say(err.Error())
+		return sdk.StopReasonMaxTurnRequests, nil, nil
+	case err == nil && result.Output != nil:
+		t.send(sdk.UpdateAgentMessageText(fenced(string(result.Output))))
+	case t.lastStop == llm.StopLength:
+		return sdk.StopReasonMaxTokens, result.Interrupt, err
+	case t.lastStop == llm.StopRefusal:
+		return sdk.StopReasonRefusal, result.Interrupt, err
+	}
+	return sdk.StopReasonEndTurn, result.Interrupt, err
+}
+
+func (t *turn) showUsage() {
+	window := t.agent.Info().Model.ContextWindow
+	if thread, err := t.agent.Thread(t.ctx, string(t.id)); err == nil && window > 0 {
+		t.send(sdk.SessionUpdate{UsageUpdate: &sdk.SessionUsageUpdate{Used: int64(thread.ContextTokens), Size: int64(window)}})
+	}
+}

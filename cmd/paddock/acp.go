@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/acp"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+)
+
+func newACPCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "acp", Short: "Serve an editor over the Agent Client Protocol", Args: takes(0),
+		Long: "Serve an editor over the Agent Client Protocol, on standard input and output.\nThe editor starts this command, in the project's folder or with --config.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			agent, err := a.openAgent(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if term.IsTerminal(a.stdin) {
+				fmt.Fprintln(a.stderr, "Waiting for an editor's messages. To talk to the agent here, use paddock chat.")
+			}
+			return acp.Serve(cmd.Context(), agent, a.stdin, a.stdout, acp.Options{User: osUser(), Version: buildVersion()})
+		},
+	}
+	a.addModelFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/chat"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+)
+
+// chatOnThread is the command line that a thread id completes.
+const chatOnThread = "chat --thread"
+
+func newChatCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "chat", Short: "Talk to the agent in this terminal", Args: takes(0)}
+	thread := cmd.Flags().String("thread", "", "open the thread `ID`, or create it (default: a new thread)")
+	latest := cmd.Flags().BoolP("continue", "c", false, "open the latest thread")
+	cmd.MarkFlagsMutuallyExclusive("thread", "continue")
+	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
+	a.addModelFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		if !term.IsTerminal(a.stdin) || !term.IsTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
+			return usageErrorf("chat needs a terminal that can move its cursor, for both input and output: in a script or a pipe, use paddock run")
+		}
+		agent, err := a.openAgent(ctx)
+		if err != nil {
+			return err
+		}
+		if *latest {
+			threads, err := agent.Threads(ctx, paddock.ThreadQuery{Limit: 1})
+			if err != nil {
+				return err
+			}
+			if len(threads) == 0 {
+				return errors.New("there is no thread to continue: start one with paddock chat")
+			}
+			*thread = threads[0].ID
+		}
+		id, err := chat.Run(ctx, chat.Config{Agent: agent, Thread: *thread, User: osUser(), In: a.stdin, Out: a.stdout})
+		if _, missing := agent.Thread(ctx, id); missing == nil {
+			fmt.Fprintln(a.stdout, term.StyleOf(a.stdout).Dim("The thread is kept. Return to it with: "+a.commandLine(chatOnThread, id)))
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,381 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/vt"
+	"github.com/creack/pty"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/llm"
+)
+
+// A window is the chat in an emulated terminal, which shows what a person would see.
+type window struct {
+	*testing.T
+	cmd    *exec.Cmd
+	tty    *os.File
+	closed chan struct{}
+
+	mu       sync.Mutex
+	emulator *vt.Emulator
+	raw      []byte
+	seen     int // how much of the text lies before what was last seen
+}
+
+func (f *folder) chat(columns, rows int, args ...string) *window {
+	w := &window{T: f.T, cmd: f.command(append([]string{"chat"}, args...)...), closed: make(chan struct{}), emulator: vt.NewEmulator(columns, rows)}
+	var err error
+	if w.tty, err = pty.StartWithSize(w.cmd, &pty.Winsize{Cols: uint16(columns), Rows: uint16(rows)}); err != nil {
+		f.Fatal(err)
+	}
+	f.Cleanup(func() { w.tty.Close() })
+	go io.Copy(io.Discard, w.emulator) //nolint:errcheck // its answers to queries, which must not block it
+	go func() {
+		defer close(w.closed)
+		_, _ = io.Copy(w, w.tty) // it ends with an error when the command does
+	}()
+	w.see("Enter sends")
+	return w
+}
+
+func (w *window) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.raw = append(w.raw, p...)
+	return w.emulator.Write(p)
+}
+
+// text returns the scrollback and the screen.
+func (w *window) text() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var lines []string
+	for _, line := range w.emulator.Scrollback().Lines() {
+		lines = append(lines, line.String())
+	}
+	lines = append(lines, strings.Split(w.emulator.String(), "\n")...)
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " ")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// shows waits for text to stand after what was last seen, and returns where it ends.
+func (w *window) shows(want string) int {
+	w.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		text := w.text()
+		if at := strings.Index(text[min(w.seen, len(text)):], want); at >= 0 {
+			return w.seen + at + len(want)
+		}
+		if time.Now().After(deadline) {
+			w.Fatalf("no %q after byte %d of:\n%s", want, w.seen, text)
+		}
+	}
+}
+
+// see is shows for lines of the transcript, which stay where they are.
+func (w *window) see(lines ...string) {
+	w.Helper()
+	for _, line := range lines {
+		w.seen = w.shows(line)
+	}
+}
+
+func (w *window) press(keys string) {
+	w.Helper()
+	if _, err := w.tty.WriteString(keys); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *window) paste(text string) { w.press("\x1b[200~" + text + "\x1b[201~") }
+
+// choose answers the approval that is asked next.
+func (w *window) choose(key string) {
+	w.Helper()
+	w.shows("Type a letter")
+	w.press(key + "\r")
+	w.see("[l]ater? " + key)
+}
+
+func (w *window) leave() {
+	w.Helper()
+	w.press("/exit\r")
+	w.see("> /exit")
+	<-w.closed
+	if err := w.cmd.Wait(); err != nil {
+		w.Fatalf("%v:\n%s", err, w.text())
+	}
+}
+
+func (f *folder) prompts(thread string) (prompts []string) {
+	f.Helper()
+	var state struct{ Messages []*llm.Message }
+	if err := json.Unmarshal([]byte(f.output("threads", "show", "--json", "--", thread)), &state); err != nil {
+		f.Fatal(err)
+	}
+	for _, message := range state.Messages {
+		if message.Role == llm.User && !paddock.IsNote(message) {
+			prompts = append(prompts, message.Text())
+		}
+	}
+	return prompts
+}
+
+func scriptedFolder(t *testing.T, script string) *folder {
+	t.Parallel()
+	return newFolder(t, map[string]string{
+		"paddock.yaml": "model: script:model.yaml\nmounts: {/w: {disk: .}}\nmemory: [/w/AGENTS.md]\npermissions: [{operations: [read], paths: [/**/.env], mode: deny}]",
+		"model.yaml":   script,
+		"AGENTS.md":    "Be brief.\x1b]0;title\a\n",
+	})
+}
+
+func TestChatApprovesShowsAndUndoes(t *testing.T) {
+	f := gatedFolder(t)
+	w := f.chat(100, 30, "--thread", "t")
+	w.press("go\r")
+	w.see("> go", "rule 1 (interrupt write /w/**)", "-old", "+new")
+	w.shows("Type a letter")
+	w.press("\r")
+	w.see("Type one of")
+	f.holds("a.txt", "old\n")
+	w.choose("a")
+	w.see("✓ write_file /w/a.txt  reviewed", "Written.", "Files changed")
+	f.holds("a.txt", "new\n")
+
+	w.press("/di\t\r")
+	w.see("> /diff", "-old\n+new")
+	write := func(text string) {
+		if err := os.WriteFile(filepath.Join(f.dir, "a.txt"), []byte(text), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("mine\n")
+	w.press("/undo\r")
+	w.see("nothing was undone", "/w/a.txt")
+	write("new\n")
+	w.press("/undo\r/undo\r/dif\r")
+	w.see("Undone: 1 modified", "nothing to undo", "did you mean /diff?")
+	f.holds("a.txt", "old\n")
+	w.leave()
+	w.see("paddock chat --thread t")
+	if raw := string(w.raw); strings.Contains(raw, "\x1b[?1049h") || !strings.Contains(raw, "\x1b[31m-old") {
+		t.Errorf("want colour, and no alternate screen: %q", raw)
+	}
+}
+
+func TestChatRejectsRespondsAndEdits(t *testing.T) {
+	f := gatedFolder(t)
+	f.env = append(f.env, `EDITOR=sh -c 'echo Editing; read line; echo "$line" >> "$0"'`)
+	w := f.chat(100, 30, "--thread", "t")
+	for key, prompt := range map[string]string{"r": "Why?", "s": "Your answer"} {
+		w.press("go\r")
+		w.choose(key)
+		w.shows(prompt)
+		w.paste("reason " + key)
+		w.press("\r")
+		w.see("write_file /w/a.txt")
+		f.holds("a.txt", "old\n")
+		if !strings.Contains(f.output("threads", "show", "t", "--json"), "reason "+key) {
+			t.Errorf("the model was not told reason %s", key)
+		}
+	}
+	w.press("go\r")
+	w.choose("e")
+	w.see("Editing")
+	w.press("typed in the editor\r")
+	w.see("Files changed")
+	f.holds("a.txt", "new\ntyped in the editor\n")
+	w.leave()
+}
+
+func TestChatGrantsUntilRevoked(t *testing.T) {
+	f := gatedFolder(t)
+	w := f.chat(100, 30, "--thread", "t")
+	w.press("go\r")
+	w.see("allows: write_file on /w/a.txt")
+	w.choose("t")
+	w.press("/undo\rgo\r/grants\r")
+	w.see("Undone", "Written.", "1  write_file on /w/a.txt")
+	f.holds("a.txt", "new\n")
+	w.press("/undo\r/revoke 1\rgo\r")
+	w.see("Revoked")
+	w.choose("l")
+	w.see("Paused")
+	f.holds("a.txt", "old\n")
+	w.leave()
+	if log := f.output("audit", "--json"); !strings.Contains(log, "granted for the rest") || !strings.Contains(log, `"revoke"`) {
+		t.Errorf("the grant was not audited:\n%s", log)
+	}
+
+	w = f.chat(100, 30, "--continue")
+	w.see("Thread t", "> go", "Approval needed")
+	w.choose("a")
+	w.see("✓ write_file /w/a.txt")
+	f.holds("a.txt", "new\n")
+	w.leave()
+}
+
+func TestChatKeysTypedAheadOrPastedAnswerNothing(t *testing.T) {
+	f := gatedFolder(t)
+	w := f.chat(100, 30)
+	w.press("go\ra\r\ta\r")
+	w.shows("Type a letter")
+	w.shows("Next: a\nNext: a")
+
+	w.paste("a\r")
+	w.shows("Tab answers")
+	w.press("t\r") // the draft has the keys, however long the pause
+	w.shows("Next: a …")
+	w.press("half a thought")
+	w.shows("Tab answers the approval; your text is kept.\n> half a thought")
+	w.press("\t")
+	w.choose("l")
+	w.see("Paused")
+	w.shows("> a\n  a\n  a\n  t\n  half a thought")
+	f.holds("a.txt", "old\n")
+}
+
+func TestChatInterruptStopsTheRunAndKeepsTheThread(t *testing.T) {
+	f := gatedFolder(t)
+	w := f.chat(100, 30, "--thread", "-t")
+	w.press("slow\r")
+	w.shows("Thinking") // the line has no end yet
+	w.press("\x03")
+	w.see("Thinking", "Stopped. The thread is kept")
+	w.press("go\r")
+	w.shows("Type a letter")
+	w.press("\x03")
+	w.see("Paused")
+	w.press("/resume\r")
+	w.choose("a")
+	w.see("Files changed")
+	w.press("\x03")
+	w.shows("Ctrl-C again")
+	w.press("\x03")
+	w.see("paddock chat --thread -t")
+	if got := fmt.Sprint(f.prompts("-t")); got != "[slow go]" {
+		t.Errorf("the thread holds %s", got)
+	}
+}
+
+func TestChatInputKeepsLinesPastesAndHistory(t *testing.T) {
+	f := scriptedFolder(t, "steps: [{text: Heard.}]")
+	w := f.chat(100, 30, "--thread", "t")
+	big := strings.Repeat("\tline\n", 20_000) + "end"
+	w.press("one\ntwo\\\rthree\x1b\rfour\r")
+	w.paste("\ta\r\nb\rc\x07")
+	w.press("\r/w/a.txt is a path\r")
+	w.see("> /w/a.txt", "Heard.")
+	w.press("\x1b[A!\r")
+	w.see("path!", "Heard.")
+	w.paste(big)
+	w.shows("line\n  end")
+	w.press("\x03")
+	w.leave()
+
+	w = f.chat(100, 30, "--thread", "u")
+	w.press("/threads\r/threads 1\r")
+	w.see("one two three four", "Thread t", "path!", "Heard.")
+	w.leave()
+	w = f.chat(100, 30, "--continue")
+	w.see("path!", "Heard.")
+	w.press("\x1b[A?\r")
+	w.see("path!?", "Heard.")
+	w.leave()
+	want := []string{"one\ntwo\nthree\nfour", "\ta\nb\nc\x07", "/w/a.txt is a path", "/w/a.txt is a path!", "/w/a.txt is a path!?"}
+	if got := f.prompts("t"); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestChatShowsPlanVerdictsSubagentsAndUsage(t *testing.T) {
+	w := scriptedFolder(t, `scripts:
+  - {when: survey, steps: [{calls: [{name: ls, args: {path: /w}}]}, {text: never, delay: 1h}]}
+steps:
+  - calls: [{name: write_todos, args: {todos: [{content: Look, status: completed}, {content: Delegate, status: in_progress}]}}]
+  - calls: [{name: read_file, args: {file_path: /w/.env}}]
+  - calls: [{name: task, args: {subagent_type: general-purpose, description: survey}}]
+    usage: {input: 12000, output: 300}`).chat(100, 30)
+	w.press("go\r")
+	w.see("[x] Look\n[>] Delegate", "✗ read_file /w/.env  denied: rule 1", "general-purpose: ✓ ls /w")
+	w.shows("Delegate (")
+	w.shows("general-purpose: 1 call, the latest ls /w")
+	w.shows("12.3k tokens · context 12.3k · plan 1/2")
+}
+
+func TestChatMemoryCompactAndEscapes(t *testing.T) {
+	f := scriptedFolder(t, `steps: [{text: "Clear \e[2J\e]52;c;eA==\a done"}]`)
+	f.env = append(f.env, "NO_COLOR=1", `EDITOR=sh -c 'echo Use tabs. > "$0"'`)
+	w := f.chat(100, 30)
+	w.press("go\r/memory\r/compact\r/help\r/memory edit\r")
+	w.see(`Clear \x1b[2J\x1b]52;c;eA==\a done`, `Be brief.\x1b]0;title\a`, "Summarised", "/revoke N|all", "Saved.")
+	f.holds("AGENTS.md", "Use tabs.\n")
+	w.leave()
+	for _, sequence := range []string{"\x1b]52", "\x1b]0;", "\x1b[1m", "\x1b[2m", "\x1b[33m"} {
+		if strings.Contains(string(w.raw), sequence) {
+			t.Errorf("the terminal got %q", sequence)
+		}
+	}
+}
+
+func TestChatKeepsEveryLineInANarrowWindow(t *testing.T) {
+	var script, want strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&script, `line %02d wraps between its words\n`, i)
+		fmt.Fprintf(&want, "line %02d wraps between\nits words\n", i)
+	}
+	w := scriptedFolder(t, `steps: [{text: "`+script.String()+strings.Repeat("x", 24*20)+`\nThe end", word_delay: 1ms}]`).chat(24, 8)
+	w.press("go\r")
+	w.see("> go\n\n" + want.String() + strings.Repeat(strings.Repeat("x", 24)+"\n", 20) + "The end")
+
+	w.mu.Lock()
+	w.emulator.Resize(60, 20)
+	w.mu.Unlock()
+	if err := pty.Setsize(w.tty, &pty.Winsize{Cols: 60, Rows: 20}); err != nil {
+		t.Fatal(err)
+	}
+	w.shows("script:model.yaml")
+	w.press("go\r")
+	w.see("line 39 wraps between its words\n", "The end")
+	w.leave()
+	if strings.Contains(w.text(), "tokens") {
+		t.Errorf("the foot of the screen was left behind:\n%s", w.text())
+	}
+}
+
+func TestChatNeedsATerminal(t *testing.T) {
+	f := gatedFolder(t)
+	cmd := f.command("chat")
+	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitUsage || !strings.Contains(string(out), "use paddock run") {
+		t.Errorf("got %v: %s", cmd.ProcessState, out)
+	}
+	s := f.onTerminal("chat", "--continue")
+	s.see("no thread to continue")
+	s.exits(exitFailed)
+}
+
+// Their initialisers search PATH and, under tmux, run a program, for every command.
+func TestStartUpLinksNoSlowTerminalPackage(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t, nil)
+	f.env = append(f.env, "GODEBUG=inittrace=1")
+	out, err := f.command("--version").CombinedOutput()
+	if trace := string(out); err != nil || !strings.Contains(trace, "init os ") || strings.Contains(trace, "lipgloss") || strings.Contains(trace, "clipboard") {
+		t.Errorf("%v:\n%s", err, trace)
+	}
+}

@@ -1,0 +1,82 @@
+package chat
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+	"pgregory.net/rapid"
+)
+
+func ctrl(r rune) tea.KeyPressMsg { return tea.KeyPressMsg{Code: r, Mod: tea.ModCtrl} }
+
+func TestFieldEditsAsAShellDoes(t *testing.T) {
+	for _, test := range []struct {
+		text, keys, want string // keys are pressed with Ctrl, and then | is typed
+	}{
+		{"one two  ", "w", "one |"},
+		{"one\ntwo", "a", "one\n|two"},
+		{"one\ntwo", "bu", "one\n|o"},
+		{"one\ntwo", "pak", "|\ntwo"},
+		{"a\nlonger", "pn", "a\nl|onger"},
+		{"cafe\u0301", "h", "caf|"},
+		{"e\u0301x", "ad", "|x"},
+		{"", "hdwbfj", "\n|"},
+	} {
+		var f field
+		f.set(test.text)
+		for _, key := range test.keys {
+			f.press(ctrl(key))
+		}
+		if f.insert("|"); f.String() != test.want {
+			t.Errorf("%q after %s is %q, want %q", test.text, test.keys, f.String(), test.want)
+		}
+	}
+}
+
+func awkwardText() *rapid.Generator[string] {
+	return rapid.StringOfN(rapid.SampledFrom([]rune("aaab  \t\n界é")), 0, 300, -1)
+}
+
+func TestFieldFitsItsRoomAndShowsTheCursor(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var f field
+		f.paste(awkwardText().Draw(t, "text"))
+		for _, key := range rapid.SliceOf(rapid.SampledFrom([]rune("abdefhjknpuw"))).Draw(t, "keys") {
+			f.press(ctrl(key))
+		}
+		f.insert("|")
+		f.at--
+		width, height := rapid.IntRange(6, 30).Draw(t, "width"), rapid.IntRange(1, 8).Draw(t, "height")
+		rows, x, y := f.view(width, height)
+		if len(rows) > height || slices.ContainsFunc(rows, func(row string) bool { return ansi.StringWidth(row) > width }) {
+			t.Fatalf("%q does not fit", rows)
+		}
+		if under := ansi.Cut(rows[y], x, x+1); under != "|" {
+			t.Fatalf("the cursor is on %q in %q", under, rows)
+		}
+	})
+}
+
+func TestBatchesFitAndLoseNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := awkwardText().Draw(t, "text")
+		width, room := rapid.IntRange(8, 30).Draw(t, "width"), rapid.IntRange(1, 8).Draw(t, "room")
+		groups := batches(strings.Split(text, "\n"), width, room)
+		for _, group := range groups {
+			rows := 0
+			for line := range strings.SplitSeq(group, "\n") {
+				rows += len(wrap(expandTabs(line), width))
+			}
+			if rows > room {
+				t.Fatalf("%q takes %d rows", group, rows)
+			}
+		}
+		ink := func(text string) string { return strings.Join(strings.Fields(text), "") }
+		if ink(strings.Join(groups, "")) != ink(text) {
+			t.Fatalf("got %q", groups)
+		}
+	})
+}

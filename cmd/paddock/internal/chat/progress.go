@@ -1,0 +1,150 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/llm"
+)
+
+// A progress shows one thread's events, as lines of the transcript and as the status.
+type progress struct {
+	screen  *screen
+	printer term.Printer
+	model   llm.Info
+
+	tokens, context int
+	todos           []paddock.Todo
+	tasks           []*task
+	doing           string // if more is known than the plan says
+	wrote           bool
+}
+
+// A task is a subagent at work.
+type task struct {
+	id, subagent, latest string
+	calls                int
+}
+
+func newProgress(s *screen, model llm.Info) *progress {
+	return &progress{screen: s, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}}
+}
+
+// settle takes the figures of a thread at rest.
+func (p *progress) settle(thread *paddock.Thread) {
+	p.tokens, p.context, p.todos = thread.Usage.Total(), thread.ContextTokens, thread.Todos
+	p.tasks, p.doing = nil, ""
+	p.show()
+}
+
+func (p *progress) follow(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
+	// A cancelled run has still to say how its calls ended.
+	for event, err := range run.Events(context.WithoutCancel(ctx)) {
+		flooding := event.Type == paddock.EventOutput && ctx.Err() != nil
+		if err == nil && !flooding {
+			p.print(event)
+			p.track(event)
+		}
+	}
+	p.printer.EndLine()
+	return run.Wait()
+}
+
+func (p *progress) print(event paddock.Event) {
+	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
+		return // the plan itself is shown
+	}
+	whole := event.Message != nil && event.Message.Role == llm.Assistant
+	p.screen.prose = event.Subagent == "" && (whole || event.Delta != nil)
+	p.printer.Print(event)
+	if p.screen.prose && whole {
+		p.screen.inCode = false
+	}
+	p.screen.prose = false
+}
+
+func (p *progress) track(event paddock.Event) {
+	main := event.Subagent == ""
+	switch event.Type {
+	case paddock.EventChanges:
+		p.wrote = true
+	case paddock.EventTodos:
+		if main {
+			p.todos = event.Todos
+		}
+	case paddock.EventDelta:
+		switch delta := event.Delta; {
+		case main && delta.Reasoning != "" && p.doing != "Thinking":
+			p.doing = "Thinking"
+		case main && delta.Call != nil && delta.Call.Name != "":
+			p.doing = "Preparing " + delta.Call.Name
+		case main && delta.Text != "" && p.doing != "":
+			p.doing = ""
+		default:
+			return
+		}
+	case paddock.EventMessage:
+		p.trackMessage(event)
+	default:
+		return
+	}
+	p.show()
+}
+
+func (p *progress) trackMessage(event paddock.Event) {
+	message := event.Message
+	p.tokens += message.Usage.Total()
+	if event.Subagent == "" {
+		p.doing, p.context = "", cmp.Or(message.Usage.Total(), p.context)
+		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == message.CallID })
+		return
+	}
+	at := slices.IndexFunc(p.tasks, func(t *task) bool { return t.id == event.Task })
+	if at < 0 {
+		at, p.tasks = len(p.tasks), append(p.tasks, &task{id: event.Task, subagent: event.Subagent})
+	}
+	for _, call := range message.Calls {
+		p.tasks[at].calls++
+		p.tasks[at].latest = ", the latest " + term.Call(call.Name, call.Args)
+	}
+}
+
+func (p *progress) show() {
+	now := status{activity: "Working"}
+	done := 0
+	for _, todo := range p.todos {
+		switch todo.Status {
+		case "completed":
+			done++
+		case "in_progress":
+			now.activity = todo.Content
+		}
+	}
+	now.activity = firstLine(cmp.Or(p.doing, now.activity))
+	for _, t := range p.tasks {
+		now.tasks = append(now.tasks, fmt.Sprintf("  %s: %s%s", term.Line(t.subagent), term.Plural(t.calls, "call"), t.latest))
+	}
+
+	// A narrow window cuts the footer's end, so the model's name comes last.
+	footer := []string{count(p.tokens) + " tokens", "context " + count(p.context)}
+	if p.model.ContextWindow > 0 {
+		footer[1] = fmt.Sprintf("context %d%% of %s", 100*p.context/p.model.ContextWindow, count(p.model.ContextWindow))
+	}
+	if done < len(p.todos) {
+		footer = append(footer, fmt.Sprintf("plan %d/%d", done, len(p.todos)))
+	}
+	now.footer = strings.Join(append(footer, term.Line(p.model.Name)), " · ")
+	p.screen.send(now)
+}
+
+// count writes a number as 950 or 12.3k.
+func count(n int) string {
+	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
+}

@@ -1,0 +1,180 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync/atomic"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
+)
+
+// maxOpenLine is the most bytes of a line that are redrawn while it grows. A longer one is broken.
+const maxOpenLine = 16 << 10
+
+var errDeclined = errors.New("the question was declined")
+
+// A screen is the terminal as the conversation uses it, from one goroutine: a
+// writer whose lines go into the scrollback, and questions that block.
+type screen struct {
+	program       *tea.Program
+	style         term.Style
+	quit          func() // ends the conversation
+	width, height atomic.Int32
+	unfinished    string
+	// prose is set while a reply is written, and inCode within its fenced blocks.
+	prose, inCode bool
+	spaced        bool // the last line was empty
+}
+
+type goneMsg struct{}
+
+// newScreen returns a screen whose program has yet to be run.
+func newScreen(in io.Reader, out io.Writer, quit func()) *screen {
+	s := &screen{style: term.StyleOf(out), quit: quit}
+	s.resize(0, 0)
+	s.program = tea.NewProgram(&model{screen: s}, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
+	return s
+}
+
+func (s *screen) resize(width, height int) {
+	s.width.Store(int32(max(cmp.Or(width, 80), 8)))
+	s.height.Store(int32(cmp.Or(height, 24)))
+}
+
+func (s *screen) size() (width, height int) { return int(s.width.Load()), int(s.height.Load()) }
+
+func (s *screen) send(msg tea.Msg) { s.program.Send(msg) }
+
+// Write takes escaped text.
+func (s *screen) Write(p []byte) (int, error) {
+	lines := strings.Split(s.unfinished+string(p), "\n")
+	if len(lines[len(lines)-1]) > maxOpenLine {
+		lines = append(lines, "")
+	}
+	width, height := s.size()
+	var finished []string
+	for _, line := range lines[:len(lines)-1] {
+		if s.prose && strings.HasPrefix(strings.TrimSpace(line), "```") {
+			s.inCode = !s.inCode
+		}
+		if line != "" || !s.spaced || s.prose {
+			finished = append(finished, s.breakAtWords(line, width)...)
+		}
+		s.spaced = line == ""
+	}
+	if last := lines[len(lines)-1]; last != s.unfinished {
+		s.unfinished = last
+		s.send(openLineMsg(s.breakAtWords(last, width)))
+	}
+	for _, batch := range batches(finished, width, max(height-liveRows(height), 1)) {
+		s.program.Println(cmp.Or(batch, " ")) // it would skip an empty line
+	}
+	return len(p), nil
+}
+
+// breakAtWords wraps prose. Code and long words, such as addresses, stay whole for copying.
+func (s *screen) breakAtWords(line string, width int) (rows []string) {
+	if !s.prose || s.inCode || strings.HasPrefix(line, "    ") || strings.Contains(line, "\t") {
+		return []string{line}
+	}
+	start, at, column := 0, 0, 0
+	for word := range strings.SplitSeq(line, " ") {
+		cells := ansi.StringWidthWc(word)
+		if column > 0 && cells > 0 && column+cells >= width {
+			rows, start, column = append(rows, line[start:at-1]), at, 0
+		}
+		at, column = at+len(word)+1, column+cells+1
+	}
+	return append(rows, line[start:])
+}
+
+// batches groups lines so that each group takes at most room rows, since more
+// would push the foot of the screen into the scrollback. Where it can, it leaves
+// tabs and wrapping to the terminal, so that text is copied as it was written.
+func batches(lines []string, width, room int) (groups []string) {
+	var group []string
+	used := 0
+	add := func(line string, rows int) {
+		if used+rows > room {
+			groups, group, used = append(groups, strings.Join(group, "\n")), nil, 0
+		}
+		group, used = append(group, line), used+rows
+	}
+	for _, line := range lines {
+		expanded := expandTabs(line)
+		cells := ansi.StringWidthWc(expanded)
+		if cells < width {
+			add(line, 1)
+			continue
+		}
+		// A wide character that wraps early can make more rows than the renderer counts.
+		if rows := wrap(expanded, width); len(rows) <= room && len(rows) == (cells+width-1)/width {
+			add(expanded, len(rows))
+		} else {
+			for _, row := range rows {
+				add(row, 1)
+			}
+		}
+	}
+	if group != nil {
+		groups = append(groups, strings.Join(group, "\n"))
+	}
+	return groups
+}
+
+func (s *screen) ask(ctx context.Context, kind questionKind, label string) (string, error) {
+	q := &question{kind, label, make(chan string, 1)}
+	s.send(q)
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case text, answered := <-q.answer:
+		if !answered {
+			return "", errDeclined
+		}
+		return text, nil
+	}
+}
+
+// work shows that do is at work, and lets Ctrl-C cancel its context.
+func (s *screen) work(ctx context.Context, do func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.send(workMsg(stop))
+	defer s.send(workMsg(nil))
+	return do(ctx)
+}
+
+// release gives the terminal to run, as an editor needs it.
+func (s *screen) release(ctx context.Context, run func() error) error {
+	h := &handover{run, make(chan error, 1)}
+	s.send(h)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-h.done:
+		return err
+	}
+}
+
+// A handover is a [tea.ExecCommand] that finds the terminal by itself.
+type handover struct {
+	run  func() error
+	done chan error
+}
+
+func (h *handover) Run() error        { return h.run() }
+func (*handover) SetStdin(io.Reader)  {}
+func (*handover) SetStdout(io.Writer) {}
+func (*handover) SetStderr(io.Writer) {}
+
+func (h *handover) finished(err error) tea.Msg {
+	h.done <- err
+	return nil
+}
