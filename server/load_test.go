@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -21,13 +22,22 @@ import (
 )
 
 // TestLoad streams PADDOCK_LOAD_RUNS runs at once, each of ten steps with a
-// model that takes 50 ms. The figures that it logs include its clients.
+// model that takes 50 ms. The clients are another process, so that the figures
+// that it logs are the server's.
 func TestLoad(t *testing.T) {
 	const steps = 10
 	runs, err := strconv.Atoi(cmp.Or(os.Getenv("PADDOCK_LOAD_RUNS"), "50"))
 	if err != nil {
 		t.Fatal(err)
 	}
+	if url := os.Getenv("PADDOCK_LOAD_URL"); url != "" {
+		(&rig{t: t, url: url, header: http.Header{}}).load(runs, steps)
+		return
+	}
+	quick := heartbeatInterval
+	t.Cleanup(func() { heartbeatInterval = quick })
+	heartbeatInterval = 5 * time.Second
+
 	var arrived atomic.Int64
 	together := make(chan struct{})
 	r := newRig(t, onSQLite(t), func(agent *paddock.Config, _ *Config) {
@@ -58,6 +68,25 @@ func TestLoad(t *testing.T) {
 	}
 	idleGoroutines, idleHeap, began := runtime.NumGoroutine(), heap(), time.Now()
 
+	clients := exec.Command(os.Args[0], "-test.run=^TestLoad$")
+	clients.Env = append(os.Environ(), "PADDOCK_LOAD_URL="+r.url)
+	if output, err := clients.CombinedOutput(); err != nil {
+		t.Fatalf("the clients: %v\n%s", err, output)
+	}
+	took := time.Since(began)
+
+	const slack = 20 // goroutines of the database's connections
+	r.until("the goroutines have ended", func() bool { return runtime.NumGoroutine() <= idleGoroutines+slack })
+	afterHeap := heap()
+	if afterHeap > idleHeap+16<<20 {
+		t.Errorf("the heap stays at %d MB, from %d MB", afterHeap>>20, idleHeap>>20)
+	}
+	status, _ := os.ReadFile("/proc/self/status") // where there is one
+	t.Logf("%d runs in %v; goroutines %d before and %d after; heap %d MB before and %d MB after; %s",
+		runs, took.Round(time.Millisecond), idleGoroutines, runtime.NumGoroutine(), idleHeap>>20, afterHeap>>20, regexp.MustCompile(`VmHWM:.*`).Find(status))
+}
+
+func (r *rig) load(runs, steps int) {
 	// For each step: the reply's text, call and end, and the result; a state after the reply, the write and the result.
 	want := fmt.Sprint(map[string]int{"metadata": 1, "messages": 4*steps + 2, "values": 3*steps + 2, "end": 1, "success": 1})
 	var clients sync.WaitGroup
@@ -65,7 +94,7 @@ func TestLoad(t *testing.T) {
 		clients.Go(func() {
 			response, err := r.send(fmt.Sprintf("POST /threads/%d/runs/stream", i), saying("go", "stream_mode", []string{"values", "messages-tuple"}))
 			if err != nil {
-				t.Error(err)
+				r.t.Error(err)
 				return
 			}
 			defer response.Body.Close()
@@ -81,16 +110,4 @@ func TestLoad(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	took := time.Since(began)
-
-	http.DefaultClient.CloseIdleConnections()
-	const slack = 20 // goroutines of the database's connections
-	r.until("the goroutines have ended", func() bool { return runtime.NumGoroutine() <= idleGoroutines+slack })
-	afterHeap := heap()
-	if afterHeap > idleHeap+16<<20 {
-		t.Errorf("the heap stays at %d MB, from %d MB", afterHeap>>20, idleHeap>>20)
-	}
-	status, _ := os.ReadFile("/proc/self/status") // where there is one
-	t.Logf("%d runs in %v; goroutines %d before and %d after; heap %d MB before and %d MB after; %s",
-		runs, took.Round(time.Millisecond), idleGoroutines, runtime.NumGoroutine(), idleHeap>>20, afterHeap>>20, regexp.MustCompile(`VmHWM:.*`).Find(status))
 }

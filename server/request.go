@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
 )
@@ -186,9 +188,9 @@ func (s *Server) bind(ctx context.Context, row storage.Thread, req *runRequest, 
 	if req.resumes() {
 		return s.bindResume(ctx, row, from, req, run)
 	}
-	// Clients name the latest checkpoint that they know. That is no wish to
-	// branch off what runs before this one.
-	if from < row.Head {
+	if branches, err := s.branches(ctx, row, from, req); err != nil {
+		return err
+	} else if branches {
 		run.From = from
 	}
 	if !req.hasInput() && row.Head == 0 {
@@ -200,6 +202,24 @@ func (s *Server) bind(ctx context.Context, row storage.Thread, req *runRequest, 
 		}
 	}
 	return nil
+}
+
+// branches reports whether a run wants to go back to a checkpoint. Clients name
+// the latest that they know with every prompt, which is no wish to drop a run
+// queued before theirs, or a file that was saved since.
+func (s *Server) branches(ctx context.Context, row storage.Thread, from int64, req *runRequest) (bool, error) {
+	if from == 0 || from == row.Head || !req.hasInput() {
+		return from != 0 && from != row.Head, nil
+	}
+	then, _, err := s.snapshot(ctx, row, from)
+	if err != nil {
+		return false, err
+	}
+	now, _, err := s.snapshot(ctx, row, 0)
+	if err != nil {
+		return false, err
+	}
+	return then.Run != now.Run || !slices.EqualFunc(then.Messages, now.Messages, func(a, b *llm.Message) bool { return a.ID == b.ID }), nil
 }
 
 // bindResume ties an answer to the one interrupt that its sender can have seen.

@@ -307,7 +307,7 @@ func (r *rig) prompts(thread string) string {
 	var said []any
 	messages, _ := r.values(thread).at("messages").value.([]any)
 	for _, message := range messages {
-		if m := (doc{message}); m.str("type") == "human" && m.str("additional_kwargs", "note") != "true" {
+		if (doc{message}).str("type") == "human" {
 			said = append(said, message)
 		}
 	}

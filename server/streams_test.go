@@ -54,6 +54,8 @@ func TestSubagentsStreamUnderNamespaces(t *testing.T) {
 	r.same("the child's interrupt", child.str(-1, "__interrupt__", 0, "id"), root.str("__interrupt__", 0, "id"))
 	r.same("the child's note at the root", root.str("files", "/notes/a.md", "content"), "note")
 	r.same("the root's messages", root.at("messages").each("type"), "human,ai")
+	task := r.ok("GET /threads/t/state", nil).at("tasks", -1)
+	r.same("its task", task.str("name")+":"+task.str("id")+task.str("path")+task.str("interrupts"), namespace+`["__pregel_push",0]`+root.str("__interrupt__"))
 
 	for _, f := range r.stream("POST /threads/t/runs/stream", resuming(deciding("approve"), "stream_mode", everyMode)) {
 		if strings.Contains(f.event, "|") {

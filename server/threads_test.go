@@ -64,6 +64,10 @@ func TestHistoryBranches(t *testing.T) {
 	}
 	page := r.ok("POST /threads/t/history", obj{"limit": 1, "before": obj{"configurable": history.at(2, "checkpoint").value}})
 	r.same("a later page", page.each("checkpoint_id"), history.str(3, "checkpoint_id"))
+
+	known := history.at(0, "checkpoint").value
+	r.ok("POST /threads/t/state", obj{"values": obj{"files": obj{"/saved.md": "saved"}}})
+	r.same("a file saved since", r.wait("t", saying("four", "checkpoint", known)).str("files", "/saved.md", "content"), "saved")
 	r.expect(http.StatusNotFound, "POST /threads/t/runs", saying("x", "checkpoint_id", wire.CheckpointID(9999)))
 	r.expect(http.StatusNotFound, "GET /threads/t/state/nonsense", nil)
 }

@@ -5,19 +5,24 @@ package stream
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 )
 
 // flushSize is how much a Writer holds back.
 const flushSize = 32 << 10
 
+// buffers are lent to a Writer between flushes only, since most streams are waiting most of the time.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // A Writer sends server-sent events, and gives up on a client that stops
 // reading. After an error it does nothing.
 type Writer struct {
 	w        http.ResponseWriter
 	patience time.Duration
-	pending  []byte
+	pending  *[]byte // nil if nothing is held back
 	err      error // in sending
 }
 
@@ -36,14 +41,17 @@ func (w *Writer) event(name string, id int64, data payload) error {
 	if w.err != nil {
 		return w.err
 	}
-	frame, err := data(append(append(append(w.pending, "event: "...), name...), "\ndata: "...))
+	if w.pending == nil {
+		w.pending = buffers.Get().(*[]byte)
+	}
+	frame, err := data(append(append(append(*w.pending, "event: "...), name...), "\ndata: "...))
 	if err != nil {
 		return err
 	}
 	if id >= 0 {
 		frame = strconv.AppendInt(append(frame, "\nid: "...), id, 10)
 	}
-	if w.pending = append(frame, "\n\n"...); len(w.pending) >= flushSize {
+	if *w.pending = append(frame, "\n\n"...); len(*w.pending) >= flushSize {
 		return w.Flush()
 	}
 	return nil
@@ -59,36 +67,36 @@ func (w *Writer) Fail(text string) {
 	}
 }
 
-// Send sends bytes as they are.
-func (w *Writer) Send(data []byte) error {
-	w.pending = append(w.pending, data...)
-	return w.Flush()
-}
-
 // Heartbeat tells the client, and any proxy, that the stream is alive.
 func (w *Writer) Heartbeat() error { return w.Send([]byte(": heartbeat\n\n")) }
 
 // Flush sends what is held back, and returns the first error so far.
-func (w *Writer) Flush() error {
-	if w.err != nil {
-		return w.err
-	}
+func (w *Writer) Flush() error { return w.Send(nil) }
+
+// Send sends what is held back, and then bytes as they are.
+func (w *Writer) Send(data []byte) error {
 	control := http.NewResponseController(w.w)
-	// The deadline is for each piece, so that a large state can cross a slow link.
-	for rest := w.pending; w.err == nil && len(rest) > 0; {
-		piece := rest[:min(len(rest), 8*flushSize)]
-		_ = control.SetWriteDeadline(time.Now().Add(w.patience)) // not every ResponseWriter has one
-		_, w.err = w.w.Write(piece)
-		rest = rest[len(piece):]
+	if held := w.pending; held != nil {
+		w.write(control, *held)
+		if w.pending, *held = nil, (*held)[:0]; cap(*held) <= 8*flushSize {
+			buffers.Put(held)
+		}
 	}
-	if w.err == nil {
+	if w.write(control, data); w.err == nil {
 		w.err = control.Flush()
 	}
 	if w.err == nil {
 		_ = control.SetWriteDeadline(time.Time{})
 	}
-	if w.pending = w.pending[:0]; cap(w.pending) > 2*flushSize {
-		w.pending = nil
-	}
 	return w.err
+}
+
+// write gives each piece its own deadline, so that a large state can cross a slow link.
+func (w *Writer) write(control *http.ResponseController, data []byte) {
+	for piece := range slices.Chunk(data, 8*flushSize) {
+		if w.err == nil {
+			_ = control.SetWriteDeadline(time.Now().Add(w.patience)) // not every ResponseWriter has one
+			_, w.err = w.w.Write(piece)
+		}
+	}
 }

@@ -129,6 +129,12 @@ func parseMessage(data json.RawMessage) (*llm.Message, error) {
 	if err != nil {
 		return nil, err
 	}
+	if paddock.IsNote(&llm.Message{ID: in.ID, Role: llm.User}) {
+		if in.Kwargs.Note == true {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("ids like %.40q are kept for Paddock's own notes", in.ID)
+	}
 	m := &llm.Message{ID: in.ID}
 	if m.Parts, err = parseContent(in.Content); err != nil {
 		return nil, err
@@ -156,13 +162,7 @@ func parseMessage(data json.RawMessage) (*llm.Message, error) {
 	default:
 		return nil, fmt.Errorf("the type %.40q is not human, ai or tool", kind)
 	}
-	switch {
-	case !paddock.IsNote(m):
-		return m, nil
-	case in.Kwargs.Note == true:
-		return nil, nil
-	}
-	return nil, fmt.Errorf("ids like %.40q are kept for Paddock's own notes", m.ID)
+	return m, nil
 }
 
 func parseContent(data json.RawMessage) (parts []llm.Part, err error) {

@@ -106,7 +106,9 @@ func Message(m *llm.Message, verdict *policy.Verdict) json.RawMessage {
 		return JSON(result)
 	default:
 		human := common("human", m)
-		human.Kwargs.Note = paddock.IsNote(m)
+		if paddock.IsNote(m) { // or front ends would show it as the user's own words
+			human.Type, human.Kwargs.Note = "system", true
+		}
 		return JSON(human)
 	}
 }

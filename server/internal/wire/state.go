@@ -2,6 +2,8 @@ package wire
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
@@ -42,7 +44,7 @@ func NewCheckpoint(thread, task string, position int64) *Checkpoint {
 type Task struct {
 	ID         string               `json:"id"`
 	Name       string               `json:"name"`
-	Path       []string             `json:"path"`
+	Path       []any                `json:"path"`
 	Error      *string              `json:"error"`
 	Interrupts []*paddock.Interrupt `json:"interrupts"`
 	Checkpoint any                  `json:"checkpoint"`
@@ -66,17 +68,50 @@ func NewState(thread *paddock.Thread, task string) State {
 		}
 	}
 
-	next := Task{ID: DerivedID(thread.ID + CheckpointID(thread.Checkpoint)), Name: NodeModel, Error: OrNull(thread.Error), Interrupts: state.Interrupts}
-	switch last := len(thread.Messages) - 1; {
-	case thread.Interrupt != nil && (task == "" || task == thread.Interrupt.Task):
-		state.Interrupts = []*paddock.Interrupt{thread.Interrupt}
-		next.ID, next.Name, next.Interrupts = DerivedID(thread.Interrupt.ID), NodeReview, state.Interrupts
-	case task != "" || !thread.Unfinished:
-		return state
-	case last >= 0 && thread.Messages[last].Role == llm.Assistant && len(thread.Messages[last].Calls) > 0:
-		next.Name = NodeTools
+	in := thread.Interrupt
+	step := func(id, name string) []Task {
+		return []Task{{ID: DerivedID(id), Name: name, Path: []any{"__pregel_pull", name}}}
 	}
-	next.Path = []string{"__pregel_pull", next.Name}
-	state.Next, state.Tasks = []string{next.Name}, []Task{next}
+	switch calls := openCalls(thread); {
+	case in != nil && in.Task == task:
+		state.Tasks = step(in.ID, NodeReview)
+	case task != "" || in == nil && !thread.Unfinished:
+		return state
+	case len(calls) > 0:
+		state.Tasks = calls
+	default:
+		state.Tasks = step(thread.ID+CheckpointID(thread.Checkpoint), NodeModel)
+	}
+	for i, next := range state.Tasks {
+		state.Next, state.Tasks[i].Interrupts = append(state.Next, next.Name), state.Interrupts
+	}
+	last := &state.Tasks[len(state.Tasks)-1]
+	if last.Error = OrNull(thread.Error); in != nil {
+		state.Interrupts = []*paddock.Interrupt{in}
+		last.Interrupts = state.Interrupts
+	}
 	return state
+}
+
+// openCalls returns a task for each call of the latest reply that has no result.
+// Clients find a subagent's namespace by its task's id and path, and look for an
+// interrupt on the last task, so the call that asks comes last.
+func openCalls(thread *paddock.Thread) (tasks []Task) {
+	answered := map[string]bool{}
+	for _, message := range slices.Backward(thread.Messages) {
+		if answered[message.CallID] = true; message.Role != llm.Assistant {
+			continue
+		}
+		var asking []Task
+		for i, call := range message.Calls {
+			task := Task{ID: strings.TrimPrefix(Namespace(call.ID), NodeTools+":"), Name: NodeTools, Path: []any{"__pregel_push", i}}
+			if thread.Interrupt != nil && thread.Interrupt.Task == call.ID {
+				asking = append(asking, task)
+			} else if !answered[call.ID] {
+				tasks = append(tasks, task)
+			}
+		}
+		return append(tasks, asking...)
+	}
+	return nil
 }
