@@ -64,7 +64,7 @@ func parseSkill(text string) (skill Skill, err error) {
 func frontMatter(text string) (string, error) {
 	var front strings.Builder
 	opened := false
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) { // to YAML, a lone CR ends a line
 		fence := strings.TrimRightFunc(line, unicode.IsSpace) == "---"
 		switch {
 		case front.Len()+len(line) > maxFrontMatter:

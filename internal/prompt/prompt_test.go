@@ -167,7 +167,7 @@ func skill(name, description string) string {
 func TestSkillsAreRereadAndLaterSourcesWin(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		in := Input{Skills: []string{"/ws/team/", "/ws/mine/pdf"}}
-		f.put(files{"/ws/team/old/SKILL.md": skill("old", "Old."), "/ws/team/pdf/SKILL.md": skill("pdf", "Theirs."), "/ws/mine/pdf/skill.md": skill("pdf", "Mine."), "/ws/team/README.md": ""})
+		f.put(files{"/ws/team/old/SKILL.md": skill("old", "Old."), "/ws/team/pdf/SKILL.md": skill("pdf", "Theirs."), "/ws/mine/pdf/skill.md": strings.ReplaceAll(skill("pdf", "Mine."), "\n", "\r"), "/ws/team/README.md": ""})
 		f.has(f.build(in).System, "- old (/ws/team/old/SKILL.md): Old.")
 		f.put(files{"/ws/team/new/SKILL.md": "\uFEFF" + strings.ReplaceAll(skill("new", "New."), "\n", "\r\n")}, "/ws/team/old")
 		p := f.build(in)
