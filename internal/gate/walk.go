@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"runtime"
 	"slices"
 	"sync"
@@ -26,6 +27,9 @@ type Entry interface {
 	// Use says that the entry's name goes into the call's result. A gated entry
 	// turns the view's verdict to Interrupt only by Use or Open.
 	Use()
+	// Hidden reports that the entry is a hard link to a file that the view may
+	// not read, or is gone. Unlike the rest of a walk, it may cost a look at the file.
+	Hidden() bool
 }
 
 // Walk calls fn for root and all that may be read below it. It reports links
@@ -147,6 +151,15 @@ type entry struct {
 func (e *entry) Path() string      { return e.named }
 func (e *entry) Type() fs.FileMode { return e.Mode.Type() }
 func (e *entry) Use()              { e.walker.view.noteGated(e.verdict) }
+
+func (e *entry) Hidden() bool {
+	v := e.walker.view
+	if e.above == nil || !e.Mode.IsRegular() || !v.readsRestricted() && !v.w.gate.index.hides() {
+		return false
+	}
+	stat, err := e.above.Stat(path.Base(e.path))
+	return err != nil || v.judgeHardLinks(e.verdict, item{Stat: stat, exists: true}).Mode > v.ceiling()
+}
 
 func (e *entry) Open() (io.ReadCloser, error) {
 	w := e.walker

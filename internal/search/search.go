@@ -40,7 +40,9 @@ func Glob(ctx context.Context, view *gate.View, scope Scope, limit int) (Result,
 	found := collector{limit: limit}
 	ignored, err := scope.walk(ctx, view, func(entry gate.Entry) error {
 		entry.Use()
-		found.add(File{Path: entry.Path()})
+		if found.needs(entry.Path()) && !entry.Hidden() {
+			found.add(File{Path: entry.Path()})
+		}
 		return nil
 	})
 	return found.result(ignored), err
