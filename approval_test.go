@@ -12,9 +12,11 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/tool"
 	"github.com/paddock/paddock/workspace"
 )
@@ -303,6 +305,9 @@ func TestACustomToolsWritesAreHeldAndItNeverReruns(t *testing.T) {
 		if runs.Load() != 1 || (r.file("/ws/free")+r.file("/ws/reports/a") == "12") != approved || strings.Contains(r.results()[0], "EXPORTED") != approved {
 			t.Errorf("after %s it ran %d times, with the result %q", decision.Type, runs.Load(), r.results())
 		}
+		if !approved {
+			r.wantResults("!This call ran")
+		}
 		r.wantAudit("pause export interrupt", "review export "+string(decision.Type), "call export "+string(decision.Type))
 	}
 }
@@ -330,4 +335,87 @@ func TestAGrantCoversOnlyWhatWasShown(t *testing.T) {
 	check(t, r.agent().Revoke(t.Context(), threadID, grant.ID, "reviewer"))
 	r.prompt("after revoking", paddock.Interrupted)
 	r.wantFile("/reports/a", "2")
+}
+
+func TestAnEditedCallOverwritesNothingThatChangedDuringThePause(t *testing.T) {
+	for path, want := range map[string]string{"/ws/reports/a": "!/ws/reports/a", "/ws/reports/b": "Wrote"} {
+		dir, mounts := disk(t, map[string]string{"reports/a": "old", "reports/b": "old"})
+		r := newRig(t, paddock.Config{Mounts: mounts, Permissions: gatedReports, Model: script.New(calls(write("/ws/reports/a", "ours")), done)})
+		r.prompt("go", paddock.Interrupted)
+		put(t, filepath.Join(dir, "reports", "a"), "theirs")
+		r.answer(paddock.Finished, paddock.Decision{Type: paddock.Edit, Args: calling(write(path, "edited")).Calls[0].Args})
+		r.wantResults(want)
+		r.wantFile("/ws/reports/a", "theirs")
+	}
+}
+
+func TestAnApprovalDoesNotFollowALinkToAnotherFile(t *testing.T) {
+	for name, call := range map[string]script.Call{"read": read("/ws/link"), "write": write("/ws/link", "ours")} {
+		t.Run(name, func(t *testing.T) {
+			dir, mounts := disk(t, map[string]string{"hr/a": "shown", "hr/b": "MARK"})
+			point := func(target string) {
+				check(t, os.Symlink(target, filepath.Join(dir, "new")))
+				check(t, os.Rename(filepath.Join(dir, "new"), filepath.Join(dir, "link")))
+			}
+			r := newRig(t, paddock.Config{
+				Mounts: mounts, Permissions: []policy.Rule{rule(policy.Read|policy.Write, policy.Interrupt, "/ws/hr/**")}, Model: script.New(calls(call), done),
+			})
+			point("hr/a")
+			first := r.prompt("go", paddock.Interrupted).Interrupt.Actions[0]
+			point("hr/b")
+			second := r.answer(paddock.Interrupted, paddock.Decision{Type: paddock.Approve, Remember: true}).Interrupt.Actions[0]
+			if !strings.Contains(first.Grant, "/ws/hr/a") || !strings.Contains(second.Description, "/ws/hr/b") {
+				t.Errorf("asked %+v, then %+v", first, second)
+			}
+			r.wantResults()
+			r.wantFile("/ws/hr/b", "MARK")
+			r.answer(paddock.Finished, approve)
+		})
+	}
+}
+
+// A hookedBackend calls its hook whenever a file is looked at.
+type hookedBackend struct {
+	backend.Backend
+	hook func()
+}
+
+type hookedFS struct {
+	backend.FS
+	hook func()
+}
+
+func (b *hookedBackend) Open(ctx context.Context, session backend.Session) (backend.FS, error) {
+	files, err := b.Backend.Open(ctx, session)
+	return hookedFS{files, b.hook}, err
+}
+
+func (f hookedFS) Stat(ctx context.Context, name string) (backend.Info, error) {
+	f.hook()
+	return f.FS.Stat(ctx, name)
+}
+
+func TestACancelDoesNotCostApprovedWrites(t *testing.T) {
+	export := tool.Func("export", "Writes files.", func(ctx context.Context, _ struct{}) (string, error) {
+		files := workspace.From(ctx)
+		return "EXPORTED", errors.Join(files.WriteFile(ctx, "/reports/a", []byte("1")), files.WriteFile(ctx, "/reports/b", []byte("2")))
+	})
+	db := store.Memory()
+	reports := &hookedBackend{backend.Store(db, "reports"), func() {}}
+	r := newRig(t, paddock.Config{
+		Store: db, Mounts: []backend.Mount{{Path: "/reports", Backend: reports}}, Permissions: gatedReports,
+		Tools: []tool.Tool{export}, Model: script.New(calls(script.Call{Name: "export"}), done),
+	})
+	pending := r.prompt("go", paddock.Interrupted).Interrupt
+
+	ctx, cancel := context.WithCancel(t.Context())
+	reports.hook = cancel
+	run, err := r.agent().Resume(ctx, paddock.Answer{Thread: threadID, Interrupt: pending.ID, Decisions: []paddock.Decision{approve}})
+	check(t, err)
+	r.wait(run, paddock.Cancelled)
+	r.wantResults()
+
+	r.prompt("", paddock.Finished)
+	r.wantResults("EXPORTED")
+	r.wantFile("/reports/b", "2")
 }

@@ -24,7 +24,7 @@ func (c *activeCall) vet() (*boundTool, policy.Verdict, error) {
 	t := w.tools[c.call.Name]
 	switch {
 	case c.call.Malformed != "":
-		return nil, unruled, errors.New(c.call.Malformed)
+		return nil, unruled, &call.QuotingError{Reason: "the call is malformed. ", Quote: c.call.Malformed}
 	case t == nil:
 		return nil, unruled, unknownName("tool", c.call.Name, w.prompt.Tools)
 	case c.decision == nil && peek(w.log, func(state *thread.State) bool { return state.Conversation(w.task).WasRejected(c.call) }):
@@ -96,8 +96,7 @@ func (c *activeCall) askAbout(t *boundTool, screened policy.Verdict, tried attem
 // unless a person has answered it.
 func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *thread.Ask {
 	c.verdict = verdict
-	// An edit approves the arguments that the person wrote, but not another tool.
-	if verdict.Mode != policy.Interrupt || c.decided(Approve) || c.decided(Edit) && c.call.Name == c.asked.Call.Name {
+	if verdict.Mode != policy.Interrupt || c.isApproved() {
 		return nil
 	}
 	grant := c.grantFor(verdict)
@@ -106,7 +105,7 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 		return nil
 	}
 
-	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Grant: grant, Description: c.call.Name + " needs approval under " + verdict.Rule}
+	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Target: c.target, Grant: grant, Description: c.call.Name + " needs approval under " + verdict.Rule}
 	if verdict.Path != "" {
 		ask.Description = fmt.Sprintf("%s would %s %s, which needs approval under %s", c.call.Name, verdict.Op, verdict.Path, verdict.Rule)
 	}
@@ -120,6 +119,9 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 			ask.Description = review.Description
 		}
 	}
+	if c.target != "" {
+		ask.Description += " (a link leads to " + c.target + ")"
+	}
 	if len(allowed) == 0 {
 		allowed = []DecisionType{Reject}
 	}
@@ -128,6 +130,14 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 	}
 	ask.Allowed = convert(allowed, func(d DecisionType) string { return string(d) })
 	return ask
+}
+
+// isApproved reports whether a person's decision covers the call as it now
+// stands. An edit approves the arguments that they wrote, but not another tool,
+// and nothing approves a link to a file that they were not shown.
+func (c *activeCall) isApproved() bool {
+	decided := c.decided(Approve) || c.decided(Edit) && c.call.Name == c.asked.Call.Name
+	return decided && (c.target == "" || c.target == c.asked.Target)
 }
 
 // hold returns the question on writes that a call has already made to its view.
@@ -147,6 +157,7 @@ func (c *activeCall) park(ask *thread.Ask) error {
 
 // checkUnchanged makes sure that an approved file tool still starts from what
 // the reviewer saw, or from what earlier calls of its own turn made of that.
+// An edited call may also write files that they were not shown.
 func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet) error {
 	shown, w := c.asked.Set, c.worker
 	if set.Len() == 0 || shown != nil && shown.ID == set.ID {
@@ -162,13 +173,13 @@ func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet
 		}
 		return version{path, *node}
 	}
-	expected := map[version]bool{}
+	expected, seen := map[version]bool{}, map[string]bool{}
 	if shown != nil {
 		for change, err := range gate.Changes(ctx, w.log, *shown) {
 			if err != nil {
 				return err
 			}
-			expected[versionOf(change.Path, change.Before)] = true
+			expected[versionOf(change.Path, change.Before)], seen[change.Path] = true, true
 		}
 	}
 	for _, own := range w.turnWrites() {
@@ -186,7 +197,8 @@ func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet
 			return err
 		}
 		newFolder := change.Before == nil && change.After.Kind == workspace.Dir
-		if !newFolder && !expected[versionOf(change.Path, change.Before)] {
+		chosen := c.decided(Edit) && !seen[change.Path]
+		if !newFolder && !chosen && !expected[versionOf(change.Path, change.Before)] {
 			conflict.Paths = append(conflict.Paths, change.Path)
 		}
 	}

@@ -32,6 +32,7 @@ type activeCall struct {
 	verdict  policy.Verdict
 	began    time.Time
 	touched  []string
+	target   string // see thread.Ask
 	exitCode *int
 	output   json.RawMessage
 	// halt is set by a subagent that leaves the call open, whatever middleware returns.
@@ -108,8 +109,8 @@ func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, screened
 	if ask := c.askAbout(t, screened, tried); ask != nil {
 		return c.park(ask)
 	}
-	if tried.err == nil && c.decided(Approve) {
-		tried.err = c.checkUnchanged(ctx, tried.Set)
+	if tried.err == nil && c.decision != nil {
+		tried.err = c.checkUnchanged(context.WithoutCancel(ctx), tried.Set)
 	}
 	if tried.err != nil {
 		return c.finish(ctx, nil, tried.err)
@@ -189,7 +190,7 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	if tried.err == nil {
 		tried.Staged, tried.err = view.Seal(context.WithoutCancel(ctx))
 	}
-	tried.verdict, c.touched = view.Verdict(), view.Touched()
+	tried.verdict, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
 	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Staged.Verdict}) {
 		if met.Mode > tried.verdict.Mode {
 			tried.verdict = met

@@ -153,3 +153,28 @@ func TestAWindowTooSmallForThePromptSaysSo(t *testing.T) {
 	_, err := r.start(paddock.Request{Prompt: "go"}).Wait()
 	wantError(t, err, "1000 tokens is too small", "larger window")
 }
+
+func TestStatingTheWindowReplacesALearnedOne(t *testing.T) {
+	refused, summaries := false, 0
+	model := modelFunc{generate: func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
+		if len(req.Tools) == 0 {
+			summaries++
+		} else if !refused {
+			refused = true
+			return nil, llm.ErrContextOverflow
+		}
+		return say("ok"), nil
+	}}
+	r, long := newRig(t, paddock.Config{Model: model}), strings.Repeat("word ", 4_000)
+	r.prompt(long, paddock.Finished)
+
+	model.window, summaries = 200_000, 0
+	r.cfg.Model = model
+	r.prompt(long+long, paddock.Finished)
+	r.prompt(long+long, paddock.Finished)
+	for path := range r.thread().Files {
+		if summaries > 0 || strings.Contains(path, "prompt-") {
+			t.Fatalf("the old window still binds: %d summaries, and %s", summaries, path)
+		}
+	}
+}

@@ -56,3 +56,14 @@ func TestAnUnconfinedShellAsksEveryTime(t *testing.T) {
 		t.Errorf("got %+v", action)
 	}
 }
+
+func TestACommandThatKeepsFailingEndsTheRun(t *testing.T) {
+	_, mounts := disk(t, nil)
+	fail := calls(execute("false"))
+	r := newRig(t, paddock.Config{
+		Mounts: mounts, Sandbox: needSandbox(t), Limits: paddock.Limits{Repeats: 2},
+		Model: script.New(fail, calls(write("/ws/mend", "x")), fail, fail, done),
+	})
+	r.prompt("go", paddock.Failed)
+	r.wantResults("code 1", "Wrote", "code 1", "code 1")
+}

@@ -61,6 +61,9 @@ func (c *activeCall) grantFor(verdict policy.Verdict) *thread.Grant {
 			scope = "exactly the command " + args.Command
 		}
 	}
+	if c.target != "" {
+		covered, scope = covered+"\x00"+c.target, scope+", while it leads to "+c.target
+	}
 	if c.worker.subagent != "" {
 		scope += ", by " + c.worker.subagent
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -313,5 +314,39 @@ func TestStructuredOutputIsValidatedWithABoundedRetry(t *testing.T) {
 	result, err := r.start(paddock.Request{Prompt: "go"}).Wait()
 	if wantError(t, err, "3 tries", "feet"); result.Output != nil {
 		t.Errorf("a failed run gave %s", result.Output)
+	}
+}
+
+func TestErrorsQuoteFilesToTheModelButNotToTheAuditLog(t *testing.T) {
+	_, mounts := disk(t, map[string]string{"a": "one\n  MARK\n"})
+	r := newRig(t, paddock.Config{Mounts: mounts, Model: modelFunc{generate: func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
+		if len(req.Messages) > 1 {
+			return say("done"), nil
+		}
+		reply := calling(edit("/ws/a", "one\ntwo", "x"), edit("/ws/a", "one MARK", "x"), write("/ws/b", ""))
+		reply.Calls[2].Malformed = `{"content": "MARK is not JSON`
+		return reply, nil
+	}}})
+	r.prompt("go", paddock.Finished)
+	r.wantResults("!MARK", "!MARK", "!MARK")
+	for _, record := range r.audit() {
+		if record.Detail == "" || strings.Contains(record.Detail, "MARK") {
+			t.Errorf("the audit log says %q", record.Detail)
+		}
+	}
+}
+
+func TestNoListingNamesAHardLinkToADeniedFile(t *testing.T) {
+	dir, mounts := disk(t, map[string]string{"vault/key": "x", "open": "x"})
+	check(t, os.Link(filepath.Join(dir, "vault", "key"), filepath.Join(dir, "MARK")))
+	r := newRig(t, paddock.Config{Mounts: mounts, Permissions: []policy.Rule{rule(policy.Read, policy.Deny, "/ws/vault/**")}, Model: script.New(calls(
+		script.Call{Name: "ls", Args: args{"path": "/ws"}},
+		script.Call{Name: "glob", Args: args{"pattern": "*"}},
+		script.Call{Name: "grep", Args: args{"pattern": "x"}},
+	), done)})
+	r.prompt("go", paddock.Finished)
+	r.wantResults("/ws/open", "/ws/open", "/ws/open")
+	if results := strings.Join(r.results(), "\n"); strings.Contains(results, "MARK") {
+		t.Errorf("the results are %q", results)
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/call"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/prompt"
 	"github.com/paddock/paddock/internal/thread"
@@ -31,6 +33,10 @@ func (c *activeCall) land(ctx context.Context, set workspace.ChangeSet, approved
 	})
 	if err == nil {
 		return nil
+	}
+	// The call stays open, so that a cancel does not cost what a person approved.
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		return context.Cause(ctx)
 	}
 	if c.started || c.asked != nil && c.asked.Held != nil {
 		return c.finish(ctx, parts, fmt.Errorf("the call ran, but none of its writes were kept: %w", err))
@@ -56,6 +62,9 @@ func (c *activeCall) finish(ctx context.Context, parts []llm.Part, err error) er
 // reject records a person's refusal, or with no reason the repeat of one.
 func (c *activeCall) reject(reason string) {
 	text := "A person rejected this call, and nothing was changed. Their reason: " + reason + "\nDo not make the same call again."
+	if c.asked != nil && c.asked.Held != nil {
+		text = "This call ran, but a person rejected its writes, so none was kept. Their reason: " + reason + "\nDo not make the same call again."
+	}
 	if reason == "" {
 		text = errRejectedBefore.Error()
 		c.verdict = policy.Verdict{Mode: policy.Deny, Rule: "a person's earlier rejection of the same call"}
@@ -103,7 +112,7 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 
 func (c *activeCall) entry(parts []llm.Part, failed bool) *thread.Entry {
 	verdict := c.verdict
-	return c.worker.own(&thread.Entry{Kind: thread.Said, Verdict: &verdict, Message: &llm.Message{
+	return c.worker.own(&thread.Entry{Kind: thread.Said, Verdict: &verdict, ExitCode: c.exitCode, Message: &llm.Message{
 		ID: newID(), Role: llm.Tool, CallID: c.proposed.ID, ToolName: c.proposed.Name, Parts: parts, Failed: failed,
 	}})
 }
@@ -169,6 +178,9 @@ func (c *activeCall) outcome(result *thread.Entry, err error) audit.Record {
 	record.Outcome, record.DurationMS, record.ResultHash = outcomeOK, millisecondsSince(c.began), thread.Hash(result.Message.Text())
 	if err != nil {
 		record.Outcome, record.Detail = outcomeError, err.Error()
+	}
+	if quoting, ok := errors.AsType[*call.QuotingError](err); ok {
+		record.Detail = strings.Replace(record.Detail, quoting.Quote, "[left out]", 1)
 	}
 	return record
 }

@@ -47,7 +47,7 @@ func (w *worker) step(ctx context.Context) error {
 		if !errors.Is(err, llm.ErrContextOverflow) || overflows == maxOverflows {
 			return err
 		}
-		learned = thread.Window{Model: w.model.Name, Tokens: min(budget.Window, c.Tokens(budget.Fixed)) * 9 / 10}
+		learned = thread.Window{Model: w.model.Name, Stated: w.model.ContextWindow, Tokens: min(budget.Window, c.Tokens(budget.Fixed)) * 9 / 10}
 		w.warn("The model's window is smaller than expected, so the conversation was compacted. Set the model's context_window to avoid the refused request.")
 	}
 }

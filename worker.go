@@ -110,7 +110,7 @@ func (w *worker) conversation() thread.Conversation {
 }
 
 func (w *worker) budget(learned thread.Window) window.Budget {
-	if learned.Model != w.model.Name {
+	if learned.Model != w.model.Name || learned.Stated != w.model.ContextWindow {
 		learned.Tokens = 0
 	}
 	return window.For(w.model, learned.Tokens, w.toolTokens+len(w.system)/window.BytesPerToken)

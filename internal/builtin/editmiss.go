@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/paddock/paddock/internal/call"
 )
 
 // checkCharset refuses to put UTF-8 into a file that is in some other encoding.
@@ -46,8 +48,10 @@ func explainMiss(text, old string) error {
 		return errors.New(miss + ": \uFFFD stands for bytes that are not UTF-8, so name only the text beside them")
 	}
 	if start, end, ok := findIgnoringSpace(text, old); ok {
-		return fmt.Errorf("%s, but at line %d it differs only in white space. The file has: %.600q",
-			miss, lineAt(text, start), text[strings.LastIndexByte(text[:start], '\n')+1:end])
+		return &call.QuotingError{
+			Reason: fmt.Sprintf("%s, but at line %d it differs only in white space. The file has: ", miss, lineAt(text, start)),
+			Quote:  fmt.Sprintf("%.600q", text[strings.LastIndexByte(text[:start], '\n')+1:end]),
+		}
 	}
 	if _, _, ok := findIgnoringSpace(text, withoutLineNumbers(old)); ok {
 		return errors.New(miss + ": leave out the line numbers, which read_file adds")
@@ -56,7 +60,10 @@ func explainMiss(text, old string) error {
 		if start := strings.Index(text, first+"\n"); start >= 0 {
 			same, _ := sharedEnds(old, text[start:])
 			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:start+same], '\n')+1:], "\n")
-			return fmt.Errorf("%s. Its beginning is at line %d, but line %d is: %.300q", miss, lineAt(text, start), lineAt(text, start+same), line)
+			return &call.QuotingError{
+				Reason: fmt.Sprintf("%s. Its beginning is at line %d, but line %d is: ", miss, lineAt(text, start), lineAt(text, start+same)),
+				Quote:  fmt.Sprintf("%.300q", line),
+			}
 		}
 	}
 	return errors.New(miss + ". Read the file again and copy the text exactly")

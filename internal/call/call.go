@@ -33,6 +33,12 @@ type Screener interface {
 	Screen(args json.RawMessage) (verdict policy.Verdict, decided bool)
 }
 
+// A QuotingError shows the model a piece of a file or of its own arguments,
+// which the audit log leaves out.
+type QuotingError struct{ Reason, Quote string }
+
+func (e *QuotingError) Error() string { return e.Reason + e.Quote }
+
 type key struct{}
 
 // With returns a context that carries c.

@@ -30,7 +30,7 @@ func (v *View) find(ctx context.Context, op, path string) (place, error) {
 	if err == nil && op != "open" && p.verdict.Mode != policy.Allow && p.path == name {
 		p, err = v.asAncestor(ctx, p)
 	}
-	if refused := v.admit(p.verdict); refused != nil {
+	if refused := v.admit(p); refused != nil {
 		return p, refused
 	}
 	if err == nil && !p.exists {

@@ -25,7 +25,7 @@ func (v *View) Remove(ctx context.Context, path string) error {
 	if root.verdict, err = v.doom(ctx, root, &doomed); err != nil {
 		return err
 	}
-	if err := v.admit(root.verdict); err != nil {
+	if err := v.admit(root); err != nil {
 		return err
 	}
 	if !root.exists {

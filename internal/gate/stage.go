@@ -49,7 +49,7 @@ func (v *View) Write(ctx context.Context, path string, content io.Reader) error 
 	file := &node{Kind: fileKind, Mode: filePerm}
 	if p.verdict.Mode != policy.Deny {
 		if p.isDir() {
-			return errors.Join(v.admit(p.verdict), pathError("write", name, syscall.EISDIR))
+			return errors.Join(v.admit(p), pathError("write", name, syscall.EISDIR))
 		}
 		if p.exists {
 			file.Mode = p.Mode.Perm()
@@ -58,7 +58,7 @@ func (v *View) Write(ctx context.Context, path string, content io.Reader) error 
 			return err
 		}
 	}
-	if err := v.admit(p.verdict); err != nil {
+	if err := v.admit(p); err != nil {
 		return err
 	}
 	return renamed(v.put(ctx, p, file, content), name)

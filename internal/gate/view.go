@@ -40,6 +40,7 @@ type View struct {
 	mu       sync.RWMutex
 	verdict  policy.Verdict
 	touched  []string
+	target   string
 	seen     map[string]version // the files that were read whole
 	staged   map[string]*draft
 	stagedIn map[string][]string // by directory
@@ -94,6 +95,14 @@ func (v *View) Touched() []string {
 	return slices.Clone(v.touched)
 }
 
+// Target returns where symbolic links led the call from a path that it named,
+// or "" if it passed none.
+func (v *View) Target() string {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.target
+}
+
 func (v *View) note(verdict policy.Verdict) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -101,7 +110,8 @@ func (v *View) note(verdict policy.Verdict) {
 }
 
 // admit records the verdict for a path that the call named, and returns its refusal, if any.
-func (v *View) admit(verdict policy.Verdict) error {
+func (v *View) admit(p place) error {
+	verdict := p.verdict
 	err := v.refusal(verdict)
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -109,6 +119,9 @@ func (v *View) admit(verdict policy.Verdict) error {
 		verdict.Mode = policy.Deny
 	} else if len(v.touched) < maxTouched && !slices.Contains(v.touched, verdict.Path) {
 		v.touched = append(v.touched, verdict.Path)
+	}
+	if err == nil && v.target == "" && p.path != p.named {
+		v.target = p.path
 	}
 	v.verdict = stricter(v.verdict, verdict)
 	return err

@@ -192,7 +192,7 @@ func (c *Conversation) answer(entry *Entry) {
 // count tracks repeats. A success clears failures, since it may have mended
 // their cause, but nothing short of a new prompt clears a rejection.
 func (c *Conversation) count(entry *Entry) {
-	if !entry.Message.Failed {
+	if !entry.Message.Failed && (entry.ExitCode == nil || *entry.ExitCode == 0) {
 		clear(c.failures)
 		return
 	}

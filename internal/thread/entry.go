@@ -22,7 +22,7 @@ const (
 	Branched  Kind = "branch"   // Parent
 	Updated   Kind = "update"   // none: it closes what a person did between runs
 	Prepared  Kind = "loaded"   // Loaded
-	Said      Kind = "message"  // Message, Shown; for a result Verdict, Rejected, Nested, Output
+	Said      Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
 	Planned   Kind = "todos"    // Todos
 	Compacted Kind = "compact"  // Message, Cut, Window, Usage
 	Started   Kind = "start"    // Call: a call with effects is under way
@@ -57,6 +57,7 @@ type Entry struct {
 	Shown    *llm.Message    `json:"shown,omitempty"`
 	Verdict  *policy.Verdict `json:"verdict,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`
+	ExitCode *int            `json:"exit_code,omitempty"`
 	// Nested is the hash of the folder instructions that a result brought in.
 	Nested string          `json:"nested,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
@@ -102,6 +103,8 @@ type End struct {
 type Window struct {
 	Model  string `json:"model"`
 	Tokens int    `json:"tokens"`
+	// Stated is the size that the model then claimed, or zero for none.
+	Stated int `json:"stated,omitempty"`
 }
 
 // A Todo is an item of a plan.
@@ -141,6 +144,8 @@ type Ask struct {
 	Verdict     policy.Verdict       `json:"verdict"`
 	Allowed     []string             `json:"allowed"`
 	Set         *workspace.ChangeSet `json:"set,omitempty"`
+	// Target is where symbolic links led from the call's path, if it has any.
+	Target string `json:"target,omitempty"`
 	// Held is set when the call has run and only Set waits.
 	Held *Held `json:"held,omitempty"`
 	// Grant is what remembering an approval would allow.

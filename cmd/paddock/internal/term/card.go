@@ -45,7 +45,7 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 	}
 	fmt.Fprintf(w, "\n%s %s\n", style.Yellow(title+":"), style.Bold(Call(action.Tool, action.Args)))
 	fmt.Fprintf(w, "  Asked by: %s\n", Line(action.Verdict.Rule))
-	if note, _, _ := strings.Cut(action.Description, "\n"); note != "" && !strings.Contains(note, action.Verdict.Rule) {
+	if note, _, _ := strings.Cut(action.Description, "\n"); note != "" && !action.Held && !strings.HasSuffix(note, action.Verdict.Rule) {
 		fmt.Fprintf(w, "  %s\n", Line(note))
 	}
 	if action.Held {
