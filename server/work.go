@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		server: s, job: job, agent: s.agents[job.Agent], stop: stop, before: -1,
 		begin: queue.Begin{Attempt: job.Attempt, Agent: job.Agent, Assistant: job.Assistant},
 	}
-	ctx := context.WithoutCancel(stop)
+	ctx := thread.WithMandate(context.WithoutCancel(stop), job.Check)
 	var result paddock.Result
 	var err error
 	if around := s.cfg.AroundRun; around != nil {

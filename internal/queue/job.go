@@ -28,6 +28,7 @@ const MaxTakeovers = 5
 type Job struct {
 	Run
 	id        string
+	reserved  time.Time
 	ctx       context.Context
 	interrupt context.CancelCauseFunc
 	// feed is set, under the queue's lock, once the run is claimed.
@@ -48,7 +49,7 @@ func (q *Queue) reserve(id string) (*Job, error) {
 		q.starved = true
 		return nil, nil
 	}
-	job := &Job{id: id, queue: q}
+	job := &Job{id: id, queue: q, reserved: time.Now()}
 	job.ctx, job.interrupt = context.WithCancelCause(context.Background())
 	q.jobs[id] = job
 	q.jobsDone.Add(1)
@@ -91,6 +92,24 @@ func (q *Queue) launch(job *Job, run *Run, turn int64) {
 		}
 	}()
 }
+
+// Check fails with [storage.ErrLeaseLost] if the run has passed to another
+// attempt, as it may while this instance is frozen. The answer holds for as
+// long as the caller has the thread's lease.
+func (job *Job) Check(ctx context.Context) error {
+	q := job.queue
+	if time.Since(job.reserved) < silentPolls*q.Poll/2 { // no claim is suspected so soon
+		return nil
+	}
+	ours, err := sqlstore.One(ctx, q.DB, sqlstore.Column[bool], `SELECT EXISTS (SELECT 1 FROM server_runs`+fence+`)`, job.ID, job.Attempt)
+	if err == nil && !ours {
+		return storage.ErrLeaseLost
+	}
+	return err
+}
+
+// fence selects a run's row while it belongs to the attempt numbered $2.
+const fence = ` WHERE id = $1 AND epoch = $2 AND status = 'running' AND worker <> ''`
 
 func (job *Job) obey(action Strategy) {
 	switch action {
@@ -160,7 +179,6 @@ func (job *Job) conclude(ctx context.Context, tx sqlstore.Querier, events []*Eve
 	if err := job.feed.store(ctx, tx, events, data); err != nil {
 		return false, false, err
 	}
-	const fence = ` WHERE id = $1 AND epoch = $2 AND status = 'running' AND worker <> ''`
 	var n int64
 	switch {
 	case end == nil:

@@ -35,6 +35,15 @@ type Log struct {
 	err                    error
 }
 
+type mandateKey struct{}
+
+// WithMandate returns a context under which a thread opens only if check passes
+// once it is leased. A caller whose right to work on the thread can pass to
+// another process, while it holds no lease, needs that.
+func WithMandate(ctx context.Context, check func(context.Context) error) context.Context {
+	return context.WithValue(ctx, mandateKey{}, check)
+}
+
 // Open leases a thread and reads its history.
 func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
 	lease, err := c.db.Acquire(ctx, id)
@@ -42,6 +51,9 @@ func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
 		return nil, err
 	}
 	history, err := c.Take(ctx, lease.Thread)
+	if check, ok := ctx.Value(mandateKey{}).(func(context.Context) error); ok && err == nil {
+		err = check(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.db.Release(context.WithoutCancel(ctx), lease))
 	}
