@@ -93,7 +93,7 @@ type sandboxSection struct {
 	Enabled    *bool             `yaml:"enabled" doc:"Default: true, if there is a sandbox section."`
 	Workdir    string            `yaml:"workdir" doc:"Where commands start. Default: /workspace, or else a disk mount."`
 	Timeout    units.Duration    `yaml:"timeout" doc:"The longest that a command may run. Default: 2m."`
-	Scratch    []string          `yaml:"scratch" doc:"Patterns that commands may write whatever the rules say. What they write there is not kept."`
+	Scratch    []string          `yaml:"scratch" doc:"Patterns that commands may write whatever the rules say. Only later commands see what they write there."`
 	Commands   commands          `yaml:"commands" doc:"Commands by their leading words."`
 	Env        map[string]string `yaml:"env" doc:"Added to the commands' environment."`
 	Expose     []string          `yaml:"expose" doc:"Host paths that commands may read."`
