@@ -39,7 +39,8 @@ type Config struct {
 
 	// Scratch holds patterns of workspace paths, such as build output, that
 	// commands may write whatever the rules say. What they write there is not
-	// judged and not kept: it lasts until the command ends.
+	// judged and never reaches the real files. On disk mounts it is kept in
+	// CacheDir, for later commands of the same user under the same rules.
 	Scratch []string
 	// Expose holds absolute host paths that commands may read, beside the
 	// system's directories and the toolchains on PATH.
@@ -62,8 +63,8 @@ type Config struct {
 	// bind them, and each one waits for approval.
 	Unconfined bool
 
-	// CacheDir is the host folder where build caches outlive a command. If it
-	// is empty, every command starts with an empty cache.
+	// CacheDir is the host folder where build caches and scratch space outlive
+	// a command. If it is empty, every command starts without either.
 	CacheDir string
 	// Launcher is [Namespaces] or [Bubblewrap]. The default is the first that works.
 	Launcher string

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -122,8 +121,8 @@ func (r *changeReader) entry(p string, info fs.FileInfo, parentExisted, opaque b
 			return err
 		}
 	}
-	whiteout := info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == 0
-	if c.Before != nil && (whiteout || c.Before.IsDir() != info.IsDir()) {
+	removed := isWhiteout(info.Mode())
+	if c.Before != nil && (removed || c.Before.IsDir() != info.IsDir()) {
 		if r.points[p] {
 			return nil // the command saw the sandbox's entry, not the tree's
 		}
@@ -131,12 +130,12 @@ func (r *changeReader) entry(p string, info fs.FileInfo, parentExisted, opaque b
 		if err != nil {
 			return err
 		}
-		if !gone && !whiteout {
+		if !gone && !removed {
 			return fmt.Errorf("the directory %s cannot be replaced by a file", p)
 		}
 		c.Before = nil
 	}
-	if whiteout {
+	if removed {
 		return nil
 	}
 	if !info.IsDir() {

@@ -7,6 +7,7 @@
 //
 //	upper   what the command wrote
 //	points  mount points and links for the system's directories
+//	scratch what earlier commands left in scratch space, if anything
 //	hide    a whiteout for each hidden name
 //	lower   a host directory, or a copy of files that are not on disk
 package jail

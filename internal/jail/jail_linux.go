@@ -3,7 +3,7 @@ package jail
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -147,7 +147,7 @@ func (j *Jail) Run(ctx context.Context, c Command) (code int, err error) {
 	})
 
 	written := j.meter()
-	_ = json.NewEncoder(j.spec).Encode(spec) // if the process is gone, its report says why
+	_ = gob.NewEncoder(j.spec).Encode(spec) // if the process is gone, its report says why
 	_, socket, err := j.expect(boot.Started)
 	if err != nil {
 		return 0, cmp.Or(context.Cause(ctx), j.explain(err))

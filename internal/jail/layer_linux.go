@@ -21,6 +21,7 @@ type Layer struct {
 	jail     *Jail
 	name     string // its directory in the stage
 	source   string // Lower, as the launcher finds it
+	scratch  string // where the launcher finds the scratch part, if there is one
 	writable bool
 	hidden   map[string]bool
 	found    map[string]fs.FileInfo // what lookup has seen
@@ -34,8 +35,15 @@ func (l *Layer) Hide(p string) error {
 	if err := l.mirrorDirs("hide", path.Dir(p)); err != nil {
 		return err
 	}
-	return os.NewSyscallError("making a whiteout", unix.Mknod(l.staged("hide", p), unix.S_IFCHR, 0))
+	return whiteout(l.staged("hide", p))
 }
+
+func whiteout(name string) error {
+	return os.NewSyscallError("making a whiteout", unix.Mknod(name, unix.S_IFCHR, 0))
+}
+
+// isWhiteout serves for a layer's parts, where no other device can be made.
+func isWhiteout(mode fs.FileMode) bool { return mode&fs.ModeCharDevice != 0 }
 
 // Replace shows the command other contents for a file.
 func (l *Layer) Replace(p string, content []byte, modified time.Time) error {
@@ -49,8 +57,8 @@ func (l *Layer) Replace(p string, content []byte, modified time.Time) error {
 // Open opens the tree's file at p. It returns nil unless that is a regular
 // file, not hidden, with no link on the way.
 func (l *Layer) Open(p string) (*os.File, fs.FileInfo) {
-	info, at := l.lookup(p)
-	if info == nil || at != p || !info.Mode().IsRegular() {
+	info := l.own(p)
+	if info == nil || !info.Mode().IsRegular() {
 		return nil, nil
 	}
 	file, err := os.OpenFile(l.Real(p), os.O_RDONLY|unix.O_NONBLOCK, 0)
@@ -89,6 +97,25 @@ func (l *Layer) lookup(p string) (info fs.FileInfo, at string) {
 		l.found[p] = info
 	}
 	return info, p
+}
+
+// own is lookup for p itself: it returns nil if there is anything in the way.
+func (l *Layer) own(p string) fs.FileInfo {
+	if info, at := l.lookup(p); at == p {
+		return info
+	}
+	return nil
+}
+
+// names lists the tree's own directory at p, if it has one that can be read.
+func (l *Layer) names(p string) (names []string) {
+	if info := l.own(p); info != nil && info.IsDir() {
+		list, _ := os.ReadDir(l.Real(p))
+		for _, item := range list {
+			names = append(names, item.Name())
+		}
+	}
+	return names
 }
 
 // mirrorDirs makes dir and its parents in a part. The topmost part that has a

@@ -70,8 +70,12 @@ func (j *Jail) Furnish(h *Host, cacheDir string, dirs ...string) (Layout, error)
 	var errs []error
 	for _, l := range j.layers {
 		in := func(part string) string { return path.Join(j.inside, l.name, part) }
+		sources := []string{in("points"), in("hide"), l.source}
+		if l.scratch != "" {
+			sources = slices.Insert(sources, 1, l.scratch)
+		}
 		j.mounts = append(j.mounts, boot.Mount{
-			Kind: boot.Overlay, Target: l.Path, Sources: []string{in("points"), in("hide"), l.source},
+			Kind: boot.Overlay, Target: l.Path, Sources: sources,
 			Upper: in("upper"), Work: in("work"), Writable: l.writable,
 		})
 		if l.Path != "/" {

@@ -1,7 +1,6 @@
 package jail
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -18,16 +17,16 @@ func (j *Jail) stageOnHost(dir string) (err error) {
 		return err
 	}
 	j.inside = j.stage
-	j.lock, err = lock(j.stage)
+	j.lock, err = lock(j.stage, unix.LOCK_EX|unix.LOCK_NB)
 	return err
 }
 
-func lock(dir string) (*os.File, error) {
+func lock(dir string, how int) (*os.File, error) {
 	file, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := unix.Flock(int(file.Fd()), how); err != nil {
 		file.Close()
 		return nil, os.NewSyscallError("flock", err)
 	}
@@ -43,7 +42,7 @@ func removeAbandoned(dir string) {
 		if err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
-		if held, err := lock(stage); err == nil {
+		if held, err := lock(stage, unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			_ = RemoveAll(stage)
 			held.Close()
 		}
@@ -52,16 +51,36 @@ func removeAbandoned(dir string) {
 
 // RemoveAll removes a tree that a command wrote, whatever modes it left.
 func RemoveAll(dir string) error {
-	root, err := os.OpenRoot(dir)
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	parent, err := os.OpenRoot(filepath.Dir(dir))
 	if err != nil {
 		return err
 	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(p string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = root.Chmod(p, 0o700)
-		}
-		return nil
-	})
+	defer parent.Close()
+	unlock(parent, filepath.Base(dir))
 	return os.RemoveAll(dir)
+}
+
+// unlock gives the owner a tree's directories back, as far as it can. It cannot
+// use [fs.WalkDir], which refuses names that are not UTF-8.
+func unlock(parent *os.Root, name string) {
+	_ = parent.Chmod(name, 0o700)
+	root, err := parent.OpenRoot(name)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	dir, err := root.Open(".")
+	if err != nil {
+		return
+	}
+	list, _ := dir.ReadDir(-1)
+	dir.Close()
+	for _, item := range list {
+		if item.IsDir() {
+			unlock(root, item.Name())
+		}
+	}
 }

@@ -8,17 +8,15 @@ import (
 	"os"
 	"path"
 	"slices"
-	"syscall"
-	"time"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/jail"
-	"github.com/paddock/paddock/policy"
 )
 
 // collect stages what the command did in its view.
 func (n *session) collect(ctx context.Context) error {
-	var scratch, special []string
+	var special []string
+	scratch := map[string]bool{}   // whether each is kept, by its topmost path
 	written := map[string]string{} // host path → workspace path, where mounts share a folder
 	for i, layer := range n.jail.Layers() {
 		m := n.shown[i]
@@ -27,10 +25,12 @@ func (n *session) collect(ctx context.Context) error {
 			if err := context.Cause(ctx); err != nil {
 				return err
 			}
-			if top := n.scratchAbove(ctx, c.Path); top != "" {
-				if len(scratch) == 0 || scratch[len(scratch)-1] != top {
-					scratch = append(scratch, top)
-				}
+			if top := n.scratchAbove(c.Path); top != "" {
+				scratch[top] = n.kept[layer] != nil
+				return nil
+			}
+			if n.isSpareTemp(ctx, c.Path) {
+				scratch["/tmp"] = false
 				return nil
 			}
 			if c.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
@@ -52,9 +52,7 @@ func (n *session) collect(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(scratch) > 0 {
-		n.notes = append(n.notes, "Changes in scratch space were not kept: "+summary(scratch))
-	}
+	n.saveScratch(scratch)
 	if len(special) > 0 {
 		n.notes = append(n.notes, "Pipes and sockets were not kept: "+summary(special))
 	}
@@ -84,22 +82,6 @@ func (n *session) stage(ctx context.Context, c jail.Change) error {
 	return n.view.StageWritten(ctx, c.Path, c.Mode, content)
 }
 
-// scratchAbove returns the topmost scratch path that p lies in, or "". Programs
-// take /tmp for granted, so it is scratch where the rules would refuse it.
-func (n *session) scratchAbove(ctx context.Context, p string) (top string) {
-	if jail.Within(p, "/tmp") && slices.Contains(n.layout.Made, "/tmp") {
-		if verdict, err := n.view.Aside().Judge(ctx, policy.Write, p); err == nil && verdict.Mode == policy.Deny {
-			return "/tmp"
-		}
-	}
-	for ; len(n.cfg.Scratch) > 0 && p != "/"; p = path.Dir(p) {
-		if n.scratch(p) {
-			top = p
-		}
-	}
-	return top
-}
-
 // raced reports whether a file on disk has changed under the command.
 func (n *session) raced(layer *jail.Layer, c jail.Change) bool {
 	switch {
@@ -115,7 +97,7 @@ func (n *session) raced(layer *jail.Layer, c jail.Change) bool {
 }
 
 func (n *session) changedSinceStart(info fs.FileInfo) bool {
-	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()).After(n.began)
+	return jail.ChangeTime(info).After(n.began)
 }
 
 func (s *confined) sharesFolder(m gate.MountInfo) bool {

@@ -88,6 +88,7 @@ type session struct {
 	layout  jail.Layout
 	began   time.Time
 	cache   string
+	kept    map[*jail.Layer]*jail.Scratch
 	indexes map[string]*gitIndex // by workspace path
 }
 
@@ -107,7 +108,7 @@ func (s *confined) run(ctx context.Context, c *command) error {
 		return fmt.Errorf("%w: %w", jail.ErrNotStarted, err)
 	}
 	defer j.Close()
-	n := &session{confined: s, command: c, view: view, jail: j, began: began, indexes: map[string]*gitIndex{}}
+	n := &session{confined: s, command: c, view: view, jail: j, began: began, kept: map[*jail.Layer]*jail.Scratch{}, indexes: map[string]*gitIndex{}}
 	if err := n.build(ctx, veil); err != nil {
 		return fmt.Errorf("%w: %w", jail.ErrNotStarted, err)
 	}
@@ -115,8 +116,7 @@ func (s *confined) run(ctx context.Context, c *command) error {
 	err = c.supervise(ctx, func() error { return veil.Glance(ctx) }, n.start)
 	if torn := veil.Check(ctx); torn != nil {
 		// The command may have read what it should not, and could pass that on in any of these.
-		c.withheld, err = true, fmt.Errorf("%w, so its output is withheld", torn)
-		s.caches.discard(n.cache)
+		c.withheld, err = true, errors.Join(fmt.Errorf("%w, so its output is withheld", torn), s.caches.discard(n.cache))
 	}
 	if err == nil {
 		err = n.collect(ctx)
@@ -158,6 +158,9 @@ func (n *session) build(ctx context.Context, veil *gate.Veil) (err error) {
 		return err
 	}
 	if n.cache, err = n.caches.open(n.view.Audience()); err != nil {
+		return err
+	}
+	if err := n.addScratch(); err != nil {
 		return err
 	}
 	if n.layout, err = n.jail.Furnish(n.host, n.cache, "/tmp", n.cfg.Workdir); err != nil {

@@ -2,16 +2,14 @@ package shell
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/jail"
 )
 
@@ -65,12 +63,20 @@ func (s *confined) searchPath() string {
 }
 
 // linkEnvironment lets a Python environment in a mount work, whose scripts name
-// it by its host path. That path becomes a link to the workspace's.
+// it by its host path, as editable installs name the project around it. That
+// path becomes a link to the workspace's, unless the link would lie among a
+// mount's own files.
 func (s *confined) linkEnvironment(hostDir string) {
 	if _, err := os.Stat(filepath.Join(hostDir, "pyvenv.cfg")); err != nil {
 		return
 	}
-	if inside, ok := s.translate(jail.Resolve(hostDir)); ok && inside != hostDir {
+	project := filepath.Dir(hostDir)
+	_, mounted := s.translate(jail.Resolve(project))
+	inUse := slices.ContainsFunc(s.mounts, func(m gate.MountInfo) bool { return jail.Within(m.Path, project) })
+	if mounted && !inUse && !jail.Within(jail.Temp, project) {
+		hostDir = project
+	}
+	if inside, ok := s.translate(jail.Resolve(hostDir)); ok && inside != hostDir && mountOf(s.mounts, hostDir).Path == "/" {
 		s.host.Link(hostDir, inside)
 	}
 }
@@ -83,41 +89,4 @@ func (s *confined) translate(hostPath string) (inside string, ok bool) {
 		}
 	}
 	return inside, ok
-}
-
-// cacheLifetime is how long an unused cache is kept.
-const cacheLifetime = 30 * 24 * time.Hour
-
-// caches holds a build cache for each audience: a user under one set of rules.
-// Whatever a command leaves in its cache, the next one there may read anyway.
-// A nil *caches has none.
-type caches struct {
-	dir   string
-	prune sync.Once
-}
-
-const cachePrefix = "audience-"
-
-func (c *caches) open(audience string) (string, error) {
-	if c == nil {
-		return "", nil
-	}
-	c.prune.Do(func() {
-		list, _ := os.ReadDir(c.dir)
-		for _, item := range list {
-			if info, err := item.Info(); err == nil && strings.HasPrefix(item.Name(), cachePrefix) && time.Since(info.ModTime()) > cacheLifetime {
-				c.discard(filepath.Join(c.dir, item.Name()))
-			}
-		}
-	})
-	// A command may change the inner folder's mode. The outer one keeps the host's other users out.
-	outer, now := filepath.Join(c.dir, cachePrefix+audience), time.Now()
-	inner := filepath.Join(outer, "cache")
-	return inner, errors.Join(os.MkdirAll(inner, 0o700), os.Chmod(inner, 0o700), os.Chtimes(outer, now, now))
-}
-
-func (c *caches) discard(dir string) {
-	if c != nil {
-		_ = jail.RemoveAll(dir)
-	}
 }

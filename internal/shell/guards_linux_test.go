@@ -139,6 +139,21 @@ func TestADeniedFileThatAppearsLate(t *testing.T) {
 	}
 }
 
+func TestACacheIsThrownAwayWhateverItsModes(t *testing.T) {
+	for _, shut := range []string{".", "$d"} {
+		dir, signals := t.TempDir(), t.TempDir()
+		cfg := sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()}
+		b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem")), cfg)
+		o := b.during(t.Context(), "cd $XDG_CACHE_HOME; d="+typed+"; mkdir $d; touch $d/kept; chmod 0 "+shut+"; "+pause(signals), func() {
+			tree(t, dir, map[string]string{"a.pem": marker})
+			resume(signals)
+		})
+		if left := contents(t, cfg.CacheDir); o.err == nil || len(left) > 0 {
+			t.Errorf("%s: got %v, and %q is left", shut, o.err, left)
+		}
+	}
+}
+
 func TestSubagentsAndUsersShareNoCache(t *testing.T) {
 	dir, cache := tree(t, t.TempDir(), map[string]string{"private": marker}), t.TempDir()
 	b := open(t, project(dir), sandbox.Config{CacheDir: cache})
@@ -180,6 +195,7 @@ func TestToolchainsUnderHome(t *testing.T) {
 		"project/.venv/pyvenv.cfg":            "",
 		"project/.venv/bin/python":            "-> /bin/sh",
 		"project/.venv/.env":                  marker,
+		"project/src/editable":                "source",
 		"project/node_modules/.bin/local":     "#!/bin/sh\nprintf node",
 	})
 	tree(t, home, map[string]string{"project/.venv/bin/script": "#!" + home + "/project/.venv/bin/python\nprintf 'venv '"})
@@ -192,6 +208,7 @@ func TestToolchainsUnderHome(t *testing.T) {
 	}
 	b := open(t, project(home+"/project", rule(policy.Deny, both, "/**/.env")), sandbox.Config{Env: map[string]string{"GREETING": "hi "}})
 	b.want(`printf "$GREETING"; crab; snake; linked; cat $GOMODCACHE/module; script; local=$(type -P local); $local; ! grep -Rs MARK `+home, "hi rust python pipx go venv node")
+	b.want("cat "+home+"/project/src/editable; ! cat "+home+"/project/.venv/.env 2>/dev/null", "source")
 	if o := b.try("echo > " + home + "/.cargo/bin/crab"); o.code == 0 {
 		t.Error("a toolchain can be written")
 	}

@@ -62,7 +62,7 @@ func contents(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	must(t, filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
+		if err != nil || d.IsDir() || d.Type()&fs.ModeDevice != 0 { // scratch space holds whiteouts
 			return err
 		}
 		if target, err := os.Readlink(name); err == nil {
@@ -243,12 +243,18 @@ func TestUnprivileged(t *testing.T) {
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	self, err := os.ReadFile("/proc/self/exe")
 	must(t, err)
-	must(t, errors.Join(os.WriteFile(home+"/test", self, 0o755), os.Chown(home, nobody, nobody)))
+	must(t, os.WriteFile(home+"/test", self, 0o755))
+	if err := os.Chown(home, nobody, nobody); err != nil {
+		testenv.Missing(t, "this test needs the user nobody: "+err.Error())
+	}
 
 	cmd := exec.CommandContext(t.Context(), home+"/test", "-test.v", "-test.run=^Test")
 	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	output, err := cmd.CombinedOutput()
+	if cmd.Process == nil {
+		testenv.Missing(t, "this test needs to start a program as nobody: "+err.Error())
+	}
 	if err != nil || !strings.Contains(string(output), "--- PASS: TestScreen") {
 		t.Fatalf("%v\n%s", err, output)
 	}

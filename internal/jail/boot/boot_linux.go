@@ -1,7 +1,7 @@
 package boot
 
 import (
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +32,7 @@ func run() (code byte, err error) {
 		}
 	}
 	var spec Spec
-	if err := json.NewDecoder(os.Stdin).Decode(&spec); err != nil {
+	if err := gob.NewDecoder(os.Stdin).Decode(&spec); err != nil {
 		return 0, fmt.Errorf("reading the specification: %w", err)
 	}
 	go func() {

@@ -27,7 +27,8 @@ const (
 	Failed  = 'e' // followed by the reason
 )
 
-// A Spec is a sandbox and the command to run in it.
+// A Spec is a sandbox and the command to run in it. It travels as a gob, since
+// JSON would spoil names that are not UTF-8.
 type Spec struct {
 	// Mounts are made in order below Root, which then becomes "/". There are
 	// none if bubblewrap has already made them.
