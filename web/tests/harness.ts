@@ -61,7 +61,9 @@ export class Paddock {
 
   /** Skips a test where commands cannot be confined. In CI, that is a failure. */
   async needSandbox(): Promise<void> {
-    const { agents } = (await (await fetch(`${this.url}/paddock/session`)).json()) as { agents: { warnings: string[] }[] };
+    const { agents } = (await (await fetch(`${this.url}/paddock/session`)).json()) as {
+      agents: { warnings: string[] }[];
+    };
     const why = agents.flatMap((agent) => agent.warnings).join("\n");
     if (process.env.CI) expect(why).toBe("");
     test.skip(why !== "", why);
@@ -78,7 +80,13 @@ export const test = base.extend<{ paddock: Paddock }>({
       if (/Content Security Policy|Trusted/.test(line.text())) faults.push(line.text());
     });
     context.on("request", (request) => {
-      if (!request.url().replace(/^blob:/, "").startsWith(`${paddock.url}/`)) faults.push(`asked for ${request.url()}`);
+      if (
+        !request
+          .url()
+          .replace(/^blob:/, "")
+          .startsWith(`${paddock.url}/`)
+      )
+        faults.push(`asked for ${request.url()}`);
     });
     await use(paddock);
     await paddock.stop();

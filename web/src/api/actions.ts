@@ -7,20 +7,21 @@ import type { ChangeSet, Decision } from "./types";
 
 const threadURL = (thread: string): string => `/threads/${encodeURIComponent(thread)}`;
 
-/** Returns the scope's thread. If it has none, it makes one and goes there. */
-async function ensureThread({ thread, agent }: Scope): Promise<string> {
-  if (thread) return thread;
-  const response = await post("/threads", JSON.stringify({ metadata: { graph_id: agent } }));
-  const created = (await response.json()) as { thread_id: string };
-  navigate({ thread: created.thread_id }, "replace");
-  return created.thread_id;
+/** Does work in the scope's thread. If it has none, it makes one, and goes there once the work is done. */
+export async function inThread(scope: Scope, work: (scope: Scope) => Promise<unknown>): Promise<void> {
+  let { thread } = scope;
+  if (!thread) {
+    const response = await post("/threads", JSON.stringify({ metadata: { graph_id: scope.agent } }));
+    ({ thread_id: thread } = (await response.json()) as { thread_id: string });
+  }
+  await work({ ...scope, thread });
+  if (!scope.thread) navigate({ thread }, "replace");
+  void queries.invalidateQueries({ queryKey: ["threads"] });
 }
 
-async function startRun(scope: Scope, field: "input" | "command", json: string): Promise<void> {
-  const thread = await ensureThread(scope);
+function startRun(scope: Scope, field: "input" | "command", json: string): Promise<void> {
   const body = `{"assistant_id":${JSON.stringify(scope.agent)},"multitask_strategy":"reject","${field}":${json}}`;
-  await post(`${threadURL(thread)}/runs`, body);
-  void queries.invalidateQueries({ queryKey: ["threads"] });
+  return inThread(scope, ({ thread }) => post(`${threadURL(thread)}/runs`, body));
 }
 
 export function send(scope: Scope, content: string): Promise<void> {
@@ -47,9 +48,11 @@ export async function stop({ thread }: Scope, run: string): Promise<void> {
 
 /** Writes a file that must still have the hash `expect`, or for "" be absent. */
 export async function save(scope: Scope, path: string, content: Blob, expect: string): Promise<void> {
-  const url = route("file", { ...scope, thread: await ensureThread(scope), path, expect });
-  await request(url, { method: "PUT", headers: { "Content-Type": "application/octet-stream" }, body: content });
-  await refreshFiles();
+  const url = route("file", { ...scope, path, expect });
+  // After a conflict too, there is something newer to show.
+  await request(url, { method: "PUT", headers: { "Content-Type": "application/octet-stream" }, body: content }).finally(
+    refreshFiles,
+  );
 }
 
 export async function undo(scope: Scope): Promise<ChangeSet> {

@@ -169,7 +169,6 @@ export interface Entry {
 }
 
 export interface FileContent extends Entry {
-
   sha256: string;
   /** Absent for a file that is too large to show. */
   base64?: string;

@@ -11,6 +11,9 @@ interface Props {
   cancel: () => void;
 }
 
+/** Orders the arguments as one reads them: where, what was, and what is to be. */
+const rank = (name: string): number => (name === "file_path" ? 0 : name === "old_string" ? 1 : 2);
+
 function isObject(json: string): boolean {
   try {
     return json.trimStart().startsWith("{") && Boolean(JSON.parse(json));
@@ -36,7 +39,7 @@ export function EditForm({ action, decide, cancel }: Props): ReactNode {
       <div className="evidence fields">
         {allText ? (
           texts
-            .sort(([, a], [, b]) => a.length - b.length)
+            .sort(([a], [b]) => rank(a) - rank(b))
             .map(([name, value], i) => (
               <div key={name} className="field">
                 <span>

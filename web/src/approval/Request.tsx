@@ -4,10 +4,11 @@ import { useState, type ReactNode } from "react";
 import { changesOf, useScope } from "../api/queries";
 import type { Action, Args, ChangeSet, Decision } from "../api/types";
 import { decisionWords, ToolIcon } from "../chat/ToolCall";
-import { countChanges } from "../lib/format";
+import { countEffects, withoutImpliedFolders } from "../lib/changes";
 import { Await, Badge } from "../ui/parts";
 import { Block, Line, Text } from "../ui/Text";
 import { ChangeBrowser } from "../workspace/ChangeBrowser";
+import { Diff } from "../workspace/Diff";
 import { EditForm } from "./EditForm";
 
 interface Props {
@@ -28,7 +29,6 @@ export function Request({ action, decision, decide }: Props): ReactNode {
         <code>
           <Line>{verdict.path ?? ""}</Line>
         </code>
-        {changes && <span className="aside">{countChanges(changes)}</span>}
       </h3>
       <p className="because">
         <Scale />
@@ -70,14 +70,30 @@ function Evidence({ action: { tool, args, description, verdict, changes, held } 
       )}
       {isCommand && <Block className="terminal">{`$ ${command}`}</Block>}
       {!isCommand && (!changes || held || !fileWriters.includes(tool)) && <Block>{args}</Block>}
-      {changes && <Pending set={changes} />}
+      {changes && <Pending set={changes} asked={verdict.path} />}
     </div>
   );
 }
 
-function Pending({ set }: { set: ChangeSet }): ReactNode {
+/** Shows a set, beginning with the path that the rule asks about. */
+function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }): ReactNode {
   const query = useQuery(changesOf(useScope(), set.id));
-  return <Await query={query}>{(changes) => <ChangeBrowser changes={changes} set={set.id} />}</Await>;
+  return (
+    <Await query={query}>
+      {(all) => {
+        const changes = withoutImpliedFolders(all);
+        const [only] = changes;
+        if (changes.length === 1 && only && only.path === asked && only.effect !== "deleted")
+          return <Diff set={set.id} path={only.path} />;
+        return (
+          <>
+            <p className="aside">{countEffects(changes)}</p>
+            <ChangeBrowser changes={changes} set={set.id} first={asked} />
+          </>
+        );
+      }}
+    </Await>
+  );
 }
 
 function Choices({ action, decide, edit }: Omit<Props, "decision"> & { edit: () => void }): ReactNode {

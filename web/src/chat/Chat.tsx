@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { FlaskConical, SearchX } from "lucide-react";
-import type { ReactNode } from "react";
+import { useEffect, type ReactNode } from "react";
 import { continueRun, send, stop } from "../api/actions";
 import type { Followed } from "../api/follow";
 import { useScope, type Scope } from "../api/queries";
@@ -20,6 +20,8 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
   const scope = useScope();
   const { thread } = followed;
   const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
+  const { reset } = action;
+  useEffect(reset, [reset, scope.thread]);
   const run = thread?.run ?? "";
 
   function suggest(agent: string, prompt: string): void {
@@ -74,10 +76,10 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
           </Notice>
         )}
         {thread && <Plan todos={thread.todos} folded={Boolean(thread.interrupt)} />}
-        {thread?.interrupt && <Approval key={thread.interrupt.id} interrupt={thread.interrupt} />}
+        {thread?.interrupt && <Approval key={thread.interrupt.id + thread.error} interrupt={thread.interrupt} />}
         <Failure error={action.error} />
         <Composer
-          placeholder={thread?.interrupt ? "Or write instead, which withdraws the request" : `Ask ${agent.name}`}
+          paused={Boolean(thread?.interrupt)}
           busy={action.isPending || Boolean(run) || Boolean(followed.error)}
           send={(text) => action.mutateAsync((scope) => send(scope, text))}
           stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
@@ -94,8 +96,9 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
 function Tokens({ thread: { usage, context_tokens: context }, window }: { thread: Thread; window: number }): ReactNode {
   return (
     <span>
-      Tokens: {compact(usage.input ?? 0)} in, {compact(usage.output ?? 0)} out · context {compact(context)}
-      {window > 0 && ` of ${compact(window)}`}
+      {Boolean(usage.input ?? usage.output) && `${compact(usage.input ?? 0)} in · ${compact(usage.output ?? 0)} out · `}
+      {compact(context)}
+      {window > 0 && ` of ${compact(window)}`} tokens in context
     </span>
   );
 }

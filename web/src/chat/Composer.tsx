@@ -1,31 +1,48 @@
 import { ArrowUp, Square } from "lucide-react";
-import { useEffect, useRef, useState, type ReactNode } from "react";
+import { useEffect, useEffectEvent, useRef, useState, type ReactNode } from "react";
 import { useScope } from "../api/queries";
 import { IconButton } from "../ui/parts";
 
 interface Props {
-  placeholder: string;
   busy: boolean;
+  paused: boolean;
   send: (text: string) => Promise<void>;
   /** Set while there is a run to stop. */
   stop?: () => void;
 }
 
-export function Composer({ placeholder, busy, send, stop }: Props): ReactNode {
+export function Composer({ busy, paused, send, stop }: Props): ReactNode {
+  const { agent, thread } = useScope();
   const [text, setText] = useState("");
+  /** The thread on which Enter was pressed during a run. */
+  const [heldFor, hold] = useState<string>();
   const input = useRef<HTMLTextAreaElement>(null);
-  const isNew = useScope().thread === "";
-  useEffect(() => {
-    if (isNew) input.current?.focus();
-  }, [isNew]);
 
-  const ready = !busy && text.trim() !== "";
+  // Focus comes here for a new thread, and when what had it is gone. On a phone that would raise the keyboard.
+  useEffect(() => {
+    const wanted = !thread || document.activeElement === document.body;
+    if (wanted && !matchMedia("(pointer: coarse)").matches) input.current?.focus();
+  }, [thread, paused]);
+
   function submit(): void {
-    if (!ready) return;
+    if (!text.trim()) return;
+    if (busy) {
+      hold(thread);
+      return;
+    }
     setText("");
     // The caller shows why it failed. The words come back, so that nothing is lost.
     send(text).catch(() => setText((since) => text + since));
   }
+
+  // Held words stay unsent if the run pauses, since they would withdraw a request that nobody has seen.
+  const release = useEffectEvent(() => {
+    hold(undefined);
+    if (heldFor === thread && !paused) submit();
+  });
+  useEffect(() => {
+    if (!busy) release();
+  }, [busy]);
 
   return (
     <div className="composer">
@@ -33,8 +50,7 @@ export function Composer({ placeholder, busy, send, stop }: Props): ReactNode {
         ref={input}
         aria-label="Message"
         rows={1}
-        autoFocus={matchMedia("(pointer: fine)").matches}
-        placeholder={placeholder}
+        placeholder={paused ? "Writing here withdraws the request" : `Ask ${agent}`}
         value={text}
         onChange={(event) => setText(event.target.value)}
         onKeyDown={(event) => {
@@ -43,10 +59,15 @@ export function Composer({ placeholder, busy, send, stop }: Props): ReactNode {
           submit();
         }}
       />
+      {heldFor === thread && (
+        <span className="aside" role="status">
+          Sends when the run ends
+        </span>
+      )}
       {stop ? (
         <IconButton icon={Square} label="Stop" className="stop" onClick={stop} />
       ) : (
-        <IconButton icon={ArrowUp} label="Send" className="primary" disabled={!ready} onClick={submit} />
+        <IconButton icon={ArrowUp} label="Send" className="primary" disabled={busy || !text.trim()} onClick={submit} />
       )}
     </div>
   );

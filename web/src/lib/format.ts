@@ -1,4 +1,4 @@
-import type { Args, ChangeSet } from "../api/types";
+import type { Args } from "../api/types";
 
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf("/")) || "/";
@@ -23,12 +23,6 @@ export function ago(time: string, now: number): string {
   if (minutes < 60) return `${minutes} min`;
   if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h`;
   return new Date(time).toLocaleDateString("en", { month: "short", day: "numeric" });
-}
-
-export function countChanges(set: Omit<ChangeSet, "id">): string {
-  return (["added", "modified", "deleted"] as const)
-    .flatMap((effect) => (set[effect] ? [`${set[effect].toLocaleString("en")} ${effect}`] : []))
-    .join(", ");
 }
 
 /** Returns the argument that best says what a call is about. */

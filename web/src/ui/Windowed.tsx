@@ -1,5 +1,5 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { useEffect, useLayoutEffect, useRef, type ComponentProps, type ReactNode } from "react";
+import { useCallback, useEffect, useLayoutEffect, useRef, type ComponentProps, type ReactNode } from "react";
 
 interface Props<T> extends Omit<ComponentProps<"div">, "children"> {
   items: T[];
@@ -19,10 +19,12 @@ export function Windowed<T>(props: Props<T>): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   const lastTop = useRef(0);
+  const getItemKey = useCallback((index: number) => keyOf?.(items[index] as T) ?? index, [items, keyOf]);
   const list = useVirtualizer({
     count: items.length,
     getScrollElement: () => scroller.current,
     estimateSize: () => rowHeight,
+    getItemKey,
     overscan: Math.ceil(600 / rowHeight),
     initialOffset: followEnd === undefined ? 0 : items.length * rowHeight,
     useFlushSync: false,
@@ -58,14 +60,11 @@ export function Windowed<T>(props: Props<T>): ReactNode {
       {...rest}
     >
       <div style={{ height: list.getTotalSize(), paddingTop: rows[0]?.start }}>
-        {rows.map(({ index }) => {
-          const item = items[index] as T;
-          return (
-            <div key={keyOf?.(item) ?? index} data-index={index} ref={list.measureElement}>
-              {children(item, index)}
-            </div>
-          );
-        })}
+        {rows.map(({ index, key }) => (
+          <div key={key} data-index={index} ref={list.measureElement}>
+            {children(items[index] as T, index)}
+          </div>
+        ))}
       </div>
     </div>
   );

@@ -134,8 +134,7 @@ function Chain(): ReactNode {
     <span className="chain" title={data.head && `Last seal: ${data.head}`}>
       <ShieldCheck /> <strong>Chain intact</strong>
       <span className="aside clip">
-        {plural(data.records, "record")}
-        {data.unsealed > 0 && `, ${data.unsealed} not sealed yet`}
+        {data.unsealed > 0 ? `${plural(data.unsealed, "record")} not sealed yet` : "and sealed"}
       </span>
     </span>
   );

@@ -1,35 +1,30 @@
 import { useId, useState, type ReactNode } from "react";
 import type { Change } from "../api/types";
-import { parentOf } from "../lib/format";
+
 import { Effect } from "../ui/parts";
 import { Line, plain } from "../ui/Text";
 import { Windowed } from "../ui/Windowed";
 import { Diff } from "./Diff";
 import { indexAfterKey } from "./keys";
 
-const trimmed = new WeakMap<Change[], Change[]>();
-
-/** Leaves out the folders that come or go along with what is in them. */
-export function withoutImpliedFolders(changes: Change[]): Change[] {
-  let kept = trimmed.get(changes);
-  if (!kept) {
-    const parents = new Set(changes.map((change) => parentOf(change.path)));
-    kept = changes.filter(({ kind, effect, path }) => kind !== "dir" || effect === "modified" || !parents.has(path));
-    trimmed.set(changes, kept);
-  }
-  return kept;
-}
-
 /** A set's paths, and the diff of the chosen one. */
-export function ChangeBrowser({ changes, set }: { changes: Change[]; set: string }): ReactNode {
+export function ChangeBrowser({
+  changes,
+  set,
+  first = "",
+}: {
+  changes: Change[];
+  set: string;
+  first?: string;
+}): ReactNode {
   const id = useId();
-  const [chosenPath, choose] = useState("");
-  const listed = withoutImpliedFolders(changes);
+  const [chosenPath, choose] = useState(first);
+
   const index = Math.max(
     0,
-    listed.findIndex((change) => change.path === chosenPath),
+    changes.findIndex((change) => change.path === chosenPath),
   );
-  const chosen = listed[index];
+  const chosen = changes[index];
   return (
     <div className="change-browser">
       <Windowed
@@ -37,10 +32,10 @@ export function ChangeBrowser({ changes, set }: { changes: Change[]; set: string
         role="listbox"
         aria-label="Changed files"
         aria-activedescendant={`${id}-${index}`}
-        items={listed}
+        items={changes}
         rowHeight={28}
         reveal={index}
-        onKeyDown={(event) => choose(listed[indexAfterKey(event, index, listed.length)]?.path ?? "")}
+        onKeyDown={(event) => choose(changes[indexAfterKey(event, index, changes.length)]?.path ?? "")}
       >
         {({ path, kind, effect }, i) => (
           <div
@@ -49,7 +44,7 @@ export function ChangeBrowser({ changes, set }: { changes: Change[]; set: string
             role="option"
             aria-selected={i === index}
             aria-posinset={i + 1}
-            aria-setsize={listed.length}
+            aria-setsize={changes.length}
             title={plain(path)}
             onClick={() => choose(path)}
           >

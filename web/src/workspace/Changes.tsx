@@ -4,9 +4,9 @@ import { useState, type ReactNode } from "react";
 import { undo } from "../api/actions";
 import { useScope } from "../api/queries";
 import type { Change } from "../api/types";
-import { countChanges } from "../lib/format";
+import { countEffects, describeCounts, withoutImpliedFolders } from "../lib/changes";
 import { Await, Empty, Failure, Notice } from "../ui/parts";
-import { ChangeBrowser, withoutImpliedFolders } from "./ChangeBrowser";
+import { ChangeBrowser } from "./ChangeBrowser";
 
 const nothing = (
   <Empty icon={FileDiff} title="No changes">
@@ -20,12 +20,11 @@ export function Changes({ query, running }: { query: UseQueryResult<Change[]>; r
   const undoing = useMutation({ mutationFn: () => undo(scope), onSettled: () => setAsking(false) });
   if (!scope.thread) return nothing;
 
-  const counts = { added: 0, modified: 0, deleted: 0 };
-  for (const { effect } of withoutImpliedFolders(query.data ?? [])) counts[effect]++;
+  const changes = withoutImpliedFolders(query.data ?? []);
   return (
     <>
       <div className="toolbar">
-        <span className="clip">{asking ? "Take back the last turn's writes?" : countChanges(counts)}</span>
+        <span className="clip">{asking ? "Take back the last turn's writes?" : countEffects(changes)}</span>
         {asking && <button onClick={() => setAsking(false)}>Cancel</button>}
         <button
           className={asking ? "danger" : ""}
@@ -36,10 +35,10 @@ export function Changes({ query, running }: { query: UseQueryResult<Change[]>; r
         </button>
       </div>
       <Failure error={undoing.error} />
-      {undoing.data && <Notice tone="good">{`Undone: ${countChanges(undoing.data)}. The model has been told.`}</Notice>}
-      <Await query={query}>
-        {(changes) => (changes.length > 0 ? <ChangeBrowser changes={changes} set="" /> : nothing)}
-      </Await>
+      {undoing.data && (
+        <Notice tone="good">{`Undone: ${describeCounts(undoing.data)}. The model has been told.`}</Notice>
+      )}
+      <Await query={query}>{() => (changes.length > 0 ? <ChangeBrowser changes={changes} set="" /> : nothing)}</Await>
     </>
   );
 }

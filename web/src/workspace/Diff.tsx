@@ -1,6 +1,7 @@
 import { useMemo, type ReactNode } from "react";
 import { useScoped } from "../api/queries";
 import { parseDiff, type DiffLine } from "../lib/diff";
+import { plural } from "../lib/format";
 import { Await } from "../ui/parts";
 import { plain, Text } from "../ui/Text";
 import { Windowed } from "../ui/Windowed";
@@ -9,19 +10,18 @@ import { Windowed } from "../ui/Windowed";
 export function Diff({ set, path }: { set: string; path: string }): ReactNode {
   const query = useScoped<{ diff: string }>("diff", { set, path });
   const lines = useMemo(() => parseDiff(query.data?.diff ?? ""), [query.data]);
+  const count = (kind: DiffLine["kind"]): number => lines.filter((line) => line.kind === kind).length;
   return (
     <Await query={query}>
       {() => (
-        <Windowed
-          key={path}
-          className="diff"
-          role="group"
-          aria-label={`Diff of ${plain(path)}`}
-          items={lines}
-          rowHeight={20}
-        >
-          {(line) => <Row line={line} />}
-        </Windowed>
+        <div className="diff">
+          <Windowed key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
+            {(line) => <Row line={line} />}
+          </Windowed>
+          <p className="diff-size">
+            {plural(count("added"), "line")} added, {count("deleted").toLocaleString("en")} deleted
+          </p>
+        </div>
       )}
     </Await>
   );

@@ -1,7 +1,7 @@
 import { useMutation, useQueries, type UseQueryResult } from "@tanstack/react-query";
 import { FileSearch, Search, Upload } from "lucide-react";
 import { memo, useMemo, useRef, useState, type ReactNode } from "react";
-import { save } from "../api/actions";
+import { inThread, save } from "../api/actions";
 import { ApiError, queries } from "../api/client";
 import { changesOf, scoped, useScope, type Scope } from "../api/queries";
 import type { Agent, Change, FileContent, Interrupt } from "../api/types";
@@ -31,13 +31,16 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
   );
   const pending = useQueries({ queries: sets.map((set) => changesOf(scope, set)), combine: dataOf });
   const marks = useMemo(() => marksOf(changes ?? [], sets, pending), [changes, sets, pending]);
-  const fallback = changes?.find(({ path }) => path === latest) ?? changes?.find(({ kind }) => kind === "file");
+  const isFile = ({ kind }: Change): boolean => kind === "file";
+  const fallback = changes?.find(({ path }) => path === latest) ?? changes?.find(isFile) ?? pending[0]?.find(isFile);
   const path = usePlace().path || (fallback?.path ?? "");
   const [activeFolder, setFolder] = useState<string>();
   const folder = activeFolder ?? parentOf(path);
 
   const picker = useRef<HTMLInputElement>(null);
-  const upload = useMutation({ mutationFn: (files: File[]) => uploadAll(scope, folder, files) });
+  const upload = useMutation({
+    mutationFn: (files: File[]) => inThread(scope, (scope) => uploadAll(scope, folder, files)),
+  });
 
   return (
     <div className="files">
@@ -98,6 +101,6 @@ async function uploadAll(scope: Scope, folder: string, files: File[]): Promise<v
     });
     if (existing && !confirm(`Replace ${plain(path)}?`)) continue;
     await save(scope, path, file, existing?.sha256 ?? "");
-    navigate({ path });
+    navigate({ path }, "replace");
   }
 }

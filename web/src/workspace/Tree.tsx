@@ -53,7 +53,8 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
   const [listings, want] = useListings();
   // Closing a folder holds until something more is marked below it.
   const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number }>());
-  const [active, setActive] = useState("");
+  // The row that the person moved to is kept in view until another is selected or begins to wait.
+  const [moved, setMoved] = useState({ to: "", focus: "" });
   const rows = useMemo(
     () =>
       rowsOf(listings, marks, (path) => {
@@ -64,13 +65,15 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
       }),
     [listings, marks, toggled, selected, mounts],
   );
-  const firstGhost = rows.findIndex((row) => "path" in row && row.kind !== "dir" && row.mark?.pending);
-  const activeIndex = rows.findIndex((row) => keyOf(row) === active);
-  const index = activeIndex >= 0 ? activeIndex : firstGhost;
+  const focus =
+    useMemo(() => [...marks.byPath.values()].find((mark) => mark.pending && mark.below === 0)?.path, [marks]) ??
+    selected;
+  const active = moved.focus === focus ? moved.to : focus;
+  const index = useMemo(() => rows.findIndex((row) => keyOf(row) === active), [rows, active]);
 
   function moveTo(row: Row | undefined): void {
     if (!row) return;
-    setActive(keyOf(row));
+    setMoved({ to: keyOf(row), focus });
     if ("path" in row) onFolder(row.kind === "dir" ? row.path : parentOf(row.path));
   }
 

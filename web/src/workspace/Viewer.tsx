@@ -1,7 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Download, FileQuestion, Pencil } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
-import { save } from "../api/actions";
+import { inThread, save } from "../api/actions";
 import { download, route } from "../api/client";
 import { scoped, useScope } from "../api/queries";
 import type { FileContent } from "../api/types";
@@ -72,7 +72,7 @@ export function Viewer({ path, mark }: { path: string; mark: Mark | undefined })
     saving.reset();
   }
   const saving = useMutation({
-    mutationFn: ({ text, sha256 }: Edit) => save(scope, path, new Blob([text]), sha256),
+    mutationFn: ({ text, sha256 }: Edit) => inThread(scope, (scope) => save(scope, path, new Blob([text]), sha256)),
     onSuccess: endEdit,
   });
   const downloading = useMutation({

@@ -4,11 +4,12 @@ import type { KeyboardEvent, ReactNode } from "react";
 import type { Followed } from "../api/follow";
 import { changesOf, useScope } from "../api/queries";
 import type { Agent, Session } from "../api/types";
+import { withoutImpliedFolders } from "../lib/changes";
 import { compact } from "../lib/format";
 import { navigate, usePlace } from "../lib/location";
 import { Boundary, IconButton, Loading } from "../ui/parts";
 import { Audit } from "./Audit";
-import { withoutImpliedFolders } from "./ChangeBrowser";
+
 import { Changes } from "./Changes";
 import { Files } from "./Files";
 import { Memory } from "./Memory";

@@ -87,11 +87,15 @@ export function rowsOf(listings: Map<string, Listing>, marks: Marks, isOpen: (pa
     }
 
     if (more && more.page === 0) rows.push(more);
-    [...items.values()].sort(foldersFirst).forEach((item, i) => {
-      const open = item.kind === "dir" && isOpen(item.path);
-      rows.push({ ...item, level, open, position: i + 1, siblings: more ? -1 : items.size });
-      if (open) visit(item.path, level + 1);
-    });
+    // What is marked on a page yet to come goes first, where it shows without paging through the folder.
+    const early = (item: Item): number => Number(Boolean(more) && !item.entry);
+    [...items.values()]
+      .sort((a, b) => early(b) - early(a) || foldersFirst(a, b))
+      .forEach((item, i) => {
+        const open = item.kind === "dir" && isOpen(item.path);
+        rows.push({ ...item, level, open, position: i + 1, siblings: more ? -1 : items.size });
+        if (open) visit(item.path, level + 1);
+      });
     if (more && more.page > 0) rows.push(more);
   }
   visit("/", 1);

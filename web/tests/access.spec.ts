@@ -1,0 +1,84 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import type { Page } from "@playwright/test";
+import { approval, conversation, expect, openTab, press, row, say, test, viewer } from "./harness";
+
+/** Scans the page in both themes. */
+async function scan(page: Page): Promise<void> {
+  await expect(page.getByText("Loading")).toHaveCount(0);
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await new AxeBuilder({ page }).analyze();
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    expect
+      .soft(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme} ${id}: ${node.html}`)))
+      .toEqual([]);
+  }
+}
+
+test("no view has a serious accessibility finding, in either theme", async ({ page, paddock }) => {
+  test.slow();
+  await paddock.start("demo");
+  await page.goto(paddock.url);
+  await expect(page.getByText("The workspace is empty")).toBeVisible();
+  await scan(page);
+  await press(page, "Fix the failing test");
+  await expect(approval(page)).toContainText("1 line added");
+  await scan(page);
+  await press(page, "Edit first");
+  await press(viewer(page), "Source");
+  await scan(page);
+  await press(page, /^Approve/);
+  for (const [tab, sign] of Object.entries({
+    Changes: "1 modified",
+    Memory: "Team rules",
+    Rules: "Mounts",
+    Audit: "intact",
+  })) {
+    await expect(await openTab(page, tab)).toContainText(sign);
+    await scan(page);
+  }
+});
+
+test("a request can be read and approved by keyboard alone", async ({ page, paddock }) => {
+  await paddock.start("demo");
+  await page.goto(paddock.url);
+  await expect(page.getByRole("textbox", { name: "Message" })).toBeFocused();
+  await page.keyboard.type("Go\n");
+  await expect(row(page, /kase-kden\.md.*pending/)).toBeVisible();
+  async function tabTo(selector: string, key: string) {
+    for (let i = 0; i < 30 && !(await page.locator(`${selector}:focus`).count()); i++) await page.keyboard.press(key);
+  }
+  await tabTo("[role=tree]", "Tab");
+  for (const key of ["Home", "ArrowLeft"]) await page.keyboard.press(key);
+  await expect(row(page, /field-data/)).toBeHidden();
+  for (const key of ["End", "Enter"]) await page.keyboard.press(key);
+  await expect(viewer(page)).toContainText("# Dispatch report");
+  await tabTo("[role=tab]", "Shift+Tab");
+  await page.keyboard.press("ArrowLeft");
+  await expect(page.getByRole("tabpanel", { name: "Audit" })).toBeVisible();
+  await tabTo(".approval .primary", "Shift+Tab");
+  await page.keyboard.press("Enter");
+  await expect(conversation(page)).toContainText("The report is filed");
+  await expect(page.getByRole("textbox", { name: "Message" })).toBeFocused();
+});
+
+test.describe("on a phone", () => {
+  test.use({ viewport: { width: 375, height: 667 }, hasTouch: true, isMobile: true });
+
+  test("a request is found in the inbox and approved without scrolling", async ({ page, paddock }) => {
+    await paddock.start("demo");
+    await page.goto(paddock.url);
+    await say(page, "Go");
+    await expect(approval(page)).toBeVisible();
+    await page.goto(paddock.url);
+    await press(page, "Threads");
+    await press(page, /^Inbox/);
+    await page.getByRole("link", { name: /Needs review/ }).tap();
+    await expect(approval(page).getByText("# Dispatch report")).toBeInViewport();
+    await expect(page.getByRole("button", { name: /^Approve/ })).toBeInViewport({ ratio: 0.99 });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
+    await page.getByRole("button", { name: /^Approve/ }).tap();
+    await press(page, "Workspace");
+    await expect(row(page, /^kase-kden\.md, added/)).toBeVisible();
+  });
+});
