@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,17 +94,29 @@ func configure(url string, lease time.Duration) (*pgxpool.Config, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "paddock"
 	}
+	config.ConnConfig.DialFunc = dialer(lease).DialContext
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// The server rolls back a frozen client's transaction well within a
-		// lease. And no acknowledged commit may be lost, whatever its default.
+		// lease, so a longer wait is for someone else's lock. And no
+		// acknowledged commit may be lost, whatever the server's default.
 		_, err := conn.Exec(ctx, fmt.Sprintf(`
 			SET idle_in_transaction_session_timeout = %d;
 			SET default_transaction_isolation = 'read committed';
+			SELECT set_config('lock_timeout', '%d', false) WHERE current_setting('lock_timeout') = '0';
 			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`,
-			(lease/2).Milliseconds()))
+			(lease/2).Milliseconds(), lease.Milliseconds()))
 		return err
 	}
 	return config, nil
+}
+
+// dialer's connections break once the server's machine has been silent for
+// about patience. After a failover nothing else would end them for many minutes.
+func dialer(patience time.Duration) *net.Dialer {
+	return &net.Dialer{
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: patience / 2, Interval: patience / 10, Count: 5},
+		Control:         limitRetransmission(patience),
+	}
 }
 
 func (e *engine) migrate(ctx context.Context) error {

@@ -60,8 +60,10 @@ func (e *engine) Explain(err error) error {
 		return fmt.Errorf("%w: check that PostgreSQL is running and can be reached, and try again [%s]", storage.ErrUnavailable, cause)
 	case code == "53100":
 		return fmt.Errorf("%w: free some space on PostgreSQL's disk and try again [%s]", storage.ErrFull, cause)
-	case strings.HasPrefix(code, "53") || code == "55P03":
-		return fmt.Errorf("%w: PostgreSQL is short of memory or held up by a lock; see its log [%s]", storage.ErrUnavailable, cause)
+	case code == "55P03":
+		return fmt.Errorf("%w: another session keeps its tables locked; find that in pg_stat_activity, and end it [%s]", storage.ErrUnavailable, cause)
+	case strings.HasPrefix(code, "53"):
+		return fmt.Errorf("%w: PostgreSQL is short of memory or another resource; see its log [%s]", storage.ErrUnavailable, cause)
 	case code == "XX001" || code == "XX002":
 		return fmt.Errorf("%w: see PostgreSQL's log, and restore from a backup [%s]", storage.ErrDamaged, cause)
 	case strings.HasPrefix(code, "28"):

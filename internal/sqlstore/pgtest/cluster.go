@@ -3,6 +3,7 @@ package pgtest
 import (
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -15,10 +16,12 @@ import (
 // A Cluster is a server of one test's own, which the test may stop and start.
 type Cluster struct {
 	URL string
+	// Dir holds the folder data and the file log.
+	Dir string
 
-	t        testing.TB
-	bin, dir string
-	port     int
+	t    testing.TB
+	bin  string
+	port int
 }
 
 // StartCluster starts a server on loopback, from the programs in
@@ -31,38 +34,49 @@ func StartCluster(t testing.TB) *Cluster {
 	}
 	// Not t.TempDir, whose parent is closed to the server's user.
 	var err error
-	if c.dir, err = os.MkdirTemp("", "paddock-cluster-"); err != nil {
+	if c.Dir, err = os.MkdirTemp("", "paddock-cluster-"); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
 		_ = c.command("pg_ctl", "stop", "-D", "data", "-m", "immediate").Run() // it may be stopped already
-		_ = os.RemoveAll(c.dir)
+		_ = os.RemoveAll(c.Dir)
 	})
 	password := rand.Text()
-	if err := os.WriteFile(filepath.Join(c.dir, "password"), []byte(password), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(c.Dir, "password"), []byte(password), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if os.Getuid() == 0 {
-		c.run(exec.Command("chown", "-R", "postgres", c.dir))
+		c.run(exec.Command("chown", "-R", "postgres", c.Dir))
 	}
 	c.run(c.command("initdb", "-D", "data", "-U", "paddock", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"))
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.port = listener.Addr().(*net.TCPAddr).Port
-	_ = listener.Close()
+	c.port = freePort(t)
 	c.URL = fmt.Sprintf("postgres://paddock:%s@127.0.0.1:%d/postgres?sslmode=disable", password, c.port)
 	c.Start()
 	return c
 }
 
+// freePort returns a port below those that the kernel hands out, one of which
+// any connection could take while the server is stopped.
+func freePort(t testing.TB) int {
+	t.Helper()
+	for range 100 {
+		port := 10000 + mathrand.IntN(10000)
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			_ = listener.Close()
+			return port
+		}
+	}
+	t.Fatal("found no free port on loopback")
+	return 0
+}
+
 // Start starts the server and waits until it takes connections.
 func (c *Cluster) Start() {
 	c.t.Helper()
-	// The machine itself does not crash, so nothing is lost without fsync.
-	options := fmt.Sprintf("-h 127.0.0.1 -p %d -k '' -c max_connections=200 -c fsync=off", c.port)
+	// The machine itself does not crash, so only a benchmark needs fsync.
+	_, measured := c.t.(*testing.B)
+	options := fmt.Sprintf("-h 127.0.0.1 -p %d -k '' -c max_connections=200 -c fsync=%t", c.port, measured)
 	c.run(c.command("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options))
 }
 
@@ -77,14 +91,14 @@ func (c *Cluster) command(program string, args ...string) *exec.Cmd {
 	if os.Getuid() == 0 { // as which PostgreSQL refuses to run
 		cmd = exec.Command("runuser", append([]string{"-u", "postgres", "--"}, cmd.Args...)...)
 	}
-	cmd.Dir = c.dir
+	cmd.Dir = c.Dir
 	return cmd
 }
 
 func (c *Cluster) run(cmd *exec.Cmd) {
 	c.t.Helper()
 	if output, err := cmd.CombinedOutput(); err != nil {
-		log, _ := os.ReadFile(filepath.Join(c.dir, "log"))
+		log, _ := os.ReadFile(filepath.Join(c.Dir, "log"))
 		c.t.Fatalf("%s: %v\n%s%s", cmd, err, output, log)
 	}
 }
