@@ -3,6 +3,7 @@ package riverqueue
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -54,7 +55,7 @@ func (tidying) Kind() string { return "paddock_tidy" }
 
 // schedule works on River's jobs and adds alarms to them, until ctx ends.
 func (p *peers) schedule(ctx context.Context) error {
-	driver, logger := riverpgxv5.New(p.pool), slog.New(troubleOnly{p.logger.Handler(), ctx})
+	driver, logger := riverpgxv5.New(p.pool), slog.New(&troubleOnly{Handler: p.logger.Handler(), running: ctx})
 	if err := p.migrate(ctx, driver, logger); err != nil {
 		return err
 	}
@@ -107,8 +108,8 @@ func (p *peers) riverConfig(logger *slog.Logger) *river.Config {
 	river.AddWorker(workers, river.WorkFunc(p.ring))
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[tidying]) error {
 		err := p.chore.Do(ctx)
-		if err != nil {
-			logger.Warn("tidying the database failed, and will be tried again", "error", err)
+		if err != nil && ctx.Err() == nil {
+			p.logger.Warn("tidying the database failed, and will be tried again", "error", err)
 		}
 		return err
 	}))
@@ -125,12 +126,22 @@ func (p *peers) riverConfig(logger *slog.Logger) *river.Config {
 	}
 }
 
-// troubleOnly drops River's account of its ordinary work, and of being stopped.
+// troubleOnly drops River's account of its ordinary work and of being stopped.
+// In an outage each of its parts complains at each try, so it passes one line a minute.
 type troubleOnly struct {
 	slog.Handler
 	running context.Context
+	minute  atomic.Int64 // of the last line
 }
 
-func (h troubleOnly) Enabled(ctx context.Context, level slog.Level) bool {
+func (h *troubleOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.running.Err() == nil && h.Handler.Enabled(ctx, level)
+}
+
+func (h *troubleOnly) Handle(ctx context.Context, record slog.Record) error {
+	if minute := record.Time.Unix() / 60; h.minute.Swap(minute) == minute {
+		return nil
+	}
+	record.Message = "River: " + record.Message
+	return h.Handler.Handle(ctx, record)
 }
