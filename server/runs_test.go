@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 )
 
 // beforeModel has check called before each model call, which its error fails.
@@ -333,4 +334,41 @@ func TestWhatIsNotServedSaysSo(t *testing.T) {
 	r.mentions("an unknown assistant", r.expect(http.StatusNotFound, "POST /threads/t/runs", saying("x", "assistant_id", "x")).str("detail"), "desk")
 	r.expect(http.StatusNotFound, "POST /threads/none/runs", request("input", obj{"messages": "x"}, nil))
 	r.mentions("a route", r.expect(http.StatusNotFound, "POST /ui/desk", nil).str("detail"), "does not serve")
+}
+
+func TestEventsAndUnclaimedResultsExpire(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, open opener) {
+		a := newRig(t, open)
+		old := a.start("t", saying("hello"))
+		threadless := a.ok("POST /runs", saying("hello"))
+		a.ok("GET "+old+"/join", nil)
+		a.ok("GET /threads/"+threadless.str("thread_id")+"/runs/"+threadless.str("run_id")+"/join", nil)
+		a.exec(`UPDATE server_runs SET updated = 0`)
+		recent := a.start("t", saying("hello"))
+		a.ok("GET "+recent+"/join", nil)
+		a.exec(`UPDATE server_events SET created = 0`)
+
+		b := newRig(t, open).with("Last-Event-ID", "-1")
+		b.until("the run's own thread is gone", func() bool { return b.ok("POST /threads/count", nil).String() == "1" })
+		b.same("an old run", fmt.Sprint(len(b.stream("GET "+old+"/stream", nil))), "1")
+		b.same("a recent run", b.stream("GET "+recent+"/stream", nil).of("metadata").each("attempt"), "1")
+	})
+}
+
+func TestEachAgentKeepsItsOwnRules(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t), func(agent *paddock.Config, cfg *Config) {
+		strict := *agent
+		strict.Name = "strict"
+		strict.Permissions = append([]policy.Rule{{Ops: policy.Read, Paths: []string{"/notes/**"}, Mode: policy.Deny}}, agent.Permissions...)
+		other, err := paddock.New(strict)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cfg.Agents = append(cfg.Agents, other)
+	})
+	r.ok("POST /threads", obj{"thread_id": "t", "metadata": obj{"graph_id": "desk"}})
+	r.wait("t", saying("report", "assistant_id", "strict"))
+	r.same("the files", r.values("t").str("files")+r.ok("POST /threads/t/history", nil).str(0, "values", "files"), "{}{}")
+	r.mentions("another agent's answer", r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", resuming(deciding("approve"))).str("detail"), "strict")
 }

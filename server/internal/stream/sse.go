@@ -23,7 +23,7 @@ type Writer struct {
 	w        http.ResponseWriter
 	patience time.Duration
 	pending  *[]byte // nil if nothing is held back
-	err      error // in sending
+	err      error   // in sending
 }
 
 // NewWriter begins a response whose body is sent as it comes.
