@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/queue"
@@ -16,7 +17,7 @@ type access int
 
 const (
 	// toView is for the owner. It is also for a reviewer, while the thread is
-	// paused or its latest run is that reviewer's answer.
+	// paused or shows what came of that reviewer's answer.
 	toView access = iota
 	// toChange is for the owner alone.
 	toChange
@@ -58,7 +59,7 @@ func (s *Server) permit(ctx context.Context, user User, row storage.Thread, want
 		if err != nil {
 			return err
 		}
-		if current == nil || current.Interrupt == "" || current.Actor != user.actor() {
+		if !showsAnswer(row, current, user) {
 			return noThread(row.ID)
 		}
 	}
@@ -66,6 +67,15 @@ func (s *Server) permit(ctx context.Context, user User, row storage.Thread, want
 		return errorOf(http.StatusForbidden, "a reviewer may read and answer another user's thread, but not change it")
 	}
 	return nil
+}
+
+// showsAnswer reports whether a thread's current run is a user's answer, and is
+// at work or has lately left the thread as it now is.
+func showsAnswer(row storage.Thread, current *queue.Run, user User) bool {
+	if current == nil || current.Interrupt == "" || current.Actor != user.actor() {
+		return false
+	}
+	return !current.Status.Ended() || !row.Updated.After(current.Updated) && time.Since(current.Updated) < queue.EventLife
 }
 
 // run returns the run that a call's path names. A reviewer may change their own answers.

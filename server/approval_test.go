@@ -42,7 +42,8 @@ var badResumes = []string{
 	`[{"type":"approve"}]`, `"approve"`, `true`, `7`, `{}`, `[]`, `{"type":"approve"}`, `{"decisions":[]}`, `{"decisions":null}`,
 	`{"decisions":{"type":"approve"}}`, `{"decisions":["approve"]}`, `{"decisions":[null]}`, `{"decisions":[{"type":"accept"}]}`,
 	`{"decisions":[{"type":"approve"},{"type":"approve"}]}`, `{"0123456789abcdef0123456789abcdef":{"decisions":[{"type":"approve"}]}}`,
-	`{"":{"decisions":[{"type":"approve"}]}}`,
+	`{"":{"decisions":[{"type":"approve"}]}}`, `{"interrupt_id":"stale","decisions":[{"type":"approve"}]}`,
+	`{"stale":{"decisions":[{"type":"reject"}]},"decisions":[{"type":"approve"}]}`,
 }
 
 func TestBadResumeIsRefusedAndTheThreadStaysPaused(t *testing.T) {
@@ -55,6 +56,10 @@ func TestBadResumeIsRefusedAndTheThreadStaysPaused(t *testing.T) {
 			detail := r.expect(http.StatusUnprocessableEntity, "POST /threads/t/"+route, resuming(json.RawMessage(resume))).str("detail")
 			r.mentions(resume, detail, `{"decisions": [{"type": "approve"}]}`)
 		}
+	}
+	for _, command := range []any{deciding("approve"), obj{id: deciding("approve")}, []obj{{"type": "approve"}}, "approve"} {
+		detail := r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", request("command", command, nil)).str("detail")
+		r.mentions("an answer that is not under resume", detail, `{"resume": {"decisions": [{"type": "approve"}]}}`)
 	}
 	r.same("the state", r.ok("GET /threads/t/state", nil).String(), paused)
 

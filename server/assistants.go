@@ -77,6 +77,9 @@ func (s *Server) createAssistant(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
+	if err := oneOf("if_exists", request.IfExists, "raise", "do_nothing"); err != nil {
+		return err
+	}
 	assistant := &request.Assistant
 	id, err := uuid.Parse(cmp.Or(assistant.ID, uuid.NewString()))
 	if err != nil {

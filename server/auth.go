@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -16,21 +17,26 @@ import (
 // A User is who a request comes from.
 type User struct {
 	// Name owns threads and per-user files, and is what the audit log shows.
+	// It cannot be "operator", which stands there for the empty name.
 	Name string
 	// Reviewer lets the user see and answer other users' paused threads.
 	Reviewer bool
 }
 
+const operator = "operator"
+
 // actor returns the name for the audit log. The operator's Name is empty, so
 // that their threads and files are those of the command line.
-func (u User) actor() string { return cmp.Or(u.Name, "operator") }
+func (u User) actor() string { return cmp.Or(u.Name, operator) }
 
-// A Key lets a user in. Give its Secret, or the SHA256 of that in hexadecimal.
+// A Key lets a user in. A user may have several.
 type Key struct {
+	// Secret is what the client sends. Give that, or its SHA256 in hexadecimal.
 	Secret, SHA256 string
 	// User is the user's name. Empty means the operator, who owns the threads
 	// that were made without a user.
-	User     string
+	User string
+	// Reviewer is as in [User].
 	Reviewer bool
 }
 
@@ -54,6 +60,8 @@ func newGuard(cfg Config) (*guard, error) {
 			return nil, fmt.Errorf("key %d needs either a secret or its SHA-256", i+1)
 		case key.SHA256 != "" && (err != nil || len(given) != sha256.Size):
 			return nil, fmt.Errorf("key %d: a SHA-256 is 64 hexadecimal digits", i+1)
+		case key.User == operator:
+			return nil, fmt.Errorf("key %d: the audit log keeps the name %q for whoever runs the server: give this user another", i+1, operator)
 		}
 		copy(digest[:], given)
 		if _, taken := g.users[digest]; taken {
@@ -77,6 +85,12 @@ func newGuard(cfg Config) (*guard, error) {
 }
 
 func (g *guard) keyless() bool { return len(g.users) == 0 && g.authenticate == nil }
+
+// mayKnow reports whether a user may still be let in. Only a request could tell that of a hook's.
+func (g *guard) mayKnow(name string) bool {
+	return name == "" || g.authenticate != nil ||
+		slices.ContainsFunc(slices.Collect(maps.Values(g.users)), func(user User) bool { return user.Name == name })
+}
 
 func hostName(host string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
@@ -134,14 +148,23 @@ var (
 	errNoUser    error = &statusError{http.StatusUnauthorized, "this server needs a valid key: send it in the header X-Api-Key"}
 )
 
+// keyHolder tries both headers, since the SDKs fill X-Api-Key unasked with another service's key from the environment.
+func (g *guard) keyHolder(r *http.Request) (_ User, found bool) {
+	secrets := []string{r.Header.Get("X-Api-Key")}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		secrets = append(secrets, strings.TrimSpace(token))
+	}
+	for _, secret := range secrets {
+		if user, known := g.users[sha256.Sum256([]byte(secret))]; known && secret != "" {
+			return user, true
+		}
+	}
+	return User{}, false
+}
+
 // admit returns the user behind a request.
 func (g *guard) admit(r *http.Request) (User, error) {
-	secret := r.Header.Get("X-Api-Key")
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); secret == "" && strings.EqualFold(scheme, "Bearer") {
-		secret = strings.TrimSpace(token)
-	}
-	user, hasKey := g.users[sha256.Sum256([]byte(secret))]
-	hasKey = hasKey && secret != ""
+	user, hasKey := g.keyHolder(r)
 
 	// Reading is guarded like writing: a GET can cancel a run, and shows whether a thread exists.
 	asWrite := &http.Request{Method: http.MethodPost, URL: r.URL, Host: r.Host, Header: r.Header}
@@ -155,7 +178,7 @@ func (g *guard) admit(r *http.Request) (User, error) {
 		return User{}, errNoUser
 	}
 	user, err := g.authenticate(r)
-	if err != nil || user.Name == "" {
+	if err != nil || user.actor() == operator {
 		return User{}, errNoUser
 	}
 	return user, nil

@@ -108,8 +108,48 @@ func TestReviewerAnswersOthersPausedThreads(t *testing.T) {
 	if !slices.ContainsFunc(r.records("paused"), func(record audit.Record) bool { return record.Decision == "approve" && record.User == "rae" }) {
 		t.Errorf("the audit log does not name the reviewer: %+v", r.records("paused"))
 	}
-	ann.wait("paused", saying("hello"))
+	later := ann.start("paused", saying("hello"))
+	ann.ok("GET "+later+"/join", nil)
 	rae.expect(http.StatusNotFound, "GET /threads/paused/state", nil)
+	ann.expect(http.StatusNoContent, "DELETE "+later, nil)
+	rae.expect(http.StatusNotFound, "GET /threads/paused/state", nil)
+}
+
+func TestReviewersViewEnds(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t), withUsers)
+	ann, rae := r.as("ann"), r.as("rae")
+	for thread, end := range map[string]func(){
+		"saved": func() { ann.ok("POST /threads/saved/state", obj{"values": obj{"files": obj{"/later.md": "private"}}}) },
+		"old": func() {
+			r.exec(`UPDATE threads SET updated = 0`)
+			r.exec(`UPDATE server_runs SET updated = 1`)
+		},
+	} {
+		ann.wait(thread, saying("report"))
+		rae.wait(thread, resuming(deciding("approve")))
+		rae.ok("GET /threads/"+thread, nil)
+		end()
+		rae.expect(http.StatusNotFound, "GET /threads/"+thread, nil)
+	}
+}
+
+func TestCronsStopWithTheirOwnersKey(t *testing.T) {
+	t.Parallel()
+	open := onSQLite(t)
+	r := newRig(t, open, withUsers)
+	for _, user := range []string{"ann", "bob"} {
+		r.as(user).ok("POST /threads", obj{"thread_id": user})
+		r.as(user).ok("POST /threads/"+user+"/runs/crons", saying("hello", "schedule", "0 9 29 2 *"))
+	}
+	r.stop()
+
+	r = newRig(t, open, withUsers, func(_ *paddock.Config, cfg *Config) { cfg.Keys = cfg.Keys[1:] })
+	r.exec(`UPDATE server_crons SET due = CASE owner WHEN 'ann' THEN 1 ELSE 2 END`)
+	r.until("the later cron has fired", func() bool { return r.as("bob").prompts("bob") == "hello" })
+	if runs, err := r.server.queue.Runs(t.Context(), "ann", "", 0, 1); err != nil || len(runs) > 0 {
+		t.Errorf("a user without a key has the runs %v: %v", runs, err)
+	}
 }
 
 func TestItemsOfAMountAreItsFiles(t *testing.T) {
@@ -182,6 +222,8 @@ func TestAuthenticateHook(t *testing.T) {
 	r.same("the owner", r.with("Cookie", "cy").ok("POST /threads", nil).str("owner"), "cy")
 	r.expect(http.StatusUnauthorized, "POST /threads", nil)
 	r.with("Cookie", "bad").expect(http.StatusUnauthorized, "POST /threads", nil)
+	r.with("Cookie", "operator").expect(http.StatusUnauthorized, "POST /threads", nil)
+	r.same("a token beside another service's key", r.as("nobody").with("Authorization", "Bearer "+secretOf("ann")).ok("POST /threads", nil).str("owner"), "ann")
 	foreign := r.with("Origin", "https://other.example.com")
 	foreign.with("Cookie", "cy").expect(http.StatusUnauthorized, "POST /threads", nil)
 	foreign.as("ann").ok("POST /threads", nil)
@@ -200,6 +242,7 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		"two agents": {Agents: append(good, r.agent)}, "any web site": {Agents: good, Origins: []string{"*"}},
 		"not an origin": {Agents: good, Origins: []string{"example.com"}}, "either a secret": {Agents: good, Keys: []Key{{User: "ann"}}},
 		"of their own": {Agents: good, Keys: []Key{{Secret: "a"}, {Secret: "a"}}}, "negative": {Agents: good, Limits: Limits{Runs: -1}},
+		"keeps the name": {Agents: good, Keys: []Key{{Secret: "a", User: "operator"}}},
 	} {
 		_, err := New(cfg)
 		r.mentions("the error", fmt.Sprint(err), part)

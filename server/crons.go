@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -178,6 +179,9 @@ func (s *Server) countCrons(c *call) error {
 
 // fire implements [queue.Config.Fire].
 func (s *Server) fire(ctx context.Context, cron *queue.Cron) (*queue.Run, error) {
+	if !s.guard.mayKnow(cron.Owner) {
+		return nil, fmt.Errorf("its owner, %q, has no key any more", cron.Owner)
+	}
 	req, err := parseRunRequest(cron.Request)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,9 @@ const (
 	maxOffset    = 1 << 30
 )
 
+// maxPageBytes bounds the states in one answer, each of which holds a whole conversation. Tests lower it.
+var maxPageBytes = 64 << 20
+
 // A listing is the part of a search that all kinds share.
 type listing struct {
 	Limit     int      `json:"limit"`

@@ -27,10 +27,8 @@ type runRequest struct {
 	checkpointRef
 	Assistant string          `json:"assistant_id"`
 	Input     json.RawMessage `json:"input"`
-	Command   struct {
-		Resume, Update, Goto json.RawMessage
-	} `json:"command"`
-	Metadata wire.Object `json:"metadata"`
+	Command   json.RawMessage `json:"command"`
+	Metadata  wire.Object     `json:"metadata"`
 
 	Modes        stringList `json:"stream_mode"`
 	Subgraphs    bool       `json:"stream_subgraphs"`
@@ -69,8 +67,10 @@ func parseRunRequest(data []byte) (_ *runRequest, err error) {
 	if err := decode(data, req); err != nil {
 		return nil, err
 	}
-	command := req.Command
+	command, err := wire.ParseCommand(req.Command)
 	switch {
+	case err != nil:
+		return nil, err
 	case req.Assistant == "":
 		return nil, wire.Invalid(`a run needs an "assistant_id": the agent's name, or an id from /assistants/search`)
 	case req.Webhook != "":

@@ -44,6 +44,7 @@ func (s *Server) searchThreads(c *call) error {
 		return err
 	}
 	var objects []wire.Object
+	fields, size := search.listing, 0
 	for row, err := range s.findThreads(c.ctx, c.user, search, search.Offset, search.Limit+1) {
 		if err != nil {
 			return err
@@ -52,13 +53,17 @@ func (s *Server) searchThreads(c *call) error {
 			c.w.Header().Set("X-Pagination-Next", strconv.Itoa(search.Offset+search.Limit))
 			break
 		}
-		object, err := s.describeThread(c.ctx, row, search.listing)
+		object, err := s.describeThread(c.ctx, row, fields)
 		if err != nil { // one thread that cannot be read must not hide the others
 			if object, err = s.describeThread(c.ctx, row, listing{Select: []string{"thread_id"}}); err != nil {
 				return err
 			}
 		}
 		objects = append(objects, object)
+		values, _ := object["values"].(json.RawMessage)
+		if size += len(values); size >= maxPageBytes { // clients would take a short page for the last
+			fields.Select = []string{"interrupts"}
+		}
 	}
 	return c.reply(search.pick(objects))
 }

@@ -74,7 +74,9 @@ type RunInfo struct {
 	Due time.Time
 }
 
-// A Server serves agents over HTTP.
+// A Server serves agents over HTTP. Its answers name paths from the root, so
+// give it a host or a port of its own. Leave [http.Server.WriteTimeout] unset:
+// streams are long, and [Limits.SlowClient] bounds each write.
 type Server struct {
 	cfg     Config
 	agents  map[string]*paddock.Agent

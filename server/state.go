@@ -168,9 +168,6 @@ func (s *Server) update(ctx context.Context, agent *paddock.Agent, row storage.T
 	})
 }
 
-// maxHistoryBytes ends a page of history early. Each state holds the whole conversation.
-const maxHistoryBytes = 64 << 20
-
 func (s *Server) getHistory(c *call) error {
 	var request struct {
 		checkpointRef
@@ -229,7 +226,7 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 	defer reader.Close()
 	var states []wire.State
 	newer, size := wire.NewValues(reader, nil), 0
-	for len(states) < limit && size < maxHistoryBytes {
+	for len(states) < limit && size < maxPageBytes {
 		threads, err := agent.History(ctx, row.ID, before, min(limit-len(states), defaultLimit))
 		if err != nil || len(threads) == 0 {
 			return states, err
@@ -253,7 +250,7 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 			if state.Values, err = values.Append(ctx, nil, task, nil); err != nil {
 				return nil, err
 			}
-			if states, newer, size = append(states, state), values, size+len(state.Values); size >= maxHistoryBytes {
+			if states, newer, size = append(states, state), values, size+len(state.Values); size >= maxPageBytes {
 				break
 			}
 		}

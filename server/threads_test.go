@@ -181,3 +181,16 @@ func TestStoreItems(t *testing.T) {
 		r.expect(http.StatusUnprocessableEntity, "POST /store/items/search", obj{"query": "meaning"})
 	})
 }
+
+func TestPagesOfStatesAreBounded(t *testing.T) {
+	usual := maxPageBytes
+	t.Cleanup(func() { maxPageBytes = usual })
+	maxPageBytes = 1
+	r := newRig(t, onSQLite(t))
+	r.wait("a", saying("hello"))
+	id := r.wait("b", saying("report")).str("__interrupt__", 0, "id")
+	found := r.ok("POST /threads/search", obj{"sort_by": "thread_id", "sort_order": "asc"})
+	r.same("the threads' prompts", found.each("values", "messages", 0, "content"), "hello,null")
+	r.mentions("the last one's interrupts", found.str(1, "interrupts"), id)
+	r.same("a page of history", r.ok("POST /threads/b/history", nil).each("interrupts", 0, "id"), id)
+}

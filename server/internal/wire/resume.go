@@ -8,17 +8,38 @@ import (
 	"github.com/paddock/paddock"
 )
 
+const decisionsShape = `{"decisions": [{"type": "approve"}]}`
+
+// A Command is what a run has in place of input.
+type Command struct{ Resume, Update, Goto json.RawMessage }
+
+// ParseCommand refuses an answer that is not under "resume", which would otherwise be a run that does nothing.
+func ParseCommand(data json.RawMessage) (Command, error) {
+	var fields map[string]json.RawMessage
+	if Absent(data) {
+		return Command{}, nil
+	}
+	err := json.Unmarshal(data, &fields)
+	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return Absent(value) })
+	command := Command{fields["resume"], fields["update"], fields["goto"]}
+	if err != nil || len(fields) > 0 && command.Resume == nil && command.Update == nil && command.Goto == nil {
+		return Command{}, Invalid(`a "command" is an object with "resume" or "update": to answer, send {"resume": %s}`, decisionsShape)
+	}
+	return command, nil
+}
+
 // ParseResume reads the value of a resume: decisions, or an object that maps an
 // interrupt's id to them. The id is empty in the first form.
 func ParseResume(data json.RawMessage) (interrupt string, decisions []paddock.Decision, err error) {
-	var keyed map[string]json.RawMessage
-	if json.Unmarshal(data, &keyed) == nil && keyed["decisions"] == nil {
-		ids := slices.DeleteFunc(slices.Collect(maps.Keys(keyed)), func(key string) bool { return key == "" || keyed[key][0] != '{' })
-		switch {
-		case len(ids) > 1:
-			return "", nil, Invalid("a thread shows one interrupt at a time, and this resume names %d", len(ids))
-		case len(ids) == 1 && len(keyed) == 1:
-			interrupt, data = ids[0], keyed[ids[0]]
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) == nil {
+		keys := slices.Collect(maps.Keys(fields))
+		// An id that was dropped in silence would leave the answer free to meet another interrupt.
+		if len(keys) > 1 {
+			return "", nil, Invalid(`a resume has one key, "decisions" or an interrupt's id: send %s or {"INTERRUPT_ID": %[1]s}`, decisionsShape)
+		}
+		if len(keys) == 1 && keys[0] != "" && keys[0] != "decisions" && fields[keys[0]][0] == '{' {
+			interrupt, data = keys[0], fields[keys[0]]
 		}
 	}
 	decisions, err = paddock.ParseDecisions(data)
