@@ -92,7 +92,8 @@ func (j *Jail) Furnish(h *Host, cacheDir string, dirs ...string) (Layout, error)
 	for _, name := range []string{"null", "zero", "full", "random", "urandom"} {
 		own(boot.Device, "/dev/"+name, "/dev/"+name, false)
 	}
-	for name, to := range map[string]string{"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"} {
+	// tty leads nowhere, so that writing to it fails and makes no file.
+	for name, to := range map[string]string{"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "tty": "none"} {
 		errs = append(errs, j.cover(entry{target: "/dev/" + name, link: "/proc/self/" + to}))
 	}
 	if cacheDir != "" {

@@ -72,11 +72,12 @@ func (n *session) stage(ctx context.Context, c jail.Change) error {
 	}
 	defer file.Close()
 	var content io.Reader = file
-	if index := n.indexes[c.Path]; index != nil && index.unknown {
-		defer n.view.Hold(c.Path, ruleUnmarked)
-	} else if index != nil && c.Mode.IsRegular() {
-		if content, err = unmaskIndex(c.Path, index, file); err != nil {
+	if index := n.indexes[c.Path]; index != nil {
+		var holdBy string
+		if content, holdBy, err = index.unmask(c.Path, file); err != nil {
 			return err
+		} else if holdBy != "" {
+			defer n.view.Hold(c.Path, holdBy)
 		}
 	}
 	return n.view.StageWritten(ctx, c.Path, c.Mode, content)

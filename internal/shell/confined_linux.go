@@ -214,6 +214,9 @@ func (n *session) explain() {
 	if has("read-only file system") {
 		n.notes = append(n.notes, "The system's directories, toolchains and read-only mounts cannot be written. Use the workspace, $HOME or $TMPDIR")
 	}
+	if has("cross-device link") {
+		n.notes = append(n.notes, "In the sandbox an existing directory cannot be renamed in place, nor a file linked across mounts. Use mv or cp")
+	}
 	if len(n.hosts) == 0 && has("network is unreachable", "could not resolve", "name resolution", "eai_again", "dial tcp: lookup", "goproxy=off") {
 		n.notes = append(n.notes, "The sandbox has no network. The operator can list hosts in sandbox.network")
 	}

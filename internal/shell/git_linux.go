@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
@@ -29,6 +30,7 @@ import (
 const (
 	maxIndexSize = 256 << 20
 	ruleUnmarked = "built-in default (git may have taken hidden files for deleted, since this index is sparse, split or not SHA-1)"
+	ruleUnlisted = "built-in default (a file that the command could not see has left git's index, and would be committed as deleted)"
 )
 
 // A gitIndex is an index whose repository holds hidden files.
@@ -131,16 +133,26 @@ func hiddenAmong(names []string, repository string, hidden []string) map[string]
 	return found
 }
 
-// unmaskIndex returns an index that a command wrote, without our marks.
-func unmaskIndex(at string, masked *gitIndex, written io.Reader) (io.Reader, error) {
+// unmask returns an index that a command wrote, without our marks, and the rule
+// by which it must wait for approval, if any.
+func (g *gitIndex) unmask(at string, written io.Reader) (content io.Reader, holdBy string, err error) {
+	if g.unknown {
+		return written, ruleUnmarked, nil
+	}
 	idx := decodeIndex(written)
 	if idx == nil {
-		return nil, fmt.Errorf("the command left %s in a format that cannot be checked for hidden files", at)
+		return nil, "", fmt.Errorf("the command left %s in a format that cannot be checked for hidden files", at)
 	}
+	missing := maps.Clone(g.marked)
 	for _, e := range idx.Entries {
-		e.SkipWorktree = e.SkipWorktree && !masked.marked[e.Name]
+		e.SkipWorktree = e.SkipWorktree && !g.marked[e.Name]
+		delete(missing, e.Name)
 	}
-	return encodeIndex(idx)
+	if len(missing) > 0 {
+		holdBy = ruleUnlisted
+	}
+	content, err = encodeIndex(idx)
+	return content, holdBy, err
 }
 
 // decodeIndex returns nil for what it cannot read. A command may have written it.

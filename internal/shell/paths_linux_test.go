@@ -99,6 +99,9 @@ func TestWhatIsNotKeptIsSaid(t *testing.T) {
 			t.Errorf("%s: %s", path, o.text)
 		}
 	}
+	if o := b.try("echo > /dev/tty"); o.code == 0 || o.staged.DroppedCount > 0 {
+		t.Errorf("writing to a terminal gave %s, %+v", o.text, o.staged)
+	}
 	if description := b.tool.Spec().Description; !strings.Contains(description, "/ws/build/**") || strings.Contains(description, "{") {
 		t.Errorf("the description is: %s", description)
 	}
