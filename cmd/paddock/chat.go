@@ -44,7 +44,7 @@ func newChatCommand(a *app) *cobra.Command {
 		}
 		id, err := chat.Run(ctx, chat.Config{Agent: agent, Thread: *thread, User: osUser(), In: a.stdin, Out: a.stdout})
 		if _, missing := agent.Thread(ctx, id); missing == nil {
-			fmt.Fprintln(a.stdout, term.StyleOf(a.stdout).Dim("The thread is kept. Return to it with: "+a.commandLine(chatOnThread, id)))
+			fmt.Fprintln(a.stdout, term.StyleOf(a.stdout).Dim("The thread is kept. Return to it with:")+"\n  "+a.commandLine(chatOnThread, id))
 		}
 		return err
 	}

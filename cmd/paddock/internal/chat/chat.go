@@ -121,7 +121,14 @@ func (c *chat) recallHistory(ctx context.Context) {
 }
 
 // note writes a line of Paddock's own, which is escaped already.
-func (c *chat) note(text string) { fmt.Fprintln(c, c.style.Dim(text)) }
+func (c *chat) note(text string) {
+	width, _ := c.size()
+	for line := range strings.SplitSeq(text, "\n") {
+		for _, row := range breakAtWords(line, width) {
+			fmt.Fprintln(c, c.style.Dim(row))
+		}
+	}
+}
 
 // report says why a turn or a command stopped short. Messages that were to follow it are not sent.
 func (c *chat) report(err error) {
@@ -217,6 +224,7 @@ func (c *chat) turn(ctx context.Context, start func(context.Context) (*paddock.R
 		case result.Interrupt == nil:
 			return c.finish(result)
 		}
+		c.refresh(ctx)
 		answer, err := c.review(ctx, result.Interrupt)
 		if err != nil {
 			return err

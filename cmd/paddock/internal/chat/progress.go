@@ -61,13 +61,12 @@ func (p *progress) print(event paddock.Event) {
 	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
 		return // the plan itself is shown
 	}
-	whole := event.Message != nil && event.Message.Role == llm.Assistant
-	p.screen.prose = event.Subagent == "" && (whole || event.Delta != nil)
+	p.screen.prose = event.Type != paddock.EventOutput
 	p.printer.Print(event)
-	if p.screen.prose && whole {
+	p.screen.prose = false
+	if event.Message != nil {
 		p.screen.inCode = false
 	}
-	p.screen.prose = false
 }
 
 func (p *progress) track(event paddock.Event) {

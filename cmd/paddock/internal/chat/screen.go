@@ -27,7 +27,7 @@ type screen struct {
 	quit          func() // ends the conversation
 	width, height atomic.Int32
 	unfinished    string
-	// prose is set while a reply is written, and inCode within its fenced blocks.
+	// prose is set while sentences are written, and inCode within a reply's fenced blocks.
 	prose, inCode bool
 	spaced        bool // the last line was empty
 }
@@ -64,13 +64,13 @@ func (s *screen) Write(p []byte) (int, error) {
 			s.inCode = !s.inCode
 		}
 		if line != "" || !s.spaced || s.prose {
-			finished = append(finished, s.breakAtWords(line, width)...)
+			finished = append(finished, s.flow(line, width)...)
 		}
 		s.spaced = line == ""
 	}
 	if last := lines[len(lines)-1]; last != s.unfinished {
 		s.unfinished = last
-		s.send(openLineMsg(s.breakAtWords(last, width)))
+		s.send(openLineMsg(s.flow(last, width)))
 	}
 	for _, batch := range batches(finished, width, max(height-liveRows(height), 1)) {
 		s.program.Println(cmp.Or(batch, " ")) // it would skip an empty line
@@ -78,20 +78,39 @@ func (s *screen) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// breakAtWords wraps prose. Code and long words, such as addresses, stay whole for copying.
-func (s *screen) breakAtWords(line string, width int) (rows []string) {
+// flow wraps a line of prose. Code stays whole, for copying.
+func (s *screen) flow(line string, width int) []string {
 	if !s.prose || s.inCode || strings.HasPrefix(line, "    ") || strings.Contains(line, "\t") {
 		return []string{line}
 	}
-	start, at, column := 0, 0, 0
+	return breakAtWords(line, width)
+}
+
+// breakAtWords leaves long words whole, such as addresses. No colour runs on into the next row.
+func breakAtWords(line string, width int) (rows []string) {
+	start, at, column, colour := 0, 0, 0, ""
 	for word := range strings.SplitSeq(line, " ") {
 		cells := ansi.StringWidthWc(word)
 		if column > 0 && cells > 0 && column+cells >= width {
-			rows, start, column = append(rows, line[start:at-1]), at, 0
+			row := colour + line[start:at-1]
+			if colour = openColour(row); colour != "" {
+				row += reset
+			}
+			rows, start, column = append(rows, row), at, 0
 		}
 		at, column = at+len(word)+1, column+cells+1
 	}
-	return append(rows, line[start:])
+	return append(rows, colour+line[start:])
+}
+
+const reset = "\x1b[0m"
+
+// openColour returns the sequence of a [term.Style] that is still in force at the end of text.
+func openColour(text string) string {
+	if at := strings.LastIndex(text, "\x1b["); at >= 0 && !strings.HasPrefix(text[at:], reset) {
+		return text[at : at+strings.IndexByte(text[at:], 'm')+1]
+	}
+	return ""
 }
 
 // batches groups lines so that each group takes at most room rows, since more

@@ -8,6 +8,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
 func ctrl(r rune) tea.KeyPressMsg { return tea.KeyPressMsg{Code: r, Mod: tea.ModCtrl} }
@@ -79,4 +81,13 @@ func TestBatchesFitAndLoseNothing(t *testing.T) {
 			t.Fatalf("got %q", groups)
 		}
 	})
+}
+
+func TestBreakAtWordsKeepsTextAndColour(t *testing.T) {
+	style := term.Style{Color: true}
+	got := breakAtWords(style.Green("✓")+" one "+style.Dim("two three four")+" https://example.com/whole", 11)
+	want := []string{style.Green("✓") + " one " + style.Dim("two"), style.Dim("three four"), "https://example.com/whole"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
