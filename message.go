@@ -69,13 +69,13 @@ func (r *Run) mendReply(reply *llm.Message, id string) {
 		if !r.claimCallID(call.ID) {
 			call.ID = "call_" + strings.ReplaceAll(newID(), "-", "")
 		}
-		switch {
+		switch compact := compactJSON(call.Args); {
 		case len(bytes.TrimSpace(call.Args)) == 0:
 			call.Args = json.RawMessage("{}")
-		case !isObject(call.Args):
+		case !bytes.HasPrefix(compact, []byte("{")):
 			call.Args, call.Malformed = json.RawMessage("{}"), cmp.Or(call.Malformed, "The arguments were not a JSON object. Send the call again.")
 		default:
-			call.Args = compactJSON(call.Args)
+			call.Args = compact
 		}
 		if i >= maxCallsPerTurn {
 			call.Malformed = fmt.Sprintf("Only the first %d calls of a reply are run. Send this one again.", maxCallsPerTurn)
@@ -96,7 +96,7 @@ func (r *Run) claimCallID(id string) bool {
 	})
 }
 
-// compactJSON returns valid JSON as it will read after being stored.
+// compactJSON returns JSON as it will read after being stored, or nil if it is not valid.
 func compactJSON(data json.RawMessage) json.RawMessage {
 	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
 	if json.Compact(compact, data) != nil {

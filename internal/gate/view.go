@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -88,7 +89,8 @@ func (v *View) Verdict() policy.Verdict {
 	return stricter(v.verdict, policy.Verdict{Rule: ruleNothing})
 }
 
-// Touched returns the first clean paths that the call named and was not denied.
+// Touched returns the first folders that the call named, or named a file in,
+// and was not denied.
 func (v *View) Touched() []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -113,12 +115,16 @@ func (v *View) note(verdict policy.Verdict) {
 func (v *View) admit(p place) error {
 	verdict := p.verdict
 	err := v.refusal(verdict)
+	folder := verdict.Path
+	if !p.isDir() {
+		folder = path.Dir(folder)
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if err != nil {
 		verdict.Mode = policy.Deny
-	} else if len(v.touched) < maxTouched && !slices.Contains(v.touched, verdict.Path) {
-		v.touched = append(v.touched, verdict.Path)
+	} else if len(v.touched) < maxTouched && !slices.Contains(v.touched, folder) {
+		v.touched = append(v.touched, folder)
 	}
 	if err == nil && v.target == "" && p.path != p.named {
 		v.target = p.path

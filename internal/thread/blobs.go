@@ -3,19 +3,23 @@ package thread
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
+	"strings"
 
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// maxPendingBytes bounds the contents that wait in memory for a flush.
-const maxPendingBytes = 4 << 20
+const (
+	// maxPendingBytes bounds the contents that wait in memory for a flush.
+	maxPendingBytes = 4 << 20
+	// maxRecentBytes bounds those that stay after it, as a file that was just
+	// written is often read or edited next.
+	maxRecentBytes = 256 << 10
+)
 
 // Put implements [storage.Blobs]. A small content travels with the next Flush.
 func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int64, err error) {
-	data, err := io.ReadAll(io.LimitReader(content, storage.MaxBatchBlob+1))
+	data, err := readSmall(content)
 	if err != nil {
 		return "", 0, err
 	}
@@ -28,19 +32,28 @@ func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int
 		return hash, size, l.cache.db.PutBlob(ctx, l.lease.Thread.ID, hash, spooled)
 	}
 
-	sum := sha256.Sum256(data)
-	hash = hex.EncodeToString(sum[:])
+	hash = storage.Hash(data)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, ok := l.pending[hash]; !ok {
-		l.pending = put(l.pending, hash, data)
+	if _, ok := l.recent[hash]; !ok {
+		l.recent = put(l.recent, hash, data)
 		l.batch.Blobs = append(l.batch.Blobs, storage.Blob{Hash: hash, Data: data})
-		l.blobBytes += len(data)
+		l.recentBytes += len(data)
 	}
-	if l.blobBytes > maxPendingBytes {
+	if l.recentBytes > maxPendingBytes {
 		err = l.flushBlobs(ctx)
 	}
 	return hash, int64(len(data)), err
+}
+
+// readSmall reads a content, or enough to show that it is too large for a batch.
+func readSmall(content io.Reader) ([]byte, error) {
+	if text, ok := content.(*strings.Reader); ok && text.Len() <= storage.MaxBatchBlob {
+		data := make([]byte, text.Len())
+		_, err := io.ReadFull(text, data)
+		return data, err
+	}
+	return io.ReadAll(io.LimitReader(content, storage.MaxBatchBlob+1))
 }
 
 // flushBlobs stores the waiting contents alone, since the entries appended so
@@ -49,14 +62,14 @@ func (l *Log) flushBlobs(ctx context.Context) error {
 	if l.err == nil {
 		l.err = l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, &storage.Batch{Blobs: l.batch.Blobs})
 	}
-	l.batch.Blobs, l.pending, l.blobBytes = nil, nil, 0
+	l.batch.Blobs, l.recent, l.recentBytes = nil, nil, 0
 	return l.err
 }
 
 // Open implements [storage.Blobs].
 func (l *Log) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
 	l.mu.Lock()
-	data, ok := l.pending[hash]
+	data, ok := l.recent[hash]
 	l.mu.Unlock()
 	if ok {
 		return io.NopCloser(bytes.NewReader(data)), nil

@@ -29,10 +29,11 @@ type Log struct {
 	// auditHead is the chain's last link, and storedAudit the last that is stored.
 	auditHead, storedAudit storage.Link
 	batch                  storage.Batch
-	pending                map[string][]byte // the batch's blobs
-	blobBytes              int
-	observe                func(*Entry)
-	err                    error
+	// recent holds the batch's blobs, and some that were stored just before them.
+	recent      map[string][]byte
+	recentBytes int
+	observe     func(*Entry)
+	err         error
 }
 
 type mandateKey struct{}
@@ -81,7 +82,7 @@ func (l *Log) Discard(ctx context.Context) error {
 		l.history = newHistory(row)
 		l.err = l.history.catchUp(ctx, l.cache.db, row.Head)
 	}
-	l.batch, l.pending, l.blobBytes, l.auditHead = storage.Batch{}, nil, 0, l.storedAudit
+	l.batch, l.recent, l.recentBytes, l.auditHead = storage.Batch{}, nil, 0, l.storedAudit
 	return l.err
 }
 
@@ -148,14 +149,23 @@ func (l *Log) append(record *audit.Record, entries []*Entry) error {
 	return nil
 }
 
+// maxJSONDepth is how deep package json decodes.
+const maxJSONDepth = 10_000
+
 // encode leaves a call's arguments byte for byte, so that a request made from
 // a reloaded thread still hits the provider's cache.
 func encode(entry *Entry) ([]byte, error) {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(entry)
-	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
+	if err := encoder.Encode(entry); err != nil {
+		return nil, err
+	}
+	// Raw JSON that is just shallow enough alone can be too deep inside an entry.
+	if data.Len() > 2*maxJSONDepth && !json.Valid(data.Bytes()) {
+		return nil, errors.New("it nests too deeply to be read back")
+	}
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), nil
 }
 
 // Describe sets the status and title that the next Flush stores. An empty one stays as it is.
@@ -197,7 +207,9 @@ func (l *Log) flush(ctx context.Context) error {
 	}
 	l.storedAudit = l.auditHead
 	clear(batch.Blobs)
-	clear(l.pending)
-	l.batch, l.blobBytes = storage.Batch{Entries: batch.Entries[:0], Audit: batch.Audit[:0], Blobs: batch.Blobs[:0]}, 0
+	l.batch = storage.Batch{Entries: batch.Entries[:0], Audit: batch.Audit[:0], Blobs: batch.Blobs[:0]}
+	if l.recentBytes > maxRecentBytes {
+		l.recent, l.recentBytes = nil, 0
+	}
 	return nil
 }
