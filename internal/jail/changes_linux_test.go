@@ -159,7 +159,11 @@ func TestABrokenBubblewrapIsReported(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(dir+"/bwrap", []byte("#!/bin/sh\necho Unknown option --overlay-src; exit 1"), 0o755))
 	t.Setenv("PATH", dir)
-	if _, err := Find(t.Context(), "bubblewrap", NewHost(nil)); err == nil || !strings.Contains(err.Error(), "Unknown option") || !strings.Contains(err.Error(), "0.11") {
+	_, err := Find(t.Context(), "bubblewrap", NewHost(nil))
+	if err != nil && strings.Contains(err.Error(), "copying /dev/") {
+		testenv.Missing(t, "this user owns the devices and may not copy them: "+err.Error())
+	}
+	if err == nil || !strings.Contains(err.Error(), "Unknown option") || !strings.Contains(err.Error(), "0.11") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -29,15 +29,16 @@ type confined struct {
 	host     *jail.Host
 	launcher *jail.Launcher
 	env      []string
+	linked   map[string]string // host paths that lead to workspace paths
 	hosts    proxy.Hosts
-	scratch  func(string) bool
+	scratch  func(string) bool // nil if there is none
 	caches   *caches
 	identity func() string
 	tracked  sync.Map // a git index's path → *trackedNames
 }
 
 func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
-	s := &confined{cfg: cfg, mounts: g.Mounts(), scanner: g.NewScanner(), scratch: func(string) bool { return false }}
+	s := &confined{cfg: cfg, mounts: g.Mounts(), scanner: g.NewScanner(), linked: map[string]string{}}
 	if s.hosts, err = proxy.ParseHosts(cfg.Network); err != nil {
 		return nil, err
 	}
@@ -201,6 +202,11 @@ func (n *session) start(ctx context.Context) (int, error) {
 	}
 	if code != 0 {
 		n.explain()
+	}
+	for hostDir, inside := range n.linked {
+		if strings.Contains(n.output.String(), hostDir+"/") {
+			n.notes = append(n.notes, fmt.Sprintf("The file tools know %s as %s", hostDir, inside))
+		}
 	}
 	return code, err
 }

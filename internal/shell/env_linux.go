@@ -78,6 +78,7 @@ func (s *confined) linkEnvironment(hostDir string) {
 	}
 	if inside, ok := s.translate(jail.Resolve(hostDir)); ok && inside != hostDir && mountOf(s.mounts, hostDir).Path == "/" {
 		s.host.Link(hostDir, inside)
+		s.linked[hostDir] = inside
 	}
 }
 

@@ -45,7 +45,12 @@ func (o *output) fresh() string {
 	return asText(string(text))
 }
 
-func (o *output) String() string {
+// rest returns all that fresh has not, once the command has ended.
+func (o *output) rest() string { return o.from(o.shown) }
+
+func (o *output) String() string { return o.from(0) }
+
+func (o *output) from(start int) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	tail := o.tail[max(0, len(o.tail)-o.limit/2):]
@@ -53,7 +58,7 @@ func (o *output) String() string {
 	if cut := o.total - int64(len(o.head)+len(tail)); cut > 0 {
 		gap = fmt.Sprintf("\n[Output was truncated: %d bytes are left out here]\n", cut)
 	}
-	return asText(string(o.head) + gap + string(tail))
+	return asText(string(o.head[start:]) + gap + string(tail))
 }
 
 // asText makes bytes fit for a model's request and for a database.

@@ -63,8 +63,9 @@ func TestLimits(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
 		cfg.MaxOutput, cfg.MaxProcesses, cfg.MaxMemory, cfg.MaxWriteBytes = 100, 20, 16<<20, 1<<20
 		b := open(t, project(t.TempDir()), cfg)
-		if got := b.ok("seq 100000"); !strings.HasPrefix(got, "1\n2\n") || !strings.HasSuffix(got, "\n100000") || !strings.Contains(got, "588795 bytes are left out") {
-			t.Errorf("long output came as %q", got)
+		o := b.try("seq 100000")
+		if got := o.streamed; !strings.HasPrefix(got, "1\n2\n") || !strings.HasSuffix(got, "\n100000\n") || !strings.Contains(got, "588795 bytes are left out") || !strings.HasPrefix(o.text, got) {
+			t.Errorf("long output came to observers as %q, and to the model as %q", got, o.text)
 		}
 		for line, want := range map[string]string{
 			"for i in $(seq 30); do sleep 600 & done; wait":       "20 processes",

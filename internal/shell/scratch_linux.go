@@ -15,7 +15,7 @@ import (
 // That lies beside their cache, where they cannot reach it but through the
 // overlay. Only disks have it, since other mounts may differ from thread to thread.
 func (n *session) addScratch() (err error) {
-	if n.cache == "" || len(n.cfg.Scratch) == 0 {
+	if n.cache == "" || n.scratch == nil {
 		return nil
 	}
 	covers := func(p string) bool { return n.scratchAbove(p) != "" }
@@ -56,7 +56,7 @@ func (n *session) saveScratch(changed map[string]bool) {
 
 // scratchAbove returns the topmost scratch path that p lies in, or "".
 func (s *confined) scratchAbove(p string) (top string) {
-	for ; len(s.cfg.Scratch) > 0 && p != "/"; p = path.Dir(p) {
+	for ; s.scratch != nil && p != "/"; p = path.Dir(p) {
 		if s.scratch(p) {
 			top = p
 		}

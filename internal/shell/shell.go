@@ -160,7 +160,9 @@ func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	}
 	var lines []string
 	if !c.withheld {
-		c.stream()
+		if text := c.output.rest(); c.call != nil && text != "" {
+			c.call.Output(text)
+		}
 		lines = append(lines, cmp.Or(strings.TrimSuffix(c.output.String(), "\n"), "<no output>"))
 	}
 	if c.code == 0 {
@@ -210,10 +212,4 @@ func (c *command) supervise(ctx context.Context, check func() error, run func(co
 		c.code = exitKilled
 	}
 	return err
-}
-
-func (c *command) stream() {
-	if text := c.output.fresh(); c.call != nil && text != "" {
-		c.call.Output(text)
-	}
 }
