@@ -178,3 +178,12 @@ func TestStatingTheWindowReplacesALearnedOne(t *testing.T) {
 		}
 	}
 }
+
+func TestFolderInstructionsFitASmallWindow(t *testing.T) {
+	_, mounts := disk(t, map[string]string{"pkg/AGENTS.md": strings.Repeat("Keep it simple.\n", 1_500), "pkg/a": "CONTENT"})
+	seen, play := new(spy), script.New(calls(read("/ws/pkg/a")), done)
+	r := newRig(t, paddock.Config{Mounts: mounts, Middleware: seen.middleware(), Model: modelFunc{8_000, play.Generate}})
+	r.prompt("go", paddock.Finished)
+	wantResults(t, resultsOf(seen.last().Messages), "CONTENT")
+	r.wantResults("lines were loaded")
+}

@@ -137,7 +137,8 @@ func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.En
 		return
 	}
 	w := c.worker
-	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyGated), c.touched, func(path string) bool {
+	limit := w.budget(w.conversation().Window).Nested()
+	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyGated), c.touched, limit, func(path string) bool {
 		_, seen := w.lookedAt.LoadOrStore(path, true)
 		return seen || slices.Contains(w.prompt.Memory, path)
 	})

@@ -49,7 +49,8 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 // Nested returns, as text for the model, each AGENTS.md in or above the touched
 // paths that seen does not know, outermost first. The caller adds paths to what
 // it has seen. A file that the rules keep from the agent goes unmentioned.
-func Nested(ctx context.Context, view *gate.View, touched []string, seen func(path string) bool) (text string, paths, warnings []string) {
+// The limit lowers how many bytes of each are loaded, for a small window.
+func Nested(ctx context.Context, view *gate.View, touched []string, limit int, seen func(path string) bool) (text string, paths, warnings []string) {
 	var candidates []string
 	for _, name := range touched {
 		dir, err := rules.Clean(name)
@@ -73,7 +74,7 @@ func Nested(ctx context.Context, view *gate.View, touched []string, seen func(pa
 		if _, denied := errors.AsType[*gate.DeniedError](err); denied || ctx.Err() != nil {
 			continue
 		}
-		content, warning := fit(name, content, err, largeMemory)
+		content, warning := fit(name, content, err, min(limit, largeMemory))
 		if paths = append(paths, name); warning != "" {
 			warnings = append(warnings, warning)
 		}

@@ -139,12 +139,12 @@ func TestNestedInstructions(t *testing.T) {
 		f.restrict(policy.Deny, "/ws/0/b/AGENTS.md")
 		var seen []string
 		view, known := f.agent.View(gate.NoteGated), func(path string) bool { return slices.Contains(seen, path) }
-		text, seen, warnings := Nested(f.Context(), view, []string{"/ws/0/b/c.go", "/ws/0"}, known)
+		text, seen, warnings := Nested(f.Context(), view, []string{"/ws/0/b/c.go", "/ws/0"}, largeMemory, known)
 		if !slices.Equal(seen, []string{"/ws/AGENTS.md", "/ws/0/AGENTS.md"}) || len(warnings) != 1 || strings.Contains(text, "unseen") {
 			f.Fatal(seen, warnings)
 		}
 		f.has(text, "a general rule", "the specific rule", warnings[0])
-		if text, _, _ := Nested(f.Context(), view, []string{"/ws/0"}, known); text != "" || view.Verdict().Mode != policy.Allow {
+		if text, _, _ := Nested(f.Context(), view, []string{"/ws/0"}, largeMemory, known); text != "" || view.Verdict().Mode != policy.Allow {
 			f.Errorf("the second time gave %q and %v", text, view.Verdict())
 		}
 	})
