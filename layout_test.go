@@ -18,7 +18,7 @@ const module = "github.com/paddock/paddock"
 // layers is the table in docs/architecture.md, from the top. A folder stands
 // with its nearest listed parent, and any other is in the bottom layer.
 var layers = [][]string{
-	{"cmd", "examples", "internal/demo"},
+	{"cmd", "examples", "test", "internal/demo"},
 	{"config"},
 	{"server", "acp", "web", "internal/queue", "internal/telemetry"},
 	{"."},
