@@ -242,7 +242,8 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		"two agents": {Agents: append(good, r.agent)}, "any web site": {Agents: good, Origins: []string{"*"}},
 		"not an origin": {Agents: good, Origins: []string{"example.com"}}, "either a secret": {Agents: good, Keys: []Key{{User: "ann"}}},
 		"of their own": {Agents: good, Keys: []Key{{Secret: "a"}, {Secret: "a"}}}, "negative": {Agents: good, Limits: Limits{Runs: -1}},
-		"keeps the name": {Agents: good, Keys: []Key{{Secret: "a", User: "operator"}}},
+		"keeps the name": {Agents: good, Keys: []Key{{Secret: "a", User: "operator"}}}, "retention": {Agents: good, Retention: -1},
+		"from paddock.New": {Agents: []*paddock.Agent{nil}},
 	} {
 		_, err := New(cfg)
 		r.mentions("the error", fmt.Sprint(err), part)

@@ -36,6 +36,9 @@ func settingsOf(cron *queue.Cron) (settings cronSettings) {
 
 func describeCron(cron *queue.Cron) wire.Object {
 	settings := settingsOf(cron)
+	if cron.Thread == "" {
+		settings.OnRunCompleted = cmp.Or(settings.OnRunCompleted, "delete")
+	}
 	return wire.Object{
 		"cron_id": cron.ID, "assistant_id": cron.Assistant, "thread_id": wire.OrNull(cron.Thread), "user_id": wire.OrNull(cron.Owner),
 		"schedule": cron.Schedule, "timezone": wire.OrNull(cron.Timezone), "end_time": wire.OrNull(cron.Until), "enabled": cron.Enabled,

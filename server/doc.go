@@ -8,7 +8,8 @@
 //
 // Without [Config.Keys] or [Config.Authenticate], a server answers only
 // programs and its own page on the same machine. With them, each user has
-// threads, crons, assistants and store items that no other can reach.
+// threads, crons, assistants and store items that no other can reach, except
+// that a reviewer (see [User]) may read and answer paused threads.
 //
 // The routes, and what is not served, are listed in docs/server.md.
 package server

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,9 +27,10 @@ type Config struct {
 	Keys []Key
 	// Authenticate, if set, identifies a request that brings none of Keys. An
 	// error, whose text is not shown, or a user with no name refuses it with 401.
+	// It is called concurrently, and must not read the body.
 	Authenticate func(*http.Request) (User, error)
 	// Origins are the other web sites, such as "https://app.example.com", whose
-	// pages may call the server. "*" allows all, and needs Keys.
+	// pages may call the server. "*" allows any that brings one of Keys.
 	Origins []string
 	// Hosts are names besides localhost by which a server without keys may be reached.
 	Hosts []string
@@ -36,6 +38,7 @@ type Config struct {
 	// Intros, by agent name, is what the page shows above an empty thread.
 	Intros map[string]Intro
 
+	// Limits protect the server from its clients.
 	Limits Limits
 	// Logger gets a line for each run, what goes wrong out of any client's sight
 	// and, at the debug level, each request. The default is [slog.Default].
@@ -65,8 +68,9 @@ type Limits struct {
 
 // RunInfo describes an attempt at a run.
 type RunInfo struct {
+	// ID is the run's, Thread its thread's id, and Agent its agent's name.
 	ID, Thread, Agent string
-	// User asked for the run.
+	// User asked for the run, and is named as in the audit log.
 	User string
 	// Attempt counts from 1, and is greater if the run was cut off before.
 	Attempt int
@@ -98,11 +102,15 @@ var (
 
 // New returns a server, which at once continues the runs that were waiting or
 // cut off. The caller shuts it down before closing the store.
-func New(cfg Config) (_ *Server, err error) {
-	if cfg.Limits, err = cfg.Limits.withDefaults(); err != nil {
+func New(cfg Config) (*Server, error) {
+	limits, err := cfg.Limits.withDefaults()
+	if err != nil {
 		return nil, err
 	}
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	if cfg.Retention < 0 {
+		return nil, errors.New("a server's retention is negative: give a positive time, or zero to keep threads")
+	}
+	cfg.Limits, cfg.Logger = limits, cmp.Or(cfg.Logger, slog.Default())
 	s := &Server{
 		cfg: cfg, agents: map[string]*paddock.Agent{}, mux: http.NewServeMux(),
 		started: storage.Now(), streams: make(chan struct{}, cfg.Limits.Streams),
@@ -128,8 +136,8 @@ func New(cfg Config) (_ *Server, err error) {
 }
 
 func (s *Server) adoptAgents() (names []string, err error) {
-	if len(s.cfg.Agents) == 0 {
-		return nil, errors.New("a server needs an agent: set Config.Agents")
+	if len(s.cfg.Agents) == 0 || slices.Contains(s.cfg.Agents, nil) {
+		return nil, errors.New("a server needs an agent: set Config.Agents from paddock.New")
 	}
 	shared := s.cfg.Agents[0].Store()
 	for _, agent := range s.cfg.Agents {

@@ -207,3 +207,17 @@ func TestCommandsProtocol(t *testing.T) {
 	r.same("a fork", r.ok("GET /threads/t/runs/"+run+"/join", nil).at("messages").each("content"), "anew,All is done.")
 	r.expect(http.StatusUnprocessableEntity, "POST /threads/t/stream/events", obj{"channels": []string{"radio"}})
 }
+
+// The values are those of Deep Agents under Python's server: see test/clients/compare.
+func TestStreamFieldsAreAsInPython(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t))
+	all := r.stream("POST /threads/t/runs/stream", saying("delegate", "stream_mode", []string{"messages-tuple", "tasks", "checkpoints"}, "stream_subgraphs", true))
+	call := all.of("messages").at(0, 0, "tool_calls", 0)
+	r.same("the call in a chunk", call.str("name")+" "+call.str("args", "description"), "task report")
+	r.same("the input of its task", all.of("tasks").str(2, "input", 0), call.String())
+	namespace := "tools:" + call.str("id")
+	child := all.of("messages|"+namespace).at(0, 1)
+	r.same("a subagent's origin", child.str("checkpoint_ns")+" "+child.str("lc_tool_call_id"), namespace+" "+call.str("id"))
+	r.same("the first checkpoint's parent", all.of("checkpoints").str(0, "parent_config"), "null")
+}

@@ -86,17 +86,20 @@ type origin struct {
 	Graph      string   `json:"graph_id"`
 	Assistant  string   `json:"assistant_id"`
 	Subagent   string   `json:"lc_agent_name,omitempty"`
+	Call       string   `json:"lc_tool_call_id,omitempty"`
 	Tags       []string `json:"tags"`
 }
 
 // origin says where a message comes from. Clients take a namespace that holds
 // "tools:" for a subagent's, so the main agent's never does.
 func (c *classic) origin(task, node, id string) origin {
-	namespace := wire.NodeModel + ":" + id
+	step := wire.NodeModel + ":" + id
+	outer := step
 	if task != "" {
-		namespace = wire.Namespace(task) + "|" + namespace
+		outer = wire.Namespace(task)
+		step = outer + "|" + step
 	}
-	return origin{node, c.checkpoint, namespace, namespace, c.event.Run, c.Thread, c.Agent, c.Assistant, c.voices[task].subagent, []string{}}
+	return origin{node, c.checkpoint, step, outer, c.event.Run, c.Thread, c.Agent, c.Assistant, c.voices[task].subagent, task, []string{}}
 }
 
 func (c *classic) tuple(task, node, id string, message func() json.RawMessage) {
@@ -144,7 +147,7 @@ func (c *classic) message(task string, m *llm.Message, message json.RawMessage, 
 	}))
 
 	for _, call := range m.Calls {
-		c.startTask(task, wire.NodeTools, call.ID, wire.Object{"tool_call": wire.Call(call)})
+		c.startTask(task, wire.NodeTools, call.ID, []wire.ToolCall{wire.Call(call)})
 		c.send(tools, "tools", task, lazily(func() any {
 			return wire.Object{"event": "on_tool_start", "toolCallId": call.ID, "name": call.Name, "input": call.Args}
 		}))
@@ -177,12 +180,18 @@ func (c *classic) state(task string, interrupt json.RawMessage) {
 	c.send(checkpoints, "checkpoints", "", within(func() wire.Object {
 		at, parent := wire.NewCheckpoint(c.Thread, "", c.checkpoint), wire.NewCheckpoint(c.Thread, "", c.previous)
 		return wire.Object{
-			"checkpoint": at, "config": wire.Object{"configurable": at},
-			"parent_checkpoint": parent, "parent_config": wire.Object{"configurable": parent},
+			"checkpoint": at, "config": configOf(at), "parent_checkpoint": parent, "parent_config": configOf(parent),
 			"metadata": wire.Object{"source": "loop", "step": c.checkpoint, "parents": wire.Object{}, "run_id": c.event.Run},
 			"next":     next, "tasks": []any{},
 		}
 	}, "values", c.stateOf("", nil)))
+}
+
+func configOf(checkpoint *wire.Checkpoint) wire.Object {
+	if checkpoint == nil {
+		return nil
+	}
+	return wire.Object{"configurable": checkpoint}
 }
 
 func (c *classic) custom(task, _, name string, data any) {

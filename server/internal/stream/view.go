@@ -226,15 +226,11 @@ func (s *Stream) delta(task string, v *voice, event *paddock.Event) {
 	s.dialect.delta(task, r, delta)
 }
 
-// soFar returns the reply as a message. A call has arguments once they are whole.
+// soFar returns the reply as a message.
 func (r *reply) soFar() *llm.Message {
 	m := &llm.Message{ID: r.id, Role: llm.Assistant, Parts: []llm.Part{llm.Text(string(r.text)), {Kind: llm.ReasoningPart, Text: string(r.reasoning)}}}
 	for i, call := range r.calls {
-		args := r.args[i]
-		if !json.Valid(args) {
-			args = []byte("{}")
-		}
-		m.Calls = append(m.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: args})
+		m.Calls = append(m.Calls, wire.CallSoFar(call, r.args[i]))
 	}
 	return m
 }

@@ -159,8 +159,19 @@ func Chunk(id string, delta *llm.Delta) json.RawMessage {
 	piece.Content, piece.Kwargs.Reasoning = delta.Text, delta.Reasoning
 	if call := delta.Call; call != nil {
 		piece.Pieces = []callPiece{{"tool_call_chunk", call.Index, OrNull(call.ID), OrNull(call.Name), call.Args}}
+		if call.Name != "" { // for clients that look at chunks without joining them
+			piece.Calls = []ToolCall{Call(CallSoFar(call, []byte(call.Args)))}
+		}
 	}
 	return JSON(piece)
+}
+
+// CallSoFar returns the call that a piece began. It has arguments once they are whole.
+func CallSoFar(first *llm.CallDelta, args []byte) llm.ToolCall {
+	if !json.Valid(args) {
+		args = []byte("{}")
+	}
+	return llm.ToolCall{ID: first.ID, Name: first.Name, Args: args}
 }
 
 // LastChunk encodes the empty piece that closes a streamed reply.
