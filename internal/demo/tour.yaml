@@ -37,16 +37,16 @@ steps:
     calls:
       - name: edit_file
         args: {file_path: /workspace/src/price.sh, old_string: "$1 * $2 / 100", new_string: "$1 * (100 - $2) / 100"}
-  - text: Now the tests, as the team's rules say.
-    word_delay: 25ms
-    calls:
+  - calls:
       - name: write_todos
         args:
           todos:
             - {content: Correct the discount, status: completed}
             - {content: Run the tests, status: in_progress}
-      - {name: execute, args: {command: sh tests/run.sh}}
     if_failed: {text: "The edit was not made, so `src/price.sh` is as it was."}
+  - text: Now the tests, as the team's rules say.
+    word_delay: 25ms
+    calls: [{name: execute, args: {command: sh tests/run.sh}}]
   - calls:
       - name: write_todos
         args:

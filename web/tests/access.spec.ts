@@ -75,10 +75,19 @@ test.describe("on a phone", () => {
     await press(page, /^Inbox/);
     await page.getByRole("link", { name: /Needs review/ }).tap();
     await expect(approval(page).getByText("# Dispatch report")).toBeInViewport();
+    await expect(approval(page)).toContainText("10 lines added");
     await expect(page.getByRole("button", { name: /^Approve/ })).toBeInViewport({ ratio: 0.99 });
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
     await page.getByRole("button", { name: /^Approve/ }).tap();
     await press(page, "Workspace");
     await expect(row(page, /^kase-kden\.md, added/)).toBeVisible();
+
+    // A list that was hidden has its rows when it shows again.
+    await press(page, "Threads");
+    await press(page, /^All$/);
+    for (const pane of ["Chat", "Workspace", "Threads"]) await press(page, pane);
+    await expect(page.getByRole("link", { name: /^Go/ })).toBeInViewport();
+    await press(page, "Chat");
+    await expect(conversation(page).getByText("The report is filed")).toBeInViewport();
   });
 });

@@ -22,7 +22,9 @@ for (const [kind, mount] of Object.entries(backends)) {
     await expect(row(page, /^field\.md, added/)).toBeVisible();
     await expect(row(page, /^reports, pending/)).toBeVisible();
     await row(page, /^kase\.md, pending/).click();
-    await expect(viewer(page)).toContainText("KASE is high.");
+    await expect(viewer(page).locator(".added")).toContainText("KASE is high.");
+    await press(viewer(page), "Preview");
+    await expect(viewer(page).locator(".prose")).toHaveText("KASE is high.");
     await expect(approval(page)).toContainText("rule 1 (interrupt write /reports/**)");
 
     await page.getByRole("textbox", { name: "Reason" }).fill("Too short");
@@ -112,7 +114,7 @@ for (const [kind, mount] of Object.entries(backends)) {
 
     const changes = await openTab(page, "Changes");
     await expect(changes).toContainText("$((100 - 10))");
-    await press(changes, "Undo last turn");
+    await changes.getByRole("button", { name: "Undo last turn" }).dblclick(); // which only asks
     await press(changes, /^Undo$/);
     await expect(changes).toContainText("$((10))");
     await expect(conversation(page)).toContainText("Paddock told the model");
@@ -164,14 +166,15 @@ test("the demo shows a ghost row, an approval, a shell without .env and the audi
   await expect(conversation(page)).toContainText("The report is filed");
 
   await paddock.needSandbox();
-  await page.getByRole("link", { name: "New thread" }).click();
-  await press(page, /^Try to read \.env/);
+  await press(page, /^Next: Try to read \.env/);
   await press(page, /^Approve/);
   await expect(conversation(page)).toContainText("cat: .env: No such file or directory");
-  await expect(await openTab(page, "Audit")).toContainText("rule 1 (deny read, write /**/.env)");
+  await press(conversation(page).getByRole("group").filter({ hasText: "Denied" }), "Show in audit");
+  await expect(page.locator(".record.marked")).toContainText("rule 1 (deny read, write /**/.env)");
 
-  await page.getByRole("link", { name: "New thread" }).click();
-  await press(page, "Fix the failing test");
+  await press(page, "Next: Fix the failing test");
+  await expect(row(page, /^price\.sh, pending/)).toBeVisible();
+  await expect(approval(page).locator("[style*=syntax-comment]")).toContainText("prints the price");
   await press(page, /^Approve/);
   await expect(approval(page)).toContainText("sh tests/run.sh");
   await press(page, /^Approve/);

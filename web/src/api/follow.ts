@@ -50,6 +50,7 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
   function receive(name: string | undefined, data: string): void {
     if (name === "snapshot") {
       if (thread) refresh();
+      if (reconnecting) void queries.invalidateQueries({ predicate: (query) => query.state.status === "error" });
       thread = withSnapshot(thread && reconnecting ? withoutPieces(thread) : thread, JSON.parse(data) as Snapshot);
       reconnecting = false;
       pause = 0;

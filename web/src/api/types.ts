@@ -201,6 +201,7 @@ export interface AuditRecord {
   user?: string;
   subagent?: string;
   tool: string;
+  call_id?: string;
   args: Args | null;
   decision: string;
   rule: string;

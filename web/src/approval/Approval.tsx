@@ -54,7 +54,13 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
       <fieldset disabled={submit.isPending || submit.isSuccess}>
         <div className="requests" data-single={single}>
           {actions.map((action, i) => (
-            <Request key={action.call_id} action={action} decision={decisions[i]} decide={(d) => decide(i, d)} />
+            <Request
+              key={action.call_id}
+              action={action}
+              place={single ? "" : `${i + 1} of ${actions.length}`}
+              decision={decisions[i]}
+              decide={(d) => decide(i, d)}
+            />
           ))}
         </div>
         <Failure error={submit.error} />

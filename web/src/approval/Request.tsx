@@ -13,12 +13,14 @@ import { EditForm } from "./EditForm";
 
 interface Props {
   action: Action;
+  /** Its place among several, as in "2 of 3". */
+  place: string;
   decision: Decision | undefined;
   decide: (decision: Decision | undefined) => void;
 }
 
 /** One call that waits: what it would do, which rule asks, and the choices. */
-export function Request({ action, decision, decide }: Props): ReactNode {
+export function Request({ action, place, decision, decide }: Props): ReactNode {
   const [editing, setEditing] = useState(false);
   const { tool, verdict, changes } = action;
   return (
@@ -29,6 +31,7 @@ export function Request({ action, decision, decide }: Props): ReactNode {
         <code>
           <Line>{verdict.path ?? ""}</Line>
         </code>
+        {place && <span className="aside">{place}</span>}
       </h3>
       <p className="because">
         <Scale />
@@ -96,7 +99,7 @@ function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }):
   );
 }
 
-function Choices({ action, decide, edit }: Omit<Props, "decision"> & { edit: () => void }): ReactNode {
+function Choices({ action, decide, edit }: Pick<Props, "action" | "decide"> & { edit: () => void }): ReactNode {
   const [words, setWords] = useState("");
   const [remember, setRemember] = useState(false);
   const may = new Set(action.allowed);

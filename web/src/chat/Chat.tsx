@@ -13,6 +13,7 @@ import { Badge, Empty, Failure, Loading, Notice } from "../ui/parts";
 import { Line } from "../ui/Text";
 import { Composer } from "./Composer";
 import { Plan } from "./Plan";
+import { TourStop } from "./TourStop";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
 
@@ -29,6 +30,13 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
     action.mutate(({ thread }) => send({ thread, agent }, prompt));
   }
 
+  function goOnTo(agent: string, prompt: string): void {
+    action.mutate(async () => {
+      await send({ thread: "", agent }, prompt);
+      navigate({ agent, tab: "", path: "" }, "replace");
+    });
+  }
+
   function body(): ReactNode {
     if (followed.error) {
       return (
@@ -43,14 +51,15 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
     return <Welcome agents={scope.thread ? [agent] : agents} chosen={agent} suggest={suggest} />;
   }
 
+  const scripted = agent.model.startsWith("script:");
   const stalled = thread && !run && !thread.interrupt && (thread.error || thread.unfinished);
   return (
     <main className="chat">
       <header className="bar">
         <h1 className="clip">
-          <Line>{thread?.info.title || "New thread"}</Line>
+          <Line>{thread?.info.title || (scope.thread && !thread ? "Thread" : "New thread")}</Line>
         </h1>
-        {agent.model.startsWith("script:") ? (
+        {scripted ? (
           <span title="This model plays fixed steps. It does not understand what you type.">
             <Badge tone="quiet">
               <FlaskConical /> Scripted model
@@ -77,10 +86,14 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
         )}
         {thread && <Plan todos={thread.todos} folded={Boolean(thread.interrupt)} />}
         {thread?.interrupt && <Approval key={thread.interrupt.id + thread.error} interrupt={thread.interrupt} />}
+        {scripted && thread && !run && !thread.interrupt && !action.isPending && (
+          <TourStop agents={agents} thread={thread} suggest={goOnTo} />
+        )}
         <Failure error={action.error} />
         <Composer
+          disabled={Boolean(followed.error)}
           paused={Boolean(thread?.interrupt)}
-          busy={action.isPending || Boolean(run) || Boolean(followed.error)}
+          busy={action.isPending || Boolean(run)}
           send={(text) => action.mutateAsync((scope) => send(scope, text))}
           stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
         />

@@ -4,6 +4,7 @@ import { useScope } from "../api/queries";
 import { IconButton } from "../ui/parts";
 
 interface Props {
+  disabled: boolean;
   busy: boolean;
   paused: boolean;
   send: (text: string) => Promise<void>;
@@ -11,7 +12,7 @@ interface Props {
   stop?: () => void;
 }
 
-export function Composer({ busy, paused, send, stop }: Props): ReactNode {
+export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNode {
   const { agent, thread } = useScope();
   const [text, setText] = useState("");
   /** The thread on which Enter was pressed during a run. */
@@ -22,7 +23,7 @@ export function Composer({ busy, paused, send, stop }: Props): ReactNode {
   useEffect(() => {
     const wanted = !thread || document.activeElement === document.body;
     if (wanted && !matchMedia("(pointer: coarse)").matches) input.current?.focus();
-  }, [thread, paused]);
+  }, [thread, paused, disabled]);
 
   function submit(): void {
     if (!text.trim()) return;
@@ -49,6 +50,7 @@ export function Composer({ busy, paused, send, stop }: Props): ReactNode {
       <textarea
         ref={input}
         aria-label="Message"
+        disabled={disabled}
         rows={1}
         placeholder={paused ? "Writing here withdraws the request" : `Ask ${agent}`}
         value={text}
@@ -67,7 +69,13 @@ export function Composer({ busy, paused, send, stop }: Props): ReactNode {
       {stop ? (
         <IconButton icon={Square} label="Stop" className="stop" onClick={stop} />
       ) : (
-        <IconButton icon={ArrowUp} label="Send" className="primary" disabled={busy || !text.trim()} onClick={submit} />
+        <IconButton
+          icon={ArrowUp}
+          label="Send"
+          className="primary"
+          disabled={disabled || busy || !text.trim()}
+          onClick={submit}
+        />
       )}
     </div>
   );

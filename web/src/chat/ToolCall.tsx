@@ -16,7 +16,7 @@ import { useState, type ReactNode } from "react";
 import { draftOf, resultsOf, textOf, type Thread } from "../api/thread";
 import type { Args, Call, DecisionType, Message } from "../api/types";
 import { plural, subjectOf } from "../lib/format";
-import { openFile } from "../lib/location";
+import { openAudit, openFile } from "../lib/location";
 import { Badge, Spinner, type Tone } from "../ui/parts";
 import { Block, Line } from "../ui/Text";
 import { Fold } from "./Fold";
@@ -86,7 +86,7 @@ export function ToolCall(props: Props): ReactNode {
     <Fold
       id={call.id}
       className="call"
-      open={isCommand ? Boolean(output) : isTask && !result}
+      open={result?.verdict?.mode === "deny" || (isCommand ? Boolean(output) : isTask && !result)}
       summary={
         <>
           <ToolIcon tool={call.name} />
@@ -121,6 +121,9 @@ export function ToolCall(props: Props): ReactNode {
               Open file
             </button>
           )}
+          <button className="link" onClick={() => openAudit(call.id)}>
+            Show in audit
+          </button>
         </p>
       )}
     </Fold>

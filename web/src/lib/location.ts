@@ -8,6 +8,8 @@ export interface Place {
   /** The workspace's tab, and the file that is open in it. */
   tab: string;
   path: string;
+  /** The call whose records the audit points out. */
+  call: string;
   /** Which of threads, chat and workspace a narrow screen shows. */
   pane: string;
 }
@@ -15,11 +17,18 @@ export interface Place {
 function parse(search: string): Place {
   const query = new URLSearchParams(search);
   const get = (name: keyof Place): string => query.get(name) ?? "";
-  return { thread: get("thread"), agent: get("agent"), tab: get("tab"), path: get("path"), pane: get("pane") };
+  return {
+    thread: get("thread"),
+    agent: get("agent"),
+    tab: get("tab"),
+    path: get("path"),
+    call: get("call"),
+    pane: get("pane"),
+  };
 }
 
 function addressOf(change: Partial<Place>): string {
-  const entries = Object.entries({ ...parse(location.search), ...change }).filter(([, value]) => value);
+  const entries = Object.entries({ ...parse(location.search), call: "", ...change }).filter(([, value]) => value);
   return entries.length ? `/?${new URLSearchParams(entries).toString()}` : "/";
 }
 
@@ -29,6 +38,8 @@ export function navigate(change: Partial<Place>, how: "push" | "replace" = "push
 }
 
 export const openFile = (path: string): void => navigate({ tab: "", path, pane: "workspace" });
+
+export const openAudit = (call: string): void => navigate({ tab: "audit", call, pane: "workspace" });
 
 /** Returns the props of a link that moves within the page, or opens a tab as any link does. */
 export function linkTo(change: Partial<Place>): { href: string; onClick: (event: MouseEvent) => void } {

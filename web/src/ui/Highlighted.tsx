@@ -1,12 +1,13 @@
 import { highlightCode } from "@lezer/highlight";
 import { useMemo, type ReactNode } from "react";
+import type { CodeProps } from "./Code";
 import { highlighter, useLanguage } from "./languages";
 import { Text } from "./Text";
 
-export default function Highlighted({ code, language }: { code: string; language: string }): ReactNode {
+export default function Highlighted({ code, language, from = 0, to = code.length }: CodeProps): ReactNode {
   const parser = useLanguage(language)?.parser;
   return useMemo(() => {
-    if (!parser) return <Text>{code}</Text>;
+    if (!parser) return <Text>{code.slice(from, to)}</Text>;
     const pieces: ReactNode[] = [];
     const put = (text: string, classes: string): void => {
       const style = classes ? { color: `var(--syntax-${classes.replace(/.* /, "")})` } : undefined;
@@ -16,7 +17,7 @@ export default function Highlighted({ code, language }: { code: string; language
         </span>,
       );
     };
-    highlightCode(code, parser.parse(code), highlighter, put, () => pieces.push("\n"));
+    highlightCode(code, parser.parse(code), highlighter, put, () => pieces.push("\n"), from, to);
     return pieces;
-  }, [code, parser]);
+  }, [code, parser, from, to]);
 }

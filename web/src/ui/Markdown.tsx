@@ -1,11 +1,10 @@
 import { ImageOff } from "lucide-react";
-import { Children, lazy, memo, Suspense, useDeferredValue, type ReactNode } from "react";
+import { Children, memo, useDeferredValue, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
+import { Code } from "./Code";
 import { Boundary } from "./parts";
-import { Block, Text } from "./Text";
-
-const Highlighted = lazy(() => import("./Highlighted"));
+import { Block } from "./Text";
 
 /** Longer text is shown as it is, since parsing it would hold up the page. */
 const longest = 100_000;
@@ -30,19 +29,9 @@ const components: Components = {
     const code = Children.toArray(children)
       .filter((child) => typeof child === "string")
       .join("");
-    const language = /language-(\S+)/.exec(className)?.[1];
-    const text = <Text>{code}</Text>;
     return (
       <code>
-        {language ? (
-          <Boundary>
-            <Suspense fallback={text}>
-              <Highlighted code={code} language={language} />
-            </Suspense>
-          </Boundary>
-        ) : (
-          text
-        )}
+        <Code code={code} language={/language-(\S+)/.exec(className)?.[1] ?? ""} />
       </code>
     );
   },

@@ -1,5 +1,13 @@
-import { useVirtualizer } from "@tanstack/react-virtual";
-import { useCallback, useEffect, useLayoutEffect, useRef, type ComponentProps, type ReactNode } from "react";
+import { measureElement, useVirtualizer } from "@tanstack/react-virtual";
+import {
+  useCallback,
+  useEffect,
+  useEffectEvent,
+  useLayoutEffect,
+  useRef,
+  type ComponentProps,
+  type ReactNode,
+} from "react";
 
 interface Props<T> extends Omit<ComponentProps<"div">, "children"> {
   items: T[];
@@ -25,6 +33,11 @@ export function Windowed<T>(props: Props<T>): ReactNode {
     getScrollElement: () => scroller.current,
     estimateSize: () => rowHeight,
     getItemKey,
+    // In a hidden pane every row measures nothing, and a list of no height would never show a row again.
+    measureElement: (row, entry, list) =>
+      row.checkVisibility()
+        ? measureElement(row, entry, list)
+        : (list.measurementsCache[list.indexFromElement(row)]?.size ?? rowHeight),
     overscan: Math.ceil(600 / rowHeight),
     initialOffset: followEnd === undefined ? 0 : items.length * rowHeight,
     useFlushSync: false,
@@ -36,13 +49,19 @@ export function Windowed<T>(props: Props<T>): ReactNode {
   useLayoutEffect(() => {
     atEnd.current = true;
   }, [followEnd]);
-  useLayoutEffect(() => {
+  const keepAtEnd = useEffectEvent(() => {
     const element = scroller.current;
     if (element && followEnd !== undefined && atEnd.current) {
       element.scrollTop = element.scrollHeight;
       lastTop.current = element.scrollTop;
     }
   });
+  useLayoutEffect(() => keepAtEnd());
+  useEffect(() => {
+    const resizes = new ResizeObserver(() => keepAtEnd());
+    if (scroller.current) resizes.observe(scroller.current);
+    return () => resizes.disconnect();
+  }, []);
 
   function noteScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
     if (scrollHeight - scrollTop - clientHeight < 8) atEnd.current = true;

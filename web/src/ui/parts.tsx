@@ -3,6 +3,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
 import { Component, type ComponentProps, type ReactNode } from "react";
+import { ApiError } from "../api/client";
 import type { Change, Mode } from "../api/types";
 import { Text } from "./Text";
 
@@ -88,12 +89,14 @@ export function Await<T>({
   query: UseQueryResult<T>;
   children: (data: T) => ReactNode;
 }): ReactNode {
-  if (query.error) return <Failure error={query.error} retry={query.refetch} />;
+  // What has loaded stays on show while the server is away.
+  const kept = query.data !== undefined && query.error instanceof ApiError && query.error.status === 0;
+  if (query.error && !kept) return <Failure error={query.error} retry={query.refetch} />;
   return query.data === undefined ? <Loading /> : children(query.data);
 }
 
 /** Keeps a part that fails, as when its code cannot be fetched, from taking the page with it. */
-export class Boundary extends Component<{ children: ReactNode }, { error: Error | null }> {
+export class Boundary extends Component<{ children: ReactNode; fallback?: ReactNode }, { error: Error | null }> {
   override state: { error: Error | null } = { error: null };
 
   static getDerivedStateFromError(error: Error): { error: Error } {
@@ -102,6 +105,7 @@ export class Boundary extends Component<{ children: ReactNode }, { error: Error 
 
   override render(): ReactNode {
     const { error } = this.state;
-    return error ? <Failure error={error} retry={() => location.reload()} /> : this.props.children;
+    if (!error) return this.props.children;
+    return this.props.fallback ?? <Failure error={error} retry={() => location.reload()} />;
   }
 }

@@ -6,6 +6,7 @@ import { useScope, useScoped } from "../api/queries";
 import type { AuditRecord, AuditReport, Page } from "../api/types";
 import { Fold, UnfoldedContext } from "../chat/Fold";
 import { duration, plural, subjectOf } from "../lib/format";
+import { usePlace } from "../lib/location";
 import { Await, Badge, Empty, Failure, type Tone } from "../ui/parts";
 import { Block, Line } from "../ui/Text";
 import { Windowed } from "../ui/Windowed";
@@ -32,6 +33,7 @@ export const Audit = memo(function Audit(props: { wholeLog: boolean; running: bo
 
 function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }): ReactNode {
   const scope = useScope();
+  const { call } = usePlace();
   const [search, setSearch] = useState("");
   const [decision, setDecision] = useState("");
   const [unfolded] = useState(() => new Map<string, boolean>());
@@ -81,7 +83,7 @@ function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }
           <input
             type="search"
             aria-label="Filter the audit"
-            placeholder="Tool, path, rule or person"
+            placeholder="Tool, path or rule"
             value={search}
             onChange={(event) => setSearch(event.target.value)}
           />
@@ -105,9 +107,10 @@ function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }
               aria-label="Audit records"
               items={shown}
               rowHeight={58}
+              reveal={shown.findIndex((record) => record.call_id === call)}
               keyOf={(record) => record.seq}
             >
-              {(record) => <Entry record={record} />}
+              {(record) => <Entry record={record} marked={record.call_id === call} />}
             </Windowed>
           );
         }}
@@ -146,25 +149,24 @@ const eventWords = {
   pause: "paused",
   review: "reviewed",
   connect: "connection",
-  manual: "by hand",
+  manual: "done",
 };
 
-function Entry({ record }: { record: AuditRecord }): ReactNode {
+function Entry({ record, marked }: { record: AuditRecord; marked: boolean }): ReactNode {
   const { time, tool, args, decision, rule, event, user, subagent, exit_code: exit, outcome } = record;
   const tone = tones[decision] ?? "quiet";
   const facts = [
-    [eventWords[event], (event === "review" || event === "manual") && user]
-      .filter(Boolean)
-      .join(event === "review" ? " by " : ", "),
+    eventWords[event] + (event === "review" || event === "manual" ? ` by ${user ?? "a person"}` : ""),
+    event === "call" && tone === "good" && "ran",
     subagent && `subagent ${subagent}`,
     rule,
-    exit === undefined ? outcome !== "ok" && outcome : `exit ${exit}`,
+    exit === undefined ? outcome !== "ok" && tone !== "bad" && outcome : `exit ${exit}`,
     event === "call" && duration(record.duration_ms),
   ];
   return (
     <Fold
       id={String(record.seq)}
-      className={`record ${tone}`}
+      className={`record ${tone} ${marked ? "marked" : ""}`}
       summary={
         <>
           <time dateTime={time} title={new Date(time).toLocaleString()}>

@@ -1,6 +1,5 @@
 import { useId, useState, type ReactNode } from "react";
 import type { Change } from "../api/types";
-
 import { Effect } from "../ui/parts";
 import { Line, plain } from "../ui/Text";
 import { Windowed } from "../ui/Windowed";

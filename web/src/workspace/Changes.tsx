@@ -29,7 +29,10 @@ export function Changes({ query, running }: { query: UseQueryResult<Change[]>; r
         <button
           className={asking ? "danger" : ""}
           disabled={running || undoing.isPending}
-          onClick={() => (asking ? undoing.mutate() : setAsking(true))}
+          onClick={({ detail: clicks }) => {
+            if (!asking) setAsking(true);
+            else if (clicks < 2) undoing.mutate(); // a double click is no confirmation
+          }}
         >
           <Undo2 /> {asking ? "Undo" : "Undo last turn"}
         </button>

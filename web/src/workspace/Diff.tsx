@@ -1,7 +1,9 @@
 import { useMemo, type ReactNode } from "react";
 import { useScoped } from "../api/queries";
 import { parseDiff, type DiffLine } from "../lib/diff";
-import { plural } from "../lib/format";
+import { extensionOf, plural } from "../lib/format";
+import { Code } from "../ui/Code";
+import { Markdown } from "../ui/Markdown";
 import { Await } from "../ui/parts";
 import { plain, Text } from "../ui/Text";
 import { Windowed } from "../ui/Windowed";
@@ -16,7 +18,7 @@ export function Diff({ set, path }: { set: string; path: string }): ReactNode {
       {() => (
         <div className="diff">
           <Windowed key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
-            {(line) => <Row line={line} />}
+            {(line) => <Row line={line} extension={extensionOf(path)} />}
           </Windowed>
           <p className="diff-size">
             {plural(count("added"), "line")} added, {count("deleted").toLocaleString("en")} deleted
@@ -27,23 +29,45 @@ export function Diff({ set, path }: { set: string; path: string }): ReactNode {
   );
 }
 
+/** A new Markdown file of a pending set, as it would read. */
+export function ProposedDocument({ set, path }: { set: string; path: string }): ReactNode {
+  const query = useScoped<{ diff: string }>("diff", { set, path });
+  return (
+    <Await query={query}>
+      {({ diff }) => {
+        const added = parseDiff(diff).filter((line) => line.kind === "added");
+        if (added.length === 0) return <Diff set={set} path={path} />; // which says why it has no lines
+        return (
+          <div className="document" tabIndex={0}>
+            <Markdown>{added.map((line) => line.text).join("\n")}</Markdown>
+          </div>
+        );
+      }}
+    </Await>
+  );
+}
+
 const signs = { added: "+", deleted: "−", same: "", hunk: "", note: "" };
 
-function Row({ line: { kind, text, before, after, changed } }: { line: DiffLine }): ReactNode {
-  const [start, end] = changed ?? [0, 0];
+/** A longer line is not worth parsing for its colours. */
+const longestColoured = 500;
+
+function Row({ line, extension }: { line: DiffLine; extension: string }): ReactNode {
+  const { kind, text, before, after, changed: [start, end] = [0, 0] } = line;
+  const language = (before ?? after) && text.length <= longestColoured ? extension : "";
   return (
     <div className={`diff-line ${kind}`}>
       <span aria-hidden>{before}</span>
       <span aria-hidden>{after}</span>
       <span>{signs[kind]}</span>
       <code>
-        <Text>{text.slice(0, start)}</Text>
+        {start > 0 && <Code code={text} language={language} to={start} />}
         {end > start && (
           <mark>
             <Text>{text.slice(start, end)}</Text>
           </mark>
         )}
-        <Text>{text.slice(end)}</Text>
+        <Code code={text} language={language} from={end} />
       </code>
     </div>
   );

@@ -101,7 +101,13 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
     }
   }
 
-  if (rows.length === 0) return <Empty icon={FolderOpen} title="The workspace is empty" />;
+  if (rows.length === 0) {
+    return (
+      <Empty icon={FolderOpen} title="The workspace is empty">
+        Files appear here the moment the agent writes them. One that waits for you shows where it would land.
+      </Empty>
+    );
+  }
   return (
     <Windowed
       className="tree"

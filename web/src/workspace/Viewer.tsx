@@ -11,7 +11,7 @@ import { Editor } from "../ui/Editor";
 import { Markdown } from "../ui/Markdown";
 import { Await, Empty, Failure, IconButton } from "../ui/parts";
 import { Line, plain } from "../ui/Text";
-import { Diff } from "./Diff";
+import { Diff, ProposedDocument } from "./Diff";
 import type { Mark } from "./rows";
 
 const imageTypes = new Map([
@@ -53,10 +53,11 @@ export function Viewer({ path, mark }: { path: string; mark: Mark | undefined })
   const text = useMemo(() => decode(file?.base64), [file?.base64]);
   const extension = extensionOf(path);
   const imageType = imageTypes.get(extension);
+  const isMarkdown = ["md", "markdown"].includes(extension);
 
   const offered: Record<View, unknown> = {
     Proposed: mark?.pending,
-    Preview: exists && (imageType ?? ["md", "markdown"].includes(extension)),
+    Preview: exists ? (imageType ?? isMarkdown) : mark?.pending && isMarkdown,
     Source: exists && (!imageType || text),
     Diff: mark?.changed,
   };
@@ -155,6 +156,8 @@ export function Viewer({ path, mark }: { path: string; mark: Mark | undefined })
         />
       ) : view === "Proposed" || view === "Diff" ? (
         <Diff set={view === "Diff" ? "" : (mark?.pending?.set ?? "")} path={path} />
+      ) : !exists && mark?.pending ? (
+        <ProposedDocument set={mark.pending.set} path={path} />
       ) : (
         <Await query={query}>{content}</Await>
       )}

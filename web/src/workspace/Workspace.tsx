@@ -9,7 +9,6 @@ import { compact } from "../lib/format";
 import { navigate, usePlace } from "../lib/location";
 import { Boundary, IconButton, Loading } from "../ui/parts";
 import { Audit } from "./Audit";
-
 import { Changes } from "./Changes";
 import { Files } from "./Files";
 import { Memory } from "./Memory";

@@ -1,2 +1,0 @@
-import{r as u,j as e,T as n}from"./index-CAXyjR6f.js";import{u as l,h as g,a as x}from"./languages-WWCiDhHF.js";function f({code:r,language:i}){const t=l(i)?.parser;return u.useMemo(()=>{if(!t)return e.jsx(n,{children:r});const s=[],h=(o,a)=>{const p=a?{color:`var(--syntax-${a.replace(/.* /,"")})`}:void 0;s.push(e.jsx("span",{style:p,children:e.jsx(n,{children:o})},s.length))};return g(r,t.parse(r),x,h,()=>s.push(`
-`)),s},[r,t])}export{f as default};
