@@ -12,15 +12,6 @@ package sandbox
 
 import "time"
 
-// The defaults of a [Config].
-const (
-	DefaultTimeout    = 2 * time.Minute
-	DefaultOutput     = 1 << 20
-	DefaultProcesses  = 1024
-	DefaultMemory     = 8 << 30
-	DefaultWriteBytes = 4 << 30
-)
-
 // The launchers.
 const (
 	// Namespaces re-executes the running program in new namespaces.
@@ -34,7 +25,8 @@ type Config struct {
 	// Workdir is the workspace path where commands start. The default is the
 	// mount "/workspace", or else the first disk mount, or else "/".
 	Workdir string
-	// Timeout is the longest that a command may run. A call may ask for less.
+	// Timeout is the longest that a command may run, by default two minutes. A
+	// call may ask for less.
 	Timeout time.Duration
 
 	// Scratch holds patterns of workspace paths, such as build output, that
@@ -69,12 +61,15 @@ type Config struct {
 	// Launcher is [Namespaces] or [Bubblewrap]. The default is the first that works.
 	Launcher string
 
-	// MaxOutput is how many bytes of output are kept, from its start and its end.
+	// MaxOutput is how many bytes of output are kept, from its start and its
+	// end. The default is 1 MiB.
 	MaxOutput int
-	// MaxProcesses bounds a command's processes and threads.
+	// MaxProcesses bounds a command's processes and threads. The default is 1,024.
 	MaxProcesses int
-	// MaxMemory bounds the memory of all its processes together, in bytes.
+	// MaxMemory bounds the memory of all its processes together, in bytes. The
+	// default is 8 GiB.
 	MaxMemory int64
-	// MaxWriteBytes bounds what it writes, to the workspace and to temporary files.
+	// MaxWriteBytes bounds what it writes, to the workspace and to temporary
+	// files. The default is 4 GiB.
 	MaxWriteBytes int64
 }

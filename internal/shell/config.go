@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/jail/proxy"
@@ -21,11 +22,11 @@ func complete(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Config, er
 	if cfg.Timeout < 0 || cfg.MaxOutput < 0 || cfg.MaxProcesses < 0 || cfg.MaxMemory < 0 || cfg.MaxWriteBytes < 0 {
 		return cfg, errors.New("sandbox: a timeout or limit is negative; leave it out for the default")
 	}
-	cfg.Timeout = cmp.Or(cfg.Timeout, sandbox.DefaultTimeout)
-	cfg.MaxOutput = cmp.Or(cfg.MaxOutput, sandbox.DefaultOutput)
-	cfg.MaxProcesses = cmp.Or(cfg.MaxProcesses, sandbox.DefaultProcesses)
-	cfg.MaxMemory = cmp.Or(cfg.MaxMemory, sandbox.DefaultMemory)
-	cfg.MaxWriteBytes = cmp.Or(cfg.MaxWriteBytes, sandbox.DefaultWriteBytes)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Minute)
+	cfg.MaxOutput = cmp.Or(cfg.MaxOutput, 1<<20)
+	cfg.MaxProcesses = cmp.Or(cfg.MaxProcesses, 1024)
+	cfg.MaxMemory = cmp.Or(cfg.MaxMemory, 8<<30)
+	cfg.MaxWriteBytes = cmp.Or(cfg.MaxWriteBytes, 4<<30)
 
 	if mountOf(mounts, "/workspace").Path == "/workspace" {
 		cfg.Workdir = cmp.Or(cfg.Workdir, "/workspace")

@@ -117,7 +117,8 @@ func (s *confined) run(ctx context.Context, c *command) error {
 	err = c.supervise(ctx, func() error { return veil.Glance(ctx) }, n.start)
 	if torn := veil.Check(ctx); torn != nil {
 		// The command may have read what it should not, and could pass that on in any of these.
-		c.withheld, err = true, errors.Join(fmt.Errorf("%w, so its output is withheld", torn), s.caches.discard(n.cache))
+		c.withheld, c.notes = true, nil
+		err = errors.Join(fmt.Errorf("%w, so its output is withheld", torn), s.caches.discard(n.cache))
 	}
 	if err == nil {
 		err = n.collect(ctx)

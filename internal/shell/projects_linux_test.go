@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/gate"
@@ -44,7 +45,7 @@ func TestRealProjects(t *testing.T) {
 				testenv.Missing(t, "`"+test.needs+"` must work for this user: "+err.Error())
 			}
 			test.files[".env"] = marker
-			b := open(t, project(tree(t, t.TempDir(), test.files), rule(policy.Deny, both, "/**/.env")), sandbox.Config{CacheDir: t.TempDir(), Timeout: 8 * sandbox.DefaultTimeout})
+			b := open(t, project(tree(t, t.TempDir(), test.files), rule(policy.Deny, both, "/**/.env")), sandbox.Config{CacheDir: t.TempDir(), Timeout: 15 * time.Minute})
 			if o := b.try(test.line); o.code != 0 || !strings.Contains(o.text, test.want) || o.staged.Verdict.Mode != policy.Allow || o.staged.DroppedCount > 0 {
 				t.Errorf("%s, %v, %+v", o.text, o.err, o.staged)
 			}
