@@ -18,7 +18,9 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/sandbox"
 )
 
 // A window is the chat in an emulated terminal, which shows what a person would see.
@@ -316,6 +318,26 @@ steps:
 	w.shows("Delegate (")
 	w.shows("general-purpose: 1 call, the latest ls /w")
 	w.shows("12.3k tokens · context 12.3k · plan 1/2")
+}
+
+func TestChatFoldsLongOutput(t *testing.T) {
+	if _, err := sandbox.Probe(t.Context(), sandbox.Config{}); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+	t.Parallel()
+	w := newFolder(t, map[string]string{
+		"paddock.yaml": "model: script:model.yaml\nmounts: {/w: {disk: .}}\nsandbox: {}\npermissions: [{operations: [write], paths: [/w/**], mode: interrupt}]",
+		"model.yaml":   "steps: [{calls: [{name: execute, args: {command: 'seq 100; touch a'}}]}, {calls: [{name: execute, args: {command: 'seq 30; sleep 100'}}]}]",
+	}).chat(100, 30)
+	w.press("go\r")
+	w.see("│ 20\n  … 60 lines not shown: /output has all.\n  │ 81\n", "│ 100\n", "Approval needed")
+	w.choose("a")
+	w.shows("Ctrl-C stops)\n  │ 30\n")
+	w.press("\x03")
+	w.see("│ 20\n  │ 21\n", "Stopped")
+	w.press("/output\r")
+	w.see("│ 20\n  │ 21\n", "│ 100\n")
+	w.leave()
 }
 
 func TestChatMemoryCompactAndEscapes(t *testing.T) {

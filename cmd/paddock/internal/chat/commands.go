@@ -35,6 +35,7 @@ func commands() []command {
 	return []command{
 		{"/diff", "", "show all that this thread has changed", (*chat).diff},
 		{"/undo", "", "take back the files of the last turn that wrote any", (*chat).undo},
+		{"/output", "", "show all of the last command output that was cut short", (*chat).output},
 		{"/resume", "", "ask for a pending approval again, or continue a stopped run", (*chat).resume},
 		{"/grants", "", "list what is approved for the rest of this thread", (*chat).grants},
 		{"/revoke", "N|all", "take a grant back", (*chat).revoke},
@@ -163,6 +164,22 @@ func (c *chat) undo(ctx context.Context, _ string) error {
 			return nil
 		}
 		return c.style.WriteUndo(c, set, err)
+	})
+}
+
+func (c *chat) output(ctx context.Context, _ string) error {
+	if c.progress.folded == "" {
+		c.note("No command's output has been cut short.")
+		return nil
+	}
+	return c.labour(ctx, "Showing", func(ctx context.Context) error {
+		defer c.progress.printer.EndLine()
+		for line := range strings.Lines(c.progress.folded) {
+			if c.progress.printer.Output(line); ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+		return nil
 	})
 }
 

@@ -25,6 +25,10 @@ type progress struct {
 	tasks           []*task
 	doing           string // if more is known than the plan says
 	wrote           bool
+
+	running map[string]*fold // the output of commands at work, by call
+	folded  string           // that of the last command that was not shown whole
+	latest  string           // the line last held back
 }
 
 // A task is a subagent at work.
@@ -34,7 +38,7 @@ type task struct {
 }
 
 func newProgress(s *screen, model llm.Info) *progress {
-	return &progress{screen: s, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}}
+	return &progress{screen: s, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*fold{}}
 }
 
 // settle takes the figures of a thread at rest.
@@ -47,11 +51,13 @@ func (p *progress) settle(thread *paddock.Thread) {
 func (p *progress) follow(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
 	// A cancelled run has still to say how its calls ended.
 	for event, err := range run.Events(context.WithoutCancel(ctx)) {
-		flooding := event.Type == paddock.EventOutput && ctx.Err() != nil
-		if err == nil && !flooding {
+		if err == nil {
 			p.print(event)
 			p.track(event)
 		}
+	}
+	for call := range p.running { // their writes are held, so they have no result yet
+		p.endOutput(call)
 	}
 	p.printer.EndLine()
 	return run.Wait()
@@ -61,12 +67,43 @@ func (p *progress) print(event paddock.Event) {
 	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
 		return // the plan itself is shown
 	}
-	p.screen.prose = event.Type != paddock.EventOutput
+	if event.Type == paddock.EventOutput {
+		p.addOutput(event.CallID, event.Text)
+		return
+	}
+	if event.Message != nil {
+		p.endOutput(event.Message.CallID)
+	}
+	p.screen.prose = true
 	p.printer.Print(event)
 	p.screen.prose = false
 	if event.Message != nil {
 		p.screen.inCode = false
 	}
+}
+
+func (p *progress) addOutput(call, text string) {
+	if p.running[call] == nil {
+		p.running[call] = new(fold)
+	}
+	p.printer.Output(p.running[call].add(text))
+	p.latest = p.running[call].latest()
+	p.show()
+}
+
+func (p *progress) endOutput(call string) {
+	output := p.running[call]
+	if output == nil {
+		return
+	}
+	delete(p.running, call)
+	notice, tail := output.end()
+	if p.latest = ""; notice != "" {
+		p.folded = output.whole.String()
+		p.printer.EndLine()
+		fmt.Fprintln(p.screen, p.screen.style.Dim(notice))
+	}
+	p.printer.Output(tail)
 }
 
 func (p *progress) track(event paddock.Event) {
@@ -127,8 +164,11 @@ func (p *progress) show() {
 		}
 	}
 	now.activity = firstLine(cmp.Or(p.doing, now.activity))
+	if p.latest != "" {
+		now.details = append(now.details, p.screen.style.Dim("  │ "+firstLine(p.latest)))
+	}
 	for _, t := range p.tasks {
-		now.tasks = append(now.tasks, fmt.Sprintf("  %s: %s%s", term.Line(t.subagent), term.Plural(t.calls, "call"), t.latest))
+		now.details = append(now.details, fmt.Sprintf("  %s: %s%s", term.Line(t.subagent), term.Plural(t.calls, "call"), t.latest))
 	}
 
 	// A narrow window cuts the footer's end, so the model's name comes last.

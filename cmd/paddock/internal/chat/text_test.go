@@ -91,3 +91,21 @@ func TestBreakAtWordsKeepsTextAndColour(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestFoldShowsBothEndsAndOwnsUpToTheRest(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", "b\n", "\n", strings.Repeat("c\n", 15), strings.Repeat("é", 1500)})
+	rapid.Check(t, func(t *rapid.T) {
+		var f fold
+		var head, whole string
+		for _, piece := range rapid.SliceOf(pieces).Draw(t, "pieces") {
+			head, whole = head+f.add(piece), whole+piece
+		}
+		notice, tail := f.end()
+		if !strings.HasPrefix(whole, head) || !strings.HasSuffix(whole[len(head):], tail) || (notice == "") != (head+tail == whole) {
+			t.Fatalf("%q is shown as %q, %q, %q", whole, head, notice, tail)
+		}
+		if shown := head + tail; len(shown) > headBytes+tailBytes || strings.Count(shown, "\n") > headLines+tailLines {
+			t.Fatalf("too much is shown: %q", shown)
+		}
+	})
+}

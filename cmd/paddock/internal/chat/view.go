@@ -21,7 +21,7 @@ const (
 // A status is what the foot of the screen says of the conversation. Its text is escaped.
 type status struct {
 	activity string   // what the agent is doing
-	tasks    []string // a line for each subagent at work
+	details  []string // a command's latest line, and one for each subagent at work
 	footer   string
 }
 
@@ -66,7 +66,7 @@ func (m *model) above(width int) (lines []string) {
 		turning := []rune(spinner)
 		lines = append(lines, fmt.Sprintf("%c %s %s", turning[int(elapsed/frame)%len(turning)], m.status.activity,
 			m.style.Dim(fmt.Sprintf("(%s, Ctrl-C stops)", elapsed.Truncate(time.Second)))))
-		lines = append(lines, m.status.tasks...)
+		lines = append(lines, m.status.details...)
 	}
 	for _, text := range m.queue {
 		lines = append(lines, m.style.Dim("Next: "+firstLine(text)))

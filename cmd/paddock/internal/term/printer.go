@@ -43,7 +43,7 @@ func (p *Printer) Print(event paddock.Event) {
 	case paddock.EventMessage:
 		p.message(event)
 	case paddock.EventOutput:
-		p.output(event.Text)
+		p.Output(event.Text)
 	case paddock.EventTodos:
 		p.lines(event, p.Style.Todos(event.Todos)...)
 	case paddock.EventCompaction:
@@ -108,8 +108,8 @@ func (p *Printer) text(text string) {
 	p.midLine = !strings.HasSuffix(text, "\n")
 }
 
-// output sets a command's output off with a bar, so that it cannot pass for Paddock's own.
-func (p *Printer) output(text string) {
+// Output sets a command's output off with a bar, so that it cannot pass for Paddock's own.
+func (p *Printer) Output(text string) {
 	for line := range strings.Lines(Prose(text)) {
 		if !p.inOutput {
 			p.EndLine()
