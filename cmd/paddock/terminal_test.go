@@ -125,6 +125,8 @@ func gatedFolder(t *testing.T) *folder {
 		"paddock.yaml": "model: script:model.yaml\nmounts: {/w: {disk: .}}\npermissions: [{operations: [write], paths: [/w/**], mode: interrupt}]",
 		"model.yaml": `scripts:
   - {when: slow, steps: [{text: Thinking hard, word_delay: 1h}]}
+  - when: twice
+    steps: [{calls: [{name: write_file, args: {file_path: /w/a.txt, content: new}}, {name: write_file, args: {file_path: /w/b.txt, content: new}}]}]
   - {when: long, steps: [{calls: [{name: write_file, args: {file_path: /w/long.txt, content: "` + strings.Repeat(`line\n`, 300) + `the end\n"}}]}]}
 steps:
   - calls: [{name: write_file, args: {file_path: /w/a.txt, content: "new\n"}}]
@@ -149,6 +151,17 @@ func TestPromptShowsTheRuleAndAColouredDiff(t *testing.T) {
 	if strings.Count(s.all, "Written.") != 1 {
 		t.Errorf("want the answer once:\n%s", s.all)
 	}
+}
+
+func TestKeysTypedAheadAnswerNoPrompt(t *testing.T) {
+	f := gatedFolder(t)
+	s := f.onTerminal("run", "twice")
+	s.answer(asks, "a\na\n")
+	s.see("(2 of 2)")
+	s.answer(asks, "r\nNot this one\n")
+	s.exits(0)
+	f.holds("a.txt", "new")
+	f.holds("b.txt", "")
 }
 
 func TestPromptRejectsAndResponds(t *testing.T) {

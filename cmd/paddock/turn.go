@@ -115,7 +115,9 @@ func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt
 	}
 	defer files.Close()
 	if term.IsTerminal(t.stdin) && term.IsTerminal(t.stderr) {
-		reviewer := term.Reviewer{Out: t.stderr, Style: t.printer.Style, ReadLine: term.LineReader(t.stdin, t.stderr)}
+		reviewer := term.Reviewer{
+			Out: t.stderr, Style: t.printer.Style, ReadLine: term.ChoiceReader(t.stdin, t.stderr), ReadText: term.LineReader(t.stdin, t.stderr),
+		}
 		decisions, err := reviewer.Review(ctx, pending, files)
 		if err == nil {
 			return t.answer(ctx, id, pending, decisions)

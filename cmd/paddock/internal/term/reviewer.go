@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -19,16 +20,28 @@ var ErrUndecided = errors.New("left undecided")
 type Reviewer struct {
 	Out   io.Writer
 	Style Style
-	// ReadLine shows a prompt and returns what is typed: see [LineReader].
+	// ReadLine shows a prompt and returns what is typed: see [ChoiceReader].
 	// After any error of it, the review is left undecided.
 	ReadLine func(ctx context.Context, prompt string) (string, error)
-	// ReadText, if set, stands in for ReadLine where the answer is free text and no choice.
+	// ReadText stands in for ReadLine where the answer is free text and no choice.
 	ReadText func(ctx context.Context, prompt string) (string, error)
 	// Edit, if set, stands in for [EditArgs].
 	Edit func(paddock.Action) (json.RawMessage, error)
 }
 
-// LineReader returns a [Reviewer.ReadLine] for a terminal that edits lines
+// ChoiceReader is a [LineReader] that first drops what was typed ahead, so that
+// only a person who has been shown the question can answer it.
+func ChoiceReader(in io.Reader, out io.Writer) func(context.Context, string) (string, error) {
+	read := LineReader(in, out)
+	return func(ctx context.Context, prompt string) (string, error) {
+		if terminal, ok := in.(*os.File); ok {
+			_ = dropInput(terminal) // where a terminal cannot, the question must still be asked
+		}
+		return read(ctx, prompt)
+	}
+}
+
+// LineReader returns a [Reviewer.ReadText] for a terminal that edits lines
 // itself. Once a call has been cancelled, the input belongs to that call.
 func LineReader(in io.Reader, out io.Writer) func(context.Context, string) (string, error) {
 	return func(ctx context.Context, prompt string) (string, error) {
@@ -72,9 +85,6 @@ var choices = []choice{
 // Review asks about each action in turn. With [ErrUndecided] it returns the
 // decisions made so far, which answer the leading actions.
 func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, files Files) ([]paddock.Decision, error) {
-	if r.ReadText == nil {
-		r.ReadText = r.ReadLine
-	}
 	if r.Edit == nil {
 		r.Edit = EditArgs
 	}

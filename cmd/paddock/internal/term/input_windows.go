@@ -1,0 +1,11 @@
+package term
+
+import (
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+func dropInput(terminal *os.File) error {
+	return windows.FlushConsoleInputBuffer(windows.Handle(terminal.Fd()))
+}
