@@ -76,6 +76,9 @@ func Load(name string) (*File, error) {
 func readText(path string) (string, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		if above := findAbove(path); above != "" {
+			return "", fmt.Errorf("the %w, but %s does: go to that folder, or name it with --config", fs.ErrNotExist, above)
+		}
 		return "", fmt.Errorf("the %w: write one with paddock init, or name another with --config", fs.ErrNotExist)
 	} else if err != nil {
 		return "", err
@@ -91,18 +94,20 @@ func readText(path string) (string, error) {
 	return textfile.Decode(data)
 }
 
-// RuleLine returns the line of a rule of permissions, counted from 1 as verdicts count them.
-func (f *File) RuleLine(rule int) int { return f.lines.Of(fmt.Sprintf("permissions[%d]", rule-1)) }
-
-// MountsStore reports whether any of the agent's files are on a store mount.
-func (f *File) MountsStore() bool {
-	for _, m := range f.doc.Mounts {
-		if m.Store != "" {
-			return true
+// findAbove returns the nearest file of the same name in a folder above. It is only
+// suggested, since whoever wrote it could have it start programs.
+func findAbove(path string) string {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		above := filepath.Join(filepath.Dir(dir), filepath.Base(path))
+		if _, err := os.Stat(above); err == nil {
+			return above
 		}
 	}
-	return false
+	return ""
 }
+
+// RuleLine returns the line of a rule of permissions, counted from 1 as verdicts count them.
+func (f *File) RuleLine(rule int) int { return f.lines.Of(fmt.Sprintf("permissions[%d]", rule-1)) }
 
 // errorAt reports a mistake at a place such as "permissions[2].mode".
 func (f *File) errorAt(place, format string, args ...any) *Error {

@@ -31,14 +31,6 @@ func Model(name string) (llm.Model, error) {
 	return opened, nil
 }
 
-// CheckModel reports, as an [*Error], why a name is not one that [Model] takes. It needs no key.
-func CheckModel(name string) error {
-	if _, _, err := (model{Name: name}).split(); err != nil {
-		return &Error{Err: err}
-	}
-	return nil
-}
-
 func (m model) split() (provider, name string, err error) {
 	provider, name, found := strings.Cut(m.Name, ":")
 	provider, name = strings.ToLower(strings.TrimSpace(provider)), strings.TrimSpace(name)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,12 +30,10 @@ tests, build folders and secrets. Nothing is run, and no file is overwritten.`,
 }
 
 func (a *app) initProject() error {
-	model := a.modelFlag
-	if model == "" {
-		model = defaultModel()
-	} else if err := config.CheckModel(model); err != nil {
-		return err
+	if holdsHome(".") {
+		return usageErrorf("the agent would be able to read all of your home folder: run paddock init in a project's folder")
 	}
+	model := cmp.Or(a.modelFlag, defaultModel())
 	found, err := project.Inspect(".")
 	if err != nil {
 		return err
@@ -53,6 +52,13 @@ func (a *app) initProject() error {
 		return fmt.Errorf("%s exists already and was left as it is: edit it, or move it away to start over", a.configFlag)
 	} else if err != nil {
 		return err
+	}
+	file, err := a.loadConfig()
+	if mistake, ok := errors.AsType[*config.Error](err); ok {
+		err = usageErrorf("nothing was written: %w", mistake.Err)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(a.configFlag))
 	}
 	fmt.Fprintln(a.stdout, "Wrote", term.Line(a.configFlag))
 	for _, fact := range []struct {
@@ -74,7 +80,7 @@ func (a *app) initProject() error {
 	default:
 		fmt.Fprintln(a.stdout, "Wrote", memoryFile)
 	}
-	if _, err := config.Model(model); err != nil {
+	if _, err := file.Model(""); err != nil {
 		fmt.Fprintln(a.stdout, "\nBefore the first run:", term.Line(err.Error()))
 	}
 	fmt.Fprintln(a.stdout, "\nNext: paddock doctor, then paddock chat or paddock run \"Explain this project\"")
@@ -87,6 +93,21 @@ func defaultModel() string {
 		return "openai:gpt-5.4"
 	}
 	return "anthropic:claude-sonnet-4-6"
+}
+
+// holdsHome reports whether dir is the user's home folder or one above it.
+func holdsHome(dir string) bool {
+	home, homeErr := os.UserHomeDir()
+	here, err := os.Stat(dir)
+	for ; homeErr == nil && err == nil; home = filepath.Dir(home) {
+		if info, err := os.Stat(home); err == nil && os.SameFile(info, here) {
+			return true
+		}
+		if home == filepath.Dir(home) {
+			break
+		}
+	}
+	return false
 }
 
 // relativeTo returns the path of dir as a file would name it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,15 +26,11 @@ func newPolicyCommand(a *app) *cobra.Command {
 
 // openRules returns an agent that can only judge. Unless files live in the database, that stays shut.
 func (a *app) openRules(ctx context.Context) (*paddock.Agent, error) {
-	file, err := a.loadConfig()
-	if err != nil {
-		return nil, err
+	agent, err := a.buildAgent(ctx, config.Options{Offline: true, Store: store.Memory()})
+	if err == nil && slices.ContainsFunc(agent.Info().Mounts, func(m paddock.MountInfo) bool { return m.Kind == "store" }) {
+		return a.openOffline(ctx)
 	}
-	opts := config.Options{Offline: true}
-	if !file.MountsStore() {
-		opts.Store = store.Memory()
-	}
-	return a.buildAgent(ctx, opts)
+	return agent, err
 }
 
 func (a *app) openJudge(ctx context.Context) (*paddock.Workspace, error) {

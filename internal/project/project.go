@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,15 +36,16 @@ type Project struct {
 func Inspect(dir string) (*Project, error) {
 	s := survey{FS: os.DirFS(dir)}
 	p := new(Project)
+	parts := s.parts()
 	for _, kind := range kinds {
-		if slices.ContainsFunc(kind.markers, s.has) {
-			p.Languages = append(p.Languages, kind.language)
-			p.Scratch = append(p.Scratch, kind.scratch...)
-			if test := kind.test(s); test != "" {
-				p.Tests = append(p.Tests, test)
-			}
+		if p.add(kind, s, "") {
+			continue
+		}
+		for _, name := range parts {
+			p.add(kind, survey{os.DirFS(filepath.Join(dir, name))}, name)
 		}
 	}
+	p.Languages = slices.Compact(p.Languages)
 	if p.Tests == nil && strings.Contains("\n"+s.text("Makefile"), "\ntest:") {
 		p.Tests = []string{"make test"}
 	}
@@ -60,6 +63,23 @@ func Inspect(dir string) (*Project, error) {
 		}
 	}
 	return p, fs.WalkDir(s, ".", p.visit)
+}
+
+// add takes in a folder's tests and output if it is of a kind. The top folder has no name.
+func (p *Project) add(kind kind, folder survey, name string) bool {
+	if !slices.ContainsFunc(kind.markers, folder.has) {
+		return false
+	}
+	p.Languages = append(p.Languages, kind.language)
+	for _, pattern := range kind.scratch {
+		p.Scratch = append(p.Scratch, path.Join(name, pattern))
+	}
+	if test := kind.test(folder); test != "" && name != "" {
+		p.Tests = append(p.Tests, "cd "+name+" && "+test)
+	} else if test != "" {
+		p.Tests = append(p.Tests, test)
+	}
+	return true
 }
 
 func (p *Project) visit(name string, entry fs.DirEntry, err error) error {
@@ -109,6 +129,23 @@ func (s survey) text(name string) string {
 	data, _ := fs.ReadFile(s, name)
 	text, _ := textfile.Decode(data)
 	return text
+}
+
+// plainName needs no quoting in a command, a pattern or YAML.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// parts returns the folders at the top that may be projects of their own, such as a front end.
+func (s survey) parts() (names []string) {
+	entries, _ := fs.ReadDir(s, ".")
+	ignored := s.ignored()
+	for _, entry := range entries {
+		name := entry.Name()
+		aside := inTests(name+"/") || slices.Contains([]string{"doc", "docs", "example", "examples", "vendor", "node_modules", "secrets"}, name)
+		if entry.IsDir() && !aside && plainName.MatchString(name) && !ignored.Match([]string{name}, true) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (s survey) ignored() gitignore.Matcher {

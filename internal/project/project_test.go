@@ -36,11 +36,20 @@ func TestTestCommands(t *testing.T) {
 		{map[string]string{"pyproject.toml": "[tool.pytest]", ".venv/bin/python": ""}, []string{".venv/bin/python -m pytest"}},
 		{map[string]string{"setup.py": "", "tests/__init__.py": ""}, []string{"python3 -m unittest"}},
 		{map[string]string{"Cargo.toml": ""}, []string{"cargo test --offline"}},
+		{map[string]string{"go.mod": "", "tool/go.mod": "", "web/package.json": tested}, []string{"go test ./...", "cd web && npm test"}},
+		{map[string]string{"docs/requirements.txt": "", "tests/go.mod": "", "a;b/go.mod": "", "old/go.mod": "", ".gitignore": "old/"}, nil},
 		{nil, nil},
 	} {
 		if got := inspect(t, c.files).Tests; !slices.Equal(got, c.want) {
 			t.Errorf("%q: got %q, want %q", c.files, got, c.want)
 		}
+	}
+}
+
+func TestPartsHaveTheirOwnOutput(t *testing.T) {
+	found := inspect(t, map[string]string{"api/Cargo.toml": "", "worker/Cargo.toml": ""})
+	if !slices.Equal(found.Scratch, []string{"api/target/**", "worker/target/**"}) || !slices.Equal(found.Languages, []string{"Rust"}) {
+		t.Errorf("got %+v", found)
 	}
 }
 
