@@ -1,0 +1,3 @@
+// Package docs tests the manual: its links lead somewhere, and every command
+// and snippet in it runs.
+package docs

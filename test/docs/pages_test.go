@@ -1,0 +1,150 @@
+package docs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const root = "../.."
+
+// A page is a Markdown file, split into its fenced blocks and the rest.
+type page struct {
+	name   string // from the root of the repository
+	prose  []string
+	blocks []block
+}
+
+type block struct {
+	place    string // page and line
+	language string
+	text     string
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(name)
+	check(t, err)
+	return string(data)
+}
+
+func write(t *testing.T, name, text string) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(name), 0o755))
+	check(t, os.WriteFile(name, []byte(text), 0o644))
+}
+
+func readPage(t *testing.T, name string) page {
+	p := page{name: name}
+	var open *block
+	for n, line := range strings.Split(read(t, filepath.Join(root, name)), "\n") {
+		language, fence := strings.CutPrefix(strings.TrimSpace(line), "```")
+		switch {
+		case fence && open == nil:
+			open = &block{place: fmt.Sprintf("%s:%d", name, n+1), language: language}
+		case fence:
+			p.blocks, open = append(p.blocks, *open), nil
+		case open != nil:
+			open.text += line + "\n"
+		default:
+			p.prose = append(p.prose, line)
+		}
+	}
+	return p
+}
+
+func pages(t *testing.T) []page {
+	all := []page{readPage(t, "README.md"), readPage(t, "examples/README.md")}
+	entries, err := os.ReadDir(filepath.Join(root, "docs"))
+	check(t, err)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".md" {
+			all = append(all, readPage(t, "docs/"+entry.Name()))
+		}
+	}
+	return all
+}
+
+// blocks returns the manual's blocks in one language.
+func blocks(t *testing.T, language string) []block {
+	var found []block
+	for _, p := range pages(t) {
+		for _, b := range p.blocks {
+			if b.language == language {
+				found = append(found, b)
+			}
+		}
+	}
+	if len(found) == 0 {
+		t.Fatalf("the manual has no %s block", language)
+	}
+	return found
+}
+
+// theBlock returns the one block in a language that holds a phrase.
+func theBlock(t *testing.T, language, phrase string) block {
+	found := slices.DeleteFunc(blocks(t, language), func(b block) bool { return !strings.Contains(b.text, phrase) })
+	if len(found) != 1 {
+		t.Fatalf("%d %s blocks hold %q, not one", len(found), language, phrase)
+	}
+	return found[0]
+}
+
+// Blocks of output and diagrams are marked text, or not at all.
+func TestEveryLanguageHasATest(t *testing.T) {
+	for _, p := range pages(t) {
+		for _, b := range p.blocks {
+			if !slices.Contains([]string{"sh", "go", "js", "yaml", "json", "markdown", "text", ""}, b.language) {
+				t.Errorf("%s: no test runs %s", b.place, b.language)
+			}
+		}
+	}
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([^)\s:]+)\)`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func (p page) hasAnchor(anchor string) bool {
+	return slices.ContainsFunc(p.prose, func(line string) bool {
+		title := strings.TrimSpace(notInAnchor.ReplaceAllString(line, ""))
+		return strings.HasPrefix(line, "#") && strings.ToLower(strings.ReplaceAll(title, " ", "-")) == anchor
+	})
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	all := pages(t)
+	linked := map[string]bool{"README.md": true}
+	for _, p := range all {
+		for _, match := range link.FindAllStringSubmatch(strings.Join(p.prose, "\n"), -1) {
+			file, anchor, _ := strings.Cut(match[1], "#")
+			target := p.name
+			if file != "" {
+				target = filepath.ToSlash(filepath.Join(filepath.Dir(p.name), file))
+				linked[target] = true
+			}
+			if _, err := os.Stat(filepath.Join(root, target)); err != nil {
+				t.Errorf("%s links to %s, which does not exist", p.name, match[1])
+			} else if anchor != "" && !readPage(t, target).hasAnchor(anchor) {
+				t.Errorf("%s links to %s, which has no such heading", p.name, match[1])
+			}
+		}
+	}
+	for _, p := range all {
+		if !linked[p.name] {
+			t.Errorf("nothing links to %s", p.name)
+		}
+	}
+}
