@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
 	"github.com/paddock/paddock/workspace"
@@ -49,7 +50,33 @@ func listFolder(in scope) error {
 	}
 	entries = append(folders, slices.DeleteFunc(entries, isFolder)...)
 	rest := entries[min(page.Offset, len(entries)):]
-	return replyPart(in.call, rest[:min(page.Limit, len(rest))], len(rest) > page.Limit)
+	shown := make([]judgedEntry, min(page.Limit, len(rest)))
+	for i := range shown {
+		shown[i] = in.judge(rest[i])
+	}
+	return replyPart(in.call, shown, len(rest) > page.Limit)
+}
+
+// A judgedEntry has the verdicts on a file or, for a folder, on a new file in it.
+type judgedEntry struct {
+	paddock.DirEntry
+	Read  policy.Verdict `json:"read"`
+	Write policy.Verdict `json:"write"`
+}
+
+func (in scope) judge(entry paddock.DirEntry) judgedEntry {
+	path := entry.Path
+	if entry.Kind == workspace.Dir {
+		path += "/new"
+	}
+	verdict := func(op policy.Op) policy.Verdict {
+		verdict, err := in.files.Explain(in.ctx, op, path)
+		if err != nil {
+			return policy.Verdict{Mode: policy.Deny, Rule: err.Error()}
+		}
+		return policy.Verdict{Mode: verdict.Mode, Rule: verdict.Rule}
+	}
+	return judgedEntry{entry, verdict(policy.Read), verdict(policy.Write)}
 }
 
 // open opens the file that a call names.
@@ -75,10 +102,10 @@ func showFile(in scope) error {
 	}
 	defer content.Close()
 	file := struct {
-		paddock.DirEntry
+		judgedEntry
 		SHA256  string `json:"sha256"`
 		Content []byte `json:"base64,omitzero"`
-	}{DirEntry: entry}
+	}{judgedEntry: in.judge(entry)}
 	hash := sha256.New()
 	if file.Content, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxShownFile+1), hash)); err != nil {
 		return err

@@ -13,8 +13,10 @@ import { rowsOf, type ItemRow, type Listing, type Marks, type MoreRow, type Row 
 
 const pageSize = 1000;
 
-/** Returns the pages fetched so far of each folder, and a way to ask for another. */
-function useListings(): [Map<string, Listing>, (folder: string, page: number) => void] {
+/** Returns the pages fetched so far of each folder, and a way to ask for another. Only open ones are kept fresh. */
+function useListings(
+  isOpen: (folder: string) => boolean,
+): [Map<string, Listing>, (folder: string, page: number) => void] {
   const scope = useScope();
   const [wanted, setWanted] = useState<[folder: string, page: number][]>([]);
   const combine = useCallback(
@@ -29,9 +31,11 @@ function useListings(): [Map<string, Listing>, (folder: string, page: number) =>
     },
     [wanted],
   );
-  const queries = wanted.map(([path, page]) =>
-    scoped<Page<Entry>>(scope, "tree", { path, offset: page * pageSize, limit: pageSize }),
-  );
+  const shows = (folder: string): boolean => folder === "/" || (isOpen(folder) && shows(parentOf(folder)));
+  const queries = wanted.map(([path, page]) => ({
+    ...scoped<Page<Entry>>(scope, "tree", { path, offset: page * pageSize, limit: pageSize }),
+    enabled: shows(path),
+  }));
   const want = useCallback((folder: string, page: number) => {
     setWanted((all) => (all.some(([f, p]) => f === folder && p === page) ? all : [...all, [folder, page]]));
   }, []);
@@ -50,21 +54,21 @@ const keyOf = (row: Row): string => ("folder" in row ? `${row.page} ${row.folder
 
 export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
   const id = useId();
-  const [listings, want] = useListings();
   // Closing a folder holds until something more is marked below it.
   const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number }>());
   // The row that the person moved to is kept in view until another is selected or begins to wait.
   const [moved, setMoved] = useState({ to: "", focus: "" });
-  const rows = useMemo(
-    () =>
-      rowsOf(listings, marks, (path) => {
-        const below = marks.byPath.get(path)?.below ?? 0;
-        const choice = toggled.get(path);
-        if (choice && (choice.open || below <= choice.below)) return choice.open;
-        return below > 0 || selected.startsWith(`${path}/`) || mounts.some((mount) => mount.path === path);
-      }),
-    [listings, marks, toggled, selected, mounts],
+  const isOpen = useCallback(
+    (path: string) => {
+      const below = marks.byPath.get(path)?.below ?? 0;
+      const choice = toggled.get(path);
+      if (choice && (choice.open || below <= choice.below)) return choice.open;
+      return below > 0 || selected.startsWith(`${path}/`) || mounts.some((mount) => mount.path === path);
+    },
+    [marks, toggled, selected, mounts],
   );
+  const [listings, want] = useListings(isOpen);
+  const rows = useMemo(() => rowsOf(listings, marks, isOpen), [listings, marks, isOpen]);
   const focus =
     useMemo(() => [...marks.byPath.values()].find((mark) => mark.pending && mark.below === 0)?.path, [marks]) ??
     selected;
