@@ -98,7 +98,7 @@ func (q *Queue) launch(job *Job, run *Run, turn int64) {
 // long as the caller has the thread's lease.
 func (job *Job) Check(ctx context.Context) error {
 	q := job.queue
-	if time.Since(job.reserved) < silentPolls*q.Poll/2 { // no claim is suspected so soon
+	if time.Since(job.reserved) < q.silence()/2 { // no claim is suspected so soon
 		return nil
 	}
 	ours, err := sqlstore.One(ctx, q.DB, sqlstore.Column[bool], `SELECT EXISTS (SELECT 1 FROM server_runs`+fence+`)`, job.ID, job.Attempt)

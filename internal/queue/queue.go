@@ -82,6 +82,7 @@ type Queue struct {
 
 	mu       sync.Mutex
 	stopping bool
+	troubled time.Time       // when the database was last away or slow
 	starved  bool            // runs were left waiting for want of a slot
 	jobs     map[string]*Job // by run, from before the claim until after the last write
 	feeds    map[string]*feed
@@ -108,7 +109,8 @@ func (q *Queue) Start() {
 	ctx := q.abandoned
 	q.every(ctx, q.Poll, q.work, "starting runs", q.dispatch)
 	q.every(ctx, q.Poll, q.check, "checking runs", q.reconcile)
-	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.watchWorkers())
+	q.every(ctx, 2*q.Poll, nil, "reporting to the other instances", q.beat)
+	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.rescue)
 	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
 	q.loops.Go(func() { q.flushEvents(ctx) })
 	if q.Waker != nil {

@@ -139,55 +139,40 @@ func (q *Queue) handBack(ctx context.Context, id string, epoch, takeovers int) e
 	return err
 }
 
-// watchWorkers returns the step that shows this instance to be alive and frees
-// the runs of dead ones.
-func (q *Queue) watchWorkers() func(context.Context) error {
-	silence := silentPolls * q.Poll
-	var troubled time.Time
-	return func(ctx context.Context) error {
-		began := time.Now()
-		err := q.beat(ctx)
-		// While the database was away or slow, no instance could be heard.
-		if err != nil || time.Since(began) > silence/2 {
-			troubled = time.Now()
-		}
-		if time.Since(troubled) < silence {
-			return err
-		}
-		if err = q.rescue(ctx, silence); err != nil {
-			troubled = time.Now()
-		}
-		return err
+// silence is how long an instance may go unheard before it is suspected.
+func (q *Queue) silence() time.Duration { return silentPolls * q.Poll }
+
+// hearing notes whether the database is in order, and reports whether it has
+// been for long enough that any live instance was heard.
+func (q *Queue) hearing(inOrder bool) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !inOrder {
+		q.troubled = time.Now()
 	}
+	return time.Since(q.troubled) >= q.silence()
 }
 
+// beat shows this instance to be alive, however busy it is.
 func (q *Queue) beat(ctx context.Context) error {
 	if q.Active() == 0 {
 		return nil
 	}
-	return q.DB.Write(ctx, func(tx sqlstore.Querier) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO server_workers (id, seen) VALUES ($1, `+q.clock()+`) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, q.id)
-		return err
-	})
+	began := time.Now()
+	err := q.DB.Pulse(ctx, `INSERT INTO server_workers (id, seen) VALUES ($1, `+q.clock()+`) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, q.id)
+	q.hearing(err == nil && time.Since(began) < q.silence()/2)
+	return err
 }
 
 // rescue hands back each run whose worker is silent and whose thread nobody holds.
-func (q *Queue) rescue(ctx context.Context, silence time.Duration) error {
+func (q *Queue) rescue(ctx context.Context) error {
 	suspects, err := sqlstore.All(ctx, q.DB, scanRun, selectBrief+`
 		WHERE status = 'running' AND worker NOT IN ('', $1) AND claimed < `+q.clock()+` - $2
-		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= `+q.clock()+` - $2)`, q.id, silence.Microseconds())
-	if err != nil {
+		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= `+q.clock()+` - $2)`, q.id, q.silence().Microseconds())
+	if !q.hearing(err == nil) {
 		return err
 	}
-	// A silent instance may have had many runs, and this one must not fall silent over them.
-	deadline := time.Now().Add(q.Poll)
 	for _, run := range suspects {
-		if time.Now().After(deadline) {
-			if err := q.beat(ctx); err != nil {
-				return err
-			}
-			deadline = time.Now().Add(q.Poll)
-		}
 		if leased, err := q.Leased(ctx, run.Thread); err != nil {
 			return err
 		} else if leased {

@@ -31,6 +31,20 @@ func (db *DB) Join(chore Chore, logger *slog.Logger) Peers {
 	return db.NewPeers(chore, logger)
 }
 
+// Pulse runs a statement that shows this process to be alive. If the engine
+// keeps a connection for that, it does not wait behind the process's other work.
+func (db *DB) Pulse(ctx context.Context, statement string, args ...any) error {
+	if engine, ok := db.Engine.(interface {
+		Pulse(context.Context, string, ...any) error
+	}); ok {
+		return engine.Pulse(ctx, statement, args...)
+	}
+	return db.Write(ctx, func(tx Querier) error {
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	})
+}
+
 // A solitary server hears nobody, and does the chore itself.
 type solitary struct {
 	chore  Chore

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -30,6 +32,9 @@ const (
 	defaultConnections = 16
 	connectTimeout     = 5 * time.Second
 	transactionTimeout = 5 * time.Minute
+	// cancelGrace lets a cancelled statement end by itself. Cutting it off costs
+	// the connection, and clients give up most when there is no time for new ones.
+	cancelGrace = time.Second
 )
 
 type engine struct {
@@ -55,6 +60,9 @@ func Open(ctx context.Context, url string, lease time.Duration) (*sqlstore.DB, e
 	}
 	pulse := config.Copy()
 	pulse.MaxConns, pulse.MinConns, pulse.MinIdleConns = 1, 0, 0
+	config.ConnConfig.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: cancelGrace}
+	}
 
 	e := &engine{lease: lease}
 	if e.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {

@@ -80,6 +80,9 @@ func TestRefusesWhatItCannotUse(t *testing.T) {
 	}
 	st.Says(t, refused(func(u *url.URL) { u.Path = "/paddock_missing" }), "does not exist", "createdb")
 	st.Says(t, refused(func(u *url.URL) { u.RawQuery = strings.Replace(u.RawQuery, "search_path=", "search_path=no_", 1) }), "search_path")
+	st.Says(t, refused(func(u *url.URL) {
+		u.RawQuery = "sslmode=verify-full" // which a server for tests cannot satisfy
+	}), "change sslmode")
 	password := "not" + "-it"
 	for _, err := range []error{
 		refused(func(u *url.URL) { u.User = url.UserPassword("paddock_nobody", password) }),
@@ -93,6 +96,29 @@ func TestRefusesWhatItCannotUse(t *testing.T) {
 	openAt(t, good, DefaultLease)
 	pgtest.Exec(t, good, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (999, TRUE)`)
 	st.Says(t, refused(func(*url.URL) {}), "schema version 999", "upgrade")
+}
+
+func TestPulseNeedsNoFreeConnection(t *testing.T) {
+	db := openAt(t, pgtest.URL(t)+"&pool_max_conns=1", time.Minute)
+	only, err := Pool(db).Acquire(t.Context())
+	st.OK(t, err)
+	defer only.Release()
+	st.OK(t, db.Pulse(t.Context(), `INSERT INTO server_workers VALUES ($1, 0)`, "busy"))
+}
+
+func TestACancelledStatementKeepsItsConnection(t *testing.T) {
+	db := openAt(t, pgtest.URL(t)+"&pool_max_conns=1", DefaultLease)
+	const tries = 10
+	for range tries {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		_, _ = sqlstore.One(ctx, db, sqlstore.Column[string], `SELECT pg_sleep(0.03)::text`)
+		cancel()
+		st.OK(t, Pool(db).Ping(t.Context()))
+	}
+	// A loaded machine may overrun the grace now and then.
+	if opened := Pool(db).Stat().NewConnsCount(); opened > tries/2 {
+		t.Errorf("%d cancelled statements took %d connections", tries, opened)
+	}
 }
 
 func TestCommitIsOneStatement(t *testing.T) {

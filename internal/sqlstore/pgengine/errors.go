@@ -2,6 +2,7 @@ package pgengine
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -55,7 +56,10 @@ func (e *engine) Explain(err error) error {
 		code = cause.Code
 	}
 	cause := err.Error()
+	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case distrusted, code == "" && strings.HasSuffix(cause, "server refused TLS connection"): // the driver has no type for that
+		return fmt.Errorf("%w: set up TLS on PostgreSQL, or change sslmode or sslrootcert in its address [%s]", storage.ErrUnavailable, cause)
 	case isPassing(err):
 		return fmt.Errorf("%w: check that PostgreSQL is running and can be reached, and try again [%s]", storage.ErrUnavailable, cause)
 	case code == "53100":

@@ -94,6 +94,14 @@ func (e *engine) heartbeat(s *session) {
 	}
 }
 
+// Pulse implements [sqlstore.DB.Pulse]. It gives up in time for the heartbeat to have its turn.
+func (e *engine) Pulse(ctx context.Context, statement string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, e.interval())
+	defer cancel()
+	_, err := e.pulse.Exec(ctx, statement, args...)
+	return e.Explain(err)
+}
+
 // endSession gives up whatever is still held, so that others need not wait for it to expire.
 func (e *engine) endSession() {
 	s := e.session.Load()
