@@ -63,7 +63,7 @@ func importThread(ctx context.Context, db storage.DB, archive *zip.Reader, folde
 		Metadata: r.Metadata, Origin: rand.Text(), Created: r.Created, Updated: r.Updated,
 	})
 	if errors.Is(err, storage.ErrExists) {
-		return fmt.Errorf("it %w here: to replace it, delete it first", err)
+		return fmt.Errorf("it %w here: to replace it, delete it first", storage.ErrExists)
 	} else if err != nil {
 		return err
 	}
