@@ -1,0 +1,187 @@
+//go:build linux
+
+package cluster
+
+import (
+	"bufio"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+)
+
+const (
+	loadClients = 32
+	loadRuns    = 600
+	loadSteps   = 10
+	startRuns   = 200
+)
+
+// steps returns a script of a number of model calls, all but the last of which write a file.
+func steps(count int, folder string) (script []object) {
+	for i := range count - 1 {
+		script = append(script, write(fmt.Sprint(folder, "/", i), strings.Repeat(fmt.Sprint("line ", i, "\n"), 40)))
+	}
+	return append(script, say("all done"))
+}
+
+func benchSite(b *testing.B) (*site, *pgtest.Cluster) {
+	postgres := pgtest.StartCluster(b)
+	return newSite(b, postgres.URL, object{"mcp_servers": object{}, "interrupt_on": object{}}, map[string][]object{
+		"one step": steps(1, ""), "ten steps": steps(loadSteps, ""), "many steps": steps(101, ""), "store steps": steps(101, "/shared"),
+	}), postgres
+}
+
+// reportLoad puts the machine's load average beside the figures, which mean little unless it was quiet.
+func reportLoad(b *testing.B) {
+	proc, err := procfs.NewDefaultFS()
+	check(b, err)
+	load, err := proc.LoadAvg()
+	check(b, err)
+	b.ReportMetric(load.Load1, "load")
+	b.ReportMetric(0, "ns/op")
+}
+
+// cpu returns the seconds that a process and its children have used.
+func cpu(b *testing.B, pid int) (seconds float64) {
+	procs, err := procfs.AllProcs()
+	check(b, err)
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil && (stat.PID == pid || stat.PPID == pid) {
+			seconds += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/100
+		}
+	}
+	return seconds
+}
+
+// BenchmarkInstances times a run's start, from a request on a new thread to the
+// model's first word at the client, and then the runs that many clients get through.
+func BenchmarkInstances(b *testing.B) {
+	for count := 1; count <= 3; count++ {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			s, postgres := benchSite(b)
+			all := s.start(count)
+			load(b, all, 4*loadClients) // opens the connections
+			var starts []time.Duration
+			for i := range startRuns {
+				starts = append(starts, timeStart(b, all[i%count]))
+			}
+			slices.Sort(starts)
+			b.ReportMetric(starts[startRuns/2].Seconds()*1000, "start-p50-ms")
+			b.ReportMetric(starts[startRuns*99/100].Seconds()*1000, "start-p99-ms")
+
+			_, db := s.open()
+			var postmaster int
+			pidFile, _ := os.ReadFile(filepath.Join(postgres.Dir, "data", "postmaster.pid"))
+			_, err := fmt.Sscan(string(pidFile), &postmaster)
+			check(b, err)
+			meters := func() (database, servers, wal float64) {
+				for _, in := range all {
+					servers += cpu(b, in.process.Pid)
+				}
+				return cpu(b, postmaster), servers, query[float64](b, db, `SELECT (pg_current_wal_lsn() - '0/0')::float8`)
+			}
+			database, servers, wal := meters()
+			began := time.Now()
+			load(b, all, loadRuns)
+			b.ReportMetric(loadRuns*loadSteps/time.Since(began).Seconds(), "steps/s")
+			databaseAfter, serversAfter, walAfter := meters()
+			b.ReportMetric((databaseAfter-database)*1000/loadRuns/loadSteps, "postgres-cpu-ms/step")
+			b.ReportMetric((serversAfter-servers)*1000/loadRuns/loadSteps, "paddock-cpu-ms/step")
+			b.ReportMetric((walAfter-wal)/loadRuns/loadSteps, "wal-B/step")
+			reportLoad(b)
+		})
+	}
+}
+
+func timeStart(b *testing.B, in *instance) time.Duration {
+	began := time.Now()
+	stream, err := in.request(b.Context(), "POST /threads/"+rand.Text()+"/runs/stream", prompt("one step"))
+	check(b, err)
+	defer stream.Close()
+	frames := bufio.NewReader(stream)
+	for line := ""; !strings.Contains(line, "all done"); {
+		line, err = frames.ReadString('\n')
+		check(b, err)
+	}
+	took := time.Since(began)
+	_, err = io.Copy(io.Discard, frames)
+	check(b, err)
+	return took
+}
+
+func load(b *testing.B, all []*instance, runs int64) {
+	var clients errgroup.Group
+	var taken atomic.Int64
+	for i := range loadClients {
+		clients.Go(func() error {
+			for taken.Add(1) <= runs {
+				var frames string
+				err := all[i%len(all)].try(b.Context(), "POST /threads/"+rand.Text()+"/runs/stream", prompt("ten steps"), &frames)
+				if err != nil || !strings.Contains(frames, "all done") {
+					return fmt.Errorf("a run ended with %w:\n%s", err, frames)
+				}
+			}
+			return nil
+		})
+	}
+	check(b, clients.Wait())
+}
+
+// BenchmarkStatements counts what PostgreSQL logs of a server's statements, BEGIN and COMMIT among them.
+func BenchmarkStatements(b *testing.B) {
+	s, postgres := benchSite(b)
+	pgtest.Exec(b, postgres.URL, `ALTER ROLE paddock SET log_statement = 'all'`)
+	in := s.start(1)[0]
+	count := func(do func()) (statements, seconds float64) {
+		logged := func() float64 {
+			data, err := os.ReadFile(filepath.Join(postgres.Dir, "log"))
+			check(b, err)
+			return float64(strings.Count(string(data), "LOG:  execute ") + strings.Count(string(data), "LOG:  statement: "))
+		}
+		before, began := logged(), time.Now()
+		do()
+		seconds = time.Since(began).Seconds()
+		return logged() - before, seconds
+	}
+	time.Sleep(3 * time.Second) // for River to start
+	idle, seconds := count(func() { time.Sleep(10 * time.Second) })
+	background := idle / seconds
+	perRun := func(script string, runs int) float64 {
+		statements, seconds := count(func() {
+			for range runs {
+				in.must("POST /threads/"+rand.Text()+"/runs/stream", prompt(script), nil)
+			}
+		})
+		return (statements - background*seconds) / float64(runs)
+	}
+	shortest := perRun("one step", 50)
+	b.ReportMetric(background, "idle-statements/s")
+	b.ReportMetric(shortest, "statements/one-step-run")
+	b.ReportMetric((perRun("many steps", 5)-shortest)/100, "statements/state-step")
+	b.ReportMetric((perRun("store steps", 1)-shortest)/100, "statements/store-step")
+	reportLoad(b)
+}
+
+// BenchmarkTakeover times from a signal until another instance has finished the run.
+func BenchmarkTakeover(b *testing.B) {
+	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		b.Run(name, func(b *testing.B) {
+			_, _, took := takeOver(b, signal)
+			b.ReportMetric(took.Seconds(), "s")
+			reportLoad(b)
+		})
+	}
+}

@@ -1,0 +1,180 @@
+//go:build linux
+
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+
+// A refusal is an answer with a status of 300 or more.
+type refusal struct {
+	status int
+	body   string
+}
+
+func (r *refusal) Error() string { return fmt.Sprint(r.status, " ", r.body) }
+
+// statusOf returns a refusal's status, and zero for any other outcome.
+func statusOf(err error) int {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.status
+	}
+	return 0
+}
+
+// request sends a request such as "POST /threads", and returns the body of the answer.
+func (in *instance) request(ctx context.Context, route string, body any) (io.ReadCloser, error) {
+	url, listening := in.url.Load().(string)
+	if !listening || in.exited.Err() != nil { // its port may be another's by now
+		return nil, errors.New("the instance is down")
+	}
+	var data []byte
+	if body != nil {
+		data, _ = json.Marshal(body)
+	}
+	method, path, _ := strings.Cut(route, " ")
+	req, err := http.NewRequestWithContext(ctx, method, url+path, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("X-Api-Key", in.key)
+	req.Header.Set("Last-Event-ID", "-1")
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		defer resp.Body.Close()
+		text, _ := io.ReadAll(resp.Body)
+		return nil, &refusal{resp.StatusCode, string(text)}
+	}
+	return resp.Body, nil
+}
+
+// try reads the answer into a string, or as JSON into anything else but nil.
+func (in *instance) try(ctx context.Context, route string, body, into any) error {
+	answer, err := in.request(ctx, route, body)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	data, err := io.ReadAll(answer)
+	if text, ok := into.(*string); ok {
+		*text = string(data)
+	} else if into != nil && err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	return err
+}
+
+func (in *instance) must(route string, body, into any) {
+	in.Helper()
+	ctx, cancel := context.WithTimeout(in.Context(), patience)
+	defer cancel()
+	if err := in.try(ctx, route, body, into); err != nil {
+		in.Fatalf("%s: %v", route, err)
+	}
+}
+
+// prompt is safe to send twice, since its message has an id.
+func prompt(text string) object {
+	return object{
+		"assistant_id": "agent", "if_not_exists": "create", "stream_mode": []string{"updates", "messages-tuple"},
+		"input": object{"messages": []object{{"id": "prompt " + text, "type": "human", "content": text}}},
+	}
+}
+
+func answer(interrupt, decision string) object {
+	return object{"assistant_id": "agent", "command": object{"resume": object{interrupt: object{"decisions": []object{{"type": decision}}}}}}
+}
+
+type run struct {
+	ID            string `json:"run_id"`
+	Thread        string `json:"thread_id"`
+	Status, Error string
+}
+
+func (r run) path() string { return "/threads/" + r.Thread + "/runs/" + r.ID }
+
+func (in *instance) submit(thread string, request object) (r run) {
+	in.Helper()
+	in.must("POST /threads/"+thread+"/runs", request, &r)
+	return r
+}
+
+// join waits for a run to end with a status.
+func (in *instance) join(r run, status string) {
+	in.Helper()
+	in.must("GET "+r.path()+"/join", nil, nil)
+	if in.must("GET "+r.path(), nil, &r); r.Status != status {
+		in.Fatalf("the run is %+v, want %s", r, status)
+	}
+}
+
+type state struct {
+	Values struct {
+		Messages []message
+		Files    map[string]struct{ Content string }
+	}
+	Interrupts []struct{ ID string }
+}
+
+type message struct {
+	Type, Name, Status string
+	Content            json.RawMessage
+}
+
+// said reports whether the last message holds a text.
+func (s state) said(text string) bool {
+	messages := s.Values.Messages
+	return len(messages) > 0 && strings.Contains(string(messages[len(messages)-1].Content), text)
+}
+
+// results joins the results of tools.
+func (s state) results() (text string) {
+	for _, m := range s.Values.Messages {
+		if m.Type == "tool" {
+			text += string(m.Content) + "\n"
+		}
+	}
+	return text
+}
+
+func (in *instance) state(thread string) (s state) {
+	in.Helper()
+	in.must("GET /threads/"+thread+"/state", nil, &s)
+	return s
+}
+
+// approve answers what a thread waits for.
+func (in *instance) approve(thread string) run {
+	in.Helper()
+	pending := in.state(thread).Interrupts
+	if len(pending) == 0 {
+		in.Fatalf("thread %s is not paused: %s", thread, in.state(thread).results())
+	}
+	return in.submit(thread, answer(pending[0].ID, "approve"))
+}
+
+// metric returns the value of a series, or -1.
+func (in *instance) metric(ctx context.Context, series string) float64 {
+	var text string
+	_ = in.try(ctx, "GET /metrics", nil, &text)
+	for line := range strings.Lines(text) {
+		if value, ok := strings.CutPrefix(line, series+" "); ok {
+			number, _ := strconv.ParseFloat(strings.TrimSpace(value), 64)
+			return number
+		}
+	}
+	return -1
+}

@@ -1,0 +1,246 @@
+//go:build linux
+
+package cluster
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/sandbox"
+)
+
+func TestAnyInstanceStreamsJoinsCancelsAndResumes(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), nil, map[string][]object{
+		"order": {say("first")},
+		"pay":   {note("hold"), pay("invoice"), say("paid")},
+		"stall": {{"text": "never", "delay": "1h"}},
+	})
+	all := s.start(3)
+	a, b, c := all[0], all[1], all[2]
+
+	// A has the run, B streams it, and C answers its interrupt.
+	paying := a.submit("t", prompt("pay"))
+	stream, err := b.request(t.Context(), "GET "+paying.path()+"/stream", nil)
+	check(t, err)
+	defer stream.Close()
+	frames := bufio.NewReader(stream)
+	for line := ""; !strings.Contains(line, "ledger_note"); {
+		line, err = frames.ReadString('\n')
+		check(t, err)
+	}
+	s.ledger.release()
+	if rest, err := io.ReadAll(frames); err != nil || !strings.Contains(string(rest), "__interrupt__") {
+		t.Fatalf("the stream ended with %v after\n%s", err, rest)
+	}
+	b.join(c.approve("t"), "success")
+	if !a.state("t").said("paid") || s.ledger.count("invoice") != 1 {
+		t.Errorf("paid %d times: %s", s.ledger.count("invoice"), a.state("t").results())
+	}
+
+	stalled := a.submit("u", prompt("stall"))
+	eventually(t, "the run has begun", func() bool { return c.state("u").said("stall") })
+	queued := []run{b.submit("u", prompt("order 1")), c.submit("u", prompt("order 2")), a.submit("u", prompt("order 3"))}
+	c.must("POST "+stalled.path()+"/cancel", nil, nil)
+	b.join(stalled, "interrupted")
+	c.join(queued[2], "success")
+	var heard []string
+	for _, m := range b.state("u").Values.Messages {
+		heard = append(heard, strings.Trim(string(m.Content), `"`))
+	}
+	if want := []string{"stall", "order 1", "first", "order 2", "first", "order 3", "first"}; !slices.Equal(heard, want) {
+		t.Errorf("the thread holds %q", heard)
+	}
+}
+
+var interruptedWork = map[string][]object{
+	"work": {note("hold"), write("/shared/a", "a"), write("/disk/b", "b"), note("last"), say("all done")},
+}
+
+// takeOver strikes the instance of a run that is in a tool, and times the other's finishing it.
+func takeOver(t testing.TB, signal syscall.Signal) (struck, heir *instance, took time.Duration) {
+	s := newSite(t, pgtest.URL(t), nil, interruptedWork)
+	all := s.start(2)
+	r := all[0].submit("t", prompt("work"))
+	s.ledger.await(t, "hold")
+	all[0].signal(signal)
+	began := time.Now()
+	all[1].join(r, "success")
+	took = time.Since(began)
+
+	if end := all[1].state("t"); !end.said("all done") || !strings.Contains(end.results(), "unknown") || s.ledger.count("hold") != 1 {
+		t.Fatalf("the held call ran %d times, and the results are\n%s", s.ledger.count("hold"), end.results())
+	}
+	return all[0], all[1], took
+}
+
+func TestAFrozenInstanceLosesItsRunAndWakesToWriteNothing(t *testing.T) {
+	t.Parallel()
+	frozen, heir, took := takeOver(t, syscall.SIGSTOP)
+	t.Logf("taken over and finished in %v", took)
+	_, db := heir.open()
+	eventually(t, "the heir has let go", func() bool { return heir.metric(t.Context(), "paddock_runs_active") == 0 })
+	snapshot := func() (tables []string) {
+		for _, table := range []string{"threads", "entries", "links", "seals", "files", "server_runs", "server_events"} {
+			tables = append(tables, query[string](t, db, `SELECT coalesce(string_agg(t::text, ' ' ORDER BY t::text), '') FROM `+table+` t`))
+		}
+		return tables
+	}
+	check(t, os.Remove(heir.path("disk/b")))
+	before := snapshot()
+
+	heir.ledger.release()
+	frozen.signal(syscall.SIGCONT)
+	eventually(t, "the woken instance has given the run up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
+	if !slices.Equal(before, snapshot()) || heir.read("disk/b") != "" || heir.ledger.count("last") != 1 {
+		t.Error("the woken instance wrote")
+	}
+	frozen.join(frozen.submit("another", prompt("work")), "success")
+}
+
+// Such an instance has lost no lease, so only the run's row can stop it.
+func TestAnInstanceThatFrozeBeforeItHadTheThreadWritesNothingEither(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), nil, map[string][]object{"work": {say("all done")}})
+	all := s.start(2)
+	frozen, heir := all[0], all[1]
+	_, db := s.open()
+	var runs []run
+	var leases []*storage.Lease
+	for i := range 8 { // since on waking, each races with the news that its run is gone
+		thread, request := fmt.Sprint("t", i), prompt("work")
+		request["input"].(object)["files"] = object{"/plan": "old"}
+		heir.must("POST /threads", object{"thread_id": thread}, nil)
+		lease, err := db.Acquire(t.Context(), thread)
+		check(t, err)
+		leases, runs = append(leases, lease), append(runs, frozen.submit(thread, request))
+	}
+	frozen.signal(syscall.SIGSTOP)
+	for _, lease := range leases {
+		check(t, db.Release(t.Context(), lease))
+	}
+	for _, r := range runs {
+		heir.join(r, "success")
+		heir.must("POST /threads/"+r.Thread+"/state", object{"values": object{"files": object{"/plan": "new"}}}, nil)
+	}
+	before := query[int](t, db, `SELECT count(*) FROM entries`)
+
+	frozen.signal(syscall.SIGCONT)
+	eventually(t, "the woken instance has given the runs up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
+	if after := query[int](t, db, `SELECT count(*) FROM entries`); after != before {
+		t.Errorf("the woken instance wrote %d entries", after-before)
+	}
+}
+
+func TestAStoppingInstanceFinishesItsToolAndHandsTheRunOver(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), nil, interruptedWork)
+	all := s.start(2)
+	r := all[0].submit("t", prompt("work"))
+	s.ledger.await(t, "hold")
+	all[0].signal(syscall.SIGTERM)
+	eventually(t, "it is not ready", func() bool {
+		return statusOf(all[0].try(t.Context(), "GET /ready", nil, nil)) == http.StatusServiceUnavailable
+	})
+	s.ledger.release()
+	all[1].join(r, "success")
+	<-all[0].exited.Done()
+	if end := all[1].state("t"); all[0].err != nil || !end.said("all done") || strings.Contains(end.results(), "unknown") {
+		t.Errorf("it exited with %v, and the results are\n%s", all[0].err, end.results())
+	}
+}
+
+func needSandbox(t *testing.T) {
+	if _, err := sandbox.Probe(t.Context(), sandbox.Config{}); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+}
+
+func TestAHeldCommandIsApprovedOnAnInstanceWithOtherFolders(t *testing.T) {
+	t.Parallel()
+	needSandbox(t)
+	database := pgtest.URL(t)
+	machine := func() *instance {
+		return newSite(t, database, object{"sandbox": object{"workdir": "/disk"}}, map[string][]object{
+			"build": {call("execute", object{"command": "mkdir reports; date +%N | tee reports/stamp"}), say("built")},
+		}).start(1)[0]
+	}
+	a, b := machine(), machine()
+	a.join(a.submit("t", prompt("build")), "success")
+	a.kill()
+	check(t, os.RemoveAll(a.data))
+
+	b.join(b.approve("t"), "success")
+	stamp := strings.TrimSpace(b.read("disk/reports/stamp"))
+	opened, _ := b.open()
+	starts := slices.DeleteFunc(records(t, opened, "t"), func(r audit.Record) bool { return r.Event != audit.Intent || r.Changes != nil })
+	if results := b.state("t").results(); stamp == "" || !strings.Contains(results, stamp) || len(starts) != 1 || a.read("disk/reports/stamp") != "" {
+		t.Errorf("the command ran %d times, the stamp is %q, and the results are %s", len(starts), stamp, results)
+	}
+}
+
+func TestS3FilesReachToolsCommandsAndThePage(t *testing.T) {
+	t.Parallel()
+	needSandbox(t)
+	endpoint := os.Getenv("PADDOCK_TEST_S3")
+	if endpoint == "" {
+		testenv.Missing(t, "no S3 server: source .ci/s3.sh")
+	}
+	bucket := object{"/archive": object{"s3": "s3://paddock-test/" + time.Now().Format("cluster-150405.000000")}}
+	s := newSite(t, pgtest.URL(t), object{"mounts": bucket, "sandbox": object{"workdir": "/archive"}}, map[string][]object{
+		"file": {
+			write("/archive/in.txt", "quiet words\n"),
+			call("execute", object{"command": "mkdir reports; tr a-z A-Z <in.txt >reports/out.txt"}),
+			call("grep", object{"pattern": "QUIET", "path": "/archive", "output_mode": "content"}),
+			say("filed"),
+		},
+	})
+	s.env = []string{"AWS_ENDPOINT_URL=" + endpoint}
+	for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"} {
+		s.env = append(s.env, name+"="+os.Getenv(name))
+	}
+	all := s.start(2)
+	all[0].join(all[0].submit("t", prompt("file")), "success")
+	const fetch = "GET /paddock/download?path=/archive/reports/out.txt"
+	if err := all[1].try(t.Context(), fetch, nil, nil); statusOf(err) != http.StatusNotFound {
+		t.Errorf("before approval, fetching the report gave %v", err)
+	}
+	all[1].join(all[1].approve("t"), "success")
+	var shown string
+	all[0].must(fetch, nil, &shown)
+	if results := all[0].state("t").results(); !strings.Contains(results, "QUIET WORDS") || !strings.Contains(shown, "QUIET WORDS") {
+		t.Errorf("the page has %q, and the results are\n%s", shown, results)
+	}
+}
+
+func TestAPausedThreadMovesFromSQLiteToPostgreSQL(t *testing.T) {
+	t.Parallel()
+	database := pgtest.URL(t)
+	s := newSite(t, "", nil, map[string][]object{
+		"move": {write("/draft", "kept in state"), pay("invoice"), call("read_file", object{"file_path": "/draft"}), say("moved")},
+	})
+	s.paddock(3, "run", "--thread", "t", "move")
+	s.paddock(0, "threads", "export", "--all", "-o", "threads.zip")
+	check(t, os.RemoveAll(s.data))
+
+	s.database = database
+	s.paddock(0, "threads", "import", "threads.zip")
+	in := s.start(1)[0]
+	in.join(in.approve("t"), "success")
+	if end := in.state("t"); !end.said("moved") || !strings.Contains(end.results(), "kept in state") || s.ledger.count("invoice") != 1 {
+		t.Errorf("the results are\n%s", end.results())
+	}
+	s.paddock(0, "audit", "verify")
+}

@@ -1,0 +1,222 @@
+//go:build linux
+
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	traces "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+)
+
+// probe asks as a load balancer does, with no key.
+func (in *instance) probe(path string) (status int, body string) {
+	resp, err := client.Get(in.url.Load().(string) + path)
+	check(in, err)
+	defer resp.Body.Close()
+	data, _ := io.ReadAll(resp.Body)
+	return resp.StatusCode, string(data)
+}
+
+func TestReadinessFollowsTheDatabase(t *testing.T) {
+	t.Parallel()
+	postgres := pgtest.StartCluster(t)
+	s := newSite(t, postgres.URL, nil, busywork())
+	in := s.start(1)[0]
+	await := func(status int, words string) {
+		t.Helper()
+		eventually(t, "readiness says "+words, func() bool {
+			got, body := in.probe("/ready")
+			return got == status && strings.Contains(body, words) && !strings.Contains(body, "127.0.0.1")
+		})
+		if alive, _ := in.probe("/ok"); alive != http.StatusOK {
+			t.Errorf("liveness says %d", alive)
+		}
+	}
+	await(http.StatusOK, `"ok":true`)
+	postgres.Stop()
+	await(http.StatusServiceUnavailable, "does not answer")
+	postgres.Start()
+	await(http.StatusOK, `"ok":true`)
+
+	pgtest.Exec(t, postgres.URL, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (9999, true)`)
+	await(http.StatusServiceUnavailable, "a newer Paddock")
+	wantWords(t, s.paddock(1, "serve", "--addr", "127.0.0.1:0"), "version 9999", "upgrade this one too")
+}
+
+// private marks what users and models wrote, which no metric, log or trace may hold unasked.
+const private = "PRIVATE"
+
+var token = "ghp_" + strings.Repeat("a1B2c3", 6)
+
+func privateWork() map[string][]object {
+	return map[string][]object{"work": {
+		write("/"+private, private+" text, and "+token),
+		call(private+"_tool", object{}),
+		call("read_file", object{"file_path": "/" + private + "/missing"}),
+		{"text": private + " reply", "usage": object{"input": 70, "output": 5}},
+	}}
+}
+
+func TestMetricsAndLogsHoldNoContent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", nil, privateWork())
+	in := s.start(1, "--log-level", "debug")[0]
+	in.join(in.submit("t", prompt("work "+private)), "success")
+	_ = in.try(t.Context(), "GET /"+private+"?"+private, nil, nil)
+	_ = in.try(t.Context(), private+" /threads/"+private, nil, nil)
+	if status, _ := in.probe("/metrics"); status != http.StatusUnauthorized {
+		t.Errorf("without a key, metrics answer %d", status)
+	}
+	var metrics string
+	in.must("GET /metrics", nil, &metrics)
+	wantWords(t, metrics,
+		`paddock_runs_total{agent="agent",outcome="finished"} 1`,
+		`paddock_run_start_delay_seconds_count{agent="agent"} 1`,
+		`paddock_model_replies_total{agent="agent"} 4`,
+		`paddock_model_tokens_total{agent="agent",kind="output"} 5`,
+		`paddock_tool_calls_total{agent="agent",failed="false",tool="write_file",verdict="allow"} 1`,
+		`paddock_tool_calls_total{agent="agent",failed="true",tool="other"`,
+		`paddock_http_requests_total{route="POST /threads/{thread}/runs",status="200"} 1`,
+		`paddock_http_requests_total{route="/",status="404"} 2`,
+		"paddock_runs_waiting 0")
+	in.stop()
+
+	log := s.read("log")
+	wantWords(t, log, `"msg":"run"`, `"outcome":"finished"`, `"route":"GET /metrics","status":401`)
+	for line := range strings.Lines(log) {
+		if !json.Valid([]byte(line)) {
+			t.Errorf("a line of the log is not JSON: %s", line)
+		}
+	}
+	if all := metrics + log; strings.Contains(all, private) || strings.Contains(all, s.key) {
+		t.Errorf("content or a key is in\n%s", all)
+	}
+}
+
+// trace runs privateWork beside a collector, and returns each span as a line of text.
+func trace(t *testing.T, env ...string) (lines []string) {
+	var mu sync.Mutex
+	var spans []*traces.Span
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		data, _ := io.ReadAll(r.Body)
+		var batch traces.TracesData
+		if err := proto.Unmarshal(data, &batch); err != nil || r.URL.Path != "/v1/traces" {
+			t.Errorf("the collector got %s: %v", r.URL, err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, resource := range batch.GetResourceSpans() {
+			for _, scope := range resource.GetScopeSpans() {
+				spans = append(spans, scope.GetSpans()...)
+			}
+		}
+	}))
+	s := newSite(t, "", nil, privateWork())
+	s.env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_BSP_SCHEDULE_DELAY=10")
+	in := s.start(1)[0]
+	in.join(in.submit("t", prompt("work "+private)), "success")
+	in.stop()
+	collector.Close()
+
+	for _, span := range spans {
+		line := fmt.Sprint(span.GetName(), "; ", span.GetKind(), " ", span.GetStatus().GetCode(), " ", span.GetStatus().GetMessage())
+		for _, parent := range spans {
+			if slices.Equal(parent.GetSpanId(), span.GetParentSpanId()) {
+				line += " in " + parent.GetName()
+			}
+		}
+		for _, attribute := range span.GetAttributes() {
+			value := attribute.GetValue()
+			line += " " + attribute.GetKey() + "=" + value.GetStringValue()
+			if value.GetIntValue() != 0 {
+				line += fmt.Sprint(value.GetIntValue())
+			}
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestTraces(t *testing.T) {
+	t.Parallel()
+	lines := trace(t)
+	if len(lines) != 7 || strings.Contains(strings.Join(lines, ""), private) {
+		t.Fatalf("the spans are\n%s", strings.Join(lines, "\n"))
+	}
+	wantWords(t, lines[1], "execute_tool write_file;", "INTERNAL", "in invoke_agent agent", "gen_ai.operation.name=execute_tool", "gen_ai.tool.name=write_file")
+	wantWords(t, lines[4], "execute_tool read_file;", "STATUS_CODE_ERROR", "error.type=_OTHER")
+	wantWords(t, lines[5], "chat script.json;", "CLIENT", "in invoke_agent agent", "gen_ai.provider.name=script", "gen_ai.usage.input_tokens=70")
+	wantWords(t, lines[6], "invoke_agent agent;", "gen_ai.operation.name=invoke_agent", "gen_ai.conversation.id=t", "paddock.run.status=finished")
+
+	asked := strings.Join(trace(t, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"), "\n")
+	wantWords(t, asked, `gen_ai.input.messages=[{"role":"user","parts":[{"content":"work PRIVATE","type":"text"}]}]`,
+		`"finish_reason":"stop"`, `"type":"tool_call_response"`, "gen_ai.tool.call.arguments={")
+	if strings.Contains(asked, token) {
+		t.Error("a credential is in a trace")
+	}
+	if lines := trace(t, "OTEL_SDK_DISABLED=true"); lines != nil {
+		t.Errorf("disabled, it sent %q", lines)
+	}
+}
+
+func TestRetentionKeepsWhatIsNotOver(t *testing.T) {
+	t.Parallel()
+	eachDatabase(t, func(t *testing.T, database string) {
+		scripts := busywork()
+		scripts["old"] = []object{write("/old", "old words"), say("done")}
+		s := newSite(t, database, object{"server": object{"retention": "1s"}}, scripts)
+		s.paddock(3, "run", "--thread", "paused", "pay")
+		in := s.start(1)[0]
+		in.submit("busy", prompt("work"))
+		s.ledger.await(t, "hold")
+		delayed := prompt("old")
+		delayed["after_seconds"] = 3600
+		in.submit("delayed", delayed)
+		in.submit("old", prompt("old"))
+
+		opened, db := s.open()
+		eventually(t, "the old thread and its file are gone", func() bool {
+			return query[bool](t, db, `SELECT NOT EXISTS (SELECT 1 FROM threads WHERE id = 'old') AND NOT EXISTS (SELECT 1 FROM contents)`)
+		})
+		if kept := query[int](t, db, `SELECT count(*) FROM threads`); kept != 3 || len(records(t, opened, "old")) != 1 {
+			t.Errorf("%d threads are left, and the old one's audit is %v", kept, records(t, opened, "old"))
+		}
+		s.paddock(0, "audit", "verify")
+	})
+}
+
+func TestDelayedRunsAndCronsOutliveTheirInstanceAndFireOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.URL(t), nil, map[string][]object{"later": {note("later"), say("done")}, "tick": {say("done")}})
+	all := s.start(3)
+	delayed := prompt("later")
+	delayed["after_seconds"] = 2
+	r := all[0].submit("t", delayed)
+	all[0].must("POST /threads", object{"thread_id": "ticks"}, nil)
+	all[0].must("POST /threads/ticks/runs/crons", object{
+		"assistant_id": "agent", "schedule": "*/2 * * * * *", "input": object{"messages": []object{{"type": "human", "content": "tick"}}},
+	}, nil)
+	all[0].kill()
+
+	all[1].join(r, "success")
+	_, db := s.open()
+	eventually(t, "the cron has fired thrice", func() bool {
+		return query[bool](t, db, `SELECT count(*) >= 3 FROM server_runs WHERE thread = 'ticks' AND status = 'success'`)
+	})
+	// A firing is accepted no earlier than it is due, so the runs cannot outnumber the periods.
+	extra := query[bool](t, db, `SELECT count(*) > 2 + (max(created) - min(created)) / 2000000 FROM server_runs WHERE thread = 'ticks'`)
+	if extra || s.ledger.count("later") != 1 {
+		t.Errorf("the delayed run acted %d times; the cron fired too often: %v", s.ledger.count("later"), extra)
+	}
+}
