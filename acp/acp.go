@@ -1,5 +1,9 @@
 // Package acp puts an agent behind the Agent Client Protocol, by which editors
-// talk to coding agents.
+// talk to coding agents. The editor starts your program, which calls [Serve]:
+//
+//	err := acp.Serve(ctx, agent, os.Stdin, os.Stdout, acp.Options{User: name})
+//
+// Nothing else may then write to standard output.
 //
 // A session of the protocol is a thread, under the same id. The editor shows
 // runs and asks for approvals, and changes nothing of what the agent may do:
@@ -35,6 +39,9 @@ const lastAnswers = 100 * time.Millisecond
 
 // Serve speaks version 1 of the protocol with one editor, until in ends or ctx
 // is cancelled. It then stops the runs that it started and waits for them.
+// Either end gives nil; input that fails, or a message over 10 MiB, is an error.
+// It closes neither stream, and after a cancellation a read of in may still wait.
+//
 // Whoever is at the other end can reach all of the agent's threads.
 func Serve(ctx context.Context, agent *paddock.Agent, in io.Reader, out io.Writer, opts Options) error {
 	s := &server{agent: agent, opts: opts, mounts: agent.Info().Mounts, sessions: map[sdk.SessionId]*session{}}

@@ -123,7 +123,7 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 	switch command {
 	case "/undo":
 		set, err := t.agent.Undo(t.ctx, request.Thread, t.opts.User)
-		return t.report(fmt.Sprintf("Undone: %d added, %d modified, %d deleted.", set.Added, set.Modified, set.Deleted), err)
+		return t.report(fmt.Sprintf("Undone: %d restored, %d removed.", set.Added+set.Modified, set.Deleted), err)
 	case "/compact":
 		return t.report("The conversation was summarised.", t.agent.Compact(t.ctx, request.Thread))
 	case "/resume":

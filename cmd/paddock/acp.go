@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ func newACPCommand(a *app) *cobra.Command {
 			if term.IsTerminal(a.stdin) {
 				fmt.Fprintln(a.stderr, "Waiting for an editor's messages. To talk to the agent here, use paddock chat.")
 			}
+			slog.SetLogLoggerLevel(slog.LevelWarn) // the protocol's library logs an ordinary end
 			return acp.Serve(cmd.Context(), agent, a.stdin, a.stdout, acp.Options{User: osUser(), Version: buildVersion()})
 		},
 	}

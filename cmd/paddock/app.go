@@ -64,6 +64,9 @@ func (a *app) databaseURL() string  { return cmp.Or(a.databaseFlag, os.Getenv("P
 // dataDir returns the absolute path of the data folder, which may not exist yet.
 func (a *app) dataDir() (string, error) {
 	if named := a.namedDataDir(); named != "" {
+		if info, err := os.Stat(named); err == nil && !info.IsDir() {
+			return "", usageErrorf("%s is a file: --data and PADDOCK_DATA name the folder that holds the database", named)
+		}
 		return filepath.Abs(named)
 	}
 	return config.DataDir(a.configFlag)

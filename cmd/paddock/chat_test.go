@@ -171,7 +171,7 @@ func TestChatApprovesShowsAndUndoes(t *testing.T) {
 	w.see("nothing was undone", "/w/a.txt")
 	write("new\n")
 	w.press("/undo\r/undo\r/dif\r")
-	w.see("Undone: 1 modified", "nothing to undo", "did you mean /diff?")
+	w.see("Undone: 1 restored, 0 removed.\n  restored /w/a.txt", "nothing to undo", "did you mean /diff?")
 	f.holds("a.txt", "old\n")
 	w.leave()
 	w.see("paddock chat --thread t")

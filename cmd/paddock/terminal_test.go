@@ -219,6 +219,8 @@ func TestPromptGrantsUntilRevoked(t *testing.T) {
 func TestPromptOffersTheRestOfALongDiff(t *testing.T) {
 	s := gatedFolder(t).onTerminal("run", "long")
 	s.see("there is more")
+	s.see("End of:")
+	s.see("write_file /w/long.txt")
 	s.answer("[v]iew all", "v\n")
 	s.see("+the end")
 	s.answer(asks, "l\n")

@@ -35,8 +35,8 @@ func commands() []command {
 	return []command{
 		{"/diff", "", "show all that this thread has changed", (*chat).diff},
 		{"/undo", "", "take back the files of the last turn that wrote any", (*chat).undo},
-		{"/output", "", "show all of the last command output that was cut short", (*chat).output},
-		{"/resume", "", "ask for a pending approval again, or continue a stopped run", (*chat).resume},
+		{"/output", "", "show the last output that was cut short, whole", (*chat).output},
+		{"/resume", "", "ask for an approval again, or continue a stopped run", (*chat).resume},
 		{"/grants", "", "list what is approved for the rest of this thread", (*chat).grants},
 		{"/revoke", "N|all", "take a grant back", (*chat).revoke},
 		{"/threads", "[N|ID]", "list the latest threads, or open one", (*chat).threads},
@@ -286,6 +286,7 @@ func (c *chat) memory(ctx context.Context, argument string) error {
 	if len(paths) == 0 {
 		c.note("There are no memory files: list some under memory in the configuration.")
 	}
+	width, _ := c.size()
 	for _, file := range paths {
 		fmt.Fprintln(c, c.style.Bold(term.Line(file)))
 		content, err := c.read(ctx, file)
@@ -293,7 +294,9 @@ func (c *chat) memory(ctx context.Context, argument string) error {
 			c.note("  " + term.Line(err.Error()))
 		}
 		for line := range strings.Lines(term.Prose(string(content))) {
-			fmt.Fprintln(c, c.style.Dim("  │ ")+strings.TrimSuffix(line, "\n"))
+			for _, row := range breakAtWords(strings.TrimSuffix(line, "\n"), width-4) {
+				fmt.Fprintln(c, c.style.Dim("  │ ")+row)
+			}
 		}
 	}
 	thread, err := c.state(ctx)

@@ -17,6 +17,9 @@ import (
 // CardLines is how much of a call's details a reviewer sees before asking for the rest.
 const CardLines = 200
 
+// tallCard is how many lines of details may push a card's title off the screen.
+const tallCard = 20
+
 // Files shows a thread's change sets. A [paddock.Workspace] is one.
 type Files interface {
 	Changes(ctx context.Context, setID string) iter.Seq2[workspace.Change, error]
@@ -55,11 +58,19 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 	for line := range c.details(ctx, style) {
 		if shown++; limit > 0 && shown > limit {
 			fmt.Fprintln(w, style.Yellow(fmt.Sprintf("  … there is more than these %d lines", limit)))
-			return true
+			cut = true
+			break
 		}
 		fmt.Fprintln(w, "  "+line)
 	}
-	return false
+	if shown > tallCard {
+		recap := style.Bold(Call(action.Tool, action.Args))
+		if action.Changes != nil {
+			recap += " (" + Counts(*action.Changes) + ")"
+		}
+		fmt.Fprintln(w, style.Yellow("End of:"), recap)
+	}
+	return cut
 }
 
 func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
@@ -80,6 +91,9 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 			if action.Changes.Len() > 1 && !yield("  "+style.Change(change)) {
 				return
 			}
+		}
+		if more := action.Changes.Len() - len(action.Changes.Preview); more > 0 && !yield(fmt.Sprintf("  and %d more", more)) {
+			return
 		}
 		Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
 	}

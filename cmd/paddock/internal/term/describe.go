@@ -37,14 +37,19 @@ func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Ve
 	case verdict != nil && verdict.Mode == policy.Deny:
 		return s.Red("✗ ") + line + s.Red("  denied: "+Line(verdict.Rule))
 	case result.Failed:
-		why, _, _ := strings.Cut(strings.TrimSpace(result.Text()), "\n")
-		return s.Red("✗ ") + line + s.Dim("  "+Line(Clip(why, summaryWidth)))
+		return s.Red("✗ ") + line + s.Dim("  "+Line(Clip(reason(result.Text()), summaryWidth)))
 	case result.ToolName == "execute" && failedCommand(result.Text()) != "":
 		return s.Red("✗ ") + line + s.Dim("  "+Line(failedCommand(result.Text())))
 	case verdict != nil && verdict.Mode == policy.Interrupt:
 		return s.Green("✓ ") + line + s.Dim("  reviewed: "+Line(verdict.Rule))
 	}
 	return s.Green("✓ ") + line
+}
+
+// reason returns the line of a failed call's result that says why. It follows any output.
+func reason(result string) string {
+	why, _, _ := strings.Cut(strings.TrimSpace(result[max(0, strings.LastIndex(result, "\nError: ")):]), "\n")
+	return why
 }
 
 // failedCommand returns "exit code N" for the result of a command that failed.

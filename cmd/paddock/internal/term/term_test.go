@@ -111,3 +111,15 @@ func TestAFailedCommandIsMarked(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureShowsItsReasonAndNotTheOutput(t *testing.T) {
+	for text, want := range map[string]string{
+		"start\nError: the command's own\n\nError: timed out\nNothing was kept.": "✗ execute  Error: timed out",
+		"A person rejected this call.\nDo not repeat it.":                        "✗ execute  A person rejected this call.",
+	} {
+		result := &llm.Message{ToolName: "execute", Parts: []llm.Part{llm.Text(text)}, Failed: true}
+		if got := (Style{}).Result(llm.ToolCall{}, result, nil); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -16,9 +16,13 @@ func (s Style) WriteUndo(w io.Writer, set workspace.ChangeSet, err error) error 
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "Undone: %s.\n", Counts(set))
+	fmt.Fprintf(w, "Undone: %d restored, %d removed.\n", set.Added+set.Modified, set.Deleted)
 	for _, change := range set.Preview {
-		fmt.Fprintln(w, " ", s.Change(change))
+		verb := s.Green("restored")
+		if change.After == nil {
+			verb = s.Red("removed ")
+		}
+		fmt.Fprintln(w, " ", verb, Line(change.Path))
 	}
 	if more := set.Len() - len(set.Preview); more > 0 {
 		fmt.Fprintf(w, "  and %d more\n", more)
