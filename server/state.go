@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
 	threadlog "github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
@@ -226,6 +227,12 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 	defer reader.Close()
 	var states []wire.State
 	newer, size := wire.NewValues(reader, nil), 0
+	children := map[int64][]*llm.Message{} // the messages of each checkpoint's latest child
+	if before > 0 && before <= row.Head {
+		if child, err := agent.ThreadAt(ctx, row.ID, before); err == nil { // else it is no checkpoint, and only a bound
+			children[child.Parent] = child.Messages
+		}
+	}
 	for len(states) < limit && size < maxPageBytes {
 		threads, err := agent.History(ctx, row.ID, before, min(limit-len(states), defaultLimit))
 		if err != nil || len(threads) == 0 {
@@ -241,6 +248,12 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 				return nil, err
 			}
 			state := wire.NewState(thread, task)
+			if next := children[thread.Checkpoint]; task == "" && len(next) > len(thread.Messages) {
+				state.AddResults(next[len(thread.Messages):])
+			}
+			if delete(children, thread.Checkpoint); children[thread.Parent] == nil {
+				children[thread.Parent] = thread.Messages
+			}
 			var has wire.Object
 			if len(metadata) > 0 && (json.Unmarshal(wire.JSON(state.Metadata), &has) != nil || !holds(has, metadata)) {
 				continue

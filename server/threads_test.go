@@ -194,3 +194,20 @@ func TestPagesOfStatesAreBounded(t *testing.T) {
 	r.mentions("the last one's interrupts", found.str(1, "interrupts"), id)
 	r.same("a page of history", r.ok("POST /threads/b/history", nil).each("interrupts", 0, "id"), id)
 }
+
+func TestHistoryTellsWhatCameOfEachTask(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t))
+	r.wait("t", saying("plan"))
+	var paged []string
+	for before := ""; ; {
+		state := r.ok("POST /threads/t/history", obj{"limit": 1, "before": before}).at(0)
+		if state.value == nil {
+			break
+		}
+		before, paged = state.str("checkpoint_id"), append(paged, state.str("tasks", 0, "result", "messages", 0, "type"))
+	}
+	whole := r.ok("POST /threads/t/history", nil).each("tasks", 0, "result", "messages", 0, "type")
+	r.mentions("the results, newest first", whole, "ai,tool,ai,tool,ai")
+	r.same("the results in pages of one", strings.Join(paged, ","), whole)
+}

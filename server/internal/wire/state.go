@@ -93,6 +93,20 @@ func NewState(thread *paddock.Thread, task string) State {
 	return state
 }
 
+// AddResults tells the main conversation's tasks what came of them, given the
+// messages that the next checkpoint adds. Clients pair subagents with their calls by these.
+func (s *State) AddResults(added []*llm.Message) {
+	for _, m := range added {
+		for i, task := range s.Tasks {
+			if m.Role == llm.Assistant && task.Name == NodeModel || m.Role == llm.Tool && task.ID == taskID(m.CallID) {
+				s.Tasks[i].Result = Object{"messages": []any{Message(m, nil)}}
+			}
+		}
+	}
+}
+
+func taskID(call string) string { return strings.TrimPrefix(Namespace(call), NodeTools+":") }
+
 // openCalls returns a task for each call of the latest reply that has no result.
 // Clients find a subagent's namespace by its task's id and path, and look for an
 // interrupt on the last task, so the call that asks comes last.
@@ -103,8 +117,8 @@ func openCalls(thread *paddock.Thread) (tasks []Task) {
 			continue
 		}
 		var asking []Task
-		for i, call := range message.Calls {
-			task := Task{ID: strings.TrimPrefix(Namespace(call.ID), NodeTools+":"), Name: NodeTools, Path: []any{"__pregel_push", i}}
+		for _, call := range message.Calls {
+			task := Task{ID: taskID(call.ID), Name: NodeTools, Path: []any{"__pregel_push", len(tasks) + len(asking)}}
 			if thread.Interrupt != nil && thread.Interrupt.Task == call.ID {
 				asking = append(asking, task)
 			} else if !answered[call.ID] {

@@ -175,5 +175,15 @@ withEachSDK(({ version, connect }) => {
       await page.settles(tracked);
       await (await open(page.thread(), { filterSubagentMessages: true })).settles(tracked);
     });
+
+    test("a paused subagent is paired with its call after a reload", async () => {
+      const page = await open(null, { filterSubagentMessages: true });
+      page.stream.submit(say("Have a clerk file it."), { streamSubgraphs: true });
+      await page.settles(({ interrupt }) => assert.ok(interrupt));
+      const reloaded = await open(page.thread(), { filterSubagentMessages: true });
+      await reloaded.settles(({ subagents }) => {
+        assert.deepEqual([...subagents.values()].map((child) => texts(child.messages)[0]), ["File the plan."]);
+      });
+    });
   }
 });
