@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/internal/textfile"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -37,19 +38,27 @@ func (v *View) judgeMemory(ctx context.Context, p place, content io.Reader) (str
 	if text.Len() > maxMemorySize {
 		return "", denial(policy.Write, p.named, fmt.Sprintf("a memory file may hold at most %d MiB", maxMemorySize>>20)), nil
 	}
-	kind, line, found := secret.Find(text.String())
+	kind, line, found := secret.Find(asLoaded(text.String()))
 	if found && p.exists && p.Mode.IsRegular() && v.readable(p) {
 		old, err := v.w.readAll(ctx, p.path, p.item, maxMemorySize)
 		if err != nil {
 			return "", policy.Verdict{}, err
 		}
-		kind, line, found = secret.Find(addedLines(old, text.String()))
+		kind, line, found = secret.Find(addedLines(asLoaded(old), asLoaded(text.String())))
 	}
 	if !found {
 		return text.String(), policy.Verdict{}, nil
 	}
 	const rule = "memory must not hold credentials, and line %d looks like one (%s); say where it is kept instead"
 	return text.String(), denial(policy.Write, p.named, fmt.Sprintf(rule, line, kind)), nil
+}
+
+// asLoaded returns a memory file's text as a prompt would get it, from UTF-16 too.
+func asLoaded(content string) string {
+	if text, err := textfile.Decode([]byte(content)); err == nil {
+		return text
+	}
+	return content
 }
 
 // addedLines returns text with the lines that old has too left blank.
