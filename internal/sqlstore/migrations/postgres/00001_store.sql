@@ -129,7 +129,9 @@ CREATE FUNCTION paddock_commit(
     first_entry bigint, checksums integer[], entry_data bytea[],
     first_link bigint, link_hashes text[], link_bodies bytea[],
     content_hashes text[], content_data bytea[]
-) RETURNS text LANGUAGE plpgsql AS $$
+) RETURNS text LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan -- or the statements over arrays are planned anew at each call
+AS $$
 DECLARE
     t record;
 BEGIN
