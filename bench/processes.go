@@ -81,7 +81,7 @@ func start(b *bench) ([]row, error) {
 	server := serveSteps()
 	defer server.Close()
 	again := map[string][]float64{}
-	first, err := inTurns(7, []program{b.cli, b.js, b.python}, func(p program) (float64, error) {
+	first, err := inTurns(5, []program{b.cli, b.js, b.python}, func(p program) (float64, error) {
 		in, err := b.newProject(server.baseURL(), rulesYAML)
 		if err != nil {
 			return 0, err
@@ -143,5 +143,9 @@ func idleServer(b *bench) (_ []row, err error) {
 	}
 	time.Sleep(3 * time.Second)
 	resident, err := work.MemoryKB(cmd.Process.Pid, "VmRSS")
-	return []row{row{work: "Idle server, resident memory", unit: "MB", ours: megabytes(resident)}.under(40)}, err
+	own, ownErr := work.MemoryKB(cmd.Process.Pid, "RssAnon")
+	return []row{
+		row{work: "Idle server, resident memory", unit: "MB", ours: megabytes(resident)}.under(40),
+		{work: "The same, without pages of the program's file", unit: "MB", ours: megabytes(own)},
+	}, errors.Join(err, ownErr)
 }

@@ -13,10 +13,10 @@ const threadSteps = 100
 
 // stepCPU returns the CPU time of a step in threads of 100, after one such thread to warm up.
 func (b *bench) stepCPU(runner program, onSQLite bool) (float64, error) {
-	// Enough threads for about a second of work, and many garbage collections.
+	// Enough threads for many garbage collections, and for Node's compiler to pay off.
 	batch := work.Batch{FirstThread: 1, Threads: 50, Steps: threadSteps}
 	if runner.name == b.js.name || runner.name == b.python.name {
-		batch.Threads = 1
+		batch.Threads = 3
 	}
 	job := work.Job{Batches: []work.Batch{{Threads: 1, Steps: threadSteps}, batch}}
 	if onSQLite {
