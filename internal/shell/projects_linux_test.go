@@ -16,7 +16,7 @@ import (
 
 func TestRealProjects(t *testing.T) {
 	if os.Geteuid() == 0 {
-		return // it is slow, and TestUnprivileged runs it
+		t.Skip("it is slow, and TestUnprivileged runs it")
 	}
 	for name, test := range map[string]struct {
 		needs, line, want string

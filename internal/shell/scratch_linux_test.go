@@ -69,12 +69,15 @@ func TestScratchGivesWayToRealFiles(t *testing.T) {
 
 func TestScratchIsPrivateAndNeedsACommandThatEnds(t *testing.T) {
 	dir := tree(t, t.TempDir(), map[string]string{"private": marker})
-	b := open(t, project(dir), sandbox.Config{Scratch: []string{"/ws/build/**"}, CacheDir: t.TempDir()})
+	cfg := sandbox.Config{Scratch: []string{"/ws/build/**"}, CacheDir: t.TempDir()}
+	b := open(t, project(dir), cfg)
 	b.ok("mkdir build; cp private build")
 	if o := b.call(t.Context(), b.Workspace.Workspace, &outcome{}, map[string]any{"command": "touch build/late; sleep 600", "timeout": 0.3}); o.err == nil {
 		t.Fatal(o.text)
 	}
 	b.want("ls build", "private")
+	open(t, project(dir, rule(policy.Deny, both, "/ws/private")), cfg).ok("test ! -e build") // as after the rules are tightened
+	open(t, project(t.TempDir()), cfg).ok("test ! -e build")
 
 	narrow, err := rules.Compile([]policy.Rule{rule(policy.Deny, both, "/ws/private")}, rules.Options{})
 	must(t, err)
@@ -82,8 +85,9 @@ func TestScratchIsPrivateAndNeedsACommandThatEnds(t *testing.T) {
 	must(t, err)
 	defer other.Close()
 	for _, w := range []*gate.Workspace{b.Narrow(narrow), other} {
-		if o := b.call(t.Context(), w, &outcome{}, map[string]any{"command": "test ! -e build"}); o.code != 0 || o.err != nil {
+		if o := b.call(t.Context(), w, &outcome{}, map[string]any{"command": "test ! -e build && mkdir build && touch build/theirs"}); o.code != 0 || o.err != nil {
 			t.Errorf("%s, %v", o.text, o.err)
 		}
 	}
+	b.want("ls build", "private")
 }
