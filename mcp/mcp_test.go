@@ -31,6 +31,17 @@ func TestMain(m *testing.M) {
 	case "broken":
 		fmt.Fprintln(os.Stderr, strings.Repeat("noise\n", 5000)+"cannot log in with "+os.Getenv("TOKEN"))
 		os.Exit(1)
+	case "chatty":
+		fmt.Print("Listening on stdio...\r\n\n")
+		s := newServer()
+		add(s, "log", func(context.Context) *sdk.CallToolResult {
+			fmt.Println("[info] called\n{\"level\":\"info\"}\n{ jsonrpc: '2.0' }\n42")
+			return text("logged")
+		})
+		add(s, "flood", func(context.Context) *sdk.CallToolResult { return text(strings.Repeat("x", sdk.DefaultMaxLineLength)) })
+		_ = s.Run(context.Background(), &sdk.StdioTransport{})
+	case "usage":
+		fmt.Println("usage: server --stdio")
 	case "deaf":
 		s := newServer()
 		input, feed := io.Pipe()
@@ -217,11 +228,12 @@ func TestFailureToStart(t *testing.T) {
 	for want, server := range map[string]mcp.Server{
 		"cannot log in with [hidden]":              broken,
 		`no tool "pids"; it has: crash, hang, pid`: filtered,
-		"not found":                 {Command: "paddock-no-such-server"},
-		"either a command or a url": {},
-		"must begin with http":      {URL: "localhost/mcp"},
-		"headers go with a url":     {Command: "x", Headers: map[string]string{"a": "b"}},
-		"Not Found":                 {URL: serve(t, http.NotFoundHandler())},
+		"usage: server --stdio":                    self(t, "usage"),
+		"not found":                                {Command: "paddock-no-such-server"},
+		"either a command or a url":                {},
+		"must begin with http":                     {URL: "localhost/mcp"},
+		"headers go with a url":                    {Command: "x", Headers: map[string]string{"a": "b"}},
+		"Not Found":                                {URL: serve(t, http.NotFoundHandler())},
 	} {
 		_, err := mcp.Connect(t.Context(), "docs", server)
 		wantError(t, err, "MCP server docs: ", want)
@@ -297,5 +309,26 @@ func TestResults(t *testing.T) {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestOutputThatIsNoMessageIsPassedOver(t *testing.T) {
+	client := connect(t, "s", self(t, "chatty"))
+	before, _ := call(t, client, "s_pid", `{}`)
+	if got, err := call(t, client, "s_log", `{}`); got != "logged" {
+		t.Fatalf("got %q, %v", got, err)
+	}
+	if after, err := call(t, client, "s_pid", `{}`); err != nil || after != before {
+		t.Errorf("the server was %s and is %s: %v", before, after, err)
+	}
+	_, err := call(t, client, "s_flood", `{}`)
+	wantError(t, err, "over 16 MiB")
+}
+
+func TestNoToolTakesABuiltInsName(t *testing.T) {
+	s := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
+	add(s, "file", func(context.Context) *sdk.CallToolResult { return text("") })
+	if name := connect(t, "read", mcp.Server{URL: serve(t, handler(s))}).Tools()[0].Spec().Name; !strings.HasPrefix(name, "read_file_") {
+		t.Errorf("the tool is named %s", name)
 	}
 }

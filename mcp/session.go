@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -27,6 +28,7 @@ var errClosed = errors.New("the client is closed")
 type session struct {
 	*sdk.ClientSession
 	cmd    *exec.Cmd
+	input  io.Closer // of cmd
 	stderr tail
 	lost   atomic.Bool
 	once   sync.Once
@@ -57,11 +59,14 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 func dial(ctx context.Context, server Server) (*session, error) {
 	s := &session{}
 	var transport sdk.Transport
+	var err error
 	if server.Command != "" {
 		s.cmd = exec.Command(server.Command, server.Args...)
 		s.cmd.Dir, s.cmd.Env, s.cmd.Stderr, s.cmd.WaitDelay = server.Dir, environment(server.Env), &s.stderr, exitWait/2
 		ownGroup(s.cmd)
-		transport = &sdk.CommandTransport{Command: s.cmd, TerminateDuration: exitWait}
+		if transport, s.input, err = startProcess(s.cmd, &s.stderr); err != nil {
+			return nil, fmt.Errorf("could not start: %w", err)
+		}
 	} else {
 		transport = &sdk.StreamableClientTransport{
 			Endpoint:             server.URL,
@@ -71,7 +76,6 @@ func dial(ctx context.Context, server Server) (*session, error) {
 	}
 	// Without capabilities, a server can ask for neither roots nor the model nor the user.
 	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
-	var err error
 	if s.ClientSession, err = client.Connect(ctx, transport, nil); err != nil {
 		s.close()
 		return nil, fmt.Errorf("could not connect: %w%s", err, s.lastWords())
@@ -89,8 +93,8 @@ func (s *session) close() {
 		if s.ClientSession != nil {
 			_ = s.Close() // how a server takes its leave is of no use to the caller
 		}
-		if s.cmd != nil && s.cmd.Process != nil {
-			endGroup(s.cmd)
+		if s.input != nil {
+			_ = s.input.Close() // it has no error
 		}
 	})
 }

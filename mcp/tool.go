@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,8 +20,12 @@ import (
 	"github.com/paddock/paddock/tool"
 )
 
-// localNames returns names that providers accept. One that is too long, or
-// that only collides once it is made valid, ends in a hash of the original.
+// builtinNames are those that a server's and a tool's name could spell together.
+// A tool of such a name would take the place of one that the rules bind.
+var builtinNames = []string{"read_file", "write_file", "edit_file", "write_todos", "final_answer"}
+
+// localNames returns names that providers accept. One that is too long, a built-in
+// tool's, or that only collides once it is made valid, ends in a hash of the original.
 func localNames(server string, names []string) []string {
 	uses := map[string]int{}
 	for _, name := range names {
@@ -30,7 +35,7 @@ func localNames(server string, names []string) []string {
 	for i, name := range names {
 		full := server + "_" + name
 		local[i] = provider.Name(full)
-		if len(full) > 64 || uses[local[i]] > 1 && provider.Name(name) != name {
+		if len(full) > 64 || slices.Contains(builtinNames, local[i]) || uses[local[i]] > 1 && provider.Name(name) != name {
 			local[i] = fmt.Sprintf("%.55s_%.4x", local[i], sha256.Sum256([]byte(full)))
 		}
 	}
