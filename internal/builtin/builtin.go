@@ -89,7 +89,11 @@ func inView[In any](run func(context.Context, *gate.View, In) ([]llm.Part, error
 		if view == nil {
 			return nil, errors.New("a file tool works only inside a run")
 		}
-		return run(ctx, view, in)
+		parts, err := run(ctx, view, in)
+		if err != nil {
+			return nil, withMeantPath(ctx, view, err)
+		}
+		return parts, nil
 	}
 }
 

@@ -188,3 +188,15 @@ func TestDeleteIsAllOrNothing(t *testing.T) {
 		f.gives("glob", object{"pattern": "*"}, "/ws/d/a", "/ws/d/keep")
 	})
 }
+
+func TestNoEncodingLetsACredentialIntoMemory(t *testing.T) {
+	const key = "key: sk-ant-" + "api03-Zk3Jd8Qw1Lm9Xc7Vb2Nh5Tg0Ry4Ue6Io"
+	onEveryMount(t, func(f *fixture) {
+		for _, saved := range []string{"a\r\n", "\xef\xbb\xbfa\n", "\xff\xfea\x00\n\x00", "\xfe\xff\x00a\x00\n"} {
+			f.put(files{"/ws/AGENTS.md": saved})
+			f.says("edit_file", edit("/ws/AGENTS.md", "a", key), "must not hold credentials")
+			f.says("write_file", object{"file_path": "/ws/AGENTS.md", "content": key}, "must not hold credentials")
+			f.holds("/ws/AGENTS.md", saved)
+		}
+	})
+}

@@ -75,7 +75,7 @@ func glob(ctx context.Context, view *gate.View, in globArgs) ([]llm.Part, error)
 	for _, file := range found.Files {
 		out.add(printable(file.Path))
 	}
-	return finish(&out, found, "No files match.", "Narrow the pattern or the path.")
+	return finish(&out, found, "No files match."+globAdvice(in.Pattern), "Narrow the pattern or the path.")
 }
 
 // The output modes of grep.
@@ -125,7 +125,9 @@ func grep(ctx context.Context, view *gate.View, in grepArgs) ([]llm.Part, error)
 		}
 	}
 	none := "No matches."
-	if !in.Regex && looksLikeRegex(in.Pattern) {
+	if found.NoFiles && in.Glob != "" {
+		none += " No file fits the glob." + globAdvice(in.Glob)
+	} else if !in.Regex && looksLikeRegex(in.Pattern) {
 		none += ` The pattern was taken literally: set "regex" to true if it is a regular expression.`
 	}
 	more := "Narrow the search, or raise max_count."
@@ -133,6 +135,17 @@ func grep(ctx context.Context, view *gate.View, in grepArgs) ([]llm.Part, error)
 		more = "Narrow the search."
 	}
 	return finish(&out, found, none, more)
+}
+
+// globAdvice names the slip that may have kept a glob from matching.
+func globAdvice(glob string) string {
+	switch {
+	case strings.Contains(glob, ",") && !strings.Contains(glob, "{"):
+		return " Put choices in braces, as in *.{go,md}."
+	case strings.Contains(glob, "/["):
+		return ` If a name has a bracket, write it as \[.`
+	}
+	return ""
 }
 
 func looksLikeRegex(pattern string) bool {

@@ -147,7 +147,7 @@ func TestGitignore(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		f.put(files{
 			"/.gitignore": "*.go\n", "/ws/.git/HEAD": "hit",
-			"/ws/.gitignore": "\uFEFF*.log\r\n\r\nbuild/\r\nout/**\r\n", "/ws/src/.gitignore": "!keep.log\n",
+			"/ws/.gitignore": "\uFEFF*.log\r\n\r\nbuild/\r\nout/**\r\n", "/ws/src/.gitignore": "# caf\xe9\r\n!keep.log\r\n",
 			"/ws/src/a.go": "hit", "/ws/src/a.log": "hit", "/ws/src/keep.log": "hit", "/ws/build/x/b.log": "hit", "/ws/out/c": "hit",
 		})
 		for path, want := range map[string]string{

@@ -3,11 +3,14 @@ package builtin
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/bom"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -17,6 +20,10 @@ type writeArgs struct {
 }
 
 func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, error) {
+	name, err := rules.Clean(in.Path)
+	if err != nil {
+		return nil, err
+	}
 	var content io.Reader = strings.NewReader(in.Content)
 	if mark := existingMark(ctx, view, in.Path); mark != bom.None {
 		encoded, err := mark.Encode([]byte(strings.TrimPrefix(in.Content, "\uFEFF")))
@@ -28,7 +35,17 @@ func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, 
 	if err := view.Write(ctx, in.Path, content); err != nil {
 		return nil, err
 	}
-	return reply("Wrote " + printable(in.Path) + ".")
+	if in.Content == "" && strings.HasSuffix(in.Path, "/") {
+		return nil, fmt.Errorf("%s names a folder: write a file in it, and it is made", printable(name))
+	}
+	if meant, ok := view.FromHost(name); ok {
+		return nil, fmt.Errorf("%s is a path of the host, so nothing was written: here that file is %s", printable(name), printable(meant))
+	}
+	disks := view.DisksBeside(name)
+	if at := slices.IndexFunc(disks, func(disk gate.MountInfo) bool { return !disk.ReadOnly }); at >= 0 {
+		return reply("Wrote " + printable(name) + ". It is kept with this conversation only: real files are under " + disks[at].Path + ".")
+	}
+	return reply("Wrote " + printable(name) + ".")
 }
 
 // existingMark returns the byte order mark of the file about to be replaced.

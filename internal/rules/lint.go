@@ -38,6 +38,9 @@ type LintInput struct {
 	InterruptOn []string // names of the tools that wait for approval
 	// Judge gives a verdict with mounts and guards counted. If it is nil, the rules alone judge.
 	Judge func(op policy.Op, cleanPath string) policy.Verdict
+	// Meant returns the path on a disk mount that a path outside all mounts was
+	// likely meant for. It may be nil.
+	Meant func(cleanPath string) (string, bool)
 	// ReadableDiskFiles yields the workspace paths of files on disk. It may be nil.
 	ReadableDiskFiles iter.Seq[string]
 }
@@ -58,7 +61,7 @@ func Lint(in LintInput) []Finding {
 		return []Finding{f}
 	}
 	return slices.Concat(
-		shadowFindings(set), patternFindings(set), closingFindings(set),
+		shadowFindings(set), patternFindings(set), mountFindings(in, set), closingFindings(set),
 		memoryFindings(in, set), toolFindings(in, set), secretFindings(in, set),
 	)
 }
@@ -82,6 +85,32 @@ func patternFindings(set *Set) (findings []Finding) {
 				Message: e.text + " has ** inside a name, where it acts as * and does not cross folders",
 				Mend:    "give ** a name of its own, as in /**/*.pem, or write a single *",
 			})
+		}
+	}
+	return findings
+}
+
+// mountFindings reports restrictions that miss their files, being written as
+// host paths or from the project's folder.
+func mountFindings(in LintInput, set *Set) (findings []Finding) {
+	for _, e := range set.entries {
+		if e.mode == policy.Allow || in.Meant == nil {
+			continue
+		}
+		isLooser := func(op policy.Op, name string) bool { return e.ops&op != 0 && in.Judge(op, name).Mode < e.mode }
+		for _, p := range e.patterns {
+			anchor, _ := p.anchor()
+			if anchor == "/" {
+				continue
+			}
+			if meant, ok := in.Meant(anchor); ok && (isLooser(policy.Read, meant) || isLooser(policy.Write, meant)) {
+				findings = append(findings, Finding{
+					Code: "outside-mounts", Severity: warning, Rule: e.rule, Path: meant,
+					Message: fmt.Sprintf("%s does not cover %s: %s is in no mount but the thread's own root", e.text, meant, anchor),
+					Mend:    "write the path as the agent sees it, starting with " + escape(meant),
+				})
+				break
+			}
 		}
 	}
 	return findings

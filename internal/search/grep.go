@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/bom"
 	"github.com/paddock/paddock/internal/gate"
@@ -48,9 +49,13 @@ func Grep(ctx context.Context, view *gate.View, scope Scope, query Query) (Resul
 		return Result{}, err
 	}
 	found := collector{limit: query.Limit}
+	var met atomic.Bool
 	ignored, err := scope.walk(ctx, view, func(entry gate.Entry) error {
 		if !entry.Type().IsRegular() {
 			return nil
+		}
+		if !met.Load() && !entry.Hidden() {
+			met.Store(true)
 		}
 		if !found.needs(entry.Path()) {
 			entry.Use() // so that whether the call pauses is no matter of timing
@@ -74,7 +79,9 @@ func Grep(ctx context.Context, view *gate.View, scope Scope, query Query) (Resul
 		}
 		return err
 	})
-	return found.result(ignored), err
+	result := found.result(ignored)
+	result.NoFiles = !met.Load()
+	return result, err
 }
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, bufferSize)) }}

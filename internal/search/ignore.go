@@ -102,8 +102,8 @@ func (ig *ignores) read(ctx context.Context, dir string, above *ignoreFile) *ign
 		return above
 	}
 	text, err := textfile.Decode(data)
-	if err != nil {
-		return above
+	if err != nil { // git takes any bytes, such as a comment in Latin-1
+		text = strings.ReplaceAll(string(data), "\r\n", "\n")
 	}
 	return &ignoreFile{dir: dir, patterns: parseIgnore(text), above: above}
 }

@@ -12,6 +12,8 @@ type Result struct {
 	Files []File
 	// More reports that the limit left some out, and Ignored that a .gitignore did.
 	More, Ignored bool
+	// NoFiles reports that [Grep] found no file to search.
+	NoFiles bool
 	// Unreadable counts the files that the rules allow but the system would not open.
 	Unreadable      int
 	FirstUnreadable string
