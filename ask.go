@@ -107,7 +107,11 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 
 	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Target: c.target, Grant: grant, Description: c.call.Name + " needs approval under " + verdict.Rule}
 	if verdict.Path != "" {
-		ask.Description = fmt.Sprintf("%s would %s %s, which needs approval under %s", c.call.Name, verdict.Op, verdict.Path, verdict.Rule)
+		verb := verdict.Op.String()
+		if c.call.Name == "delete" && verdict.Op == policy.Write {
+			verb = "remove"
+		}
+		ask.Description = fmt.Sprintf("%s would %s %s, which needs approval under %s", c.call.Name, verb, verdict.Path, verdict.Rule)
 	}
 	allowed := slices.Clone(everyDecision)
 	for _, reviews := range c.worker.reviews {

@@ -187,3 +187,20 @@ func TestFolderInstructionsFitASmallWindow(t *testing.T) {
 	wantResults(t, resultsOf(seen.last().Messages), "CONTENT")
 	r.wantResults("lines were loaded")
 }
+
+func TestManyFoldersInstructionsDoNotPushOutTheResultsThatBringThem(t *testing.T) {
+	long, tree := strings.Repeat("Keep it simple.\n", 300), map[string]string{"a/b/c/d/e/f/AGENTS.md": "THE SHORT RULE", "a/b/c/d/e/f/file": "CONTENT"}
+	var wide []script.Call
+	for _, dir := range []string{"a", "a/b", "a/b/c", "a/b/c/d", "a/b/c/d/e", "1", "2", "3", "4", "5", "6"} {
+		tree[dir+"/AGENTS.md"], tree[dir+"/file"] = long, "CONTENT"
+		wide = append(wide, read("/ws/"+dir+"/file"))
+	}
+	_, mounts := disk(t, tree)
+	for want, step := range map[string]script.Step{"THE SHORT RULE": calls(read("/ws/a/b/c/d/e/f/file")), "Keep it simple.": calls(wide[5:]...)} {
+		seen, play := new(spy), script.New(step, done)
+		newRig(t, paddock.Config{Mounts: mounts, Middleware: seen.middleware(), Model: modelFunc{8_000, play.Generate}}).prompt("go", paddock.Finished)
+		if view := transcript(seen.last().Messages); len(seen.requests) != 2 || strings.Count(view, "CONTENT") != len(step.Calls) || !strings.Contains(view, want) {
+			t.Errorf("after %d requests the model saw:\n%s", len(seen.requests), view)
+		}
+	}
+}

@@ -81,7 +81,7 @@ func namesOneFile(args json.RawMessage) bool {
 		return false
 	}
 	for key := range fields {
-		if !slices.Contains([]string{"file_path", "content", "old_string", "new_string", "replace_all", "offset", "limit"}, key) {
+		if !slices.Contains([]string{"file_path", "content", "old_string", "new_string", "replace_all", "offset", "limit", "column"}, key) {
 			return false
 		}
 	}

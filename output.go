@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )
@@ -45,6 +46,10 @@ func (set toolset) addOutput(cfg Config) error {
 	if schema.Type != "object" {
 		return errors.New(`the output schema must have "type": "object": wrap the value in one`)
 	}
+	// The validator would refuse the draft only once the work was done.
+	if draft, err := (&jsonschema.Schema{Schema: schema.Schema}).Resolve(nil); err != nil || draft.Validate(nil) != nil {
+		return fmt.Errorf(`the output schema's "$schema" is %q: leave it out, or name draft-07 or 2020-12`, schema.Schema)
+	}
 	resolved, err := schema.Resolve(nil)
 	if err != nil {
 		return fmt.Errorf("the output schema: %w", err)
@@ -67,8 +72,30 @@ func (t outputTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part,
 		c.worker.missOutput(err)
 		return nil, fmt.Errorf("the answer does not fit the schema, so call %s again: %w", outputName, err)
 	}
+	if err := c.checkAnswerIsLast(); err != nil {
+		c.worker.missOutput(err)
+		return nil, fmt.Errorf("the answer was not taken, as %w: read the results, then call %s alone", err, outputName)
+	}
 	c.output = args
 	return []llm.Part{llm.Text("Accepted.")}, nil
+}
+
+// checkAnswerIsLast keeps an answer from ending the run if it was written
+// beside calls that have failed, or still may.
+func (c *activeCall) checkAnswerIsLast() error {
+	return peek(c.worker.log, func(state *thread.State) error {
+		turn := state.Conversation(c.worker.task).Turn
+		for _, other := range turn.Calls {
+			switch result := turn.Progress(other.ID).Result; {
+			case other.ID == c.call.ID, other.Name == outputName:
+			case result == nil:
+				return fmt.Errorf("it came before a call of %s", other.Name)
+			case result.Failed:
+				return fmt.Errorf("the call of %s beside it failed", other.Name)
+			}
+		}
+		return nil
+	})
 }
 
 func (w *worker) owesOutput() bool {

@@ -137,7 +137,10 @@ func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.En
 		return
 	}
 	w := c.worker
-	limit := w.budget(w.conversation().Window).Nested()
+	limit := peek(w.log, func(state *thread.State) int {
+		conversation := state.Conversation(w.task)
+		return w.budget(conversation.Window).Nested(len(conversation.Turn.Calls))
+	})
 	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyGated), c.touched, limit, func(path string) bool {
 		_, seen := w.lookedAt.LoadOrStore(path, true)
 		return seen || slices.Contains(w.prompt.Memory, path)

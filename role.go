@@ -130,6 +130,7 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 	if len(subagent.Permissions) == 0 {
 		return r, nil
 	}
+	r.prompt.OwnRules = slices.Clone(subagent.Permissions)
 	var err error
 	r.rules, err = rules.Compile(subagent.Permissions, rules.Options{
 		Label: "subagent " + subagent.Name, Readable: slices.Concat(cfg.Memory, subagent.Skills),

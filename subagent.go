@@ -1,6 +1,7 @@
 package paddock
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -57,7 +58,7 @@ func delegate(ctx context.Context, kind, description string) (string, error) {
 	}
 	switch {
 	case err == nil:
-		return child.answer(), nil
+		return cmp.Or(strings.TrimSpace(child.answer()), "[The subagent ended without a report. Check its work.]"), nil
 	case errors.Is(err, errPaused) || r.stopping.Err() != nil || isOutage(err):
 		c.halt = err
 		return "", err

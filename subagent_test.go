@@ -135,3 +135,17 @@ func TestTheDefaultSubagentHasTheSkillsAndSharesTheFiles(t *testing.T) {
 		t.Errorf("the child was sent %d messages and:\n%s", len(seen.requests[1].Messages), system)
 	}
 }
+
+func TestASubagentIsToldItsOwnRulesAndItsSilenceIsReported(t *testing.T) {
+	seen, child := new(spy), subagent("child", script.Step{Text: " "})
+	child.Permissions = []policy.Rule{rule(policy.Write, policy.Deny, "/src/**")}
+	r := newRig(t, paddock.Config{
+		Permissions: gatedReports, Subagents: []paddock.Subagent{child}, Middleware: seen.middleware(), Model: script.New(calls(task("child", "look")), done),
+	})
+	r.prompt("go", paddock.Finished)
+	r.wantResults("without a report")
+	const own = "1. deny write: /src/**"
+	if system := seen.requests[1].System; !strings.Contains(system, own) || !strings.Contains(system, "/reports/**") || strings.Contains(seen.last().System, own) {
+		t.Errorf("the child was told:\n%s\nand the parent:\n%s", system, seen.last().System)
+	}
+}

@@ -30,6 +30,9 @@ func parseSkill(text string) (skill Skill, err error) {
 	if err != nil {
 		var retry error
 		if fields, retry = parseMapping(quoteProse(front)); retry != nil {
+			fields, retry = parseMapping(quoteProse(foldDescription(front)))
+		}
+		if retry != nil {
 			return skill, err
 		}
 	}
@@ -131,6 +134,19 @@ func quoteProse(front string) string {
 		out.WriteString(line)
 	}
 	return out.String()
+}
+
+// foldDescription makes a block of a description that is Markdown and not YAML:
+// one that begins with a mark, or has a colon on a later line. A quote that is
+// never closed stays an error.
+func foldDescription(front string) string {
+	before, rest, found := strings.Cut(front, "\ndescription:")
+	rest = strings.TrimLeft(rest, " \t")
+	first, _, _ := strings.Cut(rest, "\n")
+	if !found || strings.IndexAny(first, "|>") == 0 || strings.IndexAny(first, `"'`) == 0 && strings.Count(first, first[:1]) == 1 {
+		return front
+	}
+	return before + "\ndescription: >\n " + rest
 }
 
 func scalar(node ast.Node) (string, bool) {

@@ -17,8 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/textfile"
 )
 
-// Sizes in bytes. Each file has its own allowance, so that a long one never
-// crowds out a more specific one.
+// Sizes in bytes, of each file.
 const (
 	largeMemory = 32 << 10  // above this, a warning
 	maxMemory   = 128 << 10 // above this, only the beginning is loaded
@@ -49,7 +48,7 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 // Nested returns, as text for the model, each AGENTS.md in or above the touched
 // paths that seen does not know, outermost first. The caller adds paths to what
 // it has seen. A file that the rules keep from the agent goes unmentioned.
-// The limit lowers how many bytes of each are loaded, for a small window.
+// Together they load at most limit bytes.
 func Nested(ctx context.Context, view *gate.View, touched []string, limit int, seen func(path string) bool) (text string, paths, warnings []string) {
 	var candidates []string
 	for _, name := range touched {
@@ -60,7 +59,8 @@ func Nested(ctx context.Context, view *gate.View, touched []string, limit int, s
 	}
 	slices.Sort(candidates) // with its slash, a folder sorts before what it holds
 
-	var out writer
+	var contents []string
+	var errs []error
 	view = view.Aside()
 	for _, dir := range slices.Compact(candidates) {
 		name := dir + "AGENTS.md"
@@ -74,14 +74,35 @@ func Nested(ctx context.Context, view *gate.View, touched []string, limit int, s
 		if _, denied := errors.AsType[*gate.DeniedError](err); denied || ctx.Err() != nil {
 			continue
 		}
-		content, warning := fit(name, content, err, min(limit, largeMemory))
-		if paths = append(paths, name); warning != "" {
+		paths, contents, errs = append(paths, name), append(contents, content), append(errs, err)
+	}
+
+	var out writer
+	limit = min(fairShare(contents, limit), largeMemory)
+	for i, name := range paths {
+		content, warning := fit(name, contents[i], errs[i], limit)
+		if warning != "" {
 			warnings = append(warnings, warning)
 		}
+		dir, _ := path.Split(name)
 		out.paragraph("These instructions apply to work in " + inline(dir) + ". Where they differ from those of a folder above, they win.")
 		out.memory(name, content, warning)
 	}
 	return out.String(), paths, warnings
+}
+
+// fairShare returns the most bytes that each text may keep, if what the short
+// ones leave of total goes to the long ones.
+func fairShare(texts []string, total int) int {
+	texts = slices.SortedFunc(slices.Values(texts), func(a, b string) int { return len(a) - len(b) })
+	left := total
+	for i, text := range texts {
+		if share := left / (len(texts) - i); len(text) > share {
+			return share
+		}
+		left -= len(text)
+	}
+	return total
 }
 
 func readText(ctx context.Context, view *gate.View, name string) (string, error) {

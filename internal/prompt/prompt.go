@@ -40,7 +40,9 @@ type Input struct {
 	Instructions string
 	Mounts       []gate.MountInfo
 	Rules        []policy.Rule
-	Tools        []string // by name
+	// OwnRules are a subagent's, which narrow Rules.
+	OwnRules []policy.Rule
+	Tools    []string // by name
 	// Memory lists files. Skills lists skills, or folders of them.
 	Memory, Skills []string
 	// MemoryLimit, if set, lowers how many bytes of each memory file are loaded,
@@ -73,7 +75,7 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 	out.paragraph(in.Instructions)
 	if in.Base == nil {
 		out.mounts(in.Mounts)
-		out.rules(in.Rules)
+		out.boundaries(in.Rules, in.OwnRules)
 	}
 	if len(in.Skills) > 0 {
 		p.loadSkills(ctx, view.Aside(), in.Skills)
@@ -131,12 +133,19 @@ func (w *writer) mounts(mounts []gate.MountInfo) {
 	}
 }
 
-func (w *writer) rules(rules []policy.Rule) {
-	if len(rules) == 0 {
+func (w *writer) boundaries(shared, own []policy.Rule) {
+	if len(shared)+len(own) == 0 {
 		return
 	}
 	w.paragraph("# Boundaries")
 	w.paragraph(rulesText)
+	if w.rules(shared); len(shared) > 0 && len(own) > 0 {
+		w.paragraph("This second list binds you too. Where the two differ, the stricter holds.")
+	}
+	w.rules(own)
+}
+
+func (w *writer) rules(rules []policy.Rule) {
 	for i, rule := range rules[:min(len(rules), maxRules)] {
 		w.line(strconv.Itoa(i+1), ". ", rule.Mode.String(), " ", rule.Ops.String(), ":")
 		for _, pattern := range rule.Paths[:min(len(rule.Paths), maxPatterns)] {

@@ -230,6 +230,12 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
+	for _, prose := range []string{`"Quoted" start`, "[BETA] does it", "`tool` helper", "**Bold** helper: fast", "Does it.\n  Use when: asked"} {
+		got, err := parseSkill("---\ndescription: " + prose + "\nname: a\n---")
+		if err != nil || got.Name != "a" || !slices.Equal(strings.Fields(got.Description), strings.Fields(prose)) {
+			t.Errorf("%s gave %+v, %v", prose, got, err)
+		}
+	}
 	if got, err := parseSkill("---\nname: a\ndescription:\u00a0Copied\u00a0text.\n---"); err != nil || got.Description != "Copied text." {
 		t.Errorf("got %+v, %v", got, err)
 	}

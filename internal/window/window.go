@@ -92,9 +92,10 @@ func (b Budget) Prompt() int { return min(b.Room()/2, maxPromptTokens) }
 // take a quarter of the window.
 func (b Budget) Memory(files int) int { return b.Window / 4 / max(files, 1) * BytesPerToken }
 
-// Nested is the most bytes of a folder's instructions. They come back after
-// each compaction, so they must be too small to cause the next.
-func (b Budget) Nested() int { return max(b.Room(), 0) / 8 * BytesPerToken }
+// Nested is the most bytes of folders' instructions that one of a turn's calls
+// may bring in. They come back after each compaction, so they must be too small
+// to cause the next.
+func (b Budget) Nested(calls int) int { return max(b.Room(), 0) / max(8, 4*calls) * BytesPerToken }
 
 // Cut returns how many of the oldest messages a summary should replace. It
 // never parts a call from its results, and always takes at least one message.
