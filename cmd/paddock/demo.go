@@ -25,14 +25,16 @@ func newDemoCommand(a *app) *cobra.Command {
 They work in a scratch folder, which is deleted when the demo ends. Their model
 is a script, unless --model names a real one.`,
 		Args: takes(0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), addr) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.demo(cmd.Context(), addr, cmd.Flags().Changed("addr"))
+		},
 	}
-	cmd.Flags().StringVar(&addr, "addr", defaultAddr, "the `HOST:PORT` to listen on")
+	cmd.Flags().StringVar(&addr, "addr", defaultAddr, "the `HOST:PORT` to listen on; if the default is taken, a free port")
 	a.addModelFlag(cmd)
 	return cmd
 }
 
-func (a *app) demo(ctx context.Context, addr string) (err error) {
+func (a *app) demo(ctx context.Context, addr string, addrChosen bool) (err error) {
 	var deskModel llm.Model
 	if a.modelFlag != "" {
 		if deskModel, err = config.Model(a.modelFlag); err != nil {
@@ -50,12 +52,19 @@ func (a *app) demo(ctx context.Context, addr string) (err error) {
 	}
 	a.configFlag, a.modelFlag = configFile, cmp.Or(a.modelFlag, "script:"+tour)
 	a.dataFlag = cmp.Or(a.namedDataDir(), filepath.Join(scratch, "data"))
+	// A database that the environment names is a real server's, whose audit would keep the demo's records for good.
+	if err := os.Unsetenv("PADDOCK_DATABASE"); err != nil {
+		return err
+	}
 
 	cfg, err := a.serverConfig()
 	if err != nil {
 		return err
 	}
 	listener, err := a.listen(addr, cfg)
+	if err != nil && !addrChosen {
+		listener, err = a.listen("127.0.0.1:0", cfg)
+	}
 	if err != nil {
 		return err
 	}
