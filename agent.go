@@ -100,9 +100,13 @@ func newGate(cfg Config, db storage.DB) (*gate.Gate, error) {
 	for _, subagent := range cfg.Subagents {
 		skills = append(skills, subagent.Skills...)
 	}
+	var checkLocks func() error
+	if expiring, ok := db.(interface{ CheckLocks() error }); ok {
+		checkLocks = expiring.CheckLocks
+	}
 	return gate.New(gate.Config{
 		Mounts: cfg.Mounts, Rules: cfg.Permissions, Memory: cfg.Memory, Skills: skills,
-		Protected: cfg.ProtectedPaths, Hidden: hidden, Lock: db.Lock,
+		Protected: cfg.ProtectedPaths, Hidden: hidden, Lock: db.Lock, CheckLocks: checkLocks,
 	})
 }
 

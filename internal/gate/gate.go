@@ -51,6 +51,8 @@ type Config struct {
 	// Lock takes a lock among processes, for files that are not on a local
 	// disk. If it is nil, such files are locked only within the gate.
 	Lock func(ctx context.Context, name string) (unlock func(), err error)
+	// CheckLocks fails once such a lock has expired. It is nil if they never do.
+	CheckLocks func() error
 }
 
 // A Gate holds an agent's mounts and rules. It is safe for concurrent use.
@@ -58,16 +60,17 @@ type Gate struct {
 	mounts []*mount // longest path first
 	// junctions holds, for each directory above a mount point, the names in it
 	// that are mount points or lead to one.
-	junctions map[string][]string
-	rules     *rules.Set
-	memory    []string
-	lock      func(context.Context, string) (func(), error)
-	index     aliasIndex
+	junctions  map[string][]string
+	rules      *rules.Set
+	memory     []string
+	lock       func(context.Context, string) (func(), error)
+	checkLocks func() error
+	index      aliasIndex
 }
 
 // New checks a configuration and returns its gate.
 func New(cfg Config) (*Gate, error) {
-	g := &Gate{lock: cfg.Lock, junctions: map[string][]string{}}
+	g := &Gate{lock: cfg.Lock, checkLocks: cfg.CheckLocks, junctions: map[string][]string{}}
 	if g.lock == nil {
 		g.lock = new(localLocks).lock
 	}

@@ -215,8 +215,18 @@ func (r *roller) writer(vol *volume) *diskfs.Writer {
 	return r.writers[vol.mount]
 }
 
-func (r *roller) write(ctx context.Context, name string, n *node) error {
+// lockedVolume is volumeOf for a change. A process that has lost its lock must
+// not even take back its own writes: another may have finished the set since.
+func (r *roller) lockedVolume(ctx context.Context, name string) (*volume, error) {
 	vol, err := r.volumeOf(ctx, name)
+	if err == nil && !vol.mount.state && vol.disk == nil && r.gate.checkLocks != nil {
+		err = r.gate.checkLocks()
+	}
+	return vol, err
+}
+
+func (r *roller) write(ctx context.Context, name string, n *node) error {
+	vol, err := r.lockedVolume(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -241,7 +251,7 @@ func (r *roller) write(ctx context.Context, name string, n *node) error {
 
 // remove succeeds on what is gone already, as a file is that two mounts show and the set removes from both.
 func (r *roller) remove(ctx context.Context, name string) error {
-	vol, err := r.volumeOf(ctx, name)
+	vol, err := r.lockedVolume(ctx, name)
 	if err != nil {
 		return err
 	}

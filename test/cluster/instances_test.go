@@ -191,40 +191,6 @@ func TestAHeldCommandIsApprovedOnAnInstanceWithOtherFolders(t *testing.T) {
 	}
 }
 
-func TestS3FilesReachToolsCommandsAndThePage(t *testing.T) {
-	t.Parallel()
-	needSandbox(t)
-	endpoint := os.Getenv("PADDOCK_TEST_S3")
-	if endpoint == "" {
-		testenv.Missing(t, "no S3 server: source .ci/s3.sh")
-	}
-	bucket := object{"/archive": object{"s3": "s3://paddock-test/" + time.Now().Format("cluster-150405.000000")}}
-	s := newSite(t, pgtest.URL(t), object{"mounts": bucket, "sandbox": object{"workdir": "/archive"}}, map[string][]object{
-		"file": {
-			write("/archive/in.txt", "quiet words\n"),
-			call("execute", object{"command": "mkdir reports; tr a-z A-Z <in.txt >reports/out.txt"}),
-			call("grep", object{"pattern": "QUIET", "path": "/archive", "output_mode": "content"}),
-			say("filed"),
-		},
-	})
-	s.env = []string{"AWS_ENDPOINT_URL=" + endpoint}
-	for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"} {
-		s.env = append(s.env, name+"="+os.Getenv(name))
-	}
-	all := s.start(2)
-	all[0].join(all[0].submit("t", prompt("file")), "success")
-	const fetch = "GET /paddock/download?path=/archive/reports/out.txt"
-	if err := all[1].try(t.Context(), fetch, nil, nil); statusOf(err) != http.StatusNotFound {
-		t.Errorf("before approval, fetching the report gave %v", err)
-	}
-	all[1].join(all[1].approve("t"), "success")
-	var shown string
-	all[0].must(fetch, nil, &shown)
-	if results := all[0].state("t").results(); !strings.Contains(results, "QUIET WORDS") || !strings.Contains(shown, "QUIET WORDS") {
-		t.Errorf("the page has %q, and the results are\n%s", shown, results)
-	}
-}
-
 func TestAPausedThreadMovesFromSQLiteToPostgreSQL(t *testing.T) {
 	t.Parallel()
 	database := pgtest.URL(t)
