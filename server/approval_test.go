@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/llm/script"
 )
 
 func TestWritesShowInValuesOnEveryBackend(t *testing.T) {
@@ -119,6 +120,25 @@ func TestRepeatedAnswerApprovesNothingUnseen(t *testing.T) {
 		a.same("the second report", a.values("t").str("files", "/reports/b.md"), "null")
 		a.same("the status", b.status("/threads/t"), "interrupted")
 	})
+}
+
+func TestShortAnswerApprovesNoLookalike(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t), func(agent *paddock.Config, _ *Config) {
+		agent.Model = script.New(script.Step{Calls: slices.Concat(writing("/reports/a.md", "a").Calls, writing("/reports/b.md", "b").Calls)})
+	})
+	for thread, answer := range map[string]func(id string, seen any) obj{
+		"named":         func(id string, seen any) obj { return resuming(obj{id: deciding("approve")}, "checkpoint", seen) },
+		"no-checkpoint": func(string, any) obj { return resuming(deciding("approve")) },
+	} {
+		id := r.wait(thread, saying("go")).str("__interrupt__", 0, "id")
+		seen := r.ok("GET /threads/"+thread+"/state", nil).at("checkpoint").value
+		refusal := r.expect(http.StatusUnprocessableEntity, "POST /threads/"+thread+"/runs", resuming(deciding("approve"), "checkpoint", seen))
+		r.mentions("the refusal", refusal.str("detail"), "send 2 decisions")
+		last := r.wait(thread, answer(id, seen))
+		r.same("the first report", last.str("files", "/reports/a.md", "content"), "a")
+		r.same("what waits", last.at("__interrupt__", 0, "value", "action_requests").each("args", "file_path"), "/reports/b.md")
+	}
 }
 
 func TestNextInterruptOutlastsADoubleClick(t *testing.T) {

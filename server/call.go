@@ -86,11 +86,17 @@ func (r impatientReader) Read(data []byte) (int, error) {
 
 // decode reads a JSON body. Unknown fields are ignored, and null or no body leaves into as it is.
 func (c *call) decode(into any) error {
-	data, err := c.body()
+	data, err := c.jsonBody()
 	if err != nil {
 		return err
 	}
 	return decode(data, into)
+}
+
+// jsonBody is body without the byte order mark that a file saved on Windows may have.
+func (c *call) jsonBody() ([]byte, error) {
+	data, err := c.body()
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }
 
 func decode(data []byte, into any) error {

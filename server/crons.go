@@ -84,7 +84,7 @@ func (s *Server) putCron(c *call, cron *queue.Cron, request []byte) error {
 }
 
 func (s *Server) createCron(c *call) error {
-	request, err := c.body()
+	request, err := c.jsonBody()
 	if err != nil {
 		return err
 	}

@@ -104,14 +104,26 @@ func parseRunRequest(data []byte) (_ *runRequest, err error) {
 	if wire.Absent(values) {
 		values = command.Update
 	}
-	req.input, err = wire.ParseInput(values)
+	if req.input, err = wire.ParseInput(values); err == nil && req.input.Foreign && !req.resumes() {
+		return nil, wire.Invalid(`the input has no "messages", "files" or "todos", so the run would drop it: send %s`, wire.InputShape)
+	}
 	return req, err
 }
 
 func (req *runRequest) resumes() bool  { return req.decisions != nil }
 func (req *runRequest) hasInput() bool { return len(req.input.Messages) > 0 || req.input.Edits() }
 
-var errNoInput = wire.Invalid(`the thread is empty, so a run needs input, such as {"messages": [{"type": "human", "content": "..."}]}`)
+var errNoInput = wire.Invalid(`the thread is empty, so a run needs input, such as %s`, wire.InputShape)
+
+func (req *runRequest) checkForNewThread() error {
+	switch {
+	case req.resumes():
+		return wire.Invalid("an answer needs the thread that is paused: send it to /threads/THREAD_ID/runs")
+	case !req.hasInput():
+		return errNoInput
+	}
+	return nil
+}
 
 // submit checks a request against its thread and queues it. With no thread's id it makes one.
 func (s *Server) submit(ctx context.Context, user User, thread string, req *runRequest) (*queue.Run, error) {
@@ -168,8 +180,8 @@ func (s *Server) threadToRun(ctx context.Context, user User, id string, req *run
 			return row, false, err
 		}
 	}
-	if req.resumes() || !req.hasInput() {
-		return row, false, errNoInput
+	if err := req.checkForNewThread(); err != nil {
+		return row, false, err
 	}
 	if row, err = s.newThread(ctx, user.Name, id, labelsOf(run)); errors.Is(err, storage.ErrExists) {
 		row, err = s.threadFor(ctx, user, id, want)
@@ -254,5 +266,22 @@ func (s *Server) bindResume(ctx context.Context, row storage.Thread, from int64,
 	}
 	run.Interrupt = pending.ID
 	run.Strategy = queue.Enqueue // a repeated or late answer must stop nothing
-	return pending.Check(req.decisions)
+	if err := pending.Check(req.decisions); err != nil || req.interrupt != "" || from == 0 {
+		return err
+	}
+	return checkLookalikes(pending, req.decisions)
+}
+
+// checkLookalikes refuses to approve a call while leaving a later one of the same tool open.
+// deep-agents-ui, whose answers name a checkpoint and no interrupt, shows the last call of a
+// tool in place of each and sends one decision, which would approve a call that nobody saw.
+func checkLookalikes(pending *paddock.Interrupt, decisions []paddock.Decision) error {
+	for i, decision := range decisions {
+		tool := pending.Actions[i].Tool
+		if decision.Type == paddock.Approve && slices.ContainsFunc(pending.Actions[len(decisions):], func(open paddock.Action) bool { return open.Tool == tool }) {
+			return wire.Invalid(`several calls of %s wait, and this answer may be meant for another: send %d decisions, or {%q: {"decisions": [{"type": "approve"}]}} to approve the first`,
+				tool, len(pending.Actions), pending.ID)
+		}
+	}
+	return nil
 }

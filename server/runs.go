@@ -37,7 +37,7 @@ func pathOf(run *queue.Run) string {
 
 // accept queues the run that a call asks for.
 func (s *Server) accept(c *call) (*queue.Run, *runRequest, error) {
-	data, err := c.body()
+	data, err := c.jsonBody()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -75,8 +75,8 @@ func (s *Server) createRuns(c *call) error {
 		if err == nil {
 			_, err = s.assistant(c.ctx, c.user, req.Assistant)
 		}
-		if err == nil && (req.resumes() || !req.hasInput()) {
-			err = errNoInput
+		if err == nil {
+			err = req.checkForNewThread()
 		}
 		if err != nil {
 			return fmt.Errorf("run %d: %w", i+1, err)

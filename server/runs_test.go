@@ -372,3 +372,15 @@ func TestEachAgentKeepsItsOwnRules(t *testing.T) {
 	r.same("the files", r.values("t").str("files")+r.ok("POST /threads/t/history", nil).str(0, "values", "files"), "{}{}")
 	r.mentions("another agent's answer", r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", resuming(deciding("approve"))).str("detail"), "strict")
 }
+
+func TestMistakenRequestsNameTheMend(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onSQLite(t))
+	run := r.ok("POST /threads/t/runs", "\uFEFF"+doc{saying("hello")}.String())
+	r.same("a request with a byte order mark", run.str("kwargs", "if_not_exists"), "create")
+	r.ok("GET /threads/t/runs/"+run.str("run_id")+"/join", nil)
+	r.wait("t", request("input", obj{}, nil))
+	misspelt := request("input", obj{"message": "hello"}, nil)
+	r.mentions("a misspelt key", r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", misspelt).str("detail"), `no "messages"`)
+	r.mentions("an answer without a thread", r.expect(http.StatusUnprocessableEntity, "POST /runs", resuming(deciding("approve"))).str("detail"), "needs the thread")
+}

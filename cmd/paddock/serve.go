@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -74,6 +75,9 @@ func (a *app) serverConfig() (server.Config, error) {
 		cfg.Keys = append(cfg.Keys, server.Key{Secret: key.Secret, SHA256: key.SHA256, User: key.User, Reviewer: key.Reviewer})
 	}
 	if secret := os.Getenv("PADDOCK_API_KEY"); secret != "" {
+		if strings.TrimSpace(secret) == "" {
+			return server.Config{}, usageErrorf("PADDOCK_API_KEY is blank: give it a key, or unset it")
+		}
 		cfg.Keys = append(cfg.Keys, server.Key{Secret: secret})
 	}
 	return cfg, nil

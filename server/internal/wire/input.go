@@ -20,9 +20,12 @@ type Input struct {
 	// Files maps paths to contents, or to nil for a deletion.
 	Files map[string][]byte
 	Todos *[]paddock.Todo
+	// Foreign reports that there were keys, and none of the above.
+	Foreign bool
 }
 
-const inputShape = `{"messages": [{"type": "human", "content": "..."}]}`
+// InputShape shows a client what to send.
+const InputShape = `{"messages": [{"type": "human", "content": "..."}]}`
 
 // ParseInput reads state values. It ignores the keys that a client cannot set,
 // since clients send back whole states.
@@ -37,7 +40,11 @@ func ParseInput(data json.RawMessage) (Input, error) {
 		Todos    *[]paddock.Todo            `json:"todos"`
 	}
 	if err := json.Unmarshal(data, &values); err != nil {
-		return in, Invalid(`state values are an object with "messages", "files" (an object) or "todos" (a list), such as %s`, inputShape)
+		return in, Invalid(`state values are an object with "messages", "files" (an object) or "todos" (a list), such as %s`, InputShape)
+	}
+	if values.Messages == nil && values.Files == nil && values.Todos == nil {
+		var others map[string]any
+		in.Foreign = json.Unmarshal(data, &others) == nil && slices.ContainsFunc(slices.Collect(maps.Values(others)), func(value any) bool { return value != nil })
 	}
 	in.Todos = values.Todos
 	if in.Todos != nil {
@@ -50,7 +57,7 @@ func ParseInput(data json.RawMessage) (Input, error) {
 	for i, item := range oneOrMany(values.Messages) {
 		message, err := parseMessage(item)
 		if err != nil {
-			return in, Invalid("message %d: %v; send %s", i+1, err, inputShape)
+			return in, Invalid("message %d: %v; send %s", i+1, err, InputShape)
 		}
 		if message != nil {
 			in.Messages = append(in.Messages, message)
