@@ -28,16 +28,13 @@ type Workspace struct {
 	applied, pending []workspace.ChangeSet
 }
 
-// A DirEntry is a file, folder or link, with the verdicts on it. Those of a
-// folder are for a new file in it.
+// A DirEntry is a file, folder or link. [Workspace.Explain] gives the verdicts on it.
 type DirEntry struct {
 	Name     string         `json:"name"`
 	Path     string         `json:"path"`
 	Kind     workspace.Kind `json:"kind"`
 	Size     int64          `json:"size"`
 	Modified time.Time      `json:"modified_at,omitzero"`
-	Read     policy.Verdict `json:"read"`
-	Write    policy.Verdict `json:"write"`
 }
 
 // Workspace opens a thread's files as its owner has them. If there is no such
@@ -86,7 +83,7 @@ func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
 	}
 	entries := make([]DirEntry, len(infos))
 	for i, info := range infos {
-		entries[i] = w.entry(ctx, path.Join(dir, info.Name), info)
+		entries[i] = dirEntry(path.Join(dir, info.Name), info)
 	}
 	return entries, ctx.Err()
 }
@@ -101,26 +98,17 @@ func (w *Workspace) Stat(ctx context.Context, path string) (DirEntry, error) {
 	if err != nil {
 		return DirEntry{}, publicError(err)
 	}
-	return w.entry(ctx, path, info), nil
+	return dirEntry(path, info), nil
 }
 
-func (w *Workspace) entry(ctx context.Context, at string, info backend.Info) DirEntry {
+func dirEntry(at string, info backend.Info) DirEntry {
 	entry := DirEntry{Name: path.Base(at), Path: at, Kind: workspace.File, Size: info.Size, Modified: info.ModTime}
 	switch {
 	case info.Mode.IsDir():
-		entry.Kind, entry.Size, at = workspace.Dir, 0, path.Join(at, "new")
+		entry.Kind, entry.Size = workspace.Dir, 0
 	case info.Mode&fs.ModeSymlink != 0:
 		entry.Kind = workspace.Symlink
 	}
-	judge := func(op policy.Op) policy.Verdict {
-		verdict, err := w.files.Judge(ctx, op, at)
-		if err != nil {
-			verdict = policy.Verdict{Mode: policy.Deny, Op: op, Rule: err.Error()}
-		}
-		verdict.Path = entry.Path
-		return verdict
-	}
-	entry.Read, entry.Write = judge(policy.Read), judge(policy.Write)
 	return entry
 }
 
