@@ -29,7 +29,7 @@ func TestRetryAfter(t *testing.T) {
 		} {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
-				ask(t, canned(t, api, 1, func(*http.Request) (*http.Response, error) {
+				_, shown, err := try(t, canned(t, api, 1, func(*http.Request) (*http.Response, error) {
 					if time.Now().After(began) {
 						return response(http.StatusOK, stream), nil
 					}
@@ -37,8 +37,11 @@ func TestRetryAfter(t *testing.T) {
 					res.Header.Set(c.header, c.value)
 					return res, nil
 				}))
-				if waited := time.Since(began); waited != c.wait {
-					t.Errorf("%s: %s: waited %v", c.header, c.value, waited)
+				if waited := time.Since(began); err != nil || waited != c.wait {
+					t.Errorf("%s: %s: waited %v: %v", c.header, c.value, waited, err)
+				}
+				if warned := len(shown.warnings) > 0; warned != (c.wait > 2*time.Second) {
+					t.Errorf("a wait of %v gave the warnings %q", c.wait, shown.warnings)
 				}
 			})
 		}

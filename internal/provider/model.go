@@ -25,6 +25,8 @@ const (
 	firstBackoff        = 500 * time.Millisecond
 	maxBackoff          = 30 * time.Second
 	maxRetryAfter       = 2 * time.Minute
+	// A longer wait would look like a hang if nobody were told.
+	maxSilentWait = 2 * time.Second
 )
 
 // An API is a provider's wire format.
@@ -175,6 +177,9 @@ func (m *model) retry(ctx context.Context, req *llm.Request, body []byte, emit f
 		if !told {
 			wait = min(firstBackoff<<min(retries, 10), maxBackoff)
 			wait -= rand.N(wait / 2)
+		}
+		if wait > maxSilentWait {
+			emit(llm.Delta{Warning: m.opts.Info.Name + " is busy or failing; waiting to try again"})
 		}
 		select {
 		case <-ctx.Done():
