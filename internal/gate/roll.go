@@ -219,7 +219,7 @@ func (r *roller) writer(vol *volume) *diskfs.Writer {
 // not even take back its own writes: another may have finished the set since.
 func (r *roller) lockedVolume(ctx context.Context, name string) (*volume, error) {
 	vol, err := r.volumeOf(ctx, name)
-	if err == nil && !vol.mount.state && vol.disk == nil && r.gate.checkLocks != nil {
+	if err == nil && !vol.state && vol.disk == nil && r.gate.checkLocks != nil {
 		err = r.gate.checkLocks()
 	}
 	return vol, err
