@@ -141,6 +141,12 @@ func (q *Queue) DeleteCron(ctx context.Context, c *Cron) error {
 
 func (q *Queue) fireCrons(ctx context.Context) error {
 	crons, err := sqlstore.All(ctx, q.DB, scanCron, selectCrons+` WHERE due <= $2 AND `+servedHere+` ORDER BY due LIMIT 256`, q.agents, now())
+	if err != nil || len(crons) == 0 {
+		return err
+	}
+	if err := q.checkSchema(ctx); err != nil {
+		return err
+	}
 	for _, c := range crons {
 		err = errors.Join(err, q.fire(ctx, c))
 	}

@@ -31,11 +31,22 @@ func (q *Queue) dispatch(ctx context.Context) error {
 	return errors.Join(q.fireCrons(ctx), q.claimRuns(ctx))
 }
 
+// checkSchema keeps an instance from taking on work once a newer one has upgraded the database.
+func (q *Queue) checkSchema(ctx context.Context) error {
+	return q.DB.Read(ctx, func(db sqlstore.Querier) error {
+		_, err := sqlstore.UpToDate(ctx, db, q.DB.Dialect())
+		return err
+	})
+}
+
 func (q *Queue) claimRuns(ctx context.Context) error {
 	runs, err := sqlstore.All(ctx, q.DB, scanRun,
 		selectBrief+` WHERE `+cutOff+` AND `+servedHere+` UNION ALL `+selectBrief+` WHERE `+nextInLane+` AND `+servedHere+` ORDER BY due LIMIT $3`,
 		q.agents, now(), claimBatch)
-	if err != nil {
+	if err != nil || len(runs) == 0 {
+		return err
+	}
+	if err := q.checkSchema(ctx); err != nil {
 		return err
 	}
 	var claims sync.WaitGroup

@@ -138,7 +138,7 @@ func (f *fleet) strike(fault string, victim int) (heal func()) {
 	}
 	in := f.instances[victim].Load()
 	// A fault shows most when it meets a run.
-	ctx, cancel := context.WithTimeout(f.Context(), time.Second)
+	ctx, cancel := context.WithTimeout(f.Context(), 2*time.Second)
 	defer cancel()
 	for ctx.Err() == nil && in.metric(ctx, "paddock_runs_active") < 1 {
 		pause(ctx, 50*time.Millisecond)

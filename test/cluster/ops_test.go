@@ -52,6 +52,15 @@ func TestReadinessFollowsTheDatabase(t *testing.T) {
 	pgtest.Exec(t, postgres.URL, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (9999, true)`)
 	await(http.StatusServiceUnavailable, "a newer Paddock")
 	wantWords(t, s.paddock(1, "serve", "--addr", "127.0.0.1:0"), "version 9999", "upgrade this one too")
+	delayed := prompt("pay")
+	delayed["after_seconds"] = 1
+	r := in.submit("t", delayed)
+	eventually(t, "the older instance has declined the run", func() bool {
+		return strings.Contains(s.read("log"), `"starting runs failed, and will be tried again","error":"the database has schema version 9999`)
+	})
+	if in.must("GET "+r.path(), nil, &r); r.Status != "pending" {
+		t.Errorf("the run is %+v", r)
+	}
 }
 
 // private marks what users and models wrote, which no metric, log or trace may hold unasked.
