@@ -47,6 +47,10 @@ test("uploads, previews and downloads keep every byte", async ({ page, paddock }
   expect(readFileSync(`${paddock.dir}/project/in/picture.png`)).toEqual(picture);
   await expect(page.getByRole("link", { name: /Untitled/ })).toHaveCount(1);
 
+  page.once("dialog", (dialog) => void dialog.accept());
+  await page.locator("input[type=file]").setInputFiles({ name: "keep.txt", mimeType: "", buffer: Buffer.from("new") });
+  await expect(row(page, /^keep\.txt, modified/)).toBeVisible();
+
   await row(page, /^data\.bin/).click();
   await expect(viewer(page)).toContainText("Not a text file");
   let download = page.waitForEvent("download");

@@ -116,6 +116,7 @@ for (const [kind, mount] of Object.entries(backends)) {
     await expect(changes).toContainText("$((100 - 10))");
     await changes.getByRole("button", { name: "Undo last turn" }).dblclick(); // which only asks
     await press(changes, /^Undo$/);
+    await expect(changes).toContainText("Undone: 1 restored, 0 removed.");
     await expect(changes).toContainText("$((10))");
     await expect(conversation(page)).toContainText("Paddock told the model");
     if (kind === "disk") expect(paddock.read("project/src/price.sh")).toBe("echo price $((10))\n");
@@ -158,10 +159,11 @@ test("the demo shows a ghost row, an approval, a shell without .env and the audi
   await paddock.start("demo");
   await page.goto(paddock.url);
   await expect(page.getByText("Scripted model")).toBeVisible();
-  await expect(page.getByRole("textbox", { name: "Message" })).toBeFocused();
+  await expect(page.getByRole("textbox", { name: "Message", exact: true })).toBeFocused();
   await page.keyboard.type("anything at all\n");
   await expect(row(page, /field-data\.md/)).toBeVisible();
   await expect(row(page, /kase-kden\.md.*pending/)).toBeVisible();
+  await expect(page.getByRole("button", { name: /^(Approve|Reject)/ })).toHaveText(["Reject", "Approve"]);
   await press(page, /^Approve/);
   await expect(conversation(page)).toContainText("The report is filed");
 

@@ -22,7 +22,7 @@ interface Props {
 /** One call that waits: what it would do, which rule asks, and the choices. */
 export function Request({ action, place, decision, decide }: Props): ReactNode {
   const [editing, setEditing] = useState(false);
-  const { tool, verdict, changes } = action;
+  const { tool, verdict } = action;
   return (
     <article className="request">
       <h3>

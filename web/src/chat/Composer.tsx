@@ -42,6 +42,7 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
     if (heldFor === thread && !paused) submit();
   });
   useEffect(() => {
+    // eslint-disable-next-line react-hooks/set-state-in-effect -- the end of a run arrives only as a prop
     if (!busy) release();
   }, [busy]);
 

@@ -1,4 +1,4 @@
-import type { Change, ChangeSet } from "../api/types";
+import type { Change } from "../api/types";
 import { parentOf } from "./format";
 
 const trimmed = new WeakMap<Change[], Change[]>();
@@ -14,14 +14,10 @@ export function withoutImpliedFolders(changes: Change[]): Change[] {
   return kept;
 }
 
-export function describeCounts(counts: Omit<ChangeSet, "id">): string {
-  return (["added", "modified", "deleted"] as const)
-    .flatMap((effect) => (counts[effect] ? [`${counts[effect].toLocaleString("en")} ${effect}`] : []))
-    .join(", ");
-}
-
 export function countEffects(changes: Change[]): string {
   const counts = { added: 0, modified: 0, deleted: 0 };
   for (const { effect } of changes) counts[effect]++;
-  return describeCounts(counts);
+  return Object.entries(counts)
+    .flatMap(([effect, count]) => (count ? [`${count.toLocaleString("en")} ${effect}`] : []))
+    .join(", ");
 }

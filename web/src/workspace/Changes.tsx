@@ -3,8 +3,8 @@ import { FileDiff, Undo2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { undo } from "../api/actions";
 import { useScope } from "../api/queries";
-import type { Change } from "../api/types";
-import { countEffects, describeCounts, withoutImpliedFolders } from "../lib/changes";
+import type { Change, ChangeSet } from "../api/types";
+import { countEffects, withoutImpliedFolders } from "../lib/changes";
 import { Await, Empty, Failure, Notice } from "../ui/parts";
 import { ChangeBrowser } from "./ChangeBrowser";
 
@@ -13,6 +13,9 @@ const nothing = (
     What this thread writes, by tools and commands alike, shows here as a diff.
   </Empty>
 );
+
+const describeUndo = ({ added = 0, modified = 0, deleted = 0 }: ChangeSet): string =>
+  `Undone: ${added + modified} restored, ${deleted} removed. The model has been told.`;
 
 export function Changes({ query, running }: { query: UseQueryResult<Change[]>; running: boolean }): ReactNode {
   const scope = useScope();
@@ -38,9 +41,7 @@ export function Changes({ query, running }: { query: UseQueryResult<Change[]>; r
         </button>
       </div>
       <Failure error={undoing.error} />
-      {undoing.data && (
-        <Notice tone="good">{`Undone: ${describeCounts(undoing.data)}. The model has been told.`}</Notice>
-      )}
+      {undoing.data && <Notice tone="good">{describeUndo(undoing.data)}</Notice>}
       <Await query={query}>{() => (changes.length > 0 ? <ChangeBrowser changes={changes} set="" /> : nothing)}</Await>
     </>
   );

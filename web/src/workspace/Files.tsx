@@ -96,7 +96,7 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
 async function uploadAll(scope: Scope, folder: string, files: File[]): Promise<void> {
   for (const file of files) {
     const path = `${folder === "/" ? "" : folder}/${baseName(file.name)}`;
-    const existing = await queries.fetchQuery(scoped<FileContent>(scope, "file", { path })).catch((error: unknown) => {
+    const existing = await queries.query(scoped<FileContent>(scope, "file", { path })).catch((error: unknown) => {
       if (!(error instanceof ApiError && error.status === 404)) throw error;
     });
     if (existing && !confirm(`Replace ${plain(path)}?`)) continue;

@@ -69,9 +69,7 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
   );
   const [listings, want] = useListings(isOpen);
   const rows = useMemo(() => rowsOf(listings, marks, isOpen), [listings, marks, isOpen]);
-  const focus =
-    useMemo(() => [...marks.byPath.values()].find((mark) => mark.pending && mark.below === 0)?.path, [marks]) ??
-    selected;
+  const focus = marks.firstPending ?? selected;
   const active = moved.focus === focus ? moved.to : focus;
   const index = useMemo(() => rows.findIndex((row) => keyOf(row) === active), [rows, active]);
 

@@ -15,6 +15,8 @@ export interface Mark {
 export interface Marks {
   byPath: Map<string, Mark>;
   byFolder: Map<string, Mark[]>;
+  /** The first path that waits, and has nothing marked below it. */
+  firstPending?: string;
 }
 
 /** Marks the changed and pending paths, and the folders above them. `pending[i]` holds the changes of `sets[i]`. */
@@ -37,6 +39,7 @@ export function marksOf(changed: Change[], sets: string[], pending: Change[][]):
   }
   for (const change of changed) add(change).changed = change.effect;
   sets.forEach((set, i) => pending[i]?.forEach((change) => (add(change).pending = { effect: change.effect, set })));
+  marks.firstPending = [...marks.byPath.values()].find((mark) => mark.pending && mark.below === 0)?.path;
   return marks;
 }
 
