@@ -350,3 +350,13 @@ func TestNoListingNamesAHardLinkToADeniedFile(t *testing.T) {
 		t.Errorf("the results are %q", results)
 	}
 }
+
+func TestOnlyANewSuccessExcusesARepeatedFailure(t *testing.T) {
+	for want, content := range map[paddock.RunStatus]string{paddock.Failed: "aaaaaaaa", paddock.Finished: "abcdefgh"} {
+		var steps []script.Step
+		for _, letter := range content {
+			steps = append(steps, calls(read("/missing"), write("/a", string(letter))))
+		}
+		newRig(t, paddock.Config{Model: script.New(append(steps, done)...)}).prompt("go", want)
+	}
+}

@@ -38,6 +38,7 @@ type Conversation struct {
 	reported   int // the provider's count of the last request and reply, plus what followed
 	failures   map[string]int
 	rejections map[string]int
+	remedies   map[string]bool // calls whose success has cleared failures
 	nested     map[string]bool
 	queued     []*Entry // said during an open turn, which they must not split
 }
@@ -150,7 +151,7 @@ func (c *Conversation) say(entry *Entry) {
 	}
 }
 
-func (c *Conversation) resetLimits() { c.Steps, c.Repeats, c.failures = 0, 0, nil }
+func (c *Conversation) resetLimits() { c.Steps, c.Repeats, c.failures, c.remedies = 0, 0, nil, nil }
 
 func (c *Conversation) show(m *llm.Message) {
 	tokens := window.Tokens(m)
@@ -190,14 +191,22 @@ func (c *Conversation) answer(entry *Entry) {
 }
 
 // count tracks repeats. A success clears failures, since it may have mended
-// their cause, but nothing short of a new prompt clears a rejection.
+// their cause, unless the same call has done so before and they came back.
+// Nothing short of a new prompt clears a rejection.
 func (c *Conversation) count(entry *Entry) {
-	if !entry.Message.Failed && (entry.ExitCode == nil || *entry.ExitCode == 0) {
-		clear(c.failures)
+	succeeded := !entry.Message.Failed && (entry.ExitCode == nil || *entry.ExitCode == 0)
+	if succeeded && len(c.failures) == 0 {
 		return
 	}
 	at := slices.IndexFunc(c.Turn.Calls, func(call llm.ToolCall) bool { return call.ID == entry.Message.CallID })
 	key, counts := Fingerprint(c.Turn.Calls[at]), &c.failures
+	if succeeded {
+		if !c.remedies[key] {
+			c.remedies = put(c.remedies, key, true)
+			clear(c.failures)
+		}
+		return
+	}
 	if entry.Rejected {
 		counts = &c.rejections
 	}
