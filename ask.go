@@ -75,14 +75,14 @@ func (c *activeCall) foresee(ctx context.Context) *thread.Ask {
 
 // askAbout returns what a person must decide before a file tool's attempt may count.
 func (c *activeCall) askAbout(t *boundTool, screened policy.Verdict, tried attempt) *thread.Ask {
-	verdict := tried.verdict
+	verdict := tried.strictest
 	if screened.Mode > verdict.Mode {
 		verdict = screened
 	}
 	// A write that fails anyway is not worth a person's time, unless its error
 	// could tell the model something about a file whose reads are gated.
 	if tried.err != nil && !t.spec.ReadOnly && !c.worker.files.MayAsk(policy.Read) {
-		c.verdict = tried.verdict
+		c.verdict = tried.strictest
 		return nil
 	}
 	var preview *workspace.ChangeSet

@@ -115,7 +115,7 @@ func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, screened
 	if tried.err != nil {
 		return c.finish(ctx, nil, tried.err)
 	}
-	return c.land(ctx, tried.Set, tried.verdict.Mode == policy.Interrupt, tried.parts)
+	return c.land(ctx, tried.Set, tried.strictest.Mode == policy.Interrupt, tried.parts)
 }
 
 // performOnce runs a tool that cannot be tried, and holds those of its writes that need a person.
@@ -135,8 +135,8 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool, screened pol
 	case tried.err != nil && ctx.Err() != nil && t.spec.ReadOnly:
 		return context.Cause(ctx)
 	}
-	if tried.verdict.Mode > c.verdict.Mode || c.verdict == unruled {
-		c.verdict = tried.verdict
+	if tried.strictest.Mode > c.verdict.Mode || c.verdict == unruled {
+		c.verdict = tried.strictest
 	}
 
 	// It has run, so its outcome is recorded even if the run was cancelled meanwhile.
@@ -145,7 +145,7 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool, screened pol
 	switch parts := slices.Concat(tried.parts, tried.remarks()); {
 	case tried.err != nil:
 		err = c.finish(ctx, parts, tried.err)
-	case tried.Staged.Verdict.Mode == policy.Interrupt:
+	case tried.Verdict.Mode == policy.Interrupt:
 		err = c.park(c.hold(tried.Staged, parts))
 	default:
 		err = c.land(ctx, tried.Set, false, parts)
@@ -171,8 +171,8 @@ type attempt struct {
 	gate.Staged
 	parts []llm.Part
 	err   error
-	// verdict is the strictest that the call met.
-	verdict policy.Verdict
+	// strictest is of all the verdicts that the call met, not only of its writes.
+	strictest policy.Verdict
 }
 
 func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried attempt) {
@@ -183,26 +183,26 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	view := c.worker.files.View(reads)
 	defer func() {
 		if p := recover(); p != nil {
-			tried = attempt{err: fmt.Errorf("the tool panicked: %v", p), verdict: view.Verdict()}
+			tried = attempt{err: fmt.Errorf("the tool panicked: %v", p), strictest: view.Verdict()}
 		}
 	}()
 	tried.parts, tried.err = run(call.With(gate.WithView(ctx, view), c), c.call)
 	if tried.err == nil {
 		tried.Staged, tried.err = view.Seal(context.WithoutCancel(ctx))
 	}
-	tried.verdict, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
-	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Staged.Verdict}) {
-		if met.Mode > tried.verdict.Mode {
-			tried.verdict = met
+	tried.strictest, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
+	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Verdict}) {
+		if met.Mode > tried.strictest.Mode {
+			tried.strictest = met
 		}
 	}
 
 	switch {
 	case tried.err != nil:
-	case tried.Staged.Verdict.Mode == policy.Deny:
-		tried.err = fmt.Errorf("none of this call's writes were kept, because it also deletes files and could lose data: %w", &gate.DeniedError{Verdict: tried.Staged.Verdict})
-	case t.kind == fileTool && tried.verdict.Mode == policy.Deny:
-		tried.err = &gate.DeniedError{Verdict: tried.verdict}
+	case tried.Verdict.Mode == policy.Deny:
+		tried.err = fmt.Errorf("none of this call's writes were kept, because it also deletes files and could lose data: %w", &gate.DeniedError{Verdict: tried.Verdict})
+	case t.kind == fileTool && tried.strictest.Mode == policy.Deny:
+		tried.err = &gate.DeniedError{Verdict: tried.strictest}
 	}
 	return tried
 }
