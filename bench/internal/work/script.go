@@ -41,12 +41,18 @@ func After(callID, result string) (Step, error) {
 	if err != nil {
 		return s, err
 	}
-	if s.writes() && !strings.Contains(result, s.path()) ||
-		!s.writes() && !(strings.Contains(result, s.line("first")) && strings.Contains(result, s.line("last"))) {
+	if !s.yields(result) {
 		return s, fmt.Errorf("%s has the wrong result: %.200q", s, result)
 	}
 	s.Index++
 	return s, nil
+}
+
+func (s Step) yields(result string) bool {
+	if s.writes() {
+		return strings.Contains(result, s.path())
+	}
+	return strings.Contains(result, s.line("first")) && strings.Contains(result, s.line("last"))
 }
 
 // Last reports that no call is left to make.
