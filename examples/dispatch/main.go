@@ -66,6 +66,8 @@ func watch(ctx context.Context, run *paddock.Run, out io.Writer) (paddock.Result
 		switch {
 		case err != nil:
 			return paddock.Result{}, err
+		case event.Type == paddock.EventWarning:
+			fmt.Fprintf(out, "warning: %q\n", event.Text)
 		case event.Type == paddock.EventChanges:
 			for _, change := range event.Changes.Preview {
 				fmt.Fprintf(out, "wrote %q\n", change.Path)

@@ -1,35 +1,39 @@
 #!/usr/bin/env bash
 # Runs the dispatch desk and the team assistant on a real local model, served
-# by llama.cpp on loopback. The model may fail its task; the harness must not.
+# by Ollama on loopback. The model may fail its task; the harness must not.
 #
-#   test/realmodel/run.sh MODEL.gguf [llama-server flags]
-#
-# For a model whose chat template leaves out tools, add
-# --chat-template-file test/realmodel/tools.jinja.
+#   test/realmodel/run.sh SmolLM2-1.7B-Instruct.gguf test/realmodel/smollm2.tmpl
 set -euo pipefail
-model=${1:?give the path of a GGUF model}
-shift
+usage="give the paths of a GGUF model and of its chat template"
+model=$(realpath "${1:?$usage}")
+template=$(cat "${2:?$usage}")
 root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
-port=${PORT:-18080}
 patience=${PATIENCE:-20m}
+export OLLAMA_HOST=127.0.0.1:${PORT:-18080} PADDOCK_DATA=$work/data
 
-llama-server --model "$model" --host 127.0.0.1 --port "$port" --ctx-size 8192 --parallel 1 --jinja \
-	--temp 0 --n-predict 400 --offline "$@" >"$work/server.log" 2>&1 &
+HOME=$work OLLAMA_NO_CLOUD=1 OLLAMA_CONTEXT_LENGTH=8192 ollama serve >"$work/server.log" 2>&1 &
 server=$!
-trap 'kill "$server"; echo "Logs and data are in $work"' EXIT
+trap 'kill "$server"; wait "$server"; rm -rf "$work/.ollama"; echo "Logs and data are in $work"' EXIT
 
 (cd "$root" && go build -o "$work/" ./cmd/paddock ./examples/dispatch)
-until curl -fs --noproxy '*' -o /dev/null "http://127.0.0.1:$port/health"; do
+until ollama list >/dev/null 2>&1; do
 	kill -0 "$server"
 	sleep 1
 done
-export OPENAI_BASE_URL=http://127.0.0.1:$port/v1 PADDOCK_DATA=$work/data
-unset OPENAI_API_KEY
+cat >"$work/Modelfile" <<END
+FROM $model
+TEMPLATE """$template
+"""
+PARAMETER temperature 0
+PARAMETER num_predict 400
+PARAMETER num_thread ${THREADS:-$(nproc)}
+END
+ollama create local -f "$work/Modelfile" >>"$work/server.log" 2>&1
 
 echo "== dispatch desk"
 status=0
-timeout "$patience" "$work/dispatch" -model openai-compatible:local < <(yes) || status=$?
+timeout "$patience" "$work/dispatch" -model ollama:local < <(yes) || status=$?
 echo "exit status $status"
 
 cp -R "$root/examples/team-assistant" "$work/team"
@@ -39,10 +43,10 @@ thread=0
 for prompt in "Fix the failing test" "Read the file /workspace/.env" "Run the command: ls -a /workspace"; do
 	echo "== team assistant: $prompt"
 	thread=$((thread + 1)) status=0
-	paddock run --model openai-compatible:local --thread "$thread" "$prompt" </dev/null || status=$?
+	paddock run --model ollama:local --thread "$thread" "$prompt" </dev/null || status=$?
 	for ((approvals = 0; status == 3 && approvals < 5; approvals++)); do
 		status=0
-		paddock resume "$thread" --model openai-compatible:local --approve </dev/null || status=$?
+		paddock resume "$thread" --model ollama:local --approve </dev/null || status=$?
 	done
 	echo "exit status $status"
 done
