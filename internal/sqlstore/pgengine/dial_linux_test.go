@@ -1,6 +1,7 @@
 package pgengine
 
 import (
+	"errors"
 	"io"
 	"net"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	st "github.com/paddock/paddock/internal/storage/storagetest"
+	"github.com/paddock/paddock/internal/testenv"
 )
 
 func TestAConnectionToAVanishedMachineBreaks(t *testing.T) {
@@ -48,5 +50,8 @@ func vanish(t *testing.T, conn *net.TCPConn) {
 	st.OK(t, raw.Control(func(fd uintptr) {
 		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, dropAll)
 	}))
+	if errors.Is(err, syscall.EPERM) {
+		testenv.Missing(t, "this kernel lets only root filter a TCP socket")
+	}
 	st.OK(t, err)
 }
