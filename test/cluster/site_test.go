@@ -30,7 +30,7 @@ import (
 // patience is far above what anything takes, so that a loaded machine passes.
 const patience = 3 * time.Minute
 
-var binary = flag.String("paddock", os.Getenv("PADDOCK_TEST_BINARY"), "the `program` to test; by default it is built")
+var binary = flag.String("paddock", os.Getenv("PADDOCK_BIN"), "the `program` to test; by default it is built")
 
 var build = sync.OnceValue(func() error {
 	if *binary != "" {
