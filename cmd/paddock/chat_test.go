@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -33,7 +34,7 @@ type window struct {
 	mu       sync.Mutex
 	emulator *vt.Emulator
 	raw      []byte
-	seen     int // how much of the text lies before what was last seen
+	seen     []string
 }
 
 func (f *folder) chat(columns, rows int, args ...string) *window {
@@ -74,25 +75,39 @@ func (w *window) text() string {
 	return strings.Join(lines, "\n")
 }
 
-// shows waits for text to stand after what was last seen, and returns where it ends.
-func (w *window) shows(want string) int {
+// shows waits for text to stand after all that was seen. It keeps no offset between
+// looks, since a line may first show in the foot, which moves and is redrawn.
+func (w *window) shows(want string) {
 	w.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
 		text := w.text()
-		if at := strings.Index(text[min(w.seen, len(text)):], want); at >= 0 {
-			return w.seen + at + len(want)
+		missing := fromFirstMissing(text, append(slices.Clip(w.seen), want))
+		if len(missing) == 0 {
+			return
 		}
 		if time.Now().After(deadline) {
-			w.Fatalf("no %q after byte %d of:\n%s", want, w.seen, text)
+			w.Fatalf("still waiting for %q in:\n%s", missing, text)
 		}
 	}
 }
 
-// see is shows for lines of the transcript, which stay where they are.
+// fromFirstMissing drops the leading parts that text holds in their order.
+func fromFirstMissing(text string, parts []string) []string {
+	for i, part := range parts {
+		var found bool
+		if _, text, found = strings.Cut(text, part); !found {
+			return parts[i:]
+		}
+	}
+	return nil
+}
+
+// see is shows for lines of the transcript, which every later look must find too.
 func (w *window) see(lines ...string) {
 	w.Helper()
 	for _, line := range lines {
-		w.seen = w.shows(line)
+		w.shows(line)
+		w.seen = append(w.seen, line)
 	}
 }
 
