@@ -88,10 +88,16 @@ func (w *watch) relay(event *queue.Event) error {
 		}
 		w.streaming = event.Run
 	}
-	if event.Agent == nil || event.Agent.Checkpoint != 0 && event.Agent.Checkpoint <= w.head {
+	if event.Agent == nil || w.inSnapshot(event.Agent) {
 		return nil
 	}
 	return w.send("agent", event.Agent)
+}
+
+// inSnapshot reports whether a snapshot has already told the page what an event
+// says. Snapshots do not say which file was written last.
+func (w *watch) inSnapshot(event *paddock.Event) bool {
+	return event.Checkpoint != 0 && event.Checkpoint <= w.head && event.Type != paddock.EventChanges
 }
 
 func (w *watch) send(name string, value any) error {

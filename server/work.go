@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/server/internal/wire"
+	"github.com/paddock/paddock/workspace"
 )
 
 // An attempt takes a job from the queue to its agent, and the events back.
@@ -130,10 +131,27 @@ func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
 			plain.Native, event.Message = nil, &plain
 		}
 		a.server.metrics.countEvent(a.agent, &event)
-		event.Changes = nil
+		event.Changes = withOneFile(event.Changes)
 		a.job.Publish(queue.Event{Agent: &event, Files: event.Files})
 	}
 	return run.Wait()
+}
+
+// withOneFile cuts a set's preview down to its first written file, which the web
+// UI opens. Events are stored, and no other client reads the preview.
+func withOneFile(set *workspace.ChangeSet) *workspace.ChangeSet {
+	if set == nil {
+		return nil
+	}
+	short := *set
+	short.Preview = nil
+	for _, change := range set.Preview {
+		if change.After != nil && change.After.Kind == workspace.File {
+			short.Preview = []workspace.Change{{Path: change.Path, After: change.After}}
+			break
+		}
+	}
+	return &short
 }
 
 // launch starts the run, or takes it up where an earlier attempt left it.

@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
+import { watchForErrors } from "./watch";
 
 export { expect };
 
@@ -11,6 +12,8 @@ export { expect };
 export class Paddock {
   readonly dir = mkdtempSync(join(tmpdir(), "paddock-page-"));
   url = "";
+  /** Whether the server is up, so that the page has no reason to reconnect. */
+  running = false;
   private command = "";
   private process?: ChildProcess;
 
@@ -53,9 +56,11 @@ export class Paddock {
         if (url) resolve(url);
       });
     });
+    this.running = true;
   }
 
   async stop(signal: NodeJS.Signals = "SIGTERM"): Promise<void> {
+    this.running = false;
     if (this.process?.kill(signal)) await once(this.process, "exit");
   }
 
@@ -70,29 +75,19 @@ export class Paddock {
   }
 }
 
-/** Every test also checks that the page kept to its own origin and its policy, and threw nothing. */
+/** Every test fails on what `watchForErrors` finds, whatever else it checks. */
 export const test = base.extend<{ paddock: Paddock }>({
-  paddock: async ({ context }, use) => {
-    const paddock = new Paddock();
-    const faults: string[] = [];
-    context.on("weberror", (error) => faults.push(String(error.error().stack)));
-    context.on("console", (line) => {
-      if (/Content Security Policy|Trusted/.test(line.text())) faults.push(line.text());
-    });
-    context.on("request", (request) => {
-      if (
-        !request
-          .url()
-          .replace(/^blob:/, "")
-          .startsWith(`${paddock.url}/`)
-      )
-        faults.push(`asked for ${request.url()}`);
-    });
-    await use(paddock);
-    await paddock.stop();
-    rmSync(paddock.dir, { recursive: true });
-    expect(faults).toEqual([]);
-  },
+  paddock: [
+    async ({ context }, use) => {
+      const paddock = new Paddock();
+      const errors = await watchForErrors(context, paddock);
+      await use(paddock);
+      await paddock.stop();
+      rmSync(paddock.dir, { recursive: true });
+      expect(errors).toEqual([]);
+    },
+    { auto: true },
+  ],
 });
 
 export const call = (name: string, args: object) => ({ name, args });

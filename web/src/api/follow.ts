@@ -79,16 +79,29 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
   }
 }
 
+/** Reads one connection to its end, and closes it: a browser allows only six to one server. */
 async function listen(url: string, signal: AbortSignal, receive: (name: string | undefined, data: string) => void) {
-  const dead = new AbortController();
-  const response = await request(url, { signal: AbortSignal.any([signal, dead.signal]) });
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  const parser = createParser({ onEvent: ({ event, data }) => receive(event, data) });
-  while (reader) {
-    const watchdog = setTimeout(() => dead.abort(), longestSilence);
-    const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
-    if (done) return;
-    parser.feed(value);
+  const connection = new AbortController();
+  const parser = createParser({
+    onEvent({ event, data }) {
+      try {
+        receive(event, data);
+      } catch (error) {
+        reportError(error); // a bug in handling one event, which reconnecting would not fix
+      }
+    },
+  });
+  try {
+    const response = await request(url, { signal: AbortSignal.any([signal, connection.signal]) });
+    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+    while (reader) {
+      const watchdog = setTimeout(() => connection.abort(), longestSilence);
+      const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
+      if (done) return;
+      parser.feed(value);
+    }
+  } finally {
+    connection.abort();
   }
 }
 

@@ -62,10 +62,8 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
       const text = ((thread.output[event.call_id] ?? "") + event.text).slice(-outputTail);
       return { ...thread, output: { ...thread.output, [event.call_id]: text } };
     }
-    case "changes": {
-      const written = event.changes.preview?.find((change) => change.after?.kind === "file");
-      return { ...thread, lastWritten: written?.path ?? "" };
-    }
+    case "changes":
+      return { ...thread, lastWritten: event.changes?.preview?.[0]?.path ?? thread.lastWritten };
     case "todos":
       return changed({ todos: event.todos ?? [] });
     case "loaded":

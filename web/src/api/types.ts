@@ -151,7 +151,8 @@ export type AgentEvent = { task?: string } & (
   | { type: "delta"; message_id: string; delta: { text?: string; reasoning?: string; restart?: boolean } }
   | { type: "message"; message: Message; verdict?: Verdict }
   | { type: "output"; call_id: string; text: string }
-  | { type: "changes"; changes: { preview?: { path: string; after?: { kind: Kind } }[] } }
+  // The preview holds one written file at most. An event that an older server stored has no set.
+  | { type: "changes"; changes?: { preview?: { path: string }[] } }
   | { type: "todos"; todos?: Todo[] }
   | { type: "loaded"; loaded: Loaded }
   | { type: "warning"; text: string }
