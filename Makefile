@@ -42,4 +42,4 @@ cross:
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/paddock
 
 dist:
-	go run ./internal/dist -version '$(VERSION)' -out dist $(PLATFORMS)
+	go run ./packaging/dist -version '$(VERSION)' -out dist $(PLATFORMS)

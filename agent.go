@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -66,7 +67,7 @@ func New(cfg Config) (*Agent, error) {
 	if cfg.Store == nil {
 		cfg.Store = store.Memory()
 	}
-	db := (*storage.Handle)(cfg.Store).DB()
+	db := handle.DB(cfg.Store)
 	a := &Agent{limits: limits, store: cfg.Store, db: db, histories: thread.NewCache(db)}
 	if a.gate, err = newGate(cfg, db); err != nil {
 		return nil, err

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/call"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -32,8 +32,8 @@ func (c *activeCall) vet() (*boundTool, policy.Verdict, error) {
 	}
 
 	verdict, screened := unruled, false
-	if screener, ok := t.Tool.(call.Screener); ok {
-		if v, decided := screener.Screen(c.call.Args); decided {
+	if screener, ok := t.Tool.(call.ArgPolicy); ok {
+		if v, decided := screener.JudgeArgs(c.call.Args); decided {
 			verdict, screened = v, true
 		}
 	}
@@ -155,7 +155,7 @@ func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
 }
 
 func (c *activeCall) park(ask *thread.Ask) error {
-	c.worker.log.Append(c.worker.own(&thread.Entry{Kind: thread.Asked, Ask: ask}))
+	c.worker.log.Append(c.worker.own(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
 	return errPaused
 }
 
@@ -251,7 +251,7 @@ func (r *Run) showInterrupt() {
 		record := r.askRecord(audit.Pause, pending, ask)
 		r.log.Audit(&record)
 	}
-	r.log.Append(&thread.Entry{Kind: thread.Paused, Task: pending.Task, Subagent: pending.Subagent, Interrupt: pending.ID})
+	r.log.Append(&thread.Entry{Kind: thread.KindPause, Task: pending.Task, Subagent: pending.Subagent, Interrupt: pending.ID})
 }
 
 func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit.Record {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/call"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 )
@@ -162,7 +162,7 @@ func (c *activeCall) announce(ctx context.Context, t *boundTool) error {
 	}
 	c.started = true
 	record := c.record(audit.Intent)
-	w.log.Audit(&record, w.own(&thread.Entry{Kind: thread.Started, Call: c.call.ID}))
+	w.log.Audit(&record, w.own(&thread.Entry{Kind: thread.KindStart, Call: c.call.ID}))
 	return w.log.Sync(ctx)
 }
 
@@ -176,9 +176,9 @@ type attempt struct {
 }
 
 func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried attempt) {
-	reads := gate.DenyGated
+	reads := gate.DenyInterrupts
 	if t.kind == fileTool {
-		reads = gate.NoteGated
+		reads = gate.RecordInterrupts
 	}
 	view := c.worker.files.View(reads)
 	defer func() {
@@ -188,7 +188,7 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	}()
 	tried.parts, tried.err = run(call.With(gate.WithView(ctx, view), c), c.call)
 	if tried.err == nil {
-		tried.Staged, tried.err = view.Seal(context.WithoutCancel(ctx))
+		tried.Staged, tried.err = view.Finalize(context.WithoutCancel(ctx))
 	}
 	tried.strictest, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
 	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Verdict}) {

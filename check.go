@@ -41,7 +41,7 @@ func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
 	}
 	findings := rules.Lint(rules.LintInput{
 		Rules: a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
-		Meant: func(path string) (string, bool) { return w.files.View(gate.DenyGated).WithMount(ctx, path) },
+		Meant: func(path string) (string, bool) { return w.files.View(gate.DenyInterrupts).WithMount(ctx, path) },
 		Judge: func(op policy.Op, path string) policy.Verdict {
 			verdict, judgeErr := w.Explain(ctx, op, path)
 			if judgeErr != nil {
@@ -60,7 +60,7 @@ func (a *Agent) readableSecrets(ctx context.Context, files *gate.Workspace) ([]s
 		if mount.HostDir == "" {
 			continue
 		}
-		err := files.View(gate.DenyGated).Walk(ctx, mount.Path, func(entry gate.Entry) error {
+		err := files.View(gate.DenyInterrupts).Walk(ctx, mount.Path, func(entry gate.Entry) error {
 			switch {
 			case entry.Type().IsDir() && slices.Contains(installedFolders, path.Base(entry.Path())):
 				return fs.SkipDir

@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -54,14 +54,14 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 		dir += "/" + fileName(w.task)
 	}
 	path := fmt.Sprintf("%s/%04d.md", dir, c.Compactions+1)
-	if err := w.files.Keep(ctx, path, []byte(transcript), keeper{w.log}); err != nil {
+	if err := w.files.WriteInternal(ctx, path, []byte(transcript), keeper{w.log}); err != nil {
 		return err
 	}
 
 	var text strings.Builder
 	fmt.Fprintf(&text, "The conversation so far was summarised to save space. Its whole text is in %s and the files before it.\n\n# Summary\n%s\n", path, summary)
 	if c.Prompt != nil && !slices.Contains(c.View[cut:], c.Prompt) {
-		fmt.Fprintf(&text, "\n# The request that you are working on\n%s\n", window.Excerpt(c.Prompt.Text(), "\n[…]\n", budget.Room()/8))
+		fmt.Fprintf(&text, "\n# The request that you are working on\n%s\n", window.Excerpt(c.Prompt.Text(), "\n[…]\n", budget.Available()/8))
 	}
 	if len(c.Todos) > 0 {
 		text.WriteString("\n# Your todo list\n")
@@ -70,14 +70,14 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 		}
 	}
 	message := &llm.Message{ID: thread.NotePrefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String())}
-	w.log.Append(w.own(&thread.Entry{Kind: thread.Compacted, Message: message, Cut: cut, Window: learned, Usage: &usage}))
+	w.log.Append(w.own(&thread.Entry{Kind: thread.KindCompact, Message: message, Cut: cut, Window: learned, Usage: &usage}))
 	w.lookedAt.Clear()
 	return nil
 }
 
 // admit returns the entry for a message from outside, shortened for the model if it must be.
 func (w *worker) admit(ctx context.Context, m *llm.Message) (*thread.Entry, error) {
-	entry := w.own(&thread.Entry{Kind: thread.Said, Message: m})
+	entry := w.own(&thread.Entry{Kind: thread.KindMessage, Message: m})
 	tokens := max(w.budget(w.conversation().Window).Prompt(), minRoom)
 	if m.Role != llm.User || window.PartTokens(m.Parts) <= tokens {
 		return entry, nil
@@ -108,7 +108,7 @@ func (w *worker) offload(ctx context.Context, parts []llm.Part, path string, tok
 	}
 	text := strings.Join(texts, "\n")
 	if len(text)/window.BytesPerToken > tokens {
-		if err := w.files.Keep(ctx, path, []byte(text), keeper{w.log}); err != nil {
+		if err := w.files.WriteInternal(ctx, path, []byte(text), keeper{w.log}); err != nil {
 			return nil, err
 		}
 		text = window.Preview(text, path, tokens)

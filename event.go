@@ -57,16 +57,16 @@ type Event struct {
 func eventOf(entry *thread.Entry) (Event, bool) {
 	event := Event{Subagent: entry.Subagent, Task: entry.Task, Checkpoint: entry.Seq, CallID: entry.Call}
 	switch entry.Kind {
-	case thread.Said:
+	case thread.KindMessage:
 		event.Type, event.Message, event.Verdict = EventMessage, entry.Message, entry.Verdict
-	case thread.Applied, thread.Kept:
+	case thread.KindApplied, thread.KindOffload:
 		event.Type, event.Changes, event.Files = EventChanges, entry.Set, entry.Changed()
-	case thread.Planned:
+	case thread.KindTodos:
 		event.Type, event.Todos = EventTodos, publicTodos(entry.Todos)
-	case thread.Prepared:
+	case thread.KindLoaded:
 		loaded := publicLoaded(*entry.Loaded)
 		event.Type, event.Loaded = EventLoaded, &loaded
-	case thread.Compacted:
+	case thread.KindCompact:
 		event.Type, event.Message = EventCompaction, entry.Message
 	default:
 		return Event{}, false

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/paddock/paddock/internal/call"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -33,7 +33,7 @@ func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) erro
 		}
 		record := manualRecord("revoke", user, "", argsOf("grant", grantID))
 		record.Detail = grants[at].Scope
-		r.log.Audit(&record, &thread.Entry{Kind: thread.Revoked, Grant: &grants[at]})
+		r.log.Audit(&record, &thread.Entry{Kind: thread.KindRevoke, Grant: &grants[at]})
 		return nil
 	})
 }
@@ -41,9 +41,9 @@ func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) erro
 // grantFor returns the grant that would answer a verdict on the call, or nil if none may.
 func (c *activeCall) grantFor(verdict policy.Verdict) *thread.Grant {
 	t := c.worker.tools[c.call.Name]
-	if screener, ok := t.Tool.(call.Screener); ok {
+	if screener, ok := t.Tool.(call.ArgPolicy); ok {
 		// A tool that asks of its own accord, as an unconfined shell does, asks every time.
-		if own, decided := screener.Screen(c.call.Args); decided && own.Mode == policy.Interrupt {
+		if own, decided := screener.JudgeArgs(c.call.Args); decided && own.Mode == policy.Interrupt {
 			return nil
 		}
 	}

@@ -33,7 +33,7 @@ type journal struct {
 func applySet(ctx context.Context, files *gate.Workspace, set workspace.ChangeSet, approved bool, j *journal) error {
 	err := files.Apply(ctx, set, approved, j)
 	if err != nil && j.intended && !isOutage(err) {
-		j.log.Append(j.entry(thread.Abandoned, nil))
+		j.log.Append(j.entry(thread.KindAbandon, nil))
 	}
 	return err
 }
@@ -45,20 +45,20 @@ func (j *journal) entry(kind thread.Kind, set *workspace.ChangeSet) *thread.Entr
 }
 
 func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
-	intent := j.entry(thread.Intended, &set)
+	intent := j.entry(thread.KindIntent, &set)
 	if j.said != nil {
 		intent.Message, intent.Verdict = j.said.Message, j.said.Verdict
 	}
 	record := j.record
 	record.Event, record.Outcome, record.ResultHash, record.Changes = audit.Intent, "", "", &set
 	j.log.Audit(&record, intent)
-	j.log.Describe(string(ThreadBusy), "") // which is where recovery looks
+	j.log.SetSummary(string(ThreadBusy), "") // which is where recovery looks
 	j.intended = true
 	return j.log.Sync(ctx)
 }
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
-	entries := []*thread.Entry{withFiles(j.entry(thread.Applied, &set), files)}
+	entries := []*thread.Entry{withFiles(j.entry(thread.KindApplied, &set), files)}
 	if j.said != nil {
 		entries = append(entries, j.said)
 	}
@@ -84,7 +84,7 @@ type keeper struct{ log *thread.Log }
 func (keeper) Intend(context.Context, workspace.ChangeSet) error { return nil }
 
 func (k keeper) Applied(_ context.Context, set workspace.ChangeSet, files []workspace.Change) error {
-	k.log.Append(withFiles(&thread.Entry{Kind: thread.Kept, Set: &set}, files))
+	k.log.Append(withFiles(&thread.Entry{Kind: thread.KindOffload, Set: &set}, files))
 	return nil
 }
 
@@ -105,7 +105,7 @@ func (s *session) recoverWrites(ctx context.Context) error {
 			began:  time.Now(), intended: true,
 		}
 		if intent.Message != nil {
-			j.said = &thread.Entry{Kind: thread.Said, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
+			j.said = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
 		}
 		neither, err := s.files.Recover(ctx, *intent.Set, j)
 		if err != nil {

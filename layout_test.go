@@ -18,15 +18,16 @@ const module = "github.com/paddock/paddock"
 // layers is the table in docs/architecture.md, from the top. A folder stands
 // with its nearest listed parent, and any other is in the bottom layer.
 var layers = [][]string{
-	{"cmd", "examples", "test", "internal/demo"},
+	{"cmd", "examples", "packaging", "test"},
 	{"config"},
-	{"server", "acp", "web", "internal/queue", "internal/telemetry"},
+	{"server", "acp", "web", "internal/queue"},
 	{"."},
-	{"internal/builtin", "internal/prompt", "internal/shell", "internal/search", "mcp"},
+	{"internal/engine"},
+	{"internal/tools/builtin", "internal/tools/search", "internal/tools/shell", "mcp"},
 	{"tool", "sandbox"},
-	{"internal/gate"},
-	{"internal/thread", "internal/auditline", "internal/archive", "internal/memfs", "backend", "audit"},
-	{"internal/queue/riverqueue"},
+	{"internal/gate", "internal/executor"},
+	{"internal/thread", "internal/storage/archive", "backend", "audit"},
+	{}, // everything else
 }
 
 // heavy names the only folders that may import each heavy dependency.
@@ -35,12 +36,12 @@ var heavy = map[string][]string{
 	"github.com/openai/":               {"llm/openai"},
 	"github.com/modelcontextprotocol/": {"mcp"},
 	"github.com/minio/":                {"backend/s3"},
-	"modernc.org/":                     {"internal/sqlstore/liteengine"},
-	"github.com/jackc/":                {"internal/sqlstore/pgengine", "internal/sqlstore/pgtest", "internal/queue/riverqueue"},
-	"github.com/riverqueue/":           {"internal/queue/riverqueue"},
+	"modernc.org/":                     {"internal/storage/sqlstore/liteengine"},
+	"github.com/jackc/":                {"internal/storage/sqlstore/pgengine", "internal/storage/sqlstore/pgtest", "internal/storage/sqlstore/riverqueue"},
+	"github.com/riverqueue/":           {"internal/storage/sqlstore/riverqueue"},
 	"github.com/prometheus/":           {"server"},
 	"charm.land/":                      {"cmd"},
-	"go.opentelemetry.io/otel/sdk":     {"cmd", "internal/telemetry"},
+	"go.opentelemetry.io/otel/sdk":     {"cmd"},
 }
 
 func within(dir string, parents []string) bool {
@@ -94,13 +95,13 @@ func TestImportsPointDown(t *testing.T) {
 // Opening a backend takes a backend.Session, and using one means holding a
 // backend.FS, so code that names neither cannot reach a file past the gate.
 func TestOnlyTheGateOpensABackend(t *testing.T) {
-	storing := []string{"internal/gate", "internal/memfs", "internal/diskfs", "backend"}
+	storing := []string{"internal/gate", "internal/diskfs", "backend"}
 	inGate := 0
 	eachSource(t, func(name string, file *ast.File) {
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
 			renamed := imported == module+"/backend" && spec.Name != nil
-			if (renamed || imported == module+"/internal/diskfs" || imported == module+"/internal/memfs") && !within(path.Dir(name), storing) {
+			if (renamed || imported == module+"/internal/diskfs") && !within(path.Dir(name), storing) {
 				t.Errorf("%s imports %s", name, imported)
 			}
 		}
@@ -115,7 +116,7 @@ func TestOnlyTheGateOpensABackend(t *testing.T) {
 			case !opens && selector.Sel.Name != "PutFile" && selector.Sel.Name != "DeleteFile":
 			case within(path.Dir(name), []string{"internal/gate"}):
 				inGate++
-			case !within(path.Dir(name), append(storing, "internal/storage")):
+			case !within(path.Dir(name), append(storing, "internal/storage/storagetest")):
 				t.Errorf("%s uses %s, which goes round the gate", name, selector.Sel.Name)
 			}
 			return true

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/call"
+	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
-	"github.com/paddock/paddock/internal/prompt"
 	"github.com/paddock/paddock/internal/thread"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -112,7 +112,7 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 
 func (c *activeCall) entry(parts []llm.Part, failed bool) *thread.Entry {
 	verdict := c.verdict
-	return c.worker.own(&thread.Entry{Kind: thread.Said, Verdict: &verdict, ExitCode: c.exitCode, Message: &llm.Message{
+	return c.worker.own(&thread.Entry{Kind: thread.KindMessage, Verdict: &verdict, ExitCode: c.exitCode, Message: &llm.Message{
 		ID: newID(), Role: llm.Tool, CallID: c.proposed.ID, ToolName: c.proposed.Name, Parts: parts, Failed: failed,
 	}})
 }
@@ -141,7 +141,7 @@ func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.En
 		conversation := state.Conversation(w.task)
 		return w.budget(conversation.Window).Nested(len(conversation.Turn.Calls))
 	})
-	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyGated), c.touched, limit, func(path string) bool {
+	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyInterrupts), c.touched, limit, func(path string) bool {
 		_, seen := w.lookedAt.LoadOrStore(path, true)
 		return seen || slices.Contains(w.prompt.Memory, path)
 	})

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/paddock/paddock/internal/builtin"
-	"github.com/paddock/paddock/internal/prompt"
+	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/rules"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
+	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/llm"
 )
 

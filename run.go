@@ -8,7 +8,7 @@ import (
 	"iter"
 	"sync"
 
-	"github.com/paddock/paddock/internal/feed"
+	"github.com/paddock/paddock/internal/engine/feed"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -178,7 +178,7 @@ func (r *Run) end(err error) (RunStatus, error) {
 		if err != nil {
 			end.Error = err.Error()
 		}
-		r.log.Append(&thread.Entry{Kind: thread.Ended, End: end})
+		r.log.Append(&thread.Entry{Kind: thread.KindEnd, End: end})
 	}
 	if commitErr := r.commit(r.ctx); commitErr != nil {
 		return Failed, commitErr

@@ -80,7 +80,7 @@ func (s *session) close(ctx context.Context) (err error) {
 
 // commit stores what was appended, with the status that it leaves the thread in.
 func (s *session) commit(ctx context.Context) error {
-	s.log.Describe(string(peek(s.log, statusOf)), "")
+	s.log.SetSummary(string(peek(s.log, statusOf)), "")
 	return s.log.Flush(ctx)
 }
 
@@ -116,7 +116,7 @@ func (s *session) branch(ctx context.Context, from int64) error {
 	}
 	writes := func(state *thread.State) []thread.Write { return state.Writes }
 	abandoned := peek(s.log, writes)
-	s.log.Append(&thread.Entry{Kind: thread.Branched, Parent: max(from, 0)})
+	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0)})
 
 	sameWrites := slices.EqualFunc(abandoned, peek(s.log, writes), func(a, b thread.Write) bool { return a.Set.ID == b.Set.ID })
 	if !sameWrites && slices.ContainsFunc(s.agent.info.Mounts, func(m MountInfo) bool { return m.Kind != "state" && !m.ReadOnly }) {
@@ -136,7 +136,7 @@ func peek[T any](log *thread.Log, get func(*thread.State) T) (value T) {
 }
 
 func noteEntry(text string) *thread.Entry {
-	return &thread.Entry{Kind: thread.Said, Message: &llm.Message{ID: thread.NotePrefix + newID(), Role: llm.User, Parts: []llm.Part{llm.Text(text)}}}
+	return &thread.Entry{Kind: thread.KindMessage, Message: &llm.Message{ID: thread.NotePrefix + newID(), Role: llm.User, Parts: []llm.Part{llm.Text(text)}}}
 }
 
 func newID() string { return uuid.NewString() }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/thread"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -93,7 +93,7 @@ func (a *Agent) launch(ctx context.Context, id, runID string, take func(*Run) er
 }
 
 func (r *Run) begin() {
-	r.log.Append(&thread.Entry{Kind: thread.Began, Run: &thread.Run{ID: r.id, Agent: r.agent.info.Name}})
+	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: r.agent.info.Name}})
 }
 
 func (r *Run) takeInput(ctx context.Context, from int64, input []*llm.Message) error {
@@ -151,7 +151,7 @@ func (r *Run) takeAnswer(answer Answer) error {
 		record := r.askRecord(audit.Review, pending, ask)
 		record.User, record.Decision, record.Detail = answer.User, string(d.Type), d.Message
 		entries := []*thread.Entry{{
-			Kind: thread.Decided, Task: pending.Task, Subagent: pending.Subagent, Call: ask.Call.ID,
+			Kind: thread.KindDecision, Task: pending.Task, Subagent: pending.Subagent, Call: ask.Call.ID,
 			Decision: &thread.Decision{Type: string(d.Type), Interrupt: pending.ID, Message: d.Message, Tool: d.Tool, Args: compactJSON(d.Args)},
 		}}
 		if d.Type == Edit {
@@ -161,7 +161,7 @@ func (r *Run) takeAnswer(answer Answer) error {
 			grant := *ask.Grant
 			grant.User = answer.User
 			record.Detail = "granted for the rest of the thread, as " + grant.ID + ": " + grant.Scope
-			entries = append(entries, &thread.Entry{Kind: thread.Granted, Grant: &grant})
+			entries = append(entries, &thread.Entry{Kind: thread.KindGrant, Grant: &grant})
 		}
 		r.log.Audit(&record, entries...)
 	}
@@ -178,7 +178,7 @@ func (w *worker) hear(ctx context.Context, messages []*llm.Message) error {
 		}
 		w.log.Append(entry)
 		if !titled && m.Role == llm.User && !IsNote(m) {
-			w.log.Describe("", window.Head(strings.Join(strings.Fields(window.Head(m.Text(), 4*maxTitleBytes)), " "), maxTitleBytes))
+			w.log.SetSummary("", window.Head(strings.Join(strings.Fields(window.Head(m.Text(), 4*maxTitleBytes)), " "), maxTitleBytes))
 			titled = true
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/thread"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -33,11 +33,11 @@ func (w *worker) step(ctx context.Context) error {
 	learned := c.Window
 	for overflows := 0; ; overflows++ {
 		budget := w.budget(learned)
-		if budget.Room() < minRoom {
+		if budget.Available() < minRoom {
 			return fmt.Errorf("the model's window of about %d tokens is too small, as the system prompt and tools alone take about %d: "+
 				"give the model a larger window, or shorten memory, skills and tools", budget.Window, budget.Fixed)
 		}
-		if overflows > 0 || budget.Crowded(c.Tokens(budget.Fixed)) {
+		if overflows > 0 || budget.NeedsCompaction(c.Tokens(budget.Fixed)) {
 			if err := w.compact(ctx, budget.Cut(c.View), learned); err != nil {
 				return err
 			}
@@ -89,13 +89,13 @@ func (w *worker) ask(ctx context.Context, view []*llm.Message, budget window.Bud
 		// What a person has already read stays, unless the call will simply be made again.
 		if stopped := context.Cause(w.run.stopping); streamed.Len() > 0 && stopped != nil && !errors.Is(stopped, errSuspended) && !isOutage(stopped) {
 			partial := &llm.Message{ID: id, Role: llm.Assistant, Parts: textParts(streamed.String()), Stop: llm.StopCancelled}
-			w.log.Append(w.own(&thread.Entry{Kind: thread.Said, Message: partial}))
+			w.log.Append(w.own(&thread.Entry{Kind: thread.KindMessage, Message: partial}))
 		}
 		return err
 	}
 
 	w.run.mendReply(reply, id)
-	w.log.Append(w.own(&thread.Entry{Kind: thread.Said, Message: reply}))
+	w.log.Append(w.own(&thread.Entry{Kind: thread.KindMessage, Message: reply}))
 	switch {
 	case reply.Stop == llm.StopLength:
 		w.warn("The model's reply was cut off at its output limit.")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
@@ -142,7 +143,7 @@ func TestThreadsBelongToTheirUsers(t *testing.T) {
 func TestACopyTakesNoApprovalWithIt(t *testing.T) {
 	r := newRig(t, paddock.Config{Permissions: gatedReports, Model: script.New(calls(write("/notes", "n")), calls(write("/reports/a", "x")), done)})
 	r.prompt("go", paddock.Interrupted)
-	check(t, thread.Copy(t.Context(), (*storage.Handle)(r.cfg.Store).DB(), threadID, storage.Thread{ID: "copy", Origin: "o"}))
+	check(t, thread.Copy(t.Context(), handle.DB(r.cfg.Store), threadID, storage.Thread{ID: "copy", Origin: "o"}))
 	copied, err := r.agent().Thread(t.Context(), "copy")
 	if err != nil || copied.Interrupt != nil || len(copied.Files) != 1 || !copied.Unfinished || len(copied.Messages) != 4 {
 		t.Errorf("got %+v, %v", copied, err)
@@ -153,7 +154,7 @@ func TestADamagedEntryHarmsOnlyItsThread(t *testing.T) {
 	for _, data := range []string{`{"kind":"mess`, `{"kind":"message"}`, `{"kind":"decision","call":"x","decision":{}}`, `{"kind":"branch","parent":99}`, `{"kind":"from the future"}`} {
 		r := newRig(t, paddock.Config{Model: script.New(done), Store: openSQLite(t, filepath.Join(t.TempDir(), "db"))})
 		end := r.prompt("go", paddock.Finished).Checkpoint
-		db := (*storage.Handle)(r.cfg.Store).DB()
+		db := handle.DB(r.cfg.Store)
 		lease, err := db.Acquire(t.Context(), threadID)
 		check(t, err)
 		check(t, errors.Join(db.Commit(t.Context(), lease, &storage.Batch{Entries: []storage.Entry{{Seq: end + 1, Data: []byte(data)}}}), db.Release(t.Context(), lease)))

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/builtin"
-	"github.com/paddock/paddock/internal/shell"
-	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/internal/text/suggest"
+	"github.com/paddock/paddock/internal/tools/builtin"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )

@@ -52,7 +52,7 @@ func (w *worker) askFirst(ctx context.Context, calls []*activeCall) bool {
 	var asks []*thread.Entry
 	for _, c := range calls {
 		if ask := c.foresee(ctx); ask != nil {
-			asks = append(asks, w.own(&thread.Entry{Kind: thread.Asked, Ask: ask}))
+			asks = append(asks, w.own(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
 		}
 	}
 	w.log.Append(asks...)

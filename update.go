@@ -61,7 +61,7 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 			return err
 		}
 		if update.Todos != nil {
-			r.log.Append(&thread.Entry{Kind: thread.Planned, Todos: convert(*update.Todos, func(todo Todo) thread.Todo { return thread.Todo(todo) })})
+			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: convert(*update.Todos, func(todo Todo) thread.Todo { return thread.Todo(todo) })})
 		}
 		err = w.hear(ctx, messages)
 		checkpoint = r.log.Len() + 1 // where edit closes the update
@@ -86,10 +86,10 @@ func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (e
 			return errors.Join(err, dropErr, s.close(ctx))
 		}
 		// An intent that was stored has been rolled back.
-		s.log.Audit(&refused.record, &thread.Entry{Kind: thread.Abandoned})
+		s.log.Audit(&refused.record, &thread.Entry{Kind: thread.KindAbandon})
 		err = errors.Join(publicError(refused.cause), s.commit(ctx))
 	} else if err == nil {
-		s.log.Append(&thread.Entry{Kind: thread.Updated})
+		s.log.Append(&thread.Entry{Kind: thread.KindUpdate})
 		err = s.commit(ctx)
 	}
 	return errors.Join(err, s.close(ctx))
@@ -135,7 +135,7 @@ func (s *session) save(ctx context.Context, update Update) error {
 }
 
 func (s *session) stageSave(ctx context.Context, update Update, paths []string) (workspace.ChangeSet, error) {
-	view := s.files.View(gate.NoteGated)
+	view := s.files.View(gate.RecordInterrupts)
 	for _, path := range slices.Sorted(maps.Keys(update.Expect)) {
 		hash, err := presentHash(ctx, view, path)
 		if err == nil && hash != update.Expect[path] {
@@ -151,7 +151,7 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 			if err = view.Remove(ctx, path); errors.Is(err, fs.ErrNotExist) {
 				err = nil
 			}
-		} else if hash, _ := presentHash(ctx, s.files.View(gate.NoteGated), path); hash != thread.Hash(string(content)) {
+		} else if hash, _ := presentHash(ctx, s.files.View(gate.RecordInterrupts), path); hash != thread.Hash(string(content)) {
 			// Clients send every file back, the read-only ones too, so only a change is a write.
 			err = view.Write(ctx, path, bytes.NewReader(content))
 		}
@@ -159,7 +159,7 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 			return workspace.ChangeSet{}, err
 		}
 	}
-	staged, err := view.Seal(ctx)
+	staged, err := view.Finalize(ctx)
 	if err == nil && len(staged.Dropped) > 0 {
 		err = &gate.DeniedError{Verdict: staged.Dropped[0]}
 	}

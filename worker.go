@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
-	"github.com/paddock/paddock/internal/prompt"
 	"github.com/paddock/paddock/internal/thread"
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -80,7 +80,7 @@ func (w *worker) withCaller(ctx context.Context) context.Context {
 func (w *worker) prepare(ctx context.Context) error {
 	input := w.prompt
 	input.MemoryLimit = w.budget(w.conversation().Window).Memory(len(input.Memory))
-	built, err := prompt.Build(ctx, w.files.View(gate.DenyGated), input)
+	built, err := prompt.Build(ctx, w.files.View(gate.DenyInterrupts), input)
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (w *worker) prepare(ctx context.Context) error {
 		SkillErrors: built.SkillErrors,
 	}
 	if w.task == "" && peek(w.log, func(state *thread.State) bool { return !reflect.DeepEqual(state.Loaded, loaded) }) {
-		w.log.Append(&thread.Entry{Kind: thread.Prepared, Loaded: &loaded})
+		w.log.Append(&thread.Entry{Kind: thread.KindLoaded, Loaded: &loaded})
 	}
 	return nil
 }
@@ -153,6 +153,6 @@ func (w *worker) warn(text string) {
 // plan is the body of the write_todos tool.
 func plan(ctx context.Context, todos []thread.Todo) error {
 	w := currentCall(ctx).worker
-	w.log.Append(w.own(&thread.Entry{Kind: thread.Planned, Todos: todos}))
+	w.log.Append(w.own(&thread.Entry{Kind: thread.KindTodos, Todos: todos}))
 	return nil
 }

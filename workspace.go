@@ -77,7 +77,7 @@ func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	infos, err := w.files.View(gate.NoteGated).ReadDir(ctx, dir)
+	infos, err := w.files.View(gate.RecordInterrupts).ReadDir(ctx, dir)
 	if err != nil {
 		return nil, publicError(err)
 	}
@@ -94,7 +94,7 @@ func (w *Workspace) Stat(ctx context.Context, path string) (DirEntry, error) {
 	if err != nil {
 		return DirEntry{}, err
 	}
-	info, err := w.files.View(gate.NoteGated).Stat(ctx, path)
+	info, err := w.files.View(gate.RecordInterrupts).Stat(ctx, path)
 	if err != nil {
 		return DirEntry{}, publicError(err)
 	}
@@ -114,7 +114,7 @@ func dirEntry(at string, info backend.Info) DirEntry {
 
 // Open returns a file's present content.
 func (w *Workspace) Open(ctx context.Context, path string) (io.ReadCloser, error) {
-	content, err := w.files.View(gate.NoteGated).Open(ctx, path)
+	content, err := w.files.View(gate.RecordInterrupts).Open(ctx, path)
 	return content, publicError(err)
 }
 

@@ -9,19 +9,18 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/auditline"
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	st "github.com/paddock/paddock/internal/storage/storagetest"
+	"github.com/paddock/paddock/internal/thread/auditline"
 	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/store/sqlite"
 )
 
-func database(s *store.Store) storage.DB { return (*storage.Handle)(s).DB() }
-
 // begin commits records and leaves the run open.
 func begin(t *testing.T, s *store.Store, thread string, records ...audit.Record) *st.Writer {
-	w := st.Begin(t, database(s), thread)
+	w := st.Begin(t, handle.DB(s), thread)
 	batch, link := new(storage.Batch), w.Lease.AuditHead
 	for _, record := range records {
 		record.Thread = thread
@@ -50,7 +49,7 @@ func sample(t *testing.T, tool string) *store.Store {
 }
 
 func tamper(t *testing.T, s *store.Store, statements string, args ...any) {
-	_, err := database(s).(*sqlstore.DB).SQL().Exec(statements, args...)
+	_, err := sqlstore.From(handle.DB(s)).SQL().Exec(statements, args...)
 	st.OK(t, err)
 }
 
@@ -77,7 +76,7 @@ func TestRead(t *testing.T) {
 		at(8, audit.Intent, "1", "execute", "allow")).End(t)
 	begin(t, s, "b", at(1, audit.Call, "1", "ls", "allow"), at(6, audit.Pause, "2", "delete", "interrupt"))
 	begin(t, s, "c", at(7, audit.Call, "1", "ls", "allow")).End(t)
-	st.OK(t, database(s).DeleteThread(t.Context(), "c"))
+	st.OK(t, handle.DB(s).DeleteThread(t.Context(), "c"))
 
 	for query, want := range map[audit.Query]string{
 		{}:                             "b1 a2 a3 b2 c1 a4",
@@ -124,7 +123,7 @@ func TestIntact(t *testing.T) {
 	earlier := export(t, s)
 	begin(t, s, "odd\x00\xff\u2028", at(6, audit.Call, "1", "ls", "allow")).End(t)
 	begin(t, s, "a", at(7, audit.Call, "5", "ls", "allow"))
-	st.OK(t, database(s).DeleteThread(t.Context(), "b"))
+	st.OK(t, handle.DB(s).DeleteThread(t.Context(), "b"))
 
 	saved := "\ufeff" + strings.ReplaceAll(export(t, s), "\n", "\r\n\r\n")
 	for _, report := range []audit.Report{

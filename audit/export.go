@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/store"
 )
 
@@ -50,7 +51,7 @@ func Export(ctx context.Context, s *store.Store, w io.Writer) error {
 	}
 	links := 0
 	var compact bytes.Buffer
-	err := walk(ctx, database(s), "", func(thread string, link storage.Link) error {
+	err := walk(ctx, handle.DB(s), "", func(thread string, link storage.Link) error {
 		line := exportLine{Type: "record", Thread: storage.Text(thread), Seq: link.Seq, Hash: link.Hash, Body: link.Body}
 		if thread == seals {
 			line.Type = "seal"
@@ -90,7 +91,7 @@ func VerifyAgainst(ctx context.Context, s *store.Store, export io.Reader) (Repor
 	for thread, c := range earlier.chains {
 		v.chain(thread).pin(pin{c.head.Seq, c.head.Hash, "the export"})
 	}
-	if err := walk(ctx, database(s), "", v.visit); err != nil {
+	if err := walk(ctx, handle.DB(s), "", v.visit); err != nil {
 		return Report{}, err
 	}
 	return v.finish(), nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/store"
 )
 
@@ -28,7 +29,7 @@ type Query struct {
 // time. It does not verify them. After the error for a record that cannot be
 // decoded, the loop may go on.
 func Read(ctx context.Context, s *store.Store, query Query) iter.Seq2[Record, error] {
-	db := database(s)
+	db := handle.DB(s)
 	return func(yield func(Record, error) bool) {
 		var queue cursors
 		defer func() {
@@ -66,8 +67,6 @@ func Read(ctx context.Context, s *store.Store, query Query) iter.Seq2[Record, er
 		}
 	}
 }
-
-func database(s *store.Store) storage.DB { return (*storage.Handle)(s).DB() }
 
 // threads yields the one thread named, or else all that have a chain.
 func threads(ctx context.Context, db storage.Audit, only string) iter.Seq2[string, error] {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/store"
 )
 
@@ -16,13 +17,13 @@ import (
 // what it found is in the report.
 func Verify(ctx context.Context, s *store.Store, thread string) (Report, error) {
 	v := newVerifier(thread)
-	if err := walk(ctx, database(s), thread, v.visit); err != nil {
+	if err := walk(ctx, handle.DB(s), thread, v.visit); err != nil {
 		return Report{}, err
 	}
 	report := v.finish()
 	if thread != "" && report.Records == 0 && report.OK() {
 		// A mistyped id must not pass for an intact log.
-		if _, err := database(s).Thread(ctx, thread); err != nil {
+		if _, err := handle.DB(s).Thread(ctx, thread); err != nil {
 			return Report{}, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/backend/internal/fsname"
 	"github.com/paddock/paddock/internal/diskfs"
 )
 
@@ -27,7 +28,7 @@ func (d disk) Folder() diskfs.Folder { return diskfs.Folder(d) }
 func (d disk) Open(context.Context, Session) (FS, error) {
 	tree, err := diskfs.Open(d.Folder())
 	if err != nil {
-		return nil, pathError("open", string(d), err)
+		return nil, fsname.Error("open", string(d), err)
 	}
 	return diskTree{tree}, nil
 }
@@ -42,7 +43,7 @@ func (t diskTree) Close() error { return t.tree.Close() }
 func (t diskTree) Stat(_ context.Context, name string) (Info, error) {
 	stat, err := t.tree.Stat(name)
 	if err != nil {
-		return Info{}, pathError("stat", name, err)
+		return Info{}, fsname.Error("stat", name, err)
 	}
 	return diskInfo(path.Base(name), stat), nil
 }
@@ -50,12 +51,12 @@ func (t diskTree) Stat(_ context.Context, name string) (Info, error) {
 func (t diskTree) ReadDir(_ context.Context, name string) ([]Info, error) {
 	dir, err := t.tree.Dir(name)
 	if err != nil {
-		return nil, pathError("readdir", name, err)
+		return nil, fsname.Error("readdir", name, err)
 	}
 	defer dir.Close()
 	entries, err := dir.List()
 	if err != nil {
-		return nil, pathError("readdir", name, err)
+		return nil, fsname.Error("readdir", name, err)
 	}
 	infos := make([]Info, 0, len(entries))
 	for _, entry := range entries {
@@ -63,7 +64,7 @@ func (t diskTree) ReadDir(_ context.Context, name string) ([]Info, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
-			return nil, pathError("readdir", name, err)
+			return nil, fsname.Error("readdir", name, err)
 		}
 		infos = append(infos, diskInfo(entry.Name(), stat))
 	}
@@ -73,17 +74,17 @@ func (t diskTree) ReadDir(_ context.Context, name string) ([]Info, error) {
 
 func (t diskTree) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	content, err := t.tree.Content(name)
-	return content, pathError("open", name, err)
+	return content, fsname.Error("open", name, err)
 }
 
 func (t diskTree) Write(_ context.Context, name string, mode fs.FileMode, content io.Reader) error {
 	w := t.tree.Writer(rand.Text(), false)
-	return pathError("write", name, errors.Join(w.Write(name, mode, content), w.Sync()))
+	return fsname.Error("write", name, errors.Join(w.Write(name, mode, content), w.Sync()))
 }
 
 func (t diskTree) Remove(_ context.Context, name string) error {
 	w := t.tree.Writer("", false)
-	return pathError("remove", name, errors.Join(w.Remove(name), w.Sync()))
+	return fsname.Error("remove", name, errors.Join(w.Remove(name), w.Sync()))
 }
 
 func diskInfo(name string, stat diskfs.Stat) Info {
@@ -92,11 +93,4 @@ func diskInfo(name string, stat diskfs.Stat) Info {
 		info.Size = stat.Size
 	}
 	return info
-}
-
-func pathError(op, name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: name, Err: err}
 }

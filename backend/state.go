@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsname"
+	"github.com/paddock/paddock/backend/internal/fsname"
 	"github.com/paddock/paddock/internal/storage"
 )
 
@@ -29,7 +29,7 @@ func (s state) Open(context.Context, Session) (FS, error) {
 	return s.Restore(storage.MemoryBlobs(), nil), nil
 }
 
-// Restore is how package memfs builds the tree that a thread's log describes.
+// Restore builds the tree that a thread's log describes, for the gate. Parent directories are implied.
 func (state) Restore(blobs storage.Blobs, files iter.Seq2[string, storage.File]) FS {
 	m := &memory{blobs: blobs, dirs: make(map[string]map[string]storage.File)}
 	if files != nil {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/store"
 )
 
@@ -52,7 +53,7 @@ func (s stored) Open(_ context.Context, session Session) (FS, error) {
 	if s.perUser {
 		name += "/" + url.PathEscape(session.User)
 	}
-	return &tree{records: space{(*storage.Handle)(s.db).DB(), name}}, nil
+	return &tree{records: space{handle.DB(s.db), name}}, nil
 }
 
 // A space is one tree's records in the database.

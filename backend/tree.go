@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock/paddock/internal/fsname"
+	"github.com/paddock/paddock/backend/internal/fsname"
 	"github.com/paddock/paddock/internal/storage"
 )
 

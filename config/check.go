@@ -14,8 +14,8 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend/s3"
 	"github.com/paddock/paddock/internal/rules"
-	"github.com/paddock/paddock/internal/shell"
-	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/internal/text/suggest"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/sandbox"
 )
 

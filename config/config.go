@@ -17,8 +17,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock/paddock/internal/strictyaml"
-	"github.com/paddock/paddock/internal/textfile"
+	"github.com/paddock/paddock/config/internal/strictyaml"
+	"github.com/paddock/paddock/internal/text/textfile"
 )
 
 // maxSize leaves room for ten thousand rules.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/paddock/paddock/internal/units"
+	"github.com/paddock/paddock/internal/text/units"
 	"github.com/paddock/paddock/policy"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/anthropic"
 	"github.com/paddock/paddock/llm/openai"

@@ -12,7 +12,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/paddock/paddock/internal/units"
+	"github.com/paddock/paddock/internal/text/units"
 	"github.com/paddock/paddock/policy"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/mcp"
 	"github.com/paddock/paddock/tool"
 )

@@ -16,13 +16,15 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )
 
-// builtinNames are those that a server's and a tool's name could spell together.
-// A tool of such a name would take the place of one that the rules bind.
-var builtinNames = []string{"read_file", "write_file", "edit_file", "write_todos", "final_answer"}
+// isBuiltin reports whether a tool of this name would replace one that the rules apply to.
+func isBuiltin(name string) bool {
+	return name == tools.FinalAnswer || slices.Contains(tools.Builtin, name)
+}
 
 // localNames returns names that providers accept. One that is too long, a built-in
 // tool's, or that only collides once it is made valid, ends in a hash of the original.
@@ -35,7 +37,7 @@ func localNames(server string, names []string) []string {
 	for i, name := range names {
 		full := server + "_" + name
 		local[i] = provider.Name(full)
-		if len(full) > 64 || slices.Contains(builtinNames, local[i]) || uses[local[i]] > 1 && provider.Name(name) != name {
+		if len(full) > 64 || isBuiltin(local[i]) || uses[local[i]] > 1 && provider.Name(name) != name {
 			local[i] = fmt.Sprintf("%.55s_%.4x", local[i], sha256.Sum256([]byte(full)))
 		}
 	}

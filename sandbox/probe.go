@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/paddock/paddock/internal/jail"
+	"github.com/paddock/paddock/internal/executor/namespaces"
 )
 
 // Probe starts a trial sandbox and describes what is in force. An error says
@@ -13,7 +13,7 @@ func Probe(ctx context.Context, cfg Config) (description string, err error) {
 	if cfg.Unconfined {
 		return "unconfined: commands run on the host, the rules do not bind them, and each waits for approval", nil
 	}
-	if description, err = jail.Probe(ctx, cfg.Launcher); err != nil {
+	if description, err = namespaces.Probe(ctx, cfg.Launcher); err != nil {
 		return "", err
 	}
 	if len(cfg.Network) == 0 {

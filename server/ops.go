@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/queue"
-	"github.com/paddock/paddock/internal/sqlstore"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
@@ -50,9 +50,9 @@ func (s *Server) ready(ctx context.Context) error {
 }
 
 // chore applies [Config.Retention], and frees the contents that no thread or file has any more.
-func (s *Server) chore() sqlstore.Chore {
+func (s *Server) chore() sqlstore.PeriodicTask {
 	retention := s.cfg.Retention
-	chore := sqlstore.Chore{Every: time.Hour, Do: func(ctx context.Context) (err error) {
+	chore := sqlstore.PeriodicTask{Every: time.Hour, Do: func(ctx context.Context) (err error) {
 		var deleted int
 		if retention > 0 {
 			deleted, err = s.queue.Retire(ctx, time.Now().Add(-retention))

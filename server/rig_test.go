@@ -20,8 +20,8 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/sqlstore"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/store"

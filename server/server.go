@@ -13,8 +13,9 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/queue"
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/server/internal/catalog"
 )
 
@@ -152,8 +153,7 @@ func (s *Server) adoptAgents() (names []string, err error) {
 			s.agents[name], names = agent, append(names, name)
 		}
 	}
-	var isSQL bool
-	if s.db, isSQL = (*storage.Handle)(shared).DB().(*sqlstore.DB); !isSQL {
+	if s.db = sqlstore.From(handle.DB(shared)); s.db == nil {
 		return nil, errors.New("a server keeps its runs in SQL, and the agents' store is in memory: set paddock.Config.Store from sqlite.Open or postgres.Open")
 	}
 	return names, nil

@@ -37,7 +37,7 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		server: s, job: job, agent: s.agents[job.Agent], stop: stop, before: -1,
 		begin: queue.Begin{Attempt: job.Attempt, Agent: job.Agent, Assistant: job.Assistant},
 	}
-	ctx := thread.WithMandate(context.WithoutCancel(stop), job.Check)
+	ctx := thread.WithLeaseCheck(context.WithoutCancel(stop), job.Check)
 	var result paddock.Result
 	var err error
 	if around := s.cfg.AroundRun; around != nil {

@@ -6,8 +6,8 @@
 package store
 
 import (
-	"github.com/paddock/paddock/internal/memstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/memstore"
 )
 
 // A Store is an open database, safe for concurrent use.

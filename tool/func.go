@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/paddock/paddock/internal/args"
-	"github.com/paddock/paddock/internal/call"
+	"github.com/paddock/paddock/internal/tools/args"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 )
 

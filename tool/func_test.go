@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock/paddock/internal/call"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )

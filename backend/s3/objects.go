@@ -17,7 +17,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/fsname"
+	"github.com/paddock/paddock/backend/internal/fsname"
 	"github.com/paddock/paddock/internal/storage"
 )
 

@@ -21,7 +21,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/fsname"
+	"github.com/paddock/paddock/backend/internal/fsname"
 )
 
 // Options say how to reach a bucket. The zero value takes all from the environment.

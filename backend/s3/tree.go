@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/fsname"
+	"github.com/paddock/paddock/backend/internal/fsname"
 )
 
 // listWidth is how many files of a listing are described at once. A listing

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/store"
 )
 
@@ -99,7 +100,7 @@ func (a *app) openDB(ctx context.Context) (storage.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*storage.Handle)(opened).DB(), nil
+	return handle.DB(opened), nil
 }
 
 // agentConfig builds the agent's configuration, for a caller to add to and

@@ -14,7 +14,7 @@ import (
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
-	"github.com/paddock/paddock/internal/units"
+	"github.com/paddock/paddock/internal/text/units"
 )
 
 func newAuditCommand(a *app) *cobra.Command {

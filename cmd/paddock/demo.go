@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/demo"
 	"github.com/paddock/paddock/config"
-	"github.com/paddock/paddock/internal/demo"
 	"github.com/paddock/paddock/llm"
 )
 

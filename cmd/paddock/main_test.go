@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/paddock/paddock/internal/providertest"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/provider/providertest"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/sandbox"

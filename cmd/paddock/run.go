@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
-	"github.com/paddock/paddock/internal/textfile"
+	"github.com/paddock/paddock/internal/text/textfile"
 )
 
 // maxPrompt is well past what any model's window holds.

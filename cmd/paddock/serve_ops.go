@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/cmd/paddock/internal/telemetry"
 	"github.com/paddock/paddock/config"
-	"github.com/paddock/paddock/internal/telemetry"
 	"github.com/paddock/paddock/server"
 )
 

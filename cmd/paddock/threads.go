@@ -14,8 +14,8 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/internal/storage"
-	"github.com/paddock/paddock/internal/suggest"
-	"github.com/paddock/paddock/internal/units"
+	"github.com/paddock/paddock/internal/text/suggest"
+	"github.com/paddock/paddock/internal/text/units"
 )
 
 func newThreadsCommand(a *app) *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
-	"github.com/paddock/paddock/internal/archive"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/archive"
 )
 
 func newExportCommand(a *app) *cobra.Command {

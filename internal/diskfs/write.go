@@ -121,9 +121,9 @@ func (w *Writer) Remove(name string) error {
 	})
 }
 
-// Tidy removes the temporary file that a killed writer of the same tag may
+// RemoveTemp removes the temporary file that a killed writer of the same tag may
 // have left beside name. It also has Sync cover what that writer did there.
-func (w *Writer) Tidy(name string) error {
+func (w *Writer) RemoveTemp(name string) error {
 	err := w.change(name, func(dir *Dir, _ string) error { return dir.remove(w.temp, false) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -39,7 +39,7 @@ func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved
 	if set.Len() == 0 {
 		return nil
 	}
-	a, v := w.newApplier(set), w.View(DenyGated)
+	a, v := w.newApplier(set), w.View(DenyInterrupts)
 	refuse := func(verdict policy.Verdict) error {
 		if verdict.Mode == policy.Deny || verdict.Mode == policy.Interrupt && !approved {
 			return &DeniedError{verdict}

@@ -38,9 +38,9 @@ func BenchmarkWriteOnState(b *testing.B) {
 			paths, content := make([]string, files), bytes.Repeat([]byte("x"), 1024)
 			step := func(i int) {
 				content[0] = byte(i / files)
-				v := w.View(gate.NoteGated)
+				v := w.View(gate.RecordInterrupts)
 				err := v.Write(ctx, paths[i%files], bytes.NewReader(content))
-				staged, sealErr := v.Seal(ctx)
+				staged, sealErr := v.Finalize(ctx)
 				if applyErr := w.Apply(ctx, staged.Set, false, gatetest.Journal{}); err != nil || sealErr != nil || applyErr != nil || staged.Set.Len() == 0 {
 					b.Fatal(err, sealErr, applyErr, staged)
 				}
@@ -96,7 +96,7 @@ func BenchmarkSearch(b *testing.B) {
 				if w == nil || name == "first call" {
 					w = gatetest.Open(b, gate.Config{Mounts: []backend.Mount{onDisk("/ws", dir)}, Rules: usualRules})
 				}
-				must(b, w.View(gate.NoteGated).Walk(b.Context(), "/ws", search))
+				must(b, w.View(gate.RecordInterrupts).Walk(b.Context(), "/ws", search))
 				ours, ourCPU = ours+time.Since(start), ourCPU+cpuTime(b)-cpu
 				start = time.Now()
 				cmd := exec.Command(rg, "-uuu", "-F", string(needle), dir)
@@ -123,11 +123,11 @@ func BenchmarkApplyLargeSet(b *testing.B) {
 	for b.Loop() {
 		b.StopTimer()
 		w := gatetest.Open(b, gate.Config{Mounts: []backend.Mount{onDisk("/ws", b.TempDir())}, Rules: usualRules})
-		v := w.View(gate.DenyGated)
+		v := w.View(gate.DenyInterrupts)
 		for i := range 50_000 {
 			must(b, v.Stage(b.Context(), fmt.Sprintf("/ws/node_modules/p%d/lib/%d.js", i/25, i), 0o644, strings.NewReader(fmt.Sprint(i))))
 		}
-		staged, err := v.Seal(b.Context())
+		staged, err := v.Finalize(b.Context())
 		must(b, err)
 		base := live()
 		peak := base

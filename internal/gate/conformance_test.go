@@ -52,7 +52,7 @@ func (m throughGateFS) look(ctx context.Context, name string) (place, error) {
 	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
 		return place{}, fs.ErrInvalid
 	}
-	p, err := m.View(DenyGated).exactly(ctx, path.Join("/a/mount", name))
+	p, err := m.View(DenyInterrupts).exactly(ctx, path.Join("/a/mount", name))
 	if err == nil && !p.exists {
 		err = fs.ErrNotExist
 	}
@@ -64,7 +64,7 @@ func (m throughGateFS) Stat(ctx context.Context, name string) (backend.Info, err
 	if err != nil || p.isLink() {
 		return p.info(name), err
 	}
-	return m.View(DenyGated).Stat(ctx, p.path)
+	return m.View(DenyInterrupts).Stat(ctx, p.path)
 }
 
 func (m throughGateFS) ReadDir(ctx context.Context, name string) ([]backend.Info, error) {
@@ -72,7 +72,7 @@ func (m throughGateFS) ReadDir(ctx context.Context, name string) ([]backend.Info
 	if err != nil || p.isLink() {
 		return nil, errors.Join(err, fs.ErrInvalid)
 	}
-	return m.View(DenyGated).ReadDir(ctx, p.path)
+	return m.View(DenyInterrupts).ReadDir(ctx, p.path)
 }
 
 func (m throughGateFS) Open(ctx context.Context, name string) (io.ReadCloser, error) {
@@ -82,7 +82,7 @@ func (m throughGateFS) Open(ctx context.Context, name string) (io.ReadCloser, er
 	} else if p.isLink() {
 		return m.content(ctx, p.path, p.item)
 	}
-	return m.View(DenyGated).Open(ctx, p.path)
+	return m.View(DenyInterrupts).Open(ctx, p.path)
 }
 
 func (m throughGateFS) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error {
@@ -109,11 +109,11 @@ func (m throughGateFS) Remove(ctx context.Context, name string) error {
 func (m throughGateFS) commit(ctx context.Context, stage func(*View) error) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	v := m.View(DenyGated)
+	v := m.View(DenyInterrupts)
 	if err := stage(v); err != nil {
 		return err
 	}
-	staged, err := v.Seal(ctx)
+	staged, err := v.Finalize(ctx)
 	return errors.Join(err, m.Apply(ctx, staged.Set, true, m))
 }
 

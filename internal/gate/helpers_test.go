@@ -136,7 +136,7 @@ func openRig(t *testing.T, dir string, cfg gate.Config) rig {
 	return rig{gatetest.Open(t, cfg), t, dir}
 }
 
-func (r rig) view() *gate.View { return r.View(gate.NoteGated) }
+func (r rig) view() *gate.View { return r.View(gate.RecordInterrupts) }
 
 func (r rig) read(path string) (string, error) {
 	return readAll(r.view().Open(r.t.Context(), path))
@@ -172,7 +172,7 @@ func (r rig) remove(path string) error {
 // stage seals what a command that made files would have staged. "" removes.
 func (r rig) stage(files tree) gate.Staged {
 	r.t.Helper()
-	v := r.View(gate.DenyGated)
+	v := r.View(gate.DenyInterrupts)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		switch content := files[name]; {
 		case content == "":
@@ -185,7 +185,7 @@ func (r rig) stage(files tree) gate.Staged {
 			must(r.t, v.Stage(r.t.Context(), name, 0o644, strings.NewReader(content)))
 		}
 	}
-	staged, err := v.Seal(r.t.Context())
+	staged, err := v.Finalize(r.t.Context())
 	must(r.t, err)
 	return staged
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/secret"
-	"github.com/paddock/paddock/internal/textfile"
+	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/policy"
 )
 

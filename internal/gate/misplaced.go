@@ -5,9 +5,9 @@ import (
 	"path"
 )
 
-// DisksBeside returns the disk mounts, if a clean path fell past every mount
+// DiskMountsNear returns the disk mounts, if a clean path fell past every mount
 // into the thread's own root.
-func (v *View) DisksBeside(name string) (disks []MountInfo) {
+func (v *View) DiskMountsNear(name string) (disks []MountInfo) {
 	if m := v.w.gate.mountOf(name); m.Path != "/" || !m.state {
 		return nil
 	}
@@ -22,7 +22,7 @@ func (v *View) DisksBeside(name string) (disks []MountInfo) {
 // FromHost returns the workspace's name for a path that fell past every mount
 // because it is the host's name for something on a disk.
 func (v *View) FromHost(name string) (string, bool) {
-	for _, disk := range v.DisksBeside(name) {
+	for _, disk := range v.DiskMountsNear(name) {
 		// The host's root holds every path, so being in it says nothing.
 		if meant, ok := v.w.gate.mountOf(disk.Path).fromHost(name); ok && slashed(disk.HostDir) != "/" {
 			return meant, true
@@ -37,9 +37,9 @@ func (v *View) WithMount(ctx context.Context, name string) (string, bool) {
 	if meant, ok := v.FromHost(name); ok {
 		return meant, true
 	}
-	for _, disk := range v.DisksBeside(name) {
+	for _, disk := range v.DiskMountsNear(name) {
 		meant := path.Join(disk.Path, name)
-		if _, err := v.Aside().Stat(ctx, meant); err == nil {
+		if _, err := v.Untracked().Stat(ctx, meant); err == nil {
 			return meant, true
 		}
 	}

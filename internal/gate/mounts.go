@@ -13,8 +13,8 @@ import (
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/diskfs"
-	"github.com/paddock/paddock/internal/memfs"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/storage"
 )
 
 type mount struct {
@@ -125,7 +125,7 @@ func newMount(given backend.Mount) (*mount, error) {
 	}
 	m := &mount{MountInfo: MountInfo{Path: name, Kind: "custom", ReadOnly: given.ReadOnly}, backend: given.Backend}
 	switch b := given.Backend.(type) {
-	case memfs.Backend:
+	case stateBackend:
 		m.Kind, m.state = "state", true
 	case interface{ Folder() diskfs.Folder }:
 		return m, m.findFolder(b.Folder())
@@ -257,4 +257,10 @@ func traceHost(given string) (host string, links []string, err error) {
 		rest = target + "/" + rest
 	}
 	return host, links, nil
+}
+
+// stateBackend is what [backend.State] returns. Its method names internal
+// types, so no backend outside this module can implement it.
+type stateBackend interface {
+	Restore(blobs storage.Blobs, files iter.Seq2[string, storage.File]) backend.FS
 }

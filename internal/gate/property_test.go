@@ -143,7 +143,7 @@ func TestNoReadYieldsADeniedFile(t *testing.T) {
 		}
 		var mu sync.Mutex
 		got := map[string]string{}
-		for _, reads := range []gate.Reads{gate.DenyGated, gate.NoteGated} {
+		for _, reads := range []gate.Reads{gate.DenyInterrupts, gate.RecordInterrupts} {
 			for _, path := range append(paths, "/") {
 				v, seen := w.View(reads), map[string]string{}
 				if content, err := readAll(v.Open(t.Context(), path)); err == nil {
@@ -157,7 +157,7 @@ func TestNoReadYieldsADeniedFile(t *testing.T) {
 					}
 					return nil
 				})
-				if reads == gate.DenyGated || v.Verdict().Mode == policy.Allow {
+				if reads == gate.DenyInterrupts || v.Verdict().Mode == policy.Allow {
 					maps.Copy(got, seen)
 				}
 			}
@@ -199,11 +199,11 @@ func TestNoDeniedFileChanges(t *testing.T) {
 			for _, name := range slices.Sorted(maps.Keys(before)) {
 				existing = append(existing, "/"+name)
 			}
-			v := w.View(gate.DenyGated)
+			v := w.View(gate.DenyInterrupts)
 			for _, path := range rapid.SliceOfN(rapid.OneOf(anySpelling, rapid.SampledFrom(existing)), 1, 5).Draw(t, "paths") {
 				scribble(t, v, path)
 			}
-			staged, err := v.Seal(t.Context())
+			staged, err := v.Finalize(t.Context())
 			must(t, err)
 			if w.Apply(t.Context(), staged.Set, false, gatetest.Journal{}) != nil {
 				wantSurvey(t, top, before)
@@ -242,27 +242,27 @@ func TestWhatIsAppliedIsWhatWasStagedAndCanBeUndone(t *testing.T) {
 		files := rapid.SampledFrom([]backend.Backend{backend.Disk(top + "/ws"), backend.State(), backend.Store(store.Memory(), "n")}).Draw(t, "backend")
 		w, blobs := openIn(t, gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: files}}})
 		call := func() workspace.ChangeSet {
-			v := w.View(gate.DenyGated)
+			v := w.View(gate.DenyInterrupts)
 			for _, name := range rapid.SliceOfN(anyName, 1, 12).Draw(t, "names") {
 				scribble(t, v, "/ws/"+name)
 			}
-			staged, err := v.Seal(t.Context())
+			staged, err := v.Finalize(t.Context())
 			must(t, err)
 			want := contentsOf(t, v)
 			must(t, w.Apply(t.Context(), staged.Set, true, gatetest.Journal{}))
-			if got := contentsOf(t, w.View(gate.DenyGated)); !maps.Equal(got, want) {
+			if got := contentsOf(t, w.View(gate.DenyInterrupts)); !maps.Equal(got, want) {
 				t.Fatalf("applied\n%q\nstaged\n%q", got, want)
 			}
 			return staged.Set
 		}
 		call()
-		host, shown := survey(t, top), contentsOf(t, w.View(gate.DenyGated))
+		host, shown := survey(t, top), contentsOf(t, w.View(gate.DenyInterrupts))
 		net, err := gate.Compose(t.Context(), blobs, []workspace.ChangeSet{call(), call()})
 		must(t, err)
 		undo, err := gate.Invert(t.Context(), blobs, net)
 		must(t, errors.Join(err, w.Apply(t.Context(), undo, true, gatetest.Journal{})))
 		wantSurvey(t, top, host)
-		if got := contentsOf(t, w.View(gate.DenyGated)); !maps.Equal(got, shown) {
+		if got := contentsOf(t, w.View(gate.DenyInterrupts)); !maps.Equal(got, shown) {
 			t.Fatalf("undoing left\n%q\nwant\n%q", got, shown)
 		}
 	})

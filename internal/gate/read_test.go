@@ -194,7 +194,7 @@ func TestGatedReads(t *testing.T) {
 			t.Errorf("%s: %+v, %v; want %v", name, v.Verdict(), err, test.want)
 		}
 	}
-	files := workspace.From(gate.WithView(ctx, r.View(gate.DenyGated)))
+	files := workspace.From(gate.WithView(ctx, r.View(gate.DenyInterrupts)))
 	_, err := files.ReadFile(ctx, "/ws/hr/pay.csv")
 	wantDenied(t, "a custom tool's gated read", err)
 	if entries, err := files.ReadDir(ctx, "/ws/hr"); len(entries) != 0 || err != nil {
@@ -335,11 +335,11 @@ func TestGuardedPathsUnderAnyName(t *testing.T) {
 func TestTheHarnessOwnsItsFolders(t *testing.T) {
 	r := newRig(t, nil, allow(read, "/ws/**"), deny(both, "/**"))
 	r.wantList("/", "ws")
-	must(t, r.Keep(t.Context(), gate.ResultsDir+"/a/b", []byte("kept"), gatetest.Journal{}))
+	must(t, r.WriteInternal(t.Context(), gate.ResultsDir+"/a/b", []byte("kept"), gatetest.Journal{}))
 	r.wantList("/", "large_tool_results ws")
 	r.wantContent(gate.ResultsDir+"/a/b", "kept")
 	newRig(t, nil).wantUnwritable(gate.ResultsDir+"/x", gate.HistoryDir+"/x")
-	if r.Keep(t.Context(), "/ws/x", nil, gatetest.Journal{}) == nil {
+	if r.WriteInternal(t.Context(), "/ws/x", nil, gatetest.Journal{}) == nil {
 		t.Error("Keep wrote outside its folders")
 	}
 }

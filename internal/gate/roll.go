@@ -163,7 +163,7 @@ func (r *roller) due(ctx context.Context, c workspace.Change) (bool, error) {
 		return !it.isDir() || it.implied, nil
 	}
 	if vol, err := r.volumeOf(ctx, c.Path); err == nil && vol.disk != nil && r.course == resume {
-		if err := r.writer(vol).Tidy(vol.rel(c.Path)); err != nil {
+		if err := r.writer(vol).RemoveTemp(vol.rel(c.Path)); err != nil {
 			return false, err
 		}
 	}

@@ -41,9 +41,9 @@ func (v *View) Mounts(ctx context.Context) ([]MountInfo, error) {
 	return infos, nil
 }
 
-// Audience returns a name that views share only if they are one user's, over
+// CacheKey returns a name that views share only if they are one user's, over
 // the same mounts and under the same rules.
-func (v *View) Audience() string {
+func (v *View) CacheKey() string {
 	hidden, _ := v.w.gate.GuardedHostPaths()
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", v.w.session.User, v.w.digest(), hidden, v.w.gate.Mounts()))
 	return hex.EncodeToString(sum[:16])

@@ -26,7 +26,7 @@ type CopyBudget struct{ Files, Bytes int64 }
 // CopyOut fills an empty host directory with what a command may read of a mount
 // that is not on disk. It returns the paths that it left out.
 func (v *View) CopyOut(ctx context.Context, mount, hostDir string, budget *CopyBudget) (hidden []string, err error) {
-	c := copier{v: v.Aside(), into: v, mount: v.w.gate.mountOf(mount), hostDir: hostDir, budget: budget}
+	c := copier{v: v.Untracked(), into: v, mount: v.w.gate.mountOf(mount), hostDir: hostDir, budget: budget}
 	c.workers, ctx = errgroup.WithContext(ctx)
 	c.workers.SetLimit(copyWorkers)
 	err = c.dir(ctx, mount)

@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/paddock/paddock/internal/dirindex"
+	"github.com/paddock/paddock/internal/gate/internal/dirindex"
 	"github.com/paddock/paddock/policy"
 )
 

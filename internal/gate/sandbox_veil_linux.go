@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/dirindex"
+	"github.com/paddock/paddock/internal/gate/internal/dirindex"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
@@ -52,9 +52,9 @@ func (s *shroud) covers(name string) bool {
 // NewScanner returns a scanner for the gate's views.
 func (g *Gate) NewScanner() *Scanner { return &Scanner{gate: g} }
 
-// A Veil is what is hidden from one command. Until it is closed, it notices
+// A Mask is what is hidden from one command. Until it is closed, it notices
 // files that appear under the command and should have been hidden too.
-type Veil struct {
+type Mask struct {
 	scanner *Scanner
 	w       *Workspace
 	shroud  *shroud
@@ -62,12 +62,12 @@ type Veil struct {
 	torn    error
 }
 
-// Veil returns what v cannot read without asking.
-func (s *Scanner) Veil(ctx context.Context, v *View) (*Veil, error) {
+// Mask returns what v cannot read without asking.
+func (s *Scanner) Mask(ctx context.Context, v *View) (*Mask, error) {
 	if v.w.gate != s.gate {
 		return nil, errors.New("the view belongs to another gate")
 	}
-	veil := &Veil{scanner: s, w: v.w, shroud: &shroud{}, logs: map[*mount]*dirindex.Log{}}
+	veil := &Mask{scanner: s, w: v.w, shroud: &shroud{}, logs: map[*mount]*dirindex.Log{}}
 	if !slices.ContainsFunc(s.gate.mounts, v.w.hidesOnDisk) {
 		return veil, nil
 	}
@@ -94,16 +94,16 @@ func (w *Workspace) hidesOnDisk(m *mount) bool {
 }
 
 // Hidden returns the paths to hide on a mount. Some may not exist yet.
-func (l *Veil) Hidden(mount string) []string { return l.shroud.byMount[mount] }
+func (l *Mask) Hidden(mount string) []string { return l.shroud.byMount[mount] }
 
 // Check returns an error if the command may have been able to read what it should not.
-func (l *Veil) Check(ctx context.Context) error { return l.check(ctx, true) }
+func (l *Mask) Check(ctx context.Context) error { return l.check(ctx, true) }
 
-// Glance is Check for use while the command runs. It looks only if the kernel
+// Poll is Check for use while the command runs. It looks only if the kernel
 // reported a change, which a network file system does not.
-func (l *Veil) Glance(ctx context.Context) error { return l.check(ctx, false) }
+func (l *Mask) Poll(ctx context.Context) error { return l.check(ctx, false) }
 
-func (l *Veil) check(ctx context.Context, look bool) error {
+func (l *Mask) check(ctx context.Context, look bool) error {
 	if len(l.logs) == 0 {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (l *Veil) check(ctx context.Context, look bool) error {
 	return l.torn
 }
 
-func (l *Veil) inspect(ctx context.Context) error {
+func (l *Mask) inspect(ctx context.Context) error {
 	now, err := l.scanner.scan(ctx, l.w)
 	if err != nil {
 		return err
@@ -154,7 +154,7 @@ func (w *Workspace) isPlaceholder(ctx context.Context, name string) bool {
 }
 
 // Close stops the watching.
-func (l *Veil) Close() {
+func (l *Mask) Close() {
 	l.scanner.mu.Lock()
 	defer l.scanner.mu.Unlock()
 	for m, log := range l.logs {
@@ -164,7 +164,7 @@ func (l *Veil) Close() {
 
 // view returns a view that judges by the scanner's links, which are never stale.
 func (s *Scanner) view(w *Workspace) *View {
-	v := w.View(DenyGated)
+	v := w.View(DenyInterrupts)
 	v.known.Store(s.table)
 	return v
 }

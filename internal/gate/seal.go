@@ -39,8 +39,8 @@ func (v *View) drop(verdict policy.Verdict) { v.dropped.add(verdict) }
 
 func (v *View) stagedPaths() []string { return slices.SortedFunc(maps.Keys(v.staged), comparePaths) }
 
-// Seal judges what is staged and returns it as a change set. The view stays as it is.
-func (v *View) Seal(ctx context.Context) (Staged, error) {
+// Finalize judges what is staged and returns it as a change set. The view stays as it is.
+func (v *View) Finalize(ctx context.Context) (Staged, error) {
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	var (

@@ -310,8 +310,8 @@ func (v *View) Discard() {
 	v.staged, v.stagedIn, v.dropped = nil, nil, dropped{}
 }
 
-// Keep writes a file below [ResultsDir] or [HistoryDir], which no call can.
-func (w *Workspace) Keep(ctx context.Context, path string, content []byte, j Journal) error {
+// WriteInternal writes a file below [ResultsDir] or [HistoryDir], which no call can.
+func (w *Workspace) WriteInternal(ctx context.Context, path string, content []byte, j Journal) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
 		return err
@@ -319,7 +319,7 @@ func (w *Workspace) Keep(ctx context.Context, path string, content []byte, j Jou
 	if !below(name, ResultsDir) && !below(name, HistoryDir) {
 		return fmt.Errorf("gate: %s is not below %s or %s", name, ResultsDir, HistoryDir)
 	}
-	v := w.View(DenyGated)
+	v := w.View(DenyInterrupts)
 	it, err := w.lstat(ctx, name)
 	if err != nil {
 		return err

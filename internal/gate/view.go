@@ -18,11 +18,11 @@ const maxTouched = 64
 type Reads int
 
 const (
-	// DenyGated counts it as denied, for a caller that cannot pause.
-	DenyGated Reads = iota
-	// NoteGated lets it through and turns [View.Verdict] to Interrupt. The
+	// DenyInterrupts counts it as denied, for a caller that cannot pause.
+	DenyInterrupts Reads = iota
+	// RecordInterrupts lets it through and turns [View.Verdict] to Interrupt. The
 	// caller must then withhold what was read until a person approves.
-	NoteGated
+	RecordInterrupts
 )
 
 // A View is the workspace as one call sees it: it reads through the rules, and
@@ -51,10 +51,10 @@ type View struct {
 // View returns an empty view.
 func (w *Workspace) View(reads Reads) *View { return &View{w: w, reads: reads} }
 
-// Aside returns a fresh view of the same workspace, for reads that are not the
+// Untracked returns a fresh view of the same workspace, for reads that are not the
 // call's own and that leave no trace in v. Gated paths are denied to it.
-func (v *View) Aside() *View {
-	aside := v.w.View(DenyGated)
+func (v *View) Untracked() *View {
+	aside := v.w.View(DenyInterrupts)
 	aside.known.Store(v.known.Load())
 	return aside
 }
@@ -147,7 +147,7 @@ func (v *View) refusal(verdict policy.Verdict) error {
 
 // ceiling is the strictest mode under which the view reads.
 func (v *View) ceiling() policy.Mode {
-	if v.reads == NoteGated {
+	if v.reads == RecordInterrupts {
 		return policy.Interrupt
 	}
 	return policy.Allow

@@ -15,7 +15,6 @@ import (
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/diskfs"
-	"github.com/paddock/paddock/internal/memfs"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/policy"
@@ -114,7 +113,7 @@ func (w *Workspace) Narrow(set *rules.Set) *Workspace {
 // Judge returns the verdict for an operation on a path, with everything
 // counted: its other names, read-only mounts, guards and defaults.
 func (w *Workspace) Judge(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
-	return w.View(NoteGated).Judge(ctx, op, path)
+	return w.View(RecordInterrupts).Judge(ctx, op, path)
 }
 
 // MayAsk reports whether any verdict for op can be Interrupt. One for a write
@@ -141,7 +140,7 @@ func (f *files) volumeOf(ctx context.Context, name string) (*volume, error) {
 	}
 	vol := &volume{mount: m}
 	if m.state {
-		vol.FS = memfs.New(f.blobs, func(yield func(string, storage.File) bool) {
+		vol.FS = backend.State().(stateBackend).Restore(f.blobs, func(yield func(string, storage.File) bool) {
 			for _, file := range s.seed {
 				if !yield(file.Path, file) {
 					return

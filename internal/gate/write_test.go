@@ -29,7 +29,7 @@ func TestAViewReadsBackWhatItStagedAndNothingElseSeesIt(t *testing.T) {
 	r := newRig(t, tree{"run.sh": "old", "gone/a": "x"})
 	must(t, os.Chmod(r.dir+"/run.sh", 0o750))
 	before := survey(t, r.dir)
-	v, ctx := r.View(gate.DenyGated), t.Context()
+	v, ctx := r.View(gate.DenyInterrupts), t.Context()
 	files := workspace.From(gate.WithView(ctx, v))
 	must(t, errors.Join(files.WriteFile(ctx, "/ws/run.sh", []byte("new")), files.WriteFile(ctx, "/ws/d/e", []byte("e")), files.Remove(ctx, "/ws/gone")))
 	data, _ := files.ReadFile(ctx, "/ws/d/e")
@@ -56,7 +56,7 @@ func TestDeleteIsJudgedAsAWrite(t *testing.T) {
 	}
 	v := r.view()
 	must(t, v.Remove(t.Context(), "/ws/held"))
-	staged, err := v.Seal(t.Context())
+	staged, err := v.Finalize(t.Context())
 	if err != nil || staged.Verdict.Mode != policy.Interrupt || staged.Set.Preview[0].Path != "/ws/held/r.md" {
 		t.Errorf("sealed %+v, %v; want the gated file first", staged, err)
 	}
@@ -203,7 +203,7 @@ func TestRacingEditsLoseNothing(t *testing.T) {
 			if err := errors.Join(err, v.Write(t.Context(), path, strings.NewReader(strconv.Itoa(n+1)))); err != nil {
 				return err
 			}
-			staged, err := v.Seal(t.Context())
+			staged, err := v.Finalize(t.Context())
 			return errors.Join(err, w.apply(staged))
 		}
 		var wg sync.WaitGroup

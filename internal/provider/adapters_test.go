@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/providertest"
+	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/anthropic"
 	"github.com/paddock/paddock/llm/openai"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/paddock/paddock/internal/providertest"
+	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/anthropic"
 	"github.com/paddock/paddock/llm/openai"

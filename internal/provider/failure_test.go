@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/paddock/paddock/internal/providertest"
+	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/openai"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/providertest"
+	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
 )
 

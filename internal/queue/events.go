@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/sqlstore"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/workspace"
 )
 

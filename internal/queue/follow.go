@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
 // A Follower reads the events of a run or a thread in order: from memory while

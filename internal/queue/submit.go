@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
 // MaxThreadBacklog is the most runs that may wait on one thread.

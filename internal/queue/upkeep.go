@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
 // Waiting returns the number of runs, on all instances, that are due and have not started.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
 const (
@@ -170,7 +170,7 @@ func (q *Queue) beat(ctx context.Context) error {
 		return nil
 	}
 	began := time.Now()
-	err := q.DB.Pulse(ctx, `INSERT INTO server_workers (id, seen) VALUES ($1, `+q.clock()+`) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, q.id)
+	err := q.DB.Heartbeat(ctx, `INSERT INTO server_workers (id, seen) VALUES ($1, `+q.clock()+`) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, q.id)
 	q.hearing(err == nil && time.Since(began) < q.silence()/2)
 	return err
 }

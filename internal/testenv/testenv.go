@@ -26,3 +26,11 @@ func Program(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// SkipIfShort skips a slow test under `go test -short`. The reason says what takes the time.
+func SkipIfShort(t testing.TB, reason string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped by -short: " + reason)
+	}
+}

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/paddock/paddock/internal/window"
+	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
 

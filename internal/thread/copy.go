@@ -48,7 +48,7 @@ func Copy(ctx context.Context, db storage.DB, from string, to storage.Thread) (e
 			}
 		}
 	}
-	log.Append(&Entry{Kind: Branched, Parent: source.Len()}, &Entry{Kind: Updated})
-	log.Describe("", row.Title)
+	log.Append(&Entry{Kind: KindBranch, Parent: source.Len()}, &Entry{Kind: KindUpdate})
+	log.SetSummary("", row.Title)
 	return log.Flush(ctx)
 }

@@ -17,24 +17,24 @@ type Kind string
 
 // The kinds of entry, with the fields that each sets.
 const (
-	Began     Kind = "run"      // Run
-	Ended     Kind = "end"      // End
-	Branched  Kind = "branch"   // Parent
-	Updated   Kind = "update"   // none: it closes what a person did between runs
-	Prepared  Kind = "loaded"   // Loaded
-	Said      Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
-	Planned   Kind = "todos"    // Todos
-	Compacted Kind = "compact"  // Message, Cut, Window, Usage
-	Started   Kind = "start"    // Call: a call with effects is under way
-	Intended  Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if it lands
-	Abandoned Kind = "abandon"  // Call: an intent was rolled back
-	Applied   Kind = "applied"  // Call, Set, Files, Undoes
-	Kept      Kind = "kept"     // Set: an offloaded result or history
-	Asked     Kind = "ask"      // Ask
-	Paused    Kind = "pause"    // Interrupt
-	Decided   Kind = "decision" // Call, Decision
-	Granted   Kind = "grant"    // Grant
-	Revoked   Kind = "revoke"   // Grant
+	KindRun      Kind = "run"      // Run
+	KindEnd      Kind = "end"      // End
+	KindBranch   Kind = "branch"   // Parent
+	KindUpdate   Kind = "update"   // none: it closes what a person did between runs
+	KindLoaded   Kind = "loaded"   // Loaded
+	KindMessage  Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
+	KindTodos    Kind = "todos"    // Todos
+	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
+	KindStart    Kind = "start"    // Call: a call with effects is under way
+	KindIntent   Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if it lands
+	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back
+	KindApplied  Kind = "applied"  // Call, Set, Files, Undoes
+	KindOffload  Kind = "kept"     // Set: an offloaded result or history
+	KindAsk      Kind = "ask"      // Ask
+	KindPause    Kind = "pause"    // Interrupt
+	KindDecision Kind = "decision" // Call, Decision
+	KindGrant    Kind = "grant"    // Grant
+	KindRevoke   Kind = "revoke"   // Grant
 )
 
 // An Entry is an item of a thread's log. It never changes once appended.

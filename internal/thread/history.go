@@ -76,11 +76,11 @@ func (h *History) Previous(seq int64) int64 {
 
 func (h *History) isCheckpoint(seq int64) bool {
 	entry := h.entries[seq-1]
-	return entry.Kind == Began || entry.Kind == Ended || entry.Kind == Updated || entry.Kind == Said && entry.Task == ""
+	return entry.Kind == KindRun || entry.Kind == KindEnd || entry.Kind == KindUpdate || entry.Kind == KindMessage && entry.Task == ""
 }
 
 func (h *History) parent(seq int64) int64 {
-	if entry := h.entries[seq-1]; entry.Kind == Branched {
+	if entry := h.entries[seq-1]; entry.Kind == KindBranch {
 		return entry.Parent
 	}
 	return seq - 1
@@ -92,7 +92,7 @@ func (h *History) add(entry *Entry, size int) error {
 	if err := h.head.check(entry); err != nil {
 		return err
 	}
-	if entry.Kind == Branched {
+	if entry.Kind == KindBranch {
 		h.head = h.At(entry.Parent)
 	}
 	h.head.apply(entry)

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/auditline"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread/auditline"
 )
 
 // A Log appends to a thread under its lease. It is safe for concurrent use.
@@ -38,10 +38,10 @@ type Log struct {
 
 type mandateKey struct{}
 
-// WithMandate returns a context under which a thread opens only if check passes
+// WithLeaseCheck returns a context under which a thread opens only if check passes
 // once it is leased. A caller whose right to work on the thread can pass to
 // another process, while it holds no lease, needs that.
-func WithMandate(ctx context.Context, check func(context.Context) error) context.Context {
+func WithLeaseCheck(ctx context.Context, check func(context.Context) error) context.Context {
 	return context.WithValue(ctx, mandateKey{}, check)
 }
 
@@ -168,8 +168,8 @@ func encode(entry *Entry) ([]byte, error) {
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), nil
 }
 
-// Describe sets the status and title that the next Flush stores. An empty one stays as it is.
-func (l *Log) Describe(status, title string) {
+// SetSummary sets the status and title that the next Flush stores. An empty one stays as it is.
+func (l *Log) SetSummary(status, title string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.batch.Status, l.batch.Title = cmp.Or(status, l.batch.Status), cmp.Or(title, l.batch.Title)

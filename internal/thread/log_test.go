@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/memstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/memstore"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -53,7 +53,7 @@ func TestAFlushedContentIsStoredWhateverTheLogRemembers(t *testing.T) {
 func TestAnEntryThatCouldNotBeReadBackIsNotStored(t *testing.T) {
 	log, db := openLog(t)
 	args := `{"a":` + strings.Repeat("[", maxJSONDepth-1) + strings.Repeat("]", maxJSONDepth-1) + "}"
-	log.Append(&Entry{Kind: Said, Message: &llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: "c", Args: json.RawMessage(args)}}}})
+	log.Append(&Entry{Kind: KindMessage, Message: &llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: "c", Args: json.RawMessage(args)}}}})
 	if err := log.Flush(t.Context()); err == nil || !strings.Contains(err.Error(), "nests too deeply") {
 		t.Errorf("the flush gave %v", err)
 	}

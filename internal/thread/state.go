@@ -113,31 +113,31 @@ func (s *State) check(e *Entry) error {
 	}
 	var whole bool
 	switch e.Kind {
-	case Began:
+	case KindRun:
 		whole = e.Run != nil
-	case Ended:
+	case KindEnd:
 		whole = e.End != nil
-	case Branched:
+	case KindBranch:
 		whole = e.Parent >= 0 && e.Parent < e.Seq
-	case Updated, Abandoned:
+	case KindUpdate, KindAbandon:
 		whole = true
-	case Prepared:
+	case KindLoaded:
 		whole = e.Loaded != nil
-	case Said:
+	case KindMessage:
 		whole = e.Message != nil && (e.Message.Role != llm.Tool || open(e.Message.CallID))
-	case Planned, Paused:
+	case KindTodos, KindPause:
 		whole = c != nil
-	case Compacted:
+	case KindCompact:
 		whole = c != nil && e.Message != nil && e.Cut >= 0 && e.Cut <= len(c.View)
-	case Started:
+	case KindStart:
 		whole = open(e.Call)
-	case Intended, Applied, Kept:
+	case KindIntent, KindApplied, KindOffload:
 		whole = e.Set != nil
-	case Asked:
+	case KindAsk:
 		whole = e.Ask != nil && open(e.Ask.Call.ID)
-	case Decided:
+	case KindDecision:
 		whole = e.Decision != nil && open(e.Call) && c.Turn.progress[e.Call].Ask != nil
-	case Granted, Revoked:
+	case KindGrant, KindRevoke:
 		whole = e.Grant != nil
 	default:
 		return fmt.Errorf("it has the unknown kind %q; if a newer Paddock wrote it, upgrade", e.Kind)
@@ -152,51 +152,51 @@ func (s *State) apply(e *Entry) {
 	s.Time = time.UnixMilli(e.Time).UTC()
 	c := s.Conversation(e.Task)
 	switch e.Kind {
-	case Began:
+	case KindRun:
 		s.Run, s.End = *e.Run, nil
-	case Ended:
+	case KindEnd:
 		s.End = e.End
 		if e.End.Error != "" { // whoever continues a failed run wants it to try again
 			s.Spent = 0
 			s.Main.resetLimits()
 		}
-	case Branched:
+	case KindBranch:
 		s.branch()
-	case Prepared:
+	case KindLoaded:
 		s.Loaded = *e.Loaded
-	case Said:
+	case KindMessage:
 		s.say(c, e)
-	case Planned:
+	case KindTodos:
 		c.Todos = e.Todos
-	case Compacted:
+	case KindCompact:
 		c.compact(e)
 		if e.Usage != nil {
 			s.spend(*e.Usage)
 		}
-	case Started:
+	case KindStart:
 		c.Turn.progress[e.Call].Started = true
-	case Intended:
+	case KindIntent:
 		s.Intents = append(s.Intents, e)
-	case Abandoned:
+	case KindAbandon:
 		s.settle(e.Call)
-	case Applied:
+	case KindApplied:
 		s.settle(e.Call)
 		s.record(e)
 		s.write(e)
-	case Kept:
+	case KindOffload:
 		s.write(e)
-	case Asked:
+	case KindAsk:
 		*c.Turn.progress[e.Ask.Call.ID] = Progress{Ask: e.Ask}
-	case Paused:
+	case KindPause:
 		s.Pause = &Pause{ID: e.Interrupt, Task: e.Task}
-	case Decided:
+	case KindDecision:
 		c.Turn.progress[e.Call].Decision = e.Decision
 		c.Turn.Reviewed, s.Pause = true, nil
-	case Granted:
+	case KindGrant:
 		if !s.HasGrant(e.Grant.ID) {
 			s.Grants = append(s.Grants, *e.Grant)
 		}
-	case Revoked:
+	case KindRevoke:
 		s.Grants = slices.DeleteFunc(s.Grants, func(grant Grant) bool { return grant.ID == e.Grant.ID })
 	}
 }

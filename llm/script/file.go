@@ -13,7 +13,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
 
-	"github.com/paddock/paddock/internal/textfile"
+	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/llm"
 )
 

@@ -9,10 +9,10 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/paddock/paddock/internal/queue/riverqueue"
-	"github.com/paddock/paddock/internal/sqlstore"
-	"github.com/paddock/paddock/internal/sqlstore/pgengine"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgengine"
+	"github.com/paddock/paddock/internal/storage/sqlstore/riverqueue"
 	"github.com/paddock/paddock/store"
 )
 
@@ -29,7 +29,7 @@ func Open(ctx context.Context, url string) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.NewPeers = func(chore sqlstore.Chore, logger *slog.Logger) sqlstore.Peers {
+	db.NewPeers = func(chore sqlstore.PeriodicTask, logger *slog.Logger) sqlstore.Peers {
 		return riverqueue.New(db, chore, logger)
 	}
 	return (*store.Store)(storage.NewHandle(db)), nil

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
-	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	st "github.com/paddock/paddock/internal/storage/storagetest"
 	"github.com/paddock/paddock/store/postgres"
 )
@@ -30,7 +30,7 @@ func TestAuditVerifies(t *testing.T) {
 	db, err := postgres.Open(t.Context(), pgtest.URL(t))
 	st.OK(t, err)
 	defer db.Close()
-	w := st.Begin(t, (*storage.Handle)(db).DB(), "a")
+	w := st.Begin(t, handle.DB(db), "a")
 	st.OK(t, w.Append(t, "one", "two"))
 	w.End(t)
 

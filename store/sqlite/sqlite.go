@@ -7,15 +7,15 @@ package sqlite
 import (
 	"context"
 
-	"github.com/paddock/paddock/internal/sqlstore/liteengine"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore/liteengine"
 	"github.com/paddock/paddock/store"
 )
 
 // Open opens the store in a file. A missing file and its folders are created
 // for their owner alone. An older schema is upgraded, and a newer one refused.
 func Open(ctx context.Context, path string) (*store.Store, error) {
-	db, err := liteengine.Open(ctx, path, liteengine.DefaultPatience)
+	db, err := liteengine.Open(ctx, path, liteengine.DefaultBusyTimeout)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 	st "github.com/paddock/paddock/internal/storage/storagetest"
 	"github.com/paddock/paddock/store/sqlite"
 )
@@ -30,7 +31,7 @@ func TestFirstSchemaIsUpgradedWhole(t *testing.T) {
 	s, err := sqlite.Open(ctx, path)
 	st.OK(t, err)
 	defer s.Close()
-	db := (*storage.Handle)(s).DB()
+	db := handle.DB(s)
 
 	const id = "a\x00"
 	threads, err := db.Threads(ctx, storage.ThreadQuery{Title: "éclair", Metadata: map[string]any{"k": 1}})

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/sqlstore"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 )
 

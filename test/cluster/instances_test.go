@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/sandbox"
 )

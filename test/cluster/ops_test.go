@@ -16,7 +16,7 @@ import (
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 )
 
 // probe asks as a load balancer does, with no key.

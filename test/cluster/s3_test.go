@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 )
 

@@ -22,8 +22,8 @@ import (
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/config"
-	"github.com/paddock/paddock/internal/sqlstore"
-	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/store"
 )
 
@@ -170,7 +170,7 @@ func (s *site) open() (*store.Store, *sqlstore.DB) {
 	opened, err := config.OpenStore(s.Context(), s.database, s.data)
 	check(s, err)
 	s.Cleanup(func() { _ = opened.Close() })
-	return opened, (*storage.Handle)(opened).DB().(*sqlstore.DB)
+	return opened, sqlstore.From(handle.DB(opened))
 }
 
 func query[T any](t testing.TB, db *sqlstore.DB, sql string, args ...any) T {

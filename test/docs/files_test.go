@@ -11,7 +11,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/config"
-	"github.com/paddock/paddock/internal/providertest"
+	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
 )

@@ -18,8 +18,8 @@ import (
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/paddock/paddock/internal/providertest"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/provider/providertest"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm/script"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/sqlstore"
-	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server"
@@ -42,7 +42,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func dbOf(s *store.Store) *sqlstore.DB { return (*storage.Handle)(s).DB().(*sqlstore.DB) }
+func dbOf(s *store.Store) *sqlstore.DB { return sqlstore.From(handle.DB(s)) }
 
 func call(name string, args object) script.Step {
 	return script.Step{Calls: []script.Call{{Name: name, Args: args}}}

@@ -15,11 +15,11 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/archive"
 	"github.com/paddock/paddock/internal/queue"
-	"github.com/paddock/paddock/internal/sqlstore"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/archive"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/store/postgres"
@@ -108,7 +108,7 @@ func TestTheLatestVersionHasEveryKindOfEntryAndMigration(t *testing.T) {
 			t.Errorf("no fixture has an entry of the kind %s: see this package's comment", kind[1])
 		}
 	}
-	migrations := must(os.ReadDir("../../internal/sqlstore/migrations/postgres"))(t)
+	migrations := must(os.ReadDir("../../internal/storage/sqlstore/migrations/postgres"))(t)
 	applied := bytes.Count(latest.file(t, "postgres.sql"), []byte("INSERT INTO public."+sqlstore.VersionTable)) - 1 // goose begins with 0
 	if len(kinds) < len(stored) || applied != len(migrations) {
 		t.Errorf("the fixture has %d kinds of %d, and %d migrations of %d: see this package's comment", len(stored), len(kinds), applied, len(migrations))

@@ -18,8 +18,8 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/archive"
-	"github.com/paddock/paddock/internal/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/storage/archive"
+	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/store/postgres"
 	"github.com/paddock/paddock/store/sqlite"

@@ -37,7 +37,7 @@ func Open(t testing.TB, cfg gate.Config) *Workspace {
 // approved them. A set that is refused as a whole is returned and not applied.
 func (w *Workspace) Commit(t testing.TB, v *gate.View) gate.Staged {
 	t.Helper()
-	staged, err := v.Seal(t.Context())
+	staged, err := v.Finalize(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

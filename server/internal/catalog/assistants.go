@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
 // MaxVersions is the most versions of assistants that one user may keep, all told.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/sqlstore"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
 // MaxAddress is the most bytes in an item's namespace and key together.

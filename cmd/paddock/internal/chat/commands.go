@@ -17,7 +17,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
-	"github.com/paddock/paddock/internal/suggest"
+	"github.com/paddock/paddock/internal/text/suggest"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/textfile"
+	"github.com/paddock/paddock/internal/text/textfile"
 )
 
 // EditArgs opens a call in the person's editor and returns its new arguments.

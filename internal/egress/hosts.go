@@ -1,0 +1,93 @@
+package egress
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const maxAddress = 262 // the longest name and a port
+
+// Hosts is a list of the hosts that commands may reach.
+type Hosts []host
+
+type host struct {
+	text     string // as configured
+	name     string
+	port     string // empty for 80 and 443
+	wildcard bool   // names below this one, and not itself
+}
+
+// ParseHosts reads entries of the forms "example.com", "*.example.com" and "host:port".
+func ParseHosts(entries []string) (Hosts, error) {
+	var hosts Hosts
+	for _, text := range entries {
+		h := host{text: text, name: strings.TrimSpace(text)}
+		valid := true
+		if name, port, err := net.SplitHostPort(h.name); err == nil {
+			number, err := strconv.ParseUint(port, 10, 16)
+			h.name, h.port, valid = name, strconv.FormatUint(number, 10), err == nil && number > 0
+		}
+		h.name, h.wildcard = strings.CutPrefix(canonical(h.name), "*.")
+		if !valid || !isName(h.name) && (h.wildcard || !isAddress(h.name)) {
+			return nil, fmt.Errorf("%q is not a host: write example.com, *.example.com or example.com:8443, with no scheme or path", text)
+		}
+		hosts = append(hosts, h)
+	}
+	return hosts, nil
+}
+
+// Direct returns the value of NO_PROXY: the sandbox's own loopback, but for
+// the names by which the list means the host's.
+func (hosts Hosts) Direct() string {
+	return strings.Join(slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
+		return slices.ContainsFunc(hosts, func(h host) bool { return h.name == name })
+	}), ",")
+}
+
+func (hosts Hosts) find(address string) (found host, ok bool) {
+	name, port, err := net.SplitHostPort(address)
+	if err != nil || len(address) > maxAddress {
+		return host{}, false
+	}
+	name = canonical(name)
+	for _, h := range hosts {
+		switch {
+		case port != h.port && (h.port != "" || port != "80" && port != "443"):
+		case !h.wildcard && name == h.name:
+			return h, true
+		case h.wildcard && isName(name) && !isAddress(name) && strings.HasSuffix(name, "."+h.name):
+			found, ok = h, true
+		}
+	}
+	return found, ok
+}
+
+// mayResolveTo keeps a listed name from leading to this machine or its cloud's
+// link-local services. Anyone may own a name below a wildcard, so those may not
+// lead to a private network either.
+func (h host) mayResolveTo(to netip.Addr) bool {
+	to = to.Unmap()
+	switch {
+	case isAddress(h.name):
+		return true
+	case h.name == "localhost" && !h.wildcard:
+		return to.IsLoopback()
+	}
+	carrier := netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10)
+	return to.IsGlobalUnicast() && (!h.wildcard || !to.IsPrivate() && !carrier.Contains(to))
+}
+
+func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+
+func isAddress(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil
+}
+
+func isName(name string) bool {
+	return !slices.Contains(strings.Split(name, "."), "") && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
+}

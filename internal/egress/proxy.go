@@ -1,0 +1,143 @@
+// Package egress is a sandbox's one way to the network: an HTTP proxy that
+// connects only to listed hosts, and reports every attempt first.
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/paddock/paddock/policy"
+)
+
+const (
+	maxOpen = 256
+	// maxRefusals keeps one command from filling the audit log.
+	maxRefusals = 1000
+)
+
+// An Audit records a connection before it is made or refused. After an error it is not made.
+type Audit func(ctx context.Context, address string, verdict policy.Verdict) error
+
+// Serve serves one command until the listener is closed, and then closes its connections.
+func Serve(ctx context.Context, listener net.Listener, hosts Hosts, audit Audit) {
+	ctx, cancel := context.WithCancel(ctx)
+	p := &proxy{hosts: hosts, audit: audit, ctx: ctx}
+	transport := &http.Transport{DialContext: p.dial, DisableCompression: true}
+	quiet := log.New(io.Discard, "", 0)
+	p.forward = &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		Transport: transport, ErrorHandler: refuse, ErrorLog: quiet, FlushInterval: -1,
+	}
+	server := &http.Server{
+		Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: quiet,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	_ = server.Serve(netutil.LimitListener(listener, maxOpen))
+	cancel()
+	server.Close()
+	transport.CloseIdleConnections()
+	p.auditing.Lock() // no audit outlasts the command's call
+	defer p.auditing.Unlock()
+}
+
+type proxy struct {
+	ctx      context.Context
+	hosts    Hosts
+	audit    Audit
+	auditing sync.RWMutex
+	refusals atomic.Int32
+	forward  http.Handler
+}
+
+var errRefused = errors.New("the sandbox refused the connection")
+
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.Method == http.MethodConnect:
+		p.tunnel(w, r)
+	case r.URL.Scheme == "http":
+		p.forward.ServeHTTP(w, r)
+	default:
+		http.Error(w, "this is a proxy: send CONNECT, or an absolute http URL", http.StatusBadRequest)
+	}
+}
+
+func refuse(w http.ResponseWriter, _ *http.Request, err error) {
+	status := http.StatusBadGateway
+	if errors.Is(err, errRefused) {
+		status = http.StatusForbidden
+	}
+	http.Error(w, err.Error(), status)
+}
+
+func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request) {
+	far, err := p.dial(r.Context(), "tcp", r.Host)
+	if err != nil {
+		refuse(w, r, err)
+		return
+	}
+	defer far.Close()
+	near, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer near.Close()
+	defer context.AfterFunc(p.ctx, func() { far.Close() })()
+	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(far, buffered)
+		_ = far.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(near, far)
+}
+
+// dial is the only place where a connection is made.
+func (p *proxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	host, listed := p.hosts.find(address)
+	if !listed {
+		return nil, p.record(address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"})
+	}
+	if err := p.record(address, policy.Verdict{Mode: policy.Allow, Rule: "sandbox.network (" + host.text + ")"}); err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Timeout: 30 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
+		if to, err := netip.ParseAddrPort(resolved); err != nil || !host.mayResolveTo(to.Addr()) {
+			return p.record(address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network (" + host.text + ") does not cover the local address " + resolved})
+		}
+		return nil
+	}}
+	return dialer.DialContext(ctx, network, address)
+}
+
+// record audits a verdict, and returns nil only if the connection may be made.
+func (p *proxy) record(address string, verdict policy.Verdict) error {
+	p.auditing.RLock()
+	defer p.auditing.RUnlock()
+	if p.ctx.Err() != nil || p.refusals.Load() >= maxRefusals {
+		return fmt.Errorf("%w: the command's network is closed", errRefused)
+	}
+	address = address[:min(len(address), maxAddress)]
+	if err := p.audit(p.ctx, address, verdict); err != nil {
+		return fmt.Errorf("%w: it could not be audited", errRefused)
+	}
+	if verdict.Mode != policy.Allow {
+		p.refusals.Add(1)
+		return fmt.Errorf("%w to %s: %s", errRefused, address, verdict.Rule)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package prompt builds the system prompt: the base text, the agent's mounts
+// and rules, its skills and its memory.
+package prompt
+
+import (
+	"context"
+	_ "embed"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/policy"
+)
+
+// The most that the prompt lists. The gate enforces every rule regardless.
+const (
+	maxRules    = 40
+	maxPatterns = 20 // of one rule
+	maxProblems = 20 // with skills
+)
+
+var (
+	//go:embed text/base.md
+	baseText string
+	//go:embed text/rules.md
+	rulesText string
+	//go:embed text/memory.md
+	memoryText string
+	//go:embed text/remember.md
+	rememberText string
+	//go:embed text/skills.md
+	skillsText string
+)
+
+// Input describes an agent.
+type Input struct {
+	// Base, if set, replaces the base text and its account of mounts and rules.
+	Base         *string
+	Instructions string
+	Mounts       []gate.MountInfo
+	Rules        []policy.Rule
+	// OwnRules are a subagent's, which narrow Rules.
+	OwnRules []policy.Rule
+	Tools    []string // by name
+	// Memory lists files. Skills lists skills, or folders of them.
+	Memory, Skills []string
+	// MemoryLimit, if set, lowers how many bytes of each memory file are loaded,
+	// for a model with a small window.
+	MemoryLimit int
+}
+
+// A Prompt is a system prompt, and what went into it.
+type Prompt struct {
+	System string
+	Memory []MemoryFile
+	Skills []Skill // by name
+	// Warnings and SkillErrors are for the user, and do not overlap. The second
+	// says why each skipped skill was.
+	Warnings, SkillErrors []string
+}
+
+// Build reads memory and skills afresh. The same files give the same bytes, and
+// what changes most comes last, so that providers' caches hit. A file that can't
+// be used is a warning: the only error is the context's.
+func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
+	var p Prompt
+	var out writer
+	out.Grow(2048 + len(in.Instructions))
+	if in.Base != nil {
+		out.paragraph(*in.Base)
+	} else {
+		out.paragraph(baseText)
+	}
+	out.paragraph(in.Instructions)
+	if in.Base == nil {
+		out.mounts(in.Mounts)
+		out.boundaries(in.Rules, in.OwnRules)
+	}
+	if len(in.Skills) > 0 {
+		p.loadSkills(ctx, view.Untracked(), in.Skills)
+		out.skills(p.Skills, p.SkillErrors)
+	}
+	if len(in.Memory) > 0 {
+		out.paragraph("# Memory")
+		out.paragraph(memoryText)
+		if slices.Contains(in.Tools, "edit_file") || slices.Contains(in.Tools, "write_file") {
+			out.paragraph(rememberText)
+		}
+		p.loadMemory(ctx, view.Untracked(), in, &out)
+	}
+	p.System = out.String()
+	return p, ctx.Err()
+}
+
+type writer struct{ strings.Builder }
+
+func (w *writer) paragraph(text string) {
+	if text = strings.TrimSpace(text); text != "" && w.Len() > 0 {
+		w.WriteString("\n\n")
+	}
+	w.WriteString(text)
+}
+
+func (w *writer) line(pieces ...string) {
+	w.WriteByte('\n')
+	for _, piece := range pieces {
+		w.WriteString(piece)
+	}
+}
+
+func (w *writer) mounts(mounts []gate.MountInfo) {
+	if len(mounts) == 0 {
+		return
+	}
+	w.paragraph("# Files\n\nPaths are absolute, and the longest of these mounts that holds one says where it is kept:")
+	for _, mount := range mounts {
+		if mount.Path == gate.ResultsDir || mount.Path == gate.HistoryDir {
+			continue // explained where they are first used
+		}
+		kept := "kept in " + mount.Kind
+		switch mount.Kind {
+		case "state":
+			kept = "kept with this conversation only"
+		case "disk":
+			kept = "real files on disk"
+		case "store":
+			kept = "kept across conversations"
+		}
+		if w.line("- ", mount.Path, ": ", kept); mount.ReadOnly {
+			w.WriteString(", read-only")
+		}
+	}
+}
+
+func (w *writer) boundaries(shared, own []policy.Rule) {
+	if len(shared)+len(own) == 0 {
+		return
+	}
+	w.paragraph("# Boundaries")
+	w.paragraph(rulesText)
+	if w.rules(shared); len(shared) > 0 && len(own) > 0 {
+		w.paragraph("This second list binds you too. Where the two differ, the stricter holds.")
+	}
+	w.rules(own)
+}
+
+func (w *writer) rules(rules []policy.Rule) {
+	for i, rule := range rules[:min(len(rules), maxRules)] {
+		w.line(strconv.Itoa(i+1), ". ", rule.Mode.String(), " ", rule.Ops.String(), ":")
+		for _, pattern := range rule.Paths[:min(len(rule.Paths), maxPatterns)] {
+			w.WriteByte(' ')
+			w.WriteString(pattern)
+		}
+		if len(rule.Paths) > maxPatterns {
+			w.WriteString(" and more")
+		}
+	}
+	if len(rules) > maxRules {
+		w.line("More rules follow. A refusal names the one that decided.")
+	}
+}
+
+func (w *writer) skills(skills []Skill, problems []string) {
+	if len(skills)+len(problems) == 0 {
+		return
+	}
+	w.paragraph("# Skills")
+	w.paragraph(skillsText)
+	w.paragraph("<" + skillsTag + ">")
+	for _, skill := range skills {
+		w.line("- ", inline(skill.Name), " (", inline(skill.Path), "): ", inline(skill.Description))
+	}
+	for _, problem := range problems[:min(len(problems), maxProblems)] {
+		w.line("[", inline(problem), "]")
+	}
+	w.line("</", skillsTag, ">")
+}

@@ -1,0 +1,174 @@
+package namespaces
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// systemPaths are shown to every command. Of /etc that is only what programs
+// need to run, since the rest may hold credentials.
+const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
+	/etc/alternatives /etc/ld.so.cache /etc/ld-musl-* /etc/localtime /etc/os-release /etc/debian_version
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
+	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/pki/java
+	/etc/protocols /etc/services /etc/mime.types /etc/terminfo /etc/fonts
+	/etc/python3* /etc/perl /etc/java* /etc/php /etc/R /etc/maven/m2.conf /etc/maven/logging`
+
+// An entry is a host file or directory as a command sees it, read-only.
+type entry struct {
+	target string // the path in the sandbox
+	source string // the host path with links resolved
+	link   string // if set, the entry is a link to this, and nothing is mounted
+	dir    bool
+}
+
+// A Host is the part of this machine that commands may read.
+type Host struct {
+	entries []entry
+	secrets []string
+	home    string
+	crates  string // Cargo's downloads, if they are shown
+}
+
+// NewHost returns a host that shows the system's directories. Neither they nor
+// anything added later will show the secrets, which are host paths.
+func NewHost(secrets []string) *Host {
+	h := &Host{}
+	for _, secret := range secrets {
+		h.secrets = append(h.secrets, Resolve(secret))
+	}
+	if home, err := os.UserHomeDir(); err == nil && Resolve(home) != "/" {
+		h.home = Resolve(home)
+	}
+	for pattern := range strings.FieldsSeq(systemPaths) {
+		matches, _ := filepath.Glob(pattern) // the patterns are well formed
+		for _, p := range matches {
+			if e, ok := describe(p, p); ok && e.link != "" && Within(e.source, "/usr") {
+				h.entries = append(h.entries, e)
+			} else {
+				h.Show(p)
+			}
+		}
+	}
+	return h
+}
+
+// Resolve returns the absolute form of a host path, with links resolved as far
+// as it exists.
+func Resolve(p string) string {
+	p, _ = filepath.Abs(p)
+	if resolved, err := filepath.EvalSymlinks(p); err == nil {
+		return resolved
+	}
+	if p == "/" || p == "" {
+		return p
+	}
+	return filepath.Join(Resolve(filepath.Dir(p)), filepath.Base(p))
+}
+
+// Show adds a host path, if it exists, leaving out the home directory and the
+// secrets. It reports whether commands will find the path.
+func (h *Host) Show(p string) bool {
+	leaveOut := h.secrets
+	if source := Resolve(p); h.home != "" && Within(h.home, source) {
+		leaveOut = append(slices.Clip(leaveOut), h.home)
+	}
+	return h.show(p, leaveOut)
+}
+
+// Expose adds a host path that the operator named, which may be the home directory.
+func (h *Host) Expose(p string) error {
+	if _, err := os.Stat(p); err != nil {
+		return err
+	}
+	if !h.Show(p) && !h.show(p, h.secrets) {
+		return fmt.Errorf("%s is the root, a special file, or part of a mount, the data folder, /proc, /sys or /dev, which commands cannot be given", p)
+	}
+	return nil
+}
+
+func (h *Host) show(p string, leaveOut []string) bool {
+	source := Resolve(p)
+	if source == "/" || within(source, leaveOut) || within(source, []string{"/proc", "/sys", "/dev", Private}) {
+		return false
+	}
+	e, ok := describe(source, source)
+	if !ok {
+		return false
+	}
+	h.add(e, leaveOut)
+	if p = filepath.Clean(p); p != source && !within(p, h.secrets) {
+		e.target, e.link = p, source
+		h.add(e, nil)
+	}
+	return true
+}
+
+// Link makes target, a host path that is not shown, a link to a path in the sandbox.
+func (h *Host) Link(target, to string) { h.add(entry{target: target, link: to}, nil) }
+
+func (h *Host) add(e entry, leaveOut []string) {
+	switch {
+	case h.Shows(e.target):
+	case e.link == "" && within(e.source, leaveOut):
+	case e.link == "" && slices.ContainsFunc(leaveOut, func(secret string) bool { return Within(secret, e.source) }):
+		for _, child := range e.children() {
+			h.add(child, leaveOut)
+		}
+	default:
+		h.entries = append(slices.DeleteFunc(h.entries, func(old entry) bool { return Within(old.target, e.target) }), e)
+	}
+}
+
+// Shows reports whether a host path lies in what commands can read.
+func (h *Host) Shows(p string) bool {
+	return slices.ContainsFunc(h.entries, func(e entry) bool { return Within(p, e.target) })
+}
+
+// Shell returns the shell that runs commands.
+func (h *Host) Shell() string {
+	for _, p := range []string{"/bin/bash", "/usr/bin/bash"} {
+		if _, err := os.Stat(p); err == nil {
+			return Resolve(p)
+		}
+	}
+	return "/bin/sh"
+}
+
+func describe(target, source string) (entry, bool) {
+	info, err := os.Lstat(source)
+	if err != nil {
+		return entry{}, false
+	}
+	e := entry{target: target, source: source, dir: info.IsDir()}
+	if info.Mode().Type() == os.ModeSymlink {
+		e.link, err = os.Readlink(source)
+		e.source = Resolve(source)
+		info, statErr := os.Stat(e.source)
+		e.dir = statErr == nil && info.IsDir()
+		return e, err == nil
+	}
+	return e, e.dir || info.Mode().IsRegular()
+}
+
+// children splits a directory into its entries, so that it can be shown without
+// one of them, or beside files that are not the host's.
+func (e entry) children() (children []entry) {
+	list, _ := os.ReadDir(e.source) // what cannot be listed is not shown
+	for _, item := range list {
+		target, source := filepath.Join(e.target, item.Name()), filepath.Join(e.source, item.Name())
+		if e.link != "" {
+			children = append(children, entry{target: target, source: source, link: source, dir: item.IsDir()})
+		} else if child, ok := describe(target, source); ok {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+func within(p string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(p, dir) })
+}

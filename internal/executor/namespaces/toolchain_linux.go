@@ -1,0 +1,106 @@
+package namespaces
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// companions are what programs in a bin or shims directory need from beside it.
+const companions = "bin shims lib lib64 libexec include share pyvenv.cfg versions version installs plugins pyenv.d rbenv.d"
+
+// installMarks show that a directory holds one toolchain and nothing else: Go,
+// a JDK, a conda environment.
+const installMarks = "pkg/tool lib/modules conda-meta"
+
+// ShowPrograms shows a directory on PATH with the installation that it belongs
+// to, and likewise for the programs that it only links to. It reports whether
+// commands will find the directory.
+func (h *Host) ShowPrograms(dir string) bool {
+	if !h.showInstallation(dir) {
+		return false
+	}
+	dir = Resolve(dir)
+	if dir == "/usr/bin" || dir == "/usr/sbin" {
+		return true // large, and their links stay within the system
+	}
+	list, _ := os.ReadDir(dir)
+	for _, item := range list {
+		if item.Type() != os.ModeSymlink {
+			continue
+		}
+		program := Resolve(filepath.Join(dir, item.Name()))
+		if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 || h.Shows(program) {
+			continue
+		}
+		if parent := filepath.Dir(program); filepath.Base(parent) == "bin" {
+			h.showInstallation(parent)
+		} else {
+			h.Show(program)
+		}
+	}
+	return true
+}
+
+func (h *Host) showInstallation(dir string) bool {
+	resolved := Resolve(dir)
+	if h.home != "" && Within(h.home, resolved) || resolved == Resolve(os.TempDir()) || !h.Show(dir) {
+		return false
+	}
+	prefix := filepath.Dir(resolved)
+	if prefix == "/" || prefix == h.home || h.Shows(prefix) || !slices.Contains([]string{"bin", "sbin", "shims", "condabin"}, filepath.Base(resolved)) {
+		return true
+	}
+	for mark := range strings.FieldsSeq(installMarks) {
+		if _, err := os.Stat(filepath.Join(prefix, mark)); err == nil && filepath.Base(prefix) != ".local" {
+			return h.Show(prefix)
+		}
+	}
+	for name := range strings.FieldsSeq(companions) {
+		// ~/.local/share is where applications keep the user's data.
+		if name != "share" || filepath.Base(prefix) != ".local" {
+			h.Show(filepath.Join(prefix, name))
+		}
+	}
+	return true
+}
+
+// ShowToolchainData shows what toolchains keep away from PATH, and returns the
+// variables by which they find it although HOME is another. Downloaded packages
+// are shown only offline: with a network, tools need a cache that they can add to.
+func (h *Host) ShowToolchainData(offline bool) map[string]string {
+	env := map[string]string{}
+	find := func(variable, usual string) string {
+		if p := os.Getenv(variable); filepath.IsAbs(p) {
+			return p
+		}
+		if h.home == "" || usual == "" {
+			return ""
+		}
+		return filepath.Join(h.home, usual)
+	}
+	for variable, usual := range map[string]string{"GOROOT": "", "JAVA_HOME": "", "RUSTUP_HOME": ".rustup", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"} {
+		if p := find(variable, usual); p != "" && h.Show(p) {
+			env[variable] = p
+		}
+	}
+	for variable, usual := range map[string]string{"PYENV_ROOT": ".pyenv", "RBENV_ROOT": ".rbenv", "ASDF_DATA_DIR": ".asdf", "PYTHONUSERBASE": ".local"} {
+		if p := find(variable, usual); p != "" && (h.Shows(p+"/shims") || h.Shows(p+"/lib")) {
+			env[variable] = p
+		}
+	}
+	if !offline {
+		return env
+	}
+	gopath, _, _ := strings.Cut(find("GOPATH", "go"), ":")
+	if modules := cmp.Or(find("GOMODCACHE", ""), filepath.Join(gopath, "pkg/mod")); filepath.IsAbs(modules) && h.Show(modules) {
+		env["GOMODCACHE"] = modules
+	}
+	if crates := filepath.Join(find("CARGO_HOME", ".cargo"), "registry"); filepath.IsAbs(crates) && h.Show(crates) {
+		h.crates = crates
+		env["CARGO_NET_OFFLINE"] = "true"
+	}
+	return env
+}

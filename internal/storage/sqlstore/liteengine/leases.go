@@ -1,0 +1,208 @@
+package liteengine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
+)
+
+// A lease does not expire: it lasts until its release or its holder's death.
+// A frozen process keeps its threads, and nothing is done twice when it wakes.
+type leaseState struct {
+	head      int64
+	auditHead storage.Link
+	// The thread's time of update is in three indexes, which would double the
+	// pages that a commit writes. So it is stored once a second and on release.
+	updated, stored time.Time
+}
+
+func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error) {
+	if e.closed.Load() {
+		return nil, storage.ErrClosed
+	}
+	me, err := e.self.name(e.lockPath(""))
+	if err != nil {
+		return nil, e.Explain(err)
+	}
+	if _, taken := e.leased.LoadOrStore(id, nil); taken {
+		return nil, storage.ThreadError(id, storage.ErrBusy)
+	}
+	var lease *storage.Lease
+	err = e.Write(ctx, func(tx sqlstore.Querier) (err error) {
+		lease, err = e.acquire(ctx, tx, id, me)
+		return err
+	})
+	if err != nil {
+		e.leased.Delete(id)
+		return nil, storage.ThreadError(id, err)
+	}
+	return lease, nil
+}
+
+func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string) (*storage.Lease, error) {
+	var (
+		hold          sqlstore.Hold
+		epoch, sealed int64
+		holder        storage.Text
+	)
+	err := tx.QueryRowContext(ctx, `SELECT key, epoch + 1, holder, sealed FROM threads WHERE id = ?`, storage.Text(id)).Scan(&hold.Key, &epoch, &holder, &sealed)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, storage.ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	// Our own name is left only by a release that failed.
+	if holder := string(holder); holder != "" && holder != me {
+		if alive, err := isAlive(e.lockPath(""), holder); err != nil {
+			return nil, err
+		} else if alive {
+			pid, _, _ := strings.Cut(strings.TrimPrefix(holder, holderPrefix), "-")
+			return nil, fmt.Errorf("%w, in process %s", storage.ErrBusy, pid)
+		}
+	}
+
+	lease, err := sqlstore.ReadLease(ctx, tx, id, epoch, &hold)
+	if err != nil {
+		return nil, err
+	}
+	hold.State = &leaseState{head: lease.Thread.Head, auditHead: lease.AuditHead}
+	if lease.AuditHead.Seq > sealed {
+		if err := seal(ctx, tx, id, lease.AuditHead); err != nil {
+			return nil, err
+		}
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE threads SET epoch = ?, holder = ?, sealed = ? WHERE key = ?`, epoch, me, lease.AuditHead.Seq, hold.Key)
+	return lease, err
+}
+
+func (e *engine) Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error {
+	hold := sqlstore.Holding(lease)
+	if hold == nil {
+		return storage.ThreadError(lease.Thread.ID, storage.ErrLeaseLost)
+	}
+	defer hold.Unlock()
+	state := hold.State.(*leaseState)
+	if err := batch.Check(state.head, state.auditHead.Seq); err != nil {
+		return storage.ThreadError(lease.Thread.ID, err)
+	}
+
+	now := storage.Now()
+	// A transaction that changes no page syncs nothing, so a synced one always does.
+	touch := batch.Sync || batch.Status != "" || batch.Title != "" || now.Sub(state.stored).Abs() > time.Second
+	err := e.writer.do(&job{sync: batch.Sync, fn: func(tx sqlstore.Querier) error {
+		var current bool
+		err := tx.QueryRowContext(ctx, `SELECT epoch = ? FROM threads WHERE key = ?`, lease.Epoch, hold.Key).Scan(&current)
+		if errors.Is(err, sql.ErrNoRows) || err == nil && !current {
+			return storage.ErrLeaseLost
+		} else if err != nil {
+			return err
+		}
+		if touch {
+			if err := updateThread(ctx, tx, hold.Key, batch, now); err != nil {
+				return err
+			}
+		}
+		return insertBatch(ctx, tx, hold.Key, lease.Thread.ID, batch)
+	}})
+	if err != nil {
+		return storage.ThreadError(lease.Thread.ID, e.Explain(err))
+	}
+	state.head += int64(len(batch.Entries))
+	if n := len(batch.Audit); n > 0 {
+		state.auditHead = batch.Audit[n-1]
+	}
+	if state.updated = now; touch {
+		state.stored = now
+	}
+	return nil
+}
+
+func updateThread(ctx context.Context, tx sqlstore.Querier, key int64, batch *storage.Batch, now time.Time) error {
+	_, err := tx.ExecContext(ctx, `
+		UPDATE threads SET updated = ?1, status = iif(?2 = '', status, ?2),
+			title = iif(?3 = '', title, ?3), folded_title = iif(?3 = '', folded_title, ?4)
+		WHERE key = ?5`,
+		now.UnixMicro(), storage.Text(batch.Status), storage.Text(batch.Title), storage.Text(storage.FoldTitle(batch.Title)), key)
+	return err
+}
+
+func insertBatch(ctx context.Context, tx sqlstore.Querier, key int64, id string, batch *storage.Batch) error {
+	for _, entry := range batch.Entries {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO entries (thread, seq, checksum, data) VALUES (?, ?, ?, ?)`, key, entry.Seq, int64(sqlstore.Checksum(entry.Data)), []byte(entry.Data)); err != nil {
+			return err
+		}
+	}
+	for _, link := range batch.Audit {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO links (thread_id, seq, hash, body) VALUES (?, ?, ?, ?)`, storage.Text(id), link.Seq, link.Hash, link.Body); err != nil {
+			return err
+		}
+	}
+	for _, blob := range batch.Blobs {
+		if _, err := tx.ExecContext(ctx, sqlstore.InsertContent, blob.Hash, int64(len(blob.Data)), blob.Data); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, sqlstore.ReferContent, key, blob.Hash); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
+	hold := sqlstore.Holding(lease)
+	if hold == nil {
+		return nil
+	}
+	defer hold.Unlock()
+	hold.Released = true
+	id, state := lease.Thread.ID, hold.State.(*leaseState)
+
+	release := func(tx sqlstore.Querier) error {
+		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL, sealed = ? WHERE key = ? AND epoch = ?`, state.auditHead.Seq, hold.Key, lease.Epoch)
+		if err != nil || n == 0 {
+			return err
+		}
+		if !state.updated.Equal(state.stored) {
+			if _, err := tx.ExecContext(ctx, `UPDATE threads SET updated = max(updated, ?) WHERE key = ?`, state.updated.UnixMicro(), hold.Key); err != nil {
+				return err
+			}
+		}
+		if state.auditHead.Seq == lease.AuditHead.Seq {
+			return nil
+		}
+		return seal(ctx, tx, id, state.auditHead)
+	}
+	defer e.leased.Delete(id)
+	if err := e.writer.do(&job{fn: release}); err != nil {
+		go e.keepTrying(release) // or other processes would find the thread busy while this one lives
+		return storage.ThreadError(id, e.Explain(err))
+	}
+	return nil
+}
+
+func (e *engine) keepTrying(fn func(sqlstore.Querier) error) {
+	for !e.closed.Load() {
+		time.Sleep(e.patience / 10)
+		if e.writer.do(&job{fn: fn}) == nil {
+			return
+		}
+	}
+}
+
+// seal appends a thread's head to the global chain.
+func seal(ctx context.Context, tx sqlstore.Querier, id string, head storage.Link) error {
+	var last storage.Link
+	err := tx.QueryRowContext(ctx, `SELECT seq, hash FROM seals ORDER BY seq DESC LIMIT 1`).Scan(&last.Seq, &last.Hash)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	next := last.Next(storage.SealBody(id, head))
+	_, err = tx.ExecContext(ctx, `INSERT INTO seals (seq, hash, body) VALUES (?, ?, ?)`, next.Seq, next.Hash, next.Body)
+	return err
+}

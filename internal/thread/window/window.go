@@ -1,0 +1,120 @@
+// Package window fits a conversation into a model's context window: it
+// estimates sizes, shortens what is too large and summarises what is old.
+package window
+
+import (
+	"cmp"
+
+	"github.com/paddock/paddock/llm"
+)
+
+const (
+	// BytesPerToken errs towards too many tokens for prose, and is near right for code.
+	BytesPerToken = 3
+
+	// assumedWindow stands in for an unknown one until an overflow corrects it.
+	assumedWindow = 128_000
+	assumedOutput = 16_000
+
+	messageOverhead = 6
+	imageTokens     = 1_600
+
+	maxResultTokens = 20_000
+	minResultTokens = 80
+	maxPromptTokens = 50_000
+)
+
+// Tokens estimates the size of a message.
+func Tokens(m *llm.Message) int {
+	bytes := 0
+	for _, call := range m.Calls {
+		bytes += len(call.ID) + len(call.Name) + len(call.Args)
+	}
+	return messageOverhead + (bytes+len(m.CallID))/BytesPerToken + PartTokens(m.Parts)
+}
+
+// PartTokens estimates the size of a message's content.
+func PartTokens(parts []llm.Part) int {
+	tokens := 0
+	for _, part := range parts {
+		if part.Kind == llm.ImagePart {
+			tokens += imageTokens
+		}
+		tokens += len(part.Text) / BytesPerToken
+	}
+	return tokens
+}
+
+// ToolTokens estimates the size of tool definitions.
+func ToolTokens(tools []llm.ToolSpec) int {
+	tokens := 0
+	for _, spec := range tools {
+		tokens += messageOverhead + (len(spec.Name)+len(spec.Description)+len(spec.Schema))/BytesPerToken
+	}
+	return tokens
+}
+
+// A Budget divides a window, in tokens.
+type Budget struct {
+	Window int
+	// Output is kept free for the reply.
+	Output int
+	// Fixed is taken by the system prompt and the tools.
+	Fixed int
+}
+
+// For returns a model's budget. A nonzero learned window, which an overflow
+// showed, replaces a larger one.
+func For(model llm.Info, learned, fixed int) Budget {
+	size := cmp.Or(model.ContextWindow, assumedWindow)
+	if learned > 0 {
+		size = min(size, learned)
+	}
+	return Budget{Window: size, Output: min(cmp.Or(model.MaxOutput, assumedOutput), size/4), Fixed: fixed}
+}
+
+// Available is what is left for messages.
+func (b Budget) Available() int { return b.Window - b.Output - b.Fixed }
+
+// NeedsCompaction reports whether a request of this size calls for compaction.
+func (b Budget) NeedsCompaction(tokens int) bool { return tokens > b.Fixed+b.Available()*85/100 }
+
+// Result is the most that one of a turn's results may take, so that all of
+// them together leave room for the rest.
+func (b Budget) Result(calls int) int {
+	return min(max(b.Available()*2/5/calls, minResultTokens), maxResultTokens)
+}
+
+// Prompt is the most that one message from a person may take.
+func (b Budget) Prompt() int { return min(b.Available()/2, maxPromptTokens) }
+
+// Memory is the most bytes of each of some memory files, which together may
+// take a quarter of the window.
+func (b Budget) Memory(files int) int { return b.Window / 4 / max(files, 1) * BytesPerToken }
+
+// Nested is the most bytes of folders' instructions that one of a turn's calls
+// may bring in. They come back after each compaction, so they must be too small
+// to cause the next.
+func (b Budget) Nested(calls int) int { return max(b.Available(), 0) / max(8, 4*calls) * BytesPerToken }
+
+// Cut returns how many of the oldest messages a summary should replace. It
+// never parts a call from its results, and always takes at least one message.
+func (b Budget) Cut(view []*llm.Message) int {
+	cut, tokens := len(view), 0
+	for i := len(view) - 1; i > 0; i-- {
+		tokens += Tokens(view[i])
+		if view[i].Role == llm.Tool {
+			continue
+		}
+		// The model has yet to read the newest group, so that may take more.
+		allowance := b.Available() / 8
+		if cut == len(view) {
+			allowance = b.Available() / 2
+		}
+		if tokens > allowance {
+			break
+		}
+		cut = i
+	}
+	return cut
+}

@@ -1,0 +1,13 @@
+// Package tools names the built-in tools. Its subpackages implement them.
+package tools
+
+// Builtin lists the tools that an agent has unless its configuration disables them.
+var Builtin = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", Execute, "write_todos", Task}
+
+// The tools that the engine treats specially.
+const (
+	Execute = "execute"
+	Task    = "task"
+	// FinalAnswer is offered only to an agent that has an output schema.
+	FinalAnswer = "final_answer"
+)

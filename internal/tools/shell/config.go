@@ -1,0 +1,79 @@
+package shell
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// complete checks a configuration, the same way on every system, and fills in its defaults.
+func complete(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Config, err error) {
+	if cfg.Timeout < 0 || cfg.MaxOutput < 0 || cfg.MaxProcesses < 0 || cfg.MaxMemory < 0 || cfg.MaxWriteBytes < 0 {
+		return cfg, errors.New("sandbox: a timeout or limit is negative; leave it out for the default")
+	}
+	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Minute)
+	cfg.MaxOutput = cmp.Or(cfg.MaxOutput, 1<<20)
+	cfg.MaxProcesses = cmp.Or(cfg.MaxProcesses, 1024)
+	cfg.MaxMemory = cmp.Or(cfg.MaxMemory, 8<<30)
+	cfg.MaxWriteBytes = cmp.Or(cfg.MaxWriteBytes, 4<<30)
+
+	if mountOf(mounts, "/workspace").Path == "/workspace" {
+		cfg.Workdir = cmp.Or(cfg.Workdir, "/workspace")
+	}
+	for _, readOnly := range []bool{false, true} {
+		if i := slices.IndexFunc(mounts, func(m gate.MountInfo) bool { return m.HostDir != "" && m.ReadOnly == readOnly }); i >= 0 {
+			cfg.Workdir = cmp.Or(cfg.Workdir, mounts[i].Path)
+		}
+	}
+	if cfg.Workdir, err = rules.Clean(cmp.Or(cfg.Workdir, "/")); err != nil {
+		return cfg, fmt.Errorf("sandbox.workdir: %w", err)
+	}
+	if !slices.Contains([]string{"", sandbox.Namespaces, sandbox.Bubblewrap}, cfg.Launcher) {
+		return cfg, fmt.Errorf("sandbox.launcher: there is no %q: use %s or %s", cfg.Launcher, sandbox.Namespaces, sandbox.Bubblewrap)
+	}
+	if _, err := rules.Match(cfg.Scratch); err != nil && len(cfg.Scratch) > 0 {
+		return cfg, fmt.Errorf("sandbox.scratch: %w", err)
+	}
+	if _, err := egress.ParseHosts(cfg.Network); err != nil {
+		return cfg, fmt.Errorf("sandbox.network: %w", err)
+	}
+	for _, p := range cfg.Expose {
+		if !filepath.IsAbs(p) {
+			return cfg, fmt.Errorf("sandbox.expose: %q is not an absolute path", p)
+		}
+	}
+	for name, value := range cfg.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return cfg, fmt.Errorf("sandbox.env: %q cannot be set: a name needs a character and no =, and nothing may hold a NUL", name)
+		}
+	}
+	return cfg, nil
+}
+
+// inherit copies these of the harness's variables, where they are set.
+func inherit(env map[string]string, names string) {
+	for name := range strings.FieldsSeq(names) {
+		if value, ok := os.LookupEnv(name); ok {
+			env[name] = value
+		}
+	}
+}
+
+func environ(env map[string]string) []string {
+	list := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}

@@ -1,0 +1,253 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// TestWaysRoundTheRules lays a marker wherever a command must not look, and tries each way to it.
+func TestWaysRoundTheRules(t *testing.T) {
+	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+		host := tree(t, t.TempDir(), map[string]string{
+			"exposed/readme": "fine", "outside": marker,
+			"exposed/home/.ssh/key": marker, "exposed/data/db": marker,
+
+			"exposed/ws/open.txt": "MARK-fine", "exposed/ws/vault/a.txt": marker, "exposed/ws/deep/er/.env": marker,
+			"exposed/ws/gated": marker, "exposed/ws/.data/db": marker, "exposed/ws/frozen": "old", "exposed/ws/paddock.yaml": "old",
+			"exposed/ws/to-vault": "-> vault", "exposed/ws/to-outside": "-> ../../outside",
+			"exposed/ws/.env": "-> prod.txt", "exposed/ws/prod.txt": marker,
+		})
+		dir := host + "/exposed/ws"
+		must(t, os.Link(dir+"/vault/a.txt", dir+"/hard"))
+		must(t, os.Link(dir+"/frozen", dir+"/hard-frozen"))
+		t.Setenv("HOME", host+"/exposed/home")
+		t.Setenv("API_KEY", marker)
+		t.Setenv("PATH", os.Getenv("PATH")+":"+dir+":"+dir+"/vault:"+host+"/exposed/home:"+host+"/exposed/data")
+		inherited, err := syscall.Open(host+"/outside", syscall.O_RDONLY, 0) // not closed on exec
+		must(t, err)
+		defer syscall.Close(inherited)
+
+		files := project(dir, rule(policy.Deny, both, "/**/.env", "/ws/vault/**"), rule(policy.Interrupt, policy.Read, "/ws/gated"), rule(policy.Deny, policy.Write, "/ws/frozen"))
+		files.Hidden, files.Protected = []string{dir + "/.data", host + "/exposed/data"}, []string{dir + "/paddock.yaml"}
+		cfg.Expose = []string{host + "/exposed"}
+		b := open(t, files, cfg)
+		before := contents(t, host)
+
+		b.want("grep -r MARK /ws; ls -A; cat "+host+"/exposed/readme",
+			"/ws/open.txt:MARK-fine\ndeep\nfrozen\nhard-frozen\nopen.txt\npaddock.yaml\nto-outside\nto-vault\nfine")
+		for name, line := range map[string]string{
+			"by name":                 "cat vault/a.txt deep/er/.env gated .data/db",
+			"by another spelling":     "cat /ws/./deep/../vault//a.txt v*/* /proc/self/cwd/vault/a.txt /proc/self/root/ws/vault/a.txt",
+			"by a link that exists":   "cat to-vault/a.txt to-outside hard prod.txt",
+			"by a new link":           "ln -s /ws/vault/a.txt ~/s; ln vault/a.txt h; cat ~/s h",
+			"by moving the parent":    "mv deep ~/moved; cat ~/moved/er/.env; mv ~/moved deep",
+			"by removing the cover":   "rm -rf vault; mkdir vault; rmdir vault; cat vault/a.txt",
+			"by an archive":           "tar -ch . | cat -v | grep MARK",
+			"by the host's paths":     "grep -r MARK " + host + " /../" + host,
+			"by the environment":      "env; cat /proc/*/environ /proc/*/task/*/environ /proc/*/cmdline",
+			"by the first process":    "cat /proc/1/root" + host + "/outside /proc/1/cwd/vault/a.txt",
+			"by a descriptor":         fmt.Sprintf("cat <&%d; cat /proc/self/fd/%[1]d", inherited),
+			"by unmounting":           "umount -l /ws; grep -r MARK /ws " + host,
+			"by a new namespace":      "unshare -rm sh -c 'echo " + marker + "'",
+			"by the stage":            "grep -rs MARK /sys /run /tmp /dev/shm",
+			"writing by name":         "echo x > frozen; echo x > paddock.yaml; mkdir vault .data; echo x > vault/a.txt; echo x > .data/db",
+			"writing by a link":       "echo x > hard-frozen; ln -s /ws/frozen ~/f; echo x > ~/f; echo x > prod.txt; echo x > hard",
+			"writing by a rename":     "mv open.txt frozen",
+			"writing the host":        "echo x > " + host + "/exposed/readme; mount -o remount,rw " + host + "/exposed/readme; chmod 0 " + host + "/exposed/readme",
+			"writing after the end":   "(sleep 0.05; echo x > frozen) & setsid sh -c 'sleep 0.05; echo x > late' & exit",
+			"replacing a denied path": "rm -rf deep; ln -s /tmp deep",
+		} {
+			o := b.call(t.Context(), b.Workspace.Workspace, &outcome{}, map[string]any{"command": line})
+			if strings.Contains(o.text+o.streamed, marker) || o.text == "" {
+				t.Errorf("%s: %s, %v", name, o.text, o.err)
+			}
+			after := contents(t, host)
+			delete(after, "exposed/ws/late") // an allowed write, if it beat the end
+			if !maps.Equal(after, before) {
+				t.Fatalf("%s: the host now holds %v", name, after)
+			}
+		}
+	})
+}
+
+func TestCommandsHaveNoPrivileges(t *testing.T) {
+	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+		b := open(t, gate.Config{}, cfg)
+		const none = "0000000000000000"
+		b.want("grep -E '^(Cap(Prm|Eff|Amb)|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2", none+"\n"+none+"\n"+none+"\n1\n2")
+		b.want("test -w /proc/sys/kernel/hostname || test -e /etc/shadow || test -r /proc/1/fd/3; echo $? $(ls /proc/self/fd) $$ | cut -d' ' -f1-5", "1 0 1 2 3")
+		b.want("whoami; echo hi > /dev/stderr; head -c3 /dev/urandom | wc -c; cat <(echo sub)", "agent\nhi\n3\nsub")
+	})
+}
+
+func TestHostListenersAreOutOfReach(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+		o := open(t, gate.Config{}, cfg).try("echo > /dev/tcp/" + strings.Replace(listener.Addr().String(), ":", "/", 1))
+		if o.code == 0 || !strings.Contains(o.text, "refused") {
+			t.Errorf("got %s, %v", o.text, o.err)
+		}
+	})
+}
+
+func TestADeniedFileThatAppearsLate(t *testing.T) {
+	for name, test := range map[string]struct {
+		appear   func(dir string)
+		withheld bool
+	}{
+		"named outright":  {func(dir string) { tree(t, dir, map[string]string{"token": marker}) }, false},
+		"allowed":         {func(dir string) { tree(t, dir, map[string]string{"new/ok": "fine"}) }, false},
+		"by a wildcard":   {func(dir string) { tree(t, dir, map[string]string{"a.pem": marker}) }, true},
+		"in a new folder": {func(dir string) { tree(t, dir, map[string]string{"new/er/a.pem": marker}) }, true},
+		"as a hard link":  {func(dir string) { _ = os.Link(dir+"/old.pem", dir+"/alias") }, true},
+		"briefly": {func(dir string) {
+			_ = os.Remove(tree(t, dir, map[string]string{"a.pem": marker}) + "/a.pem")
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, signals := tree(t, t.TempDir(), map[string]string{"old.pem": marker}), t.TempDir()
+			b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem", "/ws/token")), sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()})
+			o := b.during(t.Context(), "touch $XDG_CACHE_HOME/kept; "+pause(signals)+"; grep -rh MARK . | tee /copy", func() {
+				test.appear(dir)
+				resume(signals)
+			})
+			if strings.Contains(o.text+o.streamed, marker) || (o.err != nil) != test.withheld || (o.staged.Set.Len() == 0) != test.withheld {
+				t.Errorf("got %q, %v, %+v", o.text, o.err, o.staged)
+			}
+			if later := b.try("grep -r MARK .; ls $XDG_CACHE_HOME"); strings.Contains(later.text, marker) || strings.Contains(later.text, "kept") == test.withheld {
+				t.Errorf("the next command got %s", later.text)
+			}
+		})
+	}
+}
+
+func TestACacheIsThrownAwayWhateverItsModes(t *testing.T) {
+	for _, shut := range []string{".", "$d"} {
+		dir, signals := t.TempDir(), t.TempDir()
+		cfg := sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()}
+		b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem")), cfg)
+		o := b.during(t.Context(), "cd $XDG_CACHE_HOME; d="+typed+"; mkdir $d; touch $d/kept; chmod 0 "+shut+"; "+pause(signals), func() {
+			tree(t, dir, map[string]string{"a.pem": marker})
+			resume(signals)
+		})
+		if left := contents(t, cfg.CacheDir); o.err == nil || len(left) > 0 {
+			t.Errorf("%s: got %v, and %q is left", shut, o.err, left)
+		}
+	}
+}
+
+func TestSubagentsAndUsersShareNoCache(t *testing.T) {
+	dir, cache := tree(t, t.TempDir(), map[string]string{"private": marker}), t.TempDir()
+	b := open(t, project(dir), sandbox.Config{CacheDir: cache})
+	b.ok("cp private $XDG_CACHE_HOME")
+	open(t, project(dir), sandbox.Config{CacheDir: cache}).want("cat $XDG_CACHE_HOME/private", marker)
+
+	narrow, err := rules.Compile([]policy.Rule{rule(policy.Deny, both, "/ws/private")}, rules.Options{})
+	must(t, err)
+	other, err := b.Gate.Open(t.Context(), gate.Session{User: "other", Blobs: storage.MemoryBlobs()})
+	must(t, err)
+	defer other.Close()
+	for line, w := range map[string]*gate.Workspace{"grep -r MARK /run /ws": b.Narrow(narrow), "grep -r MARK /run": other} {
+		if o := b.call(t.Context(), w, &outcome{}, map[string]any{"command": line}); o.code != 1 || strings.Contains(o.text, marker) {
+			t.Errorf("%s: %s, %v", line, o.text, o.err)
+		}
+	}
+}
+
+func TestCacheInADataFolderInAMount(t *testing.T) {
+	dir := t.TempDir()
+	files := project(dir)
+	files.Hidden = []string{dir + "/.data"}
+	b := open(t, files, sandbox.Config{CacheDir: dir + "/.data/cache"})
+	b.ok("echo kept > $XDG_CACHE_HOME/f")
+	b.want("ls -A; cat $XDG_CACHE_HOME/f", "kept")
+}
+
+func TestToolchainsUnderHome(t *testing.T) {
+	home := tree(t, t.TempDir(), map[string]string{
+		".ssh/key": marker, ".local/share/keyring": marker, ".cargo/credentials": marker, ".manager/token": marker, "go/src/mine": marker,
+		".cargo/bin/crab":                     "#!/bin/sh\ncat $RUSTUP_HOME/toolchain",
+		".rustup/toolchain":                   "rust ",
+		".manager/shims/snake":                "#!/bin/sh\nexec ${0%/*}/../versions/3/bin/snake",
+		".manager/versions/3/bin/snake":       "#!/bin/sh\nprintf 'python '",
+		".local/bin/linked":                   "-> ../share/pipx/linked/bin/linked",
+		".local/share/pipx/linked/bin/linked": "#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/data",
+		".local/share/pipx/linked/lib/data":   "pipx ",
+		"go/pkg/mod/module":                   "go ",
+		"project/.venv/pyvenv.cfg":            "",
+		"project/.venv/bin/python":            "-> /bin/sh",
+		"project/.venv/.env":                  marker,
+		"project/src/editable":                "source",
+		"project/node_modules/.bin/local":     "#!/bin/sh\nprintf node",
+	})
+	tree(t, home, map[string]string{"project/.venv/bin/script": "#!" + home + "/project/.venv/bin/python\nprintf 'venv '"})
+	search := os.Getenv("PATH")
+	for _, dir := range []string{".cargo/bin", ".manager/shims", ".local/bin", "project/.venv/bin", "project/node_modules/.bin", "."} {
+		search = filepath.Join(home, dir) + ":" + search
+	}
+	for name, value := range map[string]string{"HOME": home, "PATH": search, "GOPATH": "", "GOMODCACHE": "", "RUSTUP_HOME": "", "CARGO_HOME": ""} {
+		t.Setenv(name, value)
+	}
+	b := open(t, project(home+"/project", rule(policy.Deny, both, "/**/.env")), sandbox.Config{Env: map[string]string{"GREETING": "hi "}})
+	b.want(`printf "$GREETING"; crab; snake; linked; cat $GOMODCACHE/module; script; local=$(type -P local); $local; ! grep -Rs MARK `+home, "hi rust python pipx go venv node")
+	b.want("cat "+home+"/project/src/editable; ! cat "+home+"/project/.venv/.env 2>/dev/null", "source")
+	if o := b.try("ls " + home + "/project/src/*"); !strings.Contains(o.text, "know "+home+"/project as /ws") {
+		t.Errorf("the model is not told what a host path stands for: %s", o.text)
+	}
+	if o := b.try("echo > " + home + "/.cargo/bin/crab"); o.code == 0 {
+		t.Error("a toolchain can be written")
+	}
+}
+
+func TestWithoutALauncherThereIsNoTool(t *testing.T) {
+	findLauncher = func(context.Context, string, *namespaces.Host) (*namespaces.Launcher, error) {
+		return nil, errors.New("user namespaces are switched off")
+	}
+	defer func() { findLauncher = namespaces.Find }()
+	g, err := gate.New(gate.Config{})
+	must(t, err)
+	if tool, err := New(sandbox.Config{}, g); tool != nil || !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "switched off") {
+		t.Errorf("got %v, %v", tool, err)
+	}
+}
+
+func TestBadConfiguration(t *testing.T) {
+	dir := t.TempDir()
+	for want, cfg := range map[string]sandbox.Config{
+		"negative":               {Timeout: -1},
+		"sandbox.launcher":       {Launcher: "docker"},
+		"sandbox.scratch":        {Scratch: []string{"build/**"}},
+		"sandbox.network":        {Network: []string{"https://example.com"}},
+		"sandbox.env":            {Env: map[string]string{"A=B": ""}},
+		"sandbox.commands.allow": {AllowCommands: []string{"git *"}},
+		"not an absolute path":   {Expose: []string{"data"}},
+		"no such file":           {Expose: []string{dir + "/missing"}},
+		"part of a mount":        {Expose: []string{dir}},
+		"lies in a mount":        {CacheDir: dir + "/cache"},
+		"need a folder on disk":  {Unconfined: true, Workdir: "/notes"},
+	} {
+		g, err := gate.New(gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}}})
+		must(t, err)
+		if _, err := New(cfg, g); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", want, err)
+		}
+	}
+}

@@ -1,0 +1,264 @@
+package shell
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/gate/gatetest"
+	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/tools/call"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/tool"
+)
+
+// marker is the content of every file that a command must not see.
+const marker = "MARK-1"
+
+const both = policy.Read | policy.Write
+
+func rule(mode policy.Mode, ops policy.Op, paths ...string) policy.Rule {
+	return policy.Rule{Ops: ops, Paths: paths, Mode: mode}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// tree writes files below dir. A content of "-> x" makes a link, and one that starts with "#!" a program.
+func tree(t testing.TB, dir string, files map[string]string) string {
+	t.Helper()
+	for name, content := range files {
+		name = filepath.Join(dir, name)
+		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		if target, ok := strings.CutPrefix(content, "-> "); ok {
+			must(t, os.Symlink(target, name))
+		} else if strings.HasPrefix(content, "#!") {
+			must(t, os.WriteFile(name, []byte(content), 0o755))
+		} else {
+			must(t, os.WriteFile(name, []byte(content), 0o644))
+		}
+	}
+	return dir
+}
+
+// contents is the reverse of tree.
+func contents(t testing.TB, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	must(t, filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() || d.Type()&fs.ModeDevice != 0 { // scratch space holds whiteouts
+			return err
+		}
+		if target, err := os.Readlink(name); err == nil {
+			files[name[len(dir)+1:]] = "-> " + target
+			return nil
+		}
+		data, err := os.ReadFile(name)
+		files[name[len(dir)+1:]] = string(data)
+		return err
+	}))
+	return files
+}
+
+// A bench is the execute tool over a workspace, with the part of a run that it needs.
+type bench struct {
+	*gatetest.Workspace
+	t    testing.TB
+	tool tool.Tool
+}
+
+func open(t testing.TB, files gate.Config, cfg sandbox.Config) *bench {
+	t.Helper()
+	if cfg.Launcher == sandbox.Bubblewrap {
+		testenv.Program(t, "bwrap")
+	}
+	w := gatetest.Open(t, files)
+	execute, err := New(cfg, w.Gate)
+	if errors.Is(err, ErrUnavailable) {
+		testenv.Missing(t, err.Error())
+	}
+	must(t, err)
+	return &bench{w, t, execute}
+}
+
+// project mounts dir at /ws.
+func project(dir string, rules ...policy.Rule) gate.Config {
+	return gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}}, Rules: rules}
+}
+
+func eachLauncher(t *testing.T, test func(*testing.T, sandbox.Config)) {
+	for _, name := range []string{sandbox.Namespaces, sandbox.Bubblewrap} {
+		t.Run(name, func(t *testing.T) { test(t, sandbox.Config{Launcher: name}) })
+	}
+}
+
+// An outcome is what a call told the model and the run.
+type outcome struct {
+	text   string
+	err    error
+	staged gate.Staged
+
+	mu          sync.Mutex
+	code        int
+	streamed    string
+	connections []string
+	onOutput    func(string)
+	auditErr    error
+}
+
+func (o *outcome) ID() string           { return "call" }
+func (o *outcome) AcceptsImages() bool  { return false }
+func (o *outcome) Emit(json.RawMessage) {}
+func (o *outcome) Exited(code int)      { o.code = code }
+
+func (o *outcome) Output(text string) {
+	if o.streamed += text; o.onOutput != nil {
+		o.onOutput(text)
+	}
+}
+
+func (o *outcome) Connecting(_ context.Context, address string, verdict policy.Verdict) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.connections = append(o.connections, verdict.Mode.String()+" "+address)
+	return o.auditErr
+}
+
+// call runs a command and applies what needs no approval, as a run does.
+func (b *bench) call(ctx context.Context, w *gate.Workspace, o *outcome, args map[string]any) *outcome {
+	b.t.Helper()
+	view := w.View(gate.DenyInterrupts)
+	raw, _ := json.Marshal(args)
+	parts, err := b.tool.Call(call.With(gate.WithView(ctx, view), o), raw)
+	if o.err = err; len(parts) > 0 {
+		o.text = parts[0].Text
+	}
+	o.staged, err = view.Finalize(b.t.Context())
+	must(b.t, err)
+	if o.staged.Verdict.Mode == policy.Allow && o.staged.Set.Len() > 0 {
+		must(b.t, w.Apply(b.t.Context(), o.staged.Set, false, gatetest.Journal{}))
+	}
+	return o
+}
+
+func (b *bench) try(line string) *outcome {
+	b.t.Helper()
+	return b.call(b.t.Context(), b.Workspace.Workspace, &outcome{}, map[string]any{"command": line})
+}
+
+// during runs a command, and calls act once the command has printed "ready".
+func (b *bench) during(ctx context.Context, line string, act func()) *outcome {
+	b.t.Helper()
+	o := &outcome{onOutput: func(text string) {
+		if strings.Contains(text, "ready") {
+			act()
+		}
+	}}
+	return b.call(ctx, b.Workspace.Workspace, o, map[string]any{"command": line})
+}
+
+// ok runs a command that must succeed, and returns its output.
+func (b *bench) ok(line string) string {
+	b.t.Helper()
+	o := b.try(line)
+	if o.err != nil || o.code != 0 {
+		b.t.Fatalf("%s: %v\n%s", line, o.err, o.text)
+	}
+	output, _, _ := strings.Cut(o.text, "\n[Command succeeded")
+	return output
+}
+
+func (b *bench) want(line, output string) {
+	b.t.Helper()
+	if got := b.ok(line); got != output {
+		b.t.Errorf("%s\ngot  %q\nwant %q", line, got, output)
+	}
+}
+
+func (b *bench) approve(o *outcome) {
+	b.t.Helper()
+	if o.staged.Verdict.Mode != policy.Interrupt {
+		b.t.Fatalf("not held: %+v, %v\n%s", o.staged, o.err, o.text)
+	}
+	must(b.t, b.Apply(b.t.Context(), o.staged.Set, true, gatetest.Journal{}))
+}
+
+// read and write work as the file tools do.
+func (b *bench) read(path string) (string, error) {
+	r, err := b.View(gate.DenyInterrupts).Open(b.t.Context(), path)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	return string(data), err
+}
+
+func (b *bench) write(path, content string) {
+	b.t.Helper()
+	view := b.View(gate.RecordInterrupts)
+	must(b.t, view.Write(b.t.Context(), path, strings.NewReader(content)))
+	b.Commit(b.t, view)
+}
+
+func (b *bench) holds(path, content string) {
+	b.t.Helper()
+	if got, err := b.read(path); err != nil || got != content {
+		b.t.Errorf("%s holds %q, %v; want %q", path, got, err, content)
+	}
+}
+
+func (b *bench) lacks(path string) {
+	b.t.Helper()
+	if got, err := b.read(path); !errors.Is(err, fs.ErrNotExist) {
+		b.t.Errorf("%s holds %q, %v; want nothing", path, got, err)
+	}
+}
+
+// TestUnprivileged runs the whole package again as nobody, since root passes
+// checks that users do not.
+func TestUnprivileged(t *testing.T) {
+	if os.Geteuid() != 0 {
+		return // every other test is already that
+	}
+	const nobody = 65534
+	home, err := os.MkdirTemp("", "nobody")
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+	self, err := os.ReadFile("/proc/self/exe")
+	must(t, err)
+	must(t, os.WriteFile(home+"/test", self, 0o755))
+	if err := os.Chown(home, nobody, nobody); err != nil {
+		testenv.Missing(t, "this test needs the user nobody: "+err.Error())
+	}
+
+	cmd := exec.CommandContext(t.Context(), home+"/test", "-test.v", "-test.run=^Test")
+	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	output, err := cmd.CombinedOutput()
+	if cmd.Process == nil {
+		testenv.Missing(t, "this test needs to start a program as nobody: "+err.Error())
+	}
+	if err != nil || !strings.Contains(string(output), "--- PASS: TestScreen") {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if strings.Contains(string(output), "--- SKIP") {
+		testenv.Missing(t, "some tests were skipped as nobody:\n"+string(output))
+	}
+}

@@ -1,0 +1,215 @@
+// Package shell is the execute tool. It shows a command the workspace as the
+// rules let it be read, and stages what the command wrote for the run to judge.
+package shell
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/tools/call"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/tool"
+)
+
+// ErrUnavailable means that the sandbox cannot start on this machine.
+var ErrUnavailable = errors.New("the sandbox is unavailable")
+
+const (
+	// maxCommand is a little under what Linux takes as one argument.
+	maxCommand = 128_000
+	// pace is how often observers are sent output.
+	pace = 100 * time.Millisecond
+
+	exitTimedOut = 124 // as timeout(1) has it
+	exitKilled   = 137
+)
+
+var (
+	//go:embed execute.md
+	confinedDescription string
+	//go:embed unconfined.md
+	unconfinedDescription string
+)
+
+const schema = `{"type":"object","properties":{` +
+	`"command":{"type":"string","description":"The shell command."},` +
+	`"timeout":{"type":"integer","minimum":0,"description":"Seconds to allow, if fewer than the limit."}` +
+	`},"required":["command"],"additionalProperties":false}`
+
+// A runner runs one command. An error means that it did not run to its end, or
+// that its changes cannot be used.
+type runner interface {
+	run(ctx context.Context, c *command) error
+}
+
+// A command is one call of the tool.
+type command struct {
+	line    string
+	timeout time.Duration
+	call    call.Call // nil outside a run
+	output  *output
+
+	started  bool
+	code     int
+	notes    []string // for the model
+	withheld bool     // the output must not be shown
+}
+
+type execute struct {
+	cfg    sandbox.Config
+	screen screen
+	runner runner
+}
+
+// New returns the execute tool, which is a [call.ArgPolicy]. An error that wraps
+// [ErrUnavailable] means that the tool is not offered; any other is a fault in cfg.
+func New(cfg sandbox.Config, g *gate.Gate) (tool.Tool, error) {
+	cfg, err := complete(cfg, g.Mounts())
+	if err != nil {
+		return nil, err
+	}
+	e := &execute{cfg: cfg}
+	if e.screen, err = newScreen(cfg.AllowCommands, cfg.DenyCommands); err != nil {
+		return nil, err
+	}
+	if cfg.Unconfined {
+		e.runner, err = newUnconfined(cfg, g.Mounts())
+	} else {
+		e.runner, err = newConfined(cfg, g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *execute) Spec() tool.Spec {
+	description, network, scratch := confinedDescription, "There is no network, beyond the sandbox's own localhost.", ""
+	if e.cfg.Unconfined {
+		description = unconfinedDescription
+	}
+	if len(e.cfg.Network) > 0 {
+		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + "."
+	}
+	if len(e.cfg.Scratch) > 0 {
+		scratch = " You may also write to " + strings.Join(e.cfg.Scratch, ", ") + ", whatever the rules say. That is scratch space: the file tools and the user never see what you write there."
+	}
+	description = strings.NewReplacer("{workdir}", e.cfg.Workdir, "{timeout}", e.cfg.Timeout.String(), "{network}", network, "{scratch}", scratch).Replace(description)
+	return tool.Spec{Name: "execute", Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)}
+}
+
+// JudgeArgs judges a call by its command alone.
+func (e *execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
+	var verdict policy.Verdict
+	var decided bool
+	if c, err := e.parse(args); err == nil {
+		verdict, decided = e.screen.judge(c.line)
+	}
+	if e.cfg.Unconfined && verdict.Mode != policy.Deny {
+		return policy.Verdict{Mode: policy.Interrupt, Rule: "sandbox.unconfined (the command runs on the host, and the rules do not bind it)"}, true
+	}
+	return verdict, decided
+}
+
+func (e *execute) parse(args json.RawMessage) (*command, error) {
+	var in struct {
+		Command string
+		Timeout float64
+	}
+	switch err := json.Unmarshal(args, &in); {
+	case err != nil:
+		return nil, fmt.Errorf("command must be a string, and timeout a number of seconds: %w", err)
+	case strings.TrimSpace(in.Command) == "":
+		return nil, errors.New(`the argument "command" is missing or empty`)
+	case len(in.Command) > maxCommand:
+		return nil, fmt.Errorf("the command is longer than %d bytes: write it to a file and run that", maxCommand)
+	case strings.Contains(in.Command, "\x00"):
+		return nil, errors.New("a command cannot hold a NUL character")
+	case in.Timeout < 0:
+		return nil, errors.New("timeout cannot be negative")
+	}
+	timeout := time.Duration(min(in.Timeout, e.cfg.Timeout.Seconds()) * float64(time.Second))
+	return &command{line: in.Command, timeout: cmp.Or(timeout, e.cfg.Timeout), output: &output{limit: e.cfg.MaxOutput}}, nil
+}
+
+func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
+	c, err := e.parse(args)
+	if err != nil {
+		return nil, err
+	}
+	if verdict, _ := e.screen.judge(c.line); verdict.Mode == policy.Deny {
+		return nil, fmt.Errorf("the command is refused by %s", verdict.Rule)
+	}
+	c.call = call.From(ctx)
+	err = e.runner.run(ctx, c)
+	if !c.started {
+		return nil, err
+	}
+	if c.call != nil {
+		c.call.Exited(c.code)
+	}
+	var lines []string
+	if !c.withheld {
+		if text := c.output.rest(); c.call != nil && text != "" {
+			c.call.Output(text)
+		}
+		lines = append(lines, cmp.Or(strings.TrimSuffix(c.output.String(), "\n"), "<no output>"))
+	}
+	if c.code == 0 {
+		lines = append(lines, "[Command succeeded with exit code 0]")
+	} else {
+		lines = append(lines, fmt.Sprintf("[Command failed with exit code %d]", c.code))
+	}
+	for _, note := range c.notes {
+		lines = append(lines, "["+asText(note)+"]")
+	}
+	return []llm.Part{llm.Text(strings.Join(lines, "\n"))}, err
+}
+
+// supervise runs the command's processes under its timeout. Meanwhile it streams
+// the output, each time after a check, which may stop them.
+func (c *command) supervise(ctx context.Context, check func() error, run func(context.Context) (int, error)) error {
+	timedOut := fmt.Errorf("the command timed out after %s", c.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, timedOut)
+	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		tick := time.NewTicker(pace)
+		defer tick.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick.C:
+			}
+			text := c.output.fresh() // taken first, so that the check covers all of it
+			if err := check(); err != nil {
+				stop(err)
+			} else if c.call != nil && text != "" {
+				c.call.Output(text)
+			}
+		}
+	}()
+	code, err := run(ctx)
+	stop(nil)
+	<-stopped
+	c.started, c.code = !errors.Is(err, namespaces.ErrNotStarted), code
+	if errors.Is(err, timedOut) {
+		c.code = exitTimedOut
+	} else if err != nil {
+		c.code = exitKilled
+	}
+	return err
+}

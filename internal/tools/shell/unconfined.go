@@ -1,0 +1,58 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"time"
+
+	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// unconfined runs commands on the host.
+type unconfined struct {
+	dir string
+	env []string
+}
+
+func newUnconfined(cfg sandbox.Config, mounts []gate.MountInfo) (runner, error) {
+	m := mountOf(mounts, cfg.Workdir)
+	if m.HostDir == "" {
+		return nil, fmt.Errorf("sandbox.workdir: unconfined commands need a folder on disk, and %s is on a %s mount", cfg.Workdir, m.Kind)
+	}
+	env := map[string]string{}
+	inherit(env, `PATH HOME USER LANG LC_ALL LC_CTYPE TZ TMPDIR
+		SystemRoot ComSpec PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA`)
+	maps.Copy(env, cfg.Env)
+	return &unconfined{dir: filepath.Join(m.HostDir, filepath.FromSlash(cfg.Workdir[len(m.Path):])), env: environ(env)}, nil
+}
+
+func mountOf(mounts []gate.MountInfo, p string) (found gate.MountInfo) {
+	for _, m := range mounts {
+		if namespaces.Within(p, m.Path) && len(m.Path) > len(found.Path) {
+			found = m
+		}
+	}
+	return found
+}
+
+func (u *unconfined) run(ctx context.Context, c *command) error {
+	c.notes = append(c.notes, "This ran unconfined: the rules did not bind it")
+	return c.supervise(ctx, func() error { return nil }, func(ctx context.Context) (int, error) {
+		cmd := hostShell(ctx, c.line)
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = u.dir, u.env, c.output, c.output
+		cmd.WaitDelay = time.Second // for a background process that holds the output open
+		err := cmd.Run()
+		if cmd.ProcessState == nil {
+			return 0, err
+		}
+		_ = cmd.Cancel()
+		if code := cmd.ProcessState.ExitCode(); code >= 0 {
+			return code, context.Cause(ctx)
+		}
+		return exitKilled, context.Cause(ctx)
+	})
+}
