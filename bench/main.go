@@ -1,5 +1,5 @@
 // Bench measures Paddock beside its peers, on the same work in one run, and
-// prints a Markdown table. It needs Linux. See docs/performance.md.
+// prints a Markdown table. It needs Linux. See docs/explanation/performance.md.
 //
 //	go run -C bench . [-rows step,grep] [-write]
 package main
@@ -39,7 +39,7 @@ var measurements = []measurement{
 	{"tokens", promptTokens},
 }
 
-const document = "../docs/performance.md"
+const document = "../docs/explanation/performance.md"
 
 func main() {
 	log.SetFlags(0)

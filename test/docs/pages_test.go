@@ -2,6 +2,7 @@ package docs
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -64,14 +65,18 @@ func readPage(t *testing.T, name string) page {
 	return p
 }
 
+// pages returns every page of the manual.
 func pages(t *testing.T) []page {
-	all := []page{readPage(t, "README.md"), readPage(t, "examples/README.md")}
-	entries, err := os.ReadDir(filepath.Join(root, "docs"))
-	check(t, err)
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".md" {
-			all = append(all, readPage(t, "docs/"+entry.Name()))
+	names := []string{"README.md", "CONTRIBUTING.md", "examples/README.md"}
+	check(t, fs.WalkDir(os.DirFS(root), "docs", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && filepath.Ext(name) == ".md" {
+			names = append(names, name)
 		}
+		return err
+	}))
+	var all []page
+	for _, name := range names {
+		all = append(all, readPage(t, name))
 	}
 	return all
 }
