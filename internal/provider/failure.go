@@ -99,7 +99,7 @@ func (f *Failure) refuses(history []*Fragment) (omit Omit) {
 func (f *Failure) worthRetries() int {
 	wait, _ := f.retryAfter()
 	if f.overflow() || wait > maxRetryAfter || f.says("insufficient_quota", "image input is not supported") ||
-		f.header.Get("X-Should-Retry") == "false" || errors.Is(f.cause, errTooLarge) {
+		f.header.Get("X-Should-Retry") == "false" || errors.Is(f.cause, errTooLarge) || errors.Is(f.cause, errEventTooLarge) {
 		return 0
 	}
 	if f.unreachable() {

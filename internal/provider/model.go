@@ -37,10 +37,8 @@ type API interface {
 	// the assistant's, and no assistant turn follows another. Refused says what
 	// the provider has just refused to take.
 	Body(req *llm.Request, history []*Fragment, refused Omit) ([]byte, error)
-	// Post sends a body once. It returns a response whenever one arrived.
+	// Post sends a body once. A response with an error status is not an error.
 	Post(ctx context.Context, body []byte) (*http.Response, error)
-	// Events splits a stream of server-sent events into their data.
-	Events(*http.Response) Events
 	// NewDecoder returns the reader of one reply.
 	NewDecoder(*llm.Request, *Reply) Decoder
 }
@@ -86,21 +84,6 @@ func Limits(window, output, knownWindow, knownOutput int) (int, int) {
 	}
 	return cmp.Or(window, knownWindow), cmp.Or(output, knownOutput)
 }
-
-// HTTPClient returns the client for models that are given none. It keeps
-// connections for many threads, and follows no redirect, which could take a key elsewhere.
-var HTTPClient = sync.OnceValue(func() *http.Client {
-	transport := http.DefaultTransport
-	if standard, ok := transport.(*http.Transport); ok {
-		standard = standard.Clone()
-		standard.MaxIdleConns, standard.MaxIdleConnsPerHost = 256, 256
-		transport = standard
-	}
-	return &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-})
 
 // New returns a model that speaks api.
 func New(api API, opts Options) (llm.Model, error) {

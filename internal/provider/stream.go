@@ -2,13 +2,11 @@ package provider
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"strings"
 	"time"
@@ -27,9 +25,6 @@ const (
 	usageWait = 5 * time.Second
 	drainWait = 200 * time.Millisecond
 )
-
-// Events yields the data of each event in a stream, or a last error.
-type Events = iter.Seq2[[]byte, error]
 
 // Progress says how much of a reply has arrived.
 type Progress int
@@ -79,7 +74,7 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	default:
 		watched.body = res.Body
 		decoder := m.api.NewDecoder(req, reply)
-		f = m.read(watched, decoder)
+		f = readReply(watched, decoder)
 		decoder.Close()
 	}
 	if f != nil && errors.Is(context.Cause(ctx), errStalled) {
@@ -88,8 +83,9 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	return f
 }
 
-// read goes by what the body holds, since servers mislabel it.
-func (m *model) read(watched *watchedReader, decoder Decoder) *Failure {
+// readReply tells a stream from a whole reply by the first byte of the body,
+// because servers send the wrong Content-Type.
+func readReply(watched *watchedReader, decoder Decoder) *Failure {
 	body := bufio.NewReader(watched)
 	first, err := body.ReadByte()
 	for err == nil && strings.IndexByte(" \t\r\n", first) >= 0 {
@@ -106,10 +102,8 @@ func (m *model) read(watched *watchedReader, decoder Decoder) *Failure {
 		return readWhole(body, decoder)
 	}
 
-	// The added blank line ends a last event that lacks its own.
-	stream := io.NopCloser(io.MultiReader(body, strings.NewReader("\n\n")))
 	progress := Partial
-	for data, err := range m.api.Events(&http.Response{Body: stream}) {
+	for data, err := range events(body) {
 		if err != nil && progress == Complete {
 			return nil
 		} else if err != nil {
@@ -117,9 +111,9 @@ func (m *model) read(watched *watchedReader, decoder Decoder) *Failure {
 		}
 		var next Progress
 		var f *Failure
-		if data = bytes.TrimSpace(data); string(data) == "[DONE]" {
+		if data = strings.TrimSpace(data); data == "[DONE]" {
 			next = decoder.Terminator()
-		} else if len(data) > 0 {
+		} else if data != "" {
 			next, f = decode(data, decoder.Event)
 		}
 		if f != nil {
@@ -144,18 +138,18 @@ func readWhole(body io.Reader, decoder Decoder) *Failure {
 	if err != nil {
 		return broken(err)
 	}
-	progress, f := decode(data, decoder.Whole)
+	progress, f := decode(string(data), decoder.Whole)
 	if f == nil && progress == Partial {
 		return &Failure{status: http.StatusNotFound, message: "the answer is not a model's reply: " + string(data)}
 	}
 	return f
 }
 
-func decode(data []byte, take func(gjson.Result) (Progress, *Failure)) (Progress, *Failure) {
-	if !json.Valid(data) {
+func decode(data string, take func(gjson.Result) (Progress, *Failure)) (Progress, *Failure) {
+	if !json.Valid([]byte(data)) {
 		return Partial, broken(errors.New("the server sent broken JSON"))
 	}
-	event := gjson.ParseBytes(data)
+	event := gjson.Parse(data)
 	if event.Get("error").Type != gjson.Null || event.Get("type").Str == "error" || event.Get("object").Str == "error" {
 		return Partial, Reported(event)
 	}

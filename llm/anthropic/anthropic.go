@@ -6,17 +6,12 @@ package anthropic
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"strings"
 	"time"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 
 	"github.com/paddock/paddock/internal/provider"
 	"github.com/paddock/paddock/llm"
@@ -46,7 +41,10 @@ type Config struct {
 	HTTPClient   *http.Client
 }
 
-const keyVariable = "ANTHROPIC_API_KEY"
+const (
+	keyVariable = "ANTHROPIC_API_KEY"
+	apiVersion  = "2026-10-21"
+)
 
 // New returns a model. It makes no request.
 func New(cfg Config) (llm.Model, error) {
@@ -58,14 +56,14 @@ func New(cfg Config) (llm.Model, error) {
 	if err := cfg.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	// The SDK's constructor would read credentials from files, and set up services that are not used.
-	options := []option.RequestOption{
-		option.WithBaseURL(strings.TrimSuffix(strings.TrimRight(cfg.BaseURL, "/"), "/v1")),
-		option.WithAPIKey(cfg.APIKey),
-		option.WithHTTPClient(cmp.Or(cfg.HTTPClient, provider.HTTPClient())),
-		option.WithMaxRetries(0), // its retries do not cover a stream that breaks
+	endpoint := provider.Endpoint{
+		BaseURL: strings.TrimSuffix(strings.TrimRight(cfg.BaseURL, "/"), "/v1"),
+		Path:    "v1/messages",
+		Key:     cfg.APIKey,
+		Header:  http.Header{"Anthropic-Version": {apiVersion}},
+		Client:  cfg.HTTPClient,
 	}
-	return provider.New(&api{cfg, options}, provider.Options{
+	return provider.New(&api{endpoint, cfg}, provider.Options{
 		Info:   llm.Info{Name: name, ContextWindow: cfg.ContextWindow, MaxOutput: cfg.MaxOutput, Images: true},
 		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable,
 		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
@@ -103,27 +101,8 @@ func limits(model string) (window, output int) {
 	return 200_000, 32_000
 }
 
+// api is the wire format of the Messages API.
 type api struct {
-	cfg     Config
-	options []option.RequestOption
-}
-
-func (a *api) Post(ctx context.Context, body []byte) (res *http.Response, err error) {
-	client := sdk.Client{Options: a.options}
-	err = client.Post(ctx, "v1/messages", body, &res)
-	return res, err
-}
-
-func (*api) Events(res *http.Response) provider.Events {
-	return func(yield func([]byte, error) bool) {
-		decoder := ssestream.NewDecoder(res)
-		for decoder.Next() {
-			if !yield(decoder.Event().Data, nil) {
-				return
-			}
-		}
-		if err := decoder.Err(); err != nil {
-			yield(nil, err)
-		}
-	}
+	provider.Endpoint
+	cfg Config
 }

@@ -7,7 +7,6 @@ package openai
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,10 +14,6 @@ import (
 	"os"
 	"strings"
 	"time"
-
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/paddock/paddock/internal/provider"
 	"github.com/paddock/paddock/llm"
@@ -58,10 +53,10 @@ func New(cfg Config) (llm.Model, error) {
 		return nil, fmt.Errorf("%s: no API key; set %s", opts.Info.Name, keyVariable)
 	}
 	if id := os.Getenv("OPENAI_ORG_ID"); id != "" {
-		c.options = append(c.options, option.WithOrganization(id))
+		c.Header.Set("OpenAI-Organization", id)
 	}
 	if id := os.Getenv("OPENAI_PROJECT_ID"); id != "" {
-		c.options = append(c.options, option.WithProject(id))
+		c.Header.Set("OpenAI-Project", id)
 	}
 	opts.Native = "openai"
 	return provider.New(responses{c}, opts)
@@ -111,21 +106,17 @@ func ollamaURL(address string) string {
 
 // A client is what the two APIs share.
 type client struct {
-	cfg     Config
-	family  family
-	options []option.RequestOption
-	path    string
+	provider.Endpoint
+	cfg    Config
+	family family
 }
 
 func newClient(cfg Config, kind, keyVariable, path string) (*client, provider.Options) {
 	key := strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
-	c := &client{cfg: cfg, family: familyOf(cfg.Model), path: path}
-	// The SDK's constructor would add OpenAI's credentials from the environment, whatever the server.
-	c.options = []option.RequestOption{
-		option.WithBaseURL(cfg.BaseURL),
-		option.WithAPIKey(key),
-		option.WithHTTPClient(cmp.Or(cfg.HTTPClient, provider.HTTPClient())),
-		option.WithMaxRetries(0), // its retries do not cover a stream that breaks
+	c := &client{
+		Endpoint: provider.Endpoint{BaseURL: cfg.BaseURL, Path: path, Key: key, Header: http.Header{}, Client: cfg.HTTPClient},
+		cfg:      cfg,
+		family:   familyOf(cfg.Model),
 	}
 	info := llm.Info{Name: kind + ":" + cfg.Model, Images: cfg.Images || c.family.images}
 	info.ContextWindow, info.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, c.family.window, c.family.output)
@@ -151,26 +142,6 @@ func (c *client) maxOutput(req *llm.Request) int {
 		return c.cfg.MaxOutput
 	}
 	return min(req.MaxOutput, cmp.Or(c.cfg.MaxOutput, c.family.output, req.MaxOutput))
-}
-
-func (c *client) Post(ctx context.Context, body []byte) (res *http.Response, err error) {
-	sender := sdk.Client{Options: c.options}
-	err = sender.Post(ctx, c.path, body, &res)
-	return res, err
-}
-
-func (*client) Events(res *http.Response) provider.Events {
-	return func(yield func([]byte, error) bool) {
-		decoder := ssestream.NewDecoder(res)
-		for decoder.Next() {
-			if !yield(decoder.Event().Data, nil) {
-				return
-			}
-		}
-		if err := decoder.Err(); err != nil {
-			yield(nil, err)
-		}
-	}
 }
 
 // split separates the text of a prompt or result from its images. Neither API
