@@ -19,24 +19,27 @@ import (
 	"github.com/paddock/paddock/store"
 )
 
-// Options hold what a configuration file does not say.
+// Options holds the settings that do not come from the configuration file.
 type Options struct {
 	// Store keeps threads and store mounts. The default is [store.Memory].
 	Store *store.Store
 	// DataDir, if set, is hidden from the agent and holds the sandbox's build caches.
 	DataDir string
-	// Model, if set, replaces the file's. A script's path is relative to the working folder.
+	// Model, if set, replaces the file's model. A script's path is then relative to
+	// the working folder.
 	Model string
-	// Keyless leaves out the models. The agent then needs no key, and can do all but run.
+	// Keyless leaves out the models. The agent then needs no API key, and can do
+	// everything except run.
 	Keyless bool
-	// Offline is Keyless, and leaves out the sandbox and the MCP servers too.
+	// Offline implies Keyless, and also leaves out the sandbox and the MCP servers.
 	Offline bool
-	// Warn is told of each MCP server that does not start. The default logs it.
+	// Warn is called for each MCP server that fails to start. The default logs a warning.
 	Warn func(string)
 }
 
 // Build returns the agent's configuration, and a function that stops the MCP
-// servers which it started. The file and any scripts are beyond the agent's writes.
+// servers that Build started. The agent is denied writes to the configuration file
+// and to any model scripts.
 func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, stop func() error, err error) {
 	if opts.Store == nil {
 		opts.Store = store.Memory()
@@ -47,7 +50,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	doc := f.doc
 	cfg = paddock.Config{
 		Name: doc.Name, SystemPrompt: doc.SystemPrompt, BasePrompt: doc.BasePrompt, DisableTools: doc.DisableTools,
-		Memory: doc.Memory, Skills: doc.Skills, Permissions: publicRules(doc.Permissions), ProtectedPaths: []string{f.path},
+		Memory: doc.Memory, Skills: doc.Skills, Permissions: toRules(doc.Permissions), ProtectedPaths: []string{f.path},
 		DisableGeneralPurpose: doc.GeneralPurpose != nil && !*doc.GeneralPurpose, Limits: paddock.Limits(doc.Limits), Store: opts.Store,
 	}
 	if opts.DataDir != "" {
@@ -56,7 +59,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		}
 		cfg.HiddenPaths = []string{opts.DataDir}
 		if root, err := dataRoot(); err == nil && filepath.Dir(opts.DataDir) == root {
-			cfg.HiddenPaths = []string{root} // other projects' threads too
+			cfg.HiddenPaths = []string{root} // hide other projects' threads too
 		}
 	}
 	if doc.OutputSchema != nil {
@@ -70,28 +73,28 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	for _, sub := range doc.Subagents {
 		cfg.Subagents = append(cfg.Subagents, paddock.Subagent{
 			Name: sub.Name, Description: sub.Description, SystemPrompt: sub.SystemPrompt,
-			Skills: sub.Skills, Permissions: publicRules(sub.Permissions), Steps: sub.Steps,
+			Skills: sub.Skills, Permissions: toRules(sub.Permissions), Steps: sub.Steps,
 		})
 	}
 	if err := f.addModels(&cfg, opts); err != nil {
 		return cfg, nil, err
 	}
 
-	box := new(toolbox)
+	servers := new(mcpSet)
 	if !opts.Offline {
 		cfg.Sandbox = f.Sandbox(opts.DataDir)
-		box = f.connect(ctx, opts.Warn)
-		c := checker{File: f}
-		if c.toolNames(box.names, box.absent); c.mistakes != nil {
-			return cfg, nil, errors.Join(c.err(), box.close())
+		servers = f.connect(ctx, opts.Warn)
+		v := validator{File: f}
+		if v.toolNames(servers.names, servers.absent); v.mistakes != nil {
+			return cfg, nil, errors.Join(v.err(), servers.close())
 		}
 	}
-	cfg.Tools, cfg.InterruptOn = box.tools, publicReviews(doc.InterruptOn, box)
+	cfg.Tools, cfg.InterruptOn = servers.tools, toReviews(doc.InterruptOn, servers)
 	for i, sub := range doc.Subagents {
-		cfg.Subagents[i].OnlyTools = slices.DeleteFunc(slices.Clone(sub.Tools), box.lacks) // nil only if it was
-		cfg.Subagents[i].InterruptOn = publicReviews(sub.InterruptOn, box)
+		cfg.Subagents[i].OnlyTools = slices.DeleteFunc(slices.Clone(sub.Tools), servers.lacks) // an empty list stays non-nil, since nil means all tools
+		cfg.Subagents[i].InterruptOn = toReviews(sub.InterruptOn, servers)
 	}
-	return cfg, box.close, nil
+	return cfg, servers.close, nil
 }
 
 func (f *File) addModels(cfg *paddock.Config, opts Options) (err error) {
@@ -99,11 +102,12 @@ func (f *File) addModels(cfg *paddock.Config, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	// The file's own script is protected though another model runs, since a later run may play it.
-	models := []model{main, f.anchored(f.doc.Model)}
+	// The file's own script is protected even when another model overrides it,
+	// because a later run may play the script.
+	models := []model{main, f.withAbsScript(f.doc.Model)}
 	keyless := opts.Keyless || opts.Offline
 	if keyless {
-		cfg.Model = absentModel{Name: main.Name, ContextWindow: main.ContextWindow}
+		cfg.Model = offlineModel{Name: main.Name, ContextWindow: main.ContextWindow}
 	} else if cfg.Model, err = f.Model(opts.Model); err != nil {
 		return err
 	}
@@ -111,7 +115,7 @@ func (f *File) addModels(cfg *paddock.Config, opts Options) (err error) {
 		if sub.Model == nil {
 			continue
 		}
-		own := f.anchored(*sub.Model)
+		own := f.withAbsScript(*sub.Model)
 		if models = append(models, own); keyless {
 			continue
 		}
@@ -170,7 +174,7 @@ func (f *File) Sandbox(dataDir string) *sandbox.Config {
 	return cfg
 }
 
-func publicRules(list []rule) (public []policy.Rule) {
+func toRules(list []rule) (public []policy.Rule) {
 	for _, r := range list {
 		var ops policy.Op
 		for _, op := range r.Operations {
@@ -181,11 +185,12 @@ func publicRules(list []rule) (public []policy.Rule) {
 	return public
 }
 
-// publicReviews leaves out the tools of absent servers, which cannot be called.
-func publicReviews(reviews map[string]review, box *toolbox) map[string]paddock.Review {
+// toReviews converts an interrupt_on section. It leaves out the tools of MCP
+// servers that did not start, because those tools cannot be called.
+func toReviews(reviews map[string]review, servers *mcpSet) map[string]paddock.Review {
 	public := map[string]paddock.Review{}
 	for name, r := range reviews {
-		if r.off || box.lacks(name) {
+		if r.off || servers.lacks(name) {
 			continue
 		}
 		var decisions []paddock.DecisionType

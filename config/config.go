@@ -1,10 +1,11 @@
 // Package config turns a paddock.yaml into a [paddock.Config]. It is the one
 // library package that links every provider and database.
 //
-// [Load] reads the file and checks all that can be known from it and the disk.
-// [File.Build] then reads keys and starts MCP servers. The file is strict: what
-// is not understood is an [*Error] with a line and a suggestion. Editors can
-// check it against paddock.schema.json, which lies beside this package.
+// [Load] reads the file and validates everything that needs only the file and the
+// disk. [File.Build] then reads API keys and starts MCP servers. Parsing is
+// strict: an unknown key or value is an [*Error] with a line and a suggestion.
+// Editors can validate the file against paddock.schema.json, which is in this
+// package's folder.
 package config
 
 import (
@@ -21,12 +22,13 @@ import (
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
-// maxSize leaves room for ten thousand rules.
+// maxSize is large enough for ten thousand rules.
 const maxSize = 1 << 20
 
-// An Error is a mistake in the configuration, or in what it needs of the environment.
+// An Error is a mistake in the configuration, or something that the configuration
+// needs and the environment lacks.
 type Error struct {
-	// File is empty, and Line zero, where the mistake is not in one.
+	// File is empty and Line is zero if the mistake is not in a file.
 	File string
 	Line int
 	Err  error
@@ -52,7 +54,8 @@ type File struct {
 	lines strictyaml.Lines
 }
 
-// Load reads a configuration file. Its error holds an [*Error] for each mistake.
+// Load reads and validates a configuration file. The returned error wraps an
+// [*Error] for each mistake.
 func Load(name string) (*File, error) {
 	path, err := filepath.Abs(name)
 	if err != nil {
@@ -67,7 +70,7 @@ func Load(name string) (*File, error) {
 	if mistake, ok := errors.AsType[*strictyaml.Error](err); ok {
 		return nil, &Error{name, mistake.Line, errors.New(mistake.Message)}
 	}
-	if err := cmp.Or(err, f.check()); err != nil {
+	if err := cmp.Or(err, f.validate()); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -94,8 +97,9 @@ func readText(path string) (string, error) {
 	return textfile.Decode(data)
 }
 
-// findAbove returns the nearest file of the same name in a folder above. It is only
-// suggested, since whoever wrote it could have it start programs.
+// findAbove returns the nearest file of the same name in a parent folder. That
+// file is only suggested, never loaded, because it can start programs and someone
+// else may have written it.
 func findAbove(path string) string {
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		above := filepath.Join(filepath.Dir(dir), filepath.Base(path))
@@ -106,7 +110,8 @@ func findAbove(path string) string {
 	return ""
 }
 
-// RuleLine returns the line of a rule of permissions, counted from 1 as verdicts count them.
+// RuleLine returns the line of a rule in the permissions list. Rules are numbered
+// from 1, as they are in verdicts.
 func (f *File) RuleLine(rule int) int { return f.lines.Of(fmt.Sprintf("permissions[%d]", rule-1)) }
 
 // errorAt reports a mistake at a place such as "permissions[2].mode".
@@ -114,7 +119,8 @@ func (f *File) errorAt(place, format string, args ...any) *Error {
 	return &Error{f.name, f.lines.Of(place), fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))}
 }
 
-// hostPath resolves a path of the file, which is relative to it or begins with ~/.
+// hostPath makes a path from the file absolute. A relative path is resolved
+// against the file's folder, and ~ is the user's home folder.
 func (f *File) hostPath(typed string) string {
 	if typed == "~" || strings.HasPrefix(typed, "~/") {
 		if home, err := os.UserHomeDir(); err == nil {

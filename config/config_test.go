@@ -202,7 +202,7 @@ func TestMistakes(t *testing.T) {
 	}
 }
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
+func TestEncodingsAndLineEndings(t *testing.T) {
 	const clean = "model: ollama:a\nsystem_prompt: |\n  één\n  two\npermissions:\n  - operations: [read]\n    paths: [/a] # why\n    mode: deny\n"
 	want := load(t, write(t, clean)).doc
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
@@ -268,12 +268,12 @@ interrupt_on: {docs_search: true, write_more: true, write_file: true}
 	opts := Options{Warn: func(w string) { warnings += w + "\n" }}
 	cfg := build(t, load(t, write(t, text)), opts)
 	same(t, "tools", len(cfg.Tools), 1)
-	same(t, "gates", cfg.InterruptOn, map[string]paddock.Review{"docs_search": {}, "write_file": {}})
+	same(t, "interrupt_on", cfg.InterruptOn, map[string]paddock.Review{"docs_search": {}, "write_file": {}})
 	if !strings.Contains(warnings, ":4: mcp_servers.write") || !strings.Contains(warnings, "set UNSET_TEAM") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 
-	// A gate on a misspelt tool would let the real one through.
+	// Accepting a misspelt tool name would let the real tool run without approval.
 	_, _, err := load(t, write(t, strings.Replace(text, "docs_search", "docs_serch", 1))).Build(t.Context(), opts)
 	if err == nil || !strings.Contains(err.Error(), `:6: interrupt_on.docs_serch: unknown tool "docs_serch": did you mean "docs_search"?`) {
 		t.Errorf("got %v", err)

@@ -15,8 +15,8 @@ import (
 	"github.com/paddock/paddock/store/sqlite"
 )
 
-// DataDir returns the default data folder of the project that a configuration
-// file lies in. It is below the user's state folder, and may not exist yet.
+// DataDir returns the default data folder for the project that contains
+// configFile. The folder is inside the user's state folder, and may not exist yet.
 func DataDir(configFile string) (string, error) {
 	root, err := dataRoot()
 	if err != nil {

@@ -8,41 +8,41 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// The types of this file are paddock.yaml. A test derives paddock.schema.json
-// from them, and the doc tags are its descriptions.
+// The types in this file define the structure of paddock.yaml. A test generates
+// paddock.schema.json from them, using the doc tags as descriptions.
 
 type document struct {
 	Name           string               `yaml:"name" doc:"The assistant's id on the server. Default: agent."`
-	Model          model                `yaml:"model" doc:"PROVIDER:NAME, or that as name with settings."`
+	Model          model                `yaml:"model" doc:"The model: either PROVIDER:NAME, or a mapping with name and other settings."`
 	SystemPrompt   string               `yaml:"system_prompt" doc:"The agent's own instructions."`
 	BasePrompt     *string              `yaml:"base_prompt" doc:"Replaces Paddock's general guidance."`
-	Mounts         map[string]mount     `yaml:"mounts" doc:"Where files live, by absolute path. The longest prefix wins, and / is state unless named."`
+	Mounts         map[string]mount     `yaml:"mounts" doc:"Where files live, by absolute path. The longest prefix wins, and / is a state mount by default."`
 	Memory         []string             `yaml:"memory" doc:"Files that go into the system prompt."`
 	Skills         []string             `yaml:"skills" doc:"Folders of skills."`
-	Permissions    []rule               `yaml:"permissions" doc:"The first matching rule decides. No match allows."`
+	Permissions    []rule               `yaml:"permissions" doc:"Rules for file access. The first matching rule decides, and access is allowed if none matches."`
 	InterruptOn    map[string]review    `yaml:"interrupt_on" doc:"Tools whose calls wait for approval, by name."`
 	DisableTools   []string             `yaml:"disable_tools" doc:"Built-in tools to leave out."`
-	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Offers the execute tool."`
+	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Enables the execute tool, which runs commands in a sandbox."`
 	Subagents      []subagent           `yaml:"subagents" doc:"Agents that the task tool can give work to."`
 	GeneralPurpose *bool                `yaml:"general_purpose" doc:"Whether there is a general-purpose subagent. Default: true."`
 	MCPServers     map[string]mcpServer `yaml:"mcp_servers" doc:"Servers whose tools are offered as SERVER_TOOL."`
 	OutputSchema   map[string]any       `yaml:"output_schema" doc:"The JSON Schema of an object that each turn must end with."`
-	Limits         limits               `yaml:"limits" doc:"Bounds on the work that follows one prompt."`
+	Limits         limits               `yaml:"limits" doc:"Limits on the work that follows one prompt."`
 	Server         serverSection        `yaml:"server" doc:"Settings of paddock serve."`
 }
 
 type model struct {
 	Name           string         `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME or script:FILE."`
 	BaseURL        string         `yaml:"base_url" doc:"The provider's address."`
-	APIKeyEnv      string         `yaml:"api_key_env" doc:"The environment variable that holds the key, in place of the provider's usual one."`
-	ContextWindow  int            `yaml:"context_window" doc:"Tokens of input and output together."`
-	MaxOutput      int            `yaml:"max_output" doc:"Tokens of one reply."`
-	Temperature    *float64       `yaml:"temperature" doc:"Default: the provider's."`
+	APIKeyEnv      string         `yaml:"api_key_env" doc:"The environment variable that holds the key, instead of the provider's usual one."`
+	ContextWindow  int            `yaml:"context_window" doc:"The model's limit on input and output together, in tokens."`
+	MaxOutput      int            `yaml:"max_output" doc:"The maximum length of one reply, in tokens."`
+	Temperature    *float64       `yaml:"temperature" doc:"The sampling temperature. Default: the provider's."`
 	Effort         string         `yaml:"effort" doc:"Reasoning effort, such as low or high."`
-	ThinkingBudget int            `yaml:"thinking_budget" doc:"Tokens of thinking, for Claude models before 4.6."`
-	Images         bool           `yaml:"images" doc:"Says that a model of an unknown family accepts images."`
-	MaxRetries     *int           `yaml:"max_retries" doc:"Default: 4."`
-	StallTimeout   units.Duration `yaml:"stall_timeout" doc:"The longest silence before a retry. Default: 10m."`
+	ThinkingBudget int            `yaml:"thinking_budget" doc:"The token budget for thinking, for Claude models before 4.6."`
+	Images         bool           `yaml:"images" doc:"Whether the model accepts images. Needed only for model families that Paddock does not know."`
+	MaxRetries     *int           `yaml:"max_retries" doc:"How many times a failed request is retried. Default: 4."`
+	StallTimeout   units.Duration `yaml:"stall_timeout" doc:"How long to wait for more of a reply before retrying. Default: 10m."`
 }
 
 func (m *model) SetShorthand(name string) error {
@@ -51,12 +51,12 @@ func (m *model) SetShorthand(name string) error {
 }
 
 type mount struct {
-	State    bool   `yaml:"state" doc:"Files live in their thread."`
+	State    bool   `yaml:"state" doc:"Keeps the files in the thread."`
 	Disk     string `yaml:"disk" doc:"A host folder, relative to this file."`
 	Store    string `yaml:"store" doc:"A namespace in the database, shared by threads."`
-	S3       string `yaml:"s3" doc:"s3://BUCKET/PREFIX."`
+	S3       string `yaml:"s3" doc:"An S3 location, as s3://BUCKET/PREFIX."`
 	ReadOnly bool   `yaml:"read_only" doc:"Denies every write."`
-	PerUser  bool   `yaml:"per_user" doc:"With store: a tree for each authenticated user."`
+	PerUser  bool   `yaml:"per_user" doc:"With store: gives each authenticated user separate files."`
 	Endpoint string `yaml:"endpoint" doc:"With s3: the service's URL."`
 	Region   string `yaml:"region" doc:"With s3: the bucket's region."`
 }
@@ -73,7 +73,7 @@ func (m *mount) SetShorthand(text string) error {
 type rule struct {
 	Operations []policy.Op `yaml:"operations" doc:"read, write or both."`
 	Paths      []string    `yaml:"paths" doc:"Absolute glob patterns."`
-	Mode       policy.Mode `yaml:"mode" doc:"Default: allow."`
+	Mode       policy.Mode `yaml:"mode" doc:"The verdict when the rule matches. Default: allow."`
 }
 
 type review struct {
@@ -90,72 +90,72 @@ func (r *review) SetShorthand(text string) error {
 }
 
 type sandboxSection struct {
-	Enabled    *bool             `yaml:"enabled" doc:"Default: true, if there is a sandbox section."`
+	Enabled    *bool             `yaml:"enabled" doc:"Whether the sandbox is on. Default: true, if there is a sandbox section."`
 	Workdir    string            `yaml:"workdir" doc:"Where commands start. Default: /workspace, or else a disk mount."`
 	Timeout    units.Duration    `yaml:"timeout" doc:"The longest that a command may run. Default: 2m."`
 	Scratch    []string          `yaml:"scratch" doc:"Patterns that commands may write whatever the rules say. Only later commands see what they write there."`
-	Commands   commands          `yaml:"commands" doc:"Commands by their leading words."`
+	Commands   commands          `yaml:"commands" doc:"Commands to allow or deny, matched by their leading words."`
 	Env        map[string]string `yaml:"env" doc:"Added to the commands' environment."`
 	Expose     []string          `yaml:"expose" doc:"Host paths that commands may read."`
 	Network    []string          `yaml:"network" doc:"Hosts that commands may reach. Default: none."`
 	Unconfined bool              `yaml:"unconfined" doc:"Runs commands on the host, outside the rules, each after approval."`
 	Launcher   string            `yaml:"launcher" doc:"namespaces or bubblewrap. Default: the first that works."`
-	Limits     sandboxLimits     `yaml:"limits" doc:"Bounds on one command."`
+	Limits     sandboxLimits     `yaml:"limits" doc:"Limits on one command."`
 }
 
 type commands struct {
-	Allow []string `yaml:"allow" doc:"Need no approval under interrupt_on."`
-	Deny  []string `yaml:"deny" doc:"Are refused."`
+	Allow []string `yaml:"allow" doc:"Commands that need no approval under interrupt_on."`
+	Deny  []string `yaml:"deny" doc:"Commands that are refused."`
 }
 
 type sandboxLimits struct {
-	Output    units.Size `yaml:"output" doc:"Output that is kept. Default: 1MiB."`
-	Processes int        `yaml:"processes" doc:"Processes and threads. Default: 1024."`
-	Memory    units.Size `yaml:"memory" doc:"Default: 8GiB."`
-	Writes    units.Size `yaml:"writes" doc:"Bytes written. Default: 4GiB."`
+	Output    units.Size `yaml:"output" doc:"The maximum output that is kept. Default: 1MiB."`
+	Processes int        `yaml:"processes" doc:"The maximum number of processes and threads. Default: 1024."`
+	Memory    units.Size `yaml:"memory" doc:"The maximum memory. Default: 8GiB."`
+	Writes    units.Size `yaml:"writes" doc:"The maximum number of bytes written. Default: 4GiB."`
 }
 
 type subagent struct {
-	Name         string            `yaml:"name" doc:"How the task tool names it."`
-	Description  string            `yaml:"description" doc:"Tells the parent what to use it for."`
-	SystemPrompt string            `yaml:"system_prompt" doc:"Its own instructions."`
-	Model        *model            `yaml:"model" doc:"Default: the parent's."`
-	Tools        []string          `yaml:"tools" doc:"The parent's tools that it keeps. Default: all."`
+	Name         string            `yaml:"name" doc:"The name by which the task tool selects the subagent."`
+	Description  string            `yaml:"description" doc:"Tells the parent what to use the subagent for."`
+	SystemPrompt string            `yaml:"system_prompt" doc:"The subagent's own instructions."`
+	Model        *model            `yaml:"model" doc:"The subagent's model. Default: the parent's."`
+	Tools        []string          `yaml:"tools" doc:"The parent's tools that the subagent may use. Default: all."`
 	Skills       []string          `yaml:"skills" doc:"Folders of skills."`
-	Permissions  []rule            `yaml:"permissions" doc:"Narrow the parent's: the stricter verdict holds."`
-	InterruptOn  map[string]review `yaml:"interrupt_on" doc:"Adds to the parent's."`
-	Steps        int               `yaml:"steps" doc:"Model calls for each task. Default: limits.steps."`
+	Permissions  []rule            `yaml:"permissions" doc:"Rules that apply in addition to the parent's. The stricter verdict wins."`
+	InterruptOn  map[string]review `yaml:"interrupt_on" doc:"Tools that need approval, in addition to the parent's."`
+	Steps        int               `yaml:"steps" doc:"The maximum number of model calls for each task. Default: limits.steps."`
 }
 
 type mcpServer struct {
-	Command string            `yaml:"command" doc:"Starts a server that speaks on its standard input and output."`
+	Command string            `yaml:"command" doc:"The command that starts a server that uses standard input and output."`
 	Args    []string          `yaml:"args" doc:"The command's arguments."`
-	Env     map[string]string `yaml:"env" doc:"The command's environment. ${NAME} is Paddock's variable of that name."`
-	Dir     string            `yaml:"dir" doc:"The command's folder. Default: this file's."`
-	URL     string            `yaml:"url" doc:"A server that speaks streamable HTTP."`
-	Headers map[string]string `yaml:"headers" doc:"Sent to the URL. ${NAME} is Paddock's variable of that name."`
+	Env     map[string]string `yaml:"env" doc:"The command's environment. ${NAME} expands to a variable of Paddock's environment."`
+	Dir     string            `yaml:"dir" doc:"The command's working folder. Default: this file's folder."`
+	URL     string            `yaml:"url" doc:"The URL of a server that uses streamable HTTP."`
+	Headers map[string]string `yaml:"headers" doc:"HTTP headers to send. ${NAME} expands to a variable of Paddock's environment."`
 	Tools   []string          `yaml:"tools" doc:"The tools to offer, by the server's own names. Default: all."`
-	Timeout units.Duration    `yaml:"timeout" doc:"Of each call. Default: 2m."`
+	Timeout units.Duration    `yaml:"timeout" doc:"The time limit for each call. Default: 2m."`
 }
 
 type limits struct {
-	Steps     int `yaml:"steps" doc:"Model calls of one agent. Default: 10000."`
-	Tokens    int `yaml:"tokens" doc:"Tokens of the agent and its subagents. Default: no limit."`
-	Repeats   int `yaml:"repeats" doc:"How often the same call may fail or be rejected. Default: 4."`
-	Subagents int `yaml:"subagents" doc:"Subagents at work at once. Default: 4."`
+	Steps     int `yaml:"steps" doc:"The maximum number of model calls by one agent. Default: 10000."`
+	Tokens    int `yaml:"tokens" doc:"The maximum number of tokens used by the agent and its subagents. Default: no limit."`
+	Repeats   int `yaml:"repeats" doc:"How many times the same call may fail or be rejected. Default: 4."`
+	Subagents int `yaml:"subagents" doc:"The maximum number of subagents running at once. Default: 4."`
 }
 
 type serverSection struct {
 	Keys         []key          `yaml:"keys" doc:"Who may use the API."`
 	CORSOrigins  []string       `yaml:"cors_origins" doc:"Origins whose pages may call the API."`
-	AllowedHosts []string       `yaml:"allowed_hosts" doc:"More Host names for a server without keys."`
-	MaxBody      units.Size     `yaml:"max_body" doc:"The largest request."`
-	MaxRuns      int            `yaml:"max_runs" doc:"Runs at work at once."`
+	AllowedHosts []string       `yaml:"allowed_hosts" doc:"Extra Host header values that a server without keys accepts."`
+	MaxBody      units.Size     `yaml:"max_body" doc:"The maximum size of a request body."`
+	MaxRuns      int            `yaml:"max_runs" doc:"The maximum number of runs in progress at once."`
 	Retention    units.Duration `yaml:"retention" doc:"Threads unchanged for this long are deleted. Default: never."`
 }
 
 type key struct {
-	User      string `yaml:"user" doc:"Whose key it is."`
+	User      string `yaml:"user" doc:"The user that the key identifies."`
 	KeyEnv    string `yaml:"key_env" doc:"The environment variable that holds the key."`
 	KeySHA256 string `yaml:"key_sha256" doc:"The key's SHA-256, in hexadecimal."`
 	Reviewer  bool   `yaml:"reviewer" doc:"Makes the user a reviewer."`

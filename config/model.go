@@ -55,37 +55,38 @@ func (m model) scriptFile() string {
 	return ""
 }
 
-func (c *checker) model(place string, m model) {
+func (v *validator) model(place string, m model) {
 	provider, _, err := m.split()
 	if err != nil {
-		c.fail(place, "%w", err)
+		v.fail(place, "%w", err)
 		return
 	}
 	if address, err := url.Parse(m.BaseURL); m.BaseURL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
-		c.fail(place+".base_url", "write a whole address, such as http://localhost:8080/v1")
+		v.fail(place+".base_url", "write a whole address, such as http://localhost:8080/v1")
 	}
 	if m.ThinkingBudget > 0 && provider != "anthropic" {
-		c.fail(place+".thinking_budget", "only anthropic models take this: use effort")
+		v.fail(place+".thinking_budget", "only anthropic models take this: use effort")
 	}
-	c.variable(place+".api_key_env", m.APIKeyEnv)
+	v.variable(place+".api_key_env", m.APIKeyEnv)
 }
 
-// variable checks the name of an environment variable, and does not repeat what may be a key.
-func (c *checker) variable(place, name string) {
+// variable validates the name of an environment variable. The error does not quote
+// the name, in case the user wrote the key itself there.
+func (v *validator) variable(place, name string) {
 	if strings.Trim(name, wordCharacters) != "" {
-		c.fail(place, "write the name of an environment variable, such as TEAM_API_KEY, with no $ and not its value")
+		v.fail(place, "write the name of an environment variable, such as TEAM_API_KEY, with no $ and not its value")
 	}
 }
 
-// anchored returns the model with its script's path made absolute.
-func (f *File) anchored(m model) model {
+// withAbsScript returns the model with its script's path made absolute.
+func (f *File) withAbsScript(m model) model {
 	if file := m.scriptFile(); file != "" {
 		m.Name = "script:" + f.hostPath(file)
 	}
 	return m
 }
 
-// Model returns the agent's model as [File.Build] would, given [Options.Model].
+// Model returns the model that [File.Build] would use if [Options.Model] were override.
 func (f *File) Model(override string) (llm.Model, error) {
 	main, err := f.mainModel(override)
 	if err != nil {
@@ -101,12 +102,13 @@ func (f *File) Model(override string) (llm.Model, error) {
 	return nil, f.errorAt("model", "%w", err)
 }
 
-// mainModel returns the file's model or, given another name, that one. It keeps
-// the address and the key of the same provider, and no setting of another model.
+// mainModel returns the file's model, or the override if there is one. An override
+// that names another model of the same provider inherits only the base URL and the
+// key variable.
 func (f *File) mainModel(override string) (model, error) {
 	own, other := f.doc.Model, model{Name: override}
 	if override == "" {
-		return f.anchored(own), nil
+		return f.withAbsScript(own), nil
 	}
 	provider, name, err := other.split()
 	if err != nil {
@@ -135,7 +137,7 @@ func (m model) open() (llm.Model, error) {
 	}
 	retries := 0
 	if m.MaxRetries != nil {
-		retries = cmp.Or(*m.MaxRetries, -1) // to the providers, zero is the default
+		retries = cmp.Or(*m.MaxRetries, -1) // the providers read zero as "use the default"
 	}
 	settings := openai.Config{
 		Model: name, BaseURL: m.BaseURL, APIKey: key, ContextWindow: m.ContextWindow, MaxOutput: m.MaxOutput,
@@ -161,7 +163,8 @@ func (m model) open() (llm.Model, error) {
 	return sizedModel{scripted, m.ContextWindow, m.MaxOutput}, nil
 }
 
-// A sizedModel gives a script the window that the file sets, so that it can show compaction.
+// A sizedModel gives a scripted model the configured context window, so that a
+// script can demonstrate compaction.
 type sizedModel struct {
 	llm.Model
 	window, output int
@@ -173,11 +176,11 @@ func (m sizedModel) Info() llm.Info {
 	return info
 }
 
-// An absentModel stands in for a model that will not be asked.
-type absentModel llm.Info
+// An offlineModel is the placeholder model of an agent that was built without API keys.
+type offlineModel llm.Info
 
-func (m absentModel) Info() llm.Info { return llm.Info(m) }
+func (m offlineModel) Info() llm.Info { return llm.Info(m) }
 
-func (m absentModel) Generate(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
-	return nil, fmt.Errorf("%s cannot be asked, since the agent was built without keys", m.Name)
+func (m offlineModel) Generate(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+	return nil, fmt.Errorf("%s cannot be called, because the agent was built without keys", m.Name)
 }

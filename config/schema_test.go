@@ -94,7 +94,7 @@ func TestSchemaIsCurrent(t *testing.T) {
 	}
 }
 
-func TestSchemaJudgesFiles(t *testing.T) {
+func TestSchemaValidatesFiles(t *testing.T) {
 	text, err := os.ReadFile("paddock.schema.json")
 	var schema jsonschema.Schema
 	if err == nil {

@@ -18,7 +18,7 @@ type Server struct {
 	Retention    time.Duration
 }
 
-// A Key lets a user in. Either Secret or SHA256 is set.
+// A Key authenticates a user. Either Secret or SHA256 is set.
 type Key struct {
 	User   string
 	Secret string
@@ -45,18 +45,18 @@ func (f *File) Server() (Server, error) {
 	return public, nil
 }
 
-func (c *checker) server() {
-	for i, k := range c.doc.Server.Keys {
+func (v *validator) server() {
+	for i, k := range v.doc.Server.Keys {
 		place := item("server.keys", i)
 		sum, err := hex.DecodeString(k.KeySHA256)
 		switch {
 		case k.User == "":
-			c.fail(place, "the key needs a user: add user: NAME")
+			v.fail(place, "the key needs a user: add user: NAME")
 		case count(k.KeyEnv != "", k.KeySHA256 != "") != 1:
-			c.fail(place, "give either key_env, a variable that holds the key, or key_sha256, its hash")
+			v.fail(place, "give either key_env, a variable that holds the key, or key_sha256, its hash")
 		case k.KeySHA256 != "" && (err != nil || len(sum) != sha256.Size):
-			c.fail(place+".key_sha256", `this is not 64 hexadecimal digits: get them with printf %%s "$KEY" | sha256sum`)
+			v.fail(place+".key_sha256", `this is not 64 hexadecimal digits: get them with printf %%s "$KEY" | sha256sum`)
 		}
-		c.variable(place+".key_env", k.KeyEnv)
+		v.variable(place+".key_env", k.KeyEnv)
 	}
 }

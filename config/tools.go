@@ -25,20 +25,20 @@ func isName(name string) bool {
 	return name != "" && len(name) <= 64 && strings.Trim(name, wordCharacters+"-") == ""
 }
 
-// toolNames checks every name of a tool. The tools of absent MCP servers are
-// not known, so any name with such a server's prefix passes.
-func (c *checker) toolNames(offered, absent []string) {
+// toolNames validates every tool name in the file. The tools of an absent MCP
+// server are unknown, so any name with that server's prefix is accepted.
+func (v *validator) toolNames(offered, absent []string) {
 	known := slices.Concat(builtinTools, offered)
 	check := func(place, name string) {
 		isAbsent := func(server string) bool { return strings.HasPrefix(name, server+"_") }
 		if !slices.Contains(known, name) && !slices.ContainsFunc(absent, isAbsent) {
-			c.fail(place, "unknown tool %q: %s", name, suggest.From(name, known))
+			v.fail(place, "unknown tool %q: %s", name, suggest.From(name, known))
 		}
 	}
-	for name := range c.doc.InterruptOn {
+	for name := range v.doc.InterruptOn {
 		check("interrupt_on."+name, name)
 	}
-	for i, sub := range c.doc.Subagents {
+	for i, sub := range v.doc.Subagents {
 		for name := range sub.InterruptOn {
 			check(item("subagents", i)+".interrupt_on."+name, name)
 		}
@@ -48,31 +48,31 @@ func (c *checker) toolNames(offered, absent []string) {
 	}
 }
 
-func (c *checker) mcpServers() {
-	for name, server := range c.doc.MCPServers {
+func (v *validator) mcpServers() {
+	for name, server := range v.doc.MCPServers {
 		switch place := "mcp_servers." + name; {
 		case !isName(name):
-			c.fail(place, "the name begins the names of tools: use only letters, digits, _ and -")
+			v.fail(place, "the name is used as a prefix of tool names: use only letters, digits, _ and -")
 		case count(server.Command != "", server.URL != "") != 1:
-			c.fail(place, "give either a command to start or a url to reach")
+			v.fail(place, "give either a command to start or a url to reach")
 		case server.URL != "" && (server.Args != nil || server.Env != nil || server.Dir != ""):
-			c.fail(place, "args, env and dir belong to a command: remove them, or use headers")
+			v.fail(place, "args, env and dir belong to a command: remove them, or use headers")
 		case server.Command != "" && server.Headers != nil:
-			c.fail(place+".headers", "headers belong to a url: use env")
+			v.fail(place+".headers", "headers belong to a url: use env")
 		}
 	}
 }
 
-// A toolbox holds the MCP servers that started, and names those that did not.
-type toolbox struct {
+// An mcpSet holds the MCP servers that started, and the names of those that did not.
+type mcpSet struct {
 	clients []*mcp.Client
 	tools   []tool.Tool
 	names   []string // of the tools
 	absent  []string
 }
 
-// connect starts the MCP servers side by side.
-func (f *File) connect(ctx context.Context, warn func(string)) *toolbox {
+// connect starts the MCP servers concurrently.
+func (f *File) connect(ctx context.Context, warn func(string)) *mcpSet {
 	names := slices.Sorted(maps.Keys(f.doc.MCPServers))
 	clients, errs := make([]*mcp.Client, len(names)), make([]error, len(names))
 	var starting sync.WaitGroup
@@ -81,19 +81,19 @@ func (f *File) connect(ctx context.Context, warn func(string)) *toolbox {
 	}
 	starting.Wait()
 
-	box := new(toolbox)
+	servers := new(mcpSet)
 	for i, name := range names {
 		if errs[i] != nil {
-			box.absent = append(box.absent, name)
+			servers.absent = append(servers.absent, name)
 			warn(f.errorAt("mcp_servers."+name, "its tools are not offered: %w", errs[i]).Error())
 			continue
 		}
-		box.clients = append(box.clients, clients[i])
+		servers.clients = append(servers.clients, clients[i])
 		for _, offered := range clients[i].Tools() {
-			box.tools, box.names = append(box.tools, offered), append(box.names, offered.Spec().Name)
+			servers.tools, servers.names = append(servers.tools, offered), append(servers.names, offered.Spec().Name)
 		}
 	}
-	return box
+	return servers
 }
 
 func (f *File) connectOne(ctx context.Context, name string) (*mcp.Client, error) {
@@ -113,7 +113,7 @@ func (f *File) connectOne(ctx context.Context, name string) (*mcp.Client, error)
 	return mcp.Connect(ctx, name, server)
 }
 
-// expand puts the environment's values in place of ${NAME}. Any other $ stays.
+// expand replaces each ${NAME} with that environment variable. Any other $ is kept.
 func expand(values map[string]string) (map[string]string, error) {
 	expanded := maps.Clone(values)
 	for key, value := range values {
@@ -133,14 +133,14 @@ func expand(values map[string]string) (map[string]string, error) {
 	return expanded, nil
 }
 
-func (b *toolbox) lacks(name string) bool {
-	return !slices.Contains(builtinTools, name) && !slices.Contains(b.names, name)
+func (s *mcpSet) lacks(name string) bool {
+	return !slices.Contains(builtinTools, name) && !slices.Contains(s.names, name)
 }
 
-func (b *toolbox) close() error {
-	errs := make([]error, len(b.clients))
+func (s *mcpSet) close() error {
+	errs := make([]error, len(s.clients))
 	var closing sync.WaitGroup
-	for i, client := range b.clients {
+	for i, client := range s.clients {
 		closing.Go(func() { errs[i] = client.Close() })
 	}
 	closing.Wait()

@@ -22,7 +22,7 @@ func newACPCommand(a *app) *cobra.Command {
 			if term.IsTerminal(a.stdin) {
 				fmt.Fprintln(a.stderr, "Waiting for an editor's messages. To talk to the agent here, use paddock chat.")
 			}
-			slog.SetLogLoggerLevel(slog.LevelWarn) // the protocol's library logs an ordinary end
+			slog.SetLogLoggerLevel(slog.LevelWarn) // the ACP library logs a normal disconnect at Info
 			return acp.Serve(cmd.Context(), agent, a.stdin, a.stdout, acp.Options{User: osUser(), Version: buildVersion()})
 		},
 	}

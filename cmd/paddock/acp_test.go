@@ -11,8 +11,9 @@ import (
 	"github.com/paddock/paddock/internal/testenv"
 )
 
-// TestEditorProtocol has the protocol's official client drive paddock acp.
+// TestEditorProtocol drives paddock acp with the protocol's official client.
 func TestEditorProtocol(t *testing.T) {
+	testenv.SkipIfShort(t, "starts Node")
 	t.Parallel()
 	const dir, suite = "../../acp/testdata", "editor.test.js"
 	node := testenv.Program(t, "node")

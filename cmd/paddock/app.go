@@ -22,13 +22,13 @@ import (
 	"github.com/paddock/paddock/store"
 )
 
-// An app is what the commands share. It opens each thing when first asked, and
-// closes all when the command ends.
+// An app holds the state that the commands share. It opens the configuration and
+// the database on first use, and closes everything when the command ends.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	// The flags of every command, and that of addModelFlag.
+	// The global flags, and the --model flag that addModelFlag adds.
 	configFlag, dataFlag, databaseFlag, modelFlag string
 
 	file    *config.File
@@ -46,9 +46,9 @@ func (a *app) addFlags(root *cobra.Command) {
 	flags.StringVar(&a.databaseFlag, "database", "", "a PostgreSQL `URL` (PADDOCK_DATABASE; default: SQLite in the data folder)")
 }
 
-// addModelFlag gives a command --model, which openAgent honours.
+// addModelFlag adds the --model flag, which openAgent applies, to cmd.
 func (a *app) addModelFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.modelFlag, "model", "", "use this `PROVIDER:NAME` in place of the file's model")
+	cmd.Flags().StringVar(&a.modelFlag, "model", "", "use this `PROVIDER:NAME` instead of the configured model")
 }
 
 // loadConfig reads and checks the configuration file.
@@ -59,12 +59,12 @@ func (a *app) loadConfig() (_ *config.File, err error) {
 	return a.file, err
 }
 
-func (a *app) namedDataDir() string { return cmp.Or(a.dataFlag, os.Getenv("PADDOCK_DATA")) }
-func (a *app) databaseURL() string  { return cmp.Or(a.databaseFlag, os.Getenv("PADDOCK_DATABASE")) }
+func (a *app) explicitDataDir() string { return cmp.Or(a.dataFlag, os.Getenv("PADDOCK_DATA")) }
+func (a *app) databaseURL() string     { return cmp.Or(a.databaseFlag, os.Getenv("PADDOCK_DATABASE")) }
 
 // dataDir returns the absolute path of the data folder, which may not exist yet.
 func (a *app) dataDir() (string, error) {
-	if named := a.namedDataDir(); named != "" {
+	if named := a.explicitDataDir(); named != "" {
 		if info, err := os.Stat(named); err == nil && !info.IsDir() {
 			return "", usageErrorf("%s is a file: --data and PADDOCK_DATA name the folder that holds the database", named)
 		}
@@ -73,8 +73,8 @@ func (a *app) dataDir() (string, error) {
 	return config.DataDir(a.configFlag)
 }
 
-// openStore opens the database. It does not read the configuration, so a
-// broken file never stands between a person and the audit log.
+// openStore opens the database. It does not read the configuration, so that the
+// audit log stays readable when the configuration is broken.
 func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	if a.store != nil {
 		return a.store, nil
@@ -83,8 +83,8 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.namedDataDir() == "" && a.databaseURL() == "" && missing(dir) && missing(a.configFlag) {
-		_, err := a.loadConfig() // this is no project, and Load says what to do
+	if a.explicitDataDir() == "" && a.databaseURL() == "" && missing(dir) && missing(a.configFlag) {
+		_, err := a.loadConfig() // there is no project here, and Load's error says how to create one
 		return nil, err
 	}
 	if a.store, err = config.OpenStore(ctx, a.databaseURL(), dir); err != nil {
@@ -94,7 +94,7 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	return a.store, nil
 }
 
-// openDB is openStore for commands that work on the index itself.
+// openDB is like openStore, for commands that query the database directly.
 func (a *app) openDB(ctx context.Context) (storage.DB, error) {
 	opened, err := a.openStore(ctx)
 	if err != nil {
@@ -103,8 +103,9 @@ func (a *app) openDB(ctx context.Context) (storage.DB, error) {
 	return handle.DB(opened), nil
 }
 
-// agentConfig builds the agent's configuration, for a caller to add to and
-// pass to newAgent. It fills in what opts leaves out.
+// agentConfig builds the agent's configuration, which the caller may extend before
+// passing it to newAgent. The data folder and the model come from the flags, and a
+// nil opts.Store or opts.Warn gets the app's default.
 func (a *app) agentConfig(ctx context.Context, opts config.Options) (paddock.Config, error) {
 	file, err := a.loadConfig()
 	if err != nil {
@@ -129,7 +130,7 @@ func (a *app) agentConfig(ctx context.Context, opts config.Options) (paddock.Con
 	return cfg, err
 }
 
-// newAgent is [paddock.New], whose refusals are of the configuration.
+// newAgent calls [paddock.New] and reports its error as a configuration error.
 func (a *app) newAgent(cfg paddock.Config) (*paddock.Agent, error) {
 	agent, err := paddock.New(cfg)
 	if err != nil {
@@ -143,7 +144,8 @@ func (a *app) openAgent(ctx context.Context) (*paddock.Agent, error) {
 	return a.buildAgent(ctx, config.Options{})
 }
 
-// openOffline returns the agent for work on its threads and files. It needs no key and starts nothing.
+// openOffline returns an agent for working with threads and files. It needs no API
+// key, and starts no sandbox or MCP server.
 func (a *app) openOffline(ctx context.Context) (*paddock.Agent, error) {
 	return a.buildAgent(ctx, config.Options{Offline: true})
 }
@@ -156,7 +158,8 @@ func (a *app) buildAgent(ctx context.Context, opts config.Options) (*paddock.Age
 	return a.newAgent(cfg)
 }
 
-// onClose has release called when the command ends, the latest first.
+// onClose registers a function to call when the command ends. The functions are
+// called in reverse order.
 func (a *app) onClose(release func() error) { a.closers = append(a.closers, release) }
 
 func (a *app) close() {
@@ -171,7 +174,7 @@ func (a *app) warn(text string) {
 	fmt.Fprintln(a.stderr, term.StyleOf(a.stderr).Yellow("warning:"), term.Line(text))
 }
 
-// osUser names the person at the keyboard, for the audit log.
+// osUser returns the name of the current user, for the audit log.
 func osUser() string {
 	if current, err := user.Current(); err == nil {
 		return current.Username

@@ -24,8 +24,8 @@ func newAuditCommand(a *app) *cobra.Command {
 	flags.StringVar(&query.Thread, "thread", "", "only the thread `ID`")
 	flags.StringVar(&query.Tool, "tool", "", "only calls of the tool `NAME`")
 	flags.StringVar(&query.Decision, "decision", "", "only allow, deny, interrupt, approve, edit, reject or respond")
-	flags.BoolVar(&query.Intents, "intents", false, "also the record made before each call with effects")
-	since := flags.String("since", "", "only records younger than this `AGE`, such as 2h or 7d")
+	flags.BoolVar(&query.Intents, "intents", false, "also show the record written before each call that has side effects")
+	since := flags.String("since", "", "only records newer than this `AGE`, such as 2h or 7d")
 	asJSON := flags.Bool("json", false, "write JSON Lines")
 	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -82,8 +82,8 @@ func describeRecord(r audit.Record, style term.Style) string {
 		paint = style.Red
 	}
 	var facts []string
-	note := func(holds bool, fact string) {
-		if holds {
+	note := func(show bool, fact string) {
+		if show {
 			facts = append(facts, fact)
 		}
 	}
@@ -109,8 +109,8 @@ func newVerifyCommand(a *app) *cobra.Command {
 	var flags verifyFlags
 	cmd := &cobra.Command{Use: "verify", Short: "Check that no record was changed, moved or removed", Args: takes(0)}
 	cmd.Flags().StringVar(&flags.thread, "thread", "", "only the chain of the thread `ID`")
-	cmd.Flags().StringVar(&flags.file, "file", "", "check this `EXPORT` and not the database")
-	cmd.Flags().StringVar(&flags.against, "against", "", "also check that the database still holds all of this earlier `EXPORT`")
+	cmd.Flags().StringVar(&flags.file, "file", "", "check this `EXPORT` instead of the database")
+	cmd.Flags().StringVar(&flags.against, "against", "", "also check that the database still contains every record of this earlier `EXPORT`")
 	cmd.MarkFlagsMutuallyExclusive("thread", "file", "against")
 	asJSON := cmd.Flags().Bool("json", false, "write the report as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -154,7 +154,7 @@ func (a *app) verify(ctx context.Context, flags verifyFlags) (report audit.Repor
 
 func newAuditExportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "export", Short: "Write the whole log with its hashes, to keep elsewhere", Args: takes(0)}
-	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` in place of standard output")
+	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` instead of standard output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *output == "" && term.IsTerminal(a.stdout) {
 			return usageErrorf("an export holds the records' exact bytes: name a file with --output, or pipe it")

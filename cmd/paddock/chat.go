@@ -12,7 +12,7 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
-// chatOnThread is the command line that a thread id completes.
+// chatOnThread is the command that reopens a chat. A thread id follows it.
 const chatOnThread = "chat --thread"
 
 func newChatCommand(a *app) *cobra.Command {
@@ -43,7 +43,7 @@ func newChatCommand(a *app) *cobra.Command {
 			*thread = threads[0].ID
 		}
 		id, err := chat.Run(ctx, chat.Config{Agent: agent, Thread: *thread, User: osUser(), In: a.stdin, Out: a.stdout})
-		if _, missing := agent.Thread(ctx, id); missing == nil {
+		if _, lookupErr := agent.Thread(ctx, id); lookupErr == nil {
 			fmt.Fprintln(a.stdout, term.StyleOf(a.stdout).Dim("The thread is kept. Return to it with:")+"\n  "+a.commandLine(chatOnThread, id))
 		}
 		return err

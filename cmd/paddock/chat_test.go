@@ -24,7 +24,7 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// A window is the chat in an emulated terminal, which shows what a person would see.
+// A window runs the chat in an emulated terminal, which holds what a user would see.
 type window struct {
 	*testing.T
 	cmd    *exec.Cmd
@@ -75,8 +75,9 @@ func (w *window) text() string {
 	return strings.Join(lines, "\n")
 }
 
-// shows waits for text to stand after all that was seen. It keeps no offset between
-// looks, since a line may first show in the foot, which moves and is redrawn.
+// shows waits for text to appear after everything in w.seen. It searches from the
+// start each time, because a line may first appear in the live area, which moves
+// and is redrawn.
 func (w *window) shows(want string) {
 	w.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
@@ -91,7 +92,7 @@ func (w *window) shows(want string) {
 	}
 }
 
-// fromFirstMissing drops the leading parts that text holds in their order.
+// fromFirstMissing returns parts without the leading ones that text contains in order.
 func fromFirstMissing(text string, parts []string) []string {
 	for i, part := range parts {
 		var found bool
@@ -102,7 +103,7 @@ func fromFirstMissing(text string, parts []string) []string {
 	return nil
 }
 
-// see is shows for lines of the transcript, which every later look must find too.
+// see is like shows, for lines of the transcript. Later searches must find these lines too.
 func (w *window) see(lines ...string) {
 	w.Helper()
 	for _, line := range lines {
@@ -162,17 +163,17 @@ func scriptedFolder(t *testing.T, script string) *folder {
 }
 
 func TestChatApprovesShowsAndUndoes(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	w := f.chat(100, 30, "--thread", "t")
 	w.press("go\r")
 	w.see("> go", "rule 1 (interrupt write /w/**)", "-old", "+new")
 	w.shows("Type a letter")
 	w.press("\r")
 	w.see("Type one of")
-	f.holds("a.txt", "old\n")
+	f.wantFile("a.txt", "old\n")
 	w.choose("a")
 	w.see("✓ write_file /w/a.txt  reviewed", "Written.", "Files changed")
-	f.holds("a.txt", "new\n")
+	f.wantFile("a.txt", "new\n")
 
 	w.press("/di\t\r")
 	w.see("> /diff", "-old\n+new")
@@ -187,7 +188,7 @@ func TestChatApprovesShowsAndUndoes(t *testing.T) {
 	write("new\n")
 	w.press("/undo\r/undo\r/dif\r")
 	w.see("Undone: 1 restored, 0 removed.\n  restored /w/a.txt", "nothing to undo", "did you mean /diff?")
-	f.holds("a.txt", "old\n")
+	f.wantFile("a.txt", "old\n")
 	w.leave()
 	w.see("paddock chat --thread t")
 	if raw := string(w.raw); strings.Contains(raw, "\x1b[?1049h") || !strings.Contains(raw, "\x1b[31m-old") {
@@ -196,7 +197,8 @@ func TestChatApprovesShowsAndUndoes(t *testing.T) {
 }
 
 func TestChatRejectsRespondsAndEdits(t *testing.T) {
-	f := gatedFolder(t)
+	testenv.SkipIfShort(t, "waits for the keyboard to be idle before each approval")
+	f := approvalFolder(t)
 	f.env = append(f.env, `EDITOR=sh -c 'echo Editing; read line; echo "$line" >> "$0"'`)
 	w := f.chat(100, 30, "--thread", "t")
 	for key, prompt := range map[string]string{"r": "Why?", "s": "Your answer"} {
@@ -206,7 +208,7 @@ func TestChatRejectsRespondsAndEdits(t *testing.T) {
 		w.paste("reason " + key)
 		w.press("\r")
 		w.see("write_file /w/a.txt")
-		f.holds("a.txt", "old\n")
+		f.wantFile("a.txt", "old\n")
 		if !strings.Contains(f.output("threads", "show", "t", "--json"), "reason "+key) {
 			t.Errorf("the model was not told reason %s", key)
 		}
@@ -216,24 +218,25 @@ func TestChatRejectsRespondsAndEdits(t *testing.T) {
 	w.see("Editing")
 	w.press("typed in the editor\r")
 	w.see("Files changed")
-	f.holds("a.txt", "new\ntyped in the editor\n")
+	f.wantFile("a.txt", "new\ntyped in the editor\n")
 	w.leave()
 }
 
 func TestChatGrantsUntilRevoked(t *testing.T) {
-	f := gatedFolder(t)
+	testenv.SkipIfShort(t, "waits for the keyboard to be idle before each approval")
+	f := approvalFolder(t)
 	w := f.chat(100, 30, "--thread", "t")
 	w.press("go\r")
 	w.see("allows: write_file on /w/a.txt")
 	w.choose("t")
 	w.press("/undo\rgo\r/grants\r")
 	w.see("Undone", "Written.", "1  write_file on /w/a.txt")
-	f.holds("a.txt", "new\n")
+	f.wantFile("a.txt", "new\n")
 	w.press("/undo\r/revoke 1\rgo\r")
 	w.see("Revoked")
 	w.choose("l")
 	w.see("Paused")
-	f.holds("a.txt", "old\n")
+	f.wantFile("a.txt", "old\n")
 	w.leave()
 	if log := f.output("audit", "--json"); !strings.Contains(log, "granted for the rest") || !strings.Contains(log, `"revoke"`) {
 		t.Errorf("the grant was not audited:\n%s", log)
@@ -243,12 +246,12 @@ func TestChatGrantsUntilRevoked(t *testing.T) {
 	w.see("Thread t", "> go", "Approval needed")
 	w.choose("a")
 	w.see("✓ write_file /w/a.txt")
-	f.holds("a.txt", "new\n")
+	f.wantFile("a.txt", "new\n")
 	w.leave()
 }
 
 func TestChatKeysTypedAheadOrPastedAnswerNothing(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	w := f.chat(100, 30)
 	w.press("go\ra\r\ta\r")
 	w.shows("Type a letter")
@@ -264,11 +267,12 @@ func TestChatKeysTypedAheadOrPastedAnswerNothing(t *testing.T) {
 	w.choose("l")
 	w.see("Paused")
 	w.shows("> a\n  a\n  a\n  t\n  half a thought")
-	f.holds("a.txt", "old\n")
+	f.wantFile("a.txt", "old\n")
 }
 
 func TestChatInterruptStopsTheRunAndKeepsTheThread(t *testing.T) {
-	f := gatedFolder(t)
+	testenv.SkipIfShort(t, "waits for the keyboard to be idle before each approval")
+	f := approvalFolder(t)
 	w := f.chat(100, 30, "--thread", "-t")
 	w.press("slow\r")
 	w.shows("Thinking") // the line has no end yet
@@ -291,6 +295,7 @@ func TestChatInterruptStopsTheRunAndKeepsTheThread(t *testing.T) {
 }
 
 func TestChatInputKeepsLinesPastesAndHistory(t *testing.T) {
+	testenv.SkipIfShort(t, "draws a lot of text in a terminal emulator")
 	f := scriptedFolder(t, "steps: [{text: Heard.}]")
 	w := f.chat(100, 30, "--thread", "t")
 	big := strings.Repeat("\tline\n", 20_000) + "end"
@@ -335,7 +340,8 @@ steps:
 	w.shows("12.3k tokens · context 12.3k · plan 1/2")
 }
 
-func TestChatFoldsLongOutput(t *testing.T) {
+func TestChatTruncatesLongOutput(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for the keyboard to be idle before each approval")
 	if _, err := sandbox.Probe(t.Context(), sandbox.Config{}); err != nil {
 		testenv.Missing(t, err.Error())
 	}
@@ -345,7 +351,7 @@ func TestChatFoldsLongOutput(t *testing.T) {
 		"model.yaml":   "steps: [{calls: [{name: execute, args: {command: 'seq 100; touch a'}}]}, {calls: [{name: execute, args: {command: 'seq 30; sleep 100'}}]}]",
 	}).chat(100, 30)
 	w.press("go\r")
-	w.see("│ 20\n  … 60 lines not shown: /output has all.\n  │ 81\n", "│ 100\n", "Approval needed")
+	w.see("│ 20\n  … 60 lines not shown: /output prints them.\n  │ 81\n", "│ 100\n", "Approval needed")
 	w.choose("a")
 	w.shows("Ctrl-C stops)\n  │ 30\n")
 	w.press("\x03")
@@ -361,7 +367,7 @@ func TestChatMemoryCompactAndEscapes(t *testing.T) {
 	w := f.chat(100, 30)
 	w.press("go\r/memory\r/compact\r/help\r/memory edit\r")
 	w.see(`Clear \x1b[2J\x1b]52;c;eA==\a done`, `Be brief.\x1b]0;title\a`, "Summarised", "/revoke N|all", "Saved.")
-	f.holds("AGENTS.md", "Use tabs.\n")
+	f.wantFile("AGENTS.md", "Use tabs.\n")
 	w.leave()
 	for _, sequence := range []string{"\x1b]52", "\x1b]0;", "\x1b[1m", "\x1b[2m", "\x1b[33m"} {
 		if strings.Contains(string(w.raw), sequence) {
@@ -371,6 +377,7 @@ func TestChatMemoryCompactAndEscapes(t *testing.T) {
 }
 
 func TestChatKeepsEveryLineInANarrowWindow(t *testing.T) {
+	testenv.SkipIfShort(t, "draws a lot of text in a terminal emulator")
 	var script, want strings.Builder
 	for i := range 40 {
 		fmt.Fprintf(&script, `line %02d wraps between its words\n`, i)
@@ -391,12 +398,12 @@ func TestChatKeepsEveryLineInANarrowWindow(t *testing.T) {
 	w.see("line 39 wraps between its words\n", "The end")
 	w.leave()
 	if strings.Contains(w.text(), "tokens") {
-		t.Errorf("the foot of the screen was left behind:\n%s", w.text())
+		t.Errorf("the live area was left behind:\n%s", w.text())
 	}
 }
 
 func TestChatNeedsATerminal(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	cmd := f.command("chat")
 	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitUsage || !strings.Contains(string(out), "use paddock run") {
 		t.Errorf("got %v: %s", cmd.ProcessState, out)
@@ -406,7 +413,8 @@ func TestChatNeedsATerminal(t *testing.T) {
 	s.exits(exitFailed)
 }
 
-// Their initialisers search PATH and, under tmux, run a program, for every command.
+// The init functions of lipgloss and clipboard search PATH and, under tmux, run a
+// program. That would slow every command.
 func TestStartUpLinksNoSlowTerminalPackage(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t, nil)

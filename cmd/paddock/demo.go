@@ -22,14 +22,14 @@ func newDemoCommand(a *app) *cobra.Command {
 		Short: "Try two example agents in the browser, with no key and no set-up",
 		Long: `Try two example agents in the browser, with no key and no set-up.
 
-They work in a scratch folder, which is deleted when the demo ends. Their model
+They work in a temporary folder, which is deleted when the demo ends. Their model
 is a script, unless --model names a real one.`,
 		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.demo(cmd.Context(), addr, cmd.Flags().Changed("addr"))
 		},
 	}
-	cmd.Flags().StringVar(&addr, "addr", defaultAddr, "the `HOST:PORT` to listen on; if the default is taken, a free port")
+	cmd.Flags().StringVar(&addr, "addr", defaultAddr, "the `HOST:PORT` to listen on; a free port is used if the default is taken")
 	a.addModelFlag(cmd)
 	return cmd
 }
@@ -51,8 +51,9 @@ func (a *app) demo(ctx context.Context, addr string, addrChosen bool) (err error
 		return err
 	}
 	a.configFlag, a.modelFlag = configFile, cmp.Or(a.modelFlag, "script:"+tour)
-	a.dataFlag = cmp.Or(a.namedDataDir(), filepath.Join(scratch, "data"))
-	// A database that the environment names is a real server's, whose audit would keep the demo's records for good.
+	a.dataFlag = cmp.Or(a.explicitDataDir(), filepath.Join(scratch, "data"))
+	// PADDOCK_DATABASE may name a real server's database, whose audit log would keep
+	// the demo's records permanently.
 	if err := os.Unsetenv("PADDOCK_DATABASE"); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func TestDemoLeavesAnotherServerAlone(t *testing.T) {
 	t.Setenv("PADDOCK_DATA", "")
 	t.Setenv("PADDOCK_DATABASE", "not a database that opens")
 
-	// demo returns the first line that it prints, and ends there.
+	// demo runs the demo until it prints its first line, and returns that line.
 	demo := func(addrChosen bool) (string, error) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()

@@ -20,10 +20,10 @@ import (
 	"github.com/paddock/paddock/store"
 )
 
-// checkTimeout bounds each check, so that one which hangs does not hide the others.
+// checkTimeout limits each check, so that a check that hangs does not block the others.
 const checkTimeout = time.Minute
 
-// A doctor runs every check that it can, whatever the others find.
+// A doctor runs the checks of "paddock doctor". A failed check does not stop the others.
 type doctor struct {
 	*app
 	ask, asJSON bool
@@ -33,9 +33,9 @@ type doctor struct {
 func newDoctorCommand(a *app) *cobra.Command {
 	d := &doctor{app: a}
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Say what works here, and how to mend what does not", Args: takes(0),
+		Use: "doctor", Short: "Check the set-up, and say how to fix any problems", Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if d.examine(cmd.Context()); d.status != 0 {
+			if d.runChecks(cmd.Context()); d.status != 0 {
 				return statusError{errReported, d.status}
 			}
 			return nil
@@ -47,7 +47,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (d *doctor) examine(ctx context.Context) {
+func (d *doctor) runChecks(ctx context.Context) {
 	checks := []func(context.Context){d.checkModel, d.checkDatabase, d.checkSandbox, d.checkAgent}
 	if _, err := d.loadConfig(); err != nil {
 		d.report("config", "", err)
@@ -64,14 +64,14 @@ func (d *doctor) examine(ctx context.Context) {
 
 func (d *doctor) report(check, detail string, err error) {
 	if err == nil {
-		d.say("ok", check, detail)
+		d.print("ok", check, detail)
 		return
 	}
 	d.status = max(d.status, exitFailed)
-	d.say("fail", check, err.Error())
+	d.print("fail", check, err.Error())
 }
 
-func (d *doctor) say(status, check, detail string) {
+func (d *doctor) print(status, check, detail string) {
 	if d.asJSON {
 		if term.WriteJSON(d.stdout, map[string]string{"check": check, "status": status, "detail": detail}) != nil {
 			d.status = max(d.status, exitFailed)
@@ -105,7 +105,7 @@ func (d *doctor) checkModel(ctx context.Context) {
 func (d *doctor) checkDatabase(ctx context.Context) {
 	dir, err := d.dataDir()
 	if err == nil && d.file == nil && d.databaseURL() == "" && missing(dir) {
-		d.say("warn", "database", "there is none yet; it will be SQLite in "+dir)
+		d.print("warn", "database", "there is none yet; it will be SQLite in "+dir)
 		return
 	}
 	db, err := d.openDB(ctx)
@@ -120,23 +120,23 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 }
 
 func (d *doctor) checkSandbox(ctx context.Context) {
-	var wanted *sandbox.Config
+	var configured *sandbox.Config
 	if d.file != nil {
-		wanted = d.file.Sandbox("")
+		configured = d.file.Sandbox("")
 	}
-	switch description, err := sandbox.Probe(ctx, *cmp.Or(wanted, new(sandbox.Config))); {
-	case wanted == nil && err != nil:
-		d.say("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
-	case wanted == nil:
-		d.say("ok", "sandbox", "not enabled; it would work here: "+description)
-	case wanted.Unconfined:
-		d.say("warn", "sandbox", description)
+	switch description, err := sandbox.Probe(ctx, *cmp.Or(configured, new(sandbox.Config))); {
+	case configured == nil && err != nil:
+		d.print("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
+	case configured == nil:
+		d.print("ok", "sandbox", "not enabled; it would work here: "+description)
+	case configured.Unconfined:
+		d.print("warn", "sandbox", description)
 	default:
 		d.report("sandbox", description, err)
 	}
 }
 
-// checkAgent starts the MCP servers, and looks at the files as a run would.
+// checkAgent starts the MCP servers, and checks the mounts, memory files and rules.
 func (d *doctor) checkAgent(ctx context.Context) {
 	agent, err := d.buildAgent(ctx, config.Options{
 		Store: cmp.Or(d.store, store.Memory()), Keyless: true,
@@ -155,7 +155,7 @@ func (d *doctor) checkAgent(ctx context.Context) {
 	} else if detail := summarize(findings) + ": see paddock policy check"; countErrors(findings) > 0 {
 		d.report("rules", "", errors.New(detail))
 	} else {
-		d.say("warn", "rules", detail)
+		d.print("warn", "rules", detail)
 	}
 }
 
@@ -171,14 +171,14 @@ func (d *doctor) checkFiles(ctx context.Context, agent *paddock.Agent) error {
 		}
 		detail := strings.TrimSpace(fmt.Sprintf("%s is %s %s%s", mount.Path, mount.Kind, mount.HostDir, mount.Namespace))
 		if _, err := files.List(ctx, mount.Path); errors.Is(err, fs.ErrPermission) {
-			d.say("warn", "mount", detail+", where the agent can read nothing: "+err.Error())
+			d.print("warn", "mount", detail+", where the agent can read nothing: "+err.Error())
 		} else {
 			d.report("mount", detail, err)
 		}
 	}
 	for _, path := range agent.Info().Memory {
 		if _, err := files.Stat(ctx, path); err != nil {
-			d.say("warn", "memory", fmt.Sprintf("runs go on without %s: %v", path, err))
+			d.print("warn", "memory", fmt.Sprintf("runs continue without %s: %v", path, err))
 		} else {
 			d.report("memory", path, nil)
 		}

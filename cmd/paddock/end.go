@@ -13,30 +13,32 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// An endLine is the last line of a run under --json. It is written on the way
-// out of the process, so that no failure can skip it.
+// An endLine is the last line that a run prints under --json. It is written just
+// before the process exits, so that it is printed even after a failure.
 type endLine struct {
-	wanted bool
-	thread string
-	result paddock.Result
+	enabled bool
+	thread  string
+	result  paddock.Result
 }
 
-const endsWithLine = "ends-with-line"
+// endLineAnnotation marks the commands that print an endLine.
+const endLineAnnotation = "ends-with-line"
 
 func (e *endLine) addFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&e.wanted, "json", false, `write events as JSON Lines, the last of type "end", and ask nothing`)
-	cmd.Annotations = map[string]string{endsWithLine: "true"}
+	cmd.Flags().BoolVar(&e.enabled, "json", false, `write events as JSON Lines, the last of type "end", and ask nothing`)
+	cmd.Annotations = map[string]string{endLineAnnotation: "true"}
 }
 
-// refuse notes a --json that parsing did not reach, in a command line that it refused.
+// refuse is called when the command line is invalid. Parsing may have stopped
+// before it reached --json, so refuse looks for that flag in args.
 func (e *endLine) refuse(cmd *cobra.Command, args []string) {
-	if cmd.Annotations[endsWithLine] != "" && (slices.Contains(args, "--json") || slices.Contains(args, "--json=true")) {
-		e.wanted = true
+	if cmd.Annotations[endLineAnnotation] != "" && (slices.Contains(args, "--json") || slices.Contains(args, "--json=true")) {
+		e.enabled = true
 	}
 }
 
 func (e *endLine) write(w io.Writer, err error) error {
-	if !e.wanted {
+	if !e.enabled {
 		return nil
 	}
 	line := struct {

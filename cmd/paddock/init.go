@@ -21,16 +21,16 @@ const memoryFile = "AGENTS.md"
 func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a paddock.yaml and an AGENTS.md for this folder", Args: takes(0),
-		Long: `Write a paddock.yaml and an AGENTS.md for this folder, from a look at its language,
+		Long: `Write a paddock.yaml and an AGENTS.md for this folder, based on its language,
 tests, build folders and secrets. Nothing is run, and no file is overwritten.`,
 		RunE: func(*cobra.Command, []string) error { return a.initProject() },
 	}
-	cmd.Flags().StringVar(&a.modelFlag, "model", "", "the model, as `PROVIDER:NAME` (default: by the key in the environment)")
+	cmd.Flags().StringVar(&a.modelFlag, "model", "", "the model, as `PROVIDER:NAME` (default: chosen by which API key is set)")
 	return cmd
 }
 
 func (a *app) initProject() error {
-	if holdsHome(".") {
+	if containsHome(".") {
 		return usageErrorf("the agent would be able to read all of your home folder: run paddock init in a project's folder")
 	}
 	model := cmp.Or(a.modelFlag, defaultModel())
@@ -49,7 +49,7 @@ func (a *app) initProject() error {
 	}
 
 	if err := createFile(a.configFlag, settings); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already and was left as it is: edit it, or move it away to start over", a.configFlag)
+		return fmt.Errorf("%s already exists and was not changed: edit it, or move it away to start over", a.configFlag)
 	} else if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (a *app) initProject() error {
 	return nil
 }
 
-// defaultModel picks a provider by the key that is set.
+// defaultModel picks a provider according to which API key is set.
 func defaultModel() string {
 	if os.Getenv("ANTHROPIC_API_KEY") == "" && os.Getenv("OPENAI_API_KEY") != "" {
 		return "openai:gpt-5.4"
@@ -95,8 +95,8 @@ func defaultModel() string {
 	return "anthropic:claude-sonnet-4-6"
 }
 
-// holdsHome reports whether dir is the user's home folder or one above it.
-func holdsHome(dir string) bool {
+// containsHome reports whether dir is the user's home folder or one above it.
+func containsHome(dir string) bool {
 	home, homeErr := os.UserHomeDir()
 	here, err := os.Stat(dir)
 	for ; homeErr == nil && err == nil; home = filepath.Dir(home) {
@@ -110,7 +110,7 @@ func holdsHome(dir string) bool {
 	return false
 }
 
-// relativeTo returns the path of dir as a file would name it.
+// relativeTo returns the path of dir relative to the folder that contains file.
 func relativeTo(file, dir string) (string, error) {
 	from, fromErr := filepath.Abs(filepath.Dir(file))
 	to, toErr := filepath.Abs(dir)
@@ -121,7 +121,7 @@ func relativeTo(file, dir string) (string, error) {
 	return filepath.ToSlash(relative), err
 }
 
-// createFile writes a new file, and never through a link or over anything.
+// createFile writes a new file. It fails if name exists, even as a symbolic link.
 func createFile(name string, content []byte) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {

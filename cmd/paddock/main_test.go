@@ -56,6 +56,9 @@ func needs(t *testing.T, file string) (env []string) {
 	first, _, _ := strings.Cut(string(data), "\n")
 	_, wanted, _ := strings.Cut(first, "# needs:")
 	for need := range strings.FieldsSeq(wanted) {
+		if need != "sandbox" {
+			testenv.SkipIfShort(t, "starts "+need)
+		}
 		switch need {
 		case "postgres":
 			env = append(env, "POSTGRES="+pgtest.URL(t))

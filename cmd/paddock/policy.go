@@ -24,7 +24,8 @@ func newPolicyCommand(a *app) *cobra.Command {
 	return group("policy", "Check, explain and test the rules", newCheckCommand(a), newExplainCommand(a), newTestCommand(a))
 }
 
-// openRules returns an agent that can only judge. Unless files live in the database, that stays shut.
+// openRules returns an agent for evaluating the rules. It opens the database only
+// if a store mount keeps files there.
 func (a *app) openRules(ctx context.Context) (*paddock.Agent, error) {
 	agent, err := a.buildAgent(ctx, config.Options{Offline: true, Store: store.Memory()})
 	if err == nil && slices.ContainsFunc(agent.Info().Mounts, func(m paddock.MountInfo) bool { return m.Kind == "store" }) {
@@ -33,7 +34,8 @@ func (a *app) openRules(ctx context.Context) (*paddock.Agent, error) {
 	return agent, err
 }
 
-func (a *app) openJudge(ctx context.Context) (*paddock.Workspace, error) {
+// openWorkspace returns the workspace of the agent that openRules returns.
+func (a *app) openWorkspace(ctx context.Context) (*paddock.Workspace, error) {
 	agent, err := a.openRules(ctx)
 	if err != nil {
 		return nil, err
@@ -46,7 +48,7 @@ func (a *app) openJudge(ctx context.Context) (*paddock.Workspace, error) {
 }
 
 func newCheckCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Report likely mistakes in the rules, each with a mend", Args: takes(0)}
+	cmd := &cobra.Command{Use: "check", Short: "Report likely mistakes in the rules, and how to fix each", Args: takes(0)}
 	asJSON := cmd.Flags().Bool("json", false, "write JSON Lines")
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -81,7 +83,7 @@ func (a *app) showFindings(findings []paddock.Finding) {
 		if finding.Severity == "error" {
 			paint = style.Red
 		}
-		fmt.Fprintf(a.stdout, "%s: %s: %s %s\n  mend: %s\n", term.Line(place), paint(finding.Severity),
+		fmt.Fprintf(a.stdout, "%s: %s: %s %s\n  fix: %s\n", term.Line(place), paint(finding.Severity),
 			term.Line(finding.Message), style.Dim("["+finding.Code+"]"), term.Line(finding.Mend))
 	}
 	fmt.Fprintf(a.stdout, "%s: %s.\n", term.Line(a.configFlag), summarize(findings))
@@ -106,7 +108,7 @@ func countErrors(findings []paddock.Finding) (count int) {
 
 func newExplainCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "explain {read|write} PATH", Short: "Give the verdict on one path, and the rule that decides it",
+		Use: "explain {read|write} PATH", Short: "Show the verdict for one path, and the rule that decides it",
 		Example: "  paddock policy explain read /workspace/.env", Args: takes(2), ValidArgs: []string{"read", "write"},
 	}
 	asJSON := cmd.Flags().Bool("json", false, "write JSON")
@@ -115,7 +117,7 @@ func newExplainCommand(a *app) *cobra.Command {
 		if err := ops.UnmarshalText([]byte(args[0])); err != nil {
 			return usageErrorf("%w", err)
 		}
-		files, err := a.openJudge(cmd.Context())
+		files, err := a.openWorkspace(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -131,10 +133,10 @@ func newExplainCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// explain gives a verdict for each of ops.
+// explain returns a verdict for each operation in ops.
 func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path string) (verdicts []policy.Verdict, err error) {
 	if !strings.HasPrefix(path, "/") {
-		// Taken from the root, ".env" would get the verdict on a file that nobody meant.
+		// Resolving ".env" against the root would explain a file that the user did not mean.
 		return nil, usageErrorf("%q is not absolute: write the path as the agent sees it, such as /workspace/README.md", path)
 	}
 	for _, op := range []policy.Op{policy.Read, policy.Write} {
@@ -170,7 +172,7 @@ func (a *app) testPolicy(ctx context.Context, name string) error {
 	if err != nil {
 		return usageErrorf("%w", err)
 	}
-	files, err := a.openJudge(ctx)
+	files, err := a.openWorkspace(ctx)
 	if err != nil {
 		return err
 	}
@@ -230,7 +232,8 @@ func readExpectations(ctx context.Context, name string) (table []expectation, er
 	return table, nil
 }
 
-// parse takes the path from its first slash to the last word, so that it may hold spaces.
+// parse reads one line of a policy test. The path runs from the first slash up to
+// the last word, so it may contain spaces.
 func (e *expectation) parse(line string) error {
 	words := strings.Fields(line)
 	verdict := words[len(words)-1]

@@ -23,7 +23,7 @@ func newResumeCommand(a *app) *cobra.Command {
 	var flags resumeFlags
 	cmd := &cobra.Command{
 		Use:   "resume ID",
-		Short: "Answer a thread's pending approval, or continue a run that was cut off",
+		Short: "Answer a thread's pending approval, or continue an aborted run",
 		Example: `  paddock resume 42 --approve
   paddock resume 42 --reject="Keep the old name"
   paddock resume 42 --decisions '{"decisions":[{"type":"approve"},{"type":"reject"}]}'`,
@@ -38,7 +38,9 @@ func newResumeCommand(a *app) *cobra.Command {
 		},
 		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("interrupt") && flags.interrupt == "" { // an unset shell variable must not unbind the answer
+			// An unset shell variable must not turn this into an answer to whichever interrupt is
+			// pending.
+			if cmd.Flags().Changed("interrupt") && flags.interrupt == "" {
 				return usageErrorf("--interrupt is empty: give the interrupt's id, or leave the flag out")
 			}
 			decide, err := flags.decider(cmd)
@@ -59,7 +61,7 @@ func newResumeCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// A decider answers an interrupt with so many actions.
+// A decider returns the decisions for an interrupt that has the given number of actions.
 type decider func(actions int) []paddock.Decision
 
 // decider returns the answer that the flags give, or nil if they give none.
@@ -103,12 +105,12 @@ func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) 
 		run, err = agent.Start(ctx, paddock.Request{Thread: id})
 	case interrupt != "" && interrupt != pending.ID:
 		a.end.result.Interrupt = pending
-		return usageErrorf("thread %q waits on the interrupt %s, not %s: see it with %s", id, pending.ID, interrupt, a.commandLine("threads show", id))
+		return usageErrorf("thread %q is waiting on interrupt %s, not %s: see it with %s", id, pending.ID, interrupt, a.commandLine("threads show", id))
 	case decide == nil:
 		a.end.result = paddock.Result{Status: paddock.Interrupted, Interrupt: pending}
 		run, err = turn.review(ctx, id, pending)
 	default:
-		a.end.result.Interrupt = pending // which a refused answer leaves pending
+		a.end.result.Interrupt = pending // it stays pending if the answer is rejected
 		run, err = turn.answer(ctx, id, pending, decide(len(pending.Actions)))
 	}
 	if err != nil {

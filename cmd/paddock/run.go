@@ -12,14 +12,14 @@ import (
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
-// maxPrompt is well past what any model's window holds.
+// maxPrompt is far larger than any model's context window.
 const maxPrompt = 32 << 20
 
 func newRunCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
 		Short: "Run one turn",
-		Long: `Run one turn. With no PROMPT, or in place of a "-" among its parts, standard input is read.
+		Long: `Run one turn. Standard input is read if there is no PROMPT, and replaces any "-" argument.
 
 The answer goes to standard output and progress to standard error. On a terminal
 you are asked for approvals; elsewhere the run pauses, exits 3 and says how to resume.`,
@@ -72,7 +72,8 @@ func (a *app) readPrompt(ctx context.Context, args []string) (string, error) {
 	return prompt, nil
 }
 
-// readText reads what a person typed or saved. A pipe that never ends does not outlast ctx.
+// readText reads and decodes at most limit bytes of text. It returns when ctx is
+// cancelled, even if r is a pipe that is never closed.
 func readText(ctx context.Context, r io.Reader, limit int64) (string, error) {
 	var data []byte
 	done := make(chan error, 1)

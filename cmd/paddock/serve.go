@@ -29,11 +29,11 @@ func newServeCommand(a *app) *cobra.Command {
 	var logs logFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the page, and the API that LangGraph's clients use",
-		Long: `Serve the page, and the API that LangGraph's clients use.
+		Short: "Serve the web UI and the LangGraph-compatible API",
+		Long: `Serve the web UI and the LangGraph-compatible API.
 
-Without a key the server answers only this machine. PADDOCK_API_KEY sets one,
-and server.keys in the configuration gives each user their own.`,
+Without an API key the server accepts only local connections. PADDOCK_API_KEY sets
+one key, and server.keys in the configuration gives each user their own.`,
 		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.serverConfig()
@@ -44,7 +44,7 @@ and server.keys in the configuration gives each user their own.`,
 			if err != nil {
 				return err
 			}
-			if err := a.addObservedAgent(cmd.Context(), &cfg, logs); err != nil {
+			if err := a.addAgentWithTelemetry(cmd.Context(), &cfg, logs); err != nil {
 				return err
 			}
 			return a.serve(cmd.Context(), listener, cfg)
@@ -83,7 +83,7 @@ func (a *app) serverConfig() (server.Config, error) {
 	return cfg, nil
 }
 
-// listen opens a port, which only a server with keys may have on a network.
+// listen opens the server's port. A server without keys may listen only on loopback.
 func (a *app) listen(addr string, cfg server.Config) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
@@ -103,7 +103,7 @@ func (a *app) listen(addr string, cfg server.Config) (net.Listener, error) {
 	return listener, nil
 }
 
-// serve runs a server until ctx ends, and then shuts it down in good order.
+// serve runs a server until ctx is cancelled, and then shuts it down gracefully.
 func (a *app) serve(ctx context.Context, listener net.Listener, cfg server.Config) error {
 	handler, err := server.New(cfg)
 	if err != nil {

@@ -46,8 +46,8 @@ func (f *folder) output(args ...string) string {
 	return string(out)
 }
 
-// holds checks a file's content, where "" stands for no file.
-func (f *folder) holds(name, want string) {
+// wantFile checks a file's content. An empty want also matches a missing file.
+func (f *folder) wantFile(name, want string) {
 	f.Helper()
 	if got, _ := os.ReadFile(filepath.Join(f.dir, name)); string(got) != want {
 		f.Errorf("%s holds %q, want %q", name, got, want)
@@ -117,9 +117,9 @@ func (s *screen) exits(want int) {
 	}
 }
 
-const asks = "[l]ater? "
+const choicePrompt = "[l]ater? "
 
-func gatedFolder(t *testing.T) *folder {
+func approvalFolder(t *testing.T) *folder {
 	t.Parallel()
 	return newFolder(t, map[string]string{
 		"paddock.yaml": "model: script:model.yaml\nmounts: {/w: {disk: .}}\npermissions: [{operations: [write], paths: [/w/**], mode: interrupt}]",
@@ -137,41 +137,41 @@ steps:
 }
 
 func TestPromptShowsTheRuleAndAColouredDiff(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	s := f.onTerminal("run", "go")
 	s.see("rule 1 (interrupt write /w/**)")
 	s.see("\x1b[31m-old\x1b[0m")
 	s.see("\x1b[32m+new\x1b[0m")
-	s.answer(asks, "\n") // Enter alone approves nothing
+	s.answer(choicePrompt, "\n") // Enter alone approves nothing
 	s.see("Type one of")
-	f.holds("a.txt", "old\n")
-	s.answer(asks, "A\n")
+	f.wantFile("a.txt", "old\n")
+	s.answer(choicePrompt, "A\n")
 	s.exits(0)
-	f.holds("a.txt", "new\n")
+	f.wantFile("a.txt", "new\n")
 	if strings.Count(s.all, "Written.") != 1 {
 		t.Errorf("want the answer once:\n%s", s.all)
 	}
 }
 
 func TestKeysTypedAheadAnswerNoPrompt(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	s := f.onTerminal("run", "twice")
-	s.answer(asks, "a\na\n")
+	s.answer(choicePrompt, "a\na\n")
 	s.see("(2 of 2)")
-	s.answer(asks, "r\nNot this one\n")
+	s.answer(choicePrompt, "r\nNot this one\n")
 	s.exits(0)
-	f.holds("a.txt", "new")
-	f.holds("b.txt", "")
+	f.wantFile("a.txt", "new")
+	f.wantFile("b.txt", "")
 }
 
 func TestPromptRejectsAndResponds(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	f.env = append(f.env, "NO_COLOR=1")
 	for key, words := range map[string]string{"r": "Keep the old text", "s": "I did it myself"} {
 		s := f.onTerminal("run", "--thread", key, "go")
-		s.answer(asks, key+"\n"+words+"\n")
+		s.answer(choicePrompt, key+"\n"+words+"\n")
 		s.exits(0)
-		f.holds("a.txt", "old\n")
+		f.wantFile("a.txt", "old\n")
 		if strings.Contains(s.all, "\x1b") {
 			t.Errorf("colour under NO_COLOR: %q", s.all)
 		}
@@ -182,53 +182,53 @@ func TestPromptRejectsAndResponds(t *testing.T) {
 }
 
 func TestPromptEdits(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	f.env = append(f.env, "EDITOR=false")
 	s := f.onTerminal("run", "--thread", "t", "go")
-	s.answer(asks, "e\n")
+	s.answer(choicePrompt, "e\n")
 	s.see("the editor failed")
-	s.answer(asks, "\x03")
+	s.answer(choicePrompt, "\x03")
 	s.see("paddock resume t --approve")
 	s.exits(exitPaused)
 
 	f.env = append(f.env, "EDITOR=./editor.sh 'and more'")
 	s = f.onTerminal("resume", "t")
-	s.answer(asks, "e\n")
+	s.answer(choicePrompt, "e\n")
 	s.exits(0)
-	f.holds("a.txt", "new\nand more\n")
+	f.wantFile("a.txt", "new\nand more\n")
 }
 
 func TestPromptGrantsUntilRevoked(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	s := f.onTerminal("run", "--thread", "t", "go")
-	s.answer(asks, "t\n")
+	s.answer(choicePrompt, "t\n")
 	s.exits(0)
 	f.output("undo", "t")
 	f.output("run", "--thread", "t", "go")
-	f.holds("a.txt", "new\n")
+	f.wantFile("a.txt", "new\n")
 
 	grant := regexp.MustCompile(`"id":"([^"]+)"`).FindStringSubmatch(f.output("threads", "grants", "t", "--json"))
 	f.output("threads", "revoke", "t", grant[1])
 	f.output("undo", "t")
 	s = f.onTerminal("run", "--thread", "t", "go")
-	s.answer(asks, "\x04")
+	s.answer(choicePrompt, "\x04")
 	s.exits(exitPaused)
-	f.holds("a.txt", "old\n")
+	f.wantFile("a.txt", "old\n")
 }
 
 func TestPromptOffersTheRestOfALongDiff(t *testing.T) {
-	s := gatedFolder(t).onTerminal("run", "long")
+	s := approvalFolder(t).onTerminal("run", "long")
 	s.see("there is more")
 	s.see("End of:")
 	s.see("write_file /w/long.txt")
 	s.answer("[v]iew all", "v\n")
 	s.see("+the end")
-	s.answer(asks, "l\n")
+	s.answer(choicePrompt, "l\n")
 	s.exits(exitPaused)
 }
 
 func TestInterruptCancelsAndKeepsTheThread(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	s := f.onTerminal("run", "--thread", "t", "slow")
 	s.answer("Thinking", "\x03")
 	s.see("paddock resume t")
@@ -244,7 +244,7 @@ func TestInterruptCancelsAndKeepsTheThread(t *testing.T) {
 }
 
 func TestResumeContinuesAKilledRun(t *testing.T) {
-	f := gatedFolder(t)
+	f := approvalFolder(t)
 	s := f.onTerminal("run", "--thread", "t", "slow")
 	s.see("Thinking")
 	if err := s.cmd.Process.Kill(); err != nil {

@@ -27,12 +27,12 @@ func newThreadsCommand(a *app) *cobra.Command {
 	return asList(a, cmd)
 }
 
-// asList makes a command list threads.
+// asList adds the flags and the action of "threads list" to cmd.
 func asList(a *app, cmd *cobra.Command) *cobra.Command {
 	var query paddock.ThreadQuery
 	asJSON := cmd.Flags().Bool("json", false, "write JSON Lines")
 	cmd.Flags().StringVar((*string)(&query.Status), "status", "", "only threads that are idle, busy, interrupted or error")
-	cmd.Flags().StringVar(&query.Title, "search", "", "only threads whose title holds this `TEXT`")
+	cmd.Flags().StringVar(&query.Title, "search", "", "only threads whose title contains this `TEXT`")
 	cmd.Flags().IntVar(&query.Limit, "limit", 0, "at most `N` threads")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := oneOf("--status", string(query.Status), "idle", "busy", "interrupted", "error"); err != nil {
@@ -93,12 +93,12 @@ type pruneFlags struct {
 func newPruneCommand(a *app) *cobra.Command {
 	var flags pruneFlags
 	cmd := &cobra.Command{
-		Use: "prune", Short: "Delete old threads, and free the contents that nothing refers to", Args: takes(0),
+		Use: "prune", Short: "Delete old threads, and free stored file contents that are no longer used", Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.prune(cmd.Context(), flags) },
 	}
 	cmd.Flags().StringVar(&flags.olderThan, "older-than", "30d", "delete threads that have not changed for this `AGE`")
-	cmd.Flags().BoolVar(&flags.pending, "pending", false, "also delete threads that wait for approval")
-	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "name the threads and delete nothing")
+	cmd.Flags().BoolVar(&flags.pending, "pending", false, "also delete threads that are waiting for approval")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the threads without deleting them")
 	return cmd
 }
 
@@ -119,7 +119,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 	for _, thread := range old {
 		id := term.Line(thread.ID)
 		if thread.Status == string(paddock.ThreadInterrupted) && !flags.pending {
-			fmt.Fprintf(a.stdout, "Kept %s: it waits for approval (--pending deletes it)\n", id)
+			fmt.Fprintf(a.stdout, "Kept %s: it is waiting for approval (--pending deletes it)\n", id)
 			continue
 		}
 		if flags.dryRun {
@@ -128,7 +128,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 		}
 		switch err := db.DeleteThread(ctx, thread.ID); {
 		case errors.Is(err, storage.ErrBusy):
-			fmt.Fprintf(a.stdout, "Kept %s: a run is at work in it\n", id)
+			fmt.Fprintf(a.stdout, "Kept %s: it has a run in progress\n", id)
 		case err == nil:
 			deleted++
 		case !errors.Is(err, storage.ErrNotFound):
@@ -154,7 +154,8 @@ func (a *app) completeThreads(cmd *cobra.Command, _ []string, _ string) (ids []c
 		return nil, cobra.ShellCompDirectiveError
 	}
 	for _, thread := range threads {
-		// A server's users choose ids, and completion scripts expand what they are given.
+		// A server's users choose thread ids, and completion scripts expand shell
+		// syntax, so only ids that need no quoting are offered.
 		if shellQuote(thread.ID) == thread.ID && term.Line(thread.ID) == thread.ID {
 			ids = append(ids, thread.ID)
 		}
@@ -162,7 +163,7 @@ func (a *app) completeThreads(cmd *cobra.Command, _ []string, _ string) (ids []c
 	return ids, cobra.ShellCompDirectiveNoFileComp
 }
 
-// oneOf checks a flag that may be empty.
+// oneOf returns a usage error unless a flag's value is empty or one of allowed.
 func oneOf(flag, value string, allowed ...string) error {
 	if value != "" && !slices.Contains(allowed, value) {
 		return usageErrorf("%s cannot be %q: %s", flag, value, suggest.From(value, allowed))

@@ -23,7 +23,7 @@ func newExportCommand(a *app) *cobra.Command {
 		ValidArgsFunction: a.completeThreads,
 	}
 	all := cmd.Flags().Bool("all", false, "export every thread")
-	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` in place of standard output")
+	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` instead of standard output")
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
 		if *all == (len(ids) > 0) {
 			return usageErrorf("name the threads to export, or else pass --all")
@@ -56,7 +56,7 @@ func newExportCommand(a *app) *cobra.Command {
 
 func newImportCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "import [FILE]", Short: "Add the threads of an archive, from a file or standard input", Args: cobra.MaximumNArgs(1),
+		Use: "import [FILE]", Short: "Import threads from an archive file or standard input", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := a.openArchive(append(args, "-")[0])
 			if err != nil {
@@ -99,7 +99,8 @@ func (a *app) openArchive(name string) (*os.File, error) {
 	return file, nil
 }
 
-// writeOutput writes to standard output or, given a name, replaces that file once all is written.
+// writeOutput calls write with standard output, or with a temporary file that
+// replaces the named file once write has succeeded.
 func (a *app) writeOutput(name string, write func(io.Writer) error) error {
 	buffered := func(w io.Writer) error {
 		buffer := bufio.NewWriter(w)

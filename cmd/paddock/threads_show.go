@@ -22,7 +22,7 @@ func newShowCommand(a *app) *cobra.Command {
 		Args: takes(1), ValidArgsFunction: a.completeThreads,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "write the thread's state as JSON")
-	diff := cmd.Flags().Bool("diff", false, "show only the diff of all that the thread wrote")
+	diff := cmd.Flags().Bool("diff", false, "show only the diff of everything the thread wrote")
 	cmd.MarkFlagsMutuallyExclusive("json", "diff")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
@@ -128,7 +128,7 @@ func newGrantsCommand(a *app) *cobra.Command {
 
 func newRevokeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID GRANT", Short: "Take a grant back, so that its calls ask again",
+		Use: "revoke ID GRANT", Short: "Revoke a grant, so that its calls need approval again",
 		Args: takes(2), ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			agent, err := a.openOffline(cmd.Context())

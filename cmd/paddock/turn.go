@@ -15,7 +15,7 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
-// A turn shows the runs that follow one prompt, from pause to pause.
+// A turn displays the runs that follow one prompt. Each approval starts a new run.
 type turn struct {
 	*app
 	agent   *paddock.Agent
@@ -24,11 +24,12 @@ type turn struct {
 
 func (a *app) newTurn(agent *paddock.Agent) *turn {
 	t := &turn{app: a, agent: agent, printer: term.Printer{Out: a.stderr, Style: term.StyleOf(a.stderr)}}
-	// Only once a reply is whole is it known to be the answer. Where both
-	// streams are the screen, that makes no difference.
+	// The answer goes to stdout and other text to stderr, but a reply is known to be
+	// the answer only once it is complete. Text can therefore be streamed only when
+	// both are the terminal.
 	t.printer.Stream = term.IsTerminal(a.stdout) && term.IsTerminal(a.stderr)
 	info := agent.Info()
-	if strings.HasPrefix(info.Model.Name, "script:") && !a.end.wanted {
+	if strings.HasPrefix(info.Model.Name, "script:") && !a.end.enabled {
 		fmt.Fprintln(a.stderr, t.printer.Style.Dim("The model is scripted ("+term.Line(info.Model.Name)+"): it plays fixed steps."))
 	}
 	for _, warning := range info.Warnings {
@@ -37,7 +38,8 @@ func (a *app) newTurn(agent *paddock.Agent) *turn {
 	return t
 }
 
-// expectCalls lets the printer name the calls that an earlier process left open.
+// expectCalls tells the printer about calls that an earlier process started, so
+// that it can describe their results.
 func (t *turn) expectCalls(thread *paddock.Thread) {
 	messages := slices.Clone(thread.Messages)
 	for _, task := range thread.Tasks {
@@ -48,7 +50,8 @@ func (t *turn) expectCalls(thread *paddock.Thread) {
 	}
 }
 
-// follow shows a run and, for as long as a person answers its pauses, the runs after it.
+// follow displays a run. Each time the user answers an approval request, it goes
+// on to display the resumed run.
 func (t *turn) follow(ctx context.Context, run *paddock.Run) error {
 	id := run.Thread()
 	t.end.thread = id
@@ -70,15 +73,15 @@ func (t *turn) follow(ctx context.Context, run *paddock.Run) error {
 }
 
 func (t *turn) watch(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
-	// A cancelled run has still to say how it ended.
+	// A cancelled run still sends the events that say how it ended.
 	for event, err := range run.Events(context.WithoutCancel(ctx)) {
 		if err != nil {
 			break
 		}
-		if !t.end.wanted {
+		if !t.end.enabled {
 			t.printer.Print(event)
 		} else if err := term.WriteJSON(t.stdout, event); err != nil {
-			run.Cancel() // nobody is listening
+			run.Cancel() // the reader of stdout has gone
 			break
 		}
 	}
@@ -88,7 +91,7 @@ func (t *turn) watch(ctx context.Context, run *paddock.Run) (paddock.Result, err
 
 func (t *turn) finish(id string, result paddock.Result) (err error) {
 	switch {
-	case t.end.wanted:
+	case t.end.enabled:
 		return nil
 	case result.Output != nil:
 		err = term.WriteJSON(t.stdout, result.Output)
@@ -103,10 +106,11 @@ func (t *turn) finish(id string, result paddock.Result) (err error) {
 	return err
 }
 
-// review asks the person at the terminal and resumes the thread. With nobody
-// to ask, or no decision, it says how to resume and returns errPaused.
+// review asks the user for decisions and resumes the thread. If there is no
+// terminal or the user does not decide, review prints how to resume and returns
+// errPaused.
 func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt) (*paddock.Run, error) {
-	if t.end.wanted {
+	if t.end.enabled {
 		return nil, errPaused
 	}
 	files, err := t.agent.Workspace(context.WithoutCancel(ctx), id, "")
@@ -126,7 +130,7 @@ func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt
 			return nil, err
 		}
 		if len(decisions) > 0 {
-			fmt.Fprintln(t.stderr, "Nothing was decided, since some of the actions were left open.")
+			fmt.Fprintln(t.stderr, "Nothing was decided, because some actions were left unanswered.")
 		}
 	} else if showCards(ctx, t.stderr, pending, files, term.CardLines) {
 		fmt.Fprintln(t.stderr, "  See it all with:", t.commandLine("threads show", id))
@@ -140,7 +144,8 @@ func (t *turn) answer(ctx context.Context, id string, pending *paddock.Interrupt
 	return t.agent.Resume(ctx, paddock.Answer{Thread: id, Interrupt: pending.ID, Decisions: decisions, User: osUser()})
 }
 
-// showCards shows all that an interrupt asks, and reports whether the limit of lines cut any short.
+// showCards prints a card for each action of an interrupt. It reports whether any
+// card was truncated to limit lines.
 func showCards(ctx context.Context, w io.Writer, pending *paddock.Interrupt, files term.Files, limit int) (cut bool) {
 	for i := range pending.Actions {
 		cut = term.Card{Interrupt: pending, Index: i, Files: files}.Write(ctx, w, term.StyleOf(w), limit) || cut
@@ -148,8 +153,8 @@ func showCards(ctx context.Context, w io.Writer, pending *paddock.Interrupt, fil
 	return cut
 }
 
-// commandLine returns a command on a thread, ready to paste into a shell, with
-// the flags by which this one found the thread.
+// commandLine returns a paddock command for a thread, quoted for pasting into a
+// shell. It repeats the flags that this process used to find the thread.
 func (a *app) commandLine(command, thread string, flags ...string) string {
 	add := func(flag, value string) {
 		if value != "" {
@@ -163,7 +168,7 @@ func (a *app) commandLine(command, thread string, flags ...string) string {
 	if database, err := url.Parse(a.databaseFlag); err == nil && database.RawQuery == "" && !strings.Contains(database.User.String(), ":") {
 		add("--database", a.databaseFlag)
 	} else {
-		add("--database", "URL") // it may hold a password
+		add("--database", "URL") // the real URL may contain a password
 	}
 	if command == "resume" || command == chatOnThread {
 		add("--model", a.modelFlag)
@@ -178,7 +183,7 @@ func (a *app) commandLine(command, thread string, flags ...string) string {
 func shellQuote(word string) string {
 	quoted, err := syntax.Quote(word, syntax.LangBash)
 	if err != nil {
-		return fmt.Sprintf("%q", word) // no shell can pass it
+		return fmt.Sprintf("%q", word) // the word cannot be quoted for any shell
 	}
 	return quoted
 }

@@ -9,8 +9,8 @@ import (
 func newUndoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "undo ID",
-		Short: "Take back the files of a thread's last turn that wrote any",
-		Long: `Take back the files of a thread's last turn that wrote any, by tool or by command.
+		Short: "Undo a thread's latest file changes",
+		Long: `Undo the file changes of the last turn that made any, by tool or by command.
 Repeat it to go further back. If a file has changed since, nothing is undone.`,
 		Args:              takes(1),
 		ValidArgsFunction: a.completeThreads,

@@ -20,7 +20,7 @@ type decoder struct {
 	depth, values int
 }
 
-func fault(node ast.Node, place, format string, args ...any) error {
+func errorAt(node ast.Node, place, format string, args ...any) error {
 	if place != "" {
 		place += ": "
 	}
@@ -31,7 +31,7 @@ func (d *decoder) value(node ast.Node, into reflect.Value, place string) error {
 	d.depth++
 	defer func() { d.depth-- }()
 	if d.values++; d.values > maxValues || d.depth > maxDepth {
-		return fault(node, "", "the file holds more than %d values or %d levels: look for aliases that repeat each other", maxValues, maxDepth)
+		return errorAt(node, "", "the file holds more than %d values or %d levels: look for aliases that repeat each other", maxValues, maxDepth)
 	}
 	switch node := node.(type) {
 	case *ast.AnchorNode:
@@ -42,14 +42,14 @@ func (d *decoder) value(node ast.Node, into reflect.Value, place string) error {
 		if target, ok := d.anchors[name]; ok {
 			return d.value(target, into, place)
 		}
-		return fault(node, place, "YAML reads *%s as an alias, and there is no anchor &%[1]s above it: if it is text, put it in quotes", name)
+		return errorAt(node, place, "YAML reads *%s as an alias, and there is no anchor &%[1]s above it: if it is text, put it in quotes", name)
 	case *ast.TagNode:
-		return fault(node, place, "YAML reads %s as a tag: if it is text, put it in quotes", node.Start.Value)
+		return errorAt(node, place, "YAML reads %s as a tag: if it is text, put it in quotes", node.Start.Value)
 	case *ast.NullNode:
 		if kind := into.Kind(); kind == reflect.Slice || kind == reflect.Map || kind == reflect.Interface {
 			return nil
 		}
-		return fault(node, place, "the value is missing: write %s, or remove the key", wanted(into))
+		return errorAt(node, place, "the value is missing: write %s, or remove the key", describeType(into))
 	}
 
 	if into.Kind() == reflect.Pointer {
@@ -57,28 +57,28 @@ func (d *decoder) value(node ast.Node, into reflect.Value, place string) error {
 		into = into.Elem()
 	}
 	if into.Kind() == reflect.Interface {
-		return d.anything(node, into, place)
+		return d.anyValue(node, into, place)
 	}
 	switch node := node.(type) {
 	case *ast.MappingNode:
 		if into.Kind() == reflect.Struct || into.Kind() == reflect.Map {
 			return d.mapping(node, into, place)
 		}
-		return fault(node, place, "expected %s, not keys with values: if this is text that holds a colon or a brace, put it in quotes", wanted(into))
+		return errorAt(node, place, "expected %s, not keys with values: if this is text that holds a colon or a brace, put it in quotes", describeType(into))
 	case *ast.SequenceNode:
 		if into.Kind() == reflect.Slice {
 			return d.sequence(node, into, place)
 		}
-		return fault(node, place, "write %s here, not a list", wanted(into))
+		return errorAt(node, place, "write %s here, not a list", describeType(into))
 	}
 	if err := setScalar(into, textOf(node)); err != nil {
-		return fault(node, place, "%v", err)
+		return errorAt(node, place, "%v", err)
 	}
 	return nil
 }
 
-// anything decodes to what encoding/json would.
-func (d *decoder) anything(node ast.Node, into reflect.Value, place string) error {
+// anyValue decodes into an interface, with the map and slice types that encoding/json uses.
+func (d *decoder) anyValue(node ast.Node, into reflect.Value, place string) error {
 	var holder reflect.Value
 	switch node := node.(type) {
 	case *ast.MappingNode:
@@ -119,10 +119,10 @@ func (d *decoder) mapping(node *ast.MappingNode, into reflect.Value, place strin
 	for _, pair := range node.Values {
 		key := textOf(pair.Key)
 		if pair.Key.IsMergeKey() {
-			return fault(pair.Key, place, "merging with << is not supported: write the keys out, or alias the whole value")
+			return errorAt(pair.Key, place, "merging with << is not supported: write the keys out, or alias the whole value")
 		}
 		if first, twice := seen[key]; twice {
-			return fault(pair.Key, place, "the key %q is already set on line %d: join the two, or remove one", key, first)
+			return errorAt(pair.Key, place, "the key %q is already set on line %d: join the two, or remove one", key, first)
 		}
 		keyPlace := strings.TrimPrefix(place+"."+key, ".")
 		seen[key], d.lines[keyPlace] = lineOf(pair.Key), lineOf(pair.Key)
@@ -133,7 +133,7 @@ func (d *decoder) mapping(node *ast.MappingNode, into reflect.Value, place strin
 		} else if field := slices.Index(known, key); field >= 0 {
 			target = into.Field(field)
 		} else {
-			return fault(pair.Key, place, "unknown key %q: %s", key, suggest.From(key, known))
+			return errorAt(pair.Key, place, "unknown key %q: %s", key, suggest.From(key, known))
 		}
 		if err := d.value(pair.Value, target, keyPlace); err != nil {
 			return err
@@ -147,7 +147,7 @@ func (d *decoder) mapping(node *ast.MappingNode, into reflect.Value, place strin
 
 func keysOf(structType reflect.Type) (keys []string) {
 	for field := range structType.Fields() {
-		if field.IsExported() { // these come first, so a key's index is its field's
+		if field.IsExported() { // exported fields come first, so a key's index is also its field's index
 			keys = append(keys, field.Tag.Get("yaml"))
 		}
 	}
@@ -189,11 +189,11 @@ func setScalar(into reflect.Value, text string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("write %s here, not %.60q", wanted(into), text)
+	return fmt.Errorf("write %s here, not %.60q", describeType(into), text)
 }
 
-// wanted describes the values that fit.
-func wanted(into reflect.Value) string {
+// describeType describes the values that into accepts, for error messages.
+func describeType(into reflect.Value) string {
 	target := into.Type()
 	if target.Kind() == reflect.Pointer {
 		target = target.Elem()

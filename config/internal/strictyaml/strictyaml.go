@@ -1,6 +1,6 @@
-// Package strictyaml decodes a YAML file that a person typed into a struct. It
-// refuses whatever the struct does not declare, and remembers the line of each
-// value, so that later checks can point at it too.
+// Package strictyaml decodes a hand-written YAML file into a struct. It rejects
+// keys that the struct does not declare, and records the line of each value so
+// that later validation can report lines too.
 package strictyaml
 
 import (
@@ -36,7 +36,7 @@ type Shorthand interface{ SetShorthand(text string) error }
 // Lines holds the line of each value by its place, such as "permissions[2].mode".
 type Lines map[string]int
 
-// Of returns the line of a place or, if the file leaves that out, of what would hold it.
+// Of returns the line of a place or, if the file omits the place, of its nearest parent.
 func (l Lines) Of(place string) int {
 	for place != "" {
 		if line, ok := l[place]; ok {
@@ -73,7 +73,7 @@ func parse(text string) (ast.Node, error) {
 			return nil, &Error{t.Position.Line, fmt.Sprintf("brackets are nested more than %d deep: close them", maxDepth)}
 		}
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey()) // the decoder names both lines
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey()) // the decoder reports duplicates, with both lines
 	if err != nil {
 		return nil, syntaxError(text, err)
 	}
@@ -95,16 +95,16 @@ func syntaxError(text string, err error) error {
 	if cause, ok := errors.AsType[yaml.Error](err); ok && cause.GetToken() != nil {
 		line, message = cause.GetToken().Position.Line, cause.GetMessage()
 	}
-	mend := "check the indentation, and put quotes round text that holds any of : # , [ ] { }"
+	fix := "check the indentation, and put quotes around text that contains any of : # , [ ] { }"
 	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
 		switch typed := strings.TrimLeft(lines[line-1], " "); {
 		case strings.HasPrefix(typed, "\t"):
-			mend = "indent with spaces, not tabs"
+			fix = "indent with spaces, not tabs"
 		case strings.ContainsRune(typed, '\u00a0'):
-			mend = "the line has a no-break space, as pasted text may: type an ordinary one"
+			fix = "the line has a no-break space, probably from pasted text: replace it with an ordinary space"
 		}
 	}
-	return &Error{line, fmt.Sprintf("this is not valid YAML (%s): %s", message, mend)}
+	return &Error{line, fmt.Sprintf("this is not valid YAML (%s): %s", message, fix)}
 }
 
 func lineOf(node ast.Node) int { return node.GetToken().Position.Line }

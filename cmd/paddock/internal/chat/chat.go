@@ -1,8 +1,9 @@
-// Package chat is a conversation with an agent at a terminal. It is inline: all
-// that is finished goes into the terminal's own scrollback.
+// Package chat implements "paddock chat", a conversation with an agent in a
+// terminal. Finished output goes into the terminal's own scrollback.
 //
-// The conversation is plain sequential code, which writes to a screen and asks it
-// questions. Only the screen's foot, where a person types, is an event loop.
+// The conversation is sequential code that writes to a screen and asks it
+// questions. Only the live area at the bottom of the screen, which holds the
+// status and the input, runs in an event loop.
 package chat
 
 import (
@@ -21,13 +22,14 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// recapMessages is how much of a thread is shown when it is taken up again.
+// recapMessages is how many of a thread's messages are shown when it is reopened.
 const recapMessages = 30
 
 // Config describes a chat.
 type Config struct {
 	Agent *paddock.Agent
-	// Thread is created by the first message if it is new. Empty makes one up.
+	// Thread is the id of the thread to open. If it is empty, an id is generated. A
+	// thread that does not exist is created by the first message.
 	Thread string
 	// User is the reviewer, for the audit log.
 	User string
@@ -40,11 +42,11 @@ type chat struct {
 	Config
 	*screen
 	progress *progress
-	listed   []paddock.ThreadInfo // as /threads last numbered them
+	listed   []paddock.ThreadInfo // the last output of /threads, in order
 }
 
-// Run holds a conversation until the person leaves or ctx is cancelled, and
-// returns the thread that was open then.
+// Run runs the chat until the user exits or ctx is cancelled. It returns the id of
+// the thread that was open at the end.
 func Run(ctx context.Context, cfg Config) (thread string, err error) {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
@@ -53,7 +55,7 @@ func Run(ctx context.Context, cfg Config) (thread string, err error) {
 	go func() {
 		defer close(ended)
 		c.converse(ctx)
-		c.send(goneMsg{})
+		c.send(exitMsg{})
 	}()
 	_, err = c.program.Run()
 	quit()
@@ -63,7 +65,7 @@ func Run(ctx context.Context, cfg Config) (thread string, err error) {
 
 func (c *chat) converse(ctx context.Context) {
 	c.greet()
-	c.recallHistory(ctx)
+	c.loadHistory(ctx)
 	for err := c.open(ctx, c.Thread); ctx.Err() == nil; {
 		if err != nil {
 			c.report(err)
@@ -101,8 +103,9 @@ func (c *chat) greet() {
 	c.note("Enter sends, Ctrl-J adds a line, /help lists the rest.")
 }
 
-// recallHistory fills the input's history from the thread to be opened, or else the latest.
-func (c *chat) recallHistory(ctx context.Context) {
+// loadHistory fills the input history from the thread being opened or, if none was
+// named, from the latest thread.
+func (c *chat) loadHistory(ctx context.Context) {
 	id := c.Thread
 	if latest, _ := c.Agent.Threads(ctx, paddock.ThreadQuery{Limit: 1}); id == "" && len(latest) > 0 {
 		id = latest[0].ID
@@ -120,7 +123,7 @@ func (c *chat) recallHistory(ctx context.Context) {
 	c.send(slices.Compact(history))
 }
 
-// note writes a line of Paddock's own, which is escaped already.
+// note prints a dimmed message from Paddock itself. The text must already be escaped.
 func (c *chat) note(text string) {
 	width, _ := c.size()
 	for line := range strings.SplitSeq(text, "\n") {
@@ -130,7 +133,8 @@ func (c *chat) note(text string) {
 	}
 }
 
-// report says why a turn or a command stopped short. Messages that were to follow it are not sent.
+// report prints why a turn or a command stopped early, and moves any queued
+// messages back to the draft.
 func (c *chat) report(err error) {
 	c.send(unqueueMsg{})
 	switch {
@@ -152,7 +156,7 @@ func (c *chat) state(ctx context.Context) (*paddock.Thread, error) {
 	return thread, err
 }
 
-// open turns to a thread, shows how it ended, and asks what it waits for.
+// open switches to a thread, shows its latest messages, and asks for any pending approval.
 func (c *chat) open(ctx context.Context, id string) error {
 	if c.Thread = id; id == "" {
 		c.Thread = uuid.NewString()
@@ -162,7 +166,7 @@ func (c *chat) open(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	c.progress.settle(thread)
+	c.progress.reset(thread)
 	if len(thread.Messages) > 0 {
 		c.recap(thread)
 	}
@@ -170,7 +174,7 @@ func (c *chat) open(ctx context.Context, id string) error {
 		return c.resume(ctx, "")
 	}
 	if thread.Unfinished {
-		c.note("The last run was cut off: /resume continues it.")
+		c.note("The last run was aborted: /resume continues it.")
 	}
 	return nil
 }
@@ -179,7 +183,7 @@ func (c *chat) recap(thread *paddock.Thread) {
 	c.note("\nThread " + term.Line(thread.ID))
 	skipped := max(len(thread.Messages)-recapMessages, 0)
 	if skipped > 0 {
-		c.note(term.Plural(skipped, "earlier message") + " not shown: paddock threads show has all.")
+		c.note(term.Plural(skipped, "earlier message") + " not shown: paddock threads show prints them.")
 	}
 	for _, message := range thread.Messages[:skipped] {
 		c.progress.printer.Expect(message.Calls...)
@@ -202,7 +206,8 @@ func (c *chat) recap(thread *paddock.Thread) {
 	c.progress.print(paddock.Event{Type: paddock.EventTodos, Todos: thread.Todos})
 }
 
-// turn follows a run and, for as long as the person answers its pauses, the runs after it.
+// turn displays a run. Each time the user answers an approval request, it goes on
+// to display the resumed run.
 func (c *chat) turn(ctx context.Context, start func(context.Context) (*paddock.Run, error)) error {
 	defer c.refresh(ctx)
 	c.progress.wrote = false
@@ -235,7 +240,7 @@ func (c *chat) turn(ctx context.Context, start func(context.Context) (*paddock.R
 
 func (c *chat) finish(result paddock.Result) error {
 	if c.progress.wrote {
-		c.note("Files changed: /diff shows them, /undo takes this turn's back.")
+		c.note("Files changed: /diff shows them, /undo reverts this turn's changes.")
 	}
 	if result.Output != nil {
 		return term.WriteJSON(c, result.Output)
@@ -243,10 +248,10 @@ func (c *chat) finish(result paddock.Result) error {
 	return nil
 }
 
-// refresh takes the footer's figures from the thread. If that fails, the old ones stand.
+// refresh updates the footer from the thread. On an error the footer stays as it is.
 func (c *chat) refresh(ctx context.Context) {
 	if thread, err := c.state(ctx); err == nil {
-		c.progress.settle(thread)
+		c.progress.reset(thread)
 	}
 }
 

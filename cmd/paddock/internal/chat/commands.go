@@ -33,14 +33,14 @@ type command struct {
 
 func commands() []command {
 	return []command{
-		{"/diff", "", "show all that this thread has changed", (*chat).diff},
-		{"/undo", "", "take back the files of the last turn that wrote any", (*chat).undo},
-		{"/output", "", "show the last output that was cut short, whole", (*chat).output},
+		{"/diff", "", "show everything this thread has changed", (*chat).diff},
+		{"/undo", "", "undo the latest turn's file changes", (*chat).undo},
+		{"/output", "", "show the last truncated output in full", (*chat).output},
 		{"/resume", "", "ask for an approval again, or continue a stopped run", (*chat).resume},
 		{"/grants", "", "list what is approved for the rest of this thread", (*chat).grants},
-		{"/revoke", "N|all", "take a grant back", (*chat).revoke},
+		{"/revoke", "N|all", "revoke a grant", (*chat).revoke},
 		{"/threads", "[N|ID]", "list the latest threads, or open one", (*chat).threads},
-		{"/new", "", "start a new thread", (*chat).fresh},
+		{"/new", "", "start a new thread", (*chat).newThread},
 		{"/memory", "[edit [PATH]]", "show memory and skills, or edit a memory file", (*chat).memory},
 		{"/compact", "", "summarise the conversation to free context", (*chat).compact},
 		{"/help", "", "list commands and keys", (*chat).help},
@@ -55,7 +55,9 @@ func completions(typed string) []command {
 	return slices.DeleteFunc(commands(), func(c command) bool { return typed == "" || !strings.HasPrefix(c.name, typed) })
 }
 
-// parseCommand splits a command. A message may begin with a path, which has another slash or a dot.
+// parseCommand splits a slash command into its name and argument. A first word
+// that contains a dot or a second slash is a path, so the text is an ordinary
+// message.
 func parseCommand(text string) (name, argument string, ok bool) {
 	text = strings.TrimRight(text, " \n")
 	name, argument, _ = strings.Cut(text, " ")
@@ -88,7 +90,7 @@ func (c *chat) help(context.Context, string) error {
 		fmt.Fprintln(c, command.usage())
 	}
 	fmt.Fprint(c, `
-Enter                 send; while the agent works, send next
+Enter                 send, or queue the message while the agent is running
 Ctrl-J, Alt-Enter     add a line; so does \ before Enter
 Up, Down              go through earlier messages
 Tab                   complete a command
@@ -103,7 +105,7 @@ func (c *chat) exit(context.Context, string) error {
 	return nil
 }
 
-func (c *chat) fresh(ctx context.Context, _ string) error {
+func (c *chat) newThread(ctx context.Context, _ string) error {
 	c.note("This is a new thread. /threads lists the earlier ones.")
 	return c.open(ctx, "")
 }
@@ -114,7 +116,7 @@ func (c *chat) resume(ctx context.Context, _ string) error {
 		return err
 	}
 	if !thread.Unfinished && thread.Interrupt == nil {
-		c.note("Nothing waits, and no run was stopped.")
+		c.note("There is no pending approval or stopped run.")
 		return nil
 	}
 	return c.turn(ctx, func(ctx context.Context) (*paddock.Run, error) {
@@ -122,10 +124,10 @@ func (c *chat) resume(ctx context.Context, _ string) error {
 	})
 }
 
-// labour runs a command's slow part under a spinner.
-func (c *chat) labour(ctx context.Context, activity string, do func(context.Context) error) error {
+// withSpinner calls do while showing a spinner labelled activity.
+func (c *chat) withSpinner(ctx context.Context, activity string, do func(context.Context) error) error {
 	defer c.refresh(ctx)
-	c.progress.doing = activity
+	c.progress.activity = activity
 	c.progress.show()
 	err := c.work(ctx, do)
 	if errors.Is(err, context.Canceled) {
@@ -136,7 +138,7 @@ func (c *chat) labour(ctx context.Context, activity string, do func(context.Cont
 }
 
 func (c *chat) diff(ctx context.Context, _ string) error {
-	return c.labour(ctx, "Comparing", func(ctx context.Context) error {
+	return c.withSpinner(ctx, "Comparing", func(ctx context.Context) error {
 		files, err := c.Agent.Workspace(ctx, c.Thread, "")
 		if err != nil {
 			return err
@@ -150,14 +152,14 @@ func (c *chat) diff(ctx context.Context, _ string) error {
 			fmt.Fprintln(c, line)
 		}
 		if !changed {
-			c.note("This thread has left no file changed.")
+			c.note("This thread has no file changes.")
 		}
 		return nil
 	})
 }
 
 func (c *chat) undo(ctx context.Context, _ string) error {
-	return c.labour(ctx, "Undoing", func(ctx context.Context) error {
+	return c.withSpinner(ctx, "Undoing", func(ctx context.Context) error {
 		set, err := c.Agent.Undo(ctx, c.Thread, c.User)
 		if errors.Is(err, paddock.ErrNotFound) || errors.Is(err, paddock.ErrNothingToUndo) {
 			c.note("There is nothing to undo.")
@@ -168,13 +170,13 @@ func (c *chat) undo(ctx context.Context, _ string) error {
 }
 
 func (c *chat) output(ctx context.Context, _ string) error {
-	if c.progress.folded == "" {
-		c.note("No command's output has been cut short.")
+	if c.progress.truncated == "" {
+		c.note("No command's output has been truncated.")
 		return nil
 	}
-	return c.labour(ctx, "Showing", func(ctx context.Context) error {
+	return c.withSpinner(ctx, "Showing", func(ctx context.Context) error {
 		defer c.progress.printer.EndLine()
-		for line := range strings.Lines(c.progress.folded) {
+		for line := range strings.Lines(c.progress.truncated) {
 			if c.progress.printer.Output(line); ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -189,12 +191,12 @@ func (c *chat) compact(ctx context.Context, _ string) error {
 		c.note("There is nothing to summarise.")
 		return nil
 	}
-	return c.labour(ctx, "Summarising", func(ctx context.Context) error {
+	return c.withSpinner(ctx, "Summarising", func(ctx context.Context) error {
 		if err := c.Agent.Compact(ctx, c.Thread); err != nil {
 			return err
 		}
 		c.refresh(ctx)
-		c.note(fmt.Sprintf("Summarised: the context went from about %s tokens to %s.", count(before), count(c.progress.context)))
+		c.note(fmt.Sprintf("Summarised: the context went from about %s tokens to %s.", formatCount(before), formatCount(c.progress.context)))
 		return nil
 	})
 }
@@ -210,7 +212,7 @@ func (c *chat) grants(ctx context.Context, _ string) error {
 	if len(thread.Grants) == 0 {
 		c.note("Nothing is approved for the rest of this thread.")
 	} else {
-		c.note("/revoke N takes one back.")
+		c.note("/revoke N revokes one.")
 	}
 	return nil
 }
@@ -327,7 +329,9 @@ func (c *chat) read(ctx context.Context, file string) ([]byte, error) {
 	return data, err
 }
 
-// editMemory saves an edit as the person's own: judged, audited, and never over another's.
+// editMemory opens a memory file in the user's editor. The save is checked against
+// the rules and audited, and fails if someone else changed the file in the
+// meantime.
 func (c *chat) editMemory(ctx context.Context, file string) error {
 	before, err := c.read(ctx, file)
 	hash := fmt.Sprintf("%x", sha256.Sum256(before))

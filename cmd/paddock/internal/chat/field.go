@@ -11,11 +11,11 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
-// A field is text of several lines that a person edits. It keeps pasted text
-// exactly, tabs included.
+// A field is a multi-line text editor. It keeps pasted text exactly, including tabs.
 //
-// It stands in for bubbles' textarea, whose imports search PATH and, under tmux,
-// run a program as they are initialised. Every command would pay for that.
+// It is used instead of bubbles' textarea, whose imports search PATH and, under
+// tmux, run a program during initialisation. That would slow every paddock
+// command.
 type field struct {
 	text []rune
 	at   int // the cursor
@@ -41,16 +41,17 @@ func (f *field) insert(text string) {
 	f.at += len(runes)
 }
 
-// paste takes a terminal's paste, in which lines end in any of three ways.
+// paste inserts pasted text, converting CRLF and CR line endings to LF.
 func (f *field) paste(text string) {
 	f.insert(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
 }
 
-// press edits as a shell does. It reports false for Up on the first line and Down on the last.
+// press applies a key, using a shell's key bindings. It returns false for Up on
+// the first line and Down on the last.
 func (f *field) press(key tea.KeyPressMsg) bool {
-	start, end := f.back(f.at, inLine), f.forth(f.at, inLine)
-	left, right := max(f.back(f.at, isMark)-1, 0), f.forth(min(f.at+1, len(f.text)), isMark)
-	wordLeft, wordRight := f.back(f.back(f.at, unicode.IsSpace), inWord), f.forth(f.forth(f.at, unicode.IsSpace), inWord)
+	start, end := f.back(f.at, inLine), f.forward(f.at, inLine)
+	left, right := max(f.back(f.at, isMark)-1, 0), f.forward(min(f.at+1, len(f.text)), isMark)
+	wordLeft, wordRight := f.back(f.back(f.at, unicode.IsSpace), inWord), f.forward(f.forward(f.at, unicode.IsSpace), inWord)
 	switch key.String() {
 	case "left", "ctrl+b":
 		f.at = left
@@ -73,7 +74,7 @@ func (f *field) press(key tea.KeyPressMsg) bool {
 		if end == len(f.text) {
 			return false
 		}
-		f.at = min(end+1+f.at-start, f.forth(end+1, inLine))
+		f.at = min(end+1+f.at-start, f.forward(end+1, inLine))
 	case "backspace", "shift+backspace", "ctrl+h":
 		f.cut(left, f.at)
 	case "delete", "ctrl+d":
@@ -105,7 +106,7 @@ func (f *field) back(at int, over func(rune) bool) int {
 	return at
 }
 
-func (f *field) forth(at int, over func(rune) bool) int {
+func (f *field) forward(at int, over func(rune) bool) int {
 	for at < len(f.text) && over(f.text[at]) {
 		at++
 	}
@@ -116,7 +117,7 @@ func (f *field) cut(from, to int) { f.text, f.at = slices.Delete(f.text, from, t
 
 // view returns the rows around the cursor that fit, and the cursor's place in them.
 func (f *field) view(width, height int) (rows []string, x, y int) {
-	// Text further from the cursor than this is out of sight.
+	// Text further than this from the cursor cannot be visible.
 	reach := 2 * width * height
 	rows = []string{""}
 	column := 0

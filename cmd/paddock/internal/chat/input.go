@@ -10,37 +10,40 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
-// quiet is how long the keyboard must rest before keys can answer an approval.
-// Until then they were meant for the next message, and go there.
-const quiet = 400 * time.Millisecond
+// quietPeriod is how long the keyboard must be idle before keys can answer an
+// approval. Keys typed earlier were meant for the next message, so they go to the
+// draft.
+const quietPeriod = 400 * time.Millisecond
 
-// A question is the conversation's wait for typed text.
+// A question is a request from the conversation for typed text.
 type question struct {
 	kind   questionKind
 	label  string
-	answer chan string // closed if the person declines
+	answer chan string // closed if the user declines
 }
 
 type questionKind int
 
 const (
 	askMessage questionKind = iota
-	askChoice               // decides an approval, so it is guarded
-	askText                 // such as a reason
+	askChoice               // decides an approval, so it waits for quietPeriod
+	askText                 // free text, such as a reason
 )
 
 // The messages by which a screen drives its model.
 type (
 	openLineMsg []string // the transcript's unfinished line
 	historyMsg  []string // earlier messages, the oldest first
-	unqueueMsg  struct{} // put what waits to be sent back in the draft
-	quietMsg    int      // no key has come since this count of them
+	unqueueMsg  struct{} // move the queued messages back to the draft
+	quietMsg    int      // quietPeriod has passed since the key with this number
 	tickMsg     struct{}
-	// workMsg says that work has begun, and how to stop it; or, if nil, that it has ended.
+	// A workMsg reports that work has begun, and is the function that stops it. A
+	// nil workMsg reports that the work has ended.
 	workMsg func()
 )
 
-// A model is the live foot of the screen: the line being streamed, the status and the input.
+// A model is the live area at the bottom of the screen: the line being streamed,
+// the status and the input.
 type model struct {
 	*screen
 	open   []string
@@ -49,19 +52,19 @@ type model struct {
 	since  time.Time
 
 	draft    field
-	queue    []string // sent while the agent was at work
+	queue    []string // messages submitted while the agent was running
 	history  []string
-	recalled int    // the draft's place in the history
+	recalled int    // the index in history of the message being shown
 	unsent   string // the draft, while the history is shown
 	leaving  bool   // the last key was Ctrl-C, with nothing to stop
 
 	asked   *question
 	reply   field
 	keys    int
-	rested  bool // the keyboard has been quiet since the question came
+	idle    bool // the keyboard has been idle for quietPeriod
 	focused bool // keys go to reply
 
-	ticking, gone bool
+	ticking, exited bool
 }
 
 func (m *model) Init() tea.Cmd { return nil }
@@ -85,8 +88,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.deliver()
 		return m, m.awaitQuiet()
 	case quietMsg:
-		if int(msg) == m.keys && m.guarding() {
-			m.rested, m.focused = true, m.draft.empty()
+		if int(msg) == m.keys && m.choicePending() {
+			m.idle, m.focused = true, m.draft.empty()
 		}
 	case workMsg:
 		m.stop, m.since = msg, time.Now()
@@ -106,8 +109,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.queue = nil
 	case *handover:
 		return m, tea.Exec(msg, msg.finished)
-	case goneMsg:
-		m.gone = true
+	case exitMsg:
+		m.exited = true
 		return m, tea.Quit
 	}
 	return m, nil
@@ -121,17 +124,19 @@ func (m *model) tick() tea.Cmd {
 	return tea.Tick(frame, func(time.Time) tea.Msg { return tickMsg{} })
 }
 
-// guarding reports whether an approval waits while keys still go to the draft.
-func (m *model) guarding() bool { return m.asked != nil && m.asked.kind == askChoice && !m.focused }
+// choicePending reports whether an approval is waiting while keys still go to the draft.
+func (m *model) choicePending() bool {
+	return m.asked != nil && m.asked.kind == askChoice && !m.focused
+}
 
 func (m *model) awaitQuiet() tea.Cmd {
-	if !m.guarding() {
+	if !m.choicePending() {
 		return nil
 	}
 	m.keys++
-	m.rested = false
+	m.idle = false
 	keys := m.keys
-	return tea.Tick(quiet, func(time.Time) tea.Msg { return quietMsg(keys) })
+	return tea.Tick(quietPeriod, func(time.Time) tea.Msg { return quietMsg(keys) })
 }
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
@@ -149,8 +154,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.respond(m.reply.take())
 	case m.focused:
 		m.reply.press(key)
-	case name == "tab" && m.guarding():
-		m.focused = m.rested
+	case name == "tab" && m.choicePending():
+		m.focused = m.idle
 	case name == "tab":
 		if matches := completions(m.draft.String()); len(matches) > 0 {
 			m.draft.set(matches[0].name + " ")
@@ -181,7 +186,7 @@ func (m *model) submit() {
 	}
 }
 
-// deliver hands the conversation its next message, if it waits for one.
+// deliver passes the next queued message to the conversation, if it is waiting for one.
 func (m *model) deliver() {
 	if m.asked != nil && m.asked.kind == askMessage && len(m.queue) > 0 {
 		m.respond(m.queue[0])
@@ -217,7 +222,7 @@ func (m *model) recall(earlier bool) {
 	m.draft.set(append(slices.Clip(m.history), m.unsent)[m.recalled])
 }
 
-// firstLine stands for a message where there is room for one line.
+// firstLine abbreviates text to one escaped line.
 func firstLine(text string) string {
 	line, _, more := strings.Cut(term.Clip(text, 200), "\n")
 	if more {

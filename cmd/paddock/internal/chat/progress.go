@@ -23,33 +23,33 @@ type progress struct {
 	tokens, context int
 	todos           []paddock.Todo
 	tasks           []*task
-	doing           string // if more is known than the plan says
+	activity        string // the current activity, shown instead of the plan's current item
 	wrote           bool
 
-	running map[string]*fold // the output of commands at work, by call
-	folded  string           // that of the last command that was not shown whole
-	latest  string           // the line last held back
+	running   map[string]*outputBuffer // the output of running commands, by call id
+	truncated string                   // the full output of the last command that was truncated
+	latest    string                   // the last hidden line of output
 }
 
-// A task is a subagent at work.
+// A task is a running subagent.
 type task struct {
 	id, subagent, latest string
 	calls                int
 }
 
 func newProgress(s *screen, model llm.Info) *progress {
-	return &progress{screen: s, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*fold{}}
+	return &progress{screen: s, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*outputBuffer{}}
 }
 
-// settle takes the figures of a thread at rest.
-func (p *progress) settle(thread *paddock.Thread) {
+// reset sets the status from a thread that is not running.
+func (p *progress) reset(thread *paddock.Thread) {
 	p.tokens, p.context, p.todos = thread.Usage.Total(), thread.ContextTokens, thread.Todos
-	p.tasks, p.doing = nil, ""
+	p.tasks, p.activity = nil, ""
 	p.show()
 }
 
 func (p *progress) follow(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
-	// A cancelled run has still to say how its calls ended.
+	// A cancelled run still sends the events that say how its calls ended.
 	for event, err := range run.Events(context.WithoutCancel(ctx)) {
 		if err == nil {
 			p.print(event)
@@ -84,7 +84,7 @@ func (p *progress) print(event paddock.Event) {
 
 func (p *progress) addOutput(call, text string) {
 	if p.running[call] == nil {
-		p.running[call] = new(fold)
+		p.running[call] = new(outputBuffer)
 	}
 	p.printer.Output(p.running[call].add(text))
 	p.latest = p.running[call].latest()
@@ -99,7 +99,7 @@ func (p *progress) endOutput(call string) {
 	delete(p.running, call)
 	notice, tail := output.end()
 	if p.latest = ""; notice != "" {
-		p.folded = output.whole.String()
+		p.truncated = output.whole.String()
 		p.printer.EndLine()
 		fmt.Fprintln(p.screen, p.screen.style.Dim(notice))
 	}
@@ -117,12 +117,12 @@ func (p *progress) track(event paddock.Event) {
 		}
 	case paddock.EventDelta:
 		switch delta := event.Delta; {
-		case main && delta.Reasoning != "" && p.doing != "Thinking":
-			p.doing = "Thinking"
+		case main && delta.Reasoning != "" && p.activity != "Thinking":
+			p.activity = "Thinking"
 		case main && delta.Call != nil && delta.Call.Name != "":
-			p.doing = "Preparing " + delta.Call.Name
-		case main && delta.Text != "" && p.doing != "":
-			p.doing = ""
+			p.activity = "Preparing " + delta.Call.Name
+		case main && delta.Text != "" && p.activity != "":
+			p.activity = ""
 		default:
 			return
 		}
@@ -138,7 +138,7 @@ func (p *progress) trackMessage(event paddock.Event) {
 	message := event.Message
 	p.tokens += message.Usage.Total()
 	if event.Subagent == "" {
-		p.doing, p.context = "", cmp.Or(message.Usage.Total(), p.context)
+		p.activity, p.context = "", cmp.Or(message.Usage.Total(), p.context)
 		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == message.CallID })
 		return
 	}
@@ -163,7 +163,7 @@ func (p *progress) show() {
 			now.activity = todo.Content
 		}
 	}
-	now.activity = firstLine(cmp.Or(p.doing, now.activity))
+	now.activity = firstLine(cmp.Or(p.activity, now.activity))
 	if p.latest != "" {
 		now.details = append(now.details, p.screen.style.Dim("  │ "+firstLine(p.latest)))
 	}
@@ -172,9 +172,9 @@ func (p *progress) show() {
 	}
 
 	// A narrow window cuts the footer's end, so the model's name comes last.
-	footer := []string{count(p.tokens) + " tokens", "context " + count(p.context)}
+	footer := []string{formatCount(p.tokens) + " tokens", "context " + formatCount(p.context)}
 	if p.model.ContextWindow > 0 {
-		footer[1] = fmt.Sprintf("context %d%% of %s", 100*p.context/p.model.ContextWindow, count(p.model.ContextWindow))
+		footer[1] = fmt.Sprintf("context %d%% of %s", 100*p.context/p.model.ContextWindow, formatCount(p.model.ContextWindow))
 	}
 	if done < len(p.todos) {
 		footer = append(footer, fmt.Sprintf("plan %d/%d", done, len(p.todos)))
@@ -183,7 +183,7 @@ func (p *progress) show() {
 	p.screen.send(now)
 }
 
-// count writes a number as 950 or 12.3k.
-func count(n int) string {
+// formatCount formats a number as 950 or 12.3k.
+func formatCount(n int) string {
 	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
 }

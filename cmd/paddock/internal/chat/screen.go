@@ -14,13 +14,15 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
-// maxOpenLine is the most bytes of a line that are redrawn while it grows. A longer one is broken.
+// maxOpenLine is the length in bytes at which an unfinished line is ended, so that
+// it is no longer redrawn as it grows.
 const maxOpenLine = 16 << 10
 
 var errDeclined = errors.New("the question was declined")
 
-// A screen is the terminal as the conversation uses it, from one goroutine: a
-// writer whose lines go into the scrollback, and questions that block.
+// A screen is the conversation's view of the terminal: a writer whose lines go
+// into the scrollback, and a way to ask blocking questions. The conversation uses
+// it from one goroutine.
 type screen struct {
 	program       *tea.Program
 	style         term.Style
@@ -32,7 +34,7 @@ type screen struct {
 	spaced        bool // the last line was empty
 }
 
-type goneMsg struct{}
+type exitMsg struct{}
 
 // newScreen returns a screen whose program has yet to be run.
 func newScreen(in io.Reader, out io.Writer, quit func()) *screen {
@@ -51,7 +53,7 @@ func (s *screen) size() (width, height int) { return int(s.width.Load()), int(s.
 
 func (s *screen) send(msg tea.Msg) { s.program.Send(msg) }
 
-// Write takes escaped text.
+// Write prints p, which must already be escaped.
 func (s *screen) Write(p []byte) (int, error) {
 	lines := strings.Split(s.unfinished+string(p), "\n")
 	if len(lines[len(lines)-1]) > maxOpenLine {
@@ -64,13 +66,13 @@ func (s *screen) Write(p []byte) (int, error) {
 			s.inCode = !s.inCode
 		}
 		if line != "" || !s.spaced || s.prose {
-			finished = append(finished, s.flow(line, width)...)
+			finished = append(finished, s.wrapProse(line, width)...)
 		}
 		s.spaced = line == ""
 	}
 	if last := lines[len(lines)-1]; last != s.unfinished {
 		s.unfinished = last
-		s.send(openLineMsg(s.flow(last, width)))
+		s.send(openLineMsg(s.wrapProse(last, width)))
 	}
 	for _, batch := range batches(finished, width, max(height-liveRows(height), 1)) {
 		s.program.Println(cmp.Or(batch, " ")) // it would skip an empty line
@@ -78,15 +80,16 @@ func (s *screen) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// flow wraps a line of prose. Code stays whole, for copying.
-func (s *screen) flow(line string, width int) []string {
+// wrapProse wraps a line of prose. Code is not wrapped, so that it can be copied.
+func (s *screen) wrapProse(line string, width int) []string {
 	if !s.prose || s.inCode || strings.HasPrefix(line, "    ") || strings.Contains(line, "\t") {
 		return []string{line}
 	}
 	return breakAtWords(line, width)
 }
 
-// breakAtWords leaves long words whole, such as addresses. No colour runs on into the next row.
+// breakAtWords wraps a line at spaces, leaving long words such as URLs whole. Each
+// row resets its colour, and the next row sets it again.
 func breakAtWords(line string, width int) (rows []string) {
 	start, at, column, colour := 0, 0, 0, ""
 	for word := range strings.SplitSeq(line, " ") {
@@ -94,7 +97,7 @@ func breakAtWords(line string, width int) (rows []string) {
 		if column > 0 && cells > 0 && column+cells >= width {
 			row := colour + line[start:at-1]
 			if colour = openColour(row); colour != "" {
-				row += reset
+				row += resetColour
 			}
 			rows, start, column = append(rows, row), at, 0
 		}
@@ -103,24 +106,25 @@ func breakAtWords(line string, width int) (rows []string) {
 	return append(rows, colour+line[start:])
 }
 
-const reset = "\x1b[0m"
+const resetColour = "\x1b[0m"
 
 // openColour returns the sequence of a [term.Style] that is still in force at the end of text.
 func openColour(text string) string {
-	if at := strings.LastIndex(text, "\x1b["); at >= 0 && !strings.HasPrefix(text[at:], reset) {
+	if at := strings.LastIndex(text, "\x1b["); at >= 0 && !strings.HasPrefix(text[at:], resetColour) {
 		return text[at : at+strings.IndexByte(text[at:], 'm')+1]
 	}
 	return ""
 }
 
-// batches groups lines so that each group takes at most room rows, since more
-// would push the foot of the screen into the scrollback. Where it can, it leaves
-// tabs and wrapping to the terminal, so that text is copied as it was written.
-func batches(lines []string, width, room int) (groups []string) {
+// batches groups lines so that each group takes at most maxRows rows, because a
+// taller group would push the live area into the scrollback. Where possible it
+// leaves tabs and wrapping to the terminal, so that copied text matches the
+// original.
+func batches(lines []string, width, maxRows int) (groups []string) {
 	var group []string
 	used := 0
 	add := func(line string, rows int) {
-		if used+rows > room {
+		if used+rows > maxRows {
 			groups, group, used = append(groups, strings.Join(group, "\n")), nil, 0
 		}
 		group, used = append(group, line), used+rows
@@ -133,7 +137,7 @@ func batches(lines []string, width, room int) (groups []string) {
 			continue
 		}
 		// A wide character that wraps early can make more rows than the renderer counts.
-		if rows := wrap(expanded, width); len(rows) <= room && len(rows) == (cells+width-1)/width {
+		if rows := wrap(expanded, width); len(rows) <= maxRows && len(rows) == (cells+width-1)/width {
 			add(expanded, len(rows))
 		} else {
 			for _, row := range rows {
@@ -161,7 +165,7 @@ func (s *screen) ask(ctx context.Context, kind questionKind, label string) (stri
 	}
 }
 
-// work shows that do is at work, and lets Ctrl-C cancel its context.
+// work calls do while showing the spinner. Ctrl-C cancels do's context.
 func (s *screen) work(ctx context.Context, do func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -170,7 +174,7 @@ func (s *screen) work(ctx context.Context, do func(context.Context) error) error
 	return do(ctx)
 }
 
-// release gives the terminal to run, as an editor needs it.
+// release hands the terminal over while run is running, as an editor requires.
 func (s *screen) release(ctx context.Context, run func() error) error {
 	h := &handover{run, make(chan error, 1)}
 	s.send(h)
@@ -182,7 +186,7 @@ func (s *screen) release(ctx context.Context, run func() error) error {
 	}
 }
 
-// A handover is a [tea.ExecCommand] that finds the terminal by itself.
+// A handover is a [tea.ExecCommand] whose function opens the standard streams itself.
 type handover struct {
 	run  func() error
 	done chan error

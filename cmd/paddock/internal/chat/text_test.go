@@ -42,7 +42,7 @@ func awkwardText() *rapid.Generator[string] {
 	return rapid.StringOfN(rapid.SampledFrom([]rune("aaab  \t\n界é")), 0, 300, -1)
 }
 
-func TestFieldFitsItsRoomAndShowsTheCursor(t *testing.T) {
+func TestFieldFitsAndShowsTheCursor(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var f field
 		f.paste(awkwardText().Draw(t, "text"))
@@ -65,19 +65,19 @@ func TestFieldFitsItsRoomAndShowsTheCursor(t *testing.T) {
 func TestBatchesFitAndLoseNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := awkwardText().Draw(t, "text")
-		width, room := rapid.IntRange(8, 30).Draw(t, "width"), rapid.IntRange(1, 8).Draw(t, "room")
-		groups := batches(strings.Split(text, "\n"), width, room)
+		width, maxRows := rapid.IntRange(8, 30).Draw(t, "width"), rapid.IntRange(1, 8).Draw(t, "maxRows")
+		groups := batches(strings.Split(text, "\n"), width, maxRows)
 		for _, group := range groups {
 			rows := 0
 			for line := range strings.SplitSeq(group, "\n") {
 				rows += len(wrap(expandTabs(line), width))
 			}
-			if rows > room {
+			if rows > maxRows {
 				t.Fatalf("%q takes %d rows", group, rows)
 			}
 		}
-		ink := func(text string) string { return strings.Join(strings.Fields(text), "") }
-		if ink(strings.Join(groups, "")) != ink(text) {
+		visible := func(text string) string { return strings.Join(strings.Fields(text), "") }
+		if visible(strings.Join(groups, "")) != visible(text) {
 			t.Fatalf("got %q", groups)
 		}
 	})
@@ -92,10 +92,10 @@ func TestBreakAtWordsKeepsTextAndColour(t *testing.T) {
 	}
 }
 
-func TestFoldShowsBothEndsAndOwnsUpToTheRest(t *testing.T) {
+func TestOutputBufferShowsBothEndsAndReportsTheRest(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "b\n", "\n", strings.Repeat("c\n", 15), strings.Repeat("é", 1500)})
 	rapid.Check(t, func(t *rapid.T) {
-		var f fold
+		var f outputBuffer
 		var head, whole string
 		for _, piece := range rapid.SliceOf(pieces).Draw(t, "pieces") {
 			head, whole = head+f.add(piece), whole+piece

@@ -18,32 +18,32 @@ const (
 	inputRows = 8
 )
 
-// A status is what the foot of the screen says of the conversation. Its text is escaped.
+// A status is what the live area shows about the conversation. Its text is escaped.
 type status struct {
 	activity string   // what the agent is doing
-	details  []string // a command's latest line, and one for each subagent at work
+	details  []string // a command's latest line, and a line for each running subagent
 	footer   string
 }
 
 func (m *model) View() tea.View {
-	if m.gone {
+	if m.exited {
 		return tea.NewView("")
 	}
 	width, height := m.size()
-	room := liveRows(height)
+	maxRows := liveRows(height)
 	above, below := m.above(width), m.below()
 
 	input, mark := &m.draft, m.style.Bold("> ")
 	if m.focused {
 		input, mark = &m.reply, m.style.Yellow("? ")
 	}
-	rows, x, y := input.view(width-2, max(min(inputRows, room/2), 1))
+	rows, x, y := input.view(width-2, max(min(inputRows, maxRows/2), 1))
 	for i := range rows {
 		rows[i], mark = mark+rows[i], "  "
 	}
-	// In a small window the input comes first, and then what is nearest above it.
-	above = above[max(len(above)-max(room-len(rows)-1, 1), 0):]
-	below = below[:max(min(len(below), room-len(rows)-len(above)), 0)]
+	// In a small window the input gets rows first, and then the lines just above it.
+	above = above[max(len(above)-max(maxRows-len(rows)-1, 1), 0):]
+	below = below[:max(min(len(below), maxRows-len(rows)-len(above)), 0)]
 
 	lines := slices.Concat(above, rows, below)
 	for i, line := range lines {
@@ -74,10 +74,10 @@ func (m *model) above(width int) (lines []string) {
 	switch {
 	case m.focused:
 		lines = append(lines, strings.Split(ansi.Wrap(m.asked.label, width, ""), "\n")...)
-	case m.guarding() && m.rested:
+	case m.choicePending() && m.idle:
 		lines = append(lines, m.style.Yellow("Tab answers the approval; your text is kept."))
-	case m.guarding():
-		lines = append(lines, m.style.Dim("An approval waits."))
+	case m.choicePending():
+		lines = append(lines, m.style.Dim("An approval is waiting."))
 	}
 	return lines
 }
@@ -97,7 +97,8 @@ func (m *model) below() (lines []string) {
 	return []string{m.style.Dim(m.status.footer)}
 }
 
-// liveRows is the most rows of the foot. The others are left for printing above it.
+// liveRows returns the maximum height of the live area. The other rows are left
+// for printing above it.
 func liveRows(height int) int { return max(height/2, 2) }
 
 func wrap(line string, width int) []string {
@@ -116,7 +117,7 @@ func expandTabs(line string) string {
 	}
 }
 
-// quoted sets a person's message off in the transcript.
+// quoted formats a user's message for the transcript.
 func quoted(style term.Style, message string) string {
 	lines := strings.Split(strings.TrimRight(term.Prose(message), "\n"), "\n")
 	for i, line := range lines {

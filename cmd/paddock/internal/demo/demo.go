@@ -21,8 +21,8 @@ import (
 //go:embed tour.yaml
 var tour []byte
 
-// Unpack copies the team assistant into a folder. It returns the paths of its
-// configuration and of the script that the demo plays in place of the example's.
+// Unpack copies the team assistant example into dir. It returns the paths of the
+// configuration file and of the demo's script, which replaces the example's own.
 func Unpack(dir string) (configFile, scriptFile string, err error) {
 	if err := os.CopyFS(dir, examples.TeamAssistant); err != nil {
 		return "", "", err
@@ -31,7 +31,8 @@ func Unpack(dir string) (configFile, scriptFile string, err error) {
 	return filepath.Join(dir, "team-assistant", "paddock.yaml"), scriptFile, os.WriteFile(scriptFile, tour, 0o600)
 }
 
-// Desk returns the dispatch desk. A nil model means its script, at a pace that can be followed.
+// Desk returns the dispatch desk agent. If model is nil, the agent plays its
+// script, slowed down so that a viewer can follow it.
 func Desk(model llm.Model, db *store.Store) (*paddock.Agent, error) {
 	if model == nil {
 		steps := desk.Steps()
@@ -46,7 +47,8 @@ func Desk(model llm.Model, db *store.Store) (*paddock.Agent, error) {
 	})
 }
 
-// Intros presents the two agents. It offers the shell only where there is one.
+// Intros returns the web UI's introductions to the two agents. They mention the
+// shell only if the assistant has one.
 func Intros(dispatch, assistant paddock.Info) map[string]server.Intro {
 	team := server.Intro{
 		Description: "Works on a small project on disk. Its edits and commands wait for you, and .env is beyond its reach.",

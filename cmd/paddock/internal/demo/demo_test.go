@@ -9,7 +9,7 @@ import (
 	"github.com/paddock/paddock/config"
 )
 
-// The page's tests play the demo with its sandbox. This one plays it without.
+// The web UI's tests run the demo with its sandbox. This test runs it without.
 func TestTourIsTruthfulWithoutASandbox(t *testing.T) {
 	configFile, tour, err := demo.Unpack(t.TempDir())
 	if err != nil {

@@ -14,19 +14,20 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// CardLines is how much of a call's details a reviewer sees before asking for the rest.
+// CardLines is how many lines of a call's details a reviewer sees before asking for more.
 const CardLines = 200
 
-// tallCard is how many lines of details may push a card's title off the screen.
+// tallCard is the number of detail lines above which a card's title may scroll off
+// the screen, and is therefore repeated at the end.
 const tallCard = 20
 
-// Files shows a thread's change sets. A [paddock.Workspace] is one.
+// Files reads a thread's change sets. [paddock.Workspace] implements it.
 type Files interface {
 	Changes(ctx context.Context, setID string) iter.Seq2[workspace.Change, error]
 	Diff(ctx context.Context, change workspace.Change) (string, error)
 }
 
-// A Card is a call that waits, as a reviewer sees it.
+// A Card displays one call that is waiting for approval.
 type Card struct {
 	Interrupt *paddock.Interrupt
 	Index     int // among the interrupt's actions
@@ -35,8 +36,9 @@ type Card struct {
 
 func (c Card) action() paddock.Action { return c.Interrupt.Actions[c.Index] }
 
-// Write shows the call, the rule that asks, the arguments and the diff. A
-// positive limit cuts the last two to that many lines.
+// Write prints the call, the rule that requires approval, the arguments and the
+// diff. A positive limit truncates the arguments and diff to that many lines.
+// Write reports whether it truncated them.
 func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (cut bool) {
 	action := c.action()
 	title := "Approval needed"
@@ -76,7 +78,7 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 	action := c.action()
 	return func(yield func(string) bool) {
-		if !c.diffSaysAll(ctx) {
+		if !c.diffShowsContent(ctx) {
 			for _, line := range arguments(action.Args) {
 				if !yield(line) {
 					return
@@ -99,9 +101,9 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 	}
 }
 
-// diffSaysAll reports whether the call is a file tool's whose diff shows its
-// lines. One that is withheld, binary or huge does not.
-func (c Card) diffSaysAll(ctx context.Context) bool {
+// diffShowsContent reports whether the call is to a file tool and its diff shows
+// the changed lines. A withheld, binary or very large diff does not.
+func (c Card) diffShowsContent(ctx context.Context) bool {
 	action := c.action()
 	if action.Changes == nil || action.Tool != "write_file" && action.Tool != "edit_file" {
 		return false
@@ -112,7 +114,7 @@ func (c Card) diffSaysAll(ctx context.Context) bool {
 	})
 }
 
-// Diffs yields the lines of a change set's diffs. What cannot be shown is said so in a line.
+// Diffs yields the lines of a change set's diffs. An error is yielded as a line of text.
 func Diffs(ctx context.Context, files Files, setID string, style Style) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for change, err := range files.Changes(ctx, setID) {
@@ -133,7 +135,7 @@ func Diffs(ctx context.Context, files Files, setID string, style Style) iter.Seq
 	}
 }
 
-// arguments lists a call's arguments whole, with text as it reads and not as JSON.
+// arguments formats a call's arguments in full. Strings are shown as text, not as JSON.
 func arguments(args json.RawMessage) (lines []string) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(args, &fields); err != nil {
@@ -141,7 +143,7 @@ func arguments(args json.RawMessage) (lines []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		text := string(fields[name])
-		_ = json.Unmarshal(fields[name], &text) // what is not a string stays JSON
+		_ = json.Unmarshal(fields[name], &text) // other types stay as JSON
 		if !strings.Contains(text, "\n") {
 			lines = append(lines, Line(name+": "+text))
 			continue

@@ -14,20 +14,20 @@ import (
 // summaryWidth bounds the arguments and errors in a line of progress.
 const summaryWidth = 120
 
-// Call names a call on one short line, by the arguments that tell most.
+// Call describes a call on one short line, using its most informative arguments.
 func Call(tool string, args json.RawMessage) string {
 	var fields map[string]any
 	_ = json.Unmarshal(args, &fields) // other arguments are shown as they are
-	var telling []string
+	var shown []string
 	for _, name := range []string{"command", "subagent_type", "description", "pattern", "file_path", "path"} {
 		if text, ok := fields[name].(string); ok {
-			telling = append(telling, text)
+			shown = append(shown, text)
 		}
 	}
-	if telling == nil && len(fields) > 0 && tool != "write_todos" {
-		telling = []string{string(args)}
+	if shown == nil && len(fields) > 0 && tool != "write_todos" {
+		shown = []string{string(args)}
 	}
-	return strings.TrimSpace(Line(tool + " " + Clip(strings.Join(telling, " "), summaryWidth)))
+	return strings.TrimSpace(Line(tool + " " + Clip(strings.Join(shown, " "), summaryWidth)))
 }
 
 // Result describes a finished call on one line, with the verdict on it if there is one.
@@ -46,14 +46,15 @@ func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Ve
 	return s.Green("✓ ") + line
 }
 
-// reason returns the line of a failed call's result that says why. It follows any output.
+// reason returns the error line of a failed call's result. That line follows any output.
 func reason(result string) string {
 	why, _, _ := strings.Cut(strings.TrimSpace(result[max(0, strings.LastIndex(result, "\nError: ")):]), "\n")
 	return why
 }
 
-// failedCommand returns "exit code N" for the result of a command that failed.
-// To the model that is an ordinary result, whose last status line is Paddock's own.
+// failedCommand returns "exit code N" if result is that of a failed command, and
+// "" otherwise. Such a result is not marked as failed, so failedCommand reads the
+// last status line, which Paddock itself wrote.
 func failedCommand(result string) string {
 	status, _, _ := strings.Cut(result[max(0, strings.LastIndex(result, "\n[Command ")):], "]")
 	if code, failed := strings.CutPrefix(strings.TrimSpace(status), "[Command failed with "); failed {
@@ -62,7 +63,7 @@ func failedCommand(result string) string {
 	return ""
 }
 
-// Todos returns a plan, a string for each item.
+// Todos formats a plan, with one line for each item.
 func (s Style) Todos(todos []paddock.Todo) (lines []string) {
 	for _, todo := range todos {
 		switch text := Line(todo.Content); todo.Status {
@@ -77,7 +78,7 @@ func (s Style) Todos(todos []paddock.Todo) (lines []string) {
 	return lines
 }
 
-// Change names a change on one line.
+// Change describes a change on one line.
 func (s Style) Change(change workspace.Change) string {
 	switch path := Line(change.Path); {
 	case change.Before == nil:
@@ -89,7 +90,7 @@ func (s Style) Change(change workspace.Change) string {
 	}
 }
 
-// Counts sums a change set up, as "2 added, 1 deleted".
+// Counts summarises a change set, as in "2 added, 1 deleted".
 func Counts(set workspace.ChangeSet) string {
 	var parts []string
 	for i, count := range []int{set.Added, set.Modified, set.Deleted} {
@@ -103,7 +104,7 @@ func Counts(set workspace.ChangeSet) string {
 	return strings.Join(parts, ", ")
 }
 
-// Plural counts things whose plural ends in s.
+// Plural formats a count and a noun whose plural ends in s, as in "2 files".
 func Plural[N int | int64](count N, noun string) string {
 	if count != 1 {
 		noun += "s"

@@ -19,7 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
-// EditArgs opens a call in the person's editor and returns its new arguments.
+// EditArgs opens a call in the user's editor and returns the new arguments.
 // A file's content and a command are edited as text, and other calls as JSON.
 func EditArgs(action paddock.Action) (json.RawMessage, error) {
 	var fields map[string]json.RawMessage
@@ -61,7 +61,8 @@ func editJSON(args json.RawMessage) (json.RawMessage, error) {
 	return json.Marshal(fields)
 }
 
-// Edit lets the person change text in $VISUAL or $EDITOR. The extension is the temporary file's.
+// Edit lets the user change text in $VISUAL or $EDITOR, in a temporary file with
+// the given extension.
 func Edit(text, extension string) (string, error) {
 	if strings.ContainsFunc(strings.TrimPrefix(extension, "."), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		extension = ""

@@ -1,7 +1,8 @@
-// Package term shows runs to a person at a terminal, and asks for decisions.
+// Package term displays runs in a terminal and asks the user for decisions.
 //
-// Text from models, files and paths passes through [Escape] or [Line] before it
-// is printed, so that a terminal shows its control characters and obeys none.
+// Text from models, files and paths passes through [Escape] or [Line] before it is
+// printed, so that the terminal displays control characters instead of acting on
+// them.
 package term
 
 import (
@@ -16,19 +17,19 @@ import (
 	"unicode/utf8"
 )
 
-// Escape spells out the characters that would move the cursor, reorder text or
-// not be seen, as \x1b or \u202e. Line feeds and tabs stay.
+// Escape replaces characters that would move the cursor, reorder text or be
+// invisible with escapes such as \x1b or \u202e. Line feeds and tabs are kept.
 func Escape(text string) string {
-	return spell(text, func(r rune) bool { return r != '\n' && r != '\t' && unsafe(r) })
+	return escapeIf(text, func(r rune) bool { return r != '\n' && r != '\t' && unsafe(r) })
 }
 
 // Line is like [Escape] for text that must stay on one line, such as a path.
-func Line(text string) string { return spell(text, unsafe) }
+func Line(text string) string { return escapeIf(text, unsafe) }
 
-// Prose is like [Escape] for text in which CRLF only ends a line.
+// Prose is like [Escape], but first converts CRLF line endings to LF.
 func Prose(text string) string { return Escape(strings.ReplaceAll(text, "\r\n", "\n")) }
 
-// Clip shortens text to a number of characters, the last of them an ellipsis.
+// Clip shortens text to at most width characters, ending it with an ellipsis if it was longer.
 func Clip(text string, width int) string {
 	if utf8.RuneCountInString(text) <= width {
 		return text
@@ -44,7 +45,7 @@ func unsafe(r rune) bool {
 	return r != nonJoiner && r != joiner && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
 }
 
-func spell(text string, hidden func(rune) bool) string {
+func escapeIf(text string, hidden func(rune) bool) string {
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, hidden) {
 		return text
 	}

@@ -9,21 +9,22 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// A Printer shows a run's events as lines of progress. Its zero value needs only Out.
+// A Printer prints a run's events as lines of progress. Only Out is required.
 type Printer struct {
 	Out   io.Writer
 	Style Style
-	// Stream shows the agent's text as it arrives, the answer too. Otherwise
-	// text is shown only where it comes with calls, and the answer is left to the caller.
+	// Stream prints the agent's text as it arrives, including the final answer.
+	// Otherwise only text that comes with tool calls is printed, and the caller
+	// prints the answer.
 	Stream bool
 
-	calls    map[string]llm.ToolCall // those that have no result yet
-	streamed bool                    // some of the present reply has been shown
+	calls    map[string]llm.ToolCall // calls that have no result yet
+	streamed bool                    // part of the current reply has been printed
 	midLine  bool
-	inOutput bool // the open line is a command's
+	inOutput bool // the unfinished line is a command's output
 }
 
-// Expect tells the printer of calls that an earlier run made, so that it can name their results.
+// Expect records calls made by an earlier run, so that the printer can describe their results.
 func (p *Printer) Expect(calls ...llm.ToolCall) {
 	if p.calls == nil {
 		p.calls = map[string]llm.ToolCall{}
@@ -67,7 +68,7 @@ func (p *Printer) delta(delta llm.Delta) {
 	switch {
 	case delta.Restart && p.streamed:
 		p.streamed = false
-		p.lines(paddock.Event{}, p.Style.Dim("The reply broke off, and starts again."))
+		p.lines(paddock.Event{}, p.Style.Dim("The reply was aborted, and is being retried."))
 	case delta.Text != "":
 		p.streamed = true
 		p.text(delta.Text)
@@ -108,7 +109,7 @@ func (p *Printer) text(text string) {
 	p.midLine = !strings.HasSuffix(text, "\n")
 }
 
-// Output sets a command's output off with a bar, so that it cannot pass for Paddock's own.
+// Output prints a command's output behind a bar, so that it cannot be mistaken for Paddock's own.
 func (p *Printer) Output(text string) {
 	for line := range strings.Lines(Prose(text)) {
 		if !p.inOutput {

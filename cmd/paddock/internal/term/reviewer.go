@@ -16,40 +16,41 @@ import (
 // ErrUndecided means that the reviewer left without deciding. The thread stays paused.
 var ErrUndecided = errors.New("left undecided")
 
-// A Reviewer puts the actions of an interrupt to the person at the terminal.
+// A Reviewer asks the user at the terminal to decide the actions of an interrupt.
 type Reviewer struct {
 	Out   io.Writer
 	Style Style
-	// ReadLine shows a prompt and returns what is typed: see [ChoiceReader].
-	// After any error of it, the review is left undecided.
+	// ReadLine shows a prompt and returns the choice that the user types; see
+	// [ChoiceReader]. If it returns an error, the review is left undecided.
 	ReadLine func(ctx context.Context, prompt string) (string, error)
-	// ReadText stands in for ReadLine where the answer is free text and no choice.
+	// ReadText is used instead of ReadLine when the answer is free text.
 	ReadText func(ctx context.Context, prompt string) (string, error)
-	// Edit, if set, stands in for [EditArgs].
+	// Edit, if set, is used instead of [EditArgs].
 	Edit func(paddock.Action) (json.RawMessage, error)
 }
 
-// ChoiceReader is a [LineReader] that first drops what was typed ahead, so that
-// only a person who has been shown the question can answer it.
+// ChoiceReader is like [LineReader], but first discards input that was typed
+// ahead, so that the user cannot answer a question before seeing it.
 func ChoiceReader(in io.Reader, out io.Writer) func(context.Context, string) (string, error) {
 	read := LineReader(in, out)
 	return func(ctx context.Context, prompt string) (string, error) {
 		if terminal, ok := in.(*os.File); ok {
-			_ = dropInput(terminal) // where a terminal cannot, the question must still be asked
+			_ = dropInput(terminal) // ask even if the terminal cannot discard input
 		}
 		return read(ctx, prompt)
 	}
 }
 
-// LineReader returns a [Reviewer.ReadText] for a terminal that edits lines
-// itself. Once a call has been cancelled, the input belongs to that call.
+// LineReader returns a [Reviewer.ReadText] for a terminal that does its own line
+// editing. A cancelled call keeps reading from in, so in must not be used after
+// that.
 func LineReader(in io.Reader, out io.Writer) func(context.Context, string) (string, error) {
 	return func(ctx context.Context, prompt string) (string, error) {
 		fmt.Fprint(out, prompt)
 		var line []byte
 		done := make(chan error, 1)
 		go func() {
-			// Bytes are read singly, since what follows the line may be meant for an editor.
+			// Read one byte at a time, because input after the line may be meant for an editor.
 			for next := make([]byte, 1); ; line = append(line, next[0]) {
 				if _, err := io.ReadFull(in, next); err != nil || next[0] == '\n' {
 					done <- err
@@ -130,7 +131,7 @@ func (r Reviewer) decide(ctx context.Context, card Card) (paddock.Decision, erro
 		case "reject":
 			decision.Message, err = r.ask(ctx, r.ReadText, "Why? The model is told (Enter for no reason): ")
 		case "respond":
-			if decision.Message, err = r.ask(ctx, r.ReadText, "Your answer, in place of the tool's: "); err == nil && decision.Message == "" {
+			if decision.Message, err = r.ask(ctx, r.ReadText, "Your answer, in place of the tool's result: "); err == nil && decision.Message == "" {
 				continue
 			}
 		case "edit":

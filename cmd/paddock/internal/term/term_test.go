@@ -37,7 +37,7 @@ func TestEscape(t *testing.T) {
 	}
 }
 
-func obeyed(text string) bool {
+func hasControls(text string) bool {
 	return !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool {
 		return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control)
 	})
@@ -52,7 +52,7 @@ func (d oneDiff) Changes(context.Context, string) iter.Seq2[workspace.Change, er
 
 func (d oneDiff) Diff(context.Context, workspace.Change) (string, error) { return string(d), nil }
 
-func TestNoTextIsObeyed(t *testing.T) {
+func TestAllTextIsEscaped(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"\x1b[2J", "\r", "\n", "\x9b", "\u009b", "\u202e", "\u2066", "\U000e0041", "\x00", "\b", "a", "é", "@@", "+"})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
@@ -82,8 +82,8 @@ func TestNoTextIsObeyed(t *testing.T) {
 		if err := WriteJSON(&line, valid); err != nil || json.Unmarshal([]byte(line.String()), &back) != nil || back != valid {
 			t.Fatalf("%q became the JSON %q (%v)", valid, &line, err)
 		}
-		if all := screen.String() + line.String(); obeyed(all) {
-			t.Fatalf("a terminal would obey %q", all)
+		if all := screen.String() + line.String(); hasControls(all) {
+			t.Fatalf("a terminal would act on %q", all)
 		}
 	})
 }

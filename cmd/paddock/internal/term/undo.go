@@ -9,7 +9,8 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// WriteUndo shows what [paddock.Agent.Undo] returned, or returns why it failed.
+// WriteUndo prints the result of [paddock.Agent.Undo]. If Undo failed, WriteUndo
+// returns the error instead.
 func (s Style) WriteUndo(w io.Writer, set workspace.ChangeSet, err error) error {
 	if _, ok := errors.AsType[*paddock.ConflictError](err); ok {
 		return fmt.Errorf("nothing was undone: %w", err)

@@ -16,11 +16,12 @@ type logFlags struct{ format, level string }
 
 func (f *logFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.format, "log-format", "text", "log as `text` or json")
-	cmd.Flags().StringVar(&f.level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	cmd.Flags().StringVar(&f.level, "log-level", "info", "the lowest `LEVEL` to log: debug, info, warn or error")
 }
 
-// addObservedAgent gives a server its logger and its agent, traced if the OTEL_ variables ask for that.
-func (a *app) addObservedAgent(ctx context.Context, cfg *server.Config, logs logFlags) (err error) {
+// addAgentWithTelemetry sets the server's logger and agent. The agent is traced if
+// the OTEL_ environment variables enable tracing.
+func (a *app) addAgentWithTelemetry(ctx context.Context, cfg *server.Config, logs logFlags) (err error) {
 	if cfg.Logger, err = telemetry.NewLogger(a.stderr, logs.format, logs.level); err != nil {
 		return usageErrorf("%w", err)
 	}

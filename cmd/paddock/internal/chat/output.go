@@ -15,19 +15,19 @@ const (
 	tailLines, tailBytes = 20, 4 << 10
 )
 
-// A fold holds back the middle of one command's output, so that a noisy test
-// run does not push the conversation out of the scrollback.
-type fold struct {
-	whole strings.Builder // the sandbox limits it
-	shown int             // bytes of whole
-	lines int             // among those shown
+// An outputBuffer collects one command's output and hides the middle of it, so
+// that a noisy test run does not push the conversation out of the scrollback.
+type outputBuffer struct {
+	whole strings.Builder // the sandbox limits its size
+	shown int             // how many bytes of whole have been shown
+	lines int             // how many lines have been shown
 }
 
-// add takes a piece of output, and returns what to show of it now.
-func (f *fold) add(text string) string {
-	start, holding := f.shown, f.holding()
+// add appends a piece of output, and returns the part of it to show now.
+func (f *outputBuffer) add(text string) string {
+	start, hiding := f.shown, f.hiding()
 	f.whole.WriteString(text)
-	if holding {
+	if hiding {
 		return ""
 	}
 	for line := range strings.Lines(text) {
@@ -39,16 +39,16 @@ func (f *fold) add(text string) string {
 	return f.whole.String()[start:f.shown]
 }
 
-func (f *fold) holding() bool { return f.shown < f.whole.Len() }
+func (f *outputBuffer) hiding() bool { return f.shown < f.whole.Len() }
 
-// latest returns the last line that is held back, as a sign of progress.
-func (f *fold) latest() string {
+// latest returns the last hidden line, which the status shows as a sign of progress.
+func (f *outputBuffer) latest() string {
 	held := strings.TrimSpace(f.whole.String()[f.shown:])
 	return held[strings.LastIndexAny(held, "\r\n")+1:]
 }
 
-// end returns the last lines that were held back, and a notice of any before them.
-func (f *fold) end() (notice, tail string) {
+// end returns the last hidden lines, and a notice if other hidden lines precede them.
+func (f *outputBuffer) end() (notice, tail string) {
 	held := f.whole.String()[f.shown:]
 	lines := slices.Collect(strings.Lines(held))
 	size := 0
@@ -56,7 +56,7 @@ func (f *fold) end() (notice, tail string) {
 		size, lines = size+len(lines[len(lines)-1]), lines[:len(lines)-1]
 	}
 	if len(lines) > 0 {
-		notice = fmt.Sprintf("  … %s not shown: /output has all.", term.Plural(len(lines), "line"))
+		notice = fmt.Sprintf("  … %s not shown: /output prints them.", term.Plural(len(lines), "line"))
 	}
 	return notice, held[len(held)-size:]
 }
