@@ -17,8 +17,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
 )

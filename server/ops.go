@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 

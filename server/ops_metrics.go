@@ -15,8 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/server/internal/queue"
 )
 
 // metrics are one server's. Every label's value comes from the configuration

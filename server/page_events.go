@@ -8,9 +8,9 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
 )

@@ -12,9 +12,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
 )

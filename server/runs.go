@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/server/internal/queue"
 )
 
 // beforeModel has check called before each model call, which its error fails.

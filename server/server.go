@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/server/internal/catalog"
+	"github.com/paddock/paddock/server/internal/queue"
 )
 
 // Config describes a server. Only Agents is required.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/paddock/paddock/internal/queue"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
 )

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 	"github.com/paddock/paddock/workspace"
 )

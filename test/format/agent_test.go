@@ -24,24 +24,6 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-type object = map[string]any
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// must returns a function that takes a call's results and fails the test on its error.
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 func dbOf(s *store.Store) *sqlstore.DB { return sqlstore.From(handle.DB(s)) }
 
 func call(name string, args object) script.Step {
@@ -116,7 +98,7 @@ func newServer(t *testing.T, agent *paddock.Agent) *server.Server {
 	return s
 }
 
-// request makes a request such as "POST /threads", and returns the JSON of the answer.
+// request makes a request such as "POST /threads", and returns the decoded JSON response.
 func request(t *testing.T, s *server.Server, route, body string) (answer any) {
 	t.Helper()
 	method, path, _ := strings.Cut(route, " ")

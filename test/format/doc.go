@@ -5,4 +5,7 @@
 // never changed. After adding a migration or a kind of entry, add the next:
 //
 //	. .ci/postgres.sh; go test ./test/format -run Generate -version 2
+//
+// The server's stored events are checked in server/internal/queue, which is private
+// to the server. Its test opens the fixtures with [EachDatabase].
 package format

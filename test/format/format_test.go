@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,77 +14,39 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/archive"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
-	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/store"
-	"github.com/paddock/paddock/store/postgres"
 	"github.com/paddock/paddock/store/sqlite"
 )
 
-// A fixture is a version's folder.
-type fixture string
-
-func fixtures(t *testing.T) (all []fixture) {
-	for _, entry := range must(os.ReadDir("testdata"))(t) {
-		all = append(all, fixture(entry.Name()))
-	}
-	return all
-}
-
-func (f fixture) file(t *testing.T, name string) []byte {
-	zipped := must(os.ReadFile(filepath.Join("testdata", string(f), name+".gz")))(t)
-	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(zipped)))(t)))(t)
-}
-
-func closing(t *testing.T, s *store.Store) *store.Store {
-	t.Cleanup(func() { check(t, s.Close()) })
-	return s
-}
-
-func (f fixture) sqlite(t *testing.T) *store.Store {
-	path := filepath.Join(t.TempDir(), "paddock.db")
-	check(t, os.WriteFile(path, f.file(t, "sqlite.db"), 0o600))
-	return closing(t, must(sqlite.Open(t.Context(), path))(t))
-}
-
-func (f fixture) postgres(t *testing.T) *store.Store {
-	url := pgtest.StartCluster(t).URL
-	psqlCommands := regexp.MustCompile(`(?m)^\\(un)?restrict .*`)
-	pgtest.Exec(t, url, psqlCommands.ReplaceAllString(string(f.file(t, "postgres.sql")), ""))
-	return closing(t, must(postgres.Open(t.Context(), url))(t))
-}
-
-func TestEveryVersionOpensWhole(t *testing.T) {
+func TestEveryVersionOpensWithNothingLost(t *testing.T) {
 	t.Parallel()
-	for _, f := range fixtures(t) {
-		for name, open := range map[string]func(*testing.T) *store.Store{"sqlite": f.sqlite, "postgres": f.postgres} {
-			t.Run(string(f)+"/"+name, func(t *testing.T) {
-				t.Parallel()
-				s := open(t)
-				if freed := must(dbOf(s).Sweep(t.Context()))(t); freed > 0 {
-					t.Errorf("a sweep took %d bytes", freed)
-				}
-				wantAllOf(t, "", decode(t, f.file(t, name+"-reads.json")), plain(t, readAll(t, s)))
-				resume(t, s)
-				serve(t, s)
-				if report := must(audit.VerifyAgainst(t.Context(), s, bytes.NewReader(f.file(t, name+"-audit.jsonl"))))(t); !report.OK() {
-					t.Error(report)
-				}
-			})
+	EachDatabase(t, func(t *testing.T, f Fixture, engine string, s *store.Store) {
+		if freed := must(dbOf(s).Sweep(t.Context()))(t); freed > 0 {
+			t.Errorf("a sweep took %d bytes", freed)
 		}
+		want := f.Reads(t, engine)
+		delete(want, "events") // server/internal/queue reads and compares these
+		Compare(t, want, readAll(t, s))
+		resume(t, s)
+		serve(t, s)
+		if report := must(audit.VerifyAgainst(t.Context(), s, bytes.NewReader(f.file(t, engine+"-audit.jsonl"))))(t); !report.OK() {
+			t.Error(report)
+		}
+	})
+	for _, f := range fixtures(t) {
 		t.Run(string(f)+"/export", func(t *testing.T) {
 			t.Parallel()
-			s, data := closing(t, must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "paddock.db")))(t)), f.file(t, "threads.zip")
+			s, data := closeOnCleanup(t, must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "paddock.db")))(t)), f.file(t, "threads.zip")
 			must(archive.Import(t.Context(), dbOf(s), bytes.NewReader(data), int64(len(data))))(t)
-			threads := decode(t, f.file(t, "sqlite-reads.json")).(object)["threads"].(object)
+			threads := f.Reads(t, "sqlite")["threads"].(object)
 			for _, thread := range threads {
 				delete(thread.(object)["state"].(object), "updated_at") // an import is a change
 			}
-			wantAllOf(t, "", threads, plain(t, readThreads(t, s)))
+			Compare(t, threads, readThreads(t, s))
 			// An export has no store mounts, and the held write expects its folder.
 			must(newAgent(t, s, nil).Update(t.Context(), paddock.Update{Thread: "new", Files: map[string][]byte{"/shared/reports/other": {}}}))(t)
 			resume(t, s)
@@ -96,9 +57,9 @@ func TestEveryVersionOpensWhole(t *testing.T) {
 func TestTheLatestVersionHasEveryKindOfEntryAndMigration(t *testing.T) {
 	t.Parallel()
 	all := fixtures(t)
-	latest := fixture(fmt.Sprint(len(all)))
+	latest := Fixture(fmt.Sprint(len(all)))
 	stored := map[string]bool{}
-	for entry, err := range dbOf(latest.sqlite(t)).Entries(t.Context(), "tour", 0) {
+	for entry, err := range dbOf(latest.openSQLite(t)).Entries(t.Context(), "tour", 0) {
 		check(t, err)
 		stored[decode(t, entry.Data).(object)["kind"].(string)] = true
 	}
@@ -123,17 +84,7 @@ func readAll(t *testing.T, s *store.Store) object {
 	for _, path := range []string{"/shared/AGENTS.md", "/shared/data.bin", "/shared/reports/first.md"} {
 		shared[path] = digest(t, must(files.Open(t.Context(), path))(t))
 	}
-
-	// A server would begin by expiring the events.
-	q := queue.New(queue.Config{DB: dbOf(s)})
-	served := must(q.Runs(t.Context(), "served", "", 0, 1))(t)[0]
-	follower := q.FollowRun(served)
-	defer follower.Close()
-	var events []*queue.Event
-	for len(events) == 0 || events[len(events)-1].End == nil {
-		events = append(events, must(follower.Next(t.Context(), nil))(t)...)
-	}
-	return object{"threads": readThreads(t, s), "shared": shared, "events": events, "deleted": readAudit(t, s, "deleted")}
+	return object{"threads": readThreads(t, s), "shared": shared, "deleted": readAudit(t, s, "deleted")}
 }
 
 func readThreads(t *testing.T, s *store.Store) object {
@@ -174,7 +125,8 @@ func digest(t *testing.T, content io.ReadCloser) string {
 	return storage.Hash(must(io.ReadAll(content))(t))
 }
 
-// resume approves the held write, which must land without its tool, and takes another turn.
+// resume approves the held write, which must be applied without running its tool again, and then
+// takes another turn.
 func resume(t *testing.T, s *store.Store) {
 	ctx, agent := t.Context(), newAgent(t, s, func() { t.Error("a tool ran again") })
 	pending := must(agent.Thread(ctx, "held"))(t).Interrupt
@@ -182,7 +134,7 @@ func resume(t *testing.T, s *store.Store) {
 	files := must(agent.Workspace(ctx, "held", ""))(t)
 	defer files.Close()
 	if digest(t, must(files.Open(ctx, "/shared/reports/held.bin"))(t)) != storage.Hash([]byte("exported bytes \x00\xff")) {
-		t.Error("the held write landed with another content")
+		t.Error("the held write was applied with different content")
 	}
 	finish(t, paddock.Finished)(agent.Start(ctx, paddock.Request{Thread: "tour", Prompt: "Scribble again."}))
 	if report := must(audit.Verify(ctx, s, ""))(t); !report.OK() {
@@ -190,13 +142,13 @@ func resume(t *testing.T, s *store.Store) {
 	}
 }
 
-// serve wants the server's rows, and its cut-off run continued.
+// serve checks that a server finds its rows and resumes the run that a shutdown suspended.
 func serve(t *testing.T, s *store.Store) {
 	web := newServer(t, newAgent(t, s, func() { t.Error("a tool ran again") }))
-	cutOff := request(t, web, "GET /threads/cut-off/runs", "").([]any)[0].(object)["run_id"].(string)
+	suspended := request(t, web, "GET /threads/cut-off/runs", "").([]any)[0].(object)["run_id"].(string)
 	for _, read := range [][2]string{
-		{"GET /threads/cut-off/runs/" + cutOff + "/join", "Done, naïvely."},
-		{"GET /threads/cut-off/runs/" + cutOff, "status:success"},
+		{"GET /threads/cut-off/runs/" + suspended + "/join", "Done, naïvely."},
+		{"GET /threads/cut-off/runs/" + suspended, "status:success"},
 		{"GET /threads/served/runs", "Draft it."},
 		{"POST /assistants/search", "name:Archivist"},
 		{"POST /runs/crons/search", "schedule:30 9 * * 1-5"},
@@ -204,38 +156,6 @@ func serve(t *testing.T, s *store.Store) {
 	} {
 		if got := fmt.Sprint(request(t, web, read[0], "")); !strings.Contains(got, read[1]) {
 			t.Errorf("%s lacks %q: %s", read[0], read[1], got)
-		}
-	}
-}
-
-func decode(t *testing.T, data []byte) (value any) {
-	check(t, json.Unmarshal(data, &value))
-	return value
-}
-
-func plain(t *testing.T, value any) any { return decode(t, must(json.Marshal(value))(t)) }
-
-// wantAllOf compares JSON values. A later build may have added fields.
-func wantAllOf(t *testing.T, path string, want, got any) {
-	t.Helper()
-	switch want := want.(type) {
-	case object:
-		fields, _ := got.(object)
-		for name, value := range want {
-			wantAllOf(t, path+"."+name, value, fields[name])
-		}
-	case []any:
-		items, _ := got.([]any)
-		if len(items) != len(want) {
-			t.Errorf("%s has %d items, want %d", path, len(items), len(want))
-			return
-		}
-		for i, item := range want {
-			wantAllOf(t, fmt.Sprint(path, "[", i, "]"), item, items[i])
-		}
-	default:
-		if got != want {
-			t.Errorf("%s is %.200v, want %.200v", path, got, want)
 		}
 	}
 }

@@ -19,16 +19,19 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/storage/archive"
+	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/store/postgres"
 	"github.com/paddock/paddock/store/sqlite"
 )
 
-var version = flag.Int("version", 0, "keep what TestGenerate makes, as this version of the format")
+var version = flag.Int("version", 0, "save the output of TestGenerate as this version of the format")
 
-// TestGenerate always runs, so that the generator works when it is next needed.
+// TestGenerate runs even without -version, so that the generator works when it is next needed.
 func TestGenerate(t *testing.T) {
+	testenv.SkipIfShort(t, "starts PostgreSQL")
 	t.Parallel()
 	dir := t.TempDir()
 	save := func(name string, data []byte) {
@@ -42,7 +45,9 @@ func TestGenerate(t *testing.T) {
 		var log bytes.Buffer
 		check(t, audit.Export(t.Context(), s, &log))
 		save(name+"-audit.jsonl", log.Bytes())
-		save(name+"-reads.json", must(json.MarshalIndent(readAll(t, s), "", " "))(t))
+		reads := readAll(t, s)
+		reads["events"] = storedEvents(t, s, "served")
+		save(name+"-reads.json", must(json.MarshalIndent(reads, "", " "))(t))
 	}
 
 	path := filepath.Join(t.TempDir(), "paddock.db")
@@ -60,9 +65,27 @@ func TestGenerate(t *testing.T) {
 	dump := exec.Command(filepath.Join(os.Getenv("PADDOCK_TEST_PG_BIN"), "pg_dump"), "--inserts", "--no-owner", "--no-privileges", url)
 	save("postgres.sql", must(dump.Output())(t))
 
-	if *version > 0 { // which fails rather than replace a file
+	if *version > 0 { // CopyFS fails rather than replace a file
 		check(t, os.CopyFS(fmt.Sprint("testdata/", *version), os.DirFS(dir)))
 	}
+}
+
+// storedEvents returns a thread's events as the server's queue encoded them. The
+// queue's own test checks that every later build reads them back unchanged.
+func storedEvents(t *testing.T, s *store.Store, thread string) (events []object) {
+	batches := must(sqlstore.All(t.Context(), dbOf(s), sqlstore.Column[[]byte], `SELECT data FROM server_events WHERE thread = $1 ORDER BY last_id`, thread))(t)
+	for _, batch := range batches {
+		for _, item := range decode(t, batch).([]any) {
+			// Batches may overlap.
+			if event := item.(object); len(events) == 0 || event["id"].(float64) > events[len(events)-1]["id"].(float64) {
+				events = append(events, event)
+			}
+		}
+	}
+	if len(events) == 0 || events[len(events)-1]["end"] == nil {
+		t.Fatalf("the stored events do not reach the end of the run: %v", events)
+	}
+	return events
 }
 
 var threadIDs = []string{"tour", "held", "served", "cut-off"}
@@ -89,7 +112,8 @@ func populate(t *testing.T, s *store.Store) {
 	populateServer(t, s)
 }
 
-// populateServer ends with a shutdown, during the tool of a run that is then left to be continued.
+// populateServer fills the server's tables. It shuts the server down during a tool call,
+// which leaves that run suspended.
 func populateServer(t *testing.T, s *store.Store) {
 	inTool, proceed := make(chan bool), make(chan bool)
 	web := newServer(t, newAgent(t, s, func() {
@@ -113,7 +137,7 @@ func populateServer(t *testing.T, s *store.Store) {
 			web.ServeHTTP(w, r)
 			ready = w.Code == http.StatusOK
 		}
-		time.Sleep(time.Second) // for the run to hear of it
+		time.Sleep(time.Second) // for the shutdown to reach the run
 	}()
 	check(t, web.Shutdown(context.Background()))
 }

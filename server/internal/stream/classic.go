@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 

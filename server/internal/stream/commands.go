@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock/paddock/internal/queue"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
