@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	// maxPendingBytes bounds the contents that wait in memory for a flush.
+	// maxPendingBytes limits the blobs that wait in memory for a flush.
 	maxPendingBytes = 4 << 20
-	// maxRecentBytes bounds those that stay after it, as a file that was just
-	// written is often read or edited next.
+	// maxRecentBytes limits the blobs that stay in memory after a flush. They are
+	// kept because a file that was just written is often read or edited next.
 	maxRecentBytes = 256 << 10
 )
 
-// Put implements [storage.Blobs]. A small content travels with the next Flush.
+// Put implements [storage.Blobs]. A small blob is buffered until the next Flush.
 func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int64, err error) {
 	data, err := readSmall(content)
 	if err != nil {
@@ -46,7 +46,7 @@ func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int
 	return hash, int64(len(data)), err
 }
 
-// readSmall reads a content, or enough to show that it is too large for a batch.
+// readSmall reads all of content, or just enough to show that it is too large for a batch.
 func readSmall(content io.Reader) ([]byte, error) {
 	if text, ok := content.(*strings.Reader); ok && text.Len() <= storage.MaxBatchBlob {
 		data := make([]byte, text.Len())
@@ -56,8 +56,8 @@ func readSmall(content io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(content, storage.MaxBatchBlob+1))
 }
 
-// flushBlobs stores the waiting contents alone, since the entries appended so
-// far may be the first half of something.
+// flushBlobs stores the buffered blobs but not the buffered entries, which may
+// have to be committed together with entries that are not appended yet.
 func (l *Log) flushBlobs(ctx context.Context) error {
 	if l.err == nil {
 		l.err = l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, &storage.Batch{Blobs: l.batch.Blobs})
@@ -77,8 +77,8 @@ func (l *Log) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
 	return l.cache.db.OpenBlob(ctx, hash)
 }
 
-// ReadBlobs returns a database's contents for a reader, who holds no lease.
-// What it puts stays in memory.
+// ReadBlobs returns the blobs of db for a caller that holds no lease. Blobs that
+// the caller puts are kept in memory and never reach db.
 func ReadBlobs(db storage.DB) storage.Blobs { return readBlobs{storage.MemoryBlobs(), db} }
 
 type readBlobs struct {

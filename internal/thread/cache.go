@@ -8,25 +8,26 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// The cache's bounds. The newest history stays whatever its size.
+// Limits of a Cache. The most recently used history is kept whatever its size.
 const (
 	maxCachedThreads = 64
 	maxCachedBytes   = 32 << 20
 )
 
-// A Cache keeps recently used histories folded, so that the next turn of a
-// thread reads only what is new. A history is lent to one user at a time.
+// A Cache keeps recently used histories in memory, so that the next turn of a
+// thread replays only the new entries. Only one caller uses a history at a time.
 type Cache struct {
 	db storage.DB
 
 	mu   sync.Mutex
-	idle []*History // the oldest first
+	idle []*History // least recently used first
 }
 
 // NewCache returns an empty cache over a database.
 func NewCache(db storage.DB) *Cache { return &Cache{db: db} }
 
-// Take returns a thread's history, at least as new as the row.
+// Take removes a thread's history from the cache, or loads it, and returns it.
+// The history is at least as new as row.
 func (c *Cache) Take(ctx context.Context, row storage.Thread) (*History, error) {
 	history := c.remove(row.ID)
 	if history == nil || history.origin != row.Origin || history.Len() > row.Head {
@@ -38,7 +39,7 @@ func (c *Cache) Take(ctx context.Context, row storage.Thread) (*History, error) 
 	return history, nil
 }
 
-// Return gives back a history whose entries are all stored.
+// Return puts a history back in the cache. All of its entries must have been stored.
 func (c *Cache) Return(history *History) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

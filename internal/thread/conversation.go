@@ -15,35 +15,35 @@ import (
 type Conversation struct {
 	Task, Subagent string
 
-	// Messages is all that was said. View is what the model is sent: compacted,
-	// shortened, and without the results of an open turn. View only grows or is
-	// replaced, so a copy of the slice stays valid.
+	// Messages holds every message in full. View holds what is sent to the model: it
+	// is compacted and shortened, and omits the results of an unfinished turn. View
+	// is only appended to or replaced, so a copy of the slice stays valid.
 	Messages []*llm.Message
 	View     []*llm.Message
 	Todos    []Todo
-	// Turn is nil unless calls await their results.
+	// Turn is nil unless some tool calls have no result yet.
 	Turn *Turn
 	// Prompt is the latest message from a person, as the model sees it.
 	Prompt *llm.Message
 	Output json.RawMessage
 
-	// Steps counts model calls since the prompt, and Repeats the failures of
-	// the call that has failed most often.
+	// Steps counts the model calls since the prompt. Repeats counts the failures of
+	// the tool call that has failed most often.
 	Steps, Repeats int
 	Compactions    int
 	Window         Window
 
 	answered   bool
 	estimated  int // tokens in View
-	reported   int // the provider's count of the last request and reply, plus what followed
+	reported   int // tokens that the provider last reported, plus an estimate for later messages
 	failures   map[string]int
 	rejections map[string]int
-	remedies   map[string]bool // calls whose success has cleared failures
+	fixes      map[string]bool // calls whose success has cleared failures
 	nested     map[string]bool
-	queued     []*Entry // said during an open turn, which they must not split
+	queued     []*Entry // messages that wait for the turn to finish
 }
 
-// A Turn is an assistant message's calls while some lack a result.
+// A Turn tracks the tool calls of an assistant message until all have a result.
 type Turn struct {
 	Calls []llm.ToolCall
 	// Reviewed reports that a person has decided on one of the calls.
@@ -53,7 +53,7 @@ type Turn struct {
 	answered int
 }
 
-// Progress is how far a call has come.
+// Progress is the state of one tool call.
 type Progress struct {
 	Ask      *Ask
 	Decision *Decision
@@ -75,10 +75,11 @@ func (t *Turn) Open() []llm.ToolCall {
 // Done reports whether the model has nothing to respond to.
 func (c *Conversation) Done() bool { return c.answered || c.Prompt == nil }
 
-// Tokens estimates the next request, given the size of its fixed part.
+// Tokens estimates the size of the next request. The argument is the size of the
+// system prompt and the tool definitions.
 func (c *Conversation) Tokens(fixed int) int { return max(fixed+c.estimated, c.reported) }
 
-// Undecided returns what waits for a person, in call order.
+// Undecided returns the approval requests that have no decision yet, in call order.
 func (c *Conversation) Undecided() []*Ask {
 	var asks []*Ask
 	for _, call := range c.Turn.Open() {
@@ -89,7 +90,7 @@ func (c *Conversation) Undecided() []*Ask {
 	return asks
 }
 
-// WasRejected reports whether a person has refused this very call since the prompt.
+// WasRejected reports whether a person has rejected an identical call since the prompt.
 func (c *Conversation) WasRejected(call llm.ToolCall) bool {
 	return len(c.rejections) > 0 && c.rejections[Fingerprint(call)] > 0
 }
@@ -97,14 +98,15 @@ func (c *Conversation) WasRejected(call llm.ToolCall) bool {
 // HasNested reports whether the model can see folder instructions with this hash.
 func (c *Conversation) HasNested(hash string) bool { return c.nested[hash] }
 
-// Fingerprint is the same for calls that differ only in id, spacing and key order.
+// Fingerprint returns a hash that is equal for calls that differ only in id,
+// spacing and key order.
 func Fingerprint(call llm.ToolCall) string {
 	canonical := []byte(call.Args)
 	decoder := json.NewDecoder(bytes.NewReader(call.Args))
 	decoder.UseNumber()
 	var args any
 	if decoder.Decode(&args) == nil {
-		canonical, _ = json.Marshal(args) // what was just decoded encodes
+		canonical, _ = json.Marshal(args) // a decoded value always encodes
 	}
 	return Hash(call.Name + "\x00" + string(canonical))
 }
@@ -115,10 +117,10 @@ func Hash(text string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (c *Conversation) say(entry *Entry) {
+func (c *Conversation) addMessage(entry *Entry) {
 	m := entry.Message
 	if m.Role == llm.Tool {
-		c.answer(entry)
+		c.addResult(entry)
 		return
 	}
 	if c.Turn != nil {
@@ -130,7 +132,7 @@ func (c *Conversation) say(entry *Entry) {
 		shown = entry.Shown
 	}
 	c.Messages = append(c.Messages, m)
-	c.show(shown)
+	c.addToView(shown)
 
 	switch {
 	case m.Role == llm.Assistant:
@@ -151,9 +153,9 @@ func (c *Conversation) say(entry *Entry) {
 	}
 }
 
-func (c *Conversation) resetLimits() { c.Steps, c.Repeats, c.failures, c.remedies = 0, 0, nil, nil }
+func (c *Conversation) resetLimits() { c.Steps, c.Repeats, c.failures, c.fixes = 0, 0, nil, nil }
 
-func (c *Conversation) show(m *llm.Message) {
+func (c *Conversation) addToView(m *llm.Message) {
 	tokens := window.Tokens(m)
 	c.View = append(c.View, m)
 	c.estimated += tokens
@@ -162,11 +164,11 @@ func (c *Conversation) show(m *llm.Message) {
 	}
 }
 
-func (c *Conversation) answer(entry *Entry) {
+func (c *Conversation) addResult(entry *Entry) {
 	turn, m := c.Turn, entry.Message
 	*turn.progress[m.CallID] = Progress{Result: m}
 	c.Messages = append(c.Messages, m)
-	c.count(entry)
+	c.countRepeats(entry)
 	if entry.Output != nil {
 		c.Output = entry.Output
 	}
@@ -177,23 +179,24 @@ func (c *Conversation) answer(entry *Entry) {
 		return
 	}
 
-	// Results come as calls finish, and providers want them in call order.
+	// Results arrive as calls finish, but providers require them in call order.
 	results := c.Messages[len(c.Messages)-len(turn.Calls):]
 	for i, call := range turn.Calls {
 		results[i] = turn.progress[call.ID].Result
-		c.show(results[i])
+		c.addToView(results[i])
 	}
 	queued := c.queued
 	c.Turn, c.queued, c.answered = nil, nil, c.Output != nil
 	for _, entry := range queued {
-		c.say(entry)
+		c.addMessage(entry)
 	}
 }
 
-// count tracks repeats. A success clears failures, since it may have mended
-// their cause, unless the same call has done so before and they came back.
-// Nothing short of a new prompt clears a rejection.
-func (c *Conversation) count(entry *Entry) {
+// countRepeats counts repeated failures and rejections. A successful call clears
+// the failure counts, since it may have fixed their cause. Each distinct call
+// does so only once, so that a loop of one failing and one successful call is
+// still detected. Only a new prompt clears the rejection counts.
+func (c *Conversation) countRepeats(entry *Entry) {
 	succeeded := !entry.Message.Failed && (entry.ExitCode == nil || *entry.ExitCode == 0)
 	if succeeded && len(c.failures) == 0 {
 		return
@@ -201,8 +204,8 @@ func (c *Conversation) count(entry *Entry) {
 	at := slices.IndexFunc(c.Turn.Calls, func(call llm.ToolCall) bool { return call.ID == entry.Message.CallID })
 	key, counts := Fingerprint(c.Turn.Calls[at]), &c.failures
 	if succeeded {
-		if !c.remedies[key] {
-			c.remedies = put(c.remedies, key, true)
+		if !c.fixes[key] {
+			c.fixes = put(c.fixes, key, true)
 			clear(c.failures)
 		}
 		return
@@ -217,9 +220,9 @@ func (c *Conversation) count(entry *Entry) {
 func (c *Conversation) compact(entry *Entry) {
 	kept := c.View[entry.Cut:]
 	c.View, c.estimated, c.reported, c.nested = nil, 0, 0, nil
-	c.show(entry.Message)
+	c.addToView(entry.Message)
 	for _, m := range kept {
-		c.show(m)
+		c.addToView(m)
 	}
 	c.Compactions++
 	if entry.Window.Tokens > 0 {
@@ -227,8 +230,9 @@ func (c *Conversation) compact(entry *Entry) {
 	}
 }
 
-// withdraw forgets what was asked, decided and started in the open turn.
-func (c *Conversation) withdraw() {
+// resetOpenCalls forgets the approval requests, decisions and starts of the
+// unfinished turn. Results are kept.
+func (c *Conversation) resetOpenCalls() {
 	if c.Turn == nil {
 		return
 	}

@@ -10,8 +10,8 @@ import (
 // copyBatch is how many entries Copy stores at a time.
 const copyBatch = 500
 
-// Copy creates a thread with another's history. The copy is a branch, so it
-// takes no approval with it, and its audit chain is its own.
+// Copy creates the thread to with the history of the thread from. The copy is a
+// branch, so it inherits no approvals or grants. It starts its own audit chain.
 func Copy(ctx context.Context, db storage.DB, from string, to storage.Thread) (err error) {
 	cache := NewCache(db)
 	row, err := db.Thread(ctx, from)

@@ -1,5 +1,5 @@
-// Package thread keeps a conversation as an append-only log, and its state as
-// a fold over that log.
+// Package thread stores a conversation as an append-only log, and computes the
+// conversation's state by replaying that log.
 package thread
 
 import (
@@ -20,13 +20,13 @@ const (
 	KindRun      Kind = "run"      // Run
 	KindEnd      Kind = "end"      // End
 	KindBranch   Kind = "branch"   // Parent
-	KindUpdate   Kind = "update"   // none: it closes what a person did between runs
+	KindUpdate   Kind = "update"   // none: it ends a person's edits between runs
 	KindLoaded   Kind = "loaded"   // Loaded
 	KindMessage  Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
 	KindTodos    Kind = "todos"    // Todos
 	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
-	KindStart    Kind = "start"    // Call: a call with effects is under way
-	KindIntent   Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if it lands
+	KindStart    Kind = "start"    // Call: a call with side effects has started
+	KindIntent   Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if Set is applied
 	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back
 	KindApplied  Kind = "applied"  // Call, Set, Files, Undoes
 	KindOffload  Kind = "kept"     // Set: an offloaded result or history
@@ -42,7 +42,7 @@ type Entry struct {
 	Seq  int64 `json:"-"`
 	Kind Kind  `json:"kind"`
 	Time int64 `json:"time"` // Unix milliseconds
-	// Parent is the entry that a branch follows. Any other follows Seq-1.
+	// Parent is the entry that a branch entry follows. Other entries follow Seq-1.
 	Parent int64 `json:"parent,omitempty"`
 	// Task and Subagent place the entry in a subagent's conversation.
 	Task     string `json:"task,omitempty"`
@@ -58,7 +58,7 @@ type Entry struct {
 	Verdict  *policy.Verdict `json:"verdict,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`
 	ExitCode *int            `json:"exit_code,omitempty"`
-	// Nested is the hash of the folder instructions that a result brought in.
+	// Nested is the hash of the folder instructions that were added to a result.
 	Nested string          `json:"nested,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
 	Todos  []Todo          `json:"todos,omitempty"`
@@ -69,9 +69,9 @@ type Entry struct {
 	Usage  *llm.Usage `json:"usage,omitempty"`
 
 	Set *workspace.ChangeSet `json:"set,omitempty"`
-	// Files is set only where it differs from the set's preview: see Changed.
+	// Files is set only if it differs from Set.Preview. See [Entry.Changed].
 	Files  []workspace.Change `json:"files,omitempty"`
-	Undoes int                `json:"undoes,omitempty"` // a prompt's number
+	Undoes int                `json:"undoes,omitempty"` // the number of the prompt being undone
 
 	Ask       *Ask      `json:"ask,omitempty"`
 	Interrupt string    `json:"interrupt,omitempty"`
@@ -79,7 +79,7 @@ type Entry struct {
 	Grant     *Grant    `json:"grant,omitempty"`
 }
 
-// Changed returns the changes of the entry's set that the state follows.
+// Changed returns the changes that the entry makes to [State.Files].
 func (e *Entry) Changed() []workspace.Change {
 	if e.Files != nil {
 		return e.Files
@@ -99,11 +99,11 @@ type End struct {
 	Error  string `json:"error,omitempty"`
 }
 
-// A Window is the size that an overflow showed a model's context window to have.
+// A Window is the size of a model's context window, as learned from an overflow.
 type Window struct {
 	Model  string `json:"model"`
 	Tokens int    `json:"tokens"`
-	// Stated is the size that the model then claimed, or zero for none.
+	// Stated is the size that the model declared at the time, or zero if unknown.
 	Stated int `json:"stated,omitempty"`
 }
 
@@ -137,18 +137,18 @@ type Skill struct {
 	AllowedTools  []string          `json:"allowed_tools,omitempty"`
 }
 
-// An Ask is a call put to a person.
+// An Ask is a request for a person to approve a tool call.
 type Ask struct {
 	Call        llm.ToolCall         `json:"call"`
 	Description string               `json:"description"`
 	Verdict     policy.Verdict       `json:"verdict"`
 	Allowed     []string             `json:"allowed"`
 	Set         *workspace.ChangeSet `json:"set,omitempty"`
-	// Target is where symbolic links led from the call's path, if it has any.
+	// Target is the call's path after resolving symbolic links, if the path has any.
 	Target string `json:"target,omitempty"`
-	// Held is set when the call has run and only Set waits.
+	// Held is set if the call has already run and only Set needs approval.
 	Held *Held `json:"held,omitempty"`
-	// Grant is what remembering an approval would allow.
+	// Grant is the grant to add if the person asks to remember the approval.
 	Grant *Grant `json:"grant,omitempty"`
 }
 

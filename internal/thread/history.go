@@ -10,8 +10,8 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// A History is a thread's entries, on all branches, and the state after the
-// last. It is not safe for concurrent use.
+// A History holds a thread's entries, on all branches, and the state after the
+// last entry. It is not safe for concurrent use.
 type History struct {
 	id, origin string
 	entries    []*Entry
@@ -26,7 +26,7 @@ func newHistory(row storage.Thread) *History {
 // Len returns the position of the last entry.
 func (h *History) Len() int64 { return int64(len(h.entries)) }
 
-// Head returns the present state.
+// Head returns the current state.
 func (h *History) Head() *State { return h.head }
 
 // At returns the state after the entry at a position.
@@ -48,8 +48,8 @@ func (h *History) At(seq int64) *State {
 // Entries yields the entries of all branches, in order.
 func (h *History) Entries() iter.Seq[*Entry] { return slices.Values(h.entries) }
 
-// Checkpoints yields the positions worth returning to, the newest first. A
-// nonzero before leaves out that position and later ones.
+// Checkpoints yields the positions of the checkpoints, newest first. If before
+// is not zero, Checkpoints yields only earlier positions.
 func (h *History) Checkpoints(before int64) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		seq := h.Len()
@@ -86,10 +86,10 @@ func (h *History) parent(seq int64) int64 {
 	return seq - 1
 }
 
-// add folds in the next entry, whose encoding has the given size.
+// add validates and applies the next entry, whose encoding has the given size.
 func (h *History) add(entry *Entry, size int) error {
 	entry.Seq = h.Len() + 1
-	if err := h.head.check(entry); err != nil {
+	if err := h.head.validate(entry); err != nil {
 		return err
 	}
 	if entry.Kind == KindBranch {
@@ -118,16 +118,16 @@ func (h *History) catchUp(ctx context.Context, db storage.DB, head int64) error 
 			err = h.add(entry, len(stored.Data))
 		}
 		if err != nil {
-			return h.damaged(err)
+			return h.damagedError(err)
 		}
 	}
 	if h.Len() < head {
-		return h.damaged(storage.ErrNotFound)
+		return h.damagedError(storage.ErrNotFound)
 	}
 	return nil
 }
 
-func (h *History) damaged(cause error) error {
+func (h *History) damagedError(cause error) error {
 	return fmt.Errorf("entry %d of thread %q cannot be read (%s). Other threads are not affected: restore the database from a backup, or delete this thread",
 		h.Len()+1, h.id, cause.Error())
 }

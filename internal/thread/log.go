@@ -17,16 +17,17 @@ import (
 
 // A Log appends to a thread under its lease. It is safe for concurrent use.
 //
-// What is appended shows in the state at once and is stored by the next Flush,
-// whole or not at all. Once anything has failed, every Flush fails: nothing may
-// act on a state that the database does not hold.
+// Appended entries change the state at once, and the next Flush stores them
+// atomically. After any error every Flush fails, so that no caller acts on a
+// state that the database does not hold.
 type Log struct {
 	cache *Cache
 	lease *storage.Lease
 
 	mu      sync.Mutex
 	history *History
-	// auditHead is the chain's last link, and storedAudit the last that is stored.
+	// auditHead is the last link of the audit chain, and storedAudit is the last
+	// link that has been stored.
 	auditHead, storedAudit storage.Link
 	batch                  storage.Batch
 	// recent holds the batch's blobs, and some that were stored just before them.
@@ -36,13 +37,13 @@ type Log struct {
 	err         error
 }
 
-type mandateKey struct{}
+type leaseCheckKey struct{}
 
-// WithLeaseCheck returns a context under which a thread opens only if check passes
-// once it is leased. A caller whose right to work on the thread can pass to
-// another process, while it holds no lease, needs that.
+// WithLeaseCheck returns a context that makes [Cache.Open] call check after it
+// acquires the lease, and fail if check fails. The queue uses this to detect a
+// job that was reassigned before its lease was acquired.
 func WithLeaseCheck(ctx context.Context, check func(context.Context) error) context.Context {
-	return context.WithValue(ctx, mandateKey{}, check)
+	return context.WithValue(ctx, leaseCheckKey{}, check)
 }
 
 // Open leases a thread and reads its history.
@@ -52,7 +53,7 @@ func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
 		return nil, err
 	}
 	history, err := c.Take(ctx, lease.Thread)
-	if check, ok := ctx.Value(mandateKey{}).(func(context.Context) error); ok && err == nil {
+	if check, ok := ctx.Value(leaseCheckKey{}).(func(context.Context) error); ok && err == nil {
 		err = check(ctx)
 	}
 	if err != nil {
@@ -61,7 +62,7 @@ func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
 	return &Log{cache: c, lease: lease, history: history, auditHead: lease.AuditHead, storedAudit: lease.AuditHead}, nil
 }
 
-// Close drops what was not flushed and ends the lease.
+// Close drops anything that was not flushed and releases the lease.
 func (l *Log) Close(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -72,7 +73,7 @@ func (l *Log) Close(ctx context.Context) error {
 	return l.cache.db.Release(context.WithoutCancel(ctx), l.lease)
 }
 
-// Discard takes back what has been appended and not flushed.
+// Discard drops everything that has been appended since the last flush.
 func (l *Log) Discard(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -92,11 +93,11 @@ func (l *Log) Row() storage.Thread { return l.lease.Thread }
 // Lost returns a channel that is closed if the lease cannot be kept. It may be nil.
 func (l *Log) Lost() <-chan struct{} { return l.lease.Lost }
 
-// Observe has each entry passed to observe once it is stored, in order.
-// observe must not use the log.
+// Observe registers a function to call with each entry, in order, once the entry
+// is stored. The function must not use the log.
 func (l *Log) Observe(observe func(*Entry)) { l.observe = observe }
 
-// Read lends read the present state.
+// Read calls read with the current state, while holding the log's lock.
 func (l *Log) Read(read func(*State)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -110,10 +111,10 @@ func (l *Log) Len() int64 {
 	return l.history.Len()
 }
 
-// Append adds entries, which no Flush will part.
+// Append adds entries, which are all stored by the same Flush.
 func (l *Log) Append(entries ...*Entry) { l.Audit(nil, entries...) }
 
-// Audit adds entries with the audit record that accounts for them.
+// Audit is like Append, and also adds the audit record for the entries.
 func (l *Log) Audit(record *audit.Record, entries ...*Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -149,11 +150,12 @@ func (l *Log) append(record *audit.Record, entries []*Entry) error {
 	return nil
 }
 
-// maxJSONDepth is how deep package json decodes.
+// maxJSONDepth is the deepest nesting that encoding/json decodes.
 const maxJSONDepth = 10_000
 
-// encode leaves a call's arguments byte for byte, so that a request made from
-// a reloaded thread still hits the provider's cache.
+// encode returns the JSON of an entry. It does not escape HTML in a call's
+// arguments, so that a request built from a reloaded thread is unchanged and
+// still hits the provider's cache.
 func encode(entry *Entry) ([]byte, error) {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
@@ -161,14 +163,15 @@ func encode(entry *Entry) ([]byte, error) {
 	if err := encoder.Encode(entry); err != nil {
 		return nil, err
 	}
-	// Raw JSON that is just shallow enough alone can be too deep inside an entry.
+	// Raw JSON that is within the depth limit can exceed it once nested in an entry.
 	if data.Len() > 2*maxJSONDepth && !json.Valid(data.Bytes()) {
 		return nil, errors.New("it nests too deeply to be read back")
 	}
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), nil
 }
 
-// SetSummary sets the status and title that the next Flush stores. An empty one stays as it is.
+// SetSummary sets the status and title that the next Flush stores. An empty
+// argument leaves that value unchanged.
 func (l *Log) SetSummary(status, title string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -183,7 +186,8 @@ func (l *Log) Flush(ctx context.Context) error {
 	return l.flush(ctx)
 }
 
-// Sync is Flush for what must survive a power loss, as before acting on the world.
+// Sync is like Flush, but the commit also survives a power loss. Call it before
+// an action that has effects outside the database.
 func (l *Log) Sync(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

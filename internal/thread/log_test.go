@@ -27,7 +27,7 @@ func openLog(t *testing.T) (*Log, storage.DB) {
 	return log, db
 }
 
-func TestAFlushedContentIsStoredWhateverTheLogRemembers(t *testing.T) {
+func TestFlushStoresBlobsPutAgainAfterDiscard(t *testing.T) {
 	log, db := openLog(t)
 	for i := range 100 {
 		text := strings.Repeat(fmt.Sprint(i%40, " "), i%40*300)
@@ -44,18 +44,18 @@ func TestAFlushedContentIsStoredWhateverTheLogRemembers(t *testing.T) {
 			content, err := blobs.Open(t.Context(), hash)
 			check(t, err)
 			if got, err := io.ReadAll(content); err != nil || string(got) != text {
-				t.Fatalf("content %d came back as %d bytes of %d (%v)", i, len(got), len(text), err)
+				t.Fatalf("blob %d: got %d bytes, want %d (%v)", i, len(got), len(text), err)
 			}
 		}
 	}
 }
 
-func TestAnEntryThatCouldNotBeReadBackIsNotStored(t *testing.T) {
+func TestFlushRejectsTooDeeplyNestedEntry(t *testing.T) {
 	log, db := openLog(t)
 	args := `{"a":` + strings.Repeat("[", maxJSONDepth-1) + strings.Repeat("]", maxJSONDepth-1) + "}"
 	log.Append(&Entry{Kind: KindMessage, Message: &llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: "c", Args: json.RawMessage(args)}}}})
 	if err := log.Flush(t.Context()); err == nil || !strings.Contains(err.Error(), "nests too deeply") {
-		t.Errorf("the flush gave %v", err)
+		t.Errorf("Flush = %v, want an error about nesting", err)
 	}
 	check(t, log.Close(t.Context()))
 	_, err := NewCache(db).Open(t.Context(), "t")

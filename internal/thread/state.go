@@ -14,7 +14,7 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// State is the fold of the entries on one branch.
+// State is the result of replaying the entries on one branch.
 type State struct {
 	Time  time.Time
 	Main  *Conversation
@@ -23,12 +23,14 @@ type State struct {
 	// Run is the latest run, and End is nil until it has ended.
 	Run Run
 	End *End
-	// Pause is the interrupt on show. It covers its conversation's undecided asks.
+	// Pause is the pending interrupt, if any. It covers all the undecided asks of
+	// one conversation.
 	Pause  *Pause
 	Grants []Grant
 
 	Files map[string]File
-	// Writes lists the applied change sets, and Intents those that may be half applied.
+	// Writes lists the applied change sets. Intents lists the change sets that may
+	// be partly applied.
 	Writes  []Write
 	Intents []*Entry
 
@@ -36,7 +38,7 @@ type State struct {
 	Loaded   Loaded
 	// Prompts counts the main conversation's prompts.
 	Prompts int
-	// Usage is the whole thread's, and Spent the tokens since the prompt.
+	// Usage is the total for the thread. Spent counts the tokens since the prompt.
 	Usage llm.Usage
 	Spent int
 
@@ -44,7 +46,7 @@ type State struct {
 	ids   map[string]bool // of messages and calls
 }
 
-// A Pause is an interrupt.
+// A Pause identifies an interrupt and the task whose conversation it stops.
 type Pause struct{ ID, Task string }
 
 // A File is what the thread last wrote at a path.
@@ -64,8 +66,8 @@ type Write struct {
 
 func newState() *State { return &State{Main: new(Conversation)} }
 
-// Conversation returns a task's conversation, which is nil before it begins,
-// or for the empty id the main one.
+// Conversation returns the conversation of a task, or nil if the task has not
+// begun. If task is empty, it returns the main conversation.
 func (s *State) Conversation(task string) *Conversation {
 	if task == "" {
 		return s.Main
@@ -104,45 +106,45 @@ func (s *State) StoredFiles() iter.Seq2[string, storage.File] {
 	}
 }
 
-// check reports why an entry cannot follow the state, so that a damaged log is
-// an error and apply never meets a case that it cannot handle.
-func (s *State) check(e *Entry) error {
+// validate returns an error if e cannot follow the state. It turns a damaged log
+// into an error, so that apply need not handle invalid entries.
+func (s *State) validate(e *Entry) error {
 	c := s.Conversation(e.Task)
 	open := func(call string) bool {
 		return c != nil && c.Turn != nil && c.Turn.progress[call] != nil && c.Turn.progress[call].Result == nil
 	}
-	var whole bool
+	var valid bool
 	switch e.Kind {
 	case KindRun:
-		whole = e.Run != nil
+		valid = e.Run != nil
 	case KindEnd:
-		whole = e.End != nil
+		valid = e.End != nil
 	case KindBranch:
-		whole = e.Parent >= 0 && e.Parent < e.Seq
+		valid = e.Parent >= 0 && e.Parent < e.Seq
 	case KindUpdate, KindAbandon:
-		whole = true
+		valid = true
 	case KindLoaded:
-		whole = e.Loaded != nil
+		valid = e.Loaded != nil
 	case KindMessage:
-		whole = e.Message != nil && (e.Message.Role != llm.Tool || open(e.Message.CallID))
+		valid = e.Message != nil && (e.Message.Role != llm.Tool || open(e.Message.CallID))
 	case KindTodos, KindPause:
-		whole = c != nil
+		valid = c != nil
 	case KindCompact:
-		whole = c != nil && e.Message != nil && e.Cut >= 0 && e.Cut <= len(c.View)
+		valid = c != nil && e.Message != nil && e.Cut >= 0 && e.Cut <= len(c.View)
 	case KindStart:
-		whole = open(e.Call)
+		valid = open(e.Call)
 	case KindIntent, KindApplied, KindOffload:
-		whole = e.Set != nil
+		valid = e.Set != nil
 	case KindAsk:
-		whole = e.Ask != nil && open(e.Ask.Call.ID)
+		valid = e.Ask != nil && open(e.Ask.Call.ID)
 	case KindDecision:
-		whole = e.Decision != nil && open(e.Call) && c.Turn.progress[e.Call].Ask != nil
+		valid = e.Decision != nil && open(e.Call) && c.Turn.progress[e.Call].Ask != nil
 	case KindGrant, KindRevoke:
-		whole = e.Grant != nil
+		valid = e.Grant != nil
 	default:
 		return fmt.Errorf("it has the unknown kind %q; if a newer Paddock wrote it, upgrade", e.Kind)
 	}
-	if !whole {
+	if !valid {
 		return errors.New("it is incomplete, or does not follow from the entries before it")
 	}
 	return nil
@@ -156,7 +158,7 @@ func (s *State) apply(e *Entry) {
 		s.Run, s.End = *e.Run, nil
 	case KindEnd:
 		s.End = e.End
-		if e.End.Error != "" { // whoever continues a failed run wants it to try again
+		if e.End.Error != "" { // continuing a failed run retries it, with fresh limits
 			s.Spent = 0
 			s.Main.resetLimits()
 		}
@@ -165,26 +167,26 @@ func (s *State) apply(e *Entry) {
 	case KindLoaded:
 		s.Loaded = *e.Loaded
 	case KindMessage:
-		s.say(c, e)
+		s.addMessage(c, e)
 	case KindTodos:
 		c.Todos = e.Todos
 	case KindCompact:
 		c.compact(e)
 		if e.Usage != nil {
-			s.spend(*e.Usage)
+			s.addUsage(*e.Usage)
 		}
 	case KindStart:
 		c.Turn.progress[e.Call].Started = true
 	case KindIntent:
 		s.Intents = append(s.Intents, e)
 	case KindAbandon:
-		s.settle(e.Call)
+		s.removeIntent(e.Call)
 	case KindApplied:
-		s.settle(e.Call)
-		s.record(e)
-		s.write(e)
+		s.removeIntent(e.Call)
+		s.addWrite(e)
+		s.updateFiles(e)
 	case KindOffload:
-		s.write(e)
+		s.updateFiles(e)
 	case KindAsk:
 		*c.Turn.progress[e.Ask.Call.ID] = Progress{Ask: e.Ask}
 	case KindPause:
@@ -205,22 +207,22 @@ func (s *State) apply(e *Entry) {
 // checkpoint would let one be used twice, or bring back a revoked grant.
 func (s *State) branch() {
 	s.Pause, s.Grants, s.Intents, s.Run, s.End = nil, nil, nil, Run{Agent: s.Run.Agent}, nil
-	s.Main.withdraw()
+	s.Main.resetOpenCalls()
 	for _, task := range s.Tasks {
-		task.withdraw()
+		task.resetOpenCalls()
 	}
 }
 
-func (s *State) say(c *Conversation, e *Entry) {
+func (s *State) addMessage(c *Conversation, e *Entry) {
 	if c == nil {
 		c = &Conversation{Task: e.Task, Subagent: e.Subagent}
 		s.tasks, s.Tasks = put(s.tasks, e.Task, c), append(s.Tasks, c)
 	}
 	m := e.Message
-	c.say(e)
-	s.spend(m.Usage)
+	c.addMessage(e)
+	s.addUsage(m.Usage)
 	if m.Role == llm.Assistant && m.Usage.Total() == 0 {
-		s.Spent += c.estimated // the token limit also binds a server that reports no usage
+		s.Spent += c.estimated // the token limit applies even if the provider reports no usage
 	}
 	s.ids = put(s.ids, m.ID, true)
 	for _, call := range m.Calls {
@@ -238,16 +240,16 @@ func (s *State) say(c *Conversation, e *Entry) {
 	}
 }
 
-func (s *State) spend(usage llm.Usage) {
+func (s *State) addUsage(usage llm.Usage) {
 	s.Usage = s.Usage.Add(usage)
 	s.Spent += usage.Total()
 }
 
-func (s *State) settle(call string) {
+func (s *State) removeIntent(call string) {
 	s.Intents = slices.DeleteFunc(s.Intents, func(intent *Entry) bool { return intent.Call == call })
 }
 
-func (s *State) record(e *Entry) {
+func (s *State) addWrite(e *Entry) {
 	write := Write{Set: *e.Set, Call: e.Call}
 	if e.Call != "" {
 		write.Prompt = s.Prompts
@@ -260,7 +262,7 @@ func (s *State) record(e *Entry) {
 	s.Writes = append(s.Writes, write)
 }
 
-func (s *State) write(e *Entry) {
+func (s *State) updateFiles(e *Entry) {
 	for _, change := range e.Changed() {
 		if change.After == nil {
 			delete(s.Files, change.Path)

@@ -25,8 +25,8 @@ func encodeArgs(raw []byte) []byte {
 		return []byte("{}")
 	}
 	args := gjson.ParseBytes(raw)
-	// Without names there is no telling a password or a file from the rest.
-	if !valid(raw) || args.Type == gjson.String {
+	// Without argument names, passwords and file contents cannot be recognised.
+	if !validJSON(raw) || args.Type == gjson.String {
 		return append(appendString([]byte(`{"malformed":`), digest(string(raw))), '}')
 	}
 	out := appendValue(make([]byte, 0, 256), "", args, 0)
@@ -36,15 +36,16 @@ func encodeArgs(raw []byte) []byte {
 	return out
 }
 
-// valid prefers the quicker check, which recurses, where the input cannot nest far.
-func valid(raw []byte) bool {
+// validJSON reports whether raw is valid JSON. gjson's check is faster but
+// recursive, so it is used only on input that is too short to nest deeply.
+func validJSON(raw []byte) bool {
 	if len(raw) <= maxNested {
 		return gjson.ValidBytes(raw)
 	}
 	return json.Valid(raw)
 }
 
-// appendValue appends what may be kept of the argument with the given name.
+// appendValue appends the value of the named argument, redacted and shortened.
 func appendValue(dst []byte, name string, value gjson.Result, depth int) []byte {
 	switch {
 	case value.IsBool() || value.Type == gjson.Null:
@@ -71,7 +72,8 @@ func appendValue(dst []byte, name string, value gjson.Result, depth int) []byte 
 	return dst
 }
 
-// appendMembers appends an object, or an array, whose items go by its name.
+// appendMembers appends an object or an array. The items of an array are treated
+// as having the array's name.
 func appendMembers(dst []byte, name string, value gjson.Result, depth int) []byte {
 	object := value.IsObject()
 	brackets := "[]"
@@ -86,7 +88,7 @@ func appendMembers(dst []byte, name string, value gjson.Result, depth int) []byt
 		}
 		if object {
 			dst = append(appendString(dst, shorten(key.Str, maxName)), ':')
-			name = foldName(key.Str)
+			name = normalizeName(key.Str)
 		}
 		dst = appendValue(dst, name, member, depth+1)
 		return true
@@ -94,7 +96,7 @@ func appendMembers(dst []byte, name string, value gjson.Result, depth int) []byt
 	return append(dst, brackets[1])
 }
 
-func foldName(name string) string {
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || r == ' ' {
 			return -1

@@ -1,5 +1,6 @@
-// Package auditline turns an audit record into the line that is chained and
-// kept: free of credentials and file contents, and of bounded size.
+// Package auditline encodes an audit record as the line that is stored in the
+// audit chain. A line holds no credentials or file contents, and its size is
+// limited.
 package auditline
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// How many bytes are kept.
+// Limits on what a line keeps. All but maxDepth are in bytes.
 const (
 	maxName    = 256
 	maxValue   = 2 << 10
@@ -23,12 +24,13 @@ const (
 	maxDepth   = 16
 )
 
-// Encode returns a record's line, a JSON object, whatever its Args hold.
+// Encode returns the line for a record. The line is a JSON object even if
+// record.Args is not valid JSON.
 func Encode(record audit.Record) ([]byte, error) {
 	record.Time = record.Time.UTC()
 	record.Seq, record.Hash = 0, ""
 	record.Args = encodeArgs(record.Args)
-	// A model chooses these three, and they can be anything.
+	// The model chooses Tool, CallID and Subagent, so they can hold anything.
 	record.Tool = shorten(record.Tool, maxName)
 	record.CallID = shorten(record.CallID, maxName)
 	record.Subagent = shorten(record.Subagent, maxName)
@@ -42,8 +44,9 @@ func Encode(record audit.Record) ([]byte, error) {
 	return line, nil
 }
 
-// shorten redacts text and then cuts it, so that no cut hides a credential
-// from the redactor. What was cut is named by its size and hash.
+// shorten redacts text and truncates it to limit. It redacts first, because a
+// truncated credential might not be recognised. Truncated text is followed by
+// the size and hash of the full text.
 func shorten(text string, limit int) string {
 	if text == "" {
 		return ""
@@ -55,7 +58,7 @@ func shorten(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "… " + digest(text)
 }
 
-// digest stands for text that is left out.
+// digest returns a placeholder that gives the size and hash of text.
 func digest(text string) string {
 	return fmt.Sprintf("[%d bytes, sha256:%s]", len(text), storage.Hash([]byte(text)))
 }

@@ -41,7 +41,7 @@ func TestArgs(t *testing.T) {
 		{"harmless names", `{"max_tokens":5,"use_token":true,"key":"a"}`, `{"max_tokens":5,"use_token":true,"key":"a"}`},
 		{"a command", `{"command":"a && b > ` + long + `"}`, `{"command":"a && b > ` + long + `"}`},
 		{"a long value", `{"q":"` + long + `"}`, `{"q":"` + long[:maxValue] + `… ` + hashed(long)[1:] + `}`},
-		{"cut off", `{"content":"abc`, `{"malformed":` + hashed(`{"content":"abc`) + `}`},
+		{"truncated", `{"content":"abc`, `{"malformed":` + hashed(`{"content":"abc`) + `}`},
 		{"encoded twice", `"{\"password\":\"a\"}"`, `{"malformed":` + hashed(`"{\"password\":\"a\"}"`) + `}`},
 	} {
 		if _, got := encode(t, audit.Record{Args: []byte(test.args)}); string(got.Args) != test.want {
@@ -50,18 +50,18 @@ func TestArgs(t *testing.T) {
 	}
 }
 
-func TestNoCredentialSurvives(t *testing.T) {
-	atTheCut := strings.Repeat(" ", maxValue-20) + token + strings.Repeat(" ", 100)
+func TestCredentialsAreRedacted(t *testing.T) {
+	atTheLimit := strings.Repeat(" ", maxValue-20) + token + strings.Repeat(" ", 100)
 	for _, args := range []string{
 		`{"command":"curl -u me:` + token + ` localhost"}`,
 		`{"a":[{"b":["` + token + `"]}]}`,
 		`{"` + token + `":1}`,
 		`{"a":"\u0067` + token[1:] + `"}`,
-		`{"a":"` + atTheCut + `"}`,
+		`{"a":"` + atTheLimit + `"}`,
 		`{"a":"` + token,
 		strings.Repeat("[", 50) + `"` + token + `"` + strings.Repeat("]", 50),
 	} {
-		line, _ := encode(t, audit.Record{Args: []byte(args), Tool: token, CallID: token, Rule: token, Detail: atTheCut})
+		line, _ := encode(t, audit.Record{Args: []byte(args), Tool: token, CallID: token, Rule: token, Detail: atTheLimit})
 		if strings.Contains(line, token[4:14]) {
 			t.Errorf("the credential is in %s", line)
 		}

@@ -9,13 +9,15 @@ import (
 // previewTokens caps a preview, however large the window.
 const previewTokens = 1_000
 
-// Preview returns the start and end of a text that is kept whole at path.
+// Preview returns the start and end of text, with a notice that the full text is
+// stored at path.
 func Preview(text, path string, tokens int) string {
 	notice := fmt.Sprintf("\n[Shortened from %d bytes. The whole text is in %s: page through it with read_file, or search it with grep.]\n", len(text), path)
 	return Excerpt(text, notice, min(tokens, previewTokens))
 }
 
-// Excerpt returns a text's start and end around a notice, or all of it if it fits.
+// Excerpt returns text if it fits in the given number of tokens. Otherwise it
+// returns the start and end of text, with notice between them.
 func Excerpt(text, notice string, tokens int) string {
 	if len(text) <= tokens*BytesPerToken {
 		return text
@@ -28,8 +30,9 @@ func Excerpt(text, notice string, tokens int) string {
 	return Head(text, half) + notice + text[tail:]
 }
 
-// Head returns at most n bytes of text, ending after a line if one ends in
-// their second half, and never inside a character.
+// Head returns at most the first n bytes of text. It cuts at the end of a line
+// if that keeps more than half of the n bytes, and never cuts inside a
+// character.
 func Head(text string, n int) string {
 	if len(text) <= n {
 		return text

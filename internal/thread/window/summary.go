@@ -18,7 +18,7 @@ const (
 	minPieceTokens   = 100
 )
 
-// Transcript renders messages as Markdown, whole but for images and reasoning.
+// Transcript renders messages as Markdown. It omits only image data and reasoning.
 func Transcript(messages []*llm.Message) string {
 	var text strings.Builder
 	for _, m := range messages {
@@ -67,7 +67,8 @@ func (b Budget) Summarise(ctx context.Context, transcript string, ask func(conte
 		if text := strings.TrimSpace(reply.Text()); text != "" {
 			notes = text
 		} else {
-			// A model that will not summarise must not cost the agent all it knew.
+			// The model returned no summary. Keep the raw text, so that the agent does not
+			// lose all of it.
 			notes += "\n" + part
 		}
 		notes = Excerpt(notes, "\n[…]\n", size)

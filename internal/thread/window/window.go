@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	// BytesPerToken errs towards too many tokens for prose, and is near right for code.
+	// BytesPerToken overestimates the tokens in prose, and is about right for code.
 	BytesPerToken = 3
 
-	// assumedWindow stands in for an unknown one until an overflow corrects it.
+	// assumedWindow is used for a model whose window is unknown, until an overflow
+	// shows the real size.
 	assumedWindow = 128_000
 	assumedOutput = 16_000
 
@@ -54,7 +55,7 @@ func ToolTokens(tools []llm.ToolSpec) int {
 	return tokens
 }
 
-// A Budget divides a window, in tokens.
+// A Budget divides up a context window. Its fields count tokens.
 type Budget struct {
 	Window int
 	// Output is kept free for the reply.
@@ -63,8 +64,8 @@ type Budget struct {
 	Fixed int
 }
 
-// For returns a model's budget. A nonzero learned window, which an overflow
-// showed, replaces a larger one.
+// For returns the budget for a model. If learned is not zero, it is the window
+// size that an overflow showed, and it caps the size that the model declares.
 func For(model llm.Info, learned, fixed int) Budget {
 	size := cmp.Or(model.ContextWindow, assumedWindow)
 	if learned > 0 {
@@ -73,32 +74,32 @@ func For(model llm.Info, learned, fixed int) Budget {
 	return Budget{Window: size, Output: min(cmp.Or(model.MaxOutput, assumedOutput), size/4), Fixed: fixed}
 }
 
-// Available is what is left for messages.
+// Available returns the tokens that are left for messages.
 func (b Budget) Available() int { return b.Window - b.Output - b.Fixed }
 
 // NeedsCompaction reports whether a request of this size calls for compaction.
 func (b Budget) NeedsCompaction(tokens int) bool { return tokens > b.Fixed+b.Available()*85/100 }
 
-// Result is the most that one of a turn's results may take, so that all of
-// them together leave room for the rest.
+// Result returns the token limit for each result of a turn with the given number
+// of calls. The results together leave space for the rest of the conversation.
 func (b Budget) Result(calls int) int {
 	return min(max(b.Available()*2/5/calls, minResultTokens), maxResultTokens)
 }
 
-// Prompt is the most that one message from a person may take.
+// Prompt returns the token limit for one message from a person.
 func (b Budget) Prompt() int { return min(b.Available()/2, maxPromptTokens) }
 
-// Memory is the most bytes of each of some memory files, which together may
-// take a quarter of the window.
+// Memory returns the byte limit for each of the given number of memory files.
+// Together the files may take a quarter of the window.
 func (b Budget) Memory(files int) int { return b.Window / 4 / max(files, 1) * BytesPerToken }
 
-// Nested is the most bytes of folders' instructions that one of a turn's calls
-// may bring in. They come back after each compaction, so they must be too small
-// to cause the next.
+// Nested returns the byte limit for the folder instructions that each call of a
+// turn may add. The instructions are added again after a compaction, so they
+// must be too small to cause another compaction.
 func (b Budget) Nested(calls int) int { return max(b.Available(), 0) / max(8, 4*calls) * BytesPerToken }
 
 // Cut returns how many of the oldest messages a summary should replace. It
-// never parts a call from its results, and always takes at least one message.
+// never separates a call from its results, and always takes at least one message.
 func (b Budget) Cut(view []*llm.Message) int {
 	cut, tokens := len(view), 0
 	for i := len(view) - 1; i > 0; i-- {
@@ -106,7 +107,7 @@ func (b Budget) Cut(view []*llm.Message) int {
 		if view[i].Role == llm.Tool {
 			continue
 		}
-		// The model has yet to read the newest group, so that may take more.
+		// The model has not read the newest messages yet, so they get a larger allowance.
 		allowance := b.Available() / 8
 		if cut == len(view) {
 			allowance = b.Available() / 2
