@@ -10,18 +10,19 @@ import (
 )
 
 const (
-	// maxAliases ends the search for names that pass through several links,
-	// which are endless where folders link to each other.
+	// maxAliases limits the search for names that pass through several links.
+	// Folders that link to each other produce infinitely many names.
 	maxAliases = 64
-	// Up to smallTree folders, every call checks the index against the disk.
-	// Beyond, every run does, and calls spend at most one part in restFactor of
-	// the time on it.
-	smallTree  = 256
-	restFactor = 20
+	// With up to smallTree folders, every call refreshes the index from the disk.
+	// With more, every run does, and calls spend at most 1/refreshRatio of the time
+	// refreshing it.
+	smallTree    = 256
+	refreshRatio = 20
 )
 
-// An aliasIndex finds the names that links give to files on disk. A name says
-// where a link leads, but only a search says which links lead to a name.
+// An aliasIndex finds the other names that links give to files on disk. An index
+// is needed because finding the links that point to a file takes a search of the
+// whole tree.
 type aliasIndex struct {
 	guarded []*guardedHost
 
@@ -36,11 +37,11 @@ type guardedHost struct {
 	file   diskfs.ID // zero unless the path is a file
 }
 
-// An aliasTable is the index at one moment. It never changes.
+// An aliasTable is an immutable snapshot of the index.
 type aliasTable struct {
 	taken, expires time.Time
-	links          map[string][]string // by the key of the path that they point to
-	// These are nil until a file with several hard links is met.
+	links          map[string][]string // link paths, by the mount key of their target
+	// names and guarded are nil until the gate meets a file with several hard links.
 	names   map[diskfs.ID][]string
 	guarded map[diskfs.ID]bool // true if hidden
 }
@@ -49,7 +50,7 @@ func (x *aliasIndex) hides() bool {
 	return slices.ContainsFunc(x.guarded, func(h *guardedHost) bool { return h.hidden })
 }
 
-// expire has the next call check the index.
+// expire makes the next call refresh the index.
 func (x *aliasIndex) expire() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -60,14 +61,15 @@ func (x *aliasIndex) expire() {
 	}
 }
 
-// aliasTable returns the latest table if it will do, and a fresh one if not.
-func (g *Gate) aliasTable(withIDs bool, willDo func(*aliasTable) bool) *aliasTable {
+// aliasTable returns the latest table if it is acceptable, and otherwise a fresh
+// one. If withIDs is true, the table includes hard links.
+func (g *Gate) aliasTable(withIDs bool, acceptable func(*aliasTable) bool) *aliasTable {
 	x := &g.index
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	var table aliasTable
 	if x.latest != nil {
-		if (x.latest.names != nil || !withIDs) && willDo(x.latest) {
+		if (x.latest.names != nil || !withIDs) && acceptable(x.latest) {
 			return x.latest
 		}
 		table = *x.latest
@@ -100,7 +102,7 @@ func (g *Gate) aliasTable(withIDs bool, willDo func(*aliasTable) bool) *aliasTab
 		}
 	}
 	if table.expires = table.taken; total > smallTree {
-		table.expires = time.Now().Add(min(restFactor*time.Since(table.taken), 5*time.Second))
+		table.expires = time.Now().Add(min(refreshRatio*time.Since(table.taken), 5*time.Second))
 	}
 	x.latest = &table
 	return x.latest
@@ -112,7 +114,8 @@ func (g *Gate) collectLinks() map[string][]string {
 		for rel, target := range index.Links {
 			name := join(m.Path, rel)
 			to, inside := g.destination(name, target)
-			// A link to a folder above itself would give its verdict to all around it.
+			// Skip a link to one of its own ancestors, which would pass its verdict to every
+			// file in that ancestor.
 			if inside && !within(name, to) && g.mountOf(name) == m && m.guardOn(policy.Read, name) == "" {
 				key := g.mountOf(to).key(to)
 				links[key] = append(links[key], name)
@@ -158,29 +161,29 @@ func (x *aliasIndex) collectGuarded() map[diskfs.ID]bool {
 	return ids
 }
 
-// table returns the table that the view works with, which it fetches once.
+// table returns the view's alias table, fetching it on first use.
 func (v *View) table() *aliasTable {
-	if table := v.known.Load(); table != nil {
+	if table := v.cachedTable.Load(); table != nil {
 		return table
 	}
 	asked := time.Now()
 	table := v.w.gate.aliasTable(false, func(t *aliasTable) bool {
 		return t.taken.After(v.w.opened) && t.expires.After(asked)
 	})
-	v.known.Store(table)
+	v.cachedTable.Store(table)
 	return table
 }
 
-// identities returns a table that knows all of a file's hard links. Making one
-// changes the file's status, which shows when a table is too old.
-func (v *View) identities(it item) *aliasTable {
+// tableWithIDs returns a table that lists all of a file's hard links. Creating a
+// hard link updates the file's change time, which shows when a table is too old.
+func (v *View) tableWithIDs(it item) *aliasTable {
 	table := v.table()
-	knows := func(t *aliasTable) bool {
+	isCurrent := func(t *aliasTable) bool {
 		return t.names != nil && (diskfs.Settled(it.Changed, t.taken) || it.Changed.After(time.Now()))
 	}
-	if !knows(table) {
-		table = v.w.gate.aliasTable(true, knows)
-		v.known.Store(table)
+	if !isCurrent(table) {
+		table = v.w.gate.aliasTable(true, isCurrent)
+		v.cachedTable.Store(table)
 	}
 	return table
 }
@@ -190,8 +193,8 @@ type alias struct {
 	linked bool // through a symbolic link
 }
 
-// aliases returns the names that mounts and symbolic links give to a path,
-// leaving out links when no verdict for op could depend on them.
+// aliases returns the other names that mounts and symbolic links give to a path.
+// It omits links when they cannot affect a verdict for op.
 func (v *View) aliases(op policy.Op, name string) []alias {
 	g := v.w.gate
 	m := g.mountOf(name)
@@ -199,7 +202,7 @@ func (v *View) aliases(op policy.Op, name string) []alias {
 	if m.onDisk() && (op == policy.Write || v.readsRestricted()) {
 		links = v.table().links
 	}
-	if len(links) == 0 && len(m.twins) == 0 {
+	if len(links) == 0 && len(m.aliases) == 0 {
 		return nil
 	}
 	var found []alias
@@ -209,7 +212,7 @@ func (v *View) aliases(op policy.Op, name string) []alias {
 		}
 	}
 	expand := func(from alias) {
-		for other := range g.twinNames(from.path) {
+		for other := range g.mountAliasNames(from.path) {
 			add(alias{other, from.linked})
 		}
 		m := g.mountOf(from.path)

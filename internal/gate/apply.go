@@ -14,27 +14,31 @@ import (
 
 const (
 	maxConflicts = 100
-	// maxReported is how many changes outside state mounts a journal is told of.
+	// maxReported limits the changes outside state mounts that are passed to
+	// [Journal.Applied].
 	maxReported = 1000
 )
 
-// A Journal records a set as it is applied. Both methods are called under the set's locks.
+// A Journal records a change set as it is applied. Both methods are called with
+// the set's mounts locked.
 type Journal interface {
-	// Intend makes the intent durable, after the checks and before any write.
-	// It is not called for a set that touches only state mounts. After an
-	// error nothing is written.
+	// Intend durably records that the set is about to be written. It is called after
+	// the checks and before any write, unless the set touches only state mounts. If
+	// Intend returns an error, nothing is written.
 	Intend(context.Context, workspace.ChangeSet) error
-	// Applied records the outcome. Files holds every change on state mounts,
-	// which only this makes durable, and the first thousand others.
+	// Applied records the outcome. The files are the first thousand changes outside
+	// state mounts, and every change on state mounts. Changes on state mounts become
+	// durable only through Applied.
 	Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error
 }
 
 // Apply judges a set again and applies all of it or none.
 //
-// A set that is denied, or that needs an approval that it lacks, gives a
-// [*DeniedError], and one whose files have changed a [*ConflictError]. Once the
-// first write is due, cancelling ctx stops nothing. If only Applied fails, a
-// set that was intended stays applied, for [Workspace.Recover] to record.
+// If the set is denied, or needs approval and approved is false, Apply returns a
+// [*DeniedError]. If the files have changed since they were staged, it returns a
+// [*ConflictError]. Once the checks have passed, cancelling ctx has no effect.
+// If only [Journal.Applied] fails, a set whose intent was recorded stays
+// applied, and [Workspace.Recover] records it later.
 func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved bool, j Journal) error {
 	if set.Len() == 0 {
 		return nil
@@ -46,25 +50,25 @@ func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved
 		}
 		return nil
 	}
-	var scaffold policy.Verdict // of the last change, if the next may excuse it
-	err := a.survey(ctx, func(c workspace.Change) error {
-		if scaffold.Mode != policy.Allow && !below(c.Path, scaffold.Path) {
-			if err := refuse(scaffold); err != nil {
+	var dirVerdict policy.Verdict // the previous change's verdict, if that change is dir-only
+	err := a.validate(ctx, func(c workspace.Change) error {
+		if dirVerdict.Mode != policy.Allow && !below(c.Path, dirVerdict.Path) {
+			if err := refuse(dirVerdict); err != nil {
 				return err
 			}
 		}
 		verdict, err := v.judgeChange(ctx, c)
-		if scaffold = (policy.Verdict{}); err != nil {
+		if dirVerdict = (policy.Verdict{}); err != nil {
 			return err
 		}
-		if isScaffold(c) && c.Path != w.gate.mountOf(c.Path).Path {
-			scaffold = verdict
+		if isDirOnly(c) && c.Path != w.gate.mountOf(c.Path).Path {
+			dirVerdict = verdict
 			return nil
 		}
 		return refuse(verdict)
 	})
 	if err == nil {
-		err = refuse(scaffold)
+		err = refuse(dirVerdict)
 	}
 	if err != nil {
 		return err
@@ -74,11 +78,12 @@ func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved
 	})
 }
 
-// Recover finishes a set that was intended and may have been applied in part.
-// It leaves alone, and returns, the paths that match neither side of their change.
-func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Journal) (neither []string, err error) {
+// Recover finishes a set whose intent was recorded and that may be partly
+// applied. It skips and returns the paths that match neither the before nor the
+// after side of their change.
+func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Journal) (mismatched []string, err error) {
 	a := w.newApplier(set)
-	if err := a.survey(ctx, func(workspace.Change) error { return nil }); err != nil {
+	if err := a.validate(ctx, func(workspace.Change) error { return nil }); err != nil {
 		return nil, err
 	}
 	unlock, err := w.lock(ctx, a.mounts)
@@ -87,35 +92,37 @@ func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Jour
 	}
 	defer unlock()
 	ctx = context.WithoutCancel(ctx)
-	r := a.newRoller(resume)
-	if err := r.roll(ctx); err != nil {
-		return r.neither, err
+	sw := a.newSetWriter(resume)
+	if err := sw.run(ctx); err != nil {
+		return sw.mismatched, err
 	}
-	return r.neither, j.Applied(ctx, set, r.done)
+	return sw.mismatched, j.Applied(ctx, set, sw.done)
 }
 
-// An applier applies one set. It streams the set anew for each pass, so its
-// memory does not grow with the set.
+// An applier applies one set. Each pass streams the set again, so memory use
+// does not grow with the size of the set.
 type applier struct {
 	*files
 	set    workspace.ChangeSet
 	mounts []*mount
-	// contested is a path that a writer outside our locks changed after the check. It stays theirs.
-	contested string
+	// conflictPath is a path that a writer outside our locks changed after the
+	// check. The rollback leaves that writer's version in place.
+	conflictPath string
 }
 
 func (w *Workspace) newApplier(set workspace.ChangeSet) *applier {
 	return &applier{files: w.files, set: set}
 }
 
-func (a *applier) touch(name string) {
+func (a *applier) addMount(name string) {
 	if m := a.gate.mountOf(name); !slices.Contains(a.mounts, m) {
 		a.mounts = append(a.mounts, m)
 	}
 }
 
-// survey checks that the set is well formed, finds its mounts, and calls fn with each change.
-func (a *applier) survey(ctx context.Context, fn func(workspace.Change) error) error {
+// validate checks that the set is well formed, collects its mounts, and calls fn
+// with each change.
+func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error) error {
 	last := ""
 	for c, err := range Changes(ctx, a.blobs, a.set) {
 		if err != nil {
@@ -125,7 +132,7 @@ func (a *applier) survey(ctx context.Context, fn func(workspace.Change) error) e
 			return fmt.Errorf("change set %.12s is damaged at %q", a.set.ID, c.Path)
 		}
 		last = c.Path
-		a.touch(c.Path)
+		a.addMount(c.Path)
 		if err := fn(c); err != nil {
 			return err
 		}
@@ -133,14 +140,16 @@ func (a *applier) survey(ctx context.Context, fn func(workspace.Change) error) e
 	return nil
 }
 
-// apply runs the protocol. Vet, if not nil, sees each file before any is changed.
-func (a *applier) apply(ctx context.Context, j Journal, vet func(string, item) error) error {
+// apply locks the mounts, checks for conflicts, and writes the set between the
+// two journal records. If judge is not nil, apply calls it for every file before
+// changing any.
+func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item) error) error {
 	unlock, err := a.lock(ctx, a.mounts)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := a.check(ctx, vet); err != nil {
+	if err := a.check(ctx, judge); err != nil {
 		return err
 	}
 	intended := slices.ContainsFunc(a.mounts, func(m *mount) bool { return !m.state })
@@ -150,20 +159,20 @@ func (a *applier) apply(ctx context.Context, j Journal, vet func(string, item) e
 			return err
 		}
 	}
-	r := a.newRoller(forward)
-	if err = r.roll(ctx); err == nil {
-		if err = j.Applied(ctx, a.set, r.done); err == nil || intended {
+	sw := a.newSetWriter(forward)
+	if err = sw.run(ctx); err == nil {
+		if err = j.Applied(ctx, a.set, sw.done); err == nil || intended {
 			return err
 		}
 	}
-	if undoErr := a.newRoller(back).roll(ctx); undoErr != nil {
-		return errors.Join(err, fmt.Errorf("some changes could not be taken back: %w", undoErr))
+	if undoErr := a.newSetWriter(backward).run(ctx); undoErr != nil {
+		return errors.Join(err, fmt.Errorf("some changes could not be rolled back: %w", undoErr))
 	}
 	return err
 }
 
-// traverse calls enter with each change, and leave with each change of a
-// directory once all below it has been entered.
+// traverse calls enter with each change. For a change to a directory, it also
+// calls leave after visiting the changes below that directory.
 func (a *applier) traverse(ctx context.Context, enter, leave func(workspace.Change) error) error {
 	var open []workspace.Change
 	leaveUntil := func(name string) error {
@@ -191,13 +200,14 @@ func (a *applier) traverse(ctx context.Context, enter, leave func(workspace.Chan
 	return leaveUntil("")
 }
 
-// check compares the files with what the set expects of them.
-func (a *applier) check(ctx context.Context, vet func(string, item) error) error {
+// check returns a [*ConflictError] if the files differ from the before side of
+// the set.
+func (a *applier) check(ctx context.Context, judge func(string, item) error) error {
 	var (
 		conflicts []string
-		made      = map[string]bool{} // open directories that will exist
-		remaining = map[string]int{}  // open directories that must end empty, and what they hold
-		lastDir   string              // one known to exist
+		made      = map[string]bool{} // entered directories that will exist
+		remaining = map[string]int{}  // entries left in entered directories that must end up empty
+		lastDir   string              // the last directory found to exist
 	)
 	conflict := func(name string) {
 		if len(conflicts) < maxConflicts {
@@ -206,14 +216,14 @@ func (a *applier) check(ctx context.Context, vet func(string, item) error) error
 	}
 	err := a.traverse(ctx, func(c workspace.Change) error {
 		it, err := a.lstat(ctx, c.Path)
-		if err == nil && vet != nil {
-			err = vet(c.Path, it)
+		if err == nil && judge != nil {
+			err = judge(c.Path, it)
 		}
 		if err != nil {
 			return err
 		}
 		ok, err := a.matches(ctx, c.Path, it, c.Before)
-		// That someone else has made the same folder harms nothing.
+		// It is not a conflict if someone else has created the same folder.
 		ok = ok || c.Before == nil && isDir(c.After) && it.isDir()
 		dir := parent(c.Path)
 		if ok && !it.exists && !made[dir] && dir != lastDir {
@@ -252,7 +262,8 @@ func (a *applier) check(ctx context.Context, vet func(string, item) error) error
 	return err
 }
 
-// matches reports whether what stands at a path is the node. Any directory matches any other.
+// matches reports whether the item at a path equals want. Any directory matches
+// any other.
 func (f *files) matches(ctx context.Context, name string, it item, want *node) (bool, error) {
 	if want == nil || !it.exists {
 		return want == nil && (!it.exists || it.implied), nil

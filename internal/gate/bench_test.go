@@ -40,9 +40,9 @@ func BenchmarkWriteOnState(b *testing.B) {
 				content[0] = byte(i / files)
 				v := w.View(gate.RecordInterrupts)
 				err := v.Write(ctx, paths[i%files], bytes.NewReader(content))
-				staged, sealErr := v.Finalize(ctx)
-				if applyErr := w.Apply(ctx, staged.Set, false, gatetest.Journal{}); err != nil || sealErr != nil || applyErr != nil || staged.Set.Len() == 0 {
-					b.Fatal(err, sealErr, applyErr, staged)
+				staged, finalizeErr := v.Finalize(ctx)
+				if applyErr := w.Apply(ctx, staged.Set, false, gatetest.Journal{}); err != nil || finalizeErr != nil || applyErr != nil || staged.Set.Len() == 0 {
+					b.Fatal(err, finalizeErr, applyErr, staged)
 				}
 			}
 			for i := range paths {

@@ -29,13 +29,13 @@ func TestMountsPassTheBackendSuite(t *testing.T) {
 	}
 }
 
-// throughGate shows a mount as a backend again. It adds only the refusals in which
-// a backend differs from a view, which follows links, makes parents and
-// replaces folders.
+// throughGate presents a gate's mount as a backend. A view follows links,
+// creates parents and replaces folders, and a backend does not, so throughGate
+// refuses those cases.
 type throughGate struct {
 	backend backend.Backend
 	*Workspace
-	writing sync.Mutex // or writers would rightly conflict
+	writing sync.Mutex // otherwise concurrent writers would conflict
 }
 
 func (m *throughGate) Open(ctx context.Context, _ backend.Session) (backend.FS, error) {
@@ -48,11 +48,11 @@ func (m *throughGate) Open(ctx context.Context, _ backend.Session) (backend.FS, 
 
 type throughGateFS struct{ *throughGate }
 
-func (m throughGateFS) look(ctx context.Context, name string) (place, error) {
+func (m throughGateFS) look(ctx context.Context, name string) (resolvedPath, error) {
 	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
-		return place{}, fs.ErrInvalid
+		return resolvedPath{}, fs.ErrInvalid
 	}
-	p, err := m.View(DenyInterrupts).exactly(ctx, path.Join("/a/mount", name))
+	p, err := m.View(DenyInterrupts).resolveExact(ctx, path.Join("/a/mount", name))
 	if err == nil && !p.exists {
 		err = fs.ErrNotExist
 	}

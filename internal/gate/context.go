@@ -24,7 +24,7 @@ func ViewFrom(ctx context.Context) *View {
 	return v
 }
 
-// toolFiles is all of a view that a custom tool gets.
+// toolFiles is the subset of a view that custom tools can use.
 type toolFiles struct{ view *View }
 
 func (t toolFiles) Open(ctx context.Context, path string) (io.ReadCloser, error) {

@@ -23,16 +23,17 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// shuffle makes every kind of change to shuffleBefore.
+// mixedChanges makes every kind of change to mixedBefore.
 var (
-	shuffleBefore = tree{"a": "old", "b/c/d": "deleted", "f": "file", "g/h": "inside", "l": "-> a"}
-	shuffle       = tree{
+	mixedBefore  = tree{"a": "old", "b/c/d": "deleted", "f": "file", "g/h": "inside", "l": "-> a"}
+	mixedChanges = tree{
 		"/ws/a": "edited", "/ws/b": "", "/ws/e/e/e": "made", "/ws/f": "/", "/ws/f/f": "in a former file",
 		"/ws/g": "a former folder", "/ws/l": "-> g", "/ws/z": "last",
 	}
 )
 
-// folderBlobs outlive a process. They call tick before each open and each few bytes read.
+// folderBlobs stores blobs in a folder, so that they outlive the process. It
+// calls tick before each open and halfway through each read.
 type folderBlobs struct {
 	dir  string
 	tick func()
@@ -55,13 +56,13 @@ type ticker func()
 
 func (t ticker) Read([]byte) (int, error) { t(); return 0, io.EOF }
 
-func openAt(t *testing.T, top string, tick func()) rig {
+func openAt(t *testing.T, top string, tick func()) fixture {
 	g, err := gate.New(gate.Config{Mounts: []backend.Mount{onDisk("/ws", top+"/ws")}})
 	must(t, err)
 	w, err := g.Open(t.Context(), gate.Session{Blobs: folderBlobs{top + "/blobs", tick}})
 	must(t, err)
 	t.Cleanup(func() { _ = w.Close() })
-	return rig{&gatetest.Workspace{Workspace: w}, t, top + "/ws"}
+	return fixture{&gatetest.Workspace{Workspace: w}, t, top + "/ws"}
 }
 
 func TestAProcessKilledAtAnyStageOfApplyRecovers(t *testing.T) {
@@ -69,17 +70,17 @@ func TestAProcessKilledAtAnyStageOfApplyRecovers(t *testing.T) {
 		applyAndDie(t, top)
 		return
 	}
-	whole := newRig(t, shuffleBefore)
-	before := survey(t, whole.dir)
-	must(t, whole.apply(whole.stage(shuffle)))
-	after := survey(t, whole.dir)
+	whole := newFixture(t, mixedBefore)
+	before := snapshot(t, whole.dir)
+	must(t, whole.apply(whole.stage(mixedChanges)))
+	after := snapshot(t, whole.dir)
 
 	recovered := 0
 	for stage := 1; ; stage++ {
-		top := tree{"blobs": "/"}.plant(t, t.TempDir())
-		shuffleBefore.plant(t, top+"/ws")
+		top := tree{"blobs": "/"}.create(t, t.TempDir())
+		mixedBefore.create(t, top+"/ws")
 		r := openAt(t, top, func() {})
-		set := r.stage(shuffle).Set
+		set := r.stage(mixedChanges).Set
 		encoded, err := json.Marshal(set)
 		must(t, errors.Join(err, os.WriteFile(top+"/set", encoded, 0o600)))
 
@@ -87,28 +88,28 @@ func TestAProcessKilledAtAnyStageOfApplyRecovers(t *testing.T) {
 		child.Env = append(os.Environ(), "CRASH_IN="+top, "CRASH_AT="+strconv.Itoa(stage))
 		output, err := child.CombinedOutput()
 		if err == nil {
-			wantSurvey(t, r.dir, after)
+			wantSnapshot(t, r.dir, after)
 			break
 		} else if child.ProcessState.Exited() {
 			t.Fatalf("stage %d: %v\n%s", stage, err, output)
 		}
 		if _, err := os.Stat(top + "/intent"); err != nil {
-			wantSurvey(t, r.dir, before)
+			wantSnapshot(t, r.dir, before)
 			continue
 		}
 		recovered++
-		// Recovery may be cut short too, so it must bear repeating.
+		// Recovery can be interrupted too, so it must be safe to repeat.
 		var first os.FileInfo
 		for range 2 {
-			told := 0
-			neither, err := r.Recover(t.Context(), set, hooks{
+			reported := 0
+			mismatched, err := r.Recover(t.Context(), set, hooks{
 				intend:  func() error { return errors.New("intended again") },
-				applied: func(files []workspace.Change) error { told = len(files); return nil },
+				applied: func(files []workspace.Change) error { reported = len(files); return nil },
 			})
-			if err != nil || neither != nil || told != set.Len() {
-				t.Fatalf("stage %d: recovered %d of %d, but for %v: %v", stage, told, set.Len(), neither, err)
+			if err != nil || mismatched != nil || reported != set.Len() {
+				t.Fatalf("stage %d: recovered %d of %d, but for %v: %v", stage, reported, set.Len(), mismatched, err)
 			}
-			wantSurvey(t, r.dir, after)
+			wantSnapshot(t, r.dir, after)
 			info, err := os.Stat(r.dir + "/a")
 			if must(t, err); first != nil && !os.SameFile(first, info) {
 				t.Fatalf("stage %d: a file was written twice", stage)
@@ -140,12 +141,12 @@ func applyAndDie(t *testing.T, top string) {
 }
 
 func TestRecoveryLeavesWhatMatchesNeitherSide(t *testing.T) {
-	r := newRig(t, shuffleBefore)
-	set := r.stage(shuffle).Set
-	tree{"a": "a person's", "b/c/theirs": "x"}.plant(t, r.dir)
-	neither, err := r.Recover(t.Context(), set, hooks{})
-	if slices.Sort(neither); err != nil || !slices.Equal(neither, []string{"/ws/a", "/ws/b", "/ws/b/c"}) {
-		t.Errorf("got %v, %v", neither, err)
+	r := newFixture(t, mixedBefore)
+	set := r.stage(mixedChanges).Set
+	tree{"a": "a person's", "b/c/theirs": "x"}.create(t, r.dir)
+	mismatched, err := r.Recover(t.Context(), set, hooks{})
+	if slices.Sort(mismatched); err != nil || !slices.Equal(mismatched, []string{"/ws/a", "/ws/b", "/ws/b/c"}) {
+		t.Errorf("got %v, %v", mismatched, err)
 	}
 	r.wantContent("/ws/a", "a person's")
 	r.wantContent("/ws/b/c/theirs", "x")

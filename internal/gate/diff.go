@@ -17,7 +17,8 @@ import (
 const maxDiffSize = 2 << 20
 
 // Diff describes a change: as a unified diff for text, and otherwise in one
-// line. It asks no rule, so the caller must know that the reader may read the path.
+// line. Diff does not check the rules, so the caller must check that the path
+// may be read.
 func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string, error) {
 	var sides [2]side
 	for i, n := range []*node{c.Before, c.After} {
@@ -29,7 +30,7 @@ func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string,
 	before, after := sides[0], sides[1]
 	name := c.Path
 	if quoted := fmt.Sprintf("%q", name); quoted[1:len(quoted)-1] != name {
-		name = quoted // or a line break in it could forge a hunk
+		name = quoted // otherwise a line break in the name could forge a hunk
 	}
 	var mode string
 	if c.Before != nil && c.After != nil && c.Before.Kind == c.After.Kind && c.Before.Mode != c.After.Mode {
@@ -50,7 +51,7 @@ func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string,
 	return fmt.Sprintf("%s%s: %s becomes %s\n", mode, name, before.what, after.what), nil
 }
 
-// A side is one half of a change, made ready to show.
+// A side is the before or after half of a change, prepared for display.
 type side struct {
 	what  string // empty if absent
 	text  string

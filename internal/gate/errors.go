@@ -31,7 +31,7 @@ func (e *DeniedError) Error() string {
 
 func (e *DeniedError) Unwrap() error { return fs.ErrPermission }
 
-// A ConflictError says that files have changed since a write to them was worked out.
+// A ConflictError reports that files changed after a write to them was prepared.
 type ConflictError struct {
 	Paths []string // the first hundred
 }
@@ -45,7 +45,8 @@ func (e *ConflictError) Error() string {
 	return "conflict: " + names + " changed in the meantime, so nothing was written; read again and retry"
 }
 
-// pathError puts a workspace path in the place of whatever path a backend named.
+// pathError returns err as a [*fs.PathError] for a workspace path, replacing any
+// path that the backend reported.
 func pathError(op, name string, err error) error {
 	if err == nil {
 		return nil
@@ -60,8 +61,9 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// renamed has an error about a link's target name the path that was asked for.
-func renamed(err error, name string) error {
+// withPath replaces the path in err, if it has one. Callers use it to report the
+// requested path instead of a link's target.
+func withPath(err error, name string) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathError(inner.Op, name, inner.Err)
 	}

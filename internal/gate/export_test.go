@@ -1,8 +1,8 @@
 package gate
 
-// FoldCase has the gate take its disks for ones that ignore letter case.
+// FoldCase makes the gate treat its disk mounts as case-insensitive.
 func (g *Gate) FoldCase() {
 	for _, m := range g.mounts {
-		m.folds = m.onDisk()
+		m.ignoresCase = m.onDisk()
 	}
 }

@@ -1,13 +1,3 @@
-// Package gate is the one way to an agent's files. It joins mounts and rules,
-// and turns every write into a change set.
-//
-// A [Gate] belongs to an agent, a [Workspace] to a run, and a [View] to one
-// call. A view reads through the rules and stages writes. [View.Seal] judges
-// what was staged as a whole, and [Workspace.Apply] makes it real.
-//
-// A file gets the strictest verdict among its names. The gate follows symbolic
-// links itself, judging each name on the way before it looks at it, and
-// backends follow none, so what is opened is what was judged.
 package gate
 
 import (
@@ -22,8 +12,8 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// The harness's own folders. Each is a state mount that its thread may always
-// read, and that only [Workspace.Keep] writes.
+// The reserved folders. Each is a state mount that its thread may always read,
+// and that only [Workspace.WriteInternal] writes.
 const (
 	ResultsDir = "/large_tool_results"
 	HistoryDir = "/conversation_history"
@@ -42,42 +32,44 @@ const (
 type Config struct {
 	Mounts []backend.Mount // "/" is a state mount unless named
 	Rules  []policy.Rule
-	// Memory and Skills are readable in spite of a closing deny. No write may
-	// add a credential to a memory file or to any AGENTS.md.
+	// Memory and Skills paths stay readable under a catch-all deny rule. No write
+	// may add a credential to a memory file or to any AGENTS.md.
 	Memory, Skills []string
 	// Protected host paths cannot be written, and Hidden ones cannot be read
 	// either, whatever the rules say. They need not exist.
 	Protected, Hidden []string
-	// Lock takes a lock among processes, for files that are not on a local
-	// disk. If it is nil, such files are locked only within the gate.
+	// Lock takes a lock that is shared between processes. It is used for files that
+	// are not on a local disk. If Lock is nil, such files are locked only within
+	// this Gate.
 	Lock func(ctx context.Context, name string) (unlock func(), err error)
-	// CheckLocks fails once such a lock has expired. It is nil if they never do.
+	// CheckLocks returns an error once a lock taken by Lock has expired. It is nil
+	// if locks never expire.
 	CheckLocks func() error
 }
 
 // A Gate holds an agent's mounts and rules. It is safe for concurrent use.
 type Gate struct {
 	mounts []*mount // longest path first
-	// junctions holds, for each directory above a mount point, the names in it
-	// that are mount points or lead to one.
-	junctions  map[string][]string
-	rules      *rules.Set
-	memory     []string
-	lock       func(context.Context, string) (func(), error)
-	checkLocks func() error
-	index      aliasIndex
+	// mountParents maps each directory above a mount point to those of its entries
+	// that are mount points or contain one.
+	mountParents map[string][]string
+	rules        *rules.Set
+	memory       []string
+	lock         func(context.Context, string) (func(), error)
+	checkLocks   func() error
+	index        aliasIndex
 }
 
-// New checks a configuration and returns its gate.
+// New validates cfg and returns a Gate for it.
 func New(cfg Config) (*Gate, error) {
-	g := &Gate{lock: cfg.Lock, checkLocks: cfg.CheckLocks, junctions: map[string][]string{}}
+	g := &Gate{lock: cfg.Lock, checkLocks: cfg.CheckLocks, mountParents: map[string][]string{}}
 	if g.lock == nil {
 		g.lock = new(localLocks).lock
 	}
 	if err := g.addMounts(cfg.Mounts); err != nil {
 		return nil, err
 	}
-	g.pairMounts()
+	g.findMountAliases()
 	if err := errors.Join(g.addGuards(cfg.Hidden, true), g.addGuards(cfg.Protected, false)); err != nil {
 		return nil, err
 	}
@@ -90,7 +82,7 @@ func New(cfg Config) (*Gate, error) {
 		if i < len(cfg.Memory) {
 			g.memory = append(g.memory, name)
 		}
-		readable = slices.AppendSeq(append(readable, name), g.twinNames(name))
+		readable = slices.AppendSeq(append(readable, name), g.mountAliasNames(name))
 	}
 	var err error
 	if g.rules, err = rules.Compile(cfg.Rules, rules.Options{Readable: readable}); err != nil {
@@ -103,12 +95,12 @@ func New(cfg Config) (*Gate, error) {
 type MountInfo struct {
 	Path      string
 	Kind      string // state, disk, store, s3, or what the backend calls itself
-	Namespace string // of a store
+	Namespace string // set for a store mount
 	ReadOnly  bool
-	HostDir   string // of a disk: absolute, and free of links
+	HostDir   string // set for a disk mount: absolute, with links resolved
 }
 
-// Mounts returns the mounts in order of path, without the harness's own.
+// Mounts returns the mounts sorted by path, without the reserved folders.
 func (g *Gate) Mounts() []MountInfo {
 	var infos []MountInfo
 	for _, m := range g.mounts {
@@ -154,10 +146,11 @@ func join(dir, rest string) string {
 	return dir + "/" + rest
 }
 
-// after returns the part of name below dir, which it is within.
+// after returns the part of name below dir. The name must be within dir.
 func after(name, dir string) string { return strings.TrimPrefix(name[len(dir):], "/") }
 
-// comparePaths orders paths so that all below a directory directly follows it.
+// comparePaths orders paths so that a directory's contents directly follow the
+// directory.
 func comparePaths(a, b string) int {
 	for i := range min(len(a), len(b)) {
 		switch {

@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// A default that -rapid.seed=0 turns back into a random one.
+	// Use a fixed seed by default. Pass -rapid.seed=0 for a random one.
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
 	}
@@ -61,7 +61,7 @@ func must(t failer, err error) {
 // A tree maps names to contents. "/" is a folder, "-> x" a symbolic link and "= x" a hard link.
 type tree map[string]string
 
-func (files tree) plant(t failer, dir string) string {
+func (files tree) create(t failer, dir string) string {
 	t.Helper()
 	for _, hard := range []bool{false, true} {
 		for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -85,8 +85,9 @@ func (files tree) plant(t failer, dir string) string {
 	return dir
 }
 
-// survey describes all that is in a host folder: kinds, modes, bytes and targets.
-func survey(t failer, dir string) map[string]string {
+// snapshot describes everything in a host folder: kinds, modes, bytes and link
+// targets.
+func snapshot(t failer, dir string) map[string]string {
 	t.Helper()
 	found := map[string]string{}
 	must(t, filepath.Walk(dir, func(host string, info fs.FileInfo, err error) error {
@@ -107,9 +108,9 @@ func survey(t failer, dir string) map[string]string {
 	return found
 }
 
-func wantSurvey(t failer, dir string, want map[string]string) {
+func wantSnapshot(t failer, dir string, want map[string]string) {
 	t.Helper()
-	if got := survey(t, dir); !maps.Equal(got, want) {
+	if got := snapshot(t, dir); !maps.Equal(got, want) {
 		t.Fatalf("the folder holds\n%q\nwant\n%q", got, want)
 	}
 }
@@ -118,27 +119,27 @@ func onDisk(path, dir string) backend.Mount {
 	return backend.Mount{Path: path, Backend: backend.Disk(dir)}
 }
 
-// A rig is a workspace with a folder at /ws.
-type rig struct {
+// A fixture is a workspace with a folder mounted at /ws.
+type fixture struct {
 	*gatetest.Workspace
 	t   *testing.T
 	dir string
 }
 
-func newRig(t *testing.T, files tree, rules ...policy.Rule) rig {
+func newFixture(t *testing.T, files tree, rules ...policy.Rule) fixture {
 	t.Helper()
-	return openRig(t, files.plant(t, t.TempDir()), gate.Config{Rules: rules})
+	return openFixture(t, files.create(t, t.TempDir()), gate.Config{Rules: rules})
 }
 
-func openRig(t *testing.T, dir string, cfg gate.Config) rig {
+func openFixture(t *testing.T, dir string, cfg gate.Config) fixture {
 	t.Helper()
 	cfg.Mounts = append(cfg.Mounts, onDisk("/ws", dir))
-	return rig{gatetest.Open(t, cfg), t, dir}
+	return fixture{gatetest.Open(t, cfg), t, dir}
 }
 
-func (r rig) view() *gate.View { return r.View(gate.RecordInterrupts) }
+func (r fixture) view() *gate.View { return r.View(gate.RecordInterrupts) }
 
-func (r rig) read(path string) (string, error) {
+func (r fixture) read(path string) (string, error) {
 	return readAll(r.view().Open(r.t.Context(), path))
 }
 
@@ -151,7 +152,7 @@ func readAll(r io.ReadCloser, err error) (string, error) {
 	return string(data), err
 }
 
-func (r rig) do(fn func(*gate.View) error) error {
+func (r fixture) do(fn func(*gate.View) error) error {
 	r.t.Helper()
 	v := r.view()
 	err := fn(v)
@@ -159,18 +160,19 @@ func (r rig) do(fn func(*gate.View) error) error {
 	return err
 }
 
-func (r rig) write(path, content string) error {
+func (r fixture) write(path, content string) error {
 	r.t.Helper()
 	return r.do(func(v *gate.View) error { return v.Write(r.t.Context(), path, strings.NewReader(content)) })
 }
 
-func (r rig) remove(path string) error {
+func (r fixture) remove(path string) error {
 	r.t.Helper()
 	return r.do(func(v *gate.View) error { return v.Remove(r.t.Context(), path) })
 }
 
-// stage seals what a command that made files would have staged. "" removes.
-func (r rig) stage(files tree) gate.Staged {
+// stage stages files as the sandbox does for a command, and finalizes the view.
+// Empty content removes the path.
+func (r fixture) stage(files tree) gate.Staged {
 	r.t.Helper()
 	v := r.View(gate.DenyInterrupts)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -190,18 +192,18 @@ func (r rig) stage(files tree) gate.Staged {
 	return staged
 }
 
-func (r rig) apply(staged gate.Staged) error {
+func (r fixture) apply(staged gate.Staged) error {
 	return r.Apply(r.t.Context(), staged.Set, true, gatetest.Journal{})
 }
 
-func (r rig) wantContent(path, want string) {
+func (r fixture) wantContent(path, want string) {
 	r.t.Helper()
 	if got, err := r.read(path); got != want || err != nil {
 		r.t.Errorf("%s holds %q, %v; want %q", path, got, err, want)
 	}
 }
 
-func (r rig) wantMode(op policy.Op, want policy.Mode, paths ...string) {
+func (r fixture) wantMode(op policy.Op, want policy.Mode, paths ...string) {
 	r.t.Helper()
 	for _, path := range paths {
 		if got, err := r.Judge(r.t.Context(), op, path); got.Mode != want || got.Rule == "" || err != nil {
@@ -210,7 +212,7 @@ func (r rig) wantMode(op policy.Op, want policy.Mode, paths ...string) {
 	}
 }
 
-func (r rig) wantUnreadable(paths ...string) {
+func (r fixture) wantUnreadable(paths ...string) {
 	r.t.Helper()
 	for _, path := range paths {
 		_, err := r.read(path)
@@ -218,14 +220,14 @@ func (r rig) wantUnreadable(paths ...string) {
 	}
 }
 
-func (r rig) wantUnwritable(paths ...string) {
+func (r fixture) wantUnwritable(paths ...string) {
 	r.t.Helper()
 	for _, path := range paths {
 		wantDenied(r.t, "writing "+path, r.write(path, "changed"))
 	}
 }
 
-func (r rig) wantList(dir, want string) {
+func (r fixture) wantList(dir, want string) {
 	r.t.Helper()
 	infos, err := r.view().ReadDir(r.t.Context(), dir)
 	var names []string
@@ -237,7 +239,7 @@ func (r rig) wantList(dir, want string) {
 	}
 }
 
-func (r rig) wantWalk(root, want string) {
+func (r fixture) wantWalk(root, want string) {
 	r.t.Helper()
 	var mu sync.Mutex
 	var paths []string

@@ -10,7 +10,8 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// What decides where no rule of the operator's does.
+// Rule labels for the verdicts that do not come from a configured rule. Grants
+// hash this text, so it must not change.
 const (
 	ruleNothing    = "no rule applies"
 	ruleOwnRead    = "a thread may read its own offloaded results and history"
@@ -26,7 +27,7 @@ const (
 	otherName      = ", by another name of the same file"
 )
 
-// stricter returns the stricter verdict, and the first among equals.
+// stricter returns the stricter verdict, or a if the two are equally strict.
 func stricter(a, b policy.Verdict) policy.Verdict {
 	if b.Mode > a.Mode || a.Rule == "" {
 		return b
@@ -34,7 +35,8 @@ func stricter(a, b policy.Verdict) policy.Verdict {
 	return a
 }
 
-// inherit is stricter for the verdict of a file's other name, which it does not reveal.
+// inherit raises own to the verdict of another name of the same file, without
+// revealing that name.
 func inherit(own, other policy.Verdict) policy.Verdict {
 	if other.Mode > own.Mode {
 		own.Mode, own.Rule = other.Mode, strings.TrimSuffix(other.Rule, otherName)+otherName
@@ -46,18 +48,18 @@ func denial(op policy.Op, name, rule string) policy.Verdict {
 	return policy.Verdict{Mode: policy.Deny, Op: op, Path: name, Rule: rule}
 }
 
-func hold(name, rule string) policy.Verdict {
+func needsApproval(name, rule string) policy.Verdict {
 	return policy.Verdict{Mode: policy.Interrupt, Op: policy.Write, Path: name, Rule: rule}
 }
 
-func (m *mount) spell(set *rules.Set) *rules.Set {
-	if m.folds {
+func (m *mount) rulesFor(set *rules.Set) *rules.Set {
+	if m.ignoresCase {
 		return set.Folded()
 	}
 	return set
 }
 
-// guardOn returns the rule by which a guard denies op on a path, or "".
+// guardOn returns the rule label of a guard that denies op on a path, or "".
 func (m *mount) guardOn(op policy.Op, name string) string {
 	for _, g := range m.guards {
 		if op == policy.Read && !g.hidden {
@@ -93,16 +95,16 @@ func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
 	}
 	var verdict policy.Verdict
 	for _, set := range w.rules {
-		verdict = stricter(verdict, m.spell(set).Judge(op, name))
+		verdict = stricter(verdict, m.rulesFor(set).Judge(op, name))
 	}
-	if op == policy.Write && verdict.Mode == policy.Allow && steersGit(name) && !w.allowsGit(name) {
-		return hold(name, ruleGit)
+	if op == policy.Write && verdict.Mode == policy.Allow && isGitControlFile(name) && !w.allowsGit(name) {
+		return needsApproval(name, ruleGit)
 	}
 	return verdict
 }
 
-// steersGit reports whether a path is one by which git can be made to run a program.
-func steersGit(name string) bool {
+// isGitControlFile reports whether writing a path can make git run a program.
+func isGitControlFile(name string) bool {
 	if !strings.Contains(name, "/.") {
 		return false
 	}
@@ -115,23 +117,24 @@ func steersGit(name string) bool {
 	for i, element := range elements {
 		switch element {
 		case "hooks", "config", "config.worktree", "commondir", "git-rebase-todo":
-			// Elsewhere it is a branch of that name.
+			// In other positions the element is the name of a branch.
 			if i == 0 || element == "git-rebase-todo" || nested {
 				return true
 			}
 		}
 	}
-	return steersGit("/" + inside)
+	return isGitControlFile("/" + inside)
 }
 
-// allowsGit reports whether the agent's deciding pattern names .git itself.
+// allowsGit reports whether the agent's rule pattern that matches the path
+// mentions .git explicitly.
 func (w *Workspace) allowsGit(name string) bool {
-	pattern := w.gate.mountOf(name).spell(w.rules[0]).Pattern(policy.Write, name)
+	pattern := w.gate.mountOf(name).rulesFor(w.rules[0]).Pattern(policy.Write, name)
 	return strings.Contains(pattern+"/", "/.git/")
 }
 
-// judge judges a path and the names that other mounts and symbolic links give
-// it. It does not look at the path.
+// judge returns the strictest verdict among a path and the names that other
+// mounts and symbolic links give it. It does not access the path.
 func (v *View) judge(op policy.Op, name string) policy.Verdict {
 	verdict := v.w.judgeName(op, name)
 	if verdict.Mode == policy.Deny {
@@ -139,8 +142,9 @@ func (v *View) judge(op policy.Op, name string) policy.Verdict {
 	}
 	for _, other := range v.aliases(op, name) {
 		theirs := v.w.judgeName(op, other.path)
-		// A link that no rule singles out says nothing of its target. Otherwise
-		// under a closing deny any link in node_modules would lock a source folder.
+		// A link affects its target only if a rule matches the link specifically.
+		// Otherwise, under a catch-all deny rule, any link in node_modules would block
+		// access to a source folder.
 		if theirs.Mode > verdict.Mode && (!other.linked || theirs.Rule != v.w.judgeName(op, v.w.gate.mountOf(other.path).Path).Rule) {
 			verdict = inherit(verdict, theirs)
 		}
@@ -150,9 +154,9 @@ func (v *View) judge(op policy.Op, name string) policy.Verdict {
 
 // judgeHardLinks adds the verdicts of a file's hard links to its own.
 //
-// A write replaces one name and leaves the file to the others. So where a name
-// keeps a file from being read, be it a hard or a symbolic link, that holds for
-// writing it too.
+// A write replaces one name, and the old content stays under the other names.
+// Replacing a name that may not be read would therefore expose the content. So a
+// read restriction on a hard or symbolic link also applies to writing it.
 func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
 	if own.Op == policy.Write && it.isLink() {
 		return inherit(own, v.judge(policy.Read, own.Path))
@@ -160,7 +164,7 @@ func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
 	if it.Links < 2 || !it.Mode.IsRegular() || own.Mode == policy.Deny || !v.w.restricts(own.Op) && !v.w.gate.index.hides() {
 		return own
 	}
-	known := v.identities(it)
+	known := v.tableWithIDs(it)
 	if hidden, ok := known.guarded[it.ID]; ok && (hidden || own.Op == policy.Write) {
 		return inherit(own, denial(own.Op, own.Path, guardRule(hidden)))
 	}
@@ -173,32 +177,34 @@ func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
 	return own
 }
 
-// restricts reports whether the rules or the defaults stop op anywhere.
+// restricts reports whether the rules or the defaults restrict op on any path.
 func (w *Workspace) restricts(op policy.Op) bool {
 	return op == policy.Write || slices.ContainsFunc(w.rules, func(set *rules.Set) bool {
 		return !set.Below(op, "/").Only(policy.Allow)
 	})
 }
 
-// judgeShape judges what only the kind of a new node can make wrong. A nil node is a removal.
-func (v *View) judgeShape(ctx context.Context, name string, node *node) (policy.Verdict, error) {
+// judgeKind applies the checks that depend on the kind of the new node. A nil
+// node is a removal.
+func (v *View) judgeKind(ctx context.Context, name string, node *node) (policy.Verdict, error) {
 	m := v.w.gate.mountOf(name)
 	switch {
 	case isDir(node):
 		return policy.Verdict{}, nil
-	case name == m.Path || v.w.gate.junctions[name] != nil:
+	case name == m.Path || v.w.gate.mountParents[name] != nil:
 		return denial(policy.Write, name, ruleMountPoint), nil
 	case node == nil:
 		return policy.Verdict{}, nil
 	}
 	for _, g := range m.guards {
-		if m.holds(name, g.path) {
+		if m.contains(name, g.path) {
 			return denial(policy.Write, name, guardRule(g.hidden)), nil
 		}
 	}
-	// A .git that is no folder sends git to the hooks and config of another.
+	// A .git that is a file or a link points git at the hooks and config of another
+	// folder.
 	if strings.EqualFold(path.Base(name), ".git") && !v.w.allowsGit(name) {
-		return hold(name, ruleGit), nil
+		return needsApproval(name, ruleGit), nil
 	}
 	if node.Kind != symlinkKind {
 		return policy.Verdict{}, nil
@@ -215,28 +221,30 @@ func (v *View) judgeShape(ctx context.Context, name string, node *node) (policy.
 func (v *View) judgeLink(ctx context.Context, name, target string) policy.Verdict {
 	m := v.w.gate.mountOf(name)
 	next, inside := v.w.gate.destination(name, target)
-	// After a link, ".." means one thing to the gate and another to the host.
+	// The gate resolves ".." lexically and the host does not, so the two disagree
+	// when ".." follows a link.
 	climbs := climbsAfterName(target)
 	if !inside || climbs || path.IsAbs(target) && m.onDisk() && v.w.gate.mountOf(next).Path == "/" {
-		return hold(name, ruleLinkOut)
+		return needsApproval(name, ruleLinkOut)
 	}
 	for _, op := range []policy.Op{policy.Read, policy.Write} {
 		to, err := v.resolve(ctx, op, next, true)
 		switch {
 		case err != nil || to.verdict.Rule == ruleOutside:
-			return hold(name, ruleLinkOut)
+			return needsApproval(name, ruleLinkOut)
 		case to.verdict.Mode == policy.Deny:
-			return hold(name, ruleLinkDenied)
+			return needsApproval(name, ruleLinkDenied)
 		}
 		for _, set := range v.w.rules {
-			if slices.ContainsFunc(set.Literals(op), func(literal string) bool { return literal != name && m.holds(name, literal) }) {
-				return hold(name, ruleLinkDenied)
+			if slices.ContainsFunc(set.Literals(op), func(literal string) bool { return literal != name && m.contains(name, literal) }) {
+				return needsApproval(name, ruleLinkDenied)
 			}
 		}
 	}
 	return policy.Verdict{}
 }
 
+// climbsAfterName reports whether ".." follows a name in target, as in "a/../b".
 func climbsAfterName(target string) bool {
 	named := false
 	for element := range strings.SplitSeq(target, "/") {

@@ -18,31 +18,31 @@ const ruleAncestor = "the folder leads to something readable"
 
 // ReadDir lists what may be read in a directory, sorted by name.
 func (v *View) ReadDir(ctx context.Context, path string) ([]backend.Info, error) {
-	p, err := v.find(ctx, "list", path)
+	p, err := v.resolveForRead(ctx, "list", path)
 	if err != nil {
 		return nil, err
 	}
 	if !p.isDir() {
-		return nil, pathError("list", p.named, syscall.ENOTDIR)
+		return nil, pathError("list", p.requested, syscall.ENOTDIR)
 	}
 	list, err := v.list(ctx, p.path, nil)
 	if err != nil {
-		return nil, renamed(err, p.named)
+		return nil, withPath(err, p.requested)
 	}
 	defer list.close()
 	infos := make([]backend.Info, 0, len(list.entries))
 	for _, entry := range list.entries {
 		child, err := v.judgeEntry(ctx, p, entry)
-		if err == nil && child.verdict.Mode <= v.ceiling() {
+		if err == nil && child.verdict.Mode <= v.maxReadMode() {
 			child.item, err = v.statEntry(ctx, list, entry, child.path)
 			child.verdict = v.judgeHardLinks(child.verdict, child.item)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if child.exists && child.verdict.Mode <= v.ceiling() {
-			v.noteGated(child.verdict)
-			infos = append(infos, child.info(child.named))
+		if child.exists && child.verdict.Mode <= v.maxReadMode() {
+			v.noteIfInterrupt(child.verdict)
+			infos = append(infos, child.info(child.requested))
 		}
 	}
 	slices.SortFunc(infos, func(a, b backend.Info) int { return strings.Compare(a.Name, b.Name) })
@@ -58,9 +58,9 @@ type listing struct {
 type dirent struct {
 	name string
 	kind fs.FileMode
-	info *backend.Info // nil unless the listing gave it for free
-	// foreign entries are staged, or lead to another mount.
-	foreign bool
+	info *backend.Info // nil unless the backend's listing included it
+	// overlay is true if the entry is staged or leads to another mount.
+	overlay bool
 }
 
 func (l listing) close() {
@@ -69,14 +69,14 @@ func (l listing) close() {
 	}
 }
 
-// list lists a directory with its mounts and what is staged. On disk it opens
-// the directory from above, if that is given.
+// list lists a directory, including mount points and staged changes. On disk, if
+// above is the open parent directory, list opens the directory through it.
 func (v *View) list(ctx context.Context, name string, above *diskfs.Dir) (listing, error) {
 	list, err := v.w.list(ctx, name, above)
 	if err != nil {
 		return list, err
 	}
-	extra := slices.Clone(v.w.gate.junctions[name])
+	extra := slices.Clone(v.w.gate.mountParents[name])
 	v.mu.RLock()
 	for _, staged := range v.stagedIn[name] {
 		extra = append(extra, path.Base(staged))
@@ -94,20 +94,22 @@ func (v *View) list(ctx context.Context, name string, above *diskfs.Dir) (listin
 		return found
 	})
 	for _, base := range slices.Compact(extra) {
-		kind, exists, err := v.foreignKind(ctx, join(name, base))
+		kind, exists, err := v.overlayKind(ctx, join(name, base))
 		if err != nil {
 			list.close()
 			return listing{}, err
 		}
 		if exists {
-			list.entries = append(list.entries, dirent{name: base, kind: kind, foreign: true})
+			list.entries = append(list.entries, dirent{name: base, kind: kind, overlay: true})
 		}
 	}
 	return list, nil
 }
 
-// foreignKind opens no mount of the operator's, so one that fails spoils no listing above it.
-func (v *View) foreignKind(ctx context.Context, name string) (kind fs.FileMode, exists bool, err error) {
+// overlayKind returns the type of an overlay entry. It does not open a
+// configured mount to describe its mount point, so a broken mount does not break
+// the listing of its parent.
+func (v *View) overlayKind(ctx context.Context, name string) (kind fs.FileMode, exists bool, err error) {
 	switch m := v.w.gate.mountOf(name); {
 	case name == m.Path && m.reserved:
 		list, err := v.w.list(ctx, name, nil)
@@ -119,7 +121,8 @@ func (v *View) foreignKind(ctx context.Context, name string) (kind fs.FileMode, 
 	return it.Mode.Type(), it.exists, err
 }
 
-// list returns what a mount itself holds in a directory, which is nothing if it has no such directory.
+// list returns the entries that the mount itself has in a directory. A missing
+// directory has no entries.
 func (f *files) list(ctx context.Context, name string, above *diskfs.Dir) (list listing, err error) {
 	vol, err := f.volumeOf(ctx, name)
 	if err != nil {
@@ -159,12 +162,13 @@ func listDisk(dir *diskfs.Dir, err error) (listing, error) {
 	return list, nil
 }
 
-// statEntry looks at an entry of a listing, whose path is name.
+// statEntry returns the item for an entry of a listing. The entry's full path is
+// name.
 func (v *View) statEntry(ctx context.Context, list listing, entry dirent, name string) (item, error) {
 	switch {
-	case entry.foreign && name == v.w.gate.mountOf(name).Path:
+	case entry.overlay && name == v.w.gate.mountOf(name).Path:
 		return item{Stat: diskfs.Stat{Mode: fs.ModeDir | dirPerm}, exists: true}, nil
-	case entry.foreign:
+	case entry.overlay:
 		return v.lstat(ctx, name)
 	case entry.info != nil:
 		return item{Stat: diskfs.Stat{Mode: entry.info.Mode, Size: entry.info.Size, Modified: entry.info.ModTime}, exists: true}, nil
@@ -176,39 +180,43 @@ func (v *View) statEntry(ctx context.Context, list listing, entry dirent, name s
 	return item{Stat: stat, exists: err == nil}, pathError("stat", name, err)
 }
 
-// child returns the place of an entry in dir, judged by name for reading.
-func (v *View) child(dir place, entry dirent) place {
-	p := place{named: join(dir.named, entry.name)}
-	p.Mode, p.path, p.verdict = entry.kind, p.named, v.judge(policy.Read, p.named)
-	if dir.path != dir.named {
+// child returns the resolvedPath of an entry in dir, with the read verdict of
+// its name.
+func (v *View) child(dir resolvedPath, entry dirent) resolvedPath {
+	p := resolvedPath{requested: join(dir.requested, entry.name)}
+	p.Mode, p.path, p.verdict = entry.kind, p.requested, v.judge(policy.Read, p.requested)
+	if dir.path != dir.requested {
 		p.path = join(dir.path, entry.name)
 		p.verdict = inherit(p.verdict, v.judge(policy.Read, p.path))
 	}
 	return p
 }
 
-// judgeEntry is child, with a restricted directory let through if it leads to something readable.
-func (v *View) judgeEntry(ctx context.Context, dir place, entry dirent) (p place, err error) {
+// judgeEntry is like child, but allows a restricted directory that contains
+// something readable.
+func (v *View) judgeEntry(ctx context.Context, dir resolvedPath, entry dirent) (p resolvedPath, err error) {
 	if p = v.child(dir, entry); entry.kind.IsDir() && p.verdict.Mode != policy.Allow {
-		p.verdict, err = v.judgeDir(ctx, p.verdict, p.named, p.path)
+		p.verdict, err = v.judgeDir(ctx, p.verdict, p.requested, p.path)
 	}
 	return p, err
 }
 
-// judgeDir softens a restricted directory's verdict if something less restricted lies below it.
-func (v *View) judgeDir(ctx context.Context, own policy.Verdict, named, resolved string) (policy.Verdict, error) {
-	ceiling := min(v.ceiling(), own.Mode-1)
-	ok, err := v.leads(ctx, place{named: named, path: resolved}, ceiling)
+// judgeDir allows a restricted directory if something less restricted is below
+// it. Otherwise it returns own.
+func (v *View) judgeDir(ctx context.Context, own policy.Verdict, requested, resolved string) (policy.Verdict, error) {
+	maxMode := min(v.maxReadMode(), own.Mode-1)
+	ok, err := v.hasReadable(ctx, resolvedPath{requested: requested, path: resolved}, maxMode)
 	if ok {
-		return policy.Verdict{Op: policy.Read, Path: named, Rule: ruleAncestor}, nil
+		return policy.Verdict{Op: policy.Read, Path: requested, Rule: ruleAncestor}, nil
 	}
 	return own, err
 }
 
-// leads reports whether something below a directory is no stricter than
-// ceiling. A mount point, which is no secret, leads wherever the rules might.
-func (v *View) leads(ctx context.Context, dir place, ceiling policy.Mode) (bool, error) {
-	if !v.w.mayHold(dir.named, ceiling) || !v.w.mayHold(dir.path, ceiling) {
+// hasReadable reports whether a path below dir has a read verdict no stricter
+// than maxMode. Mount points are not secret, so for a mount point it consults
+// only the rules.
+func (v *View) hasReadable(ctx context.Context, dir resolvedPath, maxMode policy.Mode) (bool, error) {
+	if !v.w.mayHaveReadable(dir.requested, maxMode) || !v.w.mayHaveReadable(dir.path, maxMode) {
 		return false, nil
 	}
 	if v.w.gate.mountOf(dir.path).Path == dir.path {
@@ -220,18 +228,18 @@ func (v *View) leads(ctx context.Context, dir place, ceiling policy.Mode) (bool,
 	list, err := v.list(ctx, dir.path, nil)
 	if err != nil {
 		if v.w.gate.mountOf(dir.path).onDisk() && !isMountError(err) {
-			err = nil // it would show that the directory exists
+			err = nil // the error would reveal that the directory exists
 		}
 		return false, err
 	}
 	list.close()
 	for _, entry := range list.entries {
 		child := v.child(dir, entry)
-		if child.verdict.Mode <= ceiling {
+		if child.verdict.Mode <= maxMode {
 			return true, nil
 		}
 		if entry.kind.IsDir() {
-			if ok, err := v.leads(ctx, child, ceiling); ok || err != nil {
+			if ok, err := v.hasReadable(ctx, child, maxMode); ok || err != nil {
 				return ok, err
 			}
 		}
@@ -239,12 +247,13 @@ func (v *View) leads(ctx context.Context, dir place, ceiling policy.Mode) (bool,
 	return false, nil
 }
 
-// mayHold reports whether the rules leave room below dir for a read no stricter than ceiling.
-func (w *Workspace) mayHold(dir string, ceiling policy.Mode) bool {
+// mayHaveReadable reports whether the rules could give a path below dir a read
+// verdict no stricter than maxMode.
+func (w *Workspace) mayHaveReadable(dir string, maxMode policy.Mode) bool {
 	m := w.gate.mountOf(dir)
 	for _, set := range w.rules {
-		modes := m.spell(set).Below(policy.Read, dir)
-		if !modes.Has(policy.Allow) && !modes.Has(ceiling) {
+		modes := m.rulesFor(set).Below(policy.Read, dir)
+		if !modes.Has(policy.Allow) && !modes.Has(maxMode) {
 			return false
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/paddock/paddock/internal/diskfs"
 )
 
-// lock locks the roots of mounts. Every process takes them in order of name,
-// and the run's own state last, so none waits for another that waits for it.
+// lock locks the roots of mounts. To avoid deadlock, every process takes the
+// locks in order of name, and the lock on the run's state mounts last.
 func (f *files) lock(ctx context.Context, mounts []*mount) (unlock func(), err error) {
 	var roots []*mount
 	for _, m := range mounts {
@@ -53,7 +53,8 @@ func (f *files) lockRoot(ctx context.Context, m *mount) (unlock func(), err erro
 	return f.gate.lock(ctx, f.lockName(m))
 }
 
-// lockName is the same in every process for the same files, wherever they are mounted.
+// lockName returns the name of a mount's lock. The same files have the same lock
+// name in every process, wherever they are mounted.
 func (f *files) lockName(m *mount) string {
 	if m.onDisk() {
 		return "files disk " + m.HostDir
@@ -65,7 +66,7 @@ func (f *files) lockName(m *mount) string {
 	return name
 }
 
-// localLocks stands in for Config.Lock within one process.
+// localLocks is the default for Config.Lock. It works within one process.
 type localLocks struct{ byName sync.Map }
 
 func (l *localLocks) lock(ctx context.Context, name string) (unlock func(), err error) {

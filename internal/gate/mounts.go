@@ -19,19 +19,21 @@ import (
 
 type mount struct {
 	MountInfo
-	backend  backend.Backend
-	slot     int // in Gate.mounts
-	state    bool
-	reserved bool // one of the harness's own
-	folds    bool // its file system ignores letter case
-	// owner is the mount whose lock covers this one: the outermost over the same files.
-	owner  *mount
-	twins  []twin
-	guards []guard
+	backend     backend.Backend
+	slot        int // index in Gate.mounts and files.slots
+	state       bool
+	reserved    bool // ResultsDir or HistoryDir
+	ignoresCase bool // its file system ignores letter case
+	// owner is the mount whose lock covers this one: the outermost mount over the
+	// same files.
+	owner   *mount
+	aliases []mountAlias
+	guards  []guard
 }
 
-// A twin says that the files at and below one path are also at another, on another mount.
-type twin struct {
+// A mountAlias records that the files at and below the path here also appear on
+// another mount, at the path there.
+type mountAlias struct {
 	here, there string
 	other       *mount
 }
@@ -41,9 +43,10 @@ func (m *mount) onDisk() bool { return m.HostDir != "" }
 // rel returns the backend's name for a path on the mount.
 func (m *mount) rel(name string) string { return cmp.Or(after(name, m.Path), ".") }
 
-// key returns what two paths on the mount have in common if they are one name.
+// key returns a map key that is equal for two paths if the mount treats them as
+// the same name.
 func (m *mount) key(name string) string {
-	if m.folds {
+	if m.ignoresCase {
 		return rules.Fold(name)
 	}
 	return name
@@ -54,7 +57,7 @@ func (m *mount) cut(name, dir string) (rest string, ok bool) {
 	if within(name, dir) {
 		return after(name, dir), true
 	}
-	if !m.folds || !within(m.key(name), m.key(dir)) {
+	if !m.ignoresCase || !within(m.key(name), m.key(dir)) {
 		return "", false
 	}
 	// Folding changes lengths, but not the number of elements.
@@ -65,7 +68,7 @@ func (m *mount) cut(name, dir string) (rest string, ok bool) {
 	return "", true
 }
 
-func (m *mount) holds(dir, name string) bool {
+func (m *mount) contains(dir, name string) bool {
 	_, ok := m.cut(name, dir)
 	return ok
 }
@@ -75,12 +78,13 @@ func (m *mount) fromHost(host string) (string, bool) {
 	if !m.onDisk() {
 		return "", false
 	}
-	rest, ok := m.cut(slashed(host), slashed(m.HostDir))
+	rest, ok := m.cut(toSlashPath(host), toSlashPath(m.HostDir))
 	return join(m.Path, rest), ok
 }
 
-// slashed spells an absolute host path like a workspace path, a drive included.
-func slashed(host string) string { return path.Clean("/" + filepath.ToSlash(host)) }
+// toSlashPath converts an absolute host path, including any drive letter, to the
+// form of a workspace path.
+func toSlashPath(host string) string { return path.Clean("/" + filepath.ToSlash(host)) }
 
 func (g *Gate) addMounts(mounts []backend.Mount) error {
 	for _, given := range mounts {
@@ -93,8 +97,8 @@ func (g *Gate) addMounts(mounts []backend.Mount) error {
 		}
 		g.mounts = append(g.mounts, m)
 		for name := m.Path; name != "/"; name = parent(name) {
-			if names := g.junctions[parent(name)]; !slices.Contains(names, path.Base(name)) {
-				g.junctions[parent(name)] = append(names, path.Base(name))
+			if names := g.mountParents[parent(name)]; !slices.Contains(names, path.Base(name)) {
+				g.mountParents[parent(name)] = append(names, path.Base(name))
 			}
 		}
 	}
@@ -133,7 +137,7 @@ func newMount(given backend.Mount) (*mount, error) {
 		m.Kind = b.String()
 	}
 	if b, ok := given.Backend.(interface{ Namespace() string }); ok {
-		// A store's description goes on to say its namespace.
+		// A store's description is its kind followed by its namespace.
 		m.Kind, _, _ = strings.Cut(m.Kind, " ")
 		m.Namespace = b.Namespace()
 	}
@@ -143,20 +147,20 @@ func newMount(given backend.Mount) (*mount, error) {
 func (m *mount) findFolder(given diskfs.Folder) error {
 	folder, err := diskfs.Real(given)
 	if err != nil {
-		return fmt.Errorf("%w; create it, or mend the path", err)
+		return fmt.Errorf("%w; create it, or fix the path", err)
 	}
 	tree, err := diskfs.Open(folder)
 	if err != nil {
 		return fmt.Errorf("folder %s: %w", given, err)
 	}
 	defer tree.Close()
-	m.Kind, m.HostDir, m.folds = "disk", string(folder), tree.FoldsCase(folder)
+	m.Kind, m.HostDir, m.ignoresCase = "disk", string(folder), tree.FoldsCase(folder)
 	m.backend = backend.Disk(m.HostDir)
 	return nil
 }
 
-// pairMounts finds the mounts that show the same files.
-func (g *Gate) pairMounts() {
+// findMountAliases finds the mounts that show the same files.
+func (g *Gate) findMountAliases() {
 	for _, inner := range g.mounts {
 		for _, outer := range g.mounts {
 			at, shared := outer.Path, sameBackend(inner, outer)
@@ -166,9 +170,9 @@ func (g *Gate) pairMounts() {
 			if !shared || inner == outer {
 				continue
 			}
-			inner.twins = append(inner.twins, twin{inner.Path, at, outer})
+			inner.aliases = append(inner.aliases, mountAlias{inner.Path, at, outer})
 			if at != outer.Path {
-				outer.twins = append(outer.twins, twin{at, inner.Path, inner})
+				outer.aliases = append(outer.aliases, mountAlias{at, inner.Path, inner})
 			}
 			if cmp.Or(len(outer.HostDir)-len(inner.owner.HostDir), outer.slot-inner.owner.slot) < 0 {
 				inner.owner = outer
@@ -181,11 +185,11 @@ func sameBackend(a, b *mount) bool {
 	return !a.state && !b.state && reflect.ValueOf(a.backend).Comparable() && a.backend == b.backend
 }
 
-// twinNames yields the paths at which other mounts show the same file.
-func (g *Gate) twinNames(name string) iter.Seq[string] {
+// mountAliasNames yields the paths at which other mounts show the same file.
+func (g *Gate) mountAliasNames(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		m := g.mountOf(name)
-		for _, t := range m.twins {
+		for _, t := range m.aliases {
 			if rest, ok := m.cut(name, t.here); ok {
 				if other := join(t.there, rest); g.mountOf(other) == t.other && !yield(other) {
 					return
@@ -195,11 +199,11 @@ func (g *Gate) twinNames(name string) iter.Seq[string] {
 	}
 }
 
-// A guard puts a path beyond the agent, whatever the rules say.
+// A guard denies writes to a path, whatever the rules say.
 type guard struct {
 	path   string
-	hidden bool // from reads too
-	link   bool // a link on the way to a guarded path, which guards nothing below it
+	hidden bool // reads are denied too
+	link   bool // the path is a link that leads to a guarded path; paths below it are not guarded
 }
 
 func (g *Gate) addGuards(hostPaths []string, hidden bool) error {
@@ -207,13 +211,13 @@ func (g *Gate) addGuards(hostPaths []string, hidden bool) error {
 		if given == "" {
 			continue
 		}
-		host, links, err := traceHost(given)
+		host, links, err := resolveHostPath(given)
 		if err != nil {
 			return fmt.Errorf("protecting %s: %w", given, err)
 		}
 		g.index.guarded = append(g.index.guarded, &guardedHost{hidden: hidden, Index: diskfs.Index{Folder: diskfs.Folder(host)}})
 		for _, m := range g.mounts {
-			if m.onDisk() && m.holds(slashed(host), slashed(m.HostDir)) {
+			if m.onDisk() && m.contains(toSlashPath(host), toSlashPath(m.HostDir)) {
 				if hidden {
 					return fmt.Errorf("mount %s: its folder lies in %s, which is beyond the agent's reach; move one of them", m.Path, given)
 				}
@@ -231,8 +235,9 @@ func (g *Gate) addGuards(hostPaths []string, hidden bool) error {
 	return nil
 }
 
-// traceHost resolves a host path that need not exist, and returns the links that it passes.
-func traceHost(given string) (host string, links []string, err error) {
+// resolveHostPath resolves a host path that need not exist, and returns the
+// links that it followed.
+func resolveHostPath(given string) (host string, links []string, err error) {
 	abs, err := filepath.Abs(given)
 	if err != nil {
 		return "", nil, err

@@ -31,7 +31,7 @@ var (
 	anyElement = rapid.SampledFrom([]string{"a", "b", ".env", "k.pem"})
 	anyName    = rapid.Map(rapid.SliceOfN(anyElement, 1, 3), func(elements []string) string { return strings.Join(elements, "/") })
 	anyRule    = rapid.Custom(func(t *rapid.T) policy.Rule {
-		shape := rapid.SampledFrom([]string{"/ws/%s", "/ws/%s/**", "/**/%s", "/ws/*/%s", "/twin/%s"}).Draw(t, "shape")
+		shape := rapid.SampledFrom([]string{"/ws/%s", "/ws/%s/**", "/**/%s", "/ws/*/%s", "/alias/%s"}).Draw(t, "shape")
 		return policy.Rule{
 			Ops:   rapid.SampledFrom([]policy.Op{read, write, both}).Draw(t, "ops"),
 			Mode:  rapid.SampledFrom([]policy.Mode{policy.Deny, policy.Deny, policy.Interrupt, policy.Allow}).Draw(t, "mode"),
@@ -39,13 +39,14 @@ var (
 		}
 	})
 	anySpelling = rapid.Custom(func(t *rapid.T) string {
-		root := rapid.SampledFrom([]string{"/ws/", "/ws/", "ws//", "/twin/", "/ws/a/../", `\ws\`, "/twin/../ws/./"}).Draw(t, "root")
+		root := rapid.SampledFrom([]string{"/ws/", "/ws/", "ws//", "/alias/", "/ws/a/../", `\ws\`, "/alias/../ws/./"}).Draw(t, "root")
 		return root + anyName.Draw(t, "name")
 	})
 )
 
-// grow makes files, symbolic links and hard links in dir, wherever there is room for them.
-func grow(t *rapid.T, dir string) {
+// populate creates random files, symbolic links and hard links in dir, skipping
+// paths that are taken.
+func populate(t *rapid.T, dir string) {
 	var files []string
 	for i := range rapid.IntRange(3, 14).Draw(t, "entries") {
 		name := anyName.Draw(t, "entry")
@@ -80,7 +81,7 @@ func scratch(t *rapid.T) string {
 	top, err := os.MkdirTemp("", "gate")
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(top) })
-	top, err = filepath.EvalSymlinks(tree{"ws/a": "/", "outside/a": "<outside>"}.plant(t, top))
+	top, err = filepath.EvalSymlinks(tree{"ws/a": "/", "outside/a": "<outside>"}.create(t, top))
 	must(t, err)
 	return top
 }
@@ -95,17 +96,17 @@ func openIn(t *rapid.T, cfg gate.Config) (*gate.Workspace, storage.Blobs) {
 	return w, blobs
 }
 
-// forbidden asks the operating system, and not the gate, which contents have a
-// name that the rules restrict.
+// forbidden returns the contents that have a name that the rules restrict. It
+// asks the operating system, not the gate.
 func forbidden(t *rapid.T, dir string, list []policy.Rule, op policy.Op) map[string]bool {
 	set, err := rules.Compile(list, rules.Options{})
 	must(t, err)
 	restricted := func(name string) bool {
-		rest, inTwin := strings.CutPrefix(name, "a/")
-		return set.Judge(op, "/ws/"+name).Mode != policy.Allow || inTwin && set.Judge(op, "/twin/"+rest).Mode != policy.Allow
+		rest, aliased := strings.CutPrefix(name, "a/")
+		return set.Judge(op, "/ws/"+name).Mode != policy.Allow || aliased && set.Judge(op, "/alias/"+rest).Mode != policy.Allow
 	}
 	contents := map[string]bool{"<outside>": true}
-	for name := range survey(t, dir) {
+	for name := range snapshot(t, dir) {
 		target, err := filepath.EvalSymlinks(filepath.Join(dir, name))
 		if err != nil || strings.HasPrefix(filepath.Join(dir, name), target+"/") {
 			continue
@@ -113,7 +114,7 @@ func forbidden(t *rapid.T, dir string, list []policy.Rule, op policy.Op) map[str
 		if data, err := os.ReadFile(target); err == nil {
 			contents[string(data)] = contents[string(data)] || restricted(name)
 		} else if target != filepath.Join(dir, name) {
-			for below := range survey(t, target) {
+			for below := range snapshot(t, target) {
 				if info, err := os.Lstat(filepath.Join(target, below)); err == nil && info.Mode().IsRegular() {
 					data, _ := os.ReadFile(filepath.Join(target, below))
 					contents[string(data)] = contents[string(data)] || restricted(name+"/"+below)
@@ -126,9 +127,9 @@ func forbidden(t *rapid.T, dir string, list []policy.Rule, op policy.Op) map[str
 
 func generated(t *rapid.T) (top string, list []policy.Rule, w *gate.Workspace) {
 	top = scratch(t)
-	grow(t, top+"/ws")
+	populate(t, top+"/ws")
 	list = rapid.SliceOfN(anyRule, 1, 4).Draw(t, "rules")
-	w, _ = openIn(t, gate.Config{Mounts: []backend.Mount{onDisk("/ws", top+"/ws"), onDisk("/twin", top+"/ws/a")}, Rules: list})
+	w, _ = openIn(t, gate.Config{Mounts: []backend.Mount{onDisk("/ws", top+"/ws"), onDisk("/alias", top+"/ws/a")}, Rules: list})
 	return top, list, w
 }
 
@@ -138,7 +139,7 @@ func TestNoReadYieldsADeniedFile(t *testing.T) {
 		secrets := forbidden(t, top+"/ws", list, read)
 		paths := rapid.SliceOfN(anySpelling, 5, 20).Draw(t, "paths")
 		linked := false
-		for name, what := range survey(t, top+"/ws") {
+		for name, what := range snapshot(t, top+"/ws") {
 			paths, linked = append(paths, "/ws/"+name), linked || what[0] == 'L'
 		}
 		var mu sync.Mutex
@@ -163,7 +164,8 @@ func TestNoReadYieldsADeniedFile(t *testing.T) {
 			}
 		}
 		for content, secret := range secrets {
-			// Chains of links give more names than forbidden knows, so only it is complete without them.
+			// Chains of links give a file more names than forbidden finds, so this check
+			// holds only without them.
 			if path, ok := got[content]; ok && secret || !ok && !secret && !linked {
 				t.Fatalf("%s is restricted: %v; it was read as %q", content, secret, path)
 			}
@@ -171,8 +173,9 @@ func TestNoReadYieldsADeniedFile(t *testing.T) {
 	})
 }
 
-// scribble stages a random write of any kind. That many fail is the point.
-func scribble(t *rapid.T, v *gate.View, path string) {
+// stageRandom stages a random write of any kind. Many of these writes are meant
+// to fail.
+func stageRandom(t *rapid.T, v *gate.View, path string) {
 	content := strings.NewReader(rapid.SampledFrom([]string{"", "one", "two\r\n\x00"}).Draw(t, "content"))
 	switch rapid.IntRange(0, 5).Draw(t, "write") {
 	case 0:
@@ -194,21 +197,21 @@ func TestNoDeniedFileChanges(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		top, list, w := generated(t)
 		for range rapid.IntRange(1, 4).Draw(t, "calls") {
-			before, fixed := survey(t, top), forbidden(t, top+"/ws", list, write)
+			before, fixed := snapshot(t, top), forbidden(t, top+"/ws", list, write)
 			var existing []string
 			for _, name := range slices.Sorted(maps.Keys(before)) {
 				existing = append(existing, "/"+name)
 			}
 			v := w.View(gate.DenyInterrupts)
 			for _, path := range rapid.SliceOfN(rapid.OneOf(anySpelling, rapid.SampledFrom(existing)), 1, 5).Draw(t, "paths") {
-				scribble(t, v, path)
+				stageRandom(t, v, path)
 			}
 			staged, err := v.Finalize(t.Context())
 			must(t, err)
 			if w.Apply(t.Context(), staged.Set, false, gatetest.Journal{}) != nil {
-				wantSurvey(t, top, before)
+				wantSnapshot(t, top, before)
 			}
-			after := survey(t, top)
+			after := snapshot(t, top)
 			for name, what := range before {
 				if _, content, _ := strings.Cut(what, " "); strings.HasPrefix(content, "<") && fixed[content] && after[name] != what {
 					t.Fatalf("%s was %q and is %q", name, what, after[name])
@@ -238,13 +241,13 @@ func contentsOf(t *rapid.T, v *gate.View) map[string]string {
 func TestWhatIsAppliedIsWhatWasStagedAndCanBeUndone(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		top := scratch(t)
-		grow(t, top+"/ws")
+		populate(t, top+"/ws")
 		files := rapid.SampledFrom([]backend.Backend{backend.Disk(top + "/ws"), backend.State(), backend.Store(store.Memory(), "n")}).Draw(t, "backend")
 		w, blobs := openIn(t, gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: files}}})
 		call := func() workspace.ChangeSet {
 			v := w.View(gate.DenyInterrupts)
 			for _, name := range rapid.SliceOfN(anyName, 1, 12).Draw(t, "names") {
-				scribble(t, v, "/ws/"+name)
+				stageRandom(t, v, "/ws/"+name)
 			}
 			staged, err := v.Finalize(t.Context())
 			must(t, err)
@@ -256,12 +259,12 @@ func TestWhatIsAppliedIsWhatWasStagedAndCanBeUndone(t *testing.T) {
 			return staged.Set
 		}
 		call()
-		host, shown := survey(t, top), contentsOf(t, w.View(gate.DenyInterrupts))
+		host, shown := snapshot(t, top), contentsOf(t, w.View(gate.DenyInterrupts))
 		net, err := gate.Compose(t.Context(), blobs, []workspace.ChangeSet{call(), call()})
 		must(t, err)
 		undo, err := gate.Invert(t.Context(), blobs, net)
 		must(t, errors.Join(err, w.Apply(t.Context(), undo, true, gatetest.Journal{})))
-		wantSurvey(t, top, host)
+		wantSnapshot(t, top, host)
 		if got := contentsOf(t, w.View(gate.DenyInterrupts)); !maps.Equal(got, shown) {
 			t.Fatalf("undoing left\n%q\nwant\n%q", got, shown)
 		}

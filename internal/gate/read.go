@@ -16,21 +16,21 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// maxHashedRead is the size up to which a read is hashed to notice a racing
-// edit. A larger file is known by its size and time.
+// maxHashedRead is the size up to which a read is hashed to detect a concurrent
+// edit. Larger files are compared by size and modification time.
 const maxHashedRead = 4 << 20
 
-// find resolves a path that the call names for reading, and admits it.
-func (v *View) find(ctx context.Context, op, path string) (place, error) {
+// resolveForRead resolves and authorizes a path that the call asked to read.
+func (v *View) resolveForRead(ctx context.Context, op, path string) (resolvedPath, error) {
 	name, err := rules.Clean(path)
 	if err != nil {
-		return place{}, err
+		return resolvedPath{}, err
 	}
 	p, err := v.resolve(ctx, policy.Read, name, true)
 	if err == nil && op != "open" && p.verdict.Mode != policy.Allow && p.path == name {
-		p, err = v.asAncestor(ctx, p)
+		p, err = v.allowAncestor(ctx, p)
 	}
-	if refused := v.admit(p); refused != nil {
+	if refused := v.authorize(p); refused != nil {
 		return p, refused
 	}
 	if err == nil && !p.exists {
@@ -39,9 +39,10 @@ func (v *View) find(ctx context.Context, op, path string) (place, error) {
 	return p, err
 }
 
-// asAncestor lets a restricted path through if it is a directory on the way to something readable.
-func (v *View) asAncestor(ctx context.Context, p place) (place, error) {
-	verdict, err := v.judgeDir(ctx, p.verdict, p.named, p.path)
+// allowAncestor allows a restricted path if it is a directory that contains
+// something readable.
+func (v *View) allowAncestor(ctx context.Context, p resolvedPath) (resolvedPath, error) {
+	verdict, err := v.judgeDir(ctx, p.verdict, p.requested, p.path)
 	if err == nil && verdict != p.verdict {
 		p.verdict = verdict
 		p.item, err = v.lstat(ctx, p.path)
@@ -49,18 +50,18 @@ func (v *View) asAncestor(ctx context.Context, p place) (place, error) {
 	return p, err
 }
 
-// Stat describes what a path leads to.
+// Stat describes the file at a path, following links.
 func (v *View) Stat(ctx context.Context, path string) (backend.Info, error) {
-	p, err := v.find(ctx, "stat", path)
+	p, err := v.resolveForRead(ctx, "stat", path)
 	if err != nil {
 		return backend.Info{}, err
 	}
-	return p.info(p.named), nil
+	return p.info(p.requested), nil
 }
 
-// Open streams the regular file that a path leads to.
+// Open opens the regular file at a path, following links.
 func (v *View) Open(ctx context.Context, path string) (io.ReadCloser, error) {
-	p, err := v.find(ctx, "open", path)
+	p, err := v.resolveForRead(ctx, "open", path)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func (v *View) Open(ctx context.Context, path string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	if p.hash != "" {
-		v.saw(p.path, version{hash: p.hash})
+		v.recordVersion(p.path, version{hash: p.hash})
 		return r, nil
 	}
 	watched := &watchedReader{ReadCloser: r, view: v, path: p.path, version: version{size: p.Size, modified: p.Modified}}
@@ -82,14 +83,15 @@ func (v *View) Open(ctx context.Context, path string) (io.ReadCloser, error) {
 	return watched, nil
 }
 
-// open opens an admitted place, through its directory if that is open. On disk
-// it judges the hard links of the very file that it opened.
-func (v *View) open(ctx context.Context, p *place, dir *diskfs.Dir) (io.ReadCloser, error) {
+// open opens an authorized path, through dir if dir is not nil. On disk it
+// judges hard links after opening, so that the verdict is for the file that was
+// actually opened.
+func (v *View) open(ctx context.Context, p *resolvedPath, dir *diskfs.Dir) (io.ReadCloser, error) {
 	switch {
 	case p.Mode.IsDir():
-		return nil, pathError("open", p.named, syscall.EISDIR)
+		return nil, pathError("open", p.requested, syscall.EISDIR)
 	case !p.Mode.IsRegular():
-		return nil, pathError("open", p.named, diskfs.ErrSpecial)
+		return nil, pathError("open", p.requested, diskfs.ErrSpecial)
 	}
 	vol, err := v.w.volumeOf(ctx, p.path)
 	if err != nil {
@@ -97,8 +99,8 @@ func (v *View) open(ctx context.Context, p *place, dir *diskfs.Dir) (io.ReadClos
 	}
 	if vol.disk == nil || p.hash != "" {
 		r, err := v.w.content(ctx, p.path, p.item)
-		v.noteGated(p.verdict)
-		return r, renamed(err, p.named)
+		v.noteIfInterrupt(p.verdict)
+		return r, withPath(err, p.requested)
 	}
 	var file *diskfs.File
 	if dir != nil {
@@ -107,8 +109,8 @@ func (v *View) open(ctx context.Context, p *place, dir *diskfs.Dir) (io.ReadClos
 		file, err = vol.disk.Open(vol.rel(p.path))
 	}
 	if err != nil {
-		v.noteGated(p.verdict)
-		return nil, pathError("open", p.named, err)
+		v.noteIfInterrupt(p.verdict)
+		return nil, pathError("open", p.requested, err)
 	}
 	p.Stat = file.Stat
 	verdict := v.judgeHardLinks(p.verdict, p.item)
@@ -116,11 +118,11 @@ func (v *View) open(ctx context.Context, p *place, dir *diskfs.Dir) (io.ReadClos
 		_ = file.Close()
 		return nil, err
 	}
-	v.noteGated(verdict)
+	v.noteIfInterrupt(verdict)
 	return file, nil
 }
 
-func (v *View) noteGated(verdict policy.Verdict) {
+func (v *View) noteIfInterrupt(verdict policy.Verdict) {
 	if verdict.Mode == policy.Interrupt {
 		v.note(verdict)
 	}
@@ -133,7 +135,7 @@ type version struct {
 	modified time.Time
 }
 
-func (v *View) saw(name string, seen version) {
+func (v *View) recordVersion(name string, seen version) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.staged[name] != nil {
@@ -145,15 +147,16 @@ func (v *View) saw(name string, seen version) {
 	v.seen[name] = seen
 }
 
-// is reports whether a file, whose node is n, is still this version.
-func (s version) is(it item, n *node) bool {
+// matches reports whether a file, whose node is n, is still this version.
+func (s version) matches(it item, n *node) bool {
 	if n == nil || s.hash != "" {
 		return n != nil && n.Hash == s.hash
 	}
 	return it.Size == s.size && it.Modified.Equal(s.modified)
 }
 
-// A watchedReader tells its view which version of a file was read, once all of it was.
+// A watchedReader records a file's version in the view once the whole file has
+// been read.
 type watchedReader struct {
 	io.ReadCloser
 	view    *View
@@ -173,7 +176,7 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 		if r.sum != nil {
 			r.version.hash = hex.EncodeToString(r.sum.Sum(nil))
 		}
-		r.view.saw(r.path, r.version)
+		r.view.recordVersion(r.path, r.version)
 	}
 	return n, err
 }

@@ -26,7 +26,7 @@ import (
 )
 
 func TestEverySpellingGetsOneVerdict(t *testing.T) {
-	r := newRig(t, tree{"vault/a": "x", "pub/b": "y"}, deny(both, "/ws/vault/**"))
+	r := newFixture(t, tree{"vault/a": "x", "pub/b": "y"}, deny(both, "/ws/vault/**"))
 	spellings := []string{"ws/vault/a", "//ws//vault/./a", "/ws/pub/../vault/a", `\ws\vault\a`, "/ws/vault/a/"}
 	r.wantUnreadable(spellings...)
 	r.wantUnwritable(spellings...)
@@ -36,18 +36,18 @@ func TestLinksNeverLeadOutOfTheMounts(t *testing.T) {
 	for name, list := range map[string][]policy.Rule{"no rules": nil, "closed": {allow(both, "/ws/**"), deny(both, "/**")}} {
 		t.Run(name, func(t *testing.T) {
 			top := t.TempDir()
-			tree{"out/a.txt": "MARK", "ws/abs": "-> " + top + "/out", "ws/rel": "-> ../out", "ws/far": "-> ../../../../../../..", "ws/hop": "-> rel"}.plant(t, top)
-			before := survey(t, top)
-			r := openRig(t, top+"/ws", gate.Config{Rules: list})
+			tree{"out/a.txt": "MARK", "ws/abs": "-> " + top + "/out", "ws/rel": "-> ../out", "ws/far": "-> ../../../../../../..", "ws/hop": "-> rel"}.create(t, top)
+			before := snapshot(t, top)
+			r := openFixture(t, top+"/ws", gate.Config{Rules: list})
 			r.wantUnreadable("/ws/abs/a.txt", "/ws/rel/a.txt", "/ws/hop/a.txt", "/ws/far"+top+"/out/a.txt")
 			r.wantUnwritable("/ws/abs/new.txt", "/ws/rel/new.txt", "/ws/rel/a.txt", "/ws/hop/deep/new.txt")
 			wantDenied(t, "deleting", r.remove("/ws/rel/a.txt"))
-			wantSurvey(t, top, before)
+			wantSnapshot(t, top, before)
 
-			root := rig{gatetest.Open(t, gate.Config{Mounts: []backend.Mount{onDisk("/", top+"/ws")}}), t, top}
+			root := fixture{gatetest.Open(t, gate.Config{Mounts: []backend.Mount{onDisk("/", top+"/ws")}}), t, top}
 			root.wantUnreadable("/abs/a.txt", "/rel/a.txt")
 			root.wantUnwritable("/abs/new.txt", "/rel/new.txt")
-			wantSurvey(t, top, before)
+			wantSnapshot(t, top, before)
 		})
 	}
 }
@@ -55,8 +55,8 @@ func TestLinksNeverLeadOutOfTheMounts(t *testing.T) {
 func TestLinksInsideTheMountsWork(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	tree{"d/f": "x", "rel": "-> d", "abs": "-> /ws/d/f", "host": "-> " + dir + "/d", "new": "-> d/later", "loop": "-> loop"}.plant(t, dir)
-	r := openRig(t, dir, gate.Config{})
+	tree{"d/f": "x", "rel": "-> d", "abs": "-> /ws/d/f", "host": "-> " + dir + "/d", "new": "-> d/later", "loop": "-> loop"}.create(t, dir)
+	r := openFixture(t, dir, gate.Config{})
 	for _, path := range []string{"/ws/rel/f", "/ws/abs", "/ws/host/f"} {
 		r.wantContent(path, "x")
 	}
@@ -71,16 +71,16 @@ func TestLinksInsideTheMountsWork(t *testing.T) {
 }
 
 func TestAFileGetsTheStrictestVerdictOfItsNames(t *testing.T) {
-	r := newRig(t, tree{
+	r := newFixture(t, tree{
 		"vault/a": "MARK", "to-a": "-> vault/a", "to-vault": "-> vault", "to-new": "-> vault/new", "hard": "= vault/a",
 		"prod.txt": "MARK", "mid": "-> prod.txt", "app/.env": "-> ../mid",
 		"keys/k": "MARK", "vault/keys": "-> ../keys", "vault/up": "-> ..", "free": "ok", "free2": "= free",
 	}, deny(both, "/ws/vault/**", "/**/.env"))
-	before := survey(t, r.dir)
+	before := snapshot(t, r.dir)
 	names := []string{"/ws/to-a", "/ws/to-vault/a", "/ws/to-vault/new", "/ws/to-new", "/ws/hard", "/ws/prod.txt", "/ws/keys/k", "/ws/keys/new"}
 	r.wantUnreadable(names...)
 	r.wantUnwritable(names...)
-	wantSurvey(t, r.dir, before)
+	wantSnapshot(t, r.dir, before)
 	r.wantContent("/ws/free2", "ok")
 	r.wantList("/ws", "app free free2 to-a to-new to-vault")
 	if _, err := r.read("/ws/hard"); strings.Contains(err.Error(), "vault/a") {
@@ -88,20 +88,20 @@ func TestAFileGetsTheStrictestVerdictOfItsNames(t *testing.T) {
 	}
 
 	// Names that appear during the run count too.
-	tree{"later": "= vault/a", "sub/.env": "-> ../free"}.plant(t, r.dir)
+	tree{"later": "= vault/a", "sub/.env": "-> ../free"}.create(t, r.dir)
 	r.wantUnreadable("/ws/later", "/ws/free", "/ws/free2")
 }
 
-func TestALinkThatOnlyAClosingRuleDeniesLocksNothing(t *testing.T) {
-	r := newRig(t, tree{"src/pkg/a": "x", "node_modules/pkg": "-> ../src/pkg"}, allow(both, "/ws/src/**"), deny(both, "/**"))
+func TestALinkThatOnlyACatchAllRuleDeniesLocksNothing(t *testing.T) {
+	r := newFixture(t, tree{"src/pkg/a": "x", "node_modules/pkg": "-> ../src/pkg"}, allow(both, "/ws/src/**"), deny(both, "/**"))
 	r.wantContent("/ws/src/pkg/a", "x")
 	r.wantUnreadable("/ws/node_modules/pkg/a")
 }
 
 func TestTwoMountsOverOneFolder(t *testing.T) {
-	dir := tree{"a": "x", "sub/b": "x", "sub/c": "x", "skills/s": "x"}.plant(t, t.TempDir())
+	dir := tree{"a": "x", "sub/b": "x", "sub/c": "x", "skills/s": "x"}.create(t, t.TempDir())
 	db := store.Memory()
-	r := openRig(t, dir, gate.Config{
+	r := openFixture(t, dir, gate.Config{
 		Mounts: []backend.Mount{
 			onDisk("/same", dir), onDisk("/inner", dir+"/sub"), {Path: "/skills", Backend: backend.Disk(dir + "/skills"), ReadOnly: true},
 			{Path: "/one", Backend: backend.Store(db, "team")}, {Path: "/two", Backend: backend.Store(db, "team")},
@@ -118,7 +118,7 @@ func TestTwoMountsOverOneFolder(t *testing.T) {
 
 func TestRulesFoldCaseWhereTheDiskDoes(t *testing.T) {
 	dir := t.TempDir()
-	r := openRig(t, dir, gate.Config{Rules: []policy.Rule{deny(both, "/**/.env", "/ws/caf\u00e9/**")}, Hidden: []string{dir + "/data"}})
+	r := openFixture(t, dir, gate.Config{Rules: []policy.Rule{deny(both, "/**/.env", "/ws/caf\u00e9/**")}, Hidden: []string{dir + "/data"}})
 	names := []string{"/ws/.ENV", "/ws/CAFE\u0301/a", "/ws/DATA/db"}
 	if runtime.GOOS == "linux" {
 		r.wantMode(read, policy.Allow, names...)
@@ -129,19 +129,19 @@ func TestRulesFoldCaseWhereTheDiskDoes(t *testing.T) {
 }
 
 func TestAncestorsShowOnlyWhatLeadsToSomethingReadable(t *testing.T) {
-	r := newRig(t, tree{"a.md": "x", "a.go": "x", ".cfg/plan.md": "x", "bin/tool": "x", "doc/deep/b.md": "x", "doc/c": "x"},
+	r := newFixture(t, tree{"a.md": "x", "a.go": "x", ".cfg/plan.md": "x", "bin/tool": "x", "doc/deep/b.md": "x", "doc/c": "x"},
 		allow(read, "/ws/**/*.md"), deny(both, "/**"))
 	r.wantList("/", "ws")
 	r.wantList("/ws", ".cfg a.md doc")
 	r.wantWalk("/", "/ /ws /ws/.cfg /ws/.cfg/plan.md /ws/a.md /ws/doc /ws/doc/deep /ws/doc/deep/b.md")
 	_, err := r.view().ReadDir(t.Context(), "/ws/bin")
 	wantDenied(t, "listing a folder with nothing readable", err)
-	newRig(t, tree{".cfg/plan.md": "x"}, deny(both, "/**")).wantUnreadable("/ws/.cfg/plan.md")
+	newFixture(t, tree{".cfg/plan.md": "x"}, deny(both, "/**")).wantUnreadable("/ws/.cfg/plan.md")
 }
 
 func TestNothingRevealsWhetherADeniedPathExists(t *testing.T) {
 	outcomes := func(files tree) (all []any) {
-		r := newRig(t, files, allow(read, "/ws/x/**/*.md"), deny(both, "/ws/x/**"))
+		r := newFixture(t, files, allow(read, "/ws/x/**/*.md"), deny(both, "/ws/x/**"))
 		for _, path := range []string{"/ws/x", "/ws/x/y", "/ws/link", "/ws/link/y"} {
 			v, ctx := r.view(), t.Context()
 			_, stat := v.Stat(ctx, path)
@@ -170,8 +170,8 @@ func TestNothingRevealsWhetherADeniedPathExists(t *testing.T) {
 	}
 }
 
-func TestGatedReads(t *testing.T) {
-	r := newRig(t, tree{"hr/pay.csv": "x", "src/a": "x", "alias": "= hr/pay.csv"}, ask(read, "/**/*.csv"))
+func TestReadsThatNeedApproval(t *testing.T) {
+	r := newFixture(t, tree{"hr/pay.csv": "x", "src/a": "x", "alias": "= hr/pay.csv"}, ask(read, "/**/*.csv"))
 	ctx := t.Context()
 	walk := func(use func(gate.Entry)) func(*gate.View) error {
 		return func(v *gate.View) error { return v.Walk(ctx, "/ws", func(e gate.Entry) error { use(e); return nil }) }
@@ -196,17 +196,17 @@ func TestGatedReads(t *testing.T) {
 	}
 	files := workspace.From(gate.WithView(ctx, r.View(gate.DenyInterrupts)))
 	_, err := files.ReadFile(ctx, "/ws/hr/pay.csv")
-	wantDenied(t, "a custom tool's gated read", err)
+	wantDenied(t, "a custom tool's read that needs approval", err)
 	if entries, err := files.ReadDir(ctx, "/ws/hr"); len(entries) != 0 || err != nil {
 		t.Errorf("a custom tool lists %v, %v", entries, err)
 	}
-	if !r.MayAsk(read) || newRig(t, nil, deny(read, "/a")).MayAsk(read) {
+	if !r.MayAsk(read) || newFixture(t, nil, deny(read, "/a")).MayAsk(read) {
 		t.Error("MayAsk does not follow the rules")
 	}
 }
 
 func TestSpecialFilesAreNeverOpened(t *testing.T) {
-	r := newRig(t, nil)
+	r := newFixture(t, nil)
 	must(t, syscall.Mkfifo(r.dir+"/pipe", 0o644))
 	_, err := r.read("/ws/pipe")
 	walked := r.view().Walk(t.Context(), "/ws", func(e gate.Entry) (err error) {
@@ -222,8 +222,8 @@ func TestSpecialFilesAreNeverOpened(t *testing.T) {
 	}
 }
 
-func TestSwappingInALinkWinsNoRace(t *testing.T) {
-	r := newRig(t, tree{"vault/f": "MARK", "real/f": "fine"}, deny(both, "/ws/vault/**"))
+func TestALinkSwappedInDuringAReadIsNotFollowed(t *testing.T) {
+	r := newFixture(t, tree{"vault/f": "MARK", "real/f": "fine"}, deny(both, "/ws/vault/**"))
 	must(t, os.Symlink("vault", r.dir+"/link"))
 	ctx, stop := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
@@ -244,9 +244,9 @@ func TestSwappingInALinkWinsNoRace(t *testing.T) {
 	wg.Wait()
 }
 
-func TestMountsShadowAndStayPut(t *testing.T) {
-	dir := tree{"a": "x", "sub/under": "x", "deep": "a file in the way"}.plant(t, t.TempDir())
-	r := openRig(t, dir, gate.Config{Mounts: []backend.Mount{
+func TestMountsShadowFilesAndCannotBeRemoved(t *testing.T) {
+	dir := tree{"a": "x", "sub/under": "x", "deep": "a file in the way"}.create(t, t.TempDir())
+	r := openFixture(t, dir, gate.Config{Mounts: []backend.Mount{
 		{Path: "/ws/sub", Backend: backend.State()}, {Path: "/ws/deep/er", Backend: backend.State()}, {Path: "/ws/via/m", Backend: backend.State()},
 	}})
 	must(t, errors.Join(r.write("/ws/sub/over", "y"), r.write("/ws/via/beside", "y")))
@@ -264,7 +264,7 @@ func (brokenBackend) Open(context.Context, backend.Session) (backend.FS, error) 
 }
 
 func TestAWalkKeepsToItsRootAndReportsAFailingMount(t *testing.T) {
-	r := openRig(t, tree{"docs/a.md": "x"}.plant(t, t.TempDir()), gate.Config{Mounts: []backend.Mount{{Path: "/mem", Backend: brokenBackend{}}}})
+	r := openFixture(t, tree{"docs/a.md": "x"}.create(t, t.TempDir()), gate.Config{Mounts: []backend.Mount{{Path: "/mem", Backend: brokenBackend{}}}})
 	r.wantWalk("/ws/docs", "/ws/docs /ws/docs/a.md")
 	r.wantList("/", "mem ws")
 	err := r.view().Walk(t.Context(), "/", func(gate.Entry) error { return nil })
@@ -290,20 +290,20 @@ func TestNamesThatShareAPrefixShareNothing(t *testing.T) {
 		{Path: "/own", Backend: backend.UserStore(db, "notes")},
 	}})
 	must(t, err)
-	as := func(user string) rig {
+	as := func(user string) fixture {
 		w, err := g.Open(t.Context(), gate.Session{User: user, Blobs: storage.MemoryBlobs()})
 		must(t, err)
-		return rig{Workspace: &gatetest.Workspace{Workspace: w}, t: t}
+		return fixture{Workspace: &gatetest.Workspace{Workspace: w}, t: t}
 	}
 	must(t, errors.Join(as("redwood").write("/redwood/f", "x"), as("redwood").write("/own/f", "x")))
 	as("red").wantWalk("/", "/ /own /red /redwood /redwood/f")
 }
 
 func TestASubagentOnlyNarrows(t *testing.T) {
-	r := newRig(t, tree{"a": "x", "b": "x", "c": "x", "b2": "= b"}, deny(read, "/ws/a"))
+	r := newFixture(t, tree{"a": "x", "b": "x", "c": "x", "b2": "= b"}, deny(read, "/ws/a"))
 	set, err := rules.Compile([]policy.Rule{deny(read, "/ws/b"), allow(both, "/**")}, rules.Options{Label: "subagent reviewer"})
 	must(t, err)
-	child := rig{Workspace: &gatetest.Workspace{Workspace: r.Narrow(set)}, t: t}
+	child := fixture{Workspace: &gatetest.Workspace{Workspace: r.Narrow(set)}, t: t}
 	child.wantList("/ws", "c")
 	r.wantList("/ws", "b b2 c")
 }
@@ -312,13 +312,13 @@ func TestGuardedPathsUnderAnyName(t *testing.T) {
 	top := tree{
 		"ws/conf/real.yaml": "config", "ws/paddock.yaml": "-> conf/real.yaml", "ws/hard.yaml": "= ws/conf/real.yaml",
 		"ws/var/data/db": "MARK", "ws/peek": "-> var/data", "far/db": "MARK", "ws/hard.db": "= far/db",
-	}.plant(t, t.TempDir())
+	}.create(t, t.TempDir())
 	dir := top + "/ws"
-	r := openRig(t, dir, gate.Config{
+	r := openFixture(t, dir, gate.Config{
 		Rules:     []policy.Rule{allow(both, "/**")},
 		Protected: []string{dir + "/paddock.yaml", dir + "/not/yet.yaml"}, Hidden: []string{dir + "/var/data", top + "/far"},
 	})
-	before := survey(t, top)
+	before := snapshot(t, top)
 	r.wantContent("/ws/paddock.yaml", "config")
 	r.wantUnreadable("/ws/var/data/db", "/ws/peek/db", "/ws/hard.db")
 	r.wantList("/ws/var", "")
@@ -329,23 +329,23 @@ func TestGuardedPathsUnderAnyName(t *testing.T) {
 	for _, files := range []tree{{"/ws/not": "-> conf"}, {"/ws/var": ""}, {"/ws/var": "file"}, {"/ws/paddock.yaml": "-> hard.db"}} {
 		must(t, r.apply(r.stage(files)))
 	}
-	wantSurvey(t, top, before)
+	wantSnapshot(t, top, before)
 }
 
-func TestTheHarnessOwnsItsFolders(t *testing.T) {
-	r := newRig(t, nil, allow(read, "/ws/**"), deny(both, "/**"))
+func TestReservedFoldersAreReadOnly(t *testing.T) {
+	r := newFixture(t, nil, allow(read, "/ws/**"), deny(both, "/**"))
 	r.wantList("/", "ws")
 	must(t, r.WriteInternal(t.Context(), gate.ResultsDir+"/a/b", []byte("kept"), gatetest.Journal{}))
 	r.wantList("/", "large_tool_results ws")
 	r.wantContent(gate.ResultsDir+"/a/b", "kept")
-	newRig(t, nil).wantUnwritable(gate.ResultsDir+"/x", gate.HistoryDir+"/x")
+	newFixture(t, nil).wantUnwritable(gate.ResultsDir+"/x", gate.HistoryDir+"/x")
 	if r.WriteInternal(t.Context(), "/ws/x", nil, gatetest.Journal{}) == nil {
-		t.Error("Keep wrote outside its folders")
+		t.Error("WriteInternal wrote outside its folders")
 	}
 }
 
 func TestBadConfigurationsNameTheCause(t *testing.T) {
-	dir := tree{"file": "x", "data/ws": "/"}.plant(t, t.TempDir())
+	dir := tree{"file": "x", "data/ws": "/"}.create(t, t.TempDir())
 	for want, mounts := range map[string][]backend.Mount{
 		"must be absolute": {onDisk("ws", dir)}, "mounted twice": {onDisk("/a", dir), onDisk("/a/", dir)},
 		"no backend": {{Path: "/a"}}, "create it": {onDisk("/a", dir+"/missing")}, "not a directory": {onDisk("/a", dir+"/file")},
@@ -358,7 +358,7 @@ func TestBadConfigurationsNameTheCause(t *testing.T) {
 }
 
 func TestAPageOfAHugeFileIsNotBuffered(t *testing.T) {
-	r := newRig(t, tree{"huge": "x"})
+	r := newFixture(t, tree{"huge": "x"})
 	must(t, os.Truncate(r.dir+"/huge", 500<<20))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

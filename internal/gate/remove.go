@@ -21,71 +21,73 @@ func (v *View) Remove(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	var doomed []place
-	if root.verdict, err = v.doom(ctx, root, &doomed); err != nil {
+	var removals []resolvedPath
+	if root.verdict, err = v.collectRemovals(ctx, root, &removals); err != nil {
 		return err
 	}
-	if err := v.admit(root); err != nil {
+	if err := v.authorize(root); err != nil {
 		return err
 	}
 	if !root.exists {
 		return pathError("delete", name, fs.ErrNotExist)
 	}
-	drafts := make([]draft, len(doomed))
-	for i, p := range doomed {
-		if drafts[i], err = v.draftOf(ctx, p); err != nil {
+	changes := make([]stagedChange, len(removals))
+	for i, p := range removals {
+		if changes[i], err = v.startChange(ctx, p); err != nil {
 			if !v.readable(p) {
-				err = renamed(err, name)
+				err = withPath(err, name)
 			}
 			return err
 		}
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for i, p := range doomed {
-		v.record(p.path, drafts[i])
+	for i, p := range removals {
+		v.record(p.path, changes[i])
 	}
 	return nil
 }
 
-// doom lists a place and all below it, and returns their strictest verdict,
-// which names no path but the first: the others may be secret.
-func (v *View) doom(ctx context.Context, p place, doomed *[]place) (policy.Verdict, error) {
-	shape, err := v.judgeShape(ctx, p.path, nil)
-	verdict := stricter(p.verdict, shape)
-	if verdict.Path = p.named; err != nil || verdict.Mode == policy.Deny || !p.exists {
+// collectRemovals appends p and everything below it to removals, and returns
+// their strictest verdict. The verdict names only p, because the paths below p
+// may be secret.
+func (v *View) collectRemovals(ctx context.Context, p resolvedPath, removals *[]resolvedPath) (policy.Verdict, error) {
+	byKind, err := v.judgeKind(ctx, p.path, nil)
+	verdict := stricter(p.verdict, byKind)
+	if verdict.Path = p.requested; err != nil || verdict.Mode == policy.Deny || !p.exists {
 		return verdict, err
 	}
-	if *doomed = append(*doomed, p); len(v.staged)+len(*doomed) > MaxChanges {
+	if *removals = append(*removals, p); len(v.staged)+len(*removals) > MaxChanges {
 		return verdict, errTooMany
 	}
-	err = v.eachChild(ctx, p, func(child place) (bool, error) {
-		theirs, err := v.doom(ctx, child, doomed)
+	err = v.eachChild(ctx, p, func(child resolvedPath) (bool, error) {
+		theirs, err := v.collectRemovals(ctx, child, removals)
 		if theirs.Mode > verdict.Mode {
 			verdict.Mode, verdict.Rule = theirs.Mode, theirs.Rule
 		}
-		return verdict.Mode != policy.Deny, renamed(err, p.named)
+		return verdict.Mode != policy.Deny, withPath(err, p.requested)
 	})
 	return verdict, err
 }
 
-// eachChild calls fn with what is in a directory, judged for writing, until it returns false.
-func (v *View) eachChild(ctx context.Context, dir place, fn func(place) (bool, error)) error {
+// eachChild calls fn with each entry of a directory, judged for writing, until
+// fn returns false.
+func (v *View) eachChild(ctx context.Context, dir resolvedPath, fn func(resolvedPath) (bool, error)) error {
 	if !dir.isDir() {
 		return nil
 	}
 	list, err := v.list(ctx, dir.path, nil)
 	if err != nil {
-		return renamed(err, dir.named)
+		return withPath(err, dir.requested)
 	}
 	list.close()
 	for _, entry := range list.entries {
-		child, err := v.exactly(ctx, join(dir.path, entry.name))
+		child, err := v.resolveExact(ctx, join(dir.path, entry.name))
 		if err != nil {
-			return renamed(err, dir.named)
+			return withPath(err, dir.requested)
 		}
-		if child.named = join(dir.named, entry.name); child.named != child.path {
-			child.verdict = inherit(v.w.judgeName(policy.Write, child.named), child.verdict)
+		if child.requested = join(dir.requested, entry.name); child.requested != child.path {
+			child.verdict = inherit(v.w.judgeName(policy.Write, child.requested), child.verdict)
 		}
 		if more, err := fn(child); !more || err != nil {
 			return err
@@ -94,9 +96,9 @@ func (v *View) eachChild(ctx context.Context, dir place, fn func(place) (bool, e
 	return nil
 }
 
-// StageRemove stages the removal of exactly that path, following no link. Below
-// a directory, what the call cannot see stays in place, and so do the
-// directories that hold it. Denials are left for [View.Seal] to report.
+// StageRemove stages the removal of exactly that path, following no link. Files
+// below a directory that the call cannot see stay in place, and so do the
+// directories that contain them. [View.Finalize] reports any denials.
 func (v *View) StageRemove(ctx context.Context, path string) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
@@ -104,7 +106,7 @@ func (v *View) StageRemove(ctx context.Context, path string) error {
 	}
 	v.writing.Lock()
 	defer v.writing.Unlock()
-	p, err := v.exactly(ctx, name)
+	p, err := v.resolveExact(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -120,20 +122,21 @@ func (v *View) StageRemove(ctx context.Context, path string) error {
 		v.drop(denial(policy.Write, name, ruleMountPoint))
 		return nil
 	}
-	_, err = v.sweep(ctx, p)
+	_, err = v.removeVisible(ctx, p)
 	return err
 }
 
-// sweep stages the removal of a place and of what is visible below it, and reports whether all is gone.
-func (v *View) sweep(ctx context.Context, p place) (gone bool, err error) {
+// removeVisible stages the removal of p and of the visible paths below it. It
+// reports whether everything was removed.
+func (v *View) removeVisible(ctx context.Context, p resolvedPath) (gone bool, err error) {
 	if !p.exists {
 		return true, nil
 	}
 	gone = !p.special() && p.path != v.w.gate.mountOf(p.path).Path
-	err = v.eachChild(ctx, p, func(child place) (bool, error) {
+	err = v.eachChild(ctx, p, func(child resolvedPath) (bool, error) {
 		removed, err := v.visible(ctx, child)
 		if removed {
-			removed, err = v.sweep(ctx, child)
+			removed, err = v.removeVisible(ctx, child)
 		}
 		gone = gone && removed
 		return true, err
@@ -141,13 +144,13 @@ func (v *View) sweep(ctx context.Context, p place) (gone bool, err error) {
 	switch {
 	case err != nil || !gone:
 		return false, err
-	case p.verdict.Mode == policy.Deny && !p.isDir(): // a directory is left to Seal, as in stageDir
+	case p.verdict.Mode == policy.Deny && !p.isDir(): // Finalize judges a directory, as in stageDir
 		v.drop(p.verdict)
 		return false, nil
 	case len(v.staged) >= MaxChanges:
 		return false, errTooMany
 	}
-	d, err := v.draftOf(ctx, p)
+	d, err := v.startChange(ctx, p)
 	if err != nil {
 		return false, err
 	}

@@ -10,28 +10,30 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// maxHops is how many symbolic links one path may pass, as on Linux.
+// maxHops is how many symbolic links are followed for one path, as on Linux.
 const maxHops = 40
 
-// A place is where a path leads.
-type place struct {
+// A resolvedPath is a path with its links followed, its verdict and the item
+// found there.
+type resolvedPath struct {
 	item
-	named   string // the clean path that was asked for
-	path    string // the same, free of links
-	verdict policy.Verdict
+	requested string // the clean path that was asked for
+	path      string // the same path with links resolved
+	verdict   policy.Verdict
 }
 
-// resolve follows the links in a clean path, the last element's only if asked.
-// It judges each name before it looks at it, and stops at a denial.
-func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLast bool) (place, error) {
+// resolve follows the links in a clean path. It follows a link in the last
+// element only if followLast is true. It judges each name before accessing it,
+// and stops at the first denial.
+func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLast bool) (resolvedPath, error) {
 	if err := ctx.Err(); err != nil {
-		return place{}, err
+		return resolvedPath{}, err
 	}
-	p := place{named: name, path: name, verdict: v.judge(op, name)}
+	p := resolvedPath{requested: name, path: name, verdict: v.judge(op, name)}
 	for hops := 0; p.verdict.Mode != policy.Deny; hops++ {
 		at, it, err := v.nearest(ctx, p.path)
 		if err != nil {
-			return p, renamed(err, name)
+			return p, withPath(err, name)
 		}
 		if !it.isLink() || at == p.path && !followLast {
 			if at == p.path {
@@ -44,11 +46,11 @@ func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLas
 		}
 		target, err := v.w.readAll(ctx, at, it, rules.MaxPath)
 		if err != nil {
-			return p, renamed(err, name)
+			return p, withPath(err, name)
 		}
 		next, inside := v.w.gate.destination(at, target)
 		if inside && path.IsAbs(target) {
-			inside = v.plausible(ctx, at, target, next)
+			inside = v.targetsWorkspace(ctx, at, target, next)
 		}
 		if !inside {
 			p.verdict = denial(op, name, ruleOutside)
@@ -60,8 +62,8 @@ func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLas
 	return p, nil
 }
 
-// nearest returns the longest part of a path that exists. Since backends follow
-// no links, there is none above it.
+// nearest returns the longest prefix of a path that exists. Backends follow no
+// links, so no parent of that prefix is a link.
 func (v *View) nearest(ctx context.Context, name string) (string, item, error) {
 	for ; ; name = parent(name) {
 		if it, err := v.lstat(ctx, name); err != nil || it.exists || name == "/" {
@@ -71,7 +73,7 @@ func (v *View) nearest(ctx context.Context, name string) (string, item, error) {
 }
 
 // destination returns the path that a link points to, or false if it leads out
-// of the mounts. A link on disk may have been made with host paths in mind.
+// of the mounts. The target of a link on disk is first tried as a host path.
 func (g *Gate) destination(link, target string) (string, bool) {
 	from := g.mountOf(link)
 	absolute := path.IsAbs(target) || filepath.IsAbs(target)
@@ -96,13 +98,15 @@ func (g *Gate) destination(link, target string) (string, bool) {
 	if err != nil {
 		return "", false
 	}
-	// The root mount catches every path, so landing there by leaving a disk is no sign of being meant.
+	// The root mount matches every path. A link that leaves a disk mount and matches
+	// only the root mount therefore counts as leading out of the mounts.
 	return name, !from.onDisk() || g.mountOf(name).Path != "/" || absolute && from.Path == "/"
 }
 
-// plausible tells an absolute link into a disk mounted at "/" from one to the
-// host's own files, by whether the disk has the target's first element.
-func (v *View) plausible(ctx context.Context, link, target, next string) bool {
+// targetsWorkspace reports whether a link's absolute target is a workspace path
+// and not a host path. With a disk mounted at "/" it could be either, so the
+// test is whether the disk has the target's first element.
+func (v *View) targetsWorkspace(ctx context.Context, link, target, next string) bool {
 	g := v.w.gate
 	if from := g.mountOf(link); !from.onDisk() || g.mountOf(next).Path != "/" || next != path.Clean(target) {
 		return true

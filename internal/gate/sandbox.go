@@ -12,7 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/rules"
 )
 
-const ruleUnseen = "built-in default (a command replaced a file that it could not read, and may have meant to add to it)"
+const ruleUnreadable = "built-in default (a command replaced a file that it could not read, and may have meant to add to it)"
 
 // GuardedHostPaths returns the configuration's Hidden and Protected paths, with links resolved.
 func (g *Gate) GuardedHostPaths() (hidden, protected []string) {
@@ -26,12 +26,12 @@ func (g *Gate) GuardedHostPaths() (hidden, protected []string) {
 	return hidden, protected
 }
 
-// Mounts returns the mounts in order of path, with those of the harness's own
-// that hold something.
+// Mounts returns the mounts sorted by path, including the reserved folders that
+// are not empty.
 func (v *View) Mounts(ctx context.Context) ([]MountInfo, error) {
 	infos := v.w.gate.Mounts()
 	for _, name := range []string{ResultsDir, HistoryDir} {
-		if _, exists, err := v.foreignKind(ctx, name); err != nil {
+		if _, exists, err := v.overlayKind(ctx, name); err != nil {
 			return nil, err
 		} else if exists {
 			infos = append(infos, MountInfo{Path: name, Kind: "state", ReadOnly: true})
@@ -41,8 +41,8 @@ func (v *View) Mounts(ctx context.Context) ([]MountInfo, error) {
 	return infos, nil
 }
 
-// CacheKey returns a name that views share only if they are one user's, over
-// the same mounts and under the same rules.
+// CacheKey returns a key that two views share only if they have the same user,
+// mounts and rules.
 func (v *View) CacheKey() string {
 	hidden, _ := v.w.gate.GuardedHostPaths()
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", v.w.session.User, v.w.digest(), hidden, v.w.gate.Mounts()))
@@ -56,9 +56,10 @@ func (w *Workspace) digest() (digest string) {
 	return digest
 }
 
-// StageWritten is [View.Stage] for what a command left. The command saw no file
-// where it may not read, so replacing one there waits for approval. Off disk it
-// saw what [View.CopyOut] copied, so replacing anything newer is a conflict.
+// StageWritten is [View.Stage] for a file that a command wrote. Unreadable files
+// were hidden from the command, so replacing one needs approval. On a mount that
+// is not on disk, the command saw only what [View.CopyOut] copied, so replacing
+// anything newer is a conflict.
 func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
@@ -78,8 +79,8 @@ func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, 
 	switch {
 	case err != nil:
 		return err
-	case !v.readable(place{item: it, named: name, path: name}):
-		v.Hold(name, ruleUnseen)
+	case !v.readable(resolvedPath{item: it, requested: name, path: name}):
+		v.Hold(name, ruleUnreadable)
 	case !seen && !v.w.gate.mountOf(name).onDisk():
 		return &ConflictError{[]string{name}}
 	}
@@ -93,6 +94,6 @@ func (v *View) Hold(name, rule string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if d := v.staged[name]; d != nil {
-		d.verdict = stricter(d.verdict, hold(name, rule))
+		d.verdict = stricter(d.verdict, needsApproval(name, rule))
 	}
 }

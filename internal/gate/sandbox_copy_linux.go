@@ -17,16 +17,18 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// copyWorkers is how many files are fetched at once from a backend that may be far away.
+// copyWorkers is how many files are fetched at once, since a backend may be
+// remote.
 const copyWorkers = 8
 
-// A CopyBudget is what may still be copied out for one command.
+// A CopyBudget is the number of files and bytes that may still be copied for one
+// command.
 type CopyBudget struct{ Files, Bytes int64 }
 
-// CopyOut fills an empty host directory with what a command may read of a mount
-// that is not on disk. It returns the paths that it left out.
+// CopyOut copies the readable files of a mount that is not on disk into an empty
+// host directory, for a command to use. It returns the paths that it left out.
 func (v *View) CopyOut(ctx context.Context, mount, hostDir string, budget *CopyBudget) (hidden []string, err error) {
-	c := copier{v: v.Untracked(), into: v, mount: v.w.gate.mountOf(mount), hostDir: hostDir, budget: budget}
+	c := copier{v: v.Untracked(), caller: v, mount: v.w.gate.mountOf(mount), hostDir: hostDir, budget: budget}
 	c.workers, ctx = errgroup.WithContext(ctx)
 	c.workers.SetLimit(copyWorkers)
 	err = c.dir(ctx, mount)
@@ -37,7 +39,8 @@ func (v *View) CopyOut(ctx context.Context, mount, hostDir string, budget *CopyB
 }
 
 type copier struct {
-	v, into *View
+	v       *View // untracked, for reading
+	caller  *View // records the versions that were copied
 	mount   *mount
 	hostDir string
 	budget  *CopyBudget
@@ -52,7 +55,7 @@ func (c *copier) dir(ctx context.Context, dir string) error {
 	}
 	defer list.close()
 	for _, entry := range list.entries {
-		p, err := c.v.judgeEntry(ctx, place{named: dir, path: dir}, entry)
+		p, err := c.v.judgeEntry(ctx, resolvedPath{requested: dir, path: dir}, entry)
 		switch {
 		case err != nil:
 			return err
@@ -83,7 +86,7 @@ func (c *copier) dir(ctx context.Context, dir string) error {
 	return nil
 }
 
-func (c *copier) file(ctx context.Context, p place, host string) error {
+func (c *copier) file(ctx context.Context, p resolvedPath, host string) error {
 	r, err := c.v.w.content(ctx, p.path, p.item)
 	if isAbsent(err) {
 		return nil // deleted since it was listed
@@ -95,7 +98,7 @@ func (c *copier) file(ctx context.Context, p place, host string) error {
 	if err := writeCopy(host, p.item, io.TeeReader(r, sum)); err != nil {
 		return pathError("copy", p.path, err)
 	}
-	c.into.saw(p.path, version{hash: hex.EncodeToString(sum.Sum(nil))})
+	c.caller.recordVersion(p.path, version{hash: hex.EncodeToString(sum.Sum(nil))})
 	return nil
 }
 

@@ -17,24 +17,25 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// The permissions of what is created without any.
+// The default permissions of new files and directories.
 const (
 	filePerm = 0o644
 	dirPerm  = 0o755
 )
 
-// A draft is a staged change.
-type draft struct {
+// A stagedChange is the change that a view has staged for one path.
+type stagedChange struct {
 	before, after *node
-	verdict       policy.Verdict // of the names that it was reached by
-	// blind is a write over what the call may not read. It counts as a change
-	// even if it is none, since the difference would confirm a guess.
-	blind bool
+	verdict       policy.Verdict // the strictest among the names by which the path was written
+	// unreadable marks a write of identical content over a file that the call may
+	// not read. The write still counts as a change. Otherwise the call could use it
+	// to confirm a guess at the content.
+	unreadable bool
 }
 
-// Write stages a file's new content. It follows links, creates parents and
-// keeps an existing file's mode. If the view has read the file whole, and it has
-// changed since, the error is a [*ConflictError].
+// Write stages a file's new content. It follows links, creates parent
+// directories and keeps an existing file's mode. If the view has read the whole
+// file and the file has changed since, Write returns a [*ConflictError].
 func (v *View) Write(ctx context.Context, path string, content io.Reader) error {
 	name, err := rules.Clean(path)
 	if err != nil {
@@ -49,41 +50,42 @@ func (v *View) Write(ctx context.Context, path string, content io.Reader) error 
 	file := &node{Kind: fileKind, Mode: filePerm}
 	if p.verdict.Mode != policy.Deny {
 		if p.isDir() {
-			return errors.Join(v.admit(p), pathError("write", name, syscall.EISDIR))
+			return errors.Join(v.authorize(p), pathError("write", name, syscall.EISDIR))
 		}
 		if p.exists {
 			file.Mode = p.Mode.Perm()
 		}
-		if content, err = v.screen(ctx, &p, file, content); err != nil {
+		if content, err = v.judgeContent(ctx, &p, file, content); err != nil {
 			return err
 		}
 	}
-	if err := v.admit(p); err != nil {
+	if err := v.authorize(p); err != nil {
 		return err
 	}
-	return renamed(v.put(ctx, p, file, content), name)
+	return withPath(v.put(ctx, p, file, content), name)
 }
 
-// screen adds to a place's verdict what the new node and its content give
-// cause for. It returns the content, still unread.
-func (v *View) screen(ctx context.Context, p *place, n *node, content io.Reader) (io.Reader, error) {
+// judgeContent updates p's verdict with the checks on the new node and its
+// content. It may consume content, so the caller must use the returned reader.
+func (v *View) judgeContent(ctx context.Context, p *resolvedPath, n *node, content io.Reader) (io.Reader, error) {
 	if n.Kind != fileKind {
 		return content, nil
 	}
-	shape, err := v.judgeShape(ctx, p.path, n)
-	if p.verdict = stricter(p.verdict, shape); err != nil || !v.isMemory(*p) {
-		p.verdict.Path = p.named
+	byKind, err := v.judgeKind(ctx, p.path, n)
+	if p.verdict = stricter(p.verdict, byKind); err != nil || !v.isMemory(*p) {
+		p.verdict.Path = p.requested
 		return content, err
 	}
 	text, verdict, err := v.judgeMemory(ctx, *p, content)
 	p.verdict = stricter(p.verdict, verdict)
-	p.verdict.Path = p.named
+	p.verdict.Path = p.requested
 	return strings.NewReader(text), err
 }
 
-// Stage stages exactly the node that mode says at exactly that path, following
-// no link and replacing whatever is there. A directory's content is nil, and a
-// link's is its target. Denials are left for [View.Seal] to report.
+// Stage stages a file, directory or link, according to mode, at exactly that
+// path. It follows no link and replaces whatever is there. A directory's content
+// is nil, and a link's content is its target. [View.Finalize] reports any
+// denials.
 func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
@@ -97,14 +99,14 @@ func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content
 		return nil
 	}
 	n := nodeOf(it)
-	p, err := v.exactly(ctx, name)
+	p, err := v.resolveExact(ctx, name)
 	switch {
 	case err != nil:
 		return err
 	case isDir(n) && (p.isDir() || !p.exists):
 		return v.stageDir(ctx, p, n)
 	case p.verdict.Mode != policy.Deny:
-		if content, err = v.screen(ctx, &p, n, content); err != nil {
+		if content, err = v.judgeContent(ctx, &p, n, content); err != nil {
 			return err
 		}
 	}
@@ -112,7 +114,7 @@ func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content
 		return v.dropUnlessSame(ctx, p, n, content)
 	}
 	if p.isDir() {
-		if gone, err := v.sweep(ctx, p); err != nil {
+		if gone, err := v.removeVisible(ctx, p); err != nil {
 			return err
 		} else if !gone {
 			v.drop(denial(policy.Write, name, ruleKeepsFiles))
@@ -122,13 +124,14 @@ func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content
 	return v.put(ctx, p, n, content)
 }
 
-// exactly returns the place of a path itself, judged for writing. Unlike
-// resolve it looks at a denied path too, so the caller must not tell what it saw.
-func (v *View) exactly(ctx context.Context, name string) (place, error) {
+// resolveExact judges a path for writing without following links. Unlike
+// resolve, it also stats a denied path, so the caller must not reveal the
+// result.
+func (v *View) resolveExact(ctx context.Context, name string) (resolvedPath, error) {
 	if err := ctx.Err(); err != nil {
-		return place{}, err
+		return resolvedPath{}, err
 	}
-	p := place{named: name, path: name, verdict: v.judge(policy.Write, name)}
+	p := resolvedPath{requested: name, path: name, verdict: v.judge(policy.Write, name)}
 	it, err := v.lstat(ctx, name)
 	if err != nil && p.verdict.Mode != policy.Deny {
 		return p, err
@@ -137,28 +140,30 @@ func (v *View) exactly(ctx context.Context, name string) (place, error) {
 	return p, nil
 }
 
-// readable reports whether the call may read a place without asking.
-func (v *View) readable(p place) bool {
-	verdict := inherit(v.judge(policy.Read, p.path), v.w.judgeName(policy.Read, p.named))
+// readable reports whether the call may read p without approval.
+func (v *View) readable(p resolvedPath) bool {
+	verdict := inherit(v.judge(policy.Read, p.path), v.w.judgeName(policy.Read, p.requested))
 	return v.judgeHardLinks(verdict, p.item).Mode == policy.Allow
 }
 
-// visible is readable, or a directory on the way to something that is.
-func (v *View) visible(ctx context.Context, p place) (bool, error) {
+// visible reports whether p is readable or is a directory that contains
+// something readable.
+func (v *View) visible(ctx context.Context, p resolvedPath) (bool, error) {
 	if ok := v.readable(p); ok || !p.isDir() {
 		return ok, nil
 	}
-	return v.leads(ctx, p, policy.Allow)
+	return v.hasReadable(ctx, p, policy.Allow)
 }
 
-// stageDir stages a directory even if it is denied: Seal lets it pass if an allowed change needs it.
-func (v *View) stageDir(ctx context.Context, p place, dir *node) error {
+// stageDir stages a directory even if it is denied. Finalize keeps the directory
+// if an allowed change needs it.
+func (v *View) stageDir(ctx context.Context, p resolvedPath, dir *node) error {
 	if p.isDir() {
 		visible, err := v.visible(ctx, p)
 		switch {
 		case err != nil:
 			return err
-		case !visible: // the call took it for new, and must not learn otherwise
+		case !visible: // the call must not learn that the directory already exists
 			dir.Mode = p.Mode.Perm()
 		case p.Mode.Perm() == dir.Mode || p.implied || p.path == v.w.gate.mountOf(p.path).Path:
 			return nil
@@ -172,12 +177,13 @@ func (v *View) stageDir(ctx context.Context, p place, dir *node) error {
 	return err
 }
 
-// dropUnlessSame reports a denied change, unless it is a mere copy of what the call could read there.
-func (v *View) dropUnlessSame(ctx context.Context, p place, n *node, content io.Reader) error {
+// dropUnlessSame records a denied change, unless the file is readable and the
+// change leaves it the same.
+func (v *View) dropUnlessSame(ctx context.Context, p resolvedPath, n *node, content io.Reader) error {
 	if p.exists && !isDir(n) && v.readable(p) {
 		var err error
 		if n.Hash, n.Size, err = digest(content); err != nil {
-			return pathError("write", p.named, err)
+			return pathError("write", p.requested, err)
 		}
 		if same, err := v.w.matches(ctx, p.path, p.item, n); same || err != nil {
 			return err
@@ -187,8 +193,9 @@ func (v *View) dropUnlessSame(ctx context.Context, p place, n *node, content io.
 	return nil
 }
 
-// put stores a content, and stages its node and the missing parents. After an error nothing is staged.
-func (v *View) put(ctx context.Context, p place, n *node, content io.Reader) error {
+// put stores content in the blobs, and stages its node and any missing parents.
+// If put fails, nothing is staged.
+func (v *View) put(ctx context.Context, p resolvedPath, n *node, content io.Reader) error {
 	var missing []string
 	for dir := parent(p.path); !p.exists; dir = parent(dir) {
 		it, err := v.lstat(ctx, dir)
@@ -196,14 +203,14 @@ func (v *View) put(ctx context.Context, p place, n *node, content io.Reader) err
 			return err
 		}
 		if it.exists && !it.isDir() {
-			return pathError("write", p.named, syscall.ENOTDIR)
+			return pathError("write", p.requested, syscall.ENOTDIR)
 		}
 		if it.exists && !it.implied || dir == "/" {
 			break
 		}
 		missing = append(missing, dir)
 	}
-	d, err := v.draftOf(ctx, p)
+	d, err := v.startChange(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -212,17 +219,17 @@ func (v *View) put(ctx context.Context, p place, n *node, content io.Reader) err
 	}
 	if !isDir(n) {
 		if n.Hash, n.Size, err = v.w.store(ctx, content); err != nil {
-			return pathError("write", p.named, err)
+			return pathError("write", p.requested, err)
 		}
 	}
-	d.after, d.blind = n, d.before != nil && sameNode(d.before, n) && !v.readable(p)
-	if d.blind && isDir(n) {
-		d.blind = p.verdict.Mode == policy.Deny
+	d.after, d.unreadable = n, d.before != nil && sameNode(d.before, n) && !v.readable(p)
+	if d.unreadable && isDir(n) {
+		d.unreadable = p.verdict.Mode == policy.Deny
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, dir := range missing {
-		above := draft{after: &node{Kind: dirKind, Mode: dirPerm}}
+		above := stagedChange{after: &node{Kind: dirKind, Mode: dirPerm}}
 		if old := v.staged[dir]; old != nil {
 			above.before, above.verdict = old.before, old.verdict
 		}
@@ -232,19 +239,20 @@ func (v *View) put(ctx context.Context, p place, n *node, content io.Reader) err
 	return nil
 }
 
-// draftOf returns a place's draft, or starts one by storing what is there now.
-func (v *View) draftOf(ctx context.Context, p place) (draft, error) {
+// startChange returns a stagedChange for p with its before side filled in. If p
+// is not staged yet, it stores p's current content in the blobs.
+func (v *View) startChange(ctx context.Context, p resolvedPath) (stagedChange, error) {
 	if d := v.staged[p.path]; d != nil {
-		return draft{before: d.before, verdict: stricter(d.verdict, p.verdict)}, nil
+		return stagedChange{before: d.before, verdict: stricter(d.verdict, p.verdict)}, nil
 	}
-	d := draft{verdict: p.verdict}
+	d := stagedChange{verdict: p.verdict}
 	switch {
 	case !utf8.ValidString(p.path):
-		return d, pathError("write", strings.ToValidUTF8(p.named, "?"), errNotUTF8)
+		return d, pathError("write", strings.ToValidUTF8(p.requested, "?"), errNotUTF8)
 	case p.special():
-		return d, pathError("write", p.named, diskfs.ErrSpecial)
+		return d, pathError("write", p.requested, diskfs.ErrSpecial)
 	case p.Size > MaxFileSize:
-		return d, pathError("write", p.named, errTooLarge)
+		return d, pathError("write", p.requested, errTooLarge)
 	case p.exists && !p.implied:
 		d.before = nodeOf(p.item)
 	}
@@ -255,21 +263,21 @@ func (v *View) draftOf(ctx context.Context, p place) (draft, error) {
 		}
 		defer r.Close()
 		if d.before.Hash, d.before.Size, err = v.w.store(ctx, r); err != nil {
-			return d, pathError("read", p.named, err)
+			return d, pathError("read", p.requested, err)
 		}
 	}
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	if seen, ok := v.seen[p.path]; ok && !seen.is(p.item, d.before) {
-		return d, &ConflictError{[]string{p.named}}
+	if seen, ok := v.seen[p.path]; ok && !seen.matches(p.item, d.before) {
+		return d, &ConflictError{[]string{p.requested}}
 	}
 	return d, nil
 }
 
 // record is called with v.mu held.
-func (v *View) record(name string, d draft) {
+func (v *View) record(name string, d stagedChange) {
 	if v.staged == nil {
-		v.staged, v.stagedIn = map[string]*draft{}, map[string][]string{}
+		v.staged, v.stagedIn = map[string]*stagedChange{}, map[string][]string{}
 	}
 	if v.staged[name] == nil {
 		v.stagedIn[parent(name)] = append(v.stagedIn[parent(name)], name)
@@ -277,7 +285,7 @@ func (v *View) record(name string, d draft) {
 	v.staged[name] = &d
 }
 
-// store puts a content of at most MaxFileSize in the blobs.
+// store puts content of at most MaxFileSize bytes in the blobs.
 func (f *files) store(ctx context.Context, content io.Reader) (hash string, size int64, err error) {
 	if content == nil {
 		content = strings.NewReader("")
@@ -301,7 +309,7 @@ func (r *boundedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Discard forgets what is staged.
+// Discard drops all staged changes.
 func (v *View) Discard() {
 	v.writing.Lock()
 	defer v.writing.Unlock()
@@ -310,7 +318,8 @@ func (v *View) Discard() {
 	v.staged, v.stagedIn, v.dropped = nil, nil, dropped{}
 }
 
-// WriteInternal writes a file below [ResultsDir] or [HistoryDir], which no call can.
+// WriteInternal writes a file below [ResultsDir] or [HistoryDir], where tool
+// calls cannot write.
 func (w *Workspace) WriteInternal(ctx context.Context, path string, content []byte, j Journal) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
@@ -327,7 +336,7 @@ func (w *Workspace) WriteInternal(ctx context.Context, path string, content []by
 	if it.isDir() {
 		return pathError("write", name, syscall.EISDIR)
 	}
-	p := place{item: it, named: name, path: name}
+	p := resolvedPath{item: it, requested: name, path: name}
 	if err := v.put(ctx, p, &node{Kind: fileKind, Mode: filePerm}, bytes.NewReader(content)); err != nil {
 		return err
 	}
@@ -340,6 +349,6 @@ func (w *Workspace) WriteInternal(ctx context.Context, path string, content []by
 		return err
 	}
 	a := w.newApplier(set)
-	a.touch(name)
+	a.addMount(name)
 	return a.apply(ctx, j, nil)
 }

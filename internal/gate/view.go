@@ -18,23 +18,24 @@ const maxTouched = 64
 type Reads int
 
 const (
-	// DenyInterrupts counts it as denied, for a caller that cannot pause.
+	// DenyInterrupts denies the read. It is for callers that cannot pause.
 	DenyInterrupts Reads = iota
-	// RecordInterrupts lets it through and turns [View.Verdict] to Interrupt. The
+	// RecordInterrupts allows the read and raises [View.Verdict] to Interrupt. The
 	// caller must then withhold what was read until a person approves.
 	RecordInterrupts
 )
 
-// A View is the workspace as one call sees it: it reads through the rules, and
-// stages writes, which it reads back. It is safe for concurrent use.
+// A View is the workspace as one call sees it. Reads are checked against the
+// rules. Writes are staged, and later reads through the same View see them. A
+// View is safe for concurrent use.
 //
-// Paths may be spelled in any way. A refusal is a [*DeniedError]. Errors name
-// workspace paths and never the host's.
+// Paths need not be clean. A refusal is a [*DeniedError]. Errors name workspace
+// paths, never host paths.
 type View struct {
-	w          *Workspace
-	reads      Reads
-	known      atomic.Pointer[aliasTable]
-	restricted atomic.Int32 // whether any read is restricted: 0 unknown, 1 no, 2 yes
+	w           *Workspace
+	reads       Reads
+	cachedTable atomic.Pointer[aliasTable]
+	restricted  atomic.Int32 // whether any read is restricted: 0 unknown, 1 no, 2 yes
 
 	writing sync.Mutex // held for the whole of an operation that stages
 
@@ -43,7 +44,7 @@ type View struct {
 	touched  []string
 	target   string
 	seen     map[string]version // the files that were read whole
-	staged   map[string]*draft
+	staged   map[string]*stagedChange
 	stagedIn map[string][]string // by directory
 	dropped  dropped
 }
@@ -51,15 +52,17 @@ type View struct {
 // View returns an empty view.
 func (w *Workspace) View(reads Reads) *View { return &View{w: w, reads: reads} }
 
-// Untracked returns a fresh view of the same workspace, for reads that are not the
-// call's own and that leave no trace in v. Gated paths are denied to it.
+// Untracked returns a new view of the same workspace, for reads that Paddock
+// makes for itself and that must not be recorded in v. The new view denies reads
+// that need approval.
 func (v *View) Untracked() *View {
-	aside := v.w.View(DenyInterrupts)
-	aside.known.Store(v.known.Load())
-	return aside
+	untracked := v.w.View(DenyInterrupts)
+	untracked.cachedTable.Store(v.cachedTable.Load())
+	return untracked
 }
 
-// Judge is [Workspace.Judge], with what is staged counted. A denial counts for [View.Verdict].
+// Judge is like [Workspace.Judge], but takes staged changes into account. A
+// denial is recorded in [View.Verdict].
 func (v *View) Judge(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
 	name, err := rules.Clean(path)
 	if err != nil {
@@ -81,24 +84,25 @@ func (v *View) Judge(ctx context.Context, op policy.Op, path string) (policy.Ver
 	return verdict, nil
 }
 
-// Verdict returns the strictest verdict that the call has met, and the first
-// among equals. What Stage and StageRemove meet is reported by Seal.
+// Verdict returns the strictest verdict of the call so far, and the earliest if
+// several are equally strict. The verdicts of Stage and StageRemove are reported
+// by Finalize instead.
 func (v *View) Verdict() policy.Verdict {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return stricter(v.verdict, policy.Verdict{Rule: ruleNothing})
 }
 
-// Touched returns the first folders that the call named, or named a file in,
-// and was not denied.
+// Touched returns the first folders that the call accessed, directly or through
+// a file in them. It omits denied accesses.
 func (v *View) Touched() []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return slices.Clone(v.touched)
 }
 
-// Target returns where symbolic links led the call from a path that it named,
-// or "" if it passed none.
+// Target returns the resolved path of the call's first access through a symbolic
+// link, or "" if there was none.
 func (v *View) Target() string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -111,8 +115,9 @@ func (v *View) note(verdict policy.Verdict) {
 	v.verdict = stricter(v.verdict, verdict)
 }
 
-// admit records the verdict for a path that the call named, and returns its refusal, if any.
-func (v *View) admit(p place) error {
+// authorize records the verdict for a path that the call asked for. It returns a
+// [*DeniedError] if the access is refused.
+func (v *View) authorize(p resolvedPath) error {
 	verdict := p.verdict
 	err := v.refusal(verdict)
 	folder := verdict.Path
@@ -126,7 +131,7 @@ func (v *View) admit(p place) error {
 	} else if len(v.touched) < maxTouched && !slices.Contains(v.touched, folder) {
 		v.touched = append(v.touched, folder)
 	}
-	if err == nil && v.target == "" && p.path != p.named {
+	if err == nil && v.target == "" && p.path != p.requested {
 		v.target = p.path
 	}
 	v.verdict = stricter(v.verdict, verdict)
@@ -136,7 +141,7 @@ func (v *View) admit(p place) error {
 func (v *View) refusal(verdict policy.Verdict) error {
 	switch {
 	case verdict.Mode == policy.Deny:
-	case verdict.Op == policy.Read && verdict.Mode > v.ceiling():
+	case verdict.Op == policy.Read && verdict.Mode > v.maxReadMode():
 		verdict.Mode = policy.Deny
 		verdict.Rule += ", which needs an approval that this call cannot wait for; use read_file"
 	default:
@@ -145,8 +150,9 @@ func (v *View) refusal(verdict policy.Verdict) error {
 	return &DeniedError{verdict}
 }
 
-// ceiling is the strictest mode under which the view reads.
-func (v *View) ceiling() policy.Mode {
+// maxReadMode returns the strictest mode under which the view still allows a
+// read.
+func (v *View) maxReadMode() policy.Mode {
 	if v.reads == RecordInterrupts {
 		return policy.Interrupt
 	}
@@ -164,7 +170,7 @@ func (v *View) readsRestricted() bool {
 	return v.restricted.Load() == 2
 }
 
-// lstat is files.lstat with what is staged counted.
+// lstat is like files.lstat, but takes staged changes into account.
 func (v *View) lstat(ctx context.Context, name string) (item, error) {
 	v.mu.RLock()
 	d, ok := v.staged[name]

@@ -15,39 +15,42 @@ import (
 	"github.com/paddock/paddock/internal/diskfs"
 )
 
-// An Entry is a file, directory or link that [View.Walk] found. It is valid
-// until the function that was given it returns.
+// An Entry is a file, directory or link that [View.Walk] found. It is valid only
+// until the walk function returns.
 type Entry interface {
 	// Path returns the entry's path, below the root as the caller spelled it.
 	Path() string
 	Type() fs.FileMode
-	// Open streams a regular file. It gives a [*DeniedError] for one that turns
-	// out to be a hard link to a denied file, which a search should pass over.
+	// Open opens a regular file. It returns a [*DeniedError] if the file is a hard
+	// link to a denied file; a search should skip such a file.
 	Open() (io.ReadCloser, error)
-	// Use says that the entry's name goes into the call's result. A gated entry
-	// turns the view's verdict to Interrupt only by Use or Open.
+	// Use records that the entry's name is part of the call's result. An entry that
+	// needs approval raises the view's verdict to Interrupt only when Use or Open is
+	// called.
 	Use()
-	// Hidden reports that the entry is a hard link to a file that the view may
-	// not read, or is gone. Unlike the rest of a walk, it may cost a look at the file.
+	// Hidden reports whether the entry is a hard link to a file that the view may
+	// not read, or no longer exists. Unlike the walk itself, Hidden may need to stat
+	// the file.
 	Hidden() bool
 }
 
 // Walk calls fn for root and all that may be read below it. It reports links
 // below root and does not follow them.
 //
-// Calls are concurrent and in no order, but that for a directory returns before
-// those for its entries begin. For a directory fn may return [fs.SkipDir], and
-// for anything [fs.SkipAll]. A folder on disk that this user may not list is
-// passed over; any other failure ends the walk.
+// Calls to fn are concurrent and unordered, except that the call for a directory
+// returns before the calls for its entries begin. The function may return
+// [fs.SkipDir] for a directory, and [fs.SkipAll] for any entry. Walk skips a
+// folder on disk that the operating system does not let it list. Any other error
+// ends the walk.
 func (v *View) Walk(ctx context.Context, root string, fn func(Entry) error) error {
-	p, err := v.find(ctx, "search", root)
+	p, err := v.resolveForRead(ctx, "search", root)
 	if err != nil {
 		return err
 	}
 	// Spare workers keep the processors busy while others wake up or wait for I/O.
 	w := &walker{ctx: ctx, view: v, fn: fn, root: p.path, workers: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
 	w.workers <- struct{}{}
-	w.visit(&entry{walker: w, place: p})
+	w.visit(&entry{walker: w, resolvedPath: p})
 	if err := w.failure.Load(); err != nil && !errors.Is(*err, fs.SkipAll) {
 		return *err
 	}
@@ -82,27 +85,28 @@ func (w *walker) visit(e *entry) {
 	}
 	list, err := e.list()
 	if err == nil {
-		w.visitAll(e.place, list, list.entries)
+		w.visitAll(e.resolvedPath, list, list.entries)
 	} else if m := w.view.w.gate.mountOf(e.path); !m.onDisk() || e.path == m.Path || e.path == w.root || !errors.Is(err, fs.ErrPermission) {
 		w.fail(err)
 	}
 }
 
-// call turns a panic into an error, since no caller could recover one on a worker.
+// call calls fn and turns a panic into an error, because Walk's caller cannot
+// recover a panic in a worker goroutine.
 func (w *walker) call(e *entry) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic at %s: %v", e.named, cause)
+			err = fmt.Errorf("panic at %s: %v", e.requested, cause)
 		}
 	}()
 	return w.fn(e)
 }
 
 // visitAll visits entries of a directory, handing half of what is left to any idle worker.
-func (w *walker) visitAll(dir place, list *listing, entries []dirent) {
+func (w *walker) visitAll(dir resolvedPath, list *listing, entries []dirent) {
 	var helpers *sync.WaitGroup
 	for ; len(entries) > 0 && w.failure.Load() == nil; entries = entries[1:] {
-		if len(entries) > 1 && w.hire() {
+		if len(entries) > 1 && w.tryAcquire() {
 			if helpers == nil {
 				helpers = new(sync.WaitGroup)
 			}
@@ -116,9 +120,9 @@ func (w *walker) visitAll(dir place, list *listing, entries []dirent) {
 		}
 		if err != nil {
 			w.fail(err)
-		} else if p.verdict.Mode <= w.view.ceiling() {
-			e := &entry{walker: w, place: p, foreign: entries[0].foreign}
-			if !e.foreign {
+		} else if p.verdict.Mode <= w.view.maxReadMode() {
+			e := &entry{walker: w, resolvedPath: p, overlay: entries[0].overlay}
+			if !e.overlay {
 				e.above = list.dir
 			}
 			w.visit(e)
@@ -131,7 +135,7 @@ func (w *walker) visitAll(dir place, list *listing, entries []dirent) {
 	}
 }
 
-func (w *walker) hire() bool {
+func (w *walker) tryAcquire() bool {
 	select {
 	case w.workers <- struct{}{}:
 		return true
@@ -141,16 +145,16 @@ func (w *walker) hire() bool {
 }
 
 type entry struct {
-	place
+	resolvedPath
 	walker  *walker
 	above   *diskfs.Dir // the open directory that holds it, if any
-	foreign bool
+	overlay bool
 	listed  *listing
 }
 
-func (e *entry) Path() string      { return e.named }
+func (e *entry) Path() string      { return e.requested }
 func (e *entry) Type() fs.FileMode { return e.Mode.Type() }
-func (e *entry) Use()              { e.walker.view.noteGated(e.verdict) }
+func (e *entry) Use()              { e.walker.view.noteIfInterrupt(e.verdict) }
 
 func (e *entry) Hidden() bool {
 	v := e.walker.view
@@ -158,22 +162,23 @@ func (e *entry) Hidden() bool {
 		return false
 	}
 	stat, err := e.above.Stat(path.Base(e.path))
-	return err != nil || v.judgeHardLinks(e.verdict, item{Stat: stat, exists: true}).Mode > v.ceiling()
+	return err != nil || v.judgeHardLinks(e.verdict, item{Stat: stat, exists: true}).Mode > v.maxReadMode()
 }
 
 func (e *entry) Open() (io.ReadCloser, error) {
 	w := e.walker
-	if e.foreign {
+	if e.overlay {
 		var err error
 		if e.item, err = w.view.lstat(w.ctx, e.path); err != nil {
 			return nil, err
 		}
 	}
-	return w.view.open(w.ctx, &e.place, e.above)
+	return w.view.open(w.ctx, &e.resolvedPath, e.above)
 }
 
-// Holds is false only if the entry is surely not a directory with that name in
-// it. It asks no rule, so the answer may save a read but must not be shown.
+// Holds reports whether the entry may be a directory that contains name. It does
+// not check the rules, so the caller may use the answer to skip a read but must
+// not reveal it.
 func (e *entry) Holds(name string) bool {
 	if !e.Mode.IsDir() {
 		return false
@@ -186,7 +191,7 @@ func (e *entry) list() (*listing, error) {
 	if e.listed == nil {
 		list, err := e.walker.view.list(e.walker.ctx, e.path, e.above)
 		if err != nil {
-			return nil, renamed(err, e.named)
+			return nil, withPath(err, e.requested)
 		}
 		e.listed = &list
 	}

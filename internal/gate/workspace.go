@@ -20,12 +20,12 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// A Session says whose files a workspace holds.
+// A Session identifies the thread and the user that a workspace is opened for.
 type Session struct {
 	Thread, User string
 	Blobs        storage.Blobs
-	// Files is what the thread's log says it wrote, by absolute path. Those on
-	// state mounts are their contents. It is not used after Open returns.
+	// Files lists, by absolute path, the files that the thread's log records as
+	// written. State mounts are restored from it. It is not used after Open returns.
 	Files iter.Seq2[string, storage.File]
 }
 
@@ -35,7 +35,8 @@ type Workspace struct {
 	rules []*rules.Set // the agent's, then each subagent's
 }
 
-// files is what a workspace shares with those narrowed from it.
+// files is the state that a workspace shares with the workspaces returned by
+// Narrow.
 type files struct {
 	gate    *Gate
 	session backend.Session
@@ -47,10 +48,10 @@ type files struct {
 
 // A slot opens a mount when it is first used.
 type slot struct {
-	volume atomic.Pointer[volume]
-	mu     sync.Mutex
-	seed   []storage.File
-	closed bool
+	volume  atomic.Pointer[volume]
+	mu      sync.Mutex
+	initial []storage.File
+	closed  bool
 }
 
 // A volume is an open mount.
@@ -58,11 +59,12 @@ type volume struct {
 	backend.FS
 	*mount
 	disk    *diskfs.Tree // nil unless on disk
-	records records      // nil unless state
+	records stateRecords // nil unless state
 }
 
-// records is a state mount's short cut past contents that are in the blobs already.
-type records interface {
+// stateRecords lets the gate read and write a state mount by hash, without
+// copying contents that are already in the blobs.
+type stateRecords interface {
 	Hash(name string) (hash string, ok bool)
 	Adopt(name string, file storage.File) error
 }
@@ -80,14 +82,14 @@ func (g *Gate) Open(_ context.Context, s Session) (*Workspace, error) {
 		for name, file := range s.Files {
 			if m := g.mountOf(name); m.state && name != m.Path {
 				file.Path = m.rel(name)
-				f.slots[m.slot].seed = append(f.slots[m.slot].seed, file)
+				f.slots[m.slot].initial = append(f.slots[m.slot].initial, file)
 			}
 		}
 	}
 	return &Workspace{f, []*rules.Set{g.rules}}, nil
 }
 
-// Close closes the mounts, for the workspace and all narrowed from it.
+// Close closes the mounts, which also closes every workspace returned by Narrow.
 func (w *Workspace) Close() error {
 	var errs []error
 	for i := range w.slots {
@@ -102,7 +104,8 @@ func (w *Workspace) Close() error {
 	return errors.Join(errs...)
 }
 
-// Narrow returns the same files under the stricter of w's verdict and set's.
+// Narrow returns a workspace over the same files that adds set to w's rules. The
+// stricter verdict wins.
 func (w *Workspace) Narrow(set *rules.Set) *Workspace {
 	if set == nil {
 		return w
@@ -110,14 +113,14 @@ func (w *Workspace) Narrow(set *rules.Set) *Workspace {
 	return &Workspace{w.files, append(slices.Clip(w.rules), set)}
 }
 
-// Judge returns the verdict for an operation on a path, with everything
-// counted: its other names, read-only mounts, guards and defaults.
+// Judge returns the verdict for an operation on a path. It takes into account
+// the file's other names, read-only mounts, guards and built-in defaults.
 func (w *Workspace) Judge(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
 	return w.View(RecordInterrupts).Judge(ctx, op, path)
 }
 
-// MayAsk reports whether any verdict for op can be Interrupt. One for a write
-// always can, since some links and git's hooks wait for approval.
+// MayAsk reports whether any verdict for op can be Interrupt. It is always true
+// for writes, since some links and git's hooks need approval by default.
 func (w *Workspace) MayAsk(op policy.Op) bool {
 	return op&policy.Write != 0 || slices.ContainsFunc(w.rules, func(set *rules.Set) bool {
 		return set.Below(op, "/").Has(policy.Interrupt) || set.Judge(op, "/").Mode == policy.Interrupt
@@ -141,14 +144,14 @@ func (f *files) volumeOf(ctx context.Context, name string) (*volume, error) {
 	vol := &volume{mount: m}
 	if m.state {
 		vol.FS = backend.State().(stateBackend).Restore(f.blobs, func(yield func(string, storage.File) bool) {
-			for _, file := range s.seed {
+			for _, file := range s.initial {
 				if !yield(file.Path, file) {
 					return
 				}
 			}
 		})
-		vol.records, _ = vol.FS.(records)
-		s.seed = nil
+		vol.records, _ = vol.FS.(stateRecords)
+		s.initial = nil
 	} else {
 		var err error
 		if vol.FS, err = m.backend.Open(ctx, f.session); err != nil {
@@ -162,7 +165,8 @@ func (f *files) volumeOf(ctx context.Context, name string) (*volume, error) {
 	return vol, nil
 }
 
-// A mountError is a failure to open a mount. It is never taken for a missing file.
+// A mountError is a failure to open a mount. It never matches [fs.ErrNotExist],
+// so it is not mistaken for a missing file.
 type mountError struct {
 	path string
 	err  error
@@ -176,7 +180,7 @@ func (e *mountError) Is(target error) bool {
 	return target != fs.ErrNotExist && errors.Is(e.err, target)
 }
 
-// An item is what stands at a path, if anything does.
+// An item describes what is at a path. The zero item means that nothing is.
 type item struct {
 	diskfs.Stat
 	exists  bool
@@ -197,7 +201,7 @@ func (it item) info(name string) backend.Info {
 	return info
 }
 
-// lstat looks at a path, following no link and asking no rule.
+// lstat describes a path. It does not follow links or check the rules.
 func (f *files) lstat(ctx context.Context, name string) (item, error) {
 	vol, err := f.volumeOf(ctx, name)
 	if err != nil {
@@ -217,13 +221,13 @@ func (f *files) lstat(ctx context.Context, name string) (item, error) {
 	if it.exists = err == nil; err != nil && !isAbsent(err) {
 		return item{}, pathError("stat", name, err)
 	}
-	if !it.isDir() && f.gate.junctions[name] != nil {
+	if !it.isDir() && f.gate.mountParents[name] != nil {
 		return item{Stat: diskfs.Stat{Mode: fs.ModeDir | dirPerm}, exists: true, implied: true}, nil
 	}
 	return it, nil
 }
 
-// content opens a file's bytes or a link's target, asking no rule.
+// content opens a file's bytes or a link's target. It does not check the rules.
 func (f *files) content(ctx context.Context, name string, it item) (io.ReadCloser, error) {
 	if it.hash != "" {
 		r, err := f.blobs.Open(ctx, it.hash)
@@ -237,7 +241,7 @@ func (f *files) content(ctx context.Context, name string, it item) (io.ReadClose
 	return r, pathError("open", name, err)
 }
 
-// readAll returns at most limit bytes of a content.
+// readAll returns at most limit bytes of a file or of a link's target.
 func (f *files) readAll(ctx context.Context, name string, it item, limit int64) (string, error) {
 	r, err := f.content(ctx, name, it)
 	if err != nil {

@@ -26,9 +26,9 @@ import (
 )
 
 func TestAViewReadsBackWhatItStagedAndNothingElseSeesIt(t *testing.T) {
-	r := newRig(t, tree{"run.sh": "old", "gone/a": "x"})
+	r := newFixture(t, tree{"run.sh": "old", "gone/a": "x"})
 	must(t, os.Chmod(r.dir+"/run.sh", 0o750))
-	before := survey(t, r.dir)
+	before := snapshot(t, r.dir)
 	v, ctx := r.View(gate.DenyInterrupts), t.Context()
 	files := workspace.From(gate.WithView(ctx, v))
 	must(t, errors.Join(files.WriteFile(ctx, "/ws/run.sh", []byte("new")), files.WriteFile(ctx, "/ws/d/e", []byte("e")), files.Remove(ctx, "/ws/gone")))
@@ -37,18 +37,18 @@ func TestAViewReadsBackWhatItStagedAndNothingElseSeesIt(t *testing.T) {
 	if got := fmt.Sprint(string(data), entries); got != "e[d d/ - run.sh]" {
 		t.Errorf("the view shows %s", got)
 	}
-	wantSurvey(t, r.dir, before)
+	wantSnapshot(t, r.dir, before)
 	if set := r.Commit(t, v).Set; set.Added != 2 || set.Modified != 1 || set.Deleted != 2 {
 		t.Errorf("the set is %+v", set)
 	}
-	wantSurvey(t, r.dir, map[string]string{"run.sh": "-rwxr-x--- new", "d": "drwxr-xr-x ", "d/e": "-rw-r--r-- e"})
+	wantSnapshot(t, r.dir, map[string]string{"run.sh": "-rwxr-x--- new", "d": "drwxr-xr-x ", "d/e": "-rw-r--r-- e"})
 }
 
 func TestDeleteIsJudgedAsAWrite(t *testing.T) {
-	r := newRig(t, tree{"d/a": "x", "d/sub/private": "x", "d/z": "x", "drop/f": "x", "held/r.md": "x"},
+	r := newFixture(t, tree{"d/a": "x", "d/sub/private": "x", "d/z": "x", "drop/f": "x", "held/r.md": "x"},
 		deny(both, "/**/private"), deny(read, "/ws/drop/**"), ask(write, "/**/*.md"), allow(both, "/ws/**"), deny(both, "/**"))
 	must(t, errors.Join(r.write("/ws/t.txt", "x"), r.remove("/ws/t.txt"), r.remove("/ws/drop/f")))
-	before := survey(t, r.dir)
+	before := snapshot(t, r.dir)
 	err := r.remove("/ws/d")
 	wantDenied(t, "deleting a folder with a protected file", err)
 	if strings.Contains(err.Error(), "sub") {
@@ -58,14 +58,14 @@ func TestDeleteIsJudgedAsAWrite(t *testing.T) {
 	must(t, v.Remove(t.Context(), "/ws/held"))
 	staged, err := v.Finalize(t.Context())
 	if err != nil || staged.Verdict.Mode != policy.Interrupt || staged.Set.Preview[0].Path != "/ws/held/r.md" {
-		t.Errorf("sealed %+v, %v; want the gated file first", staged, err)
+		t.Errorf("finalized %+v, %v; want the file that needs approval first", staged, err)
 	}
 	wantDenied(t, "applying without approval", r.Apply(t.Context(), staged.Set, false, gatetest.Journal{}))
-	wantSurvey(t, r.dir, before)
+	wantSnapshot(t, r.dir, before)
 }
 
 func TestAnAllowedFileMayHaveItsFoldersMade(t *testing.T) {
-	r := newRig(t, nil, allow(both, "/ws/out/*/*.md"), deny(both, "/**"))
+	r := newFixture(t, nil, allow(both, "/ws/out/*/*.md"), deny(both, "/**"))
 	must(t, r.write("/ws/out/a/r.md", "x"))
 	staged := r.stage(tree{"/ws/out/b": "/", "/ws/out/b/r.md": "x", "/ws/out/empty": "/"})
 	if staged.DroppedCount != 1 || staged.Dropped[0].Path != "/ws/out/empty" {
@@ -77,8 +77,8 @@ func TestAnAllowedFileMayHaveItsFoldersMade(t *testing.T) {
 	r.wantList("/ws/out", "a")
 }
 
-func TestSealJudgesACommandsChangesTogether(t *testing.T) {
-	r := newRig(t, tree{"a": "a", "lock": "same", "d/.env": "MARK", "d/b": "b"}, deny(both, "/**/.env"), deny(write, "/ws/lock", "/ws/etc/conf"))
+func TestFinalizeJudgesACommandsChangesTogether(t *testing.T) {
+	r := newFixture(t, tree{"a": "a", "lock": "same", "d/.env": "MARK", "d/b": "b"}, deny(both, "/**/.env"), deny(write, "/ws/lock", "/ws/etc/conf"))
 	for _, test := range []struct {
 		name             string
 		files            tree
@@ -105,26 +105,26 @@ func TestSealJudgesACommandsChangesTogether(t *testing.T) {
 	must(t, r.do(func(v *gate.View) error {
 		return errors.Join(v.Stage(t.Context(), "/ws/suid", fs.ModeSetuid|0o755, nil), v.Stage(t.Context(), "/ws/pipe", fs.ModeNamedPipe, nil))
 	}))
-	if got := survey(t, r.dir); got["suid"] != "-rwxr-xr-x " || got["pipe"] != "" {
+	if got := snapshot(t, r.dir); got["suid"] != "-rwxr-xr-x " || got["pipe"] != "" {
 		t.Errorf("the folder holds %q", got)
 	}
 }
 
 func TestWhatMakesGitRunCodeWaitsForApproval(t *testing.T) {
 	files := tree{".git/hooks/pre-push": "-> ../../scripts/check"}
-	r := newRig(t, files, allow(both, "/ws/**"))
+	r := newFixture(t, files, allow(both, "/ws/**"))
 	r.wantMode(write, policy.Interrupt, "/ws/.git/config", "/ws/.git/hooks/pre-commit", "/ws/a/.GIT/Config", "/ws/scripts/check",
 		"/ws/.git/modules/m/hooks/x", "/ws/.git/worktrees/w/config.worktree", "/ws/.git/commondir")
 	r.wantMode(write, policy.Allow, "/ws/.git/index", "/ws/.git/refs/heads/config", "/ws/hooks/x", "/ws/.github/config")
 	r.wantMode(read, policy.Allow, "/ws/.git/config")
-	newRig(t, nil, allow(write, "/ws/.git/**")).wantMode(write, policy.Allow, "/ws/.git/config")
-	newRig(t, nil, deny(write, "/**")).wantMode(write, policy.Deny, "/ws/.git/config")
+	newFixture(t, nil, allow(write, "/ws/.git/**")).wantMode(write, policy.Allow, "/ws/.git/config")
+	newFixture(t, nil, deny(write, "/**")).wantMode(write, policy.Deny, "/ws/.git/config")
 }
 
-func TestMemoryTakesNoNewCredential(t *testing.T) {
+func TestMemoryRejectsNewCredentials(t *testing.T) {
 	key := func(c string) string { return "token: gh" + "p_" + strings.Repeat(c+"b3Zq9X", 5) + "k\n" }
-	dir := tree{"notes.md": key("A"), "CLAUDE.md": "x", "AGENTS.md": "-> CLAUDE.md"}.plant(t, t.TempDir())
-	r := openRig(t, dir, gate.Config{Memory: []string{"/ws/notes.md"}})
+	dir := tree{"notes.md": key("A"), "CLAUDE.md": "x", "AGENTS.md": "-> CLAUDE.md"}.create(t, t.TempDir())
+	r := openFixture(t, dir, gate.Config{Memory: []string{"/ws/notes.md"}})
 	for _, path := range []string{"/ws/notes.md", "/ws/sub/AGENTS.md", "/ws/CLAUDE.md", "/AGENTS.md"} {
 		err := r.write(path, key("A")+key("B"))
 		if wantDenied(t, path, err); err == nil || !strings.Contains(err.Error(), "credential") {
@@ -140,8 +140,8 @@ func TestMemoryTakesNoNewCredential(t *testing.T) {
 	must(t, errors.Join(r.write("/ws/notes.md", "tabs\n"+key("A")), r.write("/ws/other.md", key("B"))))
 }
 
-func TestAWriteConfirmsNoGuessAtWhatItMayNotRead(t *testing.T) {
-	r := newRig(t, tree{"pin": "1234"}, deny(read, "/ws/pin"))
+func TestAWriteDoesNotRevealUnreadableContent(t *testing.T) {
+	r := newFixture(t, tree{"pin": "1234"}, deny(read, "/ws/pin"))
 	for _, guess := range []string{"0000", "1234"} {
 		if staged := r.stage(tree{"/ws/pin": guess}); staged.Set.Modified != 1 {
 			t.Errorf("guessing %s: %+v", guess, staged)
@@ -149,8 +149,8 @@ func TestAWriteConfirmsNoGuessAtWhatItMayNotRead(t *testing.T) {
 	}
 }
 
-func TestRemovingANameUncoversNoFile(t *testing.T) {
-	r := newRig(t, tree{"vault/a": "MARK", "hard": "= vault/a", "prod": "MARK", "vault/l": "-> ../prod"}, deny(read, "/ws/vault/**"))
+func TestRemovingALinkDoesNotExposeItsFile(t *testing.T) {
+	r := newFixture(t, tree{"vault/a": "MARK", "hard": "= vault/a", "prod": "MARK", "vault/l": "-> ../prod"}, deny(read, "/ws/vault/**"))
 	for _, path := range []string{"/ws/vault/a", "/ws/vault/l", "/ws/vault"} {
 		wantDenied(t, "deleting "+path, r.remove(path))
 		must(t, r.apply(r.stage(tree{path: "replaced"})))
@@ -171,32 +171,32 @@ func TestAHeldSetNeverOverwrites(t *testing.T) {
 		"folder linked": {func(dir string) error { return errors.Join(os.Remove(dir+"/in"), os.Symlink("old", dir+"/in")) }, "/ws/in/new"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, tree{"a": "a", "in": "/", "old/f": "f"})
+			r := newFixture(t, tree{"a": "a", "in": "/", "old/f": "f"})
 			staged := r.stage(tree{"/ws/a": "mine", "/ws/in/new": "x", "/ws/old": ""})
 			must(t, test.meanwhile(r.dir))
-			before := survey(t, r.dir)
+			before := snapshot(t, r.dir)
 			wantConflict(t, r.apply(staged), test.at)
-			wantSurvey(t, r.dir, before)
+			wantSnapshot(t, r.dir, before)
 		})
 	}
 }
 
 func TestApplyJudgesAgain(t *testing.T) {
-	r := newRig(t, tree{"a": "a", "b": "b"})
+	r := newFixture(t, tree{"a": "a", "b": "b"})
 	staged, folder := r.stage(tree{"/ws/a": "x"}), r.stage(tree{"/ws/d": "/", "/ws/e": "x"})
-	later := openRig(t, r.dir, gate.Config{Rules: []policy.Rule{deny(write, "/ws/d", "/ws/vault/**")}})
+	later := openFixture(t, r.dir, gate.Config{Rules: []policy.Rule{deny(write, "/ws/d", "/ws/vault/**")}})
 	wantDenied(t, "a folder", later.apply(folder))
-	tree{"vault/a": "= a"}.plant(t, r.dir)
+	tree{"vault/a": "= a"}.create(t, r.dir)
 	wantDenied(t, "a file with a new name", later.apply(staged))
 }
 
 func TestRacingEditsLoseNothing(t *testing.T) {
 	dir, db := t.TempDir(), store.Memory()
 	mounts := []backend.Mount{{Path: "/db", Backend: backend.Store(db, "team")}}
-	r := openRig(t, dir, gate.Config{Mounts: mounts})
-	for path, second := range map[string]rig{"/n": r, "/db/n": r, "/ws/n": openRig(t, dir, gate.Config{})} {
+	r := openFixture(t, dir, gate.Config{Mounts: mounts})
+	for path, second := range map[string]fixture{"/n": r, "/db/n": r, "/ws/n": openFixture(t, dir, gate.Config{})} {
 		must(t, r.write(path, "0"))
-		increment := func(w rig) error {
+		increment := func(w fixture) error {
 			v := w.view()
 			text, err := readAll(v.Open(t.Context(), path))
 			n, _ := strconv.Atoi(text)
@@ -207,7 +207,7 @@ func TestRacingEditsLoseNothing(t *testing.T) {
 			return errors.Join(err, w.apply(staged))
 		}
 		var wg sync.WaitGroup
-		for _, w := range []rig{r, second, r, second} {
+		for _, w := range []fixture{r, second, r, second} {
 			wg.Go(func() {
 				for done := 0; done < 10; {
 					if err := increment(w); err == nil {
@@ -244,8 +244,8 @@ func (h hooks) Applied(_ context.Context, _ workspace.ChangeSet, files []workspa
 	return h.applied(files)
 }
 
-func TestNoRecordNoAction(t *testing.T) {
-	r := newRig(t, tree{"a": "a"})
+func TestNothingIsWrittenIfTheJournalFails(t *testing.T) {
+	r := newFixture(t, tree{"a": "a"})
 	full := errors.New("the log is full")
 	if err := r.Apply(t.Context(), r.stage(tree{"/ws/a": "x"}).Set, true, hooks{intend: func() error { return full }}); !errors.Is(err, full) {
 		t.Errorf("got %v", err)
@@ -261,8 +261,8 @@ func TestNoRecordNoAction(t *testing.T) {
 	r.wantContent("/ws/a", "x")
 }
 
-func TestStateComesBackFromWhatTheJournalWasTold(t *testing.T) {
-	r := newRig(t, nil)
+func TestStateIsRestoredFromTheJournal(t *testing.T) {
+	r := newFixture(t, nil)
 	log := map[string]storage.File{}
 	must(t, r.Apply(t.Context(), r.stage(tree{"/notes/a": "kept", "/ws/b": "disk"}).Set, true, hooks{applied: func(files []workspace.Change) error {
 		for _, c := range files {
@@ -275,7 +275,7 @@ func TestStateComesBackFromWhatTheJournalWasTold(t *testing.T) {
 	w, err := r.Gate.Open(t.Context(), gate.Session{Blobs: r.Blobs, Files: maps.All(log)})
 	must(t, err)
 	defer w.Close()
-	next := rig{Workspace: &gatetest.Workspace{Workspace: w}, t: t}
+	next := fixture{Workspace: &gatetest.Workspace{Workspace: w}, t: t}
 	next.wantContent("/notes/a", "kept")
 	next.wantWalk("/", "/ /notes /notes/a /ws /ws/b")
 }
@@ -294,8 +294,8 @@ func (b failingBlobs) Open(ctx context.Context, hash string) (io.ReadCloser, err
 }
 
 func TestAFailurePartWayRollsBack(t *testing.T) {
-	r := newRig(t, shuffleBefore)
-	before, set := survey(t, r.dir), r.stage(shuffle).Set
+	r := newFixture(t, mixedBefore)
+	before, set := snapshot(t, r.dir), r.stage(mixedChanges).Set
 	for _, content := range []string{"edited", "made", "in a former file", "a former folder", "last"} {
 		w, err := r.Gate.Open(t.Context(), gate.Session{Blobs: failingBlobs{r.Blobs, storage.Hash([]byte(content))}})
 		must(t, err)
@@ -303,21 +303,21 @@ func TestAFailurePartWayRollsBack(t *testing.T) {
 			t.Errorf("failing at %q gave %v", content, err)
 		}
 		must(t, w.Close())
-		wantSurvey(t, r.dir, before)
+		wantSnapshot(t, r.dir, before)
 	}
 }
 
-// contested loses a race to an outside writer at one name.
-type contested struct{ backend.FS }
+// conflictingFS reports a conflict with an outside writer at one name.
+type conflictingFS struct{ backend.FS }
 
-type contestedBackend struct{ backend.Backend }
+type conflictingBackend struct{ backend.Backend }
 
-func (b contestedBackend) Open(ctx context.Context, s backend.Session) (backend.FS, error) {
+func (b conflictingBackend) Open(ctx context.Context, s backend.Session) (backend.FS, error) {
 	files, err := b.Backend.Open(ctx, s)
-	return contested{files}, err
+	return conflictingFS{files}, err
 }
 
-func (c contested) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error {
+func (c conflictingFS) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error {
 	if err := c.FS.Write(ctx, name, mode, content); err != nil || name != "b" {
 		return err
 	}
@@ -325,23 +325,23 @@ func (c contested) Write(ctx context.Context, name string, mode fs.FileMode, con
 }
 
 func TestABackendsConflictLeavesTheOtherWritersFile(t *testing.T) {
-	r := openRig(t, t.TempDir(), gate.Config{Mounts: []backend.Mount{{Path: "/c", Backend: contestedBackend{backend.State()}}}})
+	r := openFixture(t, t.TempDir(), gate.Config{Mounts: []backend.Mount{{Path: "/c", Backend: conflictingBackend{backend.State()}}}})
 	wantConflict(t, r.apply(r.stage(tree{"/c/a": "x", "/c/b": "x", "/c/c": "x"})), "/c/b")
 	r.wantList("/c", "b")
 }
 
 func TestAReadOnlyFolderIsFilledAndEmptied(t *testing.T) {
-	r := newRig(t, nil)
+	r := newFixture(t, nil)
 	v := r.view()
 	must(t, errors.Join(v.Stage(t.Context(), "/ws/mod", fs.ModeDir|0o555, nil), v.Stage(t.Context(), "/ws/mod/f", 0o444, nil)))
 	r.Commit(t, v)
-	wantSurvey(t, r.dir, map[string]string{"mod": "dr-xr-xr-x ", "mod/f": "-r--r--r-- "})
+	wantSnapshot(t, r.dir, map[string]string{"mod": "dr-xr-xr-x ", "mod/f": "-r--r--r-- "})
 	must(t, r.remove("/ws/mod"))
-	wantSurvey(t, r.dir, nil)
+	wantSnapshot(t, r.dir, nil)
 }
 
-func TestALargeSetTravelsByItsID(t *testing.T) {
-	r := newRig(t, nil, ask(write, "/ws/z"))
+func TestALargeSetIsStoredByID(t *testing.T) {
+	r := newFixture(t, nil, ask(write, "/ws/z"))
 	files := tree{"/ws/z": "x", "/ws/d.txt": "x"}
 	for i := range 1100 {
 		files[fmt.Sprintf("/ws/d/%04d", i)] = "x"
@@ -350,15 +350,15 @@ func TestALargeSetTravelsByItsID(t *testing.T) {
 	if set.Added != 1103 || len(set.Preview) != 20 || set.Preview[0].Path != "/ws/z" {
 		t.Errorf("the set is %+v", set)
 	}
-	told := 0
-	must(t, r.Apply(t.Context(), set, true, hooks{applied: func(files []workspace.Change) error { told = len(files); return nil }}))
-	if made := len(survey(t, r.dir)); made != 1103 || told != 1000 {
-		t.Errorf("%d paths were made, and the journal was told of %d", made, told)
+	reported := 0
+	must(t, r.Apply(t.Context(), set, true, hooks{applied: func(files []workspace.Change) error { reported = len(files); return nil }}))
+	if made := len(snapshot(t, r.dir)); made != 1103 || reported != 1000 {
+		t.Errorf("%d paths were made, and the journal was told of %d", made, reported)
 	}
 }
 
 func TestAFileTooLargeToUndoIsRefused(t *testing.T) {
-	r := newRig(t, tree{"huge": "x"})
+	r := newFixture(t, tree{"huge": "x"})
 	must(t, os.Truncate(r.dir+"/huge", gate.MaxFileSize+1))
 	if err := r.remove("/ws/huge"); err == nil || !strings.Contains(err.Error(), "1024 MiB") {
 		t.Errorf("got %v", err)
@@ -366,7 +366,7 @@ func TestAFileTooLargeToUndoIsRefused(t *testing.T) {
 }
 
 func TestUndoKeepsWhatAPersonWroteBetweenTwoSets(t *testing.T) {
-	r := newRig(t, tree{"a": "first"})
+	r := newFixture(t, tree{"a": "first"})
 	one := r.stage(tree{"/ws/a": "agent"})
 	must(t, errors.Join(r.apply(one), os.WriteFile(r.dir+"/a", []byte("person"), 0o644)))
 	two := r.stage(tree{"/ws/a": "agent again"})
@@ -379,7 +379,7 @@ func TestUndoKeepsWhatAPersonWroteBetweenTwoSets(t *testing.T) {
 }
 
 func TestDiff(t *testing.T) {
-	r := newRig(t, tree{"text": "a\nb\n", "bin": "\x00\x01", "mode": "m", "link": "-> text"})
+	r := newFixture(t, tree{"text": "a\nb\n", "bin": "\x00\x01", "mode": "m", "link": "-> text"})
 	must(t, os.Chmod(r.dir+"/mode", 0o755))
 	set := r.stage(tree{
 		"/ws/text": "a\nc\n", "/ws/bin": "", "/ws/mode": "m", "/ws/link": "-> mode", "/ws/dir/new\n": "n\n", "/ws/huge": strings.Repeat("x", 3<<20),

@@ -10,14 +10,15 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// A Workspace is an open workspace, with the gate and the contents behind it.
+// A Workspace is an open workspace, with its gate and its blob store.
 type Workspace struct {
 	*gate.Workspace
 	Gate  *gate.Gate
 	Blobs storage.Blobs
 }
 
-// Open opens a workspace whose contents are in memory, until the test ends.
+// Open opens a workspace whose blobs are in memory. It is closed when the test
+// ends.
 func Open(t testing.TB, cfg gate.Config) *Workspace {
 	t.Helper()
 	g, err := gate.New(cfg)
@@ -33,8 +34,9 @@ func Open(t testing.TB, cfg gate.Config) *Workspace {
 	return &Workspace{Workspace: w, Gate: g, Blobs: blobs}
 }
 
-// Commit seals a view and applies its changes, if any, as though a person had
-// approved them. A set that is refused as a whole is returned and not applied.
+// Commit finalizes a view and applies its changes, if any, as though a person
+// had approved them. A set that is refused as a whole is returned and not
+// applied.
 func (w *Workspace) Commit(t testing.TB, v *gate.View) gate.Staged {
 	t.Helper()
 	staged, err := v.Finalize(t.Context())

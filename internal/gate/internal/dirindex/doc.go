@@ -1,5 +1,5 @@
-// Package dirindex keeps a listing of a host directory tree up to date, so that
-// asking what is in it costs what has changed and not what it holds.
+// Package dirindex keeps a listing of a host directory tree up to date. The cost
+// of a refresh depends on how much has changed, not on the size of the tree.
 //
 // It uses inotify, with no goroutine: events are read when a caller asks.
 // Directories that cannot be watched are listed again every time.

@@ -41,7 +41,8 @@ type Dir struct {
 	Entries []Entry
 	// Unreadable says that the directory could not be listed.
 	Unreadable bool
-	// Memo holds what callers have worked out from Entries. It is emptied when they change.
+	// Memo caches values that callers compute from Entries. It is cleared when
+	// Entries changes.
 	Memo map[string]any
 
 	watch int32
@@ -63,7 +64,7 @@ func (e Entry) IsLink() bool { return e.kind == unix.DT_LNK }
 // A Log collects the paths that appear in a tree, however briefly.
 type Log struct {
 	Created []string
-	// Incomplete says that some were missed.
+	// Incomplete is true if some paths were missed.
 	Incomplete bool
 }
 
@@ -108,7 +109,7 @@ func (x *Index) Refresh() error {
 		pending = append(pending, d)
 	}
 	for _, d := range pending {
-		if x.stale[d] { // and not forgotten with its parent meanwhile
+		if x.stale[d] { // false if listing its parent has removed it
 			x.list(d)
 		}
 	}
@@ -215,7 +216,7 @@ func (x *Index) unwatch(d *Dir) {
 	d.watch = 0
 }
 
-// read watches a directory and then lists it, so that no change falls between.
+// read watches a directory before listing it, so that no change is missed.
 func (x *Index) read(d *Dir) (entries []Entry, err error) {
 	name := path.Join(x.dir, d.Path)
 	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
@@ -274,7 +275,7 @@ func isLocal(fd int) bool {
 func kindOf(name string) uint8 {
 	switch info, err := os.Lstat(name); {
 	case err != nil || info.IsDir():
-		return unix.DT_DIR // which turns out unreadable if it is not one
+		return unix.DT_DIR // if it is not a directory, listing it marks it unreadable
 	case info.Mode().Type() == fs.ModeSymlink:
 		return unix.DT_LNK
 	}

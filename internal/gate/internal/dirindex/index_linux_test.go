@@ -34,8 +34,12 @@ func TestIndexFollowsTheDisk(t *testing.T) {
 				}
 				return name
 			}
-			for step := range 500 {
-				for range 1 + random.IntN(4) { // many of these fail, which is no matter
+			steps := 500
+			if testing.Short() {
+				steps = 100
+			}
+			for step := range steps {
+				for range 1 + random.IntN(4) { // many of these are expected to fail
 					switch random.IntN(5) {
 					case 0:
 						_ = os.MkdirAll(pick(), 0o755)

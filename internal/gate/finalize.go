@@ -11,14 +11,16 @@ import (
 
 const maxDropped = 20
 
-// Staged is the judgement of all that a view staged.
+// Staged is the result of [View.Finalize].
 type Staged struct {
-	// Set is what may be applied. It is empty if nothing is left or all was refused.
+	// Set holds the changes that may be applied. It is empty if none is left or the
+	// whole set was refused.
 	Set workspace.ChangeSet
-	// Verdict is the strictest in Set. It is Deny if all was refused, because
-	// something was denied in a set that also deletes.
+	// Verdict is the strictest verdict in Set. It is Deny if the whole set was
+	// refused, which happens when a set has both a denied change and a deletion.
 	Verdict policy.Verdict
-	// Dropped holds the first denied changes, of DroppedCount.
+	// Dropped holds the verdicts of the first denied changes. DroppedCount counts
+	// all of them.
 	Dropped      []policy.Verdict
 	DroppedCount int
 }
@@ -39,27 +41,29 @@ func (v *View) drop(verdict policy.Verdict) { v.dropped.add(verdict) }
 
 func (v *View) stagedPaths() []string { return slices.SortedFunc(maps.Keys(v.staged), comparePaths) }
 
-// Finalize judges what is staged and returns it as a change set. The view stays as it is.
+// Finalize judges the staged changes and returns them as a change set. It does
+// not modify the view.
 func (v *View) Finalize(ctx context.Context) (Staged, error) {
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	var (
-		staged  = Staged{Verdict: policy.Verdict{Rule: ruleNothing}}
-		drops   = dropped{slices.Clone(v.dropped.verdicts), v.dropped.count}
-		changes = make([]workspace.Change, 0, len(v.staged))
-		gated   []workspace.Change
-		deletes bool
+		staged       = Staged{Verdict: policy.Verdict{Rule: ruleNothing}}
+		drops        = dropped{slices.Clone(v.dropped.verdicts), v.dropped.count}
+		changes      = make([]workspace.Change, 0, len(v.staged))
+		needApproval []workspace.Change
+		deletes      bool
 	)
-	// Going backwards, the last change kept is below a directory if any is.
+	// In reverse order, if any kept change is below a directory, then the most
+	// recently kept one is.
 	for _, name := range slices.Backward(v.stagedPaths()) {
 		d := v.staged[name]
 		change := workspace.Change{Path: name, Before: d.before, After: d.after}
-		same, serves := sameNode(d.before, d.after), len(changes) > 0 && below(changes[len(changes)-1].Path, name)
-		if same && (!d.blind || serves) {
+		same, hasChild := sameNode(d.before, d.after), len(changes) > 0 && below(changes[len(changes)-1].Path, name)
+		if same && (!d.unreadable || hasChild) {
 			continue
 		}
-		if !serves || !isScaffold(change) {
-			verdict, err := v.judgeDraft(ctx, change, d)
+		if !hasChild || !isDirOnly(change) {
+			verdict, err := v.judgeStaged(ctx, change, d)
 			if err != nil {
 				return Staged{}, err
 			}
@@ -68,7 +72,7 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 				continue
 			}
 			if verdict.Mode == policy.Interrupt {
-				gated = append(gated, change)
+				needApproval = append(needApproval, change)
 			}
 			staged.Verdict = stricter(verdict, staged.Verdict)
 		}
@@ -76,26 +80,27 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 		deletes = deletes || d.after == nil
 	}
 	staged.Dropped, staged.DroppedCount = drops.verdicts, drops.count
-	// Half of a move would lose the file.
+	// The deletion may be half of a move whose write was denied. Applying it alone
+	// would lose the file.
 	if drops.count > 0 && deletes {
 		staged.Verdict = drops.verdicts[0]
 		return staged, nil
 	}
 	slices.Reverse(changes)
-	slices.Reverse(gated)
+	slices.Reverse(needApproval)
 	var err error
-	staged.Set, err = newSet(ctx, v.w.blobs, changes, gated)
+	staged.Set, err = newSet(ctx, v.w.blobs, changes, needApproval)
 	return staged, err
 }
 
-// isScaffold reports whether a change only creates or removes a directory. If
-// its set has a change below it, it needs no verdict of its own: a pattern that
-// allows a file allows making room for it.
-func isScaffold(c workspace.Change) bool {
+// isDirOnly reports whether a change only creates or removes a directory. Such a
+// change needs no verdict of its own if the set has a change below it: a rule
+// that allows a file also allows the file's parent directories.
+func isDirOnly(c workspace.Change) bool {
 	return c.Before == nil && isDir(c.After) || c.After == nil && isDir(c.Before)
 }
 
-func (v *View) judgeDraft(ctx context.Context, change workspace.Change, d *draft) (policy.Verdict, error) {
+func (v *View) judgeStaged(ctx context.Context, change workspace.Change, d *stagedChange) (policy.Verdict, error) {
 	verdict, err := v.judgeChange(ctx, change)
 	verdict = stricter(d.verdict, verdict)
 	if err != nil || change.After == nil || change.After.Kind != symlinkKind {
@@ -106,6 +111,6 @@ func (v *View) judgeDraft(ctx context.Context, change workspace.Change, d *draft
 }
 
 func (v *View) judgeChange(ctx context.Context, change workspace.Change) (policy.Verdict, error) {
-	shape, err := v.judgeShape(ctx, change.Path, change.After)
-	return stricter(v.judge(policy.Write, change.Path), shape), err
+	byKind, err := v.judgeKind(ctx, change.Path, change.After)
+	return stricter(v.judge(policy.Write, change.Path), byKind), err
 }

@@ -5,8 +5,8 @@ import (
 	"path"
 )
 
-// DiskMountsNear returns the disk mounts, if a clean path fell past every mount
-// into the thread's own root.
+// DiskMountsNear returns the disk mounts if a clean path matches only the state
+// mount at "/". Such a path was often meant for a disk mount.
 func (v *View) DiskMountsNear(name string) (disks []MountInfo) {
 	if m := v.w.gate.mountOf(name); m.Path != "/" || !m.state {
 		return nil
@@ -19,20 +19,21 @@ func (v *View) DiskMountsNear(name string) (disks []MountInfo) {
 	return disks
 }
 
-// FromHost returns the workspace's name for a path that fell past every mount
-// because it is the host's name for something on a disk.
+// FromHost returns the workspace path for name, if name matches only the state
+// mount at "/" and is the host path of something on a disk mount.
 func (v *View) FromHost(name string) (string, bool) {
 	for _, disk := range v.DiskMountsNear(name) {
-		// The host's root holds every path, so being in it says nothing.
-		if meant, ok := v.w.gate.mountOf(disk.Path).fromHost(name); ok && slashed(disk.HostDir) != "/" {
+		// Skip a mount of the host's root, which contains every host path.
+		if meant, ok := v.w.gate.mountOf(disk.Path).fromHost(name); ok && toSlashPath(disk.HostDir) != "/" {
 			return meant, true
 		}
 	}
 	return "", false
 }
 
-// WithMount returns a path that fell past every mount as it would be on a disk,
-// if it is a host path or if the view can see something there.
+// WithMount suggests a path on a disk mount for a name that matches only the
+// state mount at "/". It succeeds if name is a host path, or if the view can see
+// a file at the same path below a disk mount.
 func (v *View) WithMount(ctx context.Context, name string) (string, bool) {
 	if meant, ok := v.FromHost(name); ok {
 		return meant, true

@@ -18,8 +18,8 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// maxPreview is how many changes a set carries itself. A larger one has them
-// all in the blobs, as JSON Lines under its ID.
+// maxPreview is how many changes a ChangeSet holds inline. The full list of a
+// larger set is stored in the blobs, as JSON Lines under the set's ID.
 const maxPreview = 20
 
 type node = workspace.Node
@@ -34,7 +34,8 @@ func isDir(n *node) bool { return n != nil && n.Kind == dirKind }
 
 func sameNode(a, b *node) bool { return a == b || a != nil && b != nil && *a == *b }
 
-// nodeOf keeps only permissions of the mode, and so strips setuid, setgid and sticky.
+// nodeOf converts an item to a node. It keeps only the permission bits, which
+// strips setuid, setgid and sticky.
 func nodeOf(it item) *node {
 	switch {
 	case it.Mode.IsDir():
@@ -65,7 +66,8 @@ func digest(content io.Reader) (hash string, size int64, err error) {
 
 func byPath(a, b workspace.Change) int { return comparePaths(a.Path, b.Path) }
 
-// newSet makes a set of changes that are in order. Those in first lead its preview.
+// newSet makes a set from changes that are sorted by path. The changes in first
+// come first in the preview.
 func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace.Change) (set workspace.ChangeSet, err error) {
 	if len(changes) == 0 {
 		return set, nil
@@ -81,13 +83,13 @@ func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace
 		}
 	}
 	set.Preview = slices.Clone(first[:min(len(first), maxPreview)])
-	// In a preview that cannot hold everything, files say more than folders.
-	for _, scaffolds := range []bool{false, true} {
+	// The preview may not fit every change, so files come before folders.
+	for _, dirOnly := range []bool{false, true} {
 		for _, c := range changes {
 			if len(set.Preview) == maxPreview {
 				break
 			}
-			if _, led := slices.BinarySearchFunc(first, c, byPath); !led && isScaffold(c) == scaffolds {
+			if _, added := slices.BinarySearchFunc(first, c, byPath); !added && isDirOnly(c) == dirOnly {
 				set.Preview = append(set.Preview, c)
 			}
 		}
@@ -118,7 +120,8 @@ func encodeChanges(w io.Writer, changes []workspace.Change) error {
 	return nil
 }
 
-// Changes yields all of a set in order of path, with all below a directory directly after it.
+// Changes yields every change of a set, sorted by path, with a directory's
+// contents directly after the directory.
 func Changes(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) iter.Seq2[workspace.Change, error] {
 	return func(yield func(workspace.Change, error) bool) {
 		if set.Len() == len(set.Preview) {
@@ -153,9 +156,9 @@ func Changes(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) 
 	}
 }
 
-// Compose returns the net effect of sets that were applied in order. Where
-// someone else changed a file between two of them, the effect starts from their
-// version, so that undoing it loses nothing of theirs.
+// Compose returns the net effect of sets that were applied in order. If someone
+// else changed a file between two of the sets, the result starts from that
+// person's version, so that an undo keeps their edit.
 func Compose(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSet) (workspace.ChangeSet, error) {
 	net := map[string]workspace.Change{}
 	for _, set := range sets {
@@ -177,7 +180,7 @@ func sameContent(a, b *node) bool {
 	return a == b || a != nil && b != nil && a.Kind == b.Kind && a.Hash == b.Hash
 }
 
-// Invert returns the set that takes a set back.
+// Invert returns the set that undoes set.
 func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
 	var changes []workspace.Change
 	for c, err := range Changes(ctx, blobs, set) {

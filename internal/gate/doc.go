@@ -1,0 +1,76 @@
+// Package gate controls all access to an agent's files. It combines the mounts,
+// which say where files are stored, with the rules, which say what may be read
+// and written, and it turns every write into a change set.
+//
+// There are three main types. A [Gate] holds one agent's mounts and rules. A
+// [Workspace] is a Gate opened for one run. A [View] is the Workspace as one
+// tool call sees it.
+//
+// # Verdicts
+//
+// To judge an operation on a path is to compute its verdict: allow, interrupt
+// (a person must approve) or deny. Symbolic links, hard links and overlapping
+// mounts can give one file several names, and the file gets the strictest
+// verdict among them. The gate follows symbolic links itself and judges each
+// name before accessing it. Backends follow no links, so the file that is opened
+// is the file that was judged.
+//
+// # The path of a write
+//
+//  1. Stage. A tool calls [View.Write] or [View.Remove]; the sandbox reports a
+//     command's changes with [View.StageWritten] and [View.StageRemove]. The
+//     view judges the path, stores the old and new contents by hash in the blob
+//     store, and keeps the change in memory. Only this view sees the change.
+//  2. Finalize. When the call ends, [View.Finalize] judges the staged changes
+//     together. It drops the denied ones, and returns the rest as a change set
+//     with the strictest of their verdicts.
+//  3. Approve. If that verdict is interrupt, the caller holds the change set
+//     until a person decides. No lock is held meanwhile.
+//  4. Apply. [Workspace.Apply] judges the change set again, locks its mounts and
+//     checks that no file has changed since it was staged. It then records the
+//     intent in the [Journal], writes the files and records the outcome. If a
+//     write fails, Apply rolls the earlier writes back.
+//  5. Recover. If the process dies between the intent and the outcome,
+//     [Workspace.Recover] finishes the change set in a later run.
+//
+// An undo is one more change set, made by [Invert] and applied in the same way.
+//
+// # Files
+//
+// Setup:
+//
+//	gate.go        Config and Gate
+//	mounts.go      the mount table, overlapping mounts, guarded host paths
+//	workspace.go   Workspace; opening backends
+//	view.go        View; the verdict of a whole call
+//	context.go     the view that a custom tool receives
+//
+// Judging and reading:
+//
+//	judge.go       verdicts, from the rules and the built-in defaults
+//	resolve.go     following symbolic links
+//	aliases.go     finding a file's other names
+//	memory.go      keeping credentials out of memory files
+//	read.go        Stat and Open
+//	list.go        ReadDir
+//	walk.go        the concurrent Walk that searches use
+//	suggest.go     suggestions for a path that lacks its mount's prefix
+//
+// Writing:
+//
+//	stage.go       staging writes
+//	remove.go      staging removals
+//	finalize.go    from staged changes to a change set
+//	changeset.go   storing, composing and inverting change sets
+//	diff.go        showing a change to a person
+//	apply.go       Apply and Recover: the checks and the journal
+//	lock.go        locking mounts
+//	setwriter.go   the writes themselves, and rolling them back
+//
+// Commands in the sandbox:
+//
+//	sandbox.go             staging what a command wrote
+//	sandbox_mask_linux.go  hiding paths from a command, and detecting leaks
+//	sandbox_scan_linux.go  finding the paths to hide
+//	sandbox_copy_linux.go  copying out the mounts that are not on disk
+package gate
