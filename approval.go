@@ -1,10 +1,10 @@
 package paddock
 
 import (
+	"context"
 	"encoding/json"
-	"slices"
 
-	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
 )
@@ -68,7 +68,7 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 	wire.ID = in.ID
 	for _, a := range in.Actions {
 		wire.Value.Requests = append(wire.Value.Requests, request{
-			a.Tool, a.Args, a.Description, a.CallID, a.Verdict.Rule, in.Subagent, previewPaths(a.Changes), a.Changes, a.Held, a.Grant,
+			a.Tool, a.Args, a.Description, a.CallID, a.Verdict.Rule, in.Subagent, engine.PreviewPaths(a.Changes), a.Changes, a.Held, a.Grant,
 		})
 		wire.Value.Reviews = append(wire.Value.Reviews, review{a.Tool, a.Allowed, a.Tool, a.Allowed})
 	}
@@ -78,62 +78,19 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 // Check reports, as [ErrInvalid], why decisions do not answer the interrupt.
 // Fewer decisions than actions answer the leading ones.
 func (in *Interrupt) Check(decisions []Decision) error {
-	if len(decisions) == 0 || len(decisions) > len(in.Actions) {
-		return errorOf(ErrInvalid, "got %d decisions for %d pending actions: send one for each, in order, as %s",
-			len(decisions), len(in.Actions), decisionsShape)
-	}
-	for i, d := range decisions {
-		action := in.Actions[i]
-		problem := ""
-		switch {
-		case !slices.Contains(action.Allowed, d.Type):
-			return errorOf(ErrInvalid, "decision %d: the type %q is not one of %q; send %s", i+1, d.Type, action.Allowed, decisionsShape)
-		case d.Type == Edit && !isObject(d.Args):
-			problem = `an edit needs the new arguments, as "edited_action": {"name": "` + action.Tool + `", "args": {...}}`
-		case d.Type != Edit && (d.Args != nil || d.Tool != ""):
-			problem = `it has an edited action, which only the type "edit" runs`
-		case d.Type == Respond && d.Message == "":
-			problem = `a response needs a "message" to stand in for the tool's result`
-		case d.Remember && (d.Type != Approve || action.Grant == ""):
-			problem = `"remember" goes only with approving an action that offers a grant`
-		default:
-			continue
-		}
-		return errorOf(ErrInvalid, "decision %d: %s", i+1, problem)
-	}
-	return nil
+	return engine.CheckDecisions(convert(in.Actions, engineOffer), convert(decisions, engineDecision))
 }
 
-// publicInterrupt returns the interrupt that a thread shows, or nil.
-func publicInterrupt(state *thread.State) *Interrupt {
-	if state.Pause == nil {
-		return nil
-	}
-	conversation := state.Conversation(state.Pause.Task)
-	in := &Interrupt{ID: state.Pause.ID, Subagent: conversation.Subagent, Task: state.Pause.Task}
-	for _, ask := range conversation.Undecided() {
-		action := Action{
-			CallID: ask.Call.ID, Tool: ask.Call.Name, Args: ask.Call.Args, Description: ask.Description,
-			Verdict: ask.Verdict, Changes: ask.Set, Held: ask.Held != nil,
-		}
-		for _, allowed := range ask.Allowed {
-			action.Allowed = append(action.Allowed, DecisionType(allowed))
-		}
-		if ask.Grant != nil {
-			action.Grant = ask.Grant.Scope
-		}
-		in.Actions = append(in.Actions, action)
-	}
-	return in
+// A Grant is an approval that holds for the rest of a thread. It covers one
+// tool on one file, or one exact call, and never overrides a deny.
+type Grant struct {
+	ID    string `json:"id"`
+	Tool  string `json:"tool"`
+	Scope string `json:"scope"`
+	User  string `json:"user,omitempty"` // who gave it
 }
 
-func previewPaths(set *workspace.ChangeSet) []string {
-	if set == nil {
-		return nil
-	}
-	paths := make([]string, len(set.Preview))
-	for i, change := range set.Preview {
-		paths[i] = change.Path
-	}
-	return paths
+// Revoke ends a grant. The user is for the audit log.
+func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) error {
+	return a.engine.Revoke(ctx, threadID, grantID, user)
 }

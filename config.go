@@ -3,6 +3,8 @@ package paddock
 import (
 	"encoding/json"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -104,4 +106,14 @@ type Limits struct {
 	Repeats int
 	// Subagents is the most subagents at work at once: 4.
 	Subagents int
+}
+
+// SchemaFor returns the JSON Schema of a Go type, for [Config.OutputSchema].
+// [Result.Output] then unmarshals into a T.
+func SchemaFor[T any]() (json.RawMessage, error) {
+	schema, err := jsonschema.For[T](nil)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(schema)
 }

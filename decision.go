@@ -1,9 +1,10 @@
 package paddock
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
+
+	"github.com/paddock/paddock/internal/engine"
 )
 
 // DecisionType is what a reviewer does with an [Action].
@@ -17,8 +18,6 @@ const (
 	Respond DecisionType = "respond" // answer in the tool's place
 )
 
-var everyDecision = []DecisionType{Approve, Edit, Reject, Respond}
-
 // A Decision answers one [Action].
 type Decision struct {
 	Type DecisionType
@@ -30,8 +29,6 @@ type Decision struct {
 	// Remember approves what [Action.Grant] says for the rest of the thread.
 	Remember bool
 }
-
-const decisionsShape = `{"decisions": [{"type": "approve"}]}`
 
 // ParseDecisions reads a resume value as Deep Agents' clients send it, such as
 // {"decisions": [{"type": "approve"}]}. Its errors match [ErrInvalid] and show
@@ -50,11 +47,11 @@ func ParseDecisions(data []byte) ([]Decision, error) {
 			Remember bool         `json:"remember"`
 		} `json:"decisions"`
 	}
-	if !isObject(data) {
-		return nil, errorOf(ErrInvalid, "a resume must be a JSON object: send %s", decisionsShape)
+	if !engine.IsJSONObject(data) {
+		return nil, engine.Errorf(ErrInvalid, "a resume must be a JSON object: send %s", engine.DecisionsExample)
 	}
 	if err := json.Unmarshal(data, &wire); err != nil || len(wire.Decisions) == 0 {
-		return nil, errorOf(ErrInvalid, `a resume needs "decisions", a list of objects whose "type" and "message" are strings: send %s`, decisionsShape)
+		return nil, engine.Errorf(ErrInvalid, `a resume needs "decisions", a list of objects whose "type" and "message" are strings: send %s`, engine.DecisionsExample)
 	}
 	decisions := make([]Decision, len(wire.Decisions))
 	for i, d := range wire.Decisions {
@@ -64,8 +61,4 @@ func ParseDecisions(data []byte) ([]Decision, error) {
 		}
 	}
 	return decisions, nil
-}
-
-func isObject(data []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data)
 }

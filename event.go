@@ -3,7 +3,6 @@ package paddock
 import (
 	"encoding/json"
 
-	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -51,25 +50,4 @@ type Event struct {
 	Loaded    *Loaded            `json:"loaded,omitempty"`
 	Interrupt *Interrupt         `json:"interrupt,omitempty"`
 	Value     json.RawMessage    `json:"value,omitempty"`
-}
-
-// eventOf returns what observers are told of a stored entry, if anything.
-func eventOf(entry *thread.Entry) (Event, bool) {
-	event := Event{Subagent: entry.Subagent, Task: entry.Task, Checkpoint: entry.Seq, CallID: entry.Call}
-	switch entry.Kind {
-	case thread.KindMessage:
-		event.Type, event.Message, event.Verdict = EventMessage, entry.Message, entry.Verdict
-	case thread.KindApplied, thread.KindOffload:
-		event.Type, event.Changes, event.Files = EventChanges, entry.Set, entry.Changed()
-	case thread.KindTodos:
-		event.Type, event.Todos = EventTodos, publicTodos(entry.Todos)
-	case thread.KindLoaded:
-		loaded := publicLoaded(*entry.Loaded)
-		event.Type, event.Loaded = EventLoaded, &loaded
-	case thread.KindCompact:
-		event.Type, event.Message = EventCompaction, entry.Message
-	default:
-		return Event{}, false
-	}
-	return event, true
 }

@@ -3,6 +3,7 @@ package paddock
 import (
 	"context"
 
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -31,10 +32,7 @@ type Caller struct {
 	User     string // the thread's owner
 }
 
-type callerKey struct{}
-
 // CallerFrom returns the context's caller, which is zero outside a run.
 func CallerFrom(ctx context.Context) Caller {
-	caller, _ := ctx.Value(callerKey{}).(Caller)
-	return caller
+	return Caller(engine.CallerFrom(ctx))
 }

@@ -3,16 +3,61 @@ package paddock
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"iter"
-	"sync"
 
-	"github.com/paddock/paddock/internal/engine/feed"
-	"github.com/paddock/paddock/internal/storage"
-	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/llm"
 )
+
+// A Request starts a run. One with no input continues a thread that was cut
+// off, or shows its interrupt again. New input withdraws any pending calls.
+type Request struct {
+	// Thread is any short text, and is created if new. Empty makes one up.
+	Thread string
+	// User owns a new thread, and finds no one else's. Empty means that there are no users.
+	User   string
+	Prompt string
+	// Messages go before Prompt. Those whose id the thread holds are skipped.
+	// Their tool calls are never run, so each needs its result among them.
+	Messages []*llm.Message
+	// From, if not zero, branches from that checkpoint, or for -1 from the empty
+	// thread. That rewinds state mounts only, and ends all approvals and grants.
+	From int64
+	// RunID makes the request safe to repeat: if the thread's latest run has this
+	// id, the input is not taken again, and that run is continued or reported.
+	RunID string
+}
+
+// An Answer resumes a paused thread.
+type Answer struct {
+	Thread string
+	// Interrupt is the id of what the reviewer saw. Each is answered once.
+	Interrupt string
+	Decisions []Decision
+	// User is the reviewer, for the audit log. The caller decides who may review.
+	User string
+	// RunID is as in [Request].
+	RunID string
+}
+
+// Start begins a run, which goes on until it ends or ctx is cancelled.
+func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
+	run, err := a.engine.Start(ctx, engine.Request(req))
+	if err != nil {
+		return nil, err
+	}
+	return &Run{run}, nil
+}
+
+// Resume answers a thread's interrupt and continues it. An answer that does not
+// fit is refused with [ErrInvalid], and the thread stays paused.
+func (a *Agent) Resume(ctx context.Context, answer Answer) (*Run, error) {
+	run, err := a.engine.Resume(ctx, engineAnswer(answer))
+	if err != nil {
+		return nil, err
+	}
+	return &Run{run}, nil
+}
 
 // RunStatus says how a run ended.
 type RunStatus string
@@ -39,64 +84,26 @@ type Result struct {
 	Checkpoint int64
 }
 
-var (
-	errPaused    = errors.New("waiting for approval")
-	errSuspended = errors.New("the run was suspended")
-)
-
 // A Run is an agent at work on a thread. It needs no observer to make
 // progress. Its methods are safe for concurrent use.
 type Run struct {
-	*session
-	id string
-
-	// ctx ends what is under way. stopping ends with it or before it, and only
-	// keeps new work from starting.
-	ctx, stopping context.Context
-	cancel, stop  context.CancelCauseFunc
-
-	subagentSlots chan struct{}
-	claimedIDs    map[string]bool // guarded by the log's lock
-	warned        sync.Map
-
-	events feed.Feed[Event]
-	done   chan struct{}
-	result Result
-	err    error
-}
-
-func newRun(ctx context.Context, s *session, id string) *Run {
-	r := &Run{
-		session: s, id: id, done: make(chan struct{}),
-		subagentSlots: make(chan struct{}, s.agent.limits.Subagents), claimedIDs: map[string]bool{},
-	}
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	r.stopping, r.stop = context.WithCancelCause(r.ctx)
-	s.log.Observe(func(entry *thread.Entry) {
-		if event, ok := eventOf(entry); ok {
-			r.events.Add(event)
-		}
-	})
-	return r
+	engine *engine.Run
 }
 
 // ID returns the run's id, which its audit records carry.
-func (r *Run) ID() string { return r.id }
+func (r *Run) ID() string { return r.engine.ID() }
 
 // Thread returns the id of the run's thread.
-func (r *Run) Thread() string { return r.log.Row().ID }
+func (r *Run) Thread() string { return r.engine.Thread() }
 
 // Events yields the run's events from the first, and then its error if it has
 // one. Leaving the loop, or cancelling ctx, does not stop the run.
 func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for event, err := range r.events.Follow(ctx) {
-			if !yield(event, err) || err != nil {
+		for event, err := range r.engine.Events(ctx) {
+			if !yield(publicEvent(event), err) {
 				return
 			}
-		}
-		if _, err := r.Wait(); err != nil {
-			yield(Event{}, err)
 		}
 	}
 }
@@ -104,84 +111,14 @@ func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 // Wait returns once the run has ended and the thread is free. The error is nil
 // unless the run failed or was cancelled; a pause is not an error.
 func (r *Run) Wait() (Result, error) {
-	<-r.done
-	return r.result, r.err
+	result, err := r.engine.Wait()
+	return publicResult(result), err
 }
 
 // Cancel stops the run. What it has done, and the part of a reply that had
 // arrived, stay in the thread.
-func (r *Run) Cancel() { r.cancel(context.Canceled) }
+func (r *Run) Cancel() { r.engine.Cancel() }
 
 // Suspend stops the run as for a shutdown: tools that are running finish, and
 // nothing new starts. A request with the same RunID takes it up again.
-func (r *Run) Suspend() { r.stop(errSuspended) }
-
-func (r *Run) drive() {
-	if lost := r.log.Lost(); lost != nil {
-		go func() {
-			select {
-			case <-lost:
-				r.cancel(storage.ErrLeaseLost)
-			case <-r.ctx.Done():
-			}
-		}()
-	}
-	usage := func(state *thread.State) llm.Usage { return state.Usage }
-	before, main := peek(r.log, usage), r.newWorker(r.agent.main, "")
-
-	if end := peek(r.log, func(state *thread.State) *thread.End { return state.End }); end == nil {
-		r.result.Status, r.err = r.end(main.work(r.ctx))
-	} else if r.result.Status = RunStatus(end.Status); end.Error != "" {
-		r.err = errors.New(end.Error)
-	}
-
-	after := peek(r.log, usage)
-	r.result.Usage = llm.Usage{
-		Input: after.Input - before.Input, Output: after.Output - before.Output,
-		CacheRead: after.CacheRead - before.CacheRead, CacheWrite: after.CacheWrite - before.CacheWrite,
-	}
-	r.result.Text, r.result.Output, r.result.Checkpoint = main.answer(), main.conversation().Output, r.log.Len()
-	if r.result.Status == Interrupted {
-		r.result.Interrupt = peek(r.log, publicInterrupt)
-	}
-	if err := r.close(r.ctx); err != nil {
-		main.warn(fmt.Sprintf("the run ended, but releasing its thread failed: %v", err))
-	}
-	// Sent once the thread is free, so that an observer can answer at once.
-	if in := r.result.Interrupt; in != nil {
-		r.events.Add(Event{Type: EventInterrupt, Subagent: in.Subagent, Task: in.Task, Checkpoint: r.result.Checkpoint, Interrupt: in})
-	}
-	r.cancel(nil)
-	close(r.done)
-	r.events.Close()
-}
-
-// end records how the work stopped.
-func (r *Run) end(err error) (RunStatus, error) {
-	status := Failed
-	switch stopped := context.Cause(r.stopping); {
-	case err == nil:
-		status = Finished
-	case errors.Is(err, errPaused):
-		status, err = Interrupted, nil
-		r.showInterrupt()
-	case isOutage(stopped):
-		err = stopped
-	case errors.Is(stopped, errSuspended):
-		status, err = Suspended, nil
-	case stopped != nil:
-		status, err = Cancelled, stopped
-	}
-	// A run with no end is one that can be taken up again.
-	if status != Suspended && !isOutage(err) {
-		end := &thread.End{Status: string(status)}
-		if err != nil {
-			end.Error = err.Error()
-		}
-		r.log.Append(&thread.Entry{Kind: thread.KindEnd, End: end})
-	}
-	if commitErr := r.commit(r.ctx); commitErr != nil {
-		return Failed, commitErr
-	}
-	return status, err
-}
+func (r *Run) Suspend() { r.engine.Suspend() }

@@ -3,11 +3,11 @@ package paddock
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -137,8 +137,8 @@ func (a *Agent) Threads(ctx context.Context, query ThreadQuery) ([]ThreadInfo, e
 	if query.Owner != "" {
 		stored.Owner = &query.Owner
 	}
-	rows, err := a.db.Threads(ctx, stored)
-	return convert(rows, publicInfo), err
+	rows, err := a.engine.Threads(ctx, stored)
+	return convert(rows, publicThreadInfo), err
 }
 
 // Thread returns a thread's present state.
@@ -149,9 +149,9 @@ func (a *Agent) Thread(ctx context.Context, id string) (*Thread, error) {
 // ThreadAt returns a thread's state at a checkpoint. Zero means the latest.
 func (a *Agent) ThreadAt(ctx context.Context, id string, checkpoint int64) (*Thread, error) {
 	var snapshot *Thread
-	err := a.read(ctx, id, func(row storage.Thread, history *thread.History) (err error) {
+	err := a.engine.ReadThread(ctx, id, func(row storage.Thread, history *thread.History) (err error) {
 		if checkpoint < 0 || checkpoint > history.Len() {
-			return noCheckpoint(id, checkpoint)
+			return engine.NoCheckpoint(id, checkpoint)
 		}
 		if checkpoint == 0 {
 			checkpoint = history.Len()
@@ -166,7 +166,7 @@ func (a *Agent) ThreadAt(ctx context.Context, id string, checkpoint int64) (*Thr
 // the newest first. A nonzero before leaves out that checkpoint and later ones.
 func (a *Agent) History(ctx context.Context, id string, before int64, limit int) ([]*Thread, error) {
 	var snapshots []*Thread
-	err := a.read(ctx, id, func(row storage.Thread, history *thread.History) error {
+	err := a.engine.ReadThread(ctx, id, func(row storage.Thread, history *thread.History) error {
 		for checkpoint := range history.Checkpoints(before) {
 			if len(snapshots) >= limit {
 				break
@@ -184,33 +184,18 @@ func (a *Agent) History(ctx context.Context, id string, before int64, limit int)
 
 // DeleteThread deletes a thread and its state files. Its audit records stay.
 func (a *Agent) DeleteThread(ctx context.Context, id string) error {
-	a.histories.Forget(id)
-	return threadError(id, a.db.DeleteThread(ctx, id))
-}
-
-// read lends use a thread's history, which it must not keep.
-func (a *Agent) read(ctx context.Context, id string, use func(storage.Thread, *thread.History) error) error {
-	row, err := a.db.Thread(ctx, id)
-	if err != nil {
-		return threadError(id, err)
-	}
-	history, err := a.histories.Take(ctx, row)
-	if err != nil {
-		return err
-	}
-	defer a.histories.Return(history)
-	return use(row, history)
+	return a.engine.DeleteThread(ctx, id)
 }
 
 func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *thread.History, checkpoint int64) (*Thread, error) {
 	state := history.At(checkpoint)
 	main := state.Main
 	t := &Thread{
-		ThreadInfo: publicInfo(row),
+		ThreadInfo: publicThreadInfo(row),
 		Checkpoint: checkpoint, Parent: history.Previous(checkpoint), Time: state.Time,
 		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: !main.Done(),
 		Messages: slices.Clone(main.Messages), Verdicts: maps.Clone(state.Verdicts), Todos: publicTodos(main.Todos),
-		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(state),
+		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(engine.PendingInterrupt(state)),
 		Grants: convert(state.Grants, publicGrant), Output: main.Output,
 		Usage: state.Usage, ContextTokens: main.Tokens(0),
 	}
@@ -223,7 +208,7 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 	if len(state.Files) == 0 {
 		return t, nil
 	}
-	files, err := a.openFiles(ctx, row, state, thread.ReadBlobs(a.db))
+	files, err := a.engine.OpenFiles(ctx, row, state, a.engine.Blobs())
 	if err != nil {
 		return nil, err
 	}
@@ -234,42 +219,4 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 		}
 	}
 	return t, ctx.Err()
-}
-
-func threadError(id string, err error) error {
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return errorOf(ErrNotFound, "there is no thread %q", id)
-	case errors.Is(err, ErrBusy):
-		return errorOf(ErrBusy, "thread %q is in use by another run: wait for that to end, or cancel it", id)
-	}
-	return err
-}
-
-func noCheckpoint(id string, checkpoint int64) error {
-	return errorOf(ErrNotFound, "thread %q has no checkpoint %d", id, checkpoint)
-}
-
-func publicInfo(row storage.Thread) ThreadInfo {
-	return ThreadInfo{row.ID, row.Owner, row.Title, ThreadStatus(row.Status), row.Created, row.Updated}
-}
-
-func publicTodos(todos []thread.Todo) []Todo {
-	return convert(todos, func(todo thread.Todo) Todo { return Todo(todo) })
-}
-
-func publicLoaded(loaded thread.Loaded) Loaded {
-	return Loaded{
-		Memory:      convert(loaded.Memory, func(file thread.MemoryFile) MemoryFile { return MemoryFile(file) }),
-		Skills:      convert(loaded.Skills, func(skill thread.Skill) Skill { return Skill(skill) }),
-		SkillErrors: loaded.SkillErrors,
-	}
-}
-
-func convert[From, To any](items []From, to func(From) To) []To {
-	var converted []To
-	for _, item := range items {
-		converted = append(converted, to(item))
-	}
-	return converted
 }

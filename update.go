@@ -1,21 +1,8 @@
 package paddock
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"errors"
-	"io"
-	"io/fs"
-	"maps"
-	"slices"
-	"time"
 
-	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/gate"
-	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/workspace"
 )
@@ -42,142 +29,23 @@ type Update struct {
 // The files are one audited change set. Being a person's, it satisfies
 // interrupt rules, but fails with a [DeniedError] or a [ConflictError] like any other.
 func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, err error) {
-	if err := a.ensureThread(ctx, update.Thread, update.User); err != nil {
-		return 0, err
-	}
-	err = a.edit(ctx, update.Thread, func(r *Run) error {
-		if err := r.branch(ctx, update.From); err != nil {
-			return err
-		}
-		w := r.newWorker(a.main, "")
-		messages, err := newMessages(r.log, update.Messages)
-		if err != nil {
-			return err
-		}
-		if w.conversation().Turn != nil && slices.ContainsFunc(messages, func(m *llm.Message) bool { return m.Role != llm.User }) {
-			return errorOf(ErrInvalid, "thread %q has calls pending, so only user messages can be added: answer or continue it first", update.Thread)
-		}
-		if err := r.save(ctx, update); err != nil {
-			return err
-		}
-		if update.Todos != nil {
-			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: convert(*update.Todos, func(todo Todo) thread.Todo { return thread.Todo(todo) })})
-		}
-		err = w.hear(ctx, messages)
-		checkpoint = r.log.Len() + 1 // where edit closes the update
-		return err
-	})
-	return checkpoint, err
+	checkpoint, err = a.engine.Update(ctx, engineUpdate(update))
+	return checkpoint, publicError(err)
 }
 
-// edit leases a thread for a change between runs. If the change fails, only
-// the audit record of a refusal is kept.
-func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (err error) {
-	s, err := a.open(ctx, id)
-	if err != nil {
-		return err
-	}
-	r := newRun(ctx, s, "")
-	defer r.cancel(nil)
-	err = change(r)
-
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		if dropErr := s.log.Discard(ctx); dropErr != nil {
-			return errors.Join(err, dropErr, s.close(ctx))
-		}
-		// An intent that was stored has been rolled back.
-		s.log.Audit(&refused.record, &thread.Entry{Kind: thread.KindAbandon})
-		err = errors.Join(publicError(refused.cause), s.commit(ctx))
-	} else if err == nil {
-		s.log.Append(&thread.Entry{Kind: thread.KindUpdate})
-		err = s.commit(ctx)
-	}
-	return errors.Join(err, s.close(ctx))
+// Undo takes back what the agent wrote, by tools and commands alike, in the
+// last turn that wrote anything, and tells the model. Called again, it takes
+// back the turn before. It returns the changes that it made.
+//
+// If any of the files has changed since, it changes none and fails with a
+// [ConflictError]. The user is for the audit log.
+func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse workspace.ChangeSet, err error) {
+	inverse, err = a.engine.Undo(ctx, threadID, user)
+	return inverse, publicError(err)
 }
 
-// A refusal is a person's write that did not happen, with its audit record.
-type refusal struct {
-	cause  error
-	record audit.Record
-}
-
-func (r *refusal) Error() string { return r.cause.Error() }
-
-func refuse(record audit.Record, cause error) error {
-	if cause == nil || isOutage(cause) {
-		return cause
-	}
-	record.Outcome, record.Detail = outcomeError, cause.Error()
-	if denied, ok := errors.AsType[*gate.DeniedError](cause); ok {
-		record.Decision, record.Rule = denied.Verdict.Mode.String(), denied.Verdict.Rule
-	}
-	return &refusal{cause, record}
-}
-
-func manualRecord(action, user, setID string, args json.RawMessage) audit.Record {
-	if args == nil {
-		args = json.RawMessage("{}")
-	}
-	return audit.Record{
-		Event: audit.Manual, Tool: action, User: user, CallID: setID, Args: args,
-		Decision: byHand.Mode.String(), Rule: byHand.Rule, Outcome: outcomeOK,
-	}
-}
-
-func (s *session) save(ctx context.Context, update Update) error {
-	began, paths := time.Now(), slices.Sorted(maps.Keys(update.Files))
-	set, err := s.stageSave(ctx, update, paths)
-	record := manualRecord("save", update.User, set.ID, argsOf("paths", paths))
-	if err == nil && set.Len() > 0 {
-		err = applySet(ctx, s.files, set, true, &journal{log: s.log, record: record, began: began})
-	}
-	return refuse(record, err)
-}
-
-func (s *session) stageSave(ctx context.Context, update Update, paths []string) (workspace.ChangeSet, error) {
-	view := s.files.View(gate.RecordInterrupts)
-	for _, path := range slices.Sorted(maps.Keys(update.Expect)) {
-		hash, err := presentHash(ctx, view, path)
-		if err == nil && hash != update.Expect[path] {
-			err = &gate.ConflictError{Paths: []string{path}}
-		}
-		if err != nil {
-			return workspace.ChangeSet{}, err
-		}
-	}
-	for _, path := range paths {
-		var err error
-		if content := update.Files[path]; content == nil {
-			if err = view.Remove(ctx, path); errors.Is(err, fs.ErrNotExist) {
-				err = nil
-			}
-		} else if hash, _ := presentHash(ctx, s.files.View(gate.RecordInterrupts), path); hash != thread.Hash(string(content)) {
-			// Clients send every file back, the read-only ones too, so only a change is a write.
-			err = view.Write(ctx, path, bytes.NewReader(content))
-		}
-		if err != nil {
-			return workspace.ChangeSet{}, err
-		}
-	}
-	staged, err := view.Finalize(ctx)
-	if err == nil && len(staged.Dropped) > 0 {
-		err = &gate.DeniedError{Verdict: staged.Dropped[0]}
-	}
-	return staged.Set, err
-}
-
-// presentHash returns a file's SHA-256, or "" if it is absent.
-func presentHash(ctx context.Context, view *gate.View, path string) (string, error) {
-	content, err := view.Open(ctx, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	defer content.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, content); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
+// Compact replaces what the model sees of a thread with a summary, as happens
+// by itself when the window fills. The thread keeps every message.
+func (a *Agent) Compact(ctx context.Context, threadID string) error {
+	return a.engine.Compact(ctx, threadID)
 }

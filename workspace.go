@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
@@ -40,8 +41,8 @@ type DirEntry struct {
 // Workspace opens a thread's files as its owner has them. If there is no such
 // thread, it opens them as a new thread of the user's would. The caller closes it.
 func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspace, error) {
-	w := &Workspace{blobs: thread.ReadBlobs(a.db)}
-	err := a.read(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
+	w := &Workspace{blobs: a.engine.Blobs()}
+	err := a.engine.ReadThread(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
 		state := history.Head()
 		w.applied = convert(state.Writes, func(write thread.Write) workspace.ChangeSet { return write.Set })
 		for _, conversation := range append(slices.Clip(state.Tasks), state.Main) {
@@ -51,11 +52,11 @@ func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspac
 				}
 			}
 		}
-		w.files, err = a.openFiles(ctx, row, state, w.blobs)
+		w.files, err = a.engine.OpenFiles(ctx, row, state, w.blobs)
 		return err
 	})
 	if errors.Is(err, ErrNotFound) {
-		w.files, err = a.openFiles(ctx, storage.Thread{ID: threadID, Owner: user}, new(thread.State), w.blobs)
+		w.files, err = a.engine.OpenFiles(ctx, storage.Thread{ID: threadID, Owner: user}, new(thread.State), w.blobs)
 	}
 	if err != nil {
 		return nil, err
@@ -146,7 +147,7 @@ func (w *Workspace) find(ctx context.Context, setID string) (workspace.ChangeSet
 			return set, nil
 		}
 	}
-	return workspace.ChangeSet{}, errorOf(ErrNotFound, "the thread has no change set %q", setID)
+	return workspace.ChangeSet{}, engine.Errorf(ErrNotFound, "the thread has no change set %q", setID)
 }
 
 // Diff returns a change from [Workspace.Changes] or a preview as a unified

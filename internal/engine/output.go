@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -9,25 +9,15 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )
 
 const (
-	outputName = "final_answer"
 	// maxOutputMisses is how many invalid or missing answers a run puts up with.
 	maxOutputMisses = 3
 )
-
-// SchemaFor returns the JSON Schema of a Go type, for [Config.OutputSchema].
-// [Result.Output] then unmarshals into a T.
-func SchemaFor[T any]() (json.RawMessage, error) {
-	schema, err := jsonschema.For[T](nil)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(schema)
-}
 
 // outputTool takes structured output as a call, which every provider can make.
 type outputTool struct {
@@ -36,8 +26,8 @@ type outputTool struct {
 }
 
 func (set toolset) addOutput(cfg Config) error {
-	if set[outputName] != nil {
-		return fmt.Errorf("the tool name %q is needed for the output schema: rename the tool", outputName)
+	if set[tools.FinalAnswer] != nil {
+		return fmt.Errorf("the tool name %q is needed for the output schema: rename the tool", tools.FinalAnswer)
 	}
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(cfg.OutputSchema, &schema); err != nil {
@@ -58,7 +48,7 @@ func (set toolset) addOutput(cfg Config) error {
 }
 
 func (t outputTool) Spec() tool.Spec {
-	return tool.Spec{Name: outputName, Description: "Gives your answer and ends your turn. Call it once, when the work is done.", Schema: t.schema}
+	return tool.Spec{Name: tools.FinalAnswer, Description: "Gives your answer and ends your turn. Call it once, when the work is done.", Schema: t.schema}
 }
 
 func (t outputTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
@@ -70,11 +60,11 @@ func (t outputTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part,
 	}
 	if err != nil {
 		c.worker.missOutput(err)
-		return nil, fmt.Errorf("the answer does not fit the schema, so call %s again: %w", outputName, err)
+		return nil, fmt.Errorf("the answer does not fit the schema, so call %s again: %w", tools.FinalAnswer, err)
 	}
 	if err := c.checkAnswerIsLast(); err != nil {
 		c.worker.missOutput(err)
-		return nil, fmt.Errorf("the answer was not taken, as %w: read the results, then call %s alone", err, outputName)
+		return nil, fmt.Errorf("the answer was not taken, as %w: read the results, then call %s alone", err, tools.FinalAnswer)
 	}
 	c.output = args
 	return []llm.Part{llm.Text("Accepted.")}, nil
@@ -87,7 +77,7 @@ func (c *activeCall) checkAnswerIsLast() error {
 		turn := state.Conversation(c.worker.task).Turn
 		for _, other := range turn.Calls {
 			switch result := turn.Progress(other.ID).Result; {
-			case other.ID == c.call.ID, other.Name == outputName:
+			case other.ID == c.call.ID, other.Name == tools.FinalAnswer:
 			case result == nil:
 				return fmt.Errorf("it came before a call of %s", other.Name)
 			case result.Failed:
@@ -99,7 +89,7 @@ func (c *activeCall) checkAnswerIsLast() error {
 }
 
 func (w *worker) owesOutput() bool {
-	t := w.tools[outputName]
+	t := w.tools[tools.FinalAnswer]
 	if t == nil {
 		return false
 	}
@@ -114,7 +104,7 @@ func (w *worker) missOutput(cause error) {
 
 // demandOutput answers a model that ended its turn in prose.
 func (w *worker) demandOutput(ctx context.Context) error {
-	w.missOutput(fmt.Errorf("it did not call %s", outputName))
-	w.log.Append(w.note("Give your answer by calling " + outputName + "."))
+	w.missOutput(fmt.Errorf("it did not call %s", tools.FinalAnswer))
+	w.log.Append(w.note("Give your answer by calling " + tools.FinalAnswer + "."))
 	return w.step(ctx)
 }

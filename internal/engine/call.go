@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"cmp"
@@ -53,13 +53,13 @@ func (c *activeCall) recall(progress thread.Progress) {
 	if c.asked != nil {
 		c.call, c.verdict = c.asked.Call, c.asked.Verdict
 	}
-	if c.decided(Edit) {
+	if c.decided(decisionEdit) {
 		c.call.Name, c.call.Args = cmp.Or(c.decision.Tool, c.call.Name), c.decision.Args
 	}
 }
 
-func (c *activeCall) decided(t DecisionType) bool {
-	return c.decision != nil && c.decision.Type == string(t)
+func (c *activeCall) decided(t string) bool {
+	return c.decision != nil && c.decision.Type == t
 }
 
 func (c *activeCall) isParallel() bool {
@@ -76,10 +76,10 @@ func (c *activeCall) perform(ctx context.Context) error {
 	case c.started:
 		c.withdraw()
 		return nil
-	case c.decided(Reject):
+	case c.decided(decisionReject):
 		c.reject(cmp.Or(c.decision.Message, "none was given"))
 		return nil
-	case c.decided(Respond):
+	case c.decided(decisionRespond):
 		return c.finish(ctx, textParts(c.decision.Message), nil)
 	case c.asked != nil && c.asked.Held != nil:
 		c.exitCode, c.began = c.asked.Held.ExitCode, c.began.Add(-time.Duration(c.asked.Held.DurationMS*float64(time.Millisecond)))
@@ -233,11 +233,11 @@ func (c *activeCall) ResultBudget() int   { return c.resultTokens * window.Bytes
 func (c *activeCall) Exited(code int)     { c.exitCode = &code }
 
 func (c *activeCall) Emit(value json.RawMessage) {
-	c.worker.emit(Event{Type: EventCustom, CallID: c.call.ID, Value: value})
+	c.worker.emit(Event{Type: eventCustom, CallID: c.call.ID, Value: value})
 }
 
 func (c *activeCall) Output(text string) {
-	c.worker.emit(Event{Type: EventOutput, CallID: c.call.ID, Text: text})
+	c.worker.emit(Event{Type: eventOutput, CallID: c.call.ID, Text: text})
 }
 
 func (c *activeCall) Connecting(ctx context.Context, address string, verdict policy.Verdict) error {

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -21,9 +21,9 @@ func (a *Agent) Compact(ctx context.Context, threadID string) error {
 		c := w.conversation()
 		switch {
 		case c.Turn != nil:
-			return errorOf(ErrInvalid, "thread %q has calls pending: answer or continue it first", threadID)
+			return Errorf(ErrInvalid, "thread %q has calls pending: answer or continue it first", threadID)
 		case len(c.View) < 2:
-			return errorOf(ErrInvalid, "thread %q is too short to compact", threadID)
+			return Errorf(ErrInvalid, "thread %q is too short to compact", threadID)
 		}
 		if err := w.prepare(ctx); err != nil {
 			return err
@@ -84,7 +84,7 @@ func (w *worker) admit(ctx context.Context, m *llm.Message) (*thread.Entry, erro
 	}
 	parts, err := w.offload(ctx, m.Parts, gate.HistoryDir+"/prompt-"+fileName(m.ID)+".md", tokens)
 	if err != nil {
-		return nil, errors.Join(errorOf(ErrInvalid, "the prompt is too large for the model, and could not be kept as a file"), err)
+		return nil, errors.Join(Errorf(ErrInvalid, "the prompt is too large for the model, and could not be kept as a file"), err)
 	}
 	entry.Shown = &llm.Message{ID: m.ID, Role: m.Role, Parts: parts}
 	return entry, nil

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -8,20 +8,10 @@ import (
 
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
-
-// A Grant is an approval that holds for the rest of a thread. It covers one
-// tool on one file, or one exact call, and never overrides a deny.
-type Grant struct {
-	ID    string `json:"id"`
-	Tool  string `json:"tool"`
-	Scope string `json:"scope"`
-	User  string `json:"user,omitempty"` // who gave it
-}
-
-func publicGrant(grant thread.Grant) Grant { return Grant(grant) }
 
 // Revoke ends a grant. The user is for the audit log.
 func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) error {
@@ -29,7 +19,7 @@ func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) erro
 		grants := peek(r.log, func(state *thread.State) []thread.Grant { return slices.Clone(state.Grants) })
 		at := slices.IndexFunc(grants, func(grant thread.Grant) bool { return grant.ID == grantID })
 		if at < 0 {
-			return errorOf(ErrNotFound, "thread %q has no grant %q", threadID, grantID)
+			return Errorf(ErrNotFound, "thread %q has no grant %q", threadID, grantID)
 		}
 		record := manualRecord("revoke", user, "", argsOf("grant", grantID))
 		record.Detail = grants[at].Scope
@@ -57,7 +47,7 @@ func (c *activeCall) grantFor(verdict policy.Verdict) *thread.Grant {
 		switch {
 		case t.kind == fileTool && args.Path != "" && err == nil && slices.Contains(singleFileTools, c.call.Name) && namesOneFile(c.call.Args):
 			covered, scope = path, c.call.Name+" on "+path
-		case c.call.Name == executeName && args.Command != "":
+		case c.call.Name == tools.Execute && args.Command != "":
 			scope = "exactly the command " + args.Command
 		}
 	}

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -29,9 +29,9 @@ func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse worksp
 		if inverse, err = gate.Invert(ctx, r.log, written); err != nil {
 			return err
 		}
-		record := manualRecord("undo", user, inverse.ID, argsOf("paths", previewPaths(&inverse)))
+		record := manualRecord("undo", user, inverse.ID, argsOf("paths", PreviewPaths(&inverse)))
 		told := noteEntry("A person undid the file changes of one of your turns. These are back as they were before it: " +
-			listPaths(previewPaths(&inverse), inverse.Len()))
+			listPaths(PreviewPaths(&inverse), inverse.Len()))
 		return refuse(record, applySet(ctx, r.files, inverse, true, &journal{
 			log: r.log, origin: thread.Entry{Undoes: prompt}, said: told, record: record, began: began,
 		}))

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
@@ -14,35 +13,23 @@ import (
 
 const maxTitleBytes = 100
 
-// A Request starts a run. One with no input continues a thread that was cut
-// off, or shows its interrupt again. New input withdraws any pending calls.
+// A Request starts a run. Its fields are documented on paddock.Request.
 type Request struct {
-	// Thread is any short text, and is created if new. Empty makes one up.
-	Thread string
-	// User owns a new thread, and finds no one else's. Empty means that there are no users.
-	User   string
-	Prompt string
-	// Messages go before Prompt. Those whose id the thread holds are skipped.
-	// Their tool calls are never run, so each needs its result among them.
+	Thread   string
+	User     string
+	Prompt   string
 	Messages []*llm.Message
-	// From, if not zero, branches from that checkpoint, or for -1 from the empty
-	// thread. That rewinds state mounts only, and ends all approvals and grants.
-	From int64
-	// RunID makes the request safe to repeat: if the thread's latest run has this
-	// id, the input is not taken again, and that run is continued or reported.
-	RunID string
+	From     int64
+	RunID    string
 }
 
-// An Answer resumes a paused thread.
+// An Answer resumes a paused thread. Its fields are documented on paddock.Answer.
 type Answer struct {
-	Thread string
-	// Interrupt is the id of what the reviewer saw. Each is answered once.
+	Thread    string
 	Interrupt string
 	Decisions []Decision
-	// User is the reviewer, for the audit log. The caller decides who may review.
-	User string
-	// RunID is as in [Request].
-	RunID string
+	User      string
+	RunID     string
 }
 
 // Start begins a run, which goes on until it ends or ctx is cancelled.
@@ -56,7 +43,7 @@ func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 	}
 	if len(input) == 0 {
 		if row, err := a.db.Thread(ctx, req.Thread); errors.Is(err, ErrNotFound) || err == nil && row.Head == 0 {
-			return nil, errorOf(ErrInvalid, "thread %q has nothing to continue: give it a prompt", req.Thread)
+			return nil, Errorf(ErrInvalid, "thread %q has nothing to continue: give it a prompt", req.Thread)
 		}
 	}
 	if err := a.ensureThread(ctx, req.Thread, req.User); err != nil {
@@ -132,42 +119,6 @@ func (r *Run) withdrawCalls() {
 	}
 }
 
-func (r *Run) takeAnswer(answer Answer) error {
-	pending := peek(r.log, publicInterrupt)
-	switch {
-	case pending == nil:
-		return errorOf(ErrInvalid, "thread %q is not waiting for approval: its interrupt has been answered or withdrawn, if it had one", answer.Thread)
-	case answer.Interrupt != pending.ID:
-		return errorOf(ErrInvalid, "the answer is for interrupt %q, but thread %q waits on %q: review that one", answer.Interrupt, answer.Thread, pending.ID)
-	}
-	if err := errors.Join(r.ownsWork(), pending.Check(answer.Decisions)); err != nil {
-		return err
-	}
-
-	asks := peek(r.log, func(state *thread.State) []*thread.Ask { return state.Conversation(pending.Task).Undecided() })
-	r.begin()
-	for i, d := range answer.Decisions {
-		ask := asks[i]
-		record := r.askRecord(audit.Review, pending, ask)
-		record.User, record.Decision, record.Detail = answer.User, string(d.Type), d.Message
-		entries := []*thread.Entry{{
-			Kind: thread.KindDecision, Task: pending.Task, Subagent: pending.Subagent, Call: ask.Call.ID,
-			Decision: &thread.Decision{Type: string(d.Type), Interrupt: pending.ID, Message: d.Message, Tool: d.Tool, Args: compactJSON(d.Args)},
-		}}
-		if d.Type == Edit {
-			record.Tool, record.Args, record.Changes = cmp.Or(d.Tool, ask.Call.Name), d.Args, nil
-		}
-		if d.Remember {
-			grant := *ask.Grant
-			grant.User = answer.User
-			record.Detail = "granted for the rest of the thread, as " + grant.ID + ": " + grant.Scope
-			entries = append(entries, &thread.Entry{Kind: thread.KindGrant, Grant: &grant})
-		}
-		r.log.Audit(&record, entries...)
-	}
-	return nil
-}
-
 // hear appends messages from outside to the main conversation.
 func (w *worker) hear(ctx context.Context, messages []*llm.Message) error {
 	titled := w.log.Row().Title != ""
@@ -177,7 +128,7 @@ func (w *worker) hear(ctx context.Context, messages []*llm.Message) error {
 			return err
 		}
 		w.log.Append(entry)
-		if !titled && m.Role == llm.User && !IsNote(m) {
+		if !titled && m.Role == llm.User && !thread.IsNote(m) {
 			w.log.SetSummary("", window.Head(strings.Join(strings.Fields(window.Head(m.Text(), 4*maxTitleBytes)), " "), maxTitleBytes))
 			titled = true
 		}

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -52,7 +52,7 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 	record := j.record
 	record.Event, record.Outcome, record.ResultHash, record.Changes = audit.Intent, "", "", &set
 	j.log.Audit(&record, intent)
-	j.log.SetSummary(string(ThreadBusy), "") // which is where recovery looks
+	j.log.SetSummary(threadBusy, "") // which is where recovery looks
 	j.intended = true
 	return j.log.Sync(ctx)
 }
@@ -148,10 +148,10 @@ const maxRecoveredThreads = 16
 // so that new work does not begin on such files. A thread that fails here
 // reports the failure when it is next used.
 func (a *Agent) recoverOthers(ctx context.Context) {
-	rows, _ := a.db.Threads(ctx, storage.ThreadQuery{Status: string(ThreadBusy), Limit: maxRecoveredThreads})
+	rows, _ := a.db.Threads(ctx, storage.ThreadQuery{Status: threadBusy, Limit: maxRecoveredThreads})
 	for _, row := range rows {
 		unsettled := false
-		_ = a.read(ctx, row.ID, func(_ storage.Thread, history *thread.History) error {
+		_ = a.ReadThread(ctx, row.ID, func(_ storage.Thread, history *thread.History) error {
 			unsettled = len(history.Head().Intents) > 0
 			return nil
 		})
@@ -189,3 +189,15 @@ func listPaths(paths []string, total int) string {
 }
 
 func textParts(text string) []llm.Part { return []llm.Part{llm.Text(text)} }
+
+// PreviewPaths returns the paths in a change set's preview. The set may be nil.
+func PreviewPaths(set *workspace.ChangeSet) []string {
+	if set == nil {
+		return nil
+	}
+	paths := make([]string, len(set.Preview))
+	for i, change := range set.Preview {
+		paths[i] = change.Path
+	}
+	return paths
+}

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/thread/window"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/llm"
 )
@@ -40,7 +41,7 @@ func (a *Agent) cast(cfg Config) error {
 	if err != nil {
 		return err
 	}
-	known := append(shared.names(), builtinNames...)
+	known := append(shared.names(), tools.Builtin...)
 
 	var kinds []builtin.Subagent
 	a.subagents = map[string]*role{}
@@ -56,27 +57,27 @@ func (a *Agent) cast(cfg Config) error {
 		kinds = append(kinds, builtin.Subagent{Name: subagent.Name, Description: subagent.Description})
 	}
 
-	tools := maps.Clone(shared)
-	if len(kinds) > 0 && tools[taskName] == nil {
-		err = tools.add(taskTool, cfg.Middleware, builtin.Task(kinds, delegate))
+	set := maps.Clone(shared)
+	if len(kinds) > 0 && set[tools.Task] == nil {
+		err = set.add(taskTool, cfg.Middleware, builtin.Task(kinds, delegate))
 	}
 	if cfg.OutputSchema != nil {
-		err = errors.Join(err, tools.addOutput(cfg))
+		err = errors.Join(err, set.addOutput(cfg))
 	}
-	if err := errors.Join(err, checkReviews(cfg.InterruptOn, append(known, tools.names()...))); err != nil {
+	if err := errors.Join(err, checkReviews(cfg.InterruptOn, append(known, set.names()...))); err != nil {
 		return err
 	}
-	a.main = a.newRole(cfg, cfg.Model, tools)
+	a.main = a.newRole(cfg, cfg.Model, set)
 	a.main.prompt.Instructions, a.main.prompt.Skills = cfg.SystemPrompt, a.info.Skills
 	return nil
 }
 
-func (a *Agent) newRole(cfg Config, model llm.Model, tools toolset) *role {
+func (a *Agent) newRole(cfg Config, model llm.Model, set toolset) *role {
 	r := &role{
-		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, tools: tools,
-		reviews: []map[string]Review{maps.Clone(cfg.InterruptOn)},
+		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, tools: set,
+		reviews: []map[string]Review{cfg.InterruptOn},
 		prompt: prompt.Input{
-			Base: cfg.BasePrompt, Mounts: a.gate.Mounts(), Rules: a.info.Permissions, Tools: tools.names(), Memory: a.info.Memory,
+			Base: cfg.BasePrompt, Mounts: a.info.Mounts, Rules: a.info.Permissions, Tools: set.names(), Memory: a.info.Memory,
 		},
 	}
 	for _, m := range slices.Backward(cfg.Middleware) {
@@ -86,7 +87,7 @@ func (a *Agent) newRole(cfg Config, model llm.Model, tools toolset) *role {
 		r.watched = r.watched || m.Tool != nil
 	}
 	for _, name := range r.prompt.Tools {
-		spec := tools[name].spec
+		spec := set[name].spec
 		r.specs = append(r.specs, llm.ToolSpec{Name: name, Description: spec.Description, Schema: spec.Schema})
 	}
 	r.toolTokens = window.ToolTokens(r.specs)
@@ -102,30 +103,30 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 	case subagent.Steps < 0:
 		return nil, errors.New("its step limit is negative")
 	}
-	tools := maps.Clone(shared)
-	if err := tools.add(outsideTool, cfg.Middleware, subagent.Tools...); err != nil {
+	set := maps.Clone(shared)
+	if err := set.add(outsideTool, cfg.Middleware, subagent.Tools...); err != nil {
 		return nil, err
 	}
-	known := append(tools.names(), builtinNames...)
+	known := append(set.names(), tools.Builtin...)
 	if err := checkReviews(subagent.InterruptOn, known); err != nil {
 		return nil, err
 	}
 	if subagent.OnlyTools != nil {
 		for _, name := range subagent.OnlyTools {
 			if !slices.Contains(known, name) {
-				return nil, unknownName("tool", name, tools.names())
+				return nil, unknownName("tool", name, set.names())
 			}
 		}
-		maps.DeleteFunc(tools, func(name string, _ *boundTool) bool { return !slices.Contains(subagent.OnlyTools, name) })
+		maps.DeleteFunc(set, func(name string, _ *boundTool) bool { return !slices.Contains(subagent.OnlyTools, name) })
 	}
 
 	model := subagent.Model
 	if model == nil {
 		model = cfg.Model
 	}
-	r := a.newRole(cfg, model, tools)
+	r := a.newRole(cfg, model, set)
 	r.subagent, r.steps = subagent.Name, cmp.Or(subagent.Steps, r.steps)
-	r.reviews = append(r.reviews, maps.Clone(subagent.InterruptOn))
+	r.reviews = append(r.reviews, subagent.InterruptOn)
 	r.prompt.Instructions, r.prompt.Skills = subagentPrompt(subagent), slices.Clone(subagent.Skills)
 	if len(subagent.Permissions) == 0 {
 		return r, nil
@@ -138,15 +139,15 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 	return r, err
 }
 
-func checkReviews(reviews map[string]Review, tools []string) error {
-	slices.Sort(tools)
+func checkReviews(reviews map[string]Review, known []string) error {
+	slices.Sort(known)
 	for _, name := range slices.Sorted(maps.Keys(reviews)) {
-		if !slices.Contains(tools, name) {
-			return fmt.Errorf("interrupt_on: %w", unknownName("tool", name, slices.Compact(tools)))
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("interrupt_on: %w", unknownName("tool", name, slices.Compact(known)))
 		}
 		for _, decision := range reviews[name].Decisions {
-			if !slices.Contains(everyDecision, decision) {
-				return fmt.Errorf("interrupt_on %s: the decision %q is not one of %q", name, decision, everyDecision)
+			if !slices.Contains(allDecisions, decision) {
+				return fmt.Errorf("interrupt_on %s: the decision %q is not one of %q", name, decision, allDecisions)
 			}
 		}
 	}

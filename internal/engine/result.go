@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -19,7 +20,7 @@ const generalPurpose = "general-purpose"
 var subagentGuidance string
 
 func declaredSubagents(cfg Config) []Subagent {
-	if slices.Contains(cfg.DisableTools, taskName) {
+	if slices.Contains(cfg.DisableTools, tools.Task) {
 		return nil
 	}
 	if cfg.DisableGeneralPurpose || slices.ContainsFunc(cfg.Subagents, func(s Subagent) bool { return s.Name == generalPurpose }) {

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -56,13 +56,13 @@ func (w *worker) checkLimits(c thread.Conversation) error {
 	limits := w.run.agent.limits
 	switch spent := peek(w.log, func(state *thread.State) int { return state.Spent }); {
 	case c.Steps >= w.steps:
-		return errorOf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or raise limits.steps", w.steps)
+		return Errorf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or raise limits.steps", w.steps)
 	case limits.Tokens > 0 && spent >= limits.Tokens:
-		return errorOf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent, limits.Tokens)
+		return Errorf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent, limits.Tokens)
 	case c.Repeats >= limits.Repeats:
-		return errorOf(ErrLimit, "stopped because the model made the same call %d times and it failed or was rejected each time: send a prompt that says what to do instead", c.Repeats)
+		return Errorf(ErrLimit, "stopped because the model made the same call %d times and it failed or was rejected each time: send a prompt that says what to do instead", c.Repeats)
 	case w.outputMisses >= maxOutputMisses:
-		return errorOf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputMisses, w.lastOutputMiss)
+		return Errorf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputMisses, w.lastOutputMiss)
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (w *worker) ask(ctx context.Context, view []*llm.Message, budget window.Bud
 			streamed.Reset()
 		}
 		streamed.WriteString(delta.Text)
-		w.emit(Event{Type: EventDelta, MessageID: id, Delta: &delta})
+		w.emit(Event{Type: eventDelta, MessageID: id, Delta: &delta})
 	})
 	if err != nil {
 		// What a person has already read stays, unless the call will simply be made again.

@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/text/suggest"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
@@ -30,13 +31,6 @@ const (
 	taskTool
 )
 
-const (
-	executeName = "execute"
-	taskName    = "task"
-)
-
-var builtinNames = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", executeName, "write_todos", taskName}
-
 // A boundTool is a tool as one agent holds it.
 type boundTool struct {
 	tool.Tool
@@ -56,29 +50,29 @@ type toolset map[string]*boundTool
 // sharedTools returns the tools that the agent and its subagents all start from.
 func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 	for _, name := range cfg.DisableTools {
-		if !slices.Contains(builtinNames, name) {
-			return nil, fmt.Errorf("disabled tools: %w", unknownName("built-in tool", name, builtinNames))
+		if !slices.Contains(tools.Builtin, name) {
+			return nil, fmt.Errorf("disabled tools: %w", unknownName("built-in tool", name, tools.Builtin))
 		}
 	}
-	tools := toolset{}
+	set := toolset{}
 	err := errors.Join(
-		tools.add(fileTool, cfg.Middleware, builtin.FileTools()...),
-		tools.add(threadTool, cfg.Middleware, builtin.WriteTodos(plan)),
+		set.add(fileTool, cfg.Middleware, builtin.FileTools()...),
+		set.add(threadTool, cfg.Middleware, builtin.WriteTodos(plan)),
 	)
-	if cfg.Sandbox != nil && !slices.Contains(cfg.DisableTools, executeName) {
+	if cfg.Sandbox != nil && !slices.Contains(cfg.DisableTools, tools.Execute) {
 		switch execute, shellErr := shell.New(*cfg.Sandbox, a.gate); {
 		case errors.Is(shellErr, shell.ErrUnavailable):
 			a.info.Warnings = append(a.info.Warnings, "execute is not offered: "+shellErr.Error())
 		case shellErr != nil:
 			return nil, shellErr
 		default:
-			err = errors.Join(err, tools.add(outsideTool, cfg.Middleware, execute))
+			err = errors.Join(err, set.add(outsideTool, cfg.Middleware, execute))
 		}
 	}
 	for _, name := range cfg.DisableTools {
-		delete(tools, name)
+		delete(set, name)
 	}
-	return tools, errors.Join(err, tools.add(outsideTool, cfg.Middleware, cfg.Tools...))
+	return set, errors.Join(err, set.add(outsideTool, cfg.Middleware, cfg.Tools...))
 }
 
 // add checks tools and puts them in the set, in place of any of the same name.
@@ -98,7 +92,7 @@ func (set toolset) add(kind toolKind, middleware []Middleware, tools ...tool.Too
 			return fmt.Errorf("the tool name %q is not one that providers accept: %s", name, nameRule)
 		case added[name]:
 			return fmt.Errorf("two tools are named %q: rename one", name)
-		case !isObject(bound.spec.Schema):
+		case !IsJSONObject(bound.spec.Schema):
 			return fmt.Errorf(`tool %q has no JSON Schema: for no arguments use {"type": "object"}`, name)
 		}
 		bound.wrapped = bound.direct

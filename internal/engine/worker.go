@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"context"
@@ -69,13 +69,6 @@ func (w *worker) work(ctx context.Context) (err error) {
 	return err
 }
 
-func (w *worker) withCaller(ctx context.Context) context.Context {
-	row := w.log.Row()
-	return context.WithValue(ctx, callerKey{}, Caller{
-		Agent: w.run.agent.info.Name, Subagent: w.subagent, Model: w.model.Name, Thread: row.ID, Run: w.run.id, User: row.Owner,
-	})
-}
-
 // prepare builds the system prompt from memory and skills as they are now.
 func (w *worker) prepare(ctx context.Context) error {
 	input := w.prompt
@@ -119,7 +112,7 @@ func (w *worker) budget(learned thread.Window) window.Budget {
 // answer returns the model's last words since the prompt.
 func (w *worker) answer() string {
 	for _, m := range slices.Backward(w.conversation().Messages) {
-		if m.Role == llm.User && !IsNote(m) {
+		if m.Role == llm.User && !thread.IsNote(m) {
 			break
 		}
 		if text := m.Text(); m.Role == llm.Assistant && text != "" {
@@ -136,19 +129,6 @@ func (w *worker) own(entry *thread.Entry) *thread.Entry {
 }
 
 func (w *worker) note(text string) *thread.Entry { return w.own(noteEntry(text)) }
-
-// emit sends an event that is not stored.
-func (w *worker) emit(event Event) {
-	event.Task, event.Subagent = w.task, w.subagent
-	w.run.events.Add(event)
-}
-
-// warn sends a warning once in a run.
-func (w *worker) warn(text string) {
-	if _, sent := w.run.warned.LoadOrStore(text, true); !sent {
-		w.emit(Event{Type: EventWarning, Text: text})
-	}
-}
 
 // plan is the body of the write_todos tool.
 func plan(ctx context.Context, todos []thread.Todo) error {

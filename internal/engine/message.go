@@ -1,4 +1,4 @@
-package paddock
+package engine
 
 import (
 	"bytes"
@@ -39,7 +39,7 @@ func newMessages(log *thread.Log, input []*llm.Message) (fresh []*llm.Message, e
 				problem = "a tool call before it has no result"
 			case m.Role == llm.Assistant:
 				for _, call := range given.Calls {
-					if call.ID == "" || known(call.ID) || !isObject(call.Args) {
+					if call.ID == "" || known(call.ID) || !IsJSONObject(call.Args) {
 						problem = "each tool call needs an id of its own, and an object as its arguments"
 					}
 					m.Calls = append(m.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: compactJSON(call.Args)})
@@ -49,13 +49,13 @@ func newMessages(log *thread.Log, input []*llm.Message) (fresh []*llm.Message, e
 				problem = fmt.Sprintf("its role is %q, and must be user, assistant or tool", m.Role)
 			}
 			if problem != "" {
-				err = errorOf(ErrInvalid, "message %d: %s", i+1, problem)
+				err = Errorf(ErrInvalid, "message %d: %s", i+1, problem)
 				return
 			}
 			fresh, taken[m.ID] = append(fresh, m), true
 		}
 		if len(unanswered) > 0 {
-			err = errorOf(ErrInvalid, "the input ends in a tool call with no result: calls in input are never run, so add the result or leave the call out")
+			err = Errorf(ErrInvalid, "the input ends in a tool call with no result: calls in input are never run, so add the result or leave the call out")
 		}
 	})
 	return fresh, err
@@ -103,4 +103,9 @@ func compactJSON(data json.RawMessage) json.RawMessage {
 		return nil
 	}
 	return compact.Bytes()
+}
+
+// IsJSONObject reports whether data is a valid JSON object.
+func IsJSONObject(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data)
 }

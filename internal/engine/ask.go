@@ -1,13 +1,11 @@
-package paddock
+package engine
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/tools/call"
@@ -113,11 +111,11 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 		}
 		ask.Description = fmt.Sprintf("%s would %s %s, which needs approval under %s", c.call.Name, verb, verdict.Path, verdict.Rule)
 	}
-	allowed := slices.Clone(everyDecision)
+	allowed := slices.Clone(allDecisions)
 	for _, reviews := range c.worker.reviews {
 		review := reviews[c.call.Name]
 		if len(review.Decisions) > 0 {
-			allowed = slices.DeleteFunc(allowed, func(d DecisionType) bool { return !slices.Contains(review.Decisions, d) })
+			allowed = slices.DeleteFunc(allowed, func(d string) bool { return !slices.Contains(review.Decisions, d) })
 		}
 		if review.Description != "" {
 			ask.Description = review.Description
@@ -127,12 +125,12 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 		ask.Description += " (a link leads to " + c.target + ")"
 	}
 	if len(allowed) == 0 {
-		allowed = []DecisionType{Reject}
+		allowed = []string{decisionReject}
 	}
-	if !slices.Contains(allowed, Approve) {
+	if !slices.Contains(allowed, decisionApprove) {
 		ask.Grant = nil
 	}
-	ask.Allowed = convert(allowed, func(d DecisionType) string { return string(d) })
+	ask.Allowed = allowed
 	return ask
 }
 
@@ -140,17 +138,17 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 // stands. An edit approves the arguments that they wrote, but not another tool,
 // and nothing approves a link to a file that they were not shown.
 func (c *activeCall) isApproved() bool {
-	decided := c.decided(Approve) || c.decided(Edit) && c.call.Name == c.asked.Call.Name
+	decided := c.decided(decisionApprove) || c.decided(decisionEdit) && c.call.Name == c.asked.Call.Name
 	return decided && (c.target == "" || c.target == c.asked.Target)
 }
 
 // hold returns the question on writes that a call has already made to its view.
 func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
 	return &thread.Ask{
-		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Allowed: []string{string(Approve), string(Reject)},
+		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Allowed: []string{decisionApprove, decisionReject},
 		Held: &thread.Held{Parts: parts, DurationMS: millisecondsSince(c.began), ExitCode: c.exitCode},
 		Description: fmt.Sprintf("%s has run, and its writes wait for approval under %s: %s",
-			c.call.Name, staged.Verdict.Rule, listPaths(previewPaths(&staged.Set), staged.Set.Len())),
+			c.call.Name, staged.Verdict.Rule, listPaths(PreviewPaths(&staged.Set), staged.Set.Len())),
 	}
 }
 
@@ -201,7 +199,7 @@ func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet
 			return err
 		}
 		newFolder := change.Before == nil && change.After.Kind == workspace.Dir
-		chosen := c.decided(Edit) && !seen[change.Path]
+		chosen := c.decided(decisionEdit) && !seen[change.Path]
 		if !newFolder && !chosen && !expected[versionOf(change.Path, change.Before)] {
 			conflict.Paths = append(conflict.Paths, change.Path)
 		}
@@ -223,44 +221,4 @@ func (w *worker) turnWrites() (sets []workspace.ChangeSet) {
 		}
 	})
 	return sets
-}
-
-// showInterrupt puts the first conversation with open questions, in call order, on show.
-func (r *Run) showInterrupt() {
-	var pending *Interrupt
-	var asks []*thread.Ask
-	r.log.Read(func(state *thread.State) {
-		if state.Pause != nil {
-			return
-		}
-		for _, call := range state.Main.Turn.Open() {
-			asker := state.Conversation(call.ID)
-			if progress := state.Main.Turn.Progress(call.ID); progress.Ask != nil && progress.Decision == nil {
-				asker = state.Main
-			}
-			if asker != nil && len(asker.Undecided()) > 0 {
-				pending, asks = &Interrupt{ID: strings.ReplaceAll(newID(), "-", ""), Subagent: asker.Subagent, Task: asker.Task}, asker.Undecided()
-				return
-			}
-		}
-	})
-	if pending == nil {
-		return
-	}
-	for _, ask := range asks {
-		record := r.askRecord(audit.Pause, pending, ask)
-		r.log.Audit(&record)
-	}
-	r.log.Append(&thread.Entry{Kind: thread.KindPause, Task: pending.Task, Subagent: pending.Subagent, Interrupt: pending.ID})
-}
-
-func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit.Record {
-	record := audit.Record{
-		Event: event, Run: r.id, User: r.log.Row().Owner, Subagent: in.Subagent, Interrupt: in.ID, CallID: ask.Call.ID,
-		Tool: ask.Call.Name, Args: ask.Call.Args, Decision: policy.Interrupt.String(), Rule: ask.Verdict.Rule, Changes: ask.Set,
-	}
-	if ask.Held != nil {
-		record.DurationMS, record.ExitCode = ask.Held.DurationMS, ask.Held.ExitCode
-	}
-	return record
 }

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+)
+
+// An Agent runs threads under one configuration. It is safe for concurrent use.
+type Agent struct {
+	info      Info
+	limits    Limits
+	db        storage.DB
+	histories *thread.Cache
+	gate      *gate.Gate
+	main      *role
+	subagents map[string]*role
+	recovered sync.Once
+}
+
+// Info is an agent's configuration as it took effect. Its slices are shared:
+// do not change them.
+type Info struct {
+	Name        string
+	Model       llm.Info
+	Tools       []string
+	Subagents   []string
+	Mounts      []gate.MountInfo
+	Permissions []policy.Rule
+	InterruptOn []string
+	Memory      []string
+	Skills      []string
+	// Warnings says what was asked for and is not there, such as a sandbox.
+	Warnings []string
+}
+
+// New checks a configuration and returns its agent.
+func New(cfg Config) (*Agent, error) {
+	if cfg.Model == nil {
+		return nil, errors.New("the configuration has no model: set Config.Model, from llm/anthropic, llm/openai or llm/script")
+	}
+	limits, err := cfg.Limits.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{limits: limits, db: cfg.DB, histories: thread.NewCache(cfg.DB)}
+	if a.gate, err = newGate(cfg); err != nil {
+		return nil, err
+	}
+	a.info = Info{
+		Name: cmp.Or(cfg.Name, "agent"), Model: cfg.Model.Info(), Mounts: a.gate.Mounts(),
+		Permissions: slices.Clone(cfg.Permissions), InterruptOn: slices.Sorted(maps.Keys(cfg.InterruptOn)),
+		Memory: slices.Clone(cfg.Memory), Skills: slices.Clone(cfg.Skills),
+	}
+	if err := a.cast(cfg); err != nil {
+		return nil, err
+	}
+	a.info.Tools, a.info.Subagents = a.main.prompt.Tools, slices.Sorted(maps.Keys(a.subagents))
+	return a, nil
+}
+
+// Info describes the agent.
+func (a *Agent) Info() Info { return a.info }
+
+func newGate(cfg Config) (*gate.Gate, error) {
+	hidden, skills := slices.Clone(cfg.HiddenPaths), slices.Clone(cfg.Skills)
+	if local, ok := cfg.DB.(interface{ HostPaths() []string }); ok {
+		hidden = append(hidden, local.HostPaths()...)
+	}
+	for _, subagent := range cfg.Subagents {
+		skills = append(skills, subagent.Skills...)
+	}
+	var checkLocks func() error
+	if expiring, ok := cfg.DB.(interface{ CheckLocks() error }); ok {
+		checkLocks = expiring.CheckLocks
+	}
+	return gate.New(gate.Config{
+		Mounts: cfg.Mounts, Rules: cfg.Permissions, Memory: cfg.Memory, Skills: skills,
+		Protected: cfg.ProtectedPaths, Hidden: hidden, Lock: cfg.DB.Lock, CheckLocks: checkLocks,
+	})
+}

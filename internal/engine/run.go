@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/paddock/paddock/internal/engine/feed"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+)
+
+// The ways in which a run ends, as they are stored.
+const (
+	runFinished    = "finished"
+	runInterrupted = "interrupted"
+	runCancelled   = "cancelled"
+	runSuspended   = "suspended"
+	runFailed      = "error"
+)
+
+// A Result is how a run ended. Its fields are documented on paddock.Result.
+type Result struct {
+	Status     string
+	Text       string
+	Output     json.RawMessage
+	Interrupt  *Interrupt
+	Usage      llm.Usage
+	Checkpoint int64
+}
+
+var (
+	errPaused    = errors.New("waiting for approval")
+	errSuspended = errors.New("the run was suspended")
+)
+
+// A Run is an agent at work on a thread. It needs no observer to make
+// progress. Its methods are safe for concurrent use.
+type Run struct {
+	*session
+	id string
+
+	// ctx ends what is under way. stopping ends with it or before it, and only
+	// keeps new work from starting.
+	ctx, stopping context.Context
+	cancel, stop  context.CancelCauseFunc
+
+	subagentSlots chan struct{}
+	claimedIDs    map[string]bool // guarded by the log's lock
+	warned        sync.Map
+
+	events feed.Feed[Event]
+	done   chan struct{}
+	result Result
+	err    error
+}
+
+func newRun(ctx context.Context, s *session, id string) *Run {
+	r := &Run{
+		session: s, id: id, done: make(chan struct{}),
+		subagentSlots: make(chan struct{}, s.agent.limits.Subagents), claimedIDs: map[string]bool{},
+	}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.stopping, r.stop = context.WithCancelCause(r.ctx)
+	s.log.Observe(r.emitEntry)
+	return r
+}
+
+// ID returns the run's id, which its audit records carry.
+func (r *Run) ID() string { return r.id }
+
+// Thread returns the id of the run's thread.
+func (r *Run) Thread() string { return r.log.Row().ID }
+
+// Events yields the run's events from the first, and then its error if it has
+// one. Leaving the loop, or cancelling ctx, does not stop the run.
+func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for event, err := range r.events.Follow(ctx) {
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+		if _, err := r.Wait(); err != nil {
+			yield(Event{}, err)
+		}
+	}
+}
+
+// Wait returns once the run has ended and the thread is free. The error is nil
+// unless the run failed or was cancelled; a pause is not an error.
+func (r *Run) Wait() (Result, error) {
+	<-r.done
+	return r.result, r.err
+}
+
+// Cancel stops the run. What it has done, and the part of a reply that had
+// arrived, stay in the thread.
+func (r *Run) Cancel() { r.cancel(context.Canceled) }
+
+// Suspend stops the run as for a shutdown: tools that are running finish, and
+// nothing new starts. A request with the same RunID takes it up again.
+func (r *Run) Suspend() { r.stop(errSuspended) }
+
+func (r *Run) drive() {
+	if lost := r.log.Lost(); lost != nil {
+		go func() {
+			select {
+			case <-lost:
+				r.cancel(storage.ErrLeaseLost)
+			case <-r.ctx.Done():
+			}
+		}()
+	}
+	usage := func(state *thread.State) llm.Usage { return state.Usage }
+	before, main := peek(r.log, usage), r.newWorker(r.agent.main, "")
+
+	if end := peek(r.log, func(state *thread.State) *thread.End { return state.End }); end == nil {
+		r.result.Status, r.err = r.end(main.work(r.ctx))
+	} else if r.result.Status = end.Status; end.Error != "" {
+		r.err = errors.New(end.Error)
+	}
+
+	after := peek(r.log, usage)
+	r.result.Usage = llm.Usage{
+		Input: after.Input - before.Input, Output: after.Output - before.Output,
+		CacheRead: after.CacheRead - before.CacheRead, CacheWrite: after.CacheWrite - before.CacheWrite,
+	}
+	r.result.Text, r.result.Output, r.result.Checkpoint = main.answer(), main.conversation().Output, r.log.Len()
+	if r.result.Status == runInterrupted {
+		r.result.Interrupt = peek(r.log, PendingInterrupt)
+	}
+	if err := r.close(r.ctx); err != nil {
+		main.warn(fmt.Sprintf("the run ended, but releasing its thread failed: %v", err))
+	}
+	// Sent once the thread is free, so that an observer can answer at once.
+	if in := r.result.Interrupt; in != nil {
+		r.events.Add(Event{Type: eventInterrupt, Subagent: in.Subagent, Task: in.Task, Checkpoint: r.result.Checkpoint, Interrupt: in})
+	}
+	r.cancel(nil)
+	close(r.done)
+	r.events.Close()
+}
+
+// end records how the work stopped.
+func (r *Run) end(err error) (string, error) {
+	status := runFailed
+	switch stopped := context.Cause(r.stopping); {
+	case err == nil:
+		status = runFinished
+	case errors.Is(err, errPaused):
+		status, err = runInterrupted, nil
+		r.showInterrupt()
+	case isOutage(stopped):
+		err = stopped
+	case errors.Is(stopped, errSuspended):
+		status, err = runSuspended, nil
+	case stopped != nil:
+		status, err = runCancelled, stopped
+	}
+	// A run with no end is one that can be taken up again.
+	if status != runSuspended && !isOutage(err) {
+		end := &thread.End{Status: status}
+		if err != nil {
+			end.Error = err.Error()
+		}
+		r.log.Append(&thread.Entry{Kind: thread.KindEnd, End: end})
+	}
+	if commitErr := r.commit(r.ctx); commitErr != nil {
+		return runFailed, commitErr
+	}
+	return status, err
+}
