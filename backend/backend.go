@@ -1,9 +1,9 @@
 // Package backend says where an agent's files live: in its thread, on disk, in
 // the database, or anywhere that implements [FS].
 //
-// A backend only stores. The rules, the audit log and the resolving of links
-// sit above it and are the same for all. Package backendtest checks an
-// implementation.
+// A backend only stores files. Paddock applies the rules, writes the audit log
+// and resolves links in the same way for every backend. Package backendtest
+// checks an implementation.
 package backend
 
 import (
@@ -14,11 +14,13 @@ import (
 	"time"
 )
 
-// ErrConflict is what a write or a removal fails with, having changed nothing,
-// when its backend can tell that someone else changed the file since the [FS] read it.
+// ErrConflict is returned by Write or Remove when the backend detects that
+// someone else has changed the file since the [FS] read it. The file is left
+// unchanged.
 var ErrConflict = errors.New("the file was changed by someone else")
 
-// A Mount puts a backend's files at a path. The longest path that holds a file wins.
+// A Mount puts a backend's files at a path. If mounts are nested, a file belongs
+// to the one with the longest path.
 type Mount struct {
 	Path     string
 	Backend  Backend
@@ -49,11 +51,12 @@ type FS interface {
 	ReadDir(ctx context.Context, name string) ([]Info, error)
 	// Open returns a file's bytes, or a link's target.
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
-	// Write atomically creates or replaces what the mode's type says: a file
-	// with the content, a link with it as its target, or a directory, whose
-	// content is nil and whose entries stay. The parent must exist, and a
-	// directory and a non-directory never replace each other. A file's
-	// permission bits are kept; a directory's and a link's need not be.
+	// Write atomically creates or replaces a file, a link or a directory, according
+	// to the type bits of mode. A link's content is its target. A directory's
+	// content is nil, and an existing directory keeps its entries. The parent must
+	// exist, and a directory and a non-directory never replace each other. Write
+	// must store a file's permission bits; it need not store a directory's or a
+	// link's.
 	Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) error
 	// Remove removes a file, a link or an empty directory.
 	Remove(ctx context.Context, name string) error

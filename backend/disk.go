@@ -22,7 +22,8 @@ type disk diskfs.Folder
 
 func (disk) String() string { return "disk" }
 
-// Folder is how the gate knows a disk, whose files can have several names.
+// Folder lets the gate recognise a disk backend, whose files can have several
+// names.
 func (d disk) Folder() diskfs.Folder { return diskfs.Folder(d) }
 
 func (d disk) Open(context.Context, Session) (FS, error) {
@@ -35,7 +36,8 @@ func (d disk) Open(context.Context, Session) (FS, error) {
 
 type diskTree struct{ tree *diskfs.Tree }
 
-// Tree gives the gate what FS cannot: link counts, open directories and grouped syncs.
+// Tree gives the gate features that FS lacks: link counts, open directories and
+// grouped syncs.
 func (t diskTree) Tree() *diskfs.Tree { return t.tree }
 
 func (t diskTree) Close() error { return t.tree.Close() }

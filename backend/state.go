@@ -15,10 +15,12 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// State keeps files in their thread. They last as long as it does, no other
-// thread sees them, and they go back in time when its history branches.
+// State returns a backend that stores files in the thread. The files last as
+// long as the thread, and no other thread sees them. Branching the thread's
+// history rewinds them.
 //
-// Opened on its own, outside an agent, it is an empty tree in memory.
+// When it is opened directly, outside an agent, the backend is an empty tree in
+// memory.
 func State() Backend { return state{} }
 
 type state struct{}
@@ -29,7 +31,8 @@ func (s state) Open(context.Context, Session) (FS, error) {
 	return s.Restore(storage.MemoryBlobs(), nil), nil
 }
 
-// Restore builds the tree that a thread's log describes, for the gate. Parent directories are implied.
+// Restore builds a tree from the files in a thread's log, adding any missing
+// parent directories. The gate calls it.
 func (state) Restore(blobs storage.Blobs, files iter.Seq2[string, storage.File]) FS {
 	m := &memory{blobs: blobs, dirs: make(map[string]map[string]storage.File)}
 	if files != nil {
@@ -42,7 +45,8 @@ func (state) Restore(blobs storage.Blobs, files iter.Seq2[string, storage.File])
 	return stateTree{&tree{records: m}}
 }
 
-// A stateTree lets the gate pass contents by hash, since both use the thread's blobs.
+// A stateTree lets the gate pass contents by hash, since the gate and the tree
+// share the thread's blobs.
 type stateTree struct{ *tree }
 
 // Hash returns the hash of a file's or a link's content.
@@ -51,7 +55,7 @@ func (t stateTree) Hash(name string) (hash string, ok bool) {
 	return file.Hash, err == nil && !file.Mode.IsDir()
 }
 
-// Adopt is Write for a content that is already in the blobs.
+// Adopt is like Write, for content that is already in the blobs.
 func (t stateTree) Adopt(name string, file storage.File) error {
 	if file.Path = name; file.Modified.IsZero() {
 		file.Modified = time.Now()
@@ -67,7 +71,8 @@ type memory struct {
 	dirs map[string]map[string]storage.File // by the parent's path, then by the file's
 }
 
-// restore adds a file and the directories that it implies, in any order of files.
+// restore adds a file and its parent directories. Files may be restored in any
+// order.
 func (m *memory) restore(file storage.File) {
 	if !file.Mode.IsDir() && len(m.dirs[file.Path]) > 0 {
 		return

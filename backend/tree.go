@@ -20,16 +20,17 @@ type records interface {
 	file(ctx context.Context, name string) (storage.File, error)
 	dir(ctx context.Context, name string) ([]storage.File, error)
 	open(ctx context.Context, hash string) (io.ReadCloser, error)
-	// put stores a file and, if it comes with a content, fills in its hash and size.
+	// put stores a file. If content is not nil, put also sets the file's hash and
+	// size.
 	put(ctx context.Context, file storage.File, content io.Reader) error
 	delete(ctx context.Context, name string) error
 }
 
-// A tree makes records an FS. Every record's parent is a directory, so a name
-// that leads through a link or a file is simply not found.
+// A tree implements FS on top of records. Every record's parent is a directory,
+// so a name that leads through a link or a file is not found.
 type tree struct {
 	records records
-	writing sync.Mutex // keeps a write's checks true until it is done
+	writing sync.Mutex // held from a write's checks until the write is done
 }
 
 func (t *tree) Stat(ctx context.Context, name string) (Info, error) {
@@ -65,7 +66,8 @@ func (t *tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 		if !errors.Is(openErr, storage.ErrNotFound) {
 			return content, fsname.Error("open", name, openErr)
 		}
-		// A content goes with its file, which may have been replaced just now.
+		// Replacing a file can delete its old content. Retry if the file has just been
+		// replaced.
 		lost := file.Hash
 		if file, err = t.find(ctx, name); err == nil && file.Hash == lost {
 			err = errors.New("its content is missing from the database")
@@ -156,7 +158,7 @@ func (t *tree) findDir(ctx context.Context, name string) error {
 	return err
 }
 
-// dirMode is the mode of a directory that nobody gave one.
+// dirMode is the default mode of a directory.
 const dirMode = fs.ModeDir | 0o755
 
 func fileInfo(file storage.File) Info {

@@ -37,7 +37,7 @@ type Verdict struct {
 	Mode Mode   `json:"mode"`
 	Op   Op     `json:"operation,omitempty"`
 	Path string `json:"path,omitempty"`
-	// Rule names what decided, in words for a person or a model, such as
+	// Rule describes the rule that decided, for a person or a model to read, such as
 	// "rule 2 (deny read, write /**/.env)". It is never empty.
 	Rule string `json:"rule"`
 }

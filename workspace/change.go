@@ -12,7 +12,7 @@ const (
 	Symlink Kind = "symlink"
 )
 
-// A Node is what stands at a path at one moment.
+// A Node describes a file, a directory or a symbolic link at one moment.
 type Node struct {
 	Kind Kind        `json:"kind"`
 	Mode fs.FileMode `json:"mode"` // permission bits only
@@ -21,15 +21,16 @@ type Node struct {
 	Hash string `json:"hash,omitempty"`
 }
 
-// A Change turns one path from Before into After. A nil side is absent.
+// A Change turns one path from Before into After. Before is nil if the change
+// creates the path, and After is nil if it deletes the path.
 type Change struct {
 	Path   string `json:"path"`
 	Before *Node  `json:"before,omitempty"`
 	After  *Node  `json:"after,omitempty"`
 }
 
-// A ChangeSet stands for changes that are judged and applied together, however
-// many they are. The agent pages through them and shows their diffs.
+// A ChangeSet summarizes changes that are judged and applied together. The agent
+// can list all the changes of a set, a page at a time, and show their diffs.
 type ChangeSet struct {
 	ID       string `json:"id"`
 	Added    int    `json:"added,omitempty"`

@@ -24,5 +24,5 @@ func ExampleFrom() {
 	}
 
 	fmt.Println(archive(context.Background(), "report.md"))
-	// Output: workspace: no files here: pass From the context of a tool call, or in a test one from NewContext
+	// Output: workspace: the context has no files: use the context of a tool call, or NewContext in a test
 }

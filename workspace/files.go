@@ -1,13 +1,12 @@
-// Package workspace gives a custom tool the agent's files, inside the agent's
-// rules, and defines the change sets in which every write travels.
+// Package workspace gives a custom tool access to the agent's files, subject to
+// the agent's rules. It also defines the change sets that describe every write.
 //
-// A tool calls [From] with the context of its call. It reads back what it
-// writes, but nothing reaches the real files until it returns. Then its writes
-// are judged together, as one [ChangeSet], and are applied or held for a
+// A tool calls [From] with the context of its call. The tool can read back what
+// it writes, but the real files do not change until it returns. Its writes are
+// then judged together, as one [ChangeSet], and are applied or held for a
 // person's approval. The tool is not run a second time.
 //
-// What a tool does with its own I/O, through package os for one, is outside
-// the rules.
+// The rules do not apply to a tool's own I/O, such as calls to package os.
 package workspace
 
 import (
@@ -20,10 +19,10 @@ import (
 // Files is the workspace as one tool call sees it. It is safe for concurrent
 // use until the tool returns.
 //
-// Paths are the agent's: slash-separated and absolute. What the rules refuse
-// gives an error that wraps [fs.ErrPermission] and names the rule, whether or
-// not the path exists. A read that would need approval is refused too, since a
-// running tool cannot pause.
+// Paths are written as the agent sees them: slash-separated and absolute. If the
+// rules deny an operation, the error wraps [fs.ErrPermission] and names the
+// rule, whether or not the path exists. A read that would need approval is
+// denied too, since a running tool cannot pause.
 type Files interface {
 	// Open streams a file.
 	Open(ctx context.Context, path string) (io.ReadCloser, error)
@@ -37,8 +36,9 @@ type Files interface {
 	Remove(ctx context.Context, path string) error
 }
 
-// ErrNoRun is what the [Files] of a context outside a tool call return.
-var ErrNoRun = errors.New("workspace: no files here: pass From the context of a tool call, or in a test one from NewContext")
+// ErrNoRun is returned by every method of the [Files] that [From] returns
+// outside a tool call.
+var ErrNoRun = errors.New("workspace: the context has no files: use the context of a tool call, or NewContext in a test")
 
 type key struct{}
 
@@ -51,8 +51,8 @@ func From(ctx context.Context) Files {
 	return noFiles{}
 }
 
-// NewContext returns a context from which [From] gets files. The agent calls
-// it for each tool call; a tool's tests may too.
+// NewContext returns a context that carries files, for [From] to return. The
+// agent calls it for each tool call. A tool's tests can call it too.
 func NewContext(ctx context.Context, files Files) context.Context {
 	return context.WithValue(ctx, key{}, files)
 }

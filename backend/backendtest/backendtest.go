@@ -154,7 +154,8 @@ func (s subject) wantError(what string, err error) {
 	}
 }
 
-// noise returns bytes that do not repeat, so that misplaced chunks show.
+// noise returns pseudo-random bytes, so that a chunk in the wrong position is
+// detected.
 func noise(size int) string {
 	var b bytes.Buffer
 	_, _ = io.CopyN(&b, rand.NewChaCha8([32]byte{}), int64(size)) // neither side can fail

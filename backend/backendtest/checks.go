@@ -63,8 +63,8 @@ func names(s subject) {
 	}
 }
 
-// A backend may refuse an odd name, but must not store the file under another:
-// the rules judged the name that it was given.
+// A backend may reject an unusual name, but must not store the file under a
+// different one, because the rules judged the original name.
 func oddNames(s subject) {
 	s.write("dir", dirMode, "")
 	s.write("dir/file", fileMode, "kept")
@@ -215,10 +215,10 @@ func concurrent(s subject) {
 		wg.Go(func() {
 			for range 5 {
 				if err := errors.Join(s.tryWrite("shared", fileMode, version(n)), s.tryWrite(fmt.Sprint(n), fileMode, "own")); err != nil {
-					s.Errorf("Write beside other writes: %v", err)
+					s.Errorf("concurrent Write: %v", err)
 				}
 				if got, err := s.read("shared"); err != nil || got == "" || got != version(int(got[0]-'0')) {
-					s.Errorf("a read beside writes gave %d bytes and %v; want one whole version", len(got), err)
+					s.Errorf("a read during writes gave %d bytes and %v; want one whole version", len(got), err)
 				}
 			}
 		})

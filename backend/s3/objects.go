@@ -62,8 +62,8 @@ func (b *bucket) checkName(name string) error {
 	return nil
 }
 
-// find describes a name. Where a key is also the start of others, as "a" is of
-// "a/b", the directory wins, since that hides the least.
+// find describes the object at name. If a key is also the prefix of other keys,
+// as "a" is of "a/b", find returns the directory, which hides fewer objects.
 func (b *bucket) find(ctx context.Context, name string) (object, error) {
 	if err := b.checkName(name); err != nil {
 		return object{}, err
@@ -80,7 +80,8 @@ func (b *bucket) find(ctx context.Context, name string) (object, error) {
 	return b.head(ctx, b.key(name))
 }
 
-// directory describes a directory. Not every service keeps a marker's metadata, so all have one mode.
+// directory describes a directory. All directories have the same mode, because
+// some services drop a marker's metadata.
 func directory(name string) object {
 	return object{Info: backend.Info{Name: path.Base(name), Mode: fs.ModeDir | 0o755}}
 }
@@ -88,7 +89,7 @@ func directory(name string) object {
 func (b *bucket) head(ctx context.Context, key string) (object, error) {
 	info, err := b.client.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
 	if err != nil {
-		return object{}, b.explain(err)
+		return object{}, b.translateError(err)
 	}
 	mode, stored := fs.FileMode(0o644), info.Metadata.Get(modeHeader)
 	if bits, err := strconv.ParseUint(stored, 8, 9); err == nil {
@@ -99,17 +100,17 @@ func (b *bucket) head(ctx context.Context, key string) (object, error) {
 	return object{backend.Info{Name: path.Base(key), Mode: mode, Size: info.Size, ModTime: info.LastModified}, info.ETag}, nil
 }
 
-// list yields what follows a directory's prefix in the keys directly below it:
-// "" for its marker, "name" for a file and "name/" for a directory.
+// list yields the keys directly below a directory, without its prefix: "" for
+// its marker, "name" for a file and "name/" for a directory.
 func (b *bucket) list(ctx context.Context, dir string, pageSize int) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		opts := minio.ListObjectsOptions{Prefix: b.dirKey(dir), MaxKeys: pageSize}
 		for info := range b.client.ListObjectsIter(ctx, b.name, opts) {
-			if !yield(strings.TrimPrefix(info.Key, opts.Prefix), b.explain(info.Err)) || info.Err != nil {
+			if !yield(strings.TrimPrefix(info.Key, opts.Prefix), b.translateError(info.Err)) || info.Err != nil {
 				return
 			}
 		}
-		if err := ctx.Err(); err != nil { // or a cut listing would pass for a whole one
+		if err := ctx.Err(); err != nil { // otherwise a cancelled listing would look complete
 			yield("", err)
 		}
 	}
@@ -134,10 +135,11 @@ func (b *bucket) count(ctx context.Context, dir string, limit int) (n int, err e
 func (b *bucket) putDir(ctx context.Context, name string) error {
 	opts := minio.PutObjectOptions{DisableContentSha256: true}
 	_, err := b.client.PutObject(ctx, b.name, b.dirKey(name), http.NoBody, 0, "", "", opts)
-	return b.explain(err)
+	return b.translateError(err)
 }
 
-// put writes a file or a link if its object still has an ETag, or given none, is still absent.
+// put writes a file or a link, on condition that the object still has the given
+// ETag. If etag is empty, the condition is that the object does not exist.
 func (b *bucket) put(ctx context.Context, name string, mode fs.FileMode, content io.Reader, etag string) (newETag string, err error) {
 	spooled, hash, size, err := storage.Spool(content)
 	if err != nil {
@@ -167,10 +169,11 @@ func (b *bucket) put(ctx context.Context, name string, mode fs.FileMode, content
 		opts.SetMatchETag(etag)
 	}
 	upload, err := b.client.PutObject(ctx, b.name, b.key(name), body, size, "", hash, opts)
-	if !lostRace(err) {
-		return upload.ETag, b.explain(err)
+	if !conditionFailed(err) {
+		return upload.ETag, b.translateError(err)
 	}
-	// A request whose answer was lost is sent again, and then loses to itself.
+	// If a response is lost, the client retries, and the retry conflicts with the
+	// first attempt. Check whether the object is the one that was just sent.
 	now, err := b.client.StatObject(ctx, b.name, b.key(name), minio.StatObjectOptions{})
 	if err == nil && now.Metadata.Get(hashHeader) == hash && now.Metadata.Get(modeHeader) == formatMode(mode) {
 		return now.ETag, nil
@@ -178,7 +181,8 @@ func (b *bucket) put(ctx context.Context, name string, mode fs.FileMode, content
 	return "", backend.ErrConflict
 }
 
-// delete removes an object, if it still has an ETag or none is given.
+// delete removes an object. If etag is not empty, the object must still have
+// that ETag.
 func (b *bucket) delete(ctx context.Context, key, etag string) error {
 	guarded := ctx
 	if etag != "" {
@@ -187,12 +191,12 @@ func (b *bucket) delete(ctx context.Context, key, etag string) error {
 	switch err := b.client.RemoveObject(guarded, b.name, key, minio.RemoveObjectOptions{}); {
 	case etag != "" && minio.ToErrorResponse(err).StatusCode == http.StatusNotImplemented:
 		return b.delete(ctx, key, "") // the caller has just compared the ETag
-	case isMissing(b.explain(err)):
+	case isMissing(b.translateError(err)):
 		return nil
-	case lostRace(err):
+	case conditionFailed(err):
 		return backend.ErrConflict
 	default:
-		return b.explain(err)
+		return b.translateError(err)
 	}
 }
 
@@ -203,17 +207,18 @@ func formatMode(mode fs.FileMode) string {
 	return strconv.FormatUint(uint64(mode.Perm()), 8)
 }
 
-// lostRace reports whether a request's condition did not hold.
-func lostRace(err error) bool {
+// conditionFailed reports whether a request's condition did not hold.
+func conditionFailed(err error) bool {
 	response := minio.ToErrorResponse(err)
 	return response.StatusCode == http.StatusPreconditionFailed ||
 		response.Code == "ConditionalRequestConflict" || response.Code == minio.NoSuchKey
 }
 
-func isMissing(err error) bool { return err == fs.ErrNotExist } //nolint:errorlint // only explain's own answer means a missing object
+func isMissing(err error) bool { return err == fs.ErrNotExist } //nolint:errorlint // only translateError's own result means a missing object
 
-// explain turns the service's errors into the contract's, or adds the mend.
-func (b *bucket) explain(err error) error {
+// translateError converts the service's errors to those of [backend.FS], or adds
+// advice on how to fix them.
+func (b *bucket) translateError(err error) error {
 	switch response := minio.ToErrorResponse(err); {
 	case err == nil:
 		return nil

@@ -24,7 +24,8 @@ import (
 	"github.com/paddock/paddock/backend/internal/fsname"
 )
 
-// Options say how to reach a bucket. The zero value takes all from the environment.
+// Options say how to reach a bucket. The zero value reads every setting from the
+// environment.
 type Options struct {
 	// Endpoint is the service's URL. It defaults to AWS_ENDPOINT_URL_S3, then
 	// AWS_ENDPOINT_URL, then Amazon's.
@@ -58,12 +59,13 @@ func New(location string, opts Options) (backend.Backend, error) {
 type bucket struct {
 	client minio.Core
 	name   string
-	prefix string // empty, or with a closing slash
+	prefix string // empty, or with a trailing slash
 }
 
 func (b *bucket) String() string { return "s3" }
 
-// Namespace tells two mounts of different places apart.
+// Namespace returns the bucket and the prefix, which identify the files for
+// locking.
 func (b *bucket) Namespace() string { return strings.TrimSuffix(b.name+"/"+b.prefix, "/") }
 
 func (b *bucket) Open(context.Context, backend.Session) (backend.FS, error) {
@@ -84,7 +86,7 @@ func newClient(opts Options) (*minio.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport.MaxIdleConnsPerHost = listWidth
+	transport.MaxIdleConnsPerHost = listConcurrency
 	return minio.New(endpoint.Host, &minio.Options{
 		Creds:      keys,
 		Secure:     secure,
@@ -94,8 +96,9 @@ func newClient(opts Options) (*minio.Client, error) {
 	})
 }
 
-// findKeys picks one source. A chain would hide why the intended source
-// failed, and go on as someone else or as nobody.
+// findKeys picks one source of credentials. A chain of sources would hide why
+// the intended one failed, and would continue with another identity or
+// anonymously.
 func findKeys(opts Options) (*credentials.Credentials, error) {
 	if opts.AccessKeyID == "" && opts.SecretAccessKey == "" {
 		opts.AccessKeyID, opts.SecretAccessKey = os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")
@@ -113,13 +116,15 @@ func findKeys(opts Options) (*credentials.Credentials, error) {
 	return credentials.New(&profile{}), nil
 }
 
-// profile is the AWS profile as the last resort, with an error that says so.
+// profile reads the AWS profile, which is the last source to be tried. Its
+// errors say how to set credentials.
 type profile struct{ credentials.FileAWSCredentials }
 
 func (p *profile) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
 	const advice = "no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 	value, err := p.FileAWSCredentials.RetrieveWithCredContext(cc)
-	// The cause is not wrapped: a missing profile must not pass for a missing object.
+	// The cause is not wrapped, so that a missing profile is not mistaken for a
+	// missing object.
 	switch {
 	case errors.Is(err, os.ErrNotExist), err == nil && value.AccessKeyID == "":
 		return value, errors.New(advice)

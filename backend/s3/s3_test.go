@@ -31,15 +31,16 @@ import (
 
 const testBucket = "paddock-test"
 
-// A place is a fresh prefix on the test server, with a client that plays another tool.
-type place struct {
+// A fixture is a fresh prefix on the test server, with a client that acts as
+// another tool.
+type fixture struct {
 	*testing.T
 	endpoint *url.URL
 	prefix   string
 	other    *minio.Client
 }
 
-func newPlace(t *testing.T) place {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
 	endpoint, err := url.Parse(os.Getenv("PADDOCK_TEST_S3"))
 	id, key := os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")
@@ -48,7 +49,7 @@ func newPlace(t *testing.T) place {
 	}
 	other, err := minio.New(endpoint.Host, &minio.Options{Creds: credentials.NewStaticV4(id, key, ""), Secure: endpoint.Scheme == "https"})
 	must(t, err)
-	return place{t, endpoint, rand.Text(), other}
+	return fixture{t, endpoint, rand.Text(), other}
 }
 
 func must(t *testing.T, err error) {
@@ -67,21 +68,21 @@ func open(t *testing.T, location string, opts s3.Options) backend.FS {
 	return files
 }
 
-func (p place) location() string { return "s3://" + testBucket + "/" + p.prefix }
+func (p fixture) location() string { return "s3://" + testBucket + "/" + p.prefix }
 
-func (p place) open() backend.FS {
+func (p fixture) open() backend.FS {
 	return open(p.T, p.location(), s3.Options{Endpoint: p.endpoint.String()})
 }
 
-// openVia opens the place through a proxy, where around sees each request.
-func (p place) openVia(around func(w http.ResponseWriter, r *http.Request, server http.Handler)) backend.FS {
+// openVia opens the prefix through a proxy that calls around for each request.
+func (p fixture) openVia(around func(w http.ResponseWriter, r *http.Request, server http.Handler)) backend.FS {
 	server := httputil.NewSingleHostReverseProxy(p.endpoint)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { around(w, r, server) }))
 	p.Cleanup(proxy.Close)
 	return open(p.T, p.location(), s3.Options{Endpoint: proxy.URL})
 }
 
-func (p place) put(name, content string) error {
+func (p fixture) put(name, content string) error {
 	_, err := p.other.PutObject(p.Context(), testBucket, p.prefix+"/"+name, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{})
 	return err
 }
@@ -107,9 +108,9 @@ func list(t *testing.T, files backend.FS, dir string) (entries []string) {
 }
 
 func TestConformance(t *testing.T) {
-	newPlace(t)
+	newFixture(t)
 	backendtest.Run(t, func(t *testing.T) backend.Backend {
-		p := newPlace(t)
+		p := newFixture(t)
 		t.Setenv("AWS_ENDPOINT_URL_S3", "")
 		t.Setenv("AWS_ENDPOINT_URL", p.endpoint.String())
 		b, err := s3.New(p.location()+"/", s3.Options{})
@@ -127,7 +128,7 @@ func TestOutsideChangeIsAConflict(t *testing.T) {
 	}{"create": {false, write}, "replace": {true, write}, "remove": {true, remove}} {
 		for _, when := range []string{"after the read", "as the request is sent"} {
 			t.Run(name+" "+when, func(t *testing.T) {
-				p := newPlace(t)
+				p := newFixture(t)
 				var raced atomic.Bool
 				race := func() {
 					if !raced.Swap(true) {
@@ -150,7 +151,7 @@ func TestOutsideChangeIsAConflict(t *testing.T) {
 				}
 				if when == "after the read" {
 					race()
-					_, err := files.Stat(t.Context(), "f") // a look is not a read
+					_, err := files.Stat(t.Context(), "f") // Stat does not count as reading the file
 					must(t, err)
 				}
 				if err := c.change(files); !errors.Is(err, backend.ErrConflict) {
@@ -165,8 +166,8 @@ func TestOutsideChangeIsAConflict(t *testing.T) {
 	}
 }
 
-func TestLostAnswerIsNoConflict(t *testing.T) {
-	p := newPlace(t)
+func TestLostResponseIsNotAConflict(t *testing.T) {
+	p := newFixture(t)
 	var puts atomic.Int32
 	files := p.openVia(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Method == http.MethodPut && puts.Add(1) == 1 {
@@ -183,7 +184,7 @@ func TestLostAnswerIsNoConflict(t *testing.T) {
 }
 
 func TestObjectsOfOtherTools(t *testing.T) {
-	p := newPlace(t)
+	p := newFixture(t)
 	must(t, p.put("reports/2024/q1.csv", "a,b"))
 	sibling := p
 	sibling.prefix += "wood"
@@ -207,7 +208,7 @@ func TestObjectsOfOtherTools(t *testing.T) {
 }
 
 func TestListingTakesEveryPage(t *testing.T) {
-	p := newPlace(t)
+	p := newFixture(t)
 	const n = 1005
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -233,8 +234,8 @@ func TestListingTakesEveryPage(t *testing.T) {
 }
 
 // A mount that cannot be reached must not look empty, nor like a rule's denial.
-func TestSetUpErrorsNameTheMend(t *testing.T) {
-	p := newPlace(t)
+func TestSetupErrorsNameTheFix(t *testing.T) {
+	p := newFixture(t)
 	opts := s3.Options{Endpoint: p.endpoint.String()}
 	wrongKey := s3.Options{Endpoint: opts.Endpoint, AccessKeyID: "nobody", SecretAccessKey: "wrong"}
 	trees := map[string]backend.FS{
@@ -255,7 +256,7 @@ func TestSetUpErrorsNameTheMend(t *testing.T) {
 }
 
 func TestKeysFromAProfile(t *testing.T) {
-	p := newPlace(t)
+	p := newFixture(t)
 	must(t, p.put("f", "read with a profile"))
 	text := fmt.Sprintf("[team]\naws_access_key_id = %s\naws_secret_access_key = %s\n", os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"))
 	must(t, os.WriteFile(withoutKeys(t), []byte(text), 0o600))
@@ -265,7 +266,7 @@ func TestKeysFromAProfile(t *testing.T) {
 	}
 }
 
-// withoutKeys shuts every source of credentials, and returns where a profile would be.
+// withoutKeys disables every source of credentials, and returns where a profile would be.
 func withoutKeys(t *testing.T) string {
 	for _, name := range []string{
 		"ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "PROFILE", "WEB_IDENTITY_TOKEN_FILE",

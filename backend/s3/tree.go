@@ -19,16 +19,18 @@ import (
 	"github.com/paddock/paddock/backend/internal/fsname"
 )
 
-// listWidth is how many files of a listing are described at once. A listing
-// holds no metadata, so each takes a request.
-const listWidth = 32
+// listConcurrency limits the concurrent HEAD requests of one listing. A listing
+// includes no metadata, so each file needs a request.
+const listConcurrency = 32
 
 // A tree is a bucket as one run sees it.
 type tree struct {
 	*bucket
-	// seen holds, by name, the ETag that a change depends on: "" for an absent object.
+	// seen maps a name to the ETag that a later change is conditional on, or to ""
+	// if the object did not exist.
 	seen sync.Map
-	// changing keeps this tree's own changes from passing for someone else's.
+	// changing prevents this tree's own changes from being mistaken for someone
+	// else's.
 	changing sync.RWMutex
 }
 
@@ -39,7 +41,8 @@ func (t *tree) Stat(ctx context.Context, name string) (backend.Info, error) {
 	if isMissing(err) {
 		t.seen.Store(name, "")
 	} else if err == nil && !found.Mode.IsDir() {
-		// Only reading the new content earns the right to replace it.
+		// Keep an ETag that is already recorded: the caller must read the new content
+		// before replacing it.
 		t.seen.LoadOrStore(name, found.etag)
 	}
 	return found.Info, fsname.Error("stat", name, err)
@@ -62,7 +65,7 @@ func (t *tree) open(ctx context.Context, name string) (content io.ReadCloser, et
 		return nil, "", syscall.EISDIR
 	}
 	content, info, _, err := t.client.GetObject(ctx, t.name, t.key(name), minio.GetObjectOptions{})
-	return content, info.ETag, t.explain(err)
+	return content, info.ETag, t.translateError(err)
 }
 
 func (t *tree) ReadDir(ctx context.Context, name string) ([]backend.Info, error) {
@@ -86,7 +89,7 @@ func (t *tree) readDir(ctx context.Context, dir string) ([]backend.Info, error) 
 	}
 	infos := make([]backend.Info, len(isDir))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(listWidth)
+	group.SetLimit(listConcurrency)
 	for i, name := range slices.Sorted(maps.Keys(isDir)) {
 		if isDir[name] {
 			infos[i] = directory(name).Info
@@ -181,7 +184,7 @@ func (t *tree) remove(ctx context.Context, name string) error {
 	} else if t.changed(name, old) {
 		return backend.ErrConflict
 	}
-	if err := t.keep(ctx, path.Dir(name)); err != nil {
+	if err := t.keepDir(ctx, path.Dir(name)); err != nil {
 		return err
 	}
 	if err := t.delete(ctx, key, etag); err != nil {
@@ -191,8 +194,9 @@ func (t *tree) remove(ctx context.Context, name string) error {
 	return nil
 }
 
-// keep gives a directory a marker if it would otherwise go with its last entry.
-func (t *tree) keep(ctx context.Context, dir string) error {
+// keepDir writes a marker for a directory that would otherwise disappear with
+// its last entry.
+func (t *tree) keepDir(ctx context.Context, dir string) error {
 	if dir == "." {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 // KeepsModes reports whether files on this system have Unix permissions.
 const KeepsModes = true
 
-const usuallyFolds = runtime.GOOS == "darwin"
+const usuallyIgnoresCase = runtime.GOOS == "darwin"
 
 // A Dir is an open directory. Its methods take one element of a name.
 type Dir struct {
@@ -48,7 +48,8 @@ func openRoot(folder string) (*Dir, error) {
 	return &Dir{os.NewFile(uintptr(fd), folder), fd}, nil
 }
 
-// Sub opens a directory in d. To it, a link or a file does not exist.
+// Sub opens a subdirectory of d. If name is a link or a file, Sub reports that
+// it does not exist.
 func (d *Dir) Sub(name string) (*Dir, error) {
 	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
@@ -62,7 +63,8 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 // Close releases the directory.
 func (d *Dir) Close() error { return Cause(d.file.Close()) }
 
-// List returns the names and types of the entries, unsorted. It works once.
+// List returns the names and types of the entries, unsorted. It can be called
+// only once.
 func (d *Dir) List() ([]fs.DirEntry, error) {
 	entries, err := d.file.ReadDir(-1)
 	return entries, Cause(err)
@@ -111,8 +113,9 @@ func (d *Dir) Readlink(name string) (string, error) {
 	return string(target[:n]), nil
 }
 
-// A File is a regular file, open for reading. It is a bare descriptor, because
-// a search opens thousands and os.File spends system calls on each.
+// A File is a regular file, open for reading. It wraps a raw descriptor, because
+// a search opens thousands of files and os.File makes extra system calls for
+// each.
 type File struct {
 	Stat Stat // as it was when opened
 	fd   int
@@ -120,7 +123,7 @@ type File struct {
 	done bool
 }
 
-// Open opens a regular file, and never waits on anything else.
+// Open opens a regular file. It does not block if name is a pipe or a device.
 func (d *Dir) Open(name string) (*File, error) {
 	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if errors.Is(err, unix.ELOOP) {
@@ -155,7 +158,8 @@ func (f *File) Read(p []byte) (n int, err error) {
 	if n == 0 && len(p) > 0 {
 		return 0, io.EOF
 	}
-	// A short read that ends where the file should saves asking again.
+	// Treat a short read that ends at the expected size as the end of the file,
+	// which saves a system call.
 	f.read += int64(n)
 	f.done = n < len(p) && f.read == f.Stat.Size
 	return n, nil
@@ -190,7 +194,8 @@ func (d *Dir) remove(name string, isDir bool) error {
 	return unix.Unlinkat(d.fd, name, 0)
 }
 
-// chmod keeps the set-group-id bit, by which a shared folder hands on its group.
+// chmod keeps the setgid bit, which makes new files in a shared folder inherit
+// its group.
 func (d *Dir) chmod(perm fs.FileMode) error {
 	info, err := d.file.Stat()
 	if err == nil {
@@ -214,10 +219,11 @@ func (d *Dir) tryLock() (bool, error) {
 		return true, nil
 	case errors.Is(err, unix.EWOULDBLOCK):
 		return false, nil
-	default: // NFS, for one, locks no directories
+	default: // for example, NFS cannot lock directories
 		return false, errors.ErrUnsupported
 	}
 }
 
-// unlock does not leave it to Close, since a child between fork and exec shares the lock.
+// unlock releases the lock explicitly. Close is not enough, because a child
+// process shares the lock between fork and exec.
 func (d *Dir) unlock() { _ = unix.Flock(d.fd, unix.LOCK_UN) }

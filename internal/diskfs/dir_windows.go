@@ -13,7 +13,7 @@ import (
 // KeepsModes reports whether files on this system have Unix permissions.
 const KeepsModes = false
 
-const usuallyFolds = true
+const usuallyIgnoresCase = true
 
 // A Dir is an open directory. Its methods take one element of a name.
 type Dir struct {
@@ -35,8 +35,8 @@ func newDir(root *os.Root, err error) (*Dir, error) {
 
 func openRoot(folder string) (*Dir, error) { return newDir(os.OpenRoot(folder)) }
 
-// lstat refuses the spellings that Windows takes for another name: streams,
-// trailing dots and spaces, and short names.
+// lstat rejects the names that Windows treats as aliases of another name:
+// streams, trailing dots and spaces, and short names.
 func (d *Dir) lstat(name string) (fs.FileInfo, error) {
 	if name != "." && (strings.ContainsAny(name, `:\`) || strings.TrimRight(name, ". ") != name) {
 		return nil, fs.ErrInvalid
@@ -51,13 +51,15 @@ func (d *Dir) lstat(name string) (fs.FileInfo, error) {
 	return info, Cause(err)
 }
 
-// same reports whether an open file is the one described, and not what a link led to.
+// same reports whether an open file is the one that want describes, and not the
+// target of a link.
 func same(file *os.File, want fs.FileInfo) bool {
 	got, err := file.Stat()
 	return err == nil && os.SameFile(got, want)
 }
 
-// Sub opens a directory in d. To it, a link or a file does not exist.
+// Sub opens a subdirectory of d. If name is a link or a file, Sub reports that
+// it does not exist.
 func (d *Dir) Sub(name string) (*Dir, error) {
 	info, err := d.lstat(name)
 	if err != nil {
@@ -77,7 +79,8 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 // Close releases the directory.
 func (d *Dir) Close() error { return errors.Join(Cause(d.file.Close()), d.root.Close()) }
 
-// List returns the names and types of the entries, unsorted. It works once.
+// List returns the names and types of the entries, unsorted. It can be called
+// only once.
 func (d *Dir) List() ([]fs.DirEntry, error) {
 	entries, err := d.file.ReadDir(-1)
 	return entries, Cause(err)

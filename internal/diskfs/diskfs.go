@@ -1,6 +1,6 @@
-// Package diskfs reaches the files of a host folder without ever following a
-// symbolic link: each element of a name is opened relative to the one before,
-// so a link that appears between a check and its use leads nowhere.
+// Package diskfs accesses the files of a host folder without ever following a
+// symbolic link. Each element of a name is opened relative to its parent, so a
+// link that appears between a check and an open is not followed either.
 package diskfs
 
 import (
@@ -22,7 +22,7 @@ var ErrSpecial = errors.New("not a regular file")
 // A Folder is the host path of a disk backend.
 type Folder string
 
-// An ID tells a file from every other on the host.
+// An ID identifies a file uniquely on the host.
 type ID struct{ Device, Inode uint64 }
 
 // Stat describes a file, a directory or a link.
@@ -30,15 +30,15 @@ type Stat struct {
 	Mode     fs.FileMode
 	Size     int64
 	Modified time.Time
-	Changed  time.Time // of the metadata too, where the system records that
+	Changed  time.Time // the last change of content or metadata, where the system records it
 	ID       ID
 	Links    uint64 // how many hard links the file has
 
 	uid, gid int
 }
 
-// A Tree is an open host folder. Its names are those of backend.FS. Its errors
-// hold no path.
+// A Tree is an open host folder. Its methods take names in the form that
+// backend.FS uses, and return errors that contain no path.
 type Tree struct{ root *Dir }
 
 // Open opens a folder, following links in the folder's own path.
@@ -102,13 +102,13 @@ func inParent[T any](t *Tree, name string, fn func(*Dir, string) (T, error)) (T,
 	return fn(dir, base)
 }
 
-// Stat describes what stands at name.
+// Stat describes the file, directory or link at name.
 func (t *Tree) Stat(name string) (Stat, error) { return inParent(t, name, (*Dir).Stat) }
 
 // Open opens a regular file.
 func (t *Tree) Open(name string) (*File, error) {
 	return inParent(t, name, func(dir *Dir, base string) (*File, error) {
-		// Merely opening a device can set it going.
+		// Stat first, because opening a device can have side effects.
 		if stat, err := dir.Stat(base); err != nil {
 			return nil, err
 		} else if err := regular(stat); err != nil {
@@ -140,29 +140,30 @@ func regular(stat Stat) error {
 	return ErrSpecial
 }
 
-// FoldsCase reports whether the folder's file system ignores letter case. It
-// asks for an existing name in the other case, and so writes nothing.
-func (t *Tree) FoldsCase(folder Folder) bool {
+// IgnoresCase reports whether the folder's file system ignores letter case. It
+// finds out without writing, by looking up an existing name in the opposite
+// case.
+func (t *Tree) IgnoresCase(folder Folder) bool {
 	if dir, err := t.Dir("."); err == nil {
 		entries, _ := dir.file.ReadDir(64)
 		_ = dir.Close()
 		for _, entry := range entries {
-			if folds, known := probeCase(t.root, entry.Name()); known {
-				return folds
+			if ignores, known := probeCase(t.root, entry.Name()); known {
+				return ignores
 			}
 		}
 	}
 	above, base := filepath.Split(string(folder))
 	if dir, err := openRoot(above); err == nil {
 		defer dir.Close()
-		if folds, known := probeCase(dir, base); known {
-			return folds
+		if ignores, known := probeCase(dir, base); known {
+			return ignores
 		}
 	}
-	return usuallyFolds
+	return usuallyIgnoresCase
 }
 
-func probeCase(dir *Dir, name string) (folds, known bool) {
+func probeCase(dir *Dir, name string) (ignores, known bool) {
 	other := strings.Map(func(r rune) rune {
 		if r < unicode.MaxASCII {
 			if upper := unicode.ToUpper(r); upper != r {
@@ -176,11 +177,11 @@ func probeCase(dir *Dir, name string) (folds, known bool) {
 	if other == name || err != nil {
 		return false, false
 	}
-	twin, err := dir.Stat(other)
-	return err == nil && twin.ID == stat.ID, true
+	otherStat, err := dir.Stat(other)
+	return err == nil && otherStat.ID == stat.ID, true
 }
 
-// Real returns a folder's absolute path, free of links.
+// Real returns a folder's absolute path, with links resolved.
 func Real(folder Folder) (Folder, error) {
 	abs, err := filepath.Abs(string(folder))
 	if err == nil {
@@ -194,7 +195,7 @@ func Real(folder Folder) (Folder, error) {
 
 // Cause strips the path from an error of package os.
 func Cause(err error) error {
-	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapper's own words must stay
+	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapping error must keep its message
 		return pathErr.Err
 	}
 	return err

@@ -11,35 +11,37 @@ import (
 	"time"
 )
 
-// An Index knows the symbolic links of a tree and, on request, its files'
-// identities: what it takes to find a file's other names. Bringing it up to
-// date costs one stat for each directory and a listing of those that changed.
-// It is not safe for concurrent use.
+// An Index records the symbolic links of a tree and, on request, the IDs of its
+// files. The gate uses both to find a file's other names. A refresh stats every
+// directory and lists those that changed. An Index is not safe for concurrent
+// use.
 type Index struct {
 	Folder Folder
-	top    indexed
+	top    indexedDir
 }
 
-type indexed struct {
+type indexedDir struct {
 	name string
-	// stamp is the directory's status when listed. It is zero if that was so
-	// soon after a change that a second change might have left the same times.
+	// stamp is the directory's status when it was listed. It is zero if the listing
+	// came so soon after a change that a second change might have the same
+	// timestamps.
 	stamp   Stat
 	withIDs bool
-	dirs    []*indexed
+	dirs    []*indexedDir
 	links   []link
-	files   []identified
+	files   []indexedFile
 }
 
 type link struct{ name, target string }
 
-type identified struct {
+type indexedFile struct {
 	name string
 	id   ID
 }
 
-// Settled reports whether a change after the time at would surely have moved a
-// file's change time from changed, given the coarse clocks of file systems.
+// Settled reports whether enough time passed between changed and at that any
+// change after at gives the file a different change time. File systems have
+// coarse clocks.
 func Settled(changed, at time.Time) bool {
 	tick := 20 * time.Millisecond
 	if changed.Nanosecond() == 0 {
@@ -57,12 +59,12 @@ type scan struct {
 }
 
 // Refresh brings the index up to date. It reports whether links or files have
-// changed, and how many directories there are. It passes over directories that
-// this user cannot list.
+// changed, and how many directories there are. It skips directories that this
+// user cannot list.
 func (x *Index) Refresh(withIDs bool) (changed bool, dirs int) {
 	root, err := openRoot(string(x.Folder))
 	if err != nil {
-		changed, x.top = x.top.name != "", indexed{}
+		changed, x.top = x.top.name != "", indexedDir{}
 		return changed, 0
 	}
 	defer root.Close()
@@ -72,7 +74,7 @@ func (x *Index) Refresh(withIDs bool) (changed bool, dirs int) {
 	return s.changed.Load(), int(s.dirs.Load())
 }
 
-func (s *scan) visit(parent *Dir, node *indexed) {
+func (s *scan) visit(parent *Dir, node *indexedDir) {
 	s.dirs.Add(1)
 	stat, _ := parent.Stat(node.name)
 	current := stat == node.stamp && stat.Mode.IsDir() && node.withIDs == s.withIDs
@@ -81,7 +83,7 @@ func (s *scan) visit(parent *Dir, node *indexed) {
 	}
 	dir, err := parent.Sub(node.name)
 	if err != nil {
-		s.replace(node, indexed{name: node.name})
+		s.replace(node, indexedDir{name: node.name})
 		return
 	}
 	defer dir.Close()
@@ -100,13 +102,13 @@ func (s *scan) visit(parent *Dir, node *indexed) {
 	wg.Wait()
 }
 
-func (s *scan) list(dir *Dir, node *indexed, stat Stat) {
+func (s *scan) list(dir *Dir, node *indexedDir, stat Stat) {
 	entries, err := dir.List()
-	fresh := indexed{name: node.name, withIDs: s.withIDs}
+	fresh := indexedDir{name: node.name, withIDs: s.withIDs}
 	if err == nil && Settled(stat.Changed, s.started) {
 		fresh.stamp = stat
 	}
-	known := make(map[string]*indexed, len(node.dirs))
+	known := make(map[string]*indexedDir, len(node.dirs))
 	for _, child := range node.dirs {
 		known[child.name] = child
 	}
@@ -115,7 +117,7 @@ func (s *scan) list(dir *Dir, node *indexed, stat Stat) {
 		case entry.IsDir():
 			child := known[name]
 			if child == nil {
-				child = &indexed{name: name}
+				child = &indexedDir{name: name}
 			}
 			fresh.dirs = append(fresh.dirs, child)
 		case entry.Type() == fs.ModeSymlink:
@@ -124,14 +126,14 @@ func (s *scan) list(dir *Dir, node *indexed, stat Stat) {
 			}
 		case s.withIDs && entry.Type().IsRegular():
 			if stat, err := dir.Stat(name); err == nil {
-				fresh.files = append(fresh.files, identified{name, stat.ID})
+				fresh.files = append(fresh.files, indexedFile{name, stat.ID})
 			}
 		}
 	}
 	s.replace(node, fresh)
 }
 
-func (s *scan) replace(node *indexed, fresh indexed) {
+func (s *scan) replace(node *indexedDir, fresh indexedDir) {
 	if !slices.Equal(node.dirs, fresh.dirs) || !slices.Equal(node.links, fresh.links) || !slices.Equal(node.files, fresh.files) {
 		s.changed.Store(true)
 	}
@@ -140,20 +142,20 @@ func (s *scan) replace(node *indexed, fresh indexed) {
 
 // Links yields each symbolic link's name and target.
 func (x *Index) Links(yield func(name, target string) bool) {
-	x.top.each(".", func(dir string, node *indexed) bool {
+	x.top.each(".", func(dir string, node *indexedDir) bool {
 		return !slices.ContainsFunc(node.links, func(l link) bool { return !yield(path.Join(dir, l.name), l.target) })
 	})
 }
 
 // Files yields each regular file's name and identity, if Refresh was asked for them.
 func (x *Index) Files(yield func(name string, id ID) bool) {
-	x.top.each(".", func(dir string, node *indexed) bool {
-		return !slices.ContainsFunc(node.files, func(f identified) bool { return !yield(path.Join(dir, f.name), f.id) })
+	x.top.each(".", func(dir string, node *indexedDir) bool {
+		return !slices.ContainsFunc(node.files, func(f indexedFile) bool { return !yield(path.Join(dir, f.name), f.id) })
 	})
 }
 
-func (n *indexed) each(dir string, fn func(string, *indexed) bool) bool {
-	return fn(dir, n) && !slices.ContainsFunc(n.dirs, func(child *indexed) bool {
+func (n *indexedDir) each(dir string, fn func(string, *indexedDir) bool) bool {
+	return fn(dir, n) && !slices.ContainsFunc(n.dirs, func(child *indexedDir) bool {
 		return !child.each(path.Join(dir, child.name), fn)
 	})
 }

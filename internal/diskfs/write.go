@@ -10,20 +10,20 @@ import (
 	"time"
 )
 
-// A Writer changes a tree, one name at a time. What it has done survives a
-// power loss once Sync returns.
+// A Writer changes a tree, one name at a time. Its changes survive a power loss
+// once Sync returns.
 type Writer struct {
 	tree *Tree
 	temp string
-	// grouped trades a sync for each file against one for each file system.
+	// grouped selects one sync for each file system instead of one for each file.
 	grouped bool
 	dirty   map[string]bool // directories to sync
 	devices map[uint64]*Dir // when grouped, a directory on each file system written to
 }
 
-// Writer returns a writer whose temporary files are named after tag, so that
-// whoever knows the tag can clear them away after a crash. A grouped writer is
-// the faster one for many files.
+// Writer returns a writer whose temporary files are named after tag, so that a
+// later writer with the same tag can remove them after a crash. A grouped writer
+// is faster for many files.
 func (t *Tree) Writer(tag string, grouped bool) *Writer {
 	return &Writer{
 		tree: t, temp: ".paddock-" + tag + ".tmp", grouped: grouped && canSyncAll,
@@ -31,7 +31,7 @@ func (t *Tree) Writer(tag string, grouped bool) *Writer {
 	}
 }
 
-// Write is backend.FS's Write.
+// Write behaves like the Write method of backend.FS.
 func (w *Writer) Write(name string, mode fs.FileMode, content io.Reader) error {
 	return w.change(name, func(dir *Dir, base string) error {
 		old, err := dir.Stat(base)
@@ -93,7 +93,7 @@ func (w *Writer) writeFile(dir *Dir, perm fs.FileMode, content io.Reader, old *S
 		_, err = io.Copy(file, content)
 	}
 	if old != nil {
-		_ = file.Chown(old.uid, old.gid) // kept where this user is allowed to
+		_ = file.Chown(old.uid, old.gid) // keep the owner, if this user is allowed to
 	}
 	if err == nil {
 		// File systems without permissions, such as FAT, refuse this.
@@ -107,7 +107,7 @@ func (w *Writer) writeFile(dir *Dir, perm fs.FileMode, content io.Reader, old *S
 	return errors.Join(Cause(err), Cause(file.Close()))
 }
 
-// Remove is backend.FS's Remove.
+// Remove behaves like the Remove method of backend.FS.
 func (w *Writer) Remove(name string) error {
 	if name == "." {
 		return syscall.EBUSY
@@ -121,8 +121,9 @@ func (w *Writer) Remove(name string) error {
 	})
 }
 
-// RemoveTemp removes the temporary file that a killed writer of the same tag may
-// have left beside name. It also has Sync cover what that writer did there.
+// RemoveTemp removes the temporary file that a killed writer with the same tag
+// may have left beside name. It also makes Sync cover that writer's changes in
+// the directory.
 func (w *Writer) RemoveTemp(name string) error {
 	err := w.change(name, func(dir *Dir, _ string) error { return dir.remove(w.temp, false) })
 	if errors.Is(err, fs.ErrNotExist) {
@@ -162,7 +163,8 @@ func (w *Writer) Sync() error {
 		errs = append(errs, dir.syncAll(), dir.Close())
 	}
 	for name := range w.dirty {
-		// One that cannot be opened was removed or closed off by a later change.
+		// A directory that cannot be opened was removed or made unreadable by a later
+		// change.
 		if dir, err := w.tree.Dir(name); err == nil {
 			errs = append(errs, dir.sync(), dir.Close())
 		}
@@ -172,14 +174,14 @@ func (w *Writer) Sync() error {
 	return errors.Join(errs...)
 }
 
-// Lock locks a folder among all processes, leaving no file in it. It fails with
-// errors.ErrUnsupported where the system cannot lock a directory.
+// Lock takes a cross-process lock on a folder, without creating a file in it. It
+// fails with errors.ErrUnsupported where the system cannot lock a directory.
 func Lock(ctx context.Context, folder Folder) (unlock func(), err error) {
 	dir, err := openRoot(string(folder))
 	if err != nil {
 		return nil, err
 	}
-	// A blocking flock cannot be cancelled.
+	// Poll, because a blocking flock cannot be cancelled.
 	for pause := 100 * time.Microsecond; err == nil; pause = min(2*pause, 10*time.Millisecond) {
 		var locked bool
 		if locked, err = dir.tryLock(); locked {

@@ -154,7 +154,7 @@ func (m *mount) findFolder(given diskfs.Folder) error {
 		return fmt.Errorf("folder %s: %w", given, err)
 	}
 	defer tree.Close()
-	m.Kind, m.HostDir, m.ignoresCase = "disk", string(folder), tree.FoldsCase(folder)
+	m.Kind, m.HostDir, m.ignoresCase = "disk", string(folder), tree.IgnoresCase(folder)
 	m.backend = backend.Disk(m.HostDir)
 	return nil
 }

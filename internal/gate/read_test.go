@@ -235,7 +235,11 @@ func TestALinkSwappedInDuringAReadIsNotFollowed(t *testing.T) {
 			}
 		}
 	})
-	for range 3000 {
+	reads := 3000
+	if testing.Short() {
+		reads = 500
+	}
+	for range reads {
 		if got, _ := r.read("/ws/d/f"); got == "MARK" {
 			t.Error("read the denied file")
 		}

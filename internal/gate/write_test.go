@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/gate/gatetest"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/workspace"
@@ -341,6 +342,7 @@ func TestAReadOnlyFolderIsFilledAndEmptied(t *testing.T) {
 }
 
 func TestALargeSetIsStoredByID(t *testing.T) {
+	testenv.SkipIfShort(t, "writes 1,100 files to disk")
 	r := newFixture(t, nil, ask(write, "/ws/z"))
 	files := tree{"/ws/z": "x", "/ws/d.txt": "x"}
 	for i := range 1100 {

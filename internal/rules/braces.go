@@ -7,12 +7,13 @@ import (
 	"strings"
 )
 
-// maxExpansion limits the alternatives that one pattern's braces stand for.
+// maxExpansion limits the number of patterns that one pattern's braces expand
+// to.
 const maxExpansion = 1024
 
 var errExpansion = fmt.Errorf("its braces stand for more than %d patterns; use a wildcard", maxExpansion)
 
-// expand returns the brace-free patterns that a pattern stands for.
+// expand expands the braces in a pattern.
 func expand(text string) ([]string, error) {
 	done, todo := []string(nil), []string{text}
 	for len(todo) > 0 {
@@ -34,7 +35,8 @@ func expand(text string) ([]string, error) {
 	return done, nil
 }
 
-// cutBraces cuts text around its first pair of braces. Without one, choices is nil.
+// cutBraces splits text around its first pair of braces. If there is none,
+// choices is nil.
 func cutBraces(text string) (before string, choices []string, after string, err error) {
 	depth, start := 0, 0
 	for i := 0; i < len(text); i++ {
@@ -92,7 +94,8 @@ func sequence(body string) (choices []string, err error) {
 	case len(from) == 1 && len(to) == 1 && (within(from+to, 'a', 'z') || within(from+to, 'A', 'Z')):
 		low, high, format = uint64(from[0]), uint64(to[0]), "%c"
 	default:
-		// Shells keep such braces and glob libraries drop them, so neither reading is safe.
+		// Shells keep such braces and glob libraries drop them, so neither
+		// interpretation is safe.
 		return nil, fmt.Errorf(`{%s} is neither a list like {a,b} nor a range like {1..3}; remove the braces, or write \{ and \} for the characters themselves`, body)
 	}
 	low, high = min(low, high), max(low, high)

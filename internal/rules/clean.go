@@ -10,12 +10,12 @@ import (
 // Limits on a path, in bytes.
 const (
 	MaxPath = 4096
-	maxName = 1024 // above any file system's, and an object store's whole key
+	maxName = 1024 // more than any file system allows, and the length of a whole S3 key
 )
 
-// Clean returns the one spelling of a path that a person or a model typed:
+// Clean returns the canonical form of a path that a person or a model typed:
 // absolute, with single forward slashes and no "." or ".." element. A relative
-// path starts at the root, and a backslash separates like a slash. Errors wrap
+// path starts at the root, and a backslash counts as a slash. Errors wrap
 // [fs.ErrInvalid].
 func Clean(typed string) (string, error) {
 	slashed := strings.ReplaceAll(typed, `\`, "/")
@@ -37,7 +37,7 @@ func CleanExact(name string) (string, error) {
 		return "", badPath(name[:40]+"…", fmt.Sprintf("it is longer than %d bytes", MaxPath))
 	}
 	if strings.IndexByte(name, 0) >= 0 {
-		return "", badPath(name, "it holds a NUL byte")
+		return "", badPath(name, "it contains a NUL byte")
 	}
 	depth := 0
 	for element := range strings.SplitSeq(name, "/") {

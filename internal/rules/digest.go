@@ -6,11 +6,12 @@ import (
 	"fmt"
 )
 
-// Digest returns a text that two sets share only if they give the same verdicts.
+// Digest returns a hash of the set. Sets with the same digest give the same
+// verdicts.
 func (s *Set) Digest() string {
 	sum := sha256.New()
 	for _, e := range s.entries {
-		fmt.Fprintf(sum, "%d %d %q %q %t\n", e.ops, e.mode, e.glob, e.text, s.folds)
+		fmt.Fprintf(sum, "%d %d %q %q %t\n", e.ops, e.mode, e.glob, e.text, s.ignoresCase)
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Fold returns one spelling for all those that a file system which ignores
-// case may take for the same name. The folding is full, as it is on APFS and
-// ext4, where ".ßh" opens ".ssh".
+// Fold returns the case-folded, normalized form of a name. Names that a
+// case-insensitive file system may treat as equal have the same form. Fold uses
+// full Unicode case folding, as APFS and ext4 do, where ".ßh" opens ".ssh".
 func Fold(name string) string {
 	if within(name, 0, unicode.MaxASCII) {
 		return strings.ToLower(name)
@@ -26,7 +26,8 @@ func Fold(name string) string {
 	return norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
 }
 
-// folded returns the pattern that matches the folded spellings of what p matches.
+// folded returns a pattern that matches the folded form of every path that p
+// matches.
 func (p pattern) folded() pattern {
 	p.segments = slices.Clone(p.segments)
 	for i, s := range p.segments {
@@ -47,14 +48,14 @@ func (p pattern) folded() pattern {
 	return p
 }
 
-// folded adds the folded forms of a class's members.
+// folded returns the class with the folded forms of its members added.
 func (c *class) folded() *class {
 	out := &class{negated: c.negated, ranges: slices.Clone(c.ranges)}
 	for _, span := range c.ranges {
 		for _, cased := range unicode.CaseRanges {
 			for r := max(span[0], rune(cased.Lo)); r <= min(span[1], rune(cased.Hi)); r++ {
 				text := Fold(string(r))
-				if f, size := utf8.DecodeRuneInString(text); size == len(text) && !out.lists(f) {
+				if f, size := utf8.DecodeRuneInString(text); size == len(text) && !out.contains(f) {
 					out.ranges = append(out.ranges, [2]rune{f, f})
 				}
 			}
@@ -63,6 +64,6 @@ func (c *class) folded() *class {
 	return out
 }
 
-func (c *class) lists(r rune) bool {
+func (c *class) contains(r rune) bool {
 	return slices.ContainsFunc(c.ranges, func(span [2]rune) bool { return span[0] <= r && r <= span[1] })
 }

@@ -17,35 +17,37 @@ type Finding struct {
 	Code     string `json:"code"`
 	Severity string `json:"severity"` // error or warning
 	Message  string `json:"message"`
-	Mend     string `json:"mend"`
+	Mend     string `json:"mend"`           // the suggested fix
 	Rule     int    `json:"rule,omitempty"` // from 1
 	Path     string `json:"path,omitempty"`
 }
 
-// The severities. An error is something configured that cannot take effect.
+// The severities. An error means that part of the configuration cannot take
+// effect.
 const (
-	failure = "error"
-	warning = "warning"
+	severityError   = "error"
+	severityWarning = "warning"
 )
 
 // maxSecretFindings limits the readable secrets that are reported one by one.
 const maxSecretFindings = 50
 
-// LintInput is what [Lint] looks at.
+// LintInput is the configuration that [Lint] checks.
 type LintInput struct {
 	Rules       []policy.Rule
 	Memory      []string // paths of the memory files
 	InterruptOn []string // names of the tools that wait for approval
-	// Judge gives a verdict with mounts and guards counted. If it is nil, the rules alone judge.
+	// Judge returns a verdict that takes mounts and guards into account. If Judge is
+	// nil, Lint uses the rules alone.
 	Judge func(op policy.Op, cleanPath string) policy.Verdict
-	// Meant returns the path on a disk mount that a path outside all mounts was
-	// likely meant for. It may be nil.
+	// Meant takes a path that is outside all mounts, and returns the path on a disk
+	// mount that was probably intended. It may be nil.
 	Meant func(cleanPath string) (string, bool)
 	// ReadableDiskFiles yields the workspace paths of files on disk. It may be nil.
 	ReadableDiskFiles iter.Seq[string]
 }
 
-// Lint reports likely mistakes, each with a mend.
+// Lint reports likely mistakes, each with a suggested fix.
 func Lint(in LintInput) []Finding {
 	set, err := Compile(in.Rules, Options{})
 	if err == nil && in.Judge == nil {
@@ -54,14 +56,14 @@ func Lint(in LintInput) []Finding {
 		in.Judge = withMemory.Judge
 	}
 	if err != nil {
-		f := Finding{Code: "invalid", Severity: failure, Message: err.Error(), Mend: "correct it; until then the agent does not start"}
+		f := Finding{Code: "invalid", Severity: severityError, Message: err.Error(), Mend: "correct it; until then the agent does not start"}
 		if bad, ok := errors.AsType[*RuleError](err); ok {
 			f.Rule = bad.Index + 1
 		}
 		return []Finding{f}
 	}
 	return slices.Concat(
-		shadowFindings(set), patternFindings(set), mountFindings(in, set), closingFindings(set),
+		shadowFindings(set), patternFindings(set), mountFindings(in, set), catchAllFindings(set),
 		memoryFindings(in, set), toolFindings(in, set), secretFindings(in, set),
 	)
 }
@@ -70,18 +72,18 @@ func patternFindings(set *Set) (findings []Finding) {
 	for _, e := range set.entries {
 		unanchored := slices.ContainsFunc(e.patterns, func(p pattern) bool {
 			anchor, whole := p.anchor()
-			return anchor == "/" && !whole && !p.everything()
+			return anchor == "/" && !whole && !p.matchesEverything()
 		})
 		if e.mode == policy.Interrupt && unanchored {
 			findings = append(findings, Finding{
-				Code: "unanchored-interrupt", Severity: warning, Rule: e.rule,
+				Code: "unanchored-interrupt", Severity: severityWarning, Rule: e.rule,
 				Message: e.text + " is unanchored: a match in any mount, even in a dependency or build folder, pauses the run",
 				Mend:    "start the pattern with the folder that you mean, as in /workspace" + e.glob,
 			})
 		}
-		if slices.ContainsFunc(e.patterns, func(p pattern) bool { return p.strayDeep }) {
+		if slices.ContainsFunc(e.patterns, func(p pattern) bool { return p.strayDoubleStar }) {
 			findings = append(findings, Finding{
-				Code: "stray-double-star", Severity: warning, Rule: e.rule,
+				Code: "stray-double-star", Severity: severityWarning, Rule: e.rule,
 				Message: e.text + " has ** inside a name, where it acts as * and does not cross folders",
 				Mend:    "give ** a name of its own, as in /**/*.pem, or write a single *",
 			})
@@ -90,8 +92,8 @@ func patternFindings(set *Set) (findings []Finding) {
 	return findings
 }
 
-// mountFindings reports restrictions that miss their files, being written as
-// host paths or from the project's folder.
+// mountFindings reports deny and interrupt rules that miss their files because
+// they use host paths, or paths relative to the project's folder.
 func mountFindings(in LintInput, set *Set) (findings []Finding) {
 	for _, e := range set.entries {
 		if e.mode == policy.Allow || in.Meant == nil {
@@ -105,8 +107,8 @@ func mountFindings(in LintInput, set *Set) (findings []Finding) {
 			}
 			if meant, ok := in.Meant(anchor); ok && (isLooser(policy.Read, meant) || isLooser(policy.Write, meant)) {
 				findings = append(findings, Finding{
-					Code: "outside-mounts", Severity: warning, Rule: e.rule, Path: meant,
-					Message: fmt.Sprintf("%s does not cover %s: %s is in no mount but the thread's own root", e.text, meant, anchor),
+					Code: "outside-mounts", Severity: severityWarning, Rule: e.rule, Path: meant,
+					Message: fmt.Sprintf("%s does not cover %s: %s is outside every mount except the thread's own root", e.text, meant, anchor),
 					Mend:    "write the path as the agent sees it, starting with " + escape(meant),
 				})
 				break
@@ -116,10 +118,10 @@ func mountFindings(in LintInput, set *Set) (findings []Finding) {
 	return findings
 }
 
-func closingFindings(set *Set) []Finding {
+func catchAllFindings(set *Set) []Finding {
 	var open policy.Op
 	for _, op := range []policy.Op{policy.Read, policy.Write} {
-		if !slices.ContainsFunc(set.entries, func(e entry) bool { return e.closes(op) }) {
+		if !slices.ContainsFunc(set.entries, func(e entry) bool { return e.isCatchAll(op) }) {
 			open |= op
 		}
 	}
@@ -127,8 +129,8 @@ func closingFindings(set *Set) []Finding {
 		return nil
 	}
 	return []Finding{{
-		Code: "no-closing-rule", Severity: warning,
-		Message: fmt.Sprintf("there is no closing rule for %v, so every path that no rule names is allowed", open),
+		Code: "no-closing-rule", Severity: severityWarning,
+		Message: fmt.Sprintf("there is no catch-all rule for %v, so every path that no rule names is allowed", open),
 		Mend:    "allow what the agent needs, and end the list with " + ruleYAML(open, "/**", policy.Deny),
 	}}
 }
@@ -137,18 +139,18 @@ func memoryFindings(in LintInput, set *Set) (findings []Finding) {
 	for _, typed := range in.Memory {
 		name, err := Clean(typed)
 		if err != nil {
-			continue // the agent refuses to start, and says why
+			continue // the agent reports this when it starts
 		}
-		f, verdict, fault := Finding{Code: "memory-unreadable", Severity: failure}, in.Judge(policy.Read, name), "cannot be read"
+		f, verdict, problem := Finding{Code: "memory-unreadable", Severity: severityError}, in.Judge(policy.Read, name), "cannot be read"
 		op := policy.Read
 		if verdict.Mode != policy.Deny {
 			op = policy.Write
-			f, verdict, fault = Finding{Code: "memory-read-only", Severity: warning}, in.Judge(op, name), "cannot be updated by the agent"
+			f, verdict, problem = Finding{Code: "memory-read-only", Severity: severityWarning}, in.Judge(op, name), "cannot be updated by the agent"
 		}
 		if verdict.Mode != policy.Deny {
 			continue
 		}
-		f.Path, f.Message = name, fmt.Sprintf("the memory file %s %s: %s", name, fault, verdict.Rule)
+		f.Path, f.Message = name, fmt.Sprintf("the memory file %s %s: %s", name, problem, verdict.Rule)
 		f.Mend = "keep the file on a mount that is not read_only, and outside the data folder"
 		if e := set.decide(op, name); e.mode == policy.Deny {
 			f.Rule = e.rule
@@ -160,18 +162,18 @@ func memoryFindings(in LintInput, set *Set) (findings []Finding) {
 }
 
 func toolFindings(in LintInput, set *Set) []Finding {
-	gated, open := "edit_file", "write_file"
-	if slices.Contains(in.InterruptOn, open) {
-		gated, open = open, gated
+	listed, unlisted := "edit_file", "write_file"
+	if slices.Contains(in.InterruptOn, unlisted) {
+		listed, unlisted = unlisted, listed
 	}
-	if !slices.Contains(in.InterruptOn, gated) || slices.Contains(in.InterruptOn, open) || !set.Below(policy.Write, "/").Has(policy.Allow) {
+	if !slices.Contains(in.InterruptOn, listed) || slices.Contains(in.InterruptOn, unlisted) || !set.Below(policy.Write, "/").Has(policy.Allow) {
 		return nil
 	}
 	return []Finding{{
-		Code: "gate-bypass", Severity: warning,
-		Message: fmt.Sprintf("interrupt_on gates %s, but %s changes the same files without asking", gated, open),
-		Mend: fmt.Sprintf("add `%s: true` to interrupt_on, or gate every route with a rule such as %s",
-			open, ruleYAML(policy.Write, "/workspace/**", policy.Interrupt)),
+		Code: "gate-bypass", Severity: severityWarning,
+		Message: fmt.Sprintf("interrupt_on requires approval for %s, but %s changes the same files without asking", listed, unlisted),
+		Mend: fmt.Sprintf("add `%s: true` to interrupt_on, or require approval for every write with a rule such as %s",
+			unlisted, ruleYAML(policy.Write, "/workspace/**", policy.Interrupt)),
 	}}
 }
 
@@ -187,7 +189,7 @@ func secretFindings(in LintInput, set *Set) (findings []Finding) {
 	}
 	slices.Sort(names)
 	for i, name := range names {
-		f := Finding{Code: "readable-secret", Severity: warning}
+		f := Finding{Code: "readable-secret", Severity: severityWarning}
 		if i == maxSecretFindings {
 			f.Message = fmt.Sprintf("%d more files look like secrets and are readable", len(names)-i)
 			f.Mend = "deny those above, and check again"
@@ -201,7 +203,7 @@ func secretFindings(in LintInput, set *Set) (findings []Finding) {
 	return findings
 }
 
-// ruleYAML writes a rule as paddock.yaml has it.
+// ruleYAML formats a rule for paddock.yaml.
 func ruleYAML(ops policy.Op, glob string, mode policy.Mode) string {
 	if strings.ContainsAny(glob, `\,:#'" `) {
 		glob = "'" + strings.ReplaceAll(glob, "'", "''") + "'"
@@ -209,7 +211,7 @@ func ruleYAML(ops policy.Op, glob string, mode policy.Mode) string {
 	return fmt.Sprintf("{operations: [%v], paths: [%s], mode: %v}", ops, glob, mode)
 }
 
-// escape returns the glob that matches a path's own characters.
+// escape returns a glob that matches name literally.
 func escape(name string) string {
 	var b strings.Builder
 	for _, r := range name {

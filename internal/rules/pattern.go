@@ -12,11 +12,11 @@ import (
 // maxPattern limits a pattern's length, in bytes.
 const maxPattern = 1024
 
-// A pattern is a glob without braces, cut at its slashes.
+// A pattern is a glob without braces, split at its slashes.
 type pattern struct {
-	segments  []segment
-	subtree   bool // it also matches everything below a match
-	strayDeep bool // it was written with ** inside a name
+	segments        []segment
+	subtree         bool // it also matches everything below a match
+	strayDoubleStar bool // it was written with ** inside a name
 }
 
 // A segment matches one name, or if it is deep ("**"), any number of names.
@@ -25,7 +25,8 @@ type segment struct {
 	tokens []token
 }
 
-// A token matches one character: char if class is nil. A star matches any number.
+// A token matches one character: a member of class, or char if class is nil. A
+// star token matches any number of characters.
 type token struct {
 	char  rune
 	class *class
@@ -40,7 +41,7 @@ type class struct {
 
 func (t token) plain() bool { return !t.star && t.class == nil }
 
-// parse returns the patterns that a glob stands for.
+// parse parses a glob into one pattern for each expansion of its braces.
 func parse(glob string) ([]pattern, error) {
 	if len(glob) > maxPattern {
 		return nil, fmt.Errorf("pattern %.40q… is longer than %d bytes; split it into several", glob, maxPattern)
@@ -57,7 +58,7 @@ func parseAlternatives(glob string) ([]pattern, error) {
 	case glob == "":
 		return nil, errors.New(`it is empty; write "/**" for every path`)
 	case !utf8.ValidString(glob) || strings.ContainsFunc(glob, unicode.IsControl):
-		return nil, errors.New(`it holds a control character or bytes that are not UTF-8; remove them, or match them with "?"`)
+		return nil, errors.New(`it contains a control character or bytes that are not UTF-8; remove them, or match them with "?"`)
 	case glob != strings.TrimSpace(glob):
 		return nil, errors.New("it starts or ends with a space; remove it, or write [ ] for a real one")
 	case glob[0] == '!':
@@ -100,7 +101,7 @@ func parsePattern(text string) (pattern, error) {
 				return pattern{}, fmt.Errorf("paths are judged without %q in them; write the path that it leads to", literal)
 			}
 			p.segments = append(p.segments, s)
-			p.strayDeep = p.strayDeep || strings.Contains(name, "**")
+			p.strayDoubleStar = p.strayDoubleStar || strings.Contains(name, "**")
 		}
 	}
 	if p.endsDeep() {
@@ -140,7 +141,8 @@ func parseSegment(text string) (segment, error) {
 	return s, nil
 }
 
-// parseClass reads the class that text starts with, and says how long it is.
+// parseClass parses the class at the start of text, and returns its length in
+// bytes.
 func parseClass(text string) (*class, int, error) {
 	c, i := new(class), 1
 	if c.negated = strings.HasPrefix(text, "[!") || strings.HasPrefix(text, "[^"); c.negated {
@@ -175,7 +177,8 @@ func parseClass(text string) (*class, int, error) {
 	return c, i + 1, nil
 }
 
-// literalPattern matches a clean path and all below it, whatever characters it holds.
+// literalPattern returns a pattern that matches a clean path literally, and
+// everything below it.
 func literalPattern(cleanPath string) pattern {
 	p := pattern{subtree: true}
 	for name := range strings.FieldsFuncSeq(cleanPath, isSlash) {
@@ -206,8 +209,8 @@ func (p pattern) anchor() (cleanPath string, whole bool) {
 	return "/" + strings.Join(names, "/"), len(names) == len(p.segments)
 }
 
-// everything reports whether p matches every path below the root.
-func (p pattern) everything() bool {
+// matchesEverything reports whether p matches every path below the root.
+func (p pattern) matchesEverything() bool {
 	switch s := p.segments; len(s) {
 	case 0:
 		return p.subtree
@@ -228,7 +231,8 @@ func (s segment) literal() (name string, ok bool) {
 	return s.longestRun(), true
 }
 
-// longestRun returns the longest text that every matching name holds.
+// longestRun returns the longest literal text in the segment. Every matching
+// name contains it.
 func (s segment) longestRun() string {
 	var longest, run []rune
 	for _, t := range s.tokens {

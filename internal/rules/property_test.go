@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// A default that -rapid.seed=0 turns back into a random one.
+	// Use a fixed seed by default. Pass -rapid.seed=0 for a random one.
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
 	}
@@ -48,7 +48,7 @@ func everyPath() []string {
 	return all[1:]
 }
 
-// oracle is the rules' definition, written the slow way.
+// oracle is a slow, direct implementation of the rules.
 func oracle(list []policy.Rule, op policy.Op, name string) (policy.Mode, string) {
 	for _, r := range list {
 		for _, glob := range r.Paths {
@@ -61,7 +61,8 @@ func oracle(list []policy.Rule, op policy.Op, name string) (policy.Mode, string)
 }
 
 func oracleMatches(mode policy.Mode, glob, name string) bool {
-	// The added last name spares doublestar the question whether "/a*/**" matches "/a".
+	// Append a name, to avoid depending on whether doublestar's "/a*/**" matches
+	// "/a".
 	for ; name != "/"; name = path.Dir(name) {
 		if doublestar.MatchUnvalidated(glob+"/end", name+"/end") {
 			return true
@@ -117,12 +118,12 @@ func TestShadowsAreExact(t *testing.T) {
 		for _, name := range paths {
 			decides[set.read.match(name)] = name
 		}
-		s := newShadows(set)
+		s := newShadowFinder(set)
 		for r, e := range set.entries {
 			if e.ops&read == 0 {
 				continue
 			}
-			example, _, ok := s.decidedBy(rank(r), read, s.machines[r])
+			example, _, ok := s.decidedBy(rank(r), read, s.nfas[r])
 			if clean, _ := CleanExact(example); ok && (clean != example || set.read.match(example) != rank(r)) {
 				t.Fatalf("%s does not decide %q", e.text, example)
 			}
@@ -133,7 +134,7 @@ func TestShadowsAreExact(t *testing.T) {
 	})
 }
 
-// The trie and the lint's machine are two readings of a pattern, and must agree.
+// The trie and the linter's nfa implement the same patterns, and must agree.
 func FuzzPattern(f *testing.F) {
 	for _, glob := range []string{"/**/*.{a,b}", `/[!a-c\]]?/`, "/{1..3}/**/x", `/\{*`, "/[É-ü]*", "/a{,/**}"} {
 		f.Add(glob, "/x/y.a")
@@ -144,7 +145,7 @@ func FuzzPattern(f *testing.F) {
 		if err != nil || nameErr != nil || name == "/" {
 			return
 		}
-		m := newMachine(set.entries[0].patterns)
+		m := newNFA(set.entries[0].patterns)
 		positions := m.start()
 		for _, r := range name {
 			positions = m.advance(positions, r)

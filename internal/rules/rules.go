@@ -1,5 +1,5 @@
-// Package rules judges paths by a list of [policy.Rule]. It knows nothing of
-// files: links, mounts and other names for one file are the gate's business.
+// Package rules judges paths against a list of [policy.Rule]. It works on path
+// strings only. Package gate handles links, mounts and a file's other names.
 package rules
 
 import (
@@ -16,10 +16,10 @@ const maxPatterns = 100_000
 
 // Options adjust how a list of rules is compiled.
 type Options struct {
-	// Label says in verdicts whose rules these are, such as "subagent reviewer".
+	// Label names the rules' owner in verdicts, such as "subagent reviewer".
 	Label string
-	// Readable paths, and all below them, are allowed to be read just before a
-	// rule that denies reading everything.
+	// Readable lists paths that stay readable, with everything below them, under a
+	// catch-all deny rule. Earlier rules still apply to them.
 	Readable []string
 }
 
@@ -38,7 +38,7 @@ type Set struct {
 	entries     []entry // by rank
 	fallback    entry
 	read, write *node
-	folds       bool
+	ignoresCase bool
 	folded      func() *Set
 }
 
@@ -52,9 +52,9 @@ type entry struct {
 	text     string // for Verdict.Rule
 }
 
-// closes reports whether the entry decides op for every path.
-func (e entry) closes(op policy.Op) bool {
-	return e.ops&op != 0 && slices.ContainsFunc(e.patterns, pattern.everything)
+// isCatchAll reports whether the entry matches op on every path.
+func (e entry) isCatchAll(op policy.Op) bool {
+	return e.ops&op != 0 && slices.ContainsFunc(e.patterns, pattern.matchesEverything)
 }
 
 // Compile checks and compiles a list of rules. A bad rule gives a [*RuleError].
@@ -96,7 +96,8 @@ func Compile(list []policy.Rule, opts Options) (*Set, error) {
 	return build(entries, entry{text: "no rule" + owner + " matches (allowed by default)"}, false), nil
 }
 
-// withReadable allows reading the paths just before the closing deny, if there is one.
+// withReadable inserts entries that allow reading paths just before the
+// catch-all deny, if there is one.
 func withReadable(entries []entry, paths []string) ([]entry, error) {
 	var implicit []entry
 	for _, typed := range paths {
@@ -109,14 +110,15 @@ func withReadable(entries []entry, paths []string) ([]entry, error) {
 			text: fmt.Sprintf("memory and skills are readable (allow read %s)", name),
 		})
 	}
-	at := slices.IndexFunc(entries, func(e entry) bool { return e.closes(policy.Read) })
+	at := slices.IndexFunc(entries, func(e entry) bool { return e.isCatchAll(policy.Read) })
 	if at < 0 || entries[at].mode != policy.Deny || implicit == nil {
 		return entries, nil
 	}
-	// The closing rule's narrower paths are denies like any other, wherever it lists them.
+	// The catch-all rule may also list narrower paths. Those are ordinary denies, so
+	// they go before the inserted entries.
 	before, after := slices.Clone(entries[:at]), []entry(nil)
 	for _, e := range entries[at:] {
-		if e.rule == entries[at].rule && !e.closes(policy.Read) {
+		if e.rule == entries[at].rule && !e.isCatchAll(policy.Read) {
 			before = append(before, e)
 		} else {
 			after = append(after, e)
@@ -125,11 +127,11 @@ func withReadable(entries []entry, paths []string) ([]entry, error) {
 	return slices.Concat(before, implicit, after), nil
 }
 
-func build(entries []entry, fallback entry, folds bool) *Set {
-	s := &Set{entries: entries, fallback: fallback, read: newNode(), write: newNode(), folds: folds}
+func build(entries []entry, fallback entry, ignoresCase bool) *Set {
+	s := &Set{entries: entries, fallback: fallback, read: newNode(), write: newNode(), ignoresCase: ignoresCase}
 	for r, e := range entries {
 		for _, p := range e.patterns {
-			if folds {
+			if ignoresCase {
 				p = p.folded()
 			}
 			if e.ops&policy.Read != 0 {
@@ -141,7 +143,7 @@ func build(entries []entry, fallback entry, folds bool) *Set {
 		}
 	}
 	s.folded = sync.OnceValue(func() *Set {
-		if folds {
+		if ignoresCase {
 			return s
 		}
 		return build(entries, fallback, true)
@@ -172,7 +174,7 @@ func (s *Set) Judge(op policy.Op, cleanPath string) policy.Verdict {
 func (s *Set) Pattern(op policy.Op, cleanPath string) string { return s.decide(op, cleanPath).glob }
 
 func (s *Set) decide(op policy.Op, cleanPath string) *entry {
-	return s.entry(s.trie(op).match(s.spelling(cleanPath)))
+	return s.entry(s.trie(op).match(s.normalize(cleanPath)))
 }
 
 func (s *Set) entry(r rank) *entry {
@@ -189,8 +191,8 @@ func (s *Set) trie(op policy.Op) *node {
 	return s.write
 }
 
-func (s *Set) spelling(cleanPath string) string {
-	if s.folds {
+func (s *Set) normalize(cleanPath string) string {
+	if s.ignoresCase {
 		return Fold(cleanPath)
 	}
 	return cleanPath
@@ -205,14 +207,15 @@ func (m Modes) Has(mode policy.Mode) bool { return m&(1<<mode) != 0 }
 // Only reports whether the set holds a mode and no other.
 func (m Modes) Only(mode policy.Mode) bool { return m == 1<<mode }
 
-// Below returns the modes that paths strictly below a clean path may get. It
-// may hold a mode that no path gets, and never lacks one that a path does.
+// Below returns the modes that paths strictly below a clean path may get. The
+// result is conservative: it includes every mode that such a path gets, and may
+// include others.
 func (s *Set) Below(op policy.Op, dir string) Modes {
 	if op != policy.Read && op != policy.Write {
 		return s.Below(policy.Read, dir) | s.Below(policy.Write, dir)
 	}
 	var buffers stateBuffers
-	states, covering := s.trie(op).walk(s.spelling(dir), &buffers)
+	states, covering := s.trie(op).walk(s.normalize(dir), &buffers)
 	for _, state := range states {
 		covering = min(covering, state.below)
 	}
@@ -245,8 +248,9 @@ func (s *Set) Literals(op policy.Op) []string {
 	return slices.Compact(paths)
 }
 
-// Match compiles patterns into a test of clean paths. They match as they do in
-// an allow rule: "/a" is that path alone, and "/a/**" all below it too.
+// Match compiles patterns into a function that tests clean paths. The patterns
+// match as they do in an allow rule: "/a" matches only that path, and "/a/**"
+// also matches everything below it.
 func Match(patterns []string) (func(cleanPath string) bool, error) {
 	root := newNode()
 	for _, glob := range patterns {

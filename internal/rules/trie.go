@@ -10,30 +10,32 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// A rank is a pattern's place in the order of the rules. The lowest that matches decides.
+// A rank is a pattern's position in the order of the rules. The matching pattern
+// with the lowest rank decides.
 type rank int32
 
 const unmatched rank = math.MaxInt32
 
-// A node is a state of the automaton that matches all patterns at once, a name
-// at a time. Patterns that start alike share nodes, so the work for a path
-// depends on how many patterns are near it and not on how many there are.
+// A node is a state of the automaton that matches all patterns at once, one path
+// element at a time. Patterns with a common prefix share nodes, so the cost of a
+// match depends on the patterns that share a prefix with the path, not on the
+// total.
 type node struct {
 	names map[string]*node
 	globs *globIndex
-	deep  *node // where "**" leads, without taking a name
-	loops bool  // this is such a node, and takes any name to itself
+	deep  *node // the state after "**", entered without consuming a name
+	loops bool  // this is a "**" state, which any name leads back to
 
-	here  rank                  // matches a path that ends here
-	below rank                  // matches every longer path
-	ahead [policy.Deny + 1]rank // for each mode, the best that a longer path may match
+	here  rank                  // the best pattern that matches a path ending here
+	below rank                  // the best pattern that matches every longer path
+	ahead [policy.Deny + 1]rank // for each mode, the best pattern that a longer path may match
 }
 
 func newNode() *node {
 	return &node{here: unmatched, below: unmatched, ahead: [...]rank{unmatched, unmatched, unmatched}}
 }
 
-// add puts a pattern in the trie that n is the root of.
+// add adds a pattern to the trie rooted at n.
 func (n *node) add(p pattern, r rank, mode policy.Mode) {
 	for i, s := range p.segments {
 		n.ahead[mode] = min(n.ahead[mode], r)
@@ -86,7 +88,8 @@ func (n *node) match(cleanPath string) rank {
 // stateBuffers keeps the usual number of states off the heap.
 type stateBuffers [2][24]*node
 
-// walk returns the states that a path ends in, and the best rank that covers it from above.
+// walk returns the states that a path ends in, and the best rank among the
+// patterns that match a whole subtree containing the path.
 func (n *node) walk(cleanPath string, buffers *stateBuffers) (states []*node, above rank) {
 	states, next, above := enter(buffers[0][:0], n), buffers[1][:0], unmatched
 	for rest := strings.TrimPrefix(cleanPath, "/"); rest != "" && len(states) > 0; {
@@ -119,8 +122,9 @@ func enter(states []*node, n *node) []*node {
 	return states
 }
 
-// A globIndex is a byte trie that files each wildcard segment under its longest
-// plain text, so that a name is only tried against those whose text it holds.
+// A globIndex is a byte trie of wildcard segments, keyed by their longest
+// literal text. A name is tested only against the segments whose text it
+// contains.
 type globIndex struct {
 	bytes    string
 	children []*globIndex
@@ -163,7 +167,7 @@ func (g *globIndex) step(states []*node, name string) []*node {
 			if at = at.next(name[end]); at == nil {
 				break
 			}
-			// A text that the name holds twice is tried once.
+			// If the text occurs twice in the name, try it only once.
 			if len(at.edges) > 0 && strings.Index(name, name[start:end+1]) == start {
 				states = at.try(states, name)
 			}

@@ -19,12 +19,14 @@ func assignment(text string, at int) match {
 	if strings.HasPrefix(text[start:], "**") && strings.HasPrefix(text[start+2:], " ") { // **Password:** …
 		start += 2
 	}
-	// In NAME=value, with no blanks, the value is text. Elsewhere a bare value may be code or prose.
+	// In NAME=value, with no spaces, the value is a literal. In other forms an
+	// unquoted value may be code or prose.
 	literal := text[at] == '=' && start == at+1 && span(limit(text[start:]), isBlank) == 0
 	return valueAt(text, start, kind, literal)
 }
 
-// valueAt reads what is given for a credential's name, from text[start] on.
+// valueAt checks the value that follows a credential's name, starting at
+// text[start].
 func valueAt(text string, start int, kind string, literal bool) match {
 	start += span(limit(text[start:]), isBlank)
 	opening := span(limit(text[start:]), func(b byte) bool { return isQuote(b) || b == '\\' })
@@ -41,11 +43,11 @@ func valueAt(text string, start int, kind string, literal bool) match {
 		return b > ' ' && b != '\\' && !isQuote(b) && (quoted || b != ',' && b != ';' && (b != '&' || kind == password))
 	}
 	value := text[start:][:span(limit(text[start:]), inValue)]
-	if !credible(kind, value, literal || quoted) {
+	if !looksLikeCredential(kind, value, literal || quoted) {
 		return match{}
 	}
 	end := start + span(text[start:], inValue)
-	if quoted && kind == password { // a pass phrase goes on to its closing quote
+	if quoted && kind == password { // a passphrase extends to its closing quote
 		if i := strings.IndexAny(limit(text[end:]), text[start-1:start]+"\n"); i >= 0 && text[end+i] != '\n' {
 			end += len(strings.TrimRight(text[end:end+i], `\`))
 		}
@@ -53,9 +55,9 @@ func valueAt(text string, start int, kind string, literal bool) match {
 	return match{kind, start, end}
 }
 
-// spokenPassword finds "the password is …", the way that one gets into a memory
-// file. text[at:] starts with "word is ".
-func spokenPassword(text string, at int) match {
+// passwordInProse finds "the password is …", which is how passwords tend to get
+// into memory files. text[at:] starts with "word is ".
+func passwordInProse(text string, at int) match {
 	if kindOf(nameBefore(text, at+len("word"))) != password {
 		return match{}
 	}
@@ -69,16 +71,16 @@ const (
 	authorization = "Authorization header"
 )
 
-// nameBefore returns the end of the name that stands before text[at].
+// nameBefore returns the last bytes of the name that precedes text[at].
 func nameBefore(text string, at int) string {
 	end := at
-	for end > max(0, at-32) && closesName(text[end-1]) {
+	for end > max(0, at-32) && mayFollowName(text[end-1]) {
 		end--
 	}
 	return text[max(0, end-len("authorization")-1):end]
 }
 
-// kindOf returns the kind of credential that a name stands for, or "".
+// kindOf returns the kind of credential that a name suggests, or "".
 func kindOf(name string) string {
 	// Most names in code fail this test of their last two letters, which is far cheaper than the rest.
 	if n := len(name); n < 2 || !strings.Contains("rd wd se ss on et en ey", string([]byte{name[n-2] | 0x20, name[n-1] | 0x20})) {
@@ -105,10 +107,10 @@ func kindOf(name string) string {
 	return ""
 }
 
-// credible reports whether a value may be a credential of a kind, and not a
-// word, a placeholder or an expression that fetches one.
-func credible(kind, value string, literal bool) bool {
-	if len(value) < 6 || placeholder(value) || code(value) {
+// looksLikeCredential reports whether a value may be a credential of the given
+// kind, and not a word, a placeholder or an expression that fetches one.
+func looksLikeCredential(kind, value string, literal bool) bool {
+	if len(value) < 6 || isPlaceholder(value) || looksLikeCode(value) {
 		return false
 	}
 	letters, digits := has(value, isLetter), has(value, isDigit)
@@ -117,7 +119,7 @@ func credible(kind, value string, literal bool) bool {
 		switch {
 		case len(value) >= 32 && span(value, func(b byte) bool { return strings.IndexByte("0123456789abcdefABCDEF-", b) >= 0 }) == len(value):
 			return letters && digits
-		case len(value) >= 16 && digits && random(value):
+		case len(value) >= 16 && digits && looksRandom(value):
 			return true
 		case kind == authorization:
 			return unbroken && len(value) >= 8 && (digits || has(value[1:], isUpper) && has(value, isLower))
@@ -132,8 +134,9 @@ func credible(kind, value string, literal bool) bool {
 	return literal && word == value && !strings.ContainsAny(word, "_.")
 }
 
-// placeholder reports whether a value only stands for a credential.
-func placeholder(value string) bool {
+// isPlaceholder reports whether a value is a placeholder, such as $TOKEN or
+// "changeme".
+func isPlaceholder(value string) bool {
 	if value == "" || strings.IndexByte("$<{[(%=*", value[0]) >= 0 || strings.Trim(value, "xX*.…•") == "" {
 		return true
 	}
@@ -145,8 +148,9 @@ func placeholder(value string) bool {
 		}, lower)
 }
 
-// code reports whether a value reads as a call, an index, a field or a path.
-func code(value string) bool {
+// looksLikeCode reports whether a value looks like a call, an index, a field or
+// a path.
+func looksLikeCode(value string) bool {
 	name := span(value, func(b byte) bool { return isAlnum(b) || b == '_' || b == '.' })
 	if name < len(value) {
 		return strings.IndexByte("([{<", value[name]) >= 0 || strings.HasPrefix(value[name:], "://") ||
@@ -158,5 +162,6 @@ func code(value string) bool {
 func isBlank(b byte) bool { return b == ' ' || b == '\t' }
 func isQuote(b byte) bool { return b == '"' || b == '\'' || b == '`' }
 
-// closesName reports whether a byte may stand between a name and its = or colon.
-func closesName(b byte) bool { return isBlank(b) || isQuote(b) || b == '\\' || b == '*' || b == ']' }
+// mayFollowName reports whether a byte may come between a name and its = or
+// colon.
+func mayFollowName(b byte) bool { return isBlank(b) || isQuote(b) || b == '\\' || b == '*' || b == ']' }

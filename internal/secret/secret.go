@@ -1,7 +1,7 @@
 // Package secret recognises credentials in text, and files that are named like one.
 //
-// It knows common shapes and prefers a miss to a false alarm: it catches
-// accidents, and does not stop someone who encodes a secret to get it past.
+// It recognises common formats, and prefers a miss to a false alarm. It catches
+// accidents; it does not stop someone who encodes a secret on purpose.
 package secret
 
 import (
@@ -37,22 +37,23 @@ func Redact(text string) string {
 	return b.String() + text[copied:]
 }
 
-// A match is a credential's place in a text.
+// A match is a credential's position in a text.
 type match struct {
 	kind       string
 	start, end int
 }
 
-// A detector looks closely at text[at:], where its trigger stands. It reads
-// nothing before text[0], which is the end of the previous match.
+// A detector checks for a credential at text[at:], where its trigger was found.
+// The text that it is given starts at the end of the previous match.
 type detector struct {
 	trigger string
-	// find returns the zero match if there is no credential, and has then read
-	// only a bounded stretch, which keeps the whole search linear.
+	// find returns the zero match if there is no credential. In that case it must
+	// read only a bounded amount, which keeps the whole search linear.
 	find func(text string, at int) match
 }
 
-// An index finds the few places in ordinary text that deserve a close look.
+// An index quickly finds the positions in a text where a detector's trigger may
+// start.
 type index struct {
 	pairs   [1 << 16]bool // the first two bytes of each trigger
 	byFirst [256][]detector
@@ -61,7 +62,7 @@ type index struct {
 var detectors = sync.OnceValue(func() *index {
 	all := append(tokenDetectors(),
 		detector{"-----BEGIN ", privateKey}, detector{"://", urlPassword}, detector{"eyJ", webToken},
-		detector{"=", assignment}, detector{":", assignment}, detector{"word is ", spokenPassword},
+		detector{"=", assignment}, detector{":", assignment}, detector{"word is ", passwordInProse},
 	)
 	x := new(index)
 	for _, d := range all {
@@ -76,7 +77,8 @@ var detectors = sync.OnceValue(func() *index {
 	return x
 })
 
-// next returns the first place from i on where a trigger may start, or len(text).
+// next returns the first position at or after i where a trigger may start, or
+// len(text).
 func (x *index) next(text string, i int) int {
 	for ; i+1 < len(text); i++ {
 		if x.pairs[uint16(text[i])|uint16(text[i+1])<<8] {

@@ -5,7 +5,8 @@ import "strings"
 // lookAhead bounds what is read to decide whether something is a credential.
 const lookAhead = 256
 
-// tokenDetectors knows the credentials that start with their issuer's prefix.
+// tokenDetectors returns detectors for the credentials that start with their
+// issuer's prefix.
 func tokenDetectors() (all []detector) {
 	add := func(kind string, length int, body func(byte) bool, prefixes ...string) {
 		for _, prefix := range prefixes {
@@ -14,7 +15,7 @@ func tokenDetectors() (all []detector) {
 				if !startsWord(text, at) {
 					return match{}
 				}
-				if head := rest[:span(limit(rest), body)]; len(head) < length || !random(head) {
+				if head := rest[:span(limit(rest), body)]; len(head) < length || !looksRandom(head) {
 					return match{}
 				}
 				return match{kind, at, at + len(prefix) + span(rest, body)}
@@ -43,8 +44,9 @@ func tokenDetectors() (all []detector) {
 	return all
 }
 
-// random tells a generated string from words-with-hyphens and from "xxxxxxxx".
-func random(text string) bool {
+// looksRandom reports whether text looks generated, unlike words-with-hyphens or
+// "xxxxxxxx".
+func looksRandom(text string) bool {
 	var seen [256]bool
 	distinct, run, longest := 0, 0, 0
 	for _, b := range []byte(text) {
@@ -69,7 +71,7 @@ func privateKey(text string, at int) match {
 	}
 	// Prose and code that only name the header have no key after it.
 	head, _, _ := strings.Cut(limit(text[body:]), "-----")
-	if !holdsRun(head, 32, isBase64) {
+	if !hasRun(head, 32, isBase64) {
 		return match{}
 	}
 	footer := "-----END " + label + "-----"
@@ -86,7 +88,7 @@ func urlPassword(text string, at int) match {
 	})]
 	end := strings.LastIndexByte(authority, '@')
 	user, password, _ := strings.Cut(authority[:max(end, 0)], ":")
-	if placeholder(password) || strings.ContainsAny(user, "[?#") {
+	if isPlaceholder(password) || strings.ContainsAny(user, "[?#") {
 		return match{}
 	}
 	return match{"password in a URL", start + len(user) + 1, start + end}
@@ -96,8 +98,8 @@ func webToken(text string, at int) match {
 	if !startsWord(text, at) {
 		return match{}
 	}
-	// A header that holds a certificate is long. Nothing inside a word starts
-	// one, so no stretch is read more than a few times.
+	// The header is read without a limit, because one with a certificate is long.
+	// The search stays linear because a token cannot start inside a word.
 	rest := text[at:]
 	header := span(rest, isToken)
 	if header < 16 || !strings.HasPrefix(rest[header:], ".eyJ") {
@@ -121,7 +123,7 @@ func span(text string, in func(byte) bool) (n int) {
 	return n
 }
 
-func holdsRun(text string, length int, in func(byte) bool) bool {
+func hasRun(text string, length int, in func(byte) bool) bool {
 	for i := 0; i < len(text); i++ {
 		n := span(text[i:], in)
 		if n >= length {
@@ -132,7 +134,7 @@ func holdsRun(text string, length int, in func(byte) bool) bool {
 	return false
 }
 
-func has(text string, in func(byte) bool) bool { return holdsRun(text, 1, in) }
+func has(text string, in func(byte) bool) bool { return hasRun(text, 1, in) }
 
 func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
 func isLower(b byte) bool  { return 'a' <= b && b <= 'z' }

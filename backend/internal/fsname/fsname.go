@@ -7,12 +7,14 @@ import (
 	"strings"
 )
 
-// Valid is [fs.ValidPath] for names as files really have them: any bytes but NUL.
+// Valid is like [fs.ValidPath], but allows names that are not UTF-8 and rejects
+// NUL.
 func Valid(name string) bool {
 	return !strings.Contains(name, "\x00") && fs.ValidPath(strings.ToValidUTF8(name, "?"))
 }
 
-// CheckMode refuses what is not a file, a directory or a link.
+// CheckMode returns an error unless mode is that of a file, a directory or a
+// link.
 func CheckMode(mode fs.FileMode) error {
 	if kind := mode.Type(); kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
 		return fmt.Errorf("%w: only files, directories and links can be stored", fs.ErrInvalid)
@@ -20,7 +22,7 @@ func CheckMode(mode fs.FileMode) error {
 	return nil
 }
 
-// Error names the operation and the file in an error. It passes nil through.
+// Error wraps err in a [*fs.PathError]. It returns nil if err is nil.
 func Error(op, name string, err error) error {
 	if err == nil {
 		return nil

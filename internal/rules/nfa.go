@@ -8,9 +8,10 @@ import (
 	"unicode/utf8"
 )
 
-// A machine is an entry's patterns as an automaton over characters. Unlike the
-// trie it can run without a path, and so answer questions about all paths.
-type machine struct {
+// An nfa is an entry's patterns as a nondeterministic automaton over characters.
+// The trie matches one given path; an nfa can be searched to answer questions
+// about all paths.
+type nfa struct {
 	steps  []step
 	starts []int
 }
@@ -30,8 +31,8 @@ const (
 	stepAccept                 // the end of a pattern
 )
 
-func newMachine(patterns []pattern) *machine {
-	m := new(machine)
+func newNFA(patterns []pattern) *nfa {
+	m := new(nfa)
 	deep := []step{{kind: stepDeep}, {kind: stepAny}}
 	for _, p := range patterns {
 		m.starts = append(m.starts, len(m.steps))
@@ -57,8 +58,9 @@ func newMachine(patterns []pattern) *machine {
 	return m
 }
 
-// reach adds a position, and those that follow it without a character.
-func (m *machine) reach(positions []int, at int) []int {
+// reach appends a position, and the positions reachable from it without
+// consuming a character.
+func (m *nfa) reach(positions []int, at int) []int {
 	for {
 		positions = append(positions, at)
 		switch m.steps[at].kind {
@@ -72,19 +74,19 @@ func (m *machine) reach(positions []int, at int) []int {
 	}
 }
 
-func (m *machine) start() (positions []int) {
+func (m *nfa) start() (positions []int) {
 	for _, at := range m.starts {
 		positions = m.reach(positions, at)
 	}
 	return positions
 }
 
-func (m *machine) advance(positions []int, r rune) (next []int) {
+func (m *nfa) advance(positions []int, r rune) (next []int) {
 	for _, at := range positions {
 		switch s := m.steps[at]; {
 		case s.kind == stepAny, s.kind == stepStar && r != '/':
 			next = m.reach(next, at)
-		case s.kind == stepDeep && r == '/', s.kind == stepOne && s.token.takes(r):
+		case s.kind == stepDeep && r == '/', s.kind == stepOne && s.token.matches(r):
 			next = m.reach(next, at+1)
 		}
 	}
@@ -92,57 +94,60 @@ func (m *machine) advance(positions []int, r rune) (next []int) {
 	return slices.Compact(next)
 }
 
-func (m *machine) accepts(positions []int) bool {
+func (m *nfa) accepts(positions []int) bool {
 	return slices.ContainsFunc(positions, func(at int) bool { return m.steps[at].kind == stepAccept })
 }
 
-func (t token) takes(r rune) bool {
+func (t token) matches(r rune) bool {
 	if t.class == nil {
 		return r == t.char
 	}
-	return r != '/' && t.class.lists(r) != t.class.negated
+	return r != '/' && t.class.contains(r) != t.class.negated
 }
 
-// A prover looks for paths. Comparing globs is exponential at worst, so all its
-// searches share a budget.
-type prover struct{ budget int }
+// An exampleFinder searches for paths that match some patterns and not others.
+// Comparing globs takes exponential time at worst, so all its searches share a
+// budget.
+type exampleFinder struct{ budget int }
 
-func (p *prover) spent() bool { return p.budget <= 0 }
+func (p *exampleFinder) exhausted() bool { return p.budget <= 0 }
 
 // maxCandidates bounds the memory of one search. Real patterns take a few hundred.
 const maxCandidates = 20_000
 
-// A candidate is the start of a path, with each machine's positions after it.
+// A candidate is a path prefix, with each automaton's positions after reading
+// it.
 type candidate struct {
 	path      string
-	dots      int // in the last name, or realName
+	dots      int // the number of dots that make up the last name, or ordinaryName
 	positions [][]int
 }
 
-// realName marks a name that is neither empty nor "." nor "..".
-const realName = 3
+// ordinaryName marks a name that is neither empty nor "." nor "..".
+const ordinaryName = 3
 
-// witness returns a shortest clean path below the root that all of some
-// machines match and none of others. Once the budget is spent it finds none.
-func (p *prover) witness(all, none []*machine) (string, bool) {
-	machines := slices.Concat(all, none)
-	root := candidate{dots: realName}
-	for _, m := range machines {
+// findExample returns a shortest clean path below the root that every automaton
+// in all matches and no automaton in none matches. Once the budget is exhausted
+// it finds nothing.
+func (p *exampleFinder) findExample(all, none []*nfa) (string, bool) {
+	nfas := slices.Concat(all, none)
+	root := candidate{dots: ordinaryName}
+	for _, m := range nfas {
 		root.positions = append(root.positions, m.start())
 	}
-	first, _ := root.then('/', machines)
+	first, _ := root.extend('/', nfas)
 	seen := make(map[string]bool)
-	for queue := []candidate{first}; len(queue) > 0 && !p.spent(); queue = queue[1:] {
+	for queue := []candidate{first}; len(queue) > 0 && !p.exhausted(); queue = queue[1:] {
 		c := queue[0]
-		found := c.dots == realName
-		for i, m := range machines {
+		found := c.dots == ordinaryName
+		for i, m := range nfas {
 			found = found && m.accepts(c.positions[i]) == (i < len(all))
 		}
 		if found {
 			return c.path, true
 		}
-		for _, r := range c.alphabet(machines) {
-			next, ok := c.then(r, machines)
+		for _, r := range c.alphabet(nfas) {
+			next, ok := c.extend(r, nfas)
 			key := next.key()
 			p.budget -= len(key)
 			if len(seen) > maxCandidates {
@@ -157,18 +162,19 @@ func (p *prover) witness(all, none []*machine) (string, bool) {
 	return "", false
 }
 
-// then adds a character, unless no clean path goes on that way.
-func (c candidate) then(r rune, machines []*machine) (candidate, bool) {
-	next := candidate{path: c.path + string(r), dots: realName, positions: make([][]int, len(machines))}
+// extend appends a character. It returns false if no clean path has the
+// resulting prefix.
+func (c candidate) extend(r rune, nfas []*nfa) (candidate, bool) {
+	next := candidate{path: c.path + string(r), dots: ordinaryName, positions: make([][]int, len(nfas))}
 	switch {
-	case r == '/' && c.dots != realName:
+	case r == '/' && c.dots != ordinaryName:
 		return next, false
 	case r == '/':
 		next.dots = 0
 	case r == '.':
-		next.dots = min(c.dots+1, realName)
+		next.dots = min(c.dots+1, ordinaryName)
 	}
-	for i, m := range machines {
+	for i, m := range nfas {
 		next.positions[i] = m.advance(c.positions[i], r)
 	}
 	return next, true
@@ -185,11 +191,12 @@ func (c candidate) key() string {
 	return string(key)
 }
 
-// alphabet returns a character from each stretch of Unicode that the machines
-// can tell apart next, with those first that read well in an example.
-func (c candidate) alphabet(machines []*machine) []rune {
+// alphabet returns one character from each range of Unicode that the automata
+// can distinguish at the next step. Characters that read well in an example come
+// first.
+func (c candidate) alphabet(nfas []*nfa) []rune {
 	runes := []rune{'x', '/', '.', '0', 1, 0xE000}
-	for i, m := range machines {
+	for i, m := range nfas {
 		for _, at := range c.positions[i] {
 			if s := m.steps[at]; s.token.class != nil {
 				for _, span := range s.token.class.ranges {
