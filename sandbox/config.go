@@ -1,13 +1,13 @@
-// Package sandbox configures the execute tool, which runs shell commands inside
-// the same rules as the file tools.
+// Package sandbox configures the execute tool, which runs shell commands under the
+// same rules as the file tools.
 //
-// The kernel keeps the files that the rules deny out of a command's view, and
-// keeps its writes off the real files. When the command ends, its writes become
-// one change set, which the rules apply, drop or hold for approval.
+// The kernel hides denied files from a command, and keeps the command's writes
+// away from the real files. When the command ends, its writes become one change
+// set, which is applied, dropped or held for approval according to the rules.
 //
-// The sandbox needs Linux with user namespaces, and no root, daemon or image.
-// [Probe] says whether it works on this machine. Where it does not, agents are
-// not offered the tool.
+// The sandbox needs Linux with user namespaces. It does not need root, a daemon or
+// an image. [Probe] reports whether the sandbox works on this machine. If it does
+// not, agents are not offered the tool.
 package sandbox
 
 import "time"
@@ -16,7 +16,8 @@ import "time"
 const (
 	// Namespaces re-executes the running program in new namespaces.
 	Namespaces = "namespaces"
-	// Bubblewrap has bwrap 0.11 or later create them, for hosts that trust only it.
+	// Bubblewrap creates the namespaces with bwrap 0.11 or later. Use it on hosts that
+	// let only bwrap create namespaces.
 	Bubblewrap = "bubblewrap"
 )
 
@@ -29,16 +30,16 @@ type Config struct {
 	// call may ask for less.
 	Timeout time.Duration
 
-	// Scratch holds patterns of workspace paths, such as build output, that
-	// commands may write whatever the rules say. What they write there is not
-	// judged and never reaches the real files. On disk mounts it is kept in
-	// CacheDir, for later commands of the same user under the same rules.
+	// Scratch holds patterns of workspace paths, such as build output, that commands
+	// may write regardless of the rules. These writes never reach the real files. On
+	// disk mounts they are saved in CacheDir, for later commands of the same user
+	// under the same rules.
 	Scratch []string
 	// Expose holds absolute host paths that commands may read, beside the
 	// system's directories and the toolchains on PATH.
 	Expose []string
-	// Env is added to the commands' environment. Nothing else of the harness's
-	// environment reaches them but PATH, the locale and where toolchains are.
+	// Env is added to the environment of commands. From Paddock's own environment,
+	// commands inherit only PATH, the locale and the locations of toolchains.
 	Env map[string]string
 	// Network holds the hosts that commands may reach through an HTTP proxy, as
 	// "example.com" or "*.example.com" (ports 80 and 443) or "host:port".
@@ -51,12 +52,12 @@ type Config struct {
 	// DenyCommands holds commands that are refused, in the same form.
 	DenyCommands []string
 
-	// Unconfined runs commands on the host with no sandbox. The rules do not
-	// bind them, and each one waits for approval.
+	// Unconfined runs commands on the host with no sandbox. The rules do not apply to
+	// these commands, and each one waits for approval.
 	Unconfined bool
 
-	// CacheDir is the host folder where build caches and scratch space outlive
-	// a command. If it is empty, every command starts without either.
+	// CacheDir is the host folder that keeps build caches and scratch space between
+	// commands. If CacheDir is empty, every command starts without either.
 	CacheDir string
 	// Launcher is [Namespaces] or [Bubblewrap]. The default is the first that works.
 	Launcher string
@@ -66,10 +67,10 @@ type Config struct {
 	MaxOutput int
 	// MaxProcesses bounds a command's processes and threads. The default is 1,024.
 	MaxProcesses int
-	// MaxMemory bounds the memory of all its processes together, in bytes. The
+	// MaxMemory bounds the total memory of a command's processes, in bytes. The
 	// default is 8 GiB.
 	MaxMemory int64
-	// MaxWriteBytes bounds what it writes, to the workspace and to temporary
+	// MaxWriteBytes bounds how much a command writes to the workspace and to temporary
 	// files. The default is 4 GiB.
 	MaxWriteBytes int64
 }

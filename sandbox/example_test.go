@@ -7,8 +7,8 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// Probe says what would bind a command on this machine. Without Unconfined it
-// names the launcher, or says why there is none.
+// Probe describes how commands would be isolated on this machine. Without
+// Unconfined it names the launcher, or says why there is none.
 func ExampleProbe() {
 	description, err := sandbox.Probe(context.Background(), sandbox.Config{Unconfined: true})
 	if err != nil {
@@ -16,5 +16,5 @@ func ExampleProbe() {
 		return
 	}
 	fmt.Println(description)
-	// Output: unconfined: commands run on the host, the rules do not bind them, and each waits for approval
+	// Output: unconfined: commands run on the host, the rules do not apply to them, and each waits for approval
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/paddock/paddock/internal/executor/namespaces"
 )
 
-// Probe starts a trial sandbox and describes what is in force. An error says
-// why commands cannot run here, and how to mend that.
+// Probe starts a test sandbox and describes the isolation that it provides. If
+// commands cannot run on this machine, the error says why and how to fix it.
 func Probe(ctx context.Context, cfg Config) (description string, err error) {
 	if cfg.Unconfined {
-		return "unconfined: commands run on the host, the rules do not bind them, and each waits for approval", nil
+		return "unconfined: commands run on the host, the rules do not apply to them, and each waits for approval", nil
 	}
 	if description, err = namespaces.Probe(ctx, cfg.Launcher); err != nil {
 		return "", err

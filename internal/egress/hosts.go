@@ -18,7 +18,7 @@ type host struct {
 	text     string // as configured
 	name     string
 	port     string // empty for 80 and 443
-	wildcard bool   // names below this one, and not itself
+	wildcard bool   // matches subdomains of name, but not name itself
 }
 
 // ParseHosts reads entries of the forms "example.com", "*.example.com" and "host:port".
@@ -40,9 +40,10 @@ func ParseHosts(entries []string) (Hosts, error) {
 	return hosts, nil
 }
 
-// Direct returns the value of NO_PROXY: the sandbox's own loopback, but for
-// the names by which the list means the host's.
-func (hosts Hosts) Direct() string {
+// NoProxy returns the value of NO_PROXY: the loopback names, which refer to the
+// sandbox itself. A loopback name that is in hosts refers to the host machine, so
+// it is left out.
+func (hosts Hosts) NoProxy() string {
 	return strings.Join(slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
 		return slices.ContainsFunc(hosts, func(h host) bool { return h.name == name })
 	}), ",")
@@ -66,9 +67,10 @@ func (hosts Hosts) find(address string) (found host, ok bool) {
 	return found, ok
 }
 
-// mayResolveTo keeps a listed name from leading to this machine or its cloud's
-// link-local services. Anyone may own a name below a wildcard, so those may not
-// lead to a private network either.
+// mayResolveTo reports whether the host's name may resolve to an address. A name
+// may not resolve to this machine or to a cloud's link-local services. Anyone may
+// own a name that matches a wildcard, so such a name may not resolve to a private
+// network either.
 func (h host) mayResolveTo(to netip.Addr) bool {
 	to = to.Unmap()
 	switch {

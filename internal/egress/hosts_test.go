@@ -19,7 +19,7 @@ func TestFind(t *testing.T) {
 			t.Errorf("%s: got %v", address, got)
 		}
 	}
-	if got := hosts.Direct(); got != "localhost,127.0.0.1" {
+	if got := hosts.NoProxy(); got != "localhost,127.0.0.1" {
 		t.Errorf("NO_PROXY is %q", got)
 	}
 }
@@ -33,7 +33,7 @@ func TestParseHostsRefuses(t *testing.T) {
 }
 
 // This only compares addresses: nothing is looked up or dialled.
-func TestNamesDoNotLeadInward(t *testing.T) {
+func TestNamesMayNotResolveToLocalAddresses(t *testing.T) {
 	for _, test := range []struct {
 		entry, resolved string
 		want            bool

@@ -1,5 +1,5 @@
-// Package egress is a sandbox's one way to the network: an HTTP proxy that
-// connects only to listed hosts, and reports every attempt first.
+// Package egress is the HTTP proxy through which a sandbox reaches the network.
+// The proxy connects only to listed hosts, and audits every attempt first.
 package egress
 
 import (
@@ -28,7 +28,8 @@ const (
 	maxRefusals = 1000
 )
 
-// An Audit records a connection before it is made or refused. After an error it is not made.
+// An Audit records a connection before it is made or refused. If it returns an
+// error, the connection is refused.
 type Audit func(ctx context.Context, address string, verdict policy.Verdict) error
 
 // Serve serves one command until the listener is closed, and then closes its connections.
@@ -49,7 +50,7 @@ func Serve(ctx context.Context, listener net.Listener, hosts Hosts, audit Audit)
 	cancel()
 	server.Close()
 	transport.CloseIdleConnections()
-	p.auditing.Lock() // no audit outlasts the command's call
+	p.auditing.Lock() // wait for the audits in progress
 	defer p.auditing.Unlock()
 }
 
@@ -84,26 +85,26 @@ func refuse(w http.ResponseWriter, _ *http.Request, err error) {
 }
 
 func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request) {
-	far, err := p.dial(r.Context(), "tcp", r.Host)
+	upstream, err := p.dial(r.Context(), "tcp", r.Host)
 	if err != nil {
 		refuse(w, r, err)
 		return
 	}
-	defer far.Close()
-	near, buffered, err := http.NewResponseController(w).Hijack()
+	defer upstream.Close()
+	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
-	defer near.Close()
-	defer context.AfterFunc(p.ctx, func() { far.Close() })()
-	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+	defer client.Close()
+	defer context.AfterFunc(p.ctx, func() { upstream.Close() })()
+	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(far, buffered)
-		_ = far.(*net.TCPConn).CloseWrite()
+		_, _ = io.Copy(upstream, buffered)
+		_ = upstream.(*net.TCPConn).CloseWrite()
 	}()
-	_, _ = io.Copy(near, far)
+	_, _ = io.Copy(client, upstream)
 }
 
 // dial is the only place where a connection is made.

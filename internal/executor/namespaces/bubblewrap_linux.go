@@ -17,16 +17,16 @@ import (
 	"github.com/paddock/paddock/internal/executor/namespaces/boot"
 )
 
-// startBubblewrap has bubblewrap build the sandbox and start this program as
-// its first process.
-func (j *Jail) startBubblewrap() error {
+// startBubblewrap runs bubblewrap, which builds the sandbox and starts this
+// program as the sandbox's first process.
+func (sb *Sandbox) startBubblewrap() error {
 	self, err := os.OpenFile("/proc/self/exe", unix.O_PATH, 0)
 	if err != nil {
 		return err
 	}
 	defer self.Close()
-	// The first process loads libraries from inside the sandbox, so it is
-	// filtered from the start.
+	// The first process loads libraries from inside the sandbox, so the seccomp filter
+	// must apply from the start.
 	filter, err := filterPipe()
 	if err != nil {
 		return err
@@ -40,45 +40,47 @@ func (j *Jail) startBubblewrap() error {
 
 	args := strings.Fields(`--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
 		--hostname sandbox --as-pid-1 --die-with-parent --new-session --cap-drop ALL --seccomp 5 --info-fd 6 --argv0 ` + boot.Name)
-	for _, m := range j.mounts {
+	for _, m := range sb.mounts {
 		if m.Kind == boot.Device {
-			if m.Sources[0], err = j.disown(m.Sources[0]); err != nil {
+			if m.Sources[0], err = sb.bindableDevice(m.Sources[0]); err != nil {
 				infoEnd.Close()
 				return err
 			}
 		}
 		args = append(args, bubblewrapMount(m)...)
 	}
-	cmd := exec.Command(j.launcher.bwrap, append(args, "/proc/self/fd/4")...)
+	cmd := exec.Command(sb.launcher.bwrap, append(args, "/proc/self/fd/4")...)
 	cmd.ExtraFiles = []*os.File{self, filter, infoEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = j.start(cmd)
+	err = sb.start(cmd)
 	infoEnd.Close()
 	if err != nil {
 		return err
 	}
-	// Killing bubblewrap itself would not wait for the namespace to empty.
+	// Find the first process so that it can be killed directly. Killing bubblewrap
+	// would not wait for the processes in the namespace to exit.
 	var started struct {
 		PID int `json:"child-pid"`
 	}
 	if json.NewDecoder(info).Decode(&started) != nil || started.PID <= 0 {
-		_, _, err := j.expect(boot.Failed)
+		_, _, err := sb.expect(boot.Failed)
 		return errors.Join(errors.New("bubblewrap did not start"), err)
 	}
-	j.first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
-	_, _ = io.Copy(io.Discard, info)         // bubblewrap dies if its last write is refused
+	sb.first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
+	_, _ = io.Copy(io.Discard, info)          // bubblewrap dies if its last write is refused
 	return nil
 }
 
-// disown returns a device to bind in place of one that this user owns, as root
-// does. Bubblewrap cannot bind it read-only, and an owner may change its mode.
-func (j *Jail) disown(device string) (string, error) {
+// bindableDevice returns the device node to bind into the sandbox. If this user
+// owns the device, as root does, the result is a copy: bubblewrap cannot bind a
+// device read-only, so a command could change the mode of the original.
+func (sb *Sandbox) bindableDevice(device string) (string, error) {
 	var info unix.Stat_t
 	if err := unix.Stat(device, &info); err != nil || int(info.Uid) != os.Geteuid() {
 		return device, err
 	}
-	twin := path.Join(j.stage, path.Base(device))
-	return twin, os.NewSyscallError("copying "+device, unix.Mknod(twin, info.Mode, int(info.Rdev)))
+	clone := path.Join(sb.stateDir, path.Base(device))
+	return clone, os.NewSyscallError("copying "+device, unix.Mknod(clone, info.Mode, int(info.Rdev)))
 }
 
 func bubblewrapMount(m boot.Mount) (args []string) {

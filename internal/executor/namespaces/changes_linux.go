@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
 const (
@@ -20,14 +22,15 @@ const (
 	maxPathLength = 3072
 )
 
-// A Change is one thing that a command did to a layer.
+// A Change is one modification that a command made to a layer.
 type Change struct {
 	Path string
-	// Removed says that the path is gone, with all that was below it. Otherwise
-	// it now holds something of this Mode, which has type and permission bits only.
+	// Removed reports that the path and everything below it were deleted. Otherwise
+	// the path now holds a file of this Mode, which has only type and permission bits.
 	Removed bool
 	Mode    fs.FileMode
-	// Before is the file that the tree has at the path now, unless it is hidden.
+	// Before describes the file at Path in the lower tree. It is nil if that file is
+	// missing or hidden.
 	Before fs.FileInfo
 
 	source string
@@ -51,12 +54,13 @@ func (c Change) Open() (io.ReadCloser, error) {
 // this name or another.
 func (c Change) Copied() bool { return hasAttribute(c.source, originAttribute) }
 
-// Changes calls fn with what the command did to the layer, parents first.
-// Applied in order to the tree that the command saw, they give the tree that it
-// left. A file may be reported although its contents are as they were.
+// Changes calls fn for each change that the command made to the layer, parents
+// first. Applying the changes in order to the tree that the command saw gives the
+// tree that the command left. A file may be reported even if its contents did not
+// change.
 //
-// Removals are reported leaf by leaf and then the directory, and never name a
-// hidden path or a directory that holds one.
+// A directory's removal is reported after the removal of its contents. A removal
+// never names a hidden path or a directory that contains one.
 func (l *Layer) Changes(fn func(Change) error) error {
 	r := changeReader{Layer: l, fn: fn}
 	return r.dir(l.Path, true, false)
@@ -68,10 +72,11 @@ type changeReader struct {
 	count, size int64
 }
 
-// dir reads a directory of the upper part. existed says that the tree has a
-// directory there, and opaque that the command no longer sees into that one.
+// dir reports the changes in one directory of the upper part. existed is true if
+// the lower tree has a directory at that path. opaque is true if the command
+// replaced a parent, which hides the lower directory's contents.
 func (r *changeReader) dir(dir string, existed, opaque bool) error {
-	upper := r.staged("upper", dir)
+	upper := r.partPath("upper", dir)
 	if err := os.Chmod(upper, 0o700); err != nil {
 		return err
 	}
@@ -111,10 +116,10 @@ func (r *changeReader) entry(p string, info fs.FileInfo, parentExisted, opaque b
 		return fmt.Errorf("the command changed more than %d files", maxChanges)
 	case len(p) > maxPathLength:
 		return fmt.Errorf("the command made a path longer than %d bytes", maxPathLength)
-	case r.size > r.jail.limits.WriteBytes:
-		return r.jail.limits.check(Limits{WriteBytes: r.size})
+	case r.size > r.sandbox.limits.WriteBytes:
+		return checkLimits(r.sandbox.limits, executor.Limits{WriteBytes: r.size})
 	}
-	c := Change{Path: p, Mode: info.Mode() & (fs.ModeType | fs.ModePerm), source: r.staged("upper", p)}
+	c := Change{Path: p, Mode: info.Mode() & (fs.ModeType | fs.ModePerm), source: r.partPath("upper", p)}
 	if parentExisted && !r.hidden[p] {
 		var err error
 		if c.Before, err = os.Lstat(r.Real(p)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -143,7 +148,7 @@ func (r *changeReader) entry(p string, info fs.FileInfo, parentExisted, opaque b
 	}
 	// A directory is copied up whenever something in it changes.
 	copiedUp := c.Before != nil && c.Before.Mode().Perm() == c.Mode.Perm() ||
-		!opaque && (r.points[p] || r.made[r.staged("hide", p)]) && r.shownMode(p) == c.Mode.Perm()
+		!opaque && (r.points[p] || r.made[r.partPath("hide", p)]) && r.shownMode(p) == c.Mode.Perm()
 	if !copiedUp {
 		if err := r.fn(c); err != nil {
 			return err
@@ -152,8 +157,8 @@ func (r *changeReader) entry(p string, info fs.FileInfo, parentExisted, opaque b
 	return r.dir(p, c.Before != nil, opaque)
 }
 
-// remove reports the removal of what the command could see of the tree's file
-// or directory at p. gone says that nothing is left of it.
+// remove reports the removal of the lower tree's file or directory at p, leaving
+// out what the command could not see. gone is true if nothing remains.
 func (r *changeReader) remove(p string, info fs.FileInfo) (gone bool, err error) {
 	if info.IsDir() {
 		if gone, err := r.removeBelow(p, nil); !gone || err != nil {

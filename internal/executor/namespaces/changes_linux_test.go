@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/testenv"
 )
 
@@ -49,12 +50,12 @@ func FuzzChanges(f *testing.F) {
 		}
 		script += `} 2>/dev/null; find . -mindepth 1 -printf '%P=%y %m %l' \( -type f -exec cat {} \; -o -true \) -printf '\0'`
 
-		j, err := launcher.New(Limits{Processes: 100, Memory: 1 << 30, WriteBytes: 1 << 26})
+		sb, err := launcher.New(executor.Limits{Processes: 100, Memory: 1 << 30, WriteBytes: 1 << 26})
 		must(t, err)
-		defer j.Close()
-		_, err = j.AddLayer("/", "", true)
+		defer sb.Close()
+		_, err = sb.AddLayer("/", "", true)
 		must(t, err)
-		layer, err := j.AddLayer("/ws", "", true)
+		layer, err := sb.AddLayer("/ws", "", true)
 		must(t, err)
 		tree := map[string]string{"a": "d 755 ", "a/d": "d 755 ", "b": "d 755 ", "link": "l 777 a"}
 		for _, name := range []string{"a/f", "a/d/f", "b/f", "b/hidden", "f"} {
@@ -65,10 +66,10 @@ func FuzzChanges(f *testing.F) {
 		must(t, os.Symlink("a", layer.Real("/ws/link")))
 		must(t, layer.Hide("/ws/b/hidden"))
 		delete(tree, "b/hidden")
-		_, err = j.MountSystem(host, "")
+		_, err = sb.MountSystem(host, "")
 		must(t, err)
 		var output bytes.Buffer
-		_, err = j.Run(t.Context(), Command{Argv: []string{host.Shell(), "-c", script}, Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/ws", Output: &output})
+		_, err = sb.Run(t.Context(), Command{Argv: []string{host.Shell(), "-c", script}, Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/ws", Output: &output})
 		must(t, err)
 		want := map[string]string{}
 		for record := range strings.SplitSeq(strings.TrimSuffix(output.String(), "\x00"), "\x00") {
@@ -97,9 +98,9 @@ func FuzzChanges(f *testing.F) {
 			return nil
 		})
 		if b, kept := want["b"]; !kept {
-			want["b"] = "d 755 " // for the sake of its hidden file
+			want["b"] = "d 755 " // it stays, because it holds a hidden file
 		} else if b[0] != 'd' && err != nil {
-			return // and for the same, nothing can take its place
+			return // for the same reason, it cannot be replaced
 		}
 		if err != nil || !maps.Equal(tree, want) {
 			t.Errorf("%s\nreplayed %q, %v\nwant     %q", script, tree, err, want)
@@ -107,7 +108,7 @@ func FuzzChanges(f *testing.F) {
 	})
 }
 
-func TestMendNamesTheSetting(t *testing.T) {
+func TestSuggestFixNamesTheSetting(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"packaging/apparmor":          {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"},
 		"unprivileged_userns_clone=1": {"/proc/sys/kernel/unprivileged_userns_clone": "0\n"},
@@ -115,7 +116,7 @@ func TestMendNamesTheSetting(t *testing.T) {
 		"--security-opt":              {"/.dockerenv": ""},
 		"Linux 5.15":                  {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "0\n"},
 	} {
-		got := mend(func(name string) ([]byte, error) {
+		got := suggestFix(func(name string) ([]byte, error) {
 			if text, ok := files[name]; ok {
 				return []byte(text), nil
 			}
@@ -127,30 +128,30 @@ func TestMendNamesTheSetting(t *testing.T) {
 	}
 }
 
-// Kernels before 6.6 keep the stage on disk, and must leave nothing of it.
-func TestStageOnDisk(t *testing.T) {
+// Before Linux 6.6 the state directory is on disk, and Close must remove it.
+func TestStateDirOnDisk(t *testing.T) {
 	host := NewHost(nil)
 	if _, err := Find(t.Context(), "namespaces", host); err != nil {
 		testenv.Missing(t, err.Error())
 	}
 	dir := t.TempDir()
-	must(t, (&Launcher{stageIn: dir}).trial(t.Context(), host))
+	must(t, (&Launcher{stateParent: dir}).selfTest(t.Context(), host))
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}
 }
 
-func TestOnlyAbandonedStagesAreRemoved(t *testing.T) {
+func TestOnlyAbandonedStateDirsAreRemoved(t *testing.T) {
 	dir, old := t.TempDir(), time.Now().Add(-time.Hour)
-	var live, dead Jail
-	for _, j := range []*Jail{&live, &dead} {
-		must(t, j.stageOnHost(dir))
-		must(t, os.Chtimes(j.stage, old, old))
+	var live, dead Sandbox
+	for _, sb := range []*Sandbox{&live, &dead} {
+		must(t, sb.createStateDir(dir))
+		must(t, os.Chtimes(sb.stateDir, old, old))
 	}
 	defer live.lock.Close()
 	must(t, dead.lock.Close())
 	removeAbandoned(dir)
-	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != filepath.Base(live.stage) {
+	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != filepath.Base(live.stateDir) {
 		t.Errorf("%v is left", left)
 	}
 }

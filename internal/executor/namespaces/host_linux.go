@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
-// systemPaths are shown to every command. Of /etc that is only what programs
-// need to run, since the rest may hold credentials.
+// systemPaths are visible to every command. They include only the parts of /etc
+// that programs need to run, because the rest may hold credentials.
 const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
 	/etc/alternatives /etc/ld.so.cache /etc/ld-musl-* /etc/localtime /etc/os-release /etc/debian_version
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
@@ -33,8 +35,8 @@ type Host struct {
 	crates  string // Cargo's downloads, if they are shown
 }
 
-// NewHost returns a host that shows the system's directories. Neither they nor
-// anything added later will show the secrets, which are host paths.
+// NewHost returns a Host that shows the system directories. The host paths in
+// secrets are never shown, even if they lie in a directory that is added later.
 func NewHost(secrets []string) *Host {
 	h := &Host{}
 	for _, secret := range secrets {
@@ -46,7 +48,7 @@ func NewHost(secrets []string) *Host {
 	for pattern := range strings.FieldsSeq(systemPaths) {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, p := range matches {
-			if e, ok := describe(p, p); ok && e.link != "" && Within(e.source, "/usr") {
+			if e, ok := describe(p, p); ok && e.link != "" && executor.Within(e.source, "/usr") {
 				h.entries = append(h.entries, e)
 			} else {
 				h.Show(p)
@@ -73,13 +75,14 @@ func Resolve(p string) string {
 // secrets. It reports whether commands will find the path.
 func (h *Host) Show(p string) bool {
 	leaveOut := h.secrets
-	if source := Resolve(p); h.home != "" && Within(h.home, source) {
+	if source := Resolve(p); h.home != "" && executor.Within(h.home, source) {
 		leaveOut = append(slices.Clip(leaveOut), h.home)
 	}
 	return h.show(p, leaveOut)
 }
 
-// Expose adds a host path that the operator named, which may be the home directory.
+// Expose adds a host path that the operator configured. Unlike [Host.Show], Expose
+// accepts the home directory.
 func (h *Host) Expose(p string) error {
 	if _, err := os.Stat(p); err != nil {
 		return err
@@ -114,18 +117,18 @@ func (h *Host) add(e entry, leaveOut []string) {
 	switch {
 	case h.Shows(e.target):
 	case e.link == "" && within(e.source, leaveOut):
-	case e.link == "" && slices.ContainsFunc(leaveOut, func(secret string) bool { return Within(secret, e.source) }):
+	case e.link == "" && slices.ContainsFunc(leaveOut, func(secret string) bool { return executor.Within(secret, e.source) }):
 		for _, child := range e.children() {
 			h.add(child, leaveOut)
 		}
 	default:
-		h.entries = append(slices.DeleteFunc(h.entries, func(old entry) bool { return Within(old.target, e.target) }), e)
+		h.entries = append(slices.DeleteFunc(h.entries, func(old entry) bool { return executor.Within(old.target, e.target) }), e)
 	}
 }
 
 // Shows reports whether a host path lies in what commands can read.
 func (h *Host) Shows(p string) bool {
-	return slices.ContainsFunc(h.entries, func(e entry) bool { return Within(p, e.target) })
+	return slices.ContainsFunc(h.entries, func(e entry) bool { return executor.Within(p, e.target) })
 }
 
 // Shell returns the shell that runs commands.
@@ -154,8 +157,8 @@ func describe(target, source string) (entry, bool) {
 	return e, e.dir || info.Mode().IsRegular()
 }
 
-// children splits a directory into its entries, so that it can be shown without
-// one of them, or beside files that are not the host's.
+// children returns the entries of a directory. Callers use it to leave out one
+// entry, or to merge the directory with one in the workspace.
 func (e entry) children() (children []entry) {
 	list, _ := os.ReadDir(e.source) // what cannot be listed is not shown
 	for _, item := range list {
@@ -170,5 +173,5 @@ func (e entry) children() (children []entry) {
 }
 
 func within(p string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(p, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return executor.Within(p, dir) })
 }

@@ -12,12 +12,14 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
-// A Launcher is a way of starting jails that works on this machine.
+// A Launcher is a way of starting sandboxes that works on this machine.
 type Launcher struct {
-	bwrap   string // the program, or empty if we create the namespaces ourselves
-	stageIn string // the host directory for stages, or empty for a private tmpfs
+	bwrap       string // the program, or empty if we create the namespaces ourselves
+	stateParent string // the host directory that holds state directories, or empty for a private tmpfs
 }
 
 // String describes the launcher.
@@ -26,7 +28,7 @@ func (l *Launcher) String() string {
 	if l.bwrap != "" {
 		how = "bubblewrap (" + l.bwrap + ")"
 	}
-	return how + ", overlay in " + cmp.Or(l.stageIn, where) + ", seccomp, no capabilities"
+	return how + ", overlay in " + cmp.Or(l.stateParent, where) + ", seccomp, no capabilities"
 }
 
 // Probe describes the launcher that [Find] returns for this machine.
@@ -38,18 +40,19 @@ func Probe(ctx context.Context, name string) (string, error) {
 	return l.String(), nil
 }
 
-// Find returns the first launcher that passes a trial. name is "namespaces",
-// "bubblewrap", or empty for either. An error says how to mend the machine.
+// Find returns the first launcher that can run a test command. name is
+// "namespaces", "bubblewrap", or empty for either. If no launcher works, the error
+// says how to fix the machine's configuration.
 func Find(ctx context.Context, name string, h *Host) (*Launcher, error) {
 	if !slices.Contains([]string{"", "namespaces", "bubblewrap"}, name) {
 		return nil, fmt.Errorf("there is no launcher %q: use namespaces or bubblewrap", name)
 	}
 	dirs := []string{Resolve(os.TempDir()), Resolve("/var/tmp")}
 	// Bubblewrap's overlays flush their whole file system when they end.
-	if _, free := tmpfsSpace("/dev/shm"); free > 4*stageAllowance {
+	if _, free := tmpfsSpace("/dev/shm"); free > 4*setupAllowance {
 		dirs = slices.Insert(dirs, 0, Resolve("/dev/shm"))
 	}
-	// A stage must lie where no command and no tool can see it.
+	// A state directory must not be visible to any command or tool.
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool {
 		return within(dir, h.secrets) || h.Shows(dir) || strings.ContainsAny(dir, `,:\`)
 	})
@@ -57,8 +60,8 @@ func Find(ctx context.Context, name string, h *Host) (*Launcher, error) {
 	try := func(name, bwrap string, dirs []string) *Launcher {
 		first := errors.New("every temporary directory lies in a mount or is exposed; set TMPDIR to another")
 		for i, dir := range dirs {
-			l := &Launcher{bwrap: bwrap, stageIn: dir}
-			err := l.trial(ctx, h)
+			l := &Launcher{bwrap: bwrap, stateParent: dir}
+			err := l.selfTest(ctx, h)
 			if err == nil {
 				if dir != "" {
 					removeAbandoned(dir)
@@ -86,44 +89,46 @@ func Find(ctx context.Context, name string, h *Host) (*Launcher, error) {
 			return l, nil
 		}
 	}
-	return nil, fmt.Errorf("%s. %s", strings.Join(failures, "; "), mend(os.ReadFile))
+	return nil, fmt.Errorf("%s. %s", strings.Join(failures, "; "), suggestFix(os.ReadFile))
 }
 
-// trial runs a real command, and checks that replacing a directory is recorded.
-func (l *Launcher) trial(ctx context.Context, h *Host) error {
+// selfTest runs a real command, and checks that the overlay records the
+// replacement of a directory.
+func (l *Launcher) selfTest(ctx context.Context, h *Host) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	j, err := l.New(Limits{Processes: 256, Memory: 1 << 30, WriteBytes: 1 << 20})
+	sb, err := l.New(executor.Limits{Processes: 256, Memory: 1 << 30, WriteBytes: 1 << 20})
 	if err != nil {
 		return err
 	}
-	defer j.Close()
-	root, err := j.AddLayer("/", "", true)
+	defer sb.Close()
+	root, err := sb.AddLayer("/", "", true)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(os.Mkdir(root.Real("/trial"), 0o755), os.WriteFile(root.Real("/hidden"), nil, 0o644), root.Hide("/hidden")); err != nil {
 		return err
 	}
-	if _, err := j.MountSystem(h, ""); err != nil {
+	if _, err := sb.MountSystem(h, ""); err != nil {
 		return err
 	}
 	var output bytes.Buffer
-	code, err := j.Run(ctx, Command{
+	code, err := sb.Run(ctx, Command{
 		Argv: []string{h.Shell(), "-c", "! test -e /hidden && rmdir /trial && mkdir /trial"},
 		Env:  []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, Dir: "/", Output: &output,
 	})
 	if err != nil {
 		return err
 	}
-	if code != 0 || !hasAttribute(root.staged("upper", "/trial"), opaqueAttribute) {
+	if code != 0 || !hasAttribute(root.partPath("upper", "/trial"), opaqueAttribute) {
 		return fmt.Errorf("the overlay does not work here (exit code %d) %s", code, &output)
 	}
 	return nil
 }
 
-// mend guesses from the machine's settings why namespaces are refused.
-func mend(read func(string) ([]byte, error)) string {
+// suggestFix guesses from the machine's settings why namespaces are unavailable,
+// and returns advice for the user.
+func suggestFix(read func(string) ([]byte, error)) string {
 	is := func(setting, value string) bool {
 		data, err := read("/proc/sys/" + setting)
 		return err == nil && strings.TrimSpace(string(data)) == value
@@ -142,8 +147,9 @@ func mend(read func(string) ([]byte, error)) string {
 	return "The sandbox needs Linux 5.15 or later with unprivileged user namespaces and overlayfs"
 }
 
-// explain adds the usual cause to a failure to build the file system.
-func (j *Jail) explain(err error) error {
+// startError wraps a failure to build the sandbox in [executor.ErrNotStarted]. It
+// names the usual cause, a file system mounted inside a layer, if there is one.
+func (sb *Sandbox) startError(err error) error {
 	table, _ := os.ReadFile("/proc/self/mounts")
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
@@ -151,18 +157,18 @@ func (j *Jail) explain(err error) error {
 			continue
 		}
 		point := strings.ReplaceAll(fields[1], `\040`, " ")
-		for _, l := range j.layers {
-			if l.source == l.Lower && point != l.Lower && Within(point, l.Lower) {
-				return fmt.Errorf("%w: another file system is mounted at %s, and an overlay cannot cover it. Unmount it, or give the agent a folder without it", ErrNotStarted, Rebase(point, l.Lower, l.Path))
+		for _, l := range sb.layers {
+			if l.source == l.Lower && point != l.Lower && executor.Within(point, l.Lower) {
+				return fmt.Errorf("%w: another file system is mounted at %s, and an overlay cannot cover it. Unmount it, or give the agent a folder without it", executor.ErrNotStarted, executor.Rebase(point, l.Lower, l.Path))
 			}
 		}
 	}
-	return fmt.Errorf("%w: %w", ErrNotStarted, err)
+	return fmt.Errorf("%w: %w", executor.ErrNotStarted, err)
 }
 
-// identity maps ids to themselves. A user may map only their own. Root maps all
-// that it has, so that files keep their owners.
-func identity(table string, own int) []syscall.SysProcIDMap {
+// identityMap maps user or group IDs to themselves. An ordinary user may map only
+// their own ID. Root maps every ID that it has, so that files keep their owners.
+func identityMap(table string, own int) []syscall.SysProcIDMap {
 	var ranges []syscall.SysProcIDMap
 	if os.Geteuid() == 0 {
 		data, _ := os.ReadFile(table)

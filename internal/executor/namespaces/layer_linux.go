@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
 // A Layer is one tree of the workspace as a command sees it. Its methods take
@@ -15,49 +17,50 @@ import (
 type Layer struct {
 	// Path is where the tree appears.
 	Path string
-	// Lower is where this process finds the tree's files.
+	// Lower is the directory that holds the tree's files, as this process sees it.
 	Lower string
 
-	jail     *Jail
-	name     string // its directory in the stage
-	source   string // Lower, as the launcher finds it
-	scratch  string // where the launcher finds the scratch part, if there is one
+	sandbox  *Sandbox
+	name     string // the layer's subdirectory of the state directory
+	source   string // Lower, as the child process sees it
+	scratch  string // the scratch part, if any, as the child process sees it
 	writable bool
 	hidden   map[string]bool
-	found    map[string]fs.FileInfo // what lookup has seen
-	made     map[string]bool        // directories in the stage
-	points   map[string]bool        // what the sandbox adds to the tree
+	found    map[string]fs.FileInfo // lookup's cache
+	made     map[string]bool        // directories that mirrorDirs has created
+	points   map[string]bool        // mount points and links that the sandbox adds
 }
 
-// Hide makes a path, and all below it, not exist for the command.
+// Hide hides a path, and everything below it, from the command.
 func (l *Layer) Hide(p string) error {
 	l.hidden[p] = true
 	if err := l.mirrorDirs("hide", path.Dir(p)); err != nil {
 		return err
 	}
-	return whiteout(l.staged("hide", p))
+	return whiteout(l.partPath("hide", p))
 }
 
 func whiteout(name string) error {
 	return os.NewSyscallError("making a whiteout", unix.Mknod(name, unix.S_IFCHR, 0))
 }
 
-// isWhiteout serves for a layer's parts, where no other device can be made.
+// isWhiteout reports whether a file in one of a layer's parts is a whiteout. No
+// other character device can be created there.
 func isWhiteout(mode fs.FileMode) bool { return mode&fs.ModeCharDevice != 0 }
 
-// Replace shows the command other contents for a file.
+// Replace makes the command see content in place of the file at p.
 func (l *Layer) Replace(p string, content []byte, modified time.Time) error {
 	if err := l.mirrorDirs("hide", path.Dir(p)); err != nil {
 		return err
 	}
-	name := l.staged("hide", p)
+	name := l.partPath("hide", p)
 	return errors.Join(os.WriteFile(name, content, 0o644), os.Chtimes(name, modified, modified))
 }
 
-// Open opens the tree's file at p. It returns nil unless that is a regular
-// file, not hidden, with no link on the way.
+// Open opens the lower tree's file at p. It returns nil if the file is hidden, is
+// not a regular file, or has a symbolic link in its path.
 func (l *Layer) Open(p string) (*os.File, fs.FileInfo) {
-	info := l.own(p)
+	info := l.lstat(p)
 	if info == nil || !info.Mode().IsRegular() {
 		return nil, nil
 	}
@@ -72,16 +75,16 @@ func (l *Layer) Open(p string) (*os.File, fs.FileInfo) {
 	return file, info
 }
 
-// Real returns where this process finds the file that lies under p.
-func (l *Layer) Real(p string) string { return Rebase(p, l.Path, l.Lower) }
+// Real returns the path at which this process can read the lower tree's file at p.
+func (l *Layer) Real(p string) string { return executor.Rebase(p, l.Path, l.Lower) }
 
-// staged returns where p lies in one of the layer's parts.
-func (l *Layer) staged(part, p string) string {
-	return Rebase(p, l.Path, path.Join(l.jail.stage, l.name, part))
+// partPath returns the location of p in one of the layer's parts, such as "upper".
+func (l *Layer) partPath(part, p string) string {
+	return executor.Rebase(p, l.Path, path.Join(l.sandbox.stateDir, l.name, part))
 }
 
-// lookup returns the tree's own file at p, or nil. It follows no link. If
-// something other than a directory lies on the way, that is what it returns.
+// lookup returns the lower tree's file at p, or nil, without following links. If a
+// parent of p is not a directory, lookup returns that parent and its path.
 func (l *Layer) lookup(p string) (info fs.FileInfo, at string) {
 	if p != l.Path {
 		if info, at = l.lookup(path.Dir(p)); info == nil || !info.IsDir() {
@@ -99,17 +102,18 @@ func (l *Layer) lookup(p string) (info fs.FileInfo, at string) {
 	return info, p
 }
 
-// own is lookup for p itself: it returns nil if there is anything in the way.
-func (l *Layer) own(p string) fs.FileInfo {
+// lstat is like lookup, but returns nil if a parent of p is not a directory.
+func (l *Layer) lstat(p string) fs.FileInfo {
 	if info, at := l.lookup(p); at == p {
 		return info
 	}
 	return nil
 }
 
-// names lists the tree's own directory at p, if it has one that can be read.
+// names lists the lower tree's directory at p. It returns nil if there is no
+// readable directory there.
 func (l *Layer) names(p string) (names []string) {
-	if info := l.own(p); info != nil && info.IsDir() {
+	if info := l.lstat(p); info != nil && info.IsDir() {
 		list, _ := os.ReadDir(l.Real(p))
 		for _, item := range list {
 			names = append(names, item.Name())
@@ -118,10 +122,11 @@ func (l *Layer) names(p string) (names []string) {
 	return names
 }
 
-// mirrorDirs makes dir and its parents in a part. The topmost part that has a
-// directory gives it its mode, so they take the modes of the real ones.
+// mirrorDirs creates dir and its parents in a part. An overlay takes a directory's
+// mode from the topmost part that has the directory, so the new directories copy
+// the modes of the real ones.
 func (l *Layer) mirrorDirs(part, dir string) error {
-	name := l.staged(part, dir)
+	name := l.partPath(part, dir)
 	if l.made[name] {
 		return nil
 	}
@@ -137,7 +142,8 @@ func (l *Layer) mirrorDirs(part, dir string) error {
 	return os.Chmod(name, l.shownMode(dir))
 }
 
-// shownMode is the mode of a mirrored directory. Its owner must be able to fill it.
+// shownMode returns the mode for a mirrored directory. The owner always has full
+// access, because this process must create entries in the directory.
 func (l *Layer) shownMode(dir string) fs.FileMode {
 	if info, _ := l.lookup(dir); info != nil && info.IsDir() {
 		return info.Mode().Perm() | 0o700
@@ -157,7 +163,7 @@ func (l *Layer) addPoint(e entry) error {
 		return err
 	}
 	if e.link != "" {
-		return os.Symlink(e.link, l.staged("points", e.target))
+		return os.Symlink(e.link, l.partPath("points", e.target))
 	}
-	return os.NewSyscallError("making a mount point", unix.Mknod(l.staged("points", e.target), unix.S_IFREG|0o644, 0))
+	return os.NewSyscallError("making a mount point", unix.Mknod(l.partPath("points", e.target), unix.S_IFREG|0o644, 0))
 }

@@ -12,15 +12,18 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
-// processSlack is how far the kernel's own limit lies above ours, so that a
-// command is stopped with a reason, and the first process has room for its threads.
+// processSlack is added to the process limit that the kernel enforces. It lets
+// watch stop a command first, with a clear error, and allows for the threads of
+// the first process.
 const processSlack = 32
 
-// watch samples what a jail uses until ctx ends or a limit is passed. Control
-// groups would be exact, but an ordinary user cannot count on having one.
-func watch(ctx context.Context, first int, limits Limits, inMemory func() int64) error {
+// watch samples a sandbox's resource use until ctx is cancelled or a limit is
+// exceeded. Control groups would be exact, but an ordinary user may not have one.
+func watch(ctx context.Context, first int, limits executor.Limits, inMemory func() int64) error {
 	proc := "/proc/" + strconv.Itoa(first) + "/root/proc"
 	tick := time.NewTicker(50 * time.Millisecond)
 	defer tick.Stop()
@@ -32,13 +35,13 @@ func watch(ctx context.Context, first int, limits Limits, inMemory func() int64)
 		}
 		used := measure(proc)
 		used.WriteBytes += inMemory()
-		if err := limits.check(used); err != nil {
+		if err := checkLimits(limits, used); err != nil {
 			return err
 		}
 	}
 }
 
-func (l Limits) check(used Limits) error {
+func checkLimits(l, used executor.Limits) error {
 	switch {
 	case used.Processes > l.Processes:
 		return fmt.Errorf("the command passed its limit of %d processes and threads", l.Processes)
@@ -50,8 +53,9 @@ func (l Limits) check(used Limits) error {
 	return nil
 }
 
-// measure adds up the command's processes. One that ends meanwhile counts for nothing.
-func measure(proc string) (used Limits) {
+// measure totals the resource use of the command's processes. A process that exits
+// during the scan counts as zero.
+func measure(proc string) (used executor.Limits) {
 	list, _ := os.ReadDir(proc)
 	for _, item := range list {
 		if pid, err := strconv.Atoi(item.Name()); err != nil || pid == 1 {
@@ -66,22 +70,23 @@ func measure(proc string) (used Limits) {
 	return used
 }
 
-// meter returns a measure of what is written to the stage from now on, if that
-// is in memory. The kernel counts for each process only what goes to a disk.
-func (j *Jail) meter() func() int64 {
-	before, _ := tmpfsSpace(j.stage)
+// meter returns a function that reports how many bytes have since been written to
+// the state directory, if that directory is on a tmpfs. The kernel's per-process
+// counters include only writes to a disk.
+func (sb *Sandbox) meter() func() int64 {
+	before, _ := tmpfsSpace(sb.stateDir)
 	return func() int64 {
-		now, _ := tmpfsSpace(j.stage)
-		if j.memory != nil || now-before <= j.limits.WriteBytes/2 {
+		now, _ := tmpfsSpace(sb.stateDir)
+		if sb.tmpfs != nil || now-before <= sb.limits.WriteBytes/2 {
 			return now - before
 		}
-		// Others share this tmpfs, so the growth need not be ours.
+		// Other processes share this tmpfs, so count only this sandbox's files.
 		var ours int64
-		_ = filepath.WalkDir(j.stage, func(name string, d fs.DirEntry, err error) error {
-			if work, _ := filepath.Match("[0-9]*/work", strings.TrimPrefix(name, j.stage+"/")); work {
-				return fs.SkipDir // the overlay's own
+		_ = filepath.WalkDir(sb.stateDir, func(name string, d fs.DirEntry, err error) error {
+			if work, _ := filepath.Match("[0-9]*/work", strings.TrimPrefix(name, sb.stateDir+"/")); work {
+				return fs.SkipDir // overlayfs's work directory
 			} else if errors.Is(err, fs.ErrPermission) {
-				ours = now // a folder that the command has shut may hold anything
+				ours = now // an unreadable directory could be of any size
 			} else if err == nil && !d.IsDir() {
 				if info, err := d.Info(); err == nil {
 					ours += info.Size()

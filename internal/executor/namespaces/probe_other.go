@@ -8,7 +8,7 @@ import (
 	"runtime"
 )
 
-// Probe says why there is no launcher here.
+// Probe returns an error, because the launchers need Linux.
 func Probe(context.Context, string) (string, error) {
 	return "", fmt.Errorf("the sandbox needs Linux, and this is %s. Run Paddock in a Linux virtual machine or WSL 2, or set sandbox.unconfined to approve each command and run it outside the rules", runtime.GOOS)
 }

@@ -10,47 +10,51 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
-// A Scratch carries what commands write at some of a layer's paths from one
-// jail to the next, as an overlay's lower directory. Elsewhere it holds only
-// the directories that lead to those paths.
+// A Scratch preserves what commands write to some of a layer's paths, the covered
+// paths, and shows it to later sandboxes as a lower directory of the overlay. It
+// stores nothing else but the parent directories of those paths.
 type Scratch struct {
 	layer  *Layer
 	dir    string
 	covers func(string) bool
 }
 
-// AddScratch lays over the tree what earlier commands left in the host
-// directory dir. covers must hold for all that is below a path that it holds
-// for. Call it after [Layer.Hide] and before [Jail.Furnish].
+// AddScratch overlays the files that earlier commands saved in the host directory
+// dir. covers reports whether a path is scratch space; if it is true for a path,
+// it must be true for everything below that path. Call AddScratch after
+// [Layer.Hide] and before [Sandbox.MountSystem].
 func (l *Layer) AddScratch(dir string, covers func(string) bool) (*Scratch, error) {
 	s := &Scratch{layer: l, dir: dir, covers: covers}
 	return s, s.locked(func() error {
 		if empty, err := s.prune(l.Path); empty || err != nil {
 			return err
 		}
-		if !Within(dir, l.Lower) {
-			l.scratch = s.kept(l.Path)
+		if !executor.Within(dir, l.Lower) {
+			l.scratch = s.savedPath(l.Path)
 			return nil
 		}
 		// One layer of an overlay may not lie in another.
-		l.scratch = path.Join(l.jail.inside, l.name, "scratch")
-		return copyTree(s.kept(l.Path), l.staged("scratch", l.Path))
+		l.scratch = path.Join(l.sandbox.childStateDir, l.name, "scratch")
+		return copyTree(s.savedPath(l.Path), l.partPath("scratch", l.Path))
 	})
 }
 
-// Save adds what the command did at the covered paths. Call it after
-// [Layer.Changes], which enforces the limits and opens the directories.
+// Save stores the command's changes to the covered paths. Call it after
+// [Layer.Changes], which enforces the limits and makes the directories readable.
 func (s *Scratch) Save() error {
 	return s.locked(func() error { return s.save(s.layer.Path, false) })
 }
 
-func (s *Scratch) kept(p string) string { return Rebase(p, s.layer.Path, s.dir+"/tree") }
+func (s *Scratch) savedPath(p string) string { return executor.Rebase(p, s.layer.Path, s.dir+"/tree") }
 
-// locked keeps other commands, of any process, from changing the directory under fn.
+// locked calls fn while holding a file lock, so that no other command in any
+// process changes the saved files.
 func (s *Scratch) locked(fn func() error) error {
-	if err := os.MkdirAll(s.kept(s.layer.Path), 0o700); err != nil {
+	if err := os.MkdirAll(s.savedPath(s.layer.Path), 0o700); err != nil {
 		return err
 	}
 	held, err := lock(s.dir, unix.LOCK_EX)
@@ -61,9 +65,9 @@ func (s *Scratch) locked(fn func() error) error {
 	return fn()
 }
 
-// prune removes from a kept directory what must not be shown any more.
+// prune removes the stale entries from a saved directory.
 func (s *Scratch) prune(dir string) (empty bool, err error) {
-	list, err := os.ReadDir(s.kept(dir))
+	list, err := os.ReadDir(s.savedPath(dir))
 	if err != nil {
 		return false, err
 	}
@@ -72,7 +76,7 @@ func (s *Scratch) prune(dir string) (empty bool, err error) {
 		p := path.Join(dir, item.Name())
 		stale, err := s.stale(p, item)
 		if stale && err == nil {
-			err = os.RemoveAll(s.kept(p))
+			err = os.RemoveAll(s.savedPath(p))
 		}
 		if err != nil {
 			return false, err
@@ -82,10 +86,11 @@ func (s *Scratch) prune(dir string) (empty bool, err error) {
 	return empty, nil
 }
 
-// stale reports whether a kept entry would stand in for something that is not
-// covered, or for something newer. It prunes a directory that stays.
+// stale reports whether a saved entry would hide a path that is not covered, or a
+// real file that is newer. If the entry is a directory that stays, stale prunes
+// it.
 func (s *Scratch) stale(p string, item fs.DirEntry) (bool, error) {
-	under := s.layer.own(p)
+	under := s.layer.lstat(p)
 	if !s.covers(p) {
 		if !item.IsDir() || under == nil || !under.IsDir() {
 			return true, nil
@@ -93,7 +98,7 @@ func (s *Scratch) stale(p string, item fs.DirEntry) (bool, error) {
 		if empty, err := s.prune(p); empty || err != nil {
 			return true, err
 		}
-		return false, errors.Join(os.Chmod(s.kept(p), s.layer.shownMode(p)), s.layer.mirrorDirs("hide", p))
+		return false, errors.Join(os.Chmod(s.savedPath(p), s.layer.shownMode(p)), s.layer.mirrorDirs("hide", p))
 	}
 	if under != nil && (!under.IsDir() || !item.IsDir()) {
 		info, err := item.Info()
@@ -110,7 +115,7 @@ func (s *Scratch) stale(p string, item fs.DirEntry) (bool, error) {
 
 // changedSince reports whether anything that commands can see at or below p has changed.
 func (s *Scratch) changedSince(p string, t time.Time) bool {
-	info := s.layer.own(p)
+	info := s.layer.lstat(p)
 	if info == nil || !ChangeTime(info).Before(t) {
 		return info != nil
 	}
@@ -122,22 +127,22 @@ func (s *Scratch) changedSince(p string, t time.Time) bool {
 	return false
 }
 
-// save merges a directory of the upper part into the kept one. fresh says that
-// the command no longer saw what lay under it.
+// save merges a directory of the upper part into the saved directory. fresh is
+// true if the command replaced a parent, which hid the earlier contents.
 func (s *Scratch) save(dir string, fresh bool) error {
-	upper := s.layer.staged("upper", dir)
+	upper := s.layer.partPath("upper", dir)
 	list, err := os.ReadDir(upper)
 	if err != nil {
 		return err
 	}
-	old, _ := os.Lstat(s.kept(dir))
+	old, _ := os.Lstat(s.savedPath(dir))
 	fresh = fresh || hasAttribute(upper, opaqueAttribute) || old != nil && !old.IsDir()
 	if fresh {
-		if err := os.RemoveAll(s.kept(dir)); err != nil {
+		if err := os.RemoveAll(s.savedPath(dir)); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(s.kept(dir), 0o755); err != nil {
+	if err := os.MkdirAll(s.savedPath(dir), 0o755); err != nil {
 		return err
 	}
 	if fresh {
@@ -163,28 +168,31 @@ func (s *Scratch) save(dir string, fresh bool) error {
 	return nil
 }
 
-// put keeps a file or link, whole or not at all: a build would trust half of one.
+// put saves a file or link atomically, because a build would trust a partial file.
 func (s *Scratch) put(p string) error {
 	partial := s.dir + "/partial"
-	if err := errors.Join(os.RemoveAll(partial), copyTree(s.layer.staged("upper", p), partial)); err != nil {
+	if err := errors.Join(os.RemoveAll(partial), copyTree(s.layer.partPath("upper", p), partial)); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(s.kept(p)), os.Rename(partial, s.kept(p)))
+	return errors.Join(os.RemoveAll(s.savedPath(p)), os.Rename(partial, s.savedPath(p)))
 }
 
-// remove forgets what is kept at p and, if that is covered, hides the tree's file there.
+// remove deletes the saved entry at p. If p is covered, remove also hides the
+// lower tree's file there.
 func (s *Scratch) remove(p string) error {
-	if err := os.RemoveAll(s.kept(p)); err != nil || !s.covers(p) || s.layer.own(p) == nil {
+	if err := os.RemoveAll(s.savedPath(p)); err != nil || !s.covers(p) || s.layer.lstat(p) == nil {
 		return err
 	}
-	// A container's own overlay refuses whiteouts. The tree's file then shows again.
-	if err := whiteout(s.kept(p)); !errors.Is(err, unix.EPERM) {
+	// A container's overlay file system refuses whiteouts. In that case the lower
+	// tree's file becomes visible again.
+	if err := whiteout(s.savedPath(p)); !errors.Is(err, unix.EPERM) {
 		return err
 	}
 	return nil
 }
 
-// copyTree copies permissions and times too, which builds go by, and no attributes.
+// copyTree copies a tree with its permissions and file modification times, which
+// builds depend on. It does not copy extended attributes.
 func copyTree(from, to string) error {
 	info, err := os.Lstat(from)
 	switch {
@@ -227,7 +235,8 @@ func copyFile(from, to string, info fs.FileInfo) error {
 	return errors.Join(err, file.Chmod(info.Mode().Perm()|0o400), file.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
 }
 
-// ChangeTime returns when a file last changed in any way. Programs cannot set it.
+// ChangeTime returns a file's ctime. Unlike the modification time, it cannot be
+// set by programs.
 func ChangeTime(info fs.FileInfo) time.Time {
 	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }

@@ -6,18 +6,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/executor"
 )
 
-// companions are what programs in a bin or shims directory need from beside it.
-const companions = "bin shims lib lib64 libexec include share pyvenv.cfg versions version installs plugins pyenv.d rbenv.d"
+// siblingNames lists the files and directories next to a bin or shims directory
+// that its programs need.
+const siblingNames = "bin shims lib lib64 libexec include share pyvenv.cfg versions version installs plugins pyenv.d rbenv.d"
 
-// installMarks show that a directory holds one toolchain and nothing else: Go,
-// a JDK, a conda environment.
-const installMarks = "pkg/tool lib/modules conda-meta"
+// installMarkers identify a directory that holds one toolchain and nothing else:
+// Go, a JDK or a conda environment.
+const installMarkers = "pkg/tool lib/modules conda-meta"
 
-// ShowPrograms shows a directory on PATH with the installation that it belongs
-// to, and likewise for the programs that it only links to. It reports whether
-// commands will find the directory.
+// ShowPrograms shows a directory on PATH and the installation that it belongs to.
+// It does the same for the targets of links in the directory. It reports whether
+// commands can see the directory.
 func (h *Host) ShowPrograms(dir string) bool {
 	if !h.showInstallation(dir) {
 		return false
@@ -46,19 +49,19 @@ func (h *Host) ShowPrograms(dir string) bool {
 
 func (h *Host) showInstallation(dir string) bool {
 	resolved := Resolve(dir)
-	if h.home != "" && Within(h.home, resolved) || resolved == Resolve(os.TempDir()) || !h.Show(dir) {
+	if h.home != "" && executor.Within(h.home, resolved) || resolved == Resolve(os.TempDir()) || !h.Show(dir) {
 		return false
 	}
 	prefix := filepath.Dir(resolved)
 	if prefix == "/" || prefix == h.home || h.Shows(prefix) || !slices.Contains([]string{"bin", "sbin", "shims", "condabin"}, filepath.Base(resolved)) {
 		return true
 	}
-	for mark := range strings.FieldsSeq(installMarks) {
+	for mark := range strings.FieldsSeq(installMarkers) {
 		if _, err := os.Stat(filepath.Join(prefix, mark)); err == nil && filepath.Base(prefix) != ".local" {
 			return h.Show(prefix)
 		}
 	}
-	for name := range strings.FieldsSeq(companions) {
+	for name := range strings.FieldsSeq(siblingNames) {
 		// ~/.local/share is where applications keep the user's data.
 		if name != "share" || filepath.Base(prefix) != ".local" {
 			h.Show(filepath.Join(prefix, name))
@@ -67,9 +70,10 @@ func (h *Host) showInstallation(dir string) bool {
 	return true
 }
 
-// ShowToolchainData shows what toolchains keep away from PATH, and returns the
-// variables by which they find it although HOME is another. Downloaded packages
-// are shown only offline: with a network, tools need a cache that they can add to.
+// ShowToolchainData shows the toolchain directories that are not on PATH. It
+// returns the environment variables that point to them, since commands have a
+// different HOME. Downloaded packages are shown only if offline is true: with a
+// network, tools need a writable cache.
 func (h *Host) ShowToolchainData(offline bool) map[string]string {
 	env := map[string]string{}
 	find := func(variable, usual string) string {

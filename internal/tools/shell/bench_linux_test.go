@@ -23,7 +23,8 @@ import (
 
 var noEnv = rule(policy.Deny, both, "/**/.env")
 
-// compare takes turns between ours and a baseline, and reports their medians and the ratio.
+// compare alternates between ours and baseline, and reports their median times and
+// the ratio.
 func compare(b *testing.B, ours, baseline func()) {
 	var times [2][]time.Duration
 	for b.Loop() {

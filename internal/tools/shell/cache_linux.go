@@ -17,9 +17,9 @@ import (
 // cacheLifetime is how long an unused cache is kept.
 const cacheLifetime = 30 * 24 * time.Hour
 
-// caches holds a build cache for each audience: a user under one set of rules.
-// Whatever a command leaves in its cache, the next one there may read anyway.
-// A nil *caches has none.
+// caches holds one build cache for each cache key, which identifies a user and a
+// set of rules. Commands with the same key may read the same files, so sharing a
+// cache reveals nothing. A nil *caches disables caching.
 type caches struct {
 	dir   string
 	prune sync.Once
@@ -27,7 +27,7 @@ type caches struct {
 
 const cachePrefix = "audience-"
 
-func (c *caches) open(audience string) (string, error) {
+func (c *caches) open(key string) (string, error) {
 	if c == nil {
 		return "", nil
 	}
@@ -40,23 +40,23 @@ func (c *caches) open(audience string) (string, error) {
 		}
 	})
 	// A command may change the inner folder's mode. The outer one keeps the host's other users out.
-	outer, now := filepath.Join(c.dir, cachePrefix+audience), time.Now()
+	outer, now := filepath.Join(c.dir, cachePrefix+key), time.Now()
 	inner := filepath.Join(outer, "cache")
 	return inner, errors.Join(os.MkdirAll(inner, 0o700), os.Chmod(inner, 0o700), os.Chtimes(outer, now, now))
 }
 
-// discard throws away a cache that open returned. It is first moved aside, since
-// another command may be filling it faster than it can be removed.
+// discard deletes a cache that open returned. It renames the cache first, because
+// another command may be adding files faster than they can be removed.
 func (c *caches) discard(dir string) error {
 	if c == nil {
 		return nil
 	}
-	aside := dir + "-" + rand.Text()
-	if err := os.Rename(dir, aside); errors.Is(err, fs.ErrNotExist) {
+	renamed := dir + "-" + rand.Text()
+	if err := os.Rename(dir, renamed); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("its cache could not be thrown away: %w", errors.Unwrap(err))
+		return fmt.Errorf("its cache could not be deleted: %w", errors.Unwrap(err))
 	}
-	_ = namespaces.RemoveAll(aside) // what is left is out of reach, and goes with the audience's folder
+	_ = namespaces.RemoveAll(renamed) // commands cannot reach any leftovers, which expire with the outer folder
 	return nil
 }

@@ -2,11 +2,12 @@ package shell
 
 import "github.com/paddock/paddock/sandbox"
 
-// Check reports what [New] would refuse in cfg whatever the mounts are. It starts nothing.
+// Check returns the errors that [New] would find in cfg regardless of the mounts.
+// It does not start a sandbox.
 func Check(cfg sandbox.Config) error {
-	_, err := complete(cfg, nil)
+	_, err := resolveConfig(cfg, nil)
 	if err == nil {
-		_, err = newScreen(cfg.AllowCommands, cfg.DenyCommands)
+		_, err = newCommandPolicy(cfg.AllowCommands, cfg.DenyCommands)
 	}
 	return err
 }

@@ -9,16 +9,17 @@ import (
 	"path"
 	"slices"
 
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/namespaces"
 	"github.com/paddock/paddock/internal/gate"
 )
 
-// collect stages what the command did in its view.
+// collect records the command's changes in the gate's view.
 func (n *session) collect(ctx context.Context) error {
 	var special []string
 	scratch := map[string]bool{}   // whether each is kept, by its topmost path
 	written := map[string]string{} // host path → workspace path, where mounts share a folder
-	for i, layer := range n.jail.Layers() {
+	for i, layer := range n.sandbox.Layers() {
 		m := n.shown[i]
 		shared := n.sharesFolder(m)
 		err := layer.Changes(func(c namespaces.Change) error {
@@ -29,7 +30,7 @@ func (n *session) collect(ctx context.Context) error {
 				scratch[top] = n.kept[layer] != nil
 				return nil
 			}
-			if n.isSpareTemp(ctx, c.Path) {
+			if n.isDeniedTemp(ctx, c.Path) {
 				scratch["/tmp"] = false
 				return nil
 			}
@@ -37,7 +38,7 @@ func (n *session) collect(ctx context.Context) error {
 				special = append(special, c.Path)
 				return nil
 			}
-			if m.HostDir != "" && n.raced(layer, c) {
+			if m.HostDir != "" && n.conflicts(layer, c) {
 				return fmt.Errorf("conflict: %s was changed by someone else while the command ran", c.Path)
 			}
 			if shared && !c.Mode.IsDir() {
@@ -46,7 +47,7 @@ func (n *session) collect(ctx context.Context) error {
 				}
 				written[layer.Real(c.Path)] = c.Path
 			}
-			return n.stage(ctx, c)
+			return n.recordChange(ctx, c)
 		})
 		if err != nil {
 			return err
@@ -59,7 +60,7 @@ func (n *session) collect(ctx context.Context) error {
 	return nil
 }
 
-func (n *session) stage(ctx context.Context, c namespaces.Change) error {
+func (n *session) recordChange(ctx context.Context, c namespaces.Change) error {
 	if c.Removed {
 		return n.view.StageRemove(ctx, c.Path)
 	}
@@ -83,16 +84,18 @@ func (n *session) stage(ctx context.Context, c namespaces.Change) error {
 	return n.view.StageWritten(ctx, c.Path, c.Mode, content)
 }
 
-// raced reports whether a file on disk has changed under the command.
-func (n *session) raced(layer *namespaces.Layer, c namespaces.Change) bool {
+// conflicts reports whether someone else changed the file on disk while the
+// command ran.
+func (n *session) conflicts(layer *namespaces.Layer, c namespaces.Change) bool {
 	switch {
 	case c.Before != nil:
 		return (c.Removed || !c.Before.IsDir()) && n.changedSinceStart(c.Before)
 	case c.Mode.IsDir() || !c.Copied():
 		return false
 	}
-	// It was copied from a file that is not there: the command moved it here, or
-	// someone else deleted it. Only they can have changed the real directory.
+	// The file was copied up, but the original is not there. Either the command moved
+	// the file here, or someone else deleted the original. Only a deletion by someone
+	// else changes the real directory.
 	dir, err := os.Stat(layer.Real(path.Dir(c.Path)))
 	return err == nil && n.changedSinceStart(dir)
 }
@@ -103,6 +106,6 @@ func (n *session) changedSinceStart(info fs.FileInfo) bool {
 
 func (s *confined) sharesFolder(m gate.MountInfo) bool {
 	return m.HostDir != "" && slices.ContainsFunc(s.mounts, func(other gate.MountInfo) bool {
-		return other != m && other.HostDir != "" && (namespaces.Within(m.HostDir, other.HostDir) || namespaces.Within(other.HostDir, m.HostDir))
+		return other != m && other.HostDir != "" && (executor.Within(m.HostDir, other.HostDir) || executor.Within(other.HostDir, m.HostDir))
 	})
 }

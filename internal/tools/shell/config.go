@@ -17,8 +17,9 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// complete checks a configuration, the same way on every system, and fills in its defaults.
-func complete(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Config, err error) {
+// resolveConfig validates cfg and fills in its defaults. It behaves the same on
+// every operating system.
+func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Config, err error) {
 	if cfg.Timeout < 0 || cfg.MaxOutput < 0 || cfg.MaxProcesses < 0 || cfg.MaxMemory < 0 || cfg.MaxWriteBytes < 0 {
 		return cfg, errors.New("sandbox: a timeout or limit is negative; leave it out for the default")
 	}
@@ -61,7 +62,8 @@ func complete(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Config, er
 	return cfg, nil
 }
 
-// inherit copies these of the harness's variables, where they are set.
+// inherit copies the named variables from Paddock's environment to env, if they
+// are set.
 func inherit(env map[string]string, names string) {
 	for name := range strings.FieldsSeq(names) {
 		if value, ok := os.LookupEnv(name); ok {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/namespaces"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
@@ -21,7 +22,7 @@ import (
 // findLauncher is replaced by a test.
 var findLauncher = namespaces.Find
 
-// confined runs commands in jails.
+// confined runs commands in sandboxes.
 type confined struct {
 	cfg      sandbox.Config
 	mounts   []gate.MountInfo
@@ -29,7 +30,7 @@ type confined struct {
 	host     *namespaces.Host
 	launcher *namespaces.Launcher
 	env      []string
-	linked   map[string]string // host paths that lead to workspace paths
+	linked   map[string]string // host path → the workspace path that it links to
 	hosts    egress.Hosts
 	scratch  func(string) bool // nil if there is none
 	caches   *caches
@@ -50,7 +51,7 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	hidden, protected := g.GuardedHostPaths()
 	secrets := slices.Concat(hidden, protected)
 	for _, m := range s.mounts {
-		if slices.ContainsFunc([]string{"/proc", "/dev/shm", namespaces.Private}, func(dir string) bool { return namespaces.Within(m.Path, dir) }) {
+		if slices.ContainsFunc([]string{"/proc", "/dev/shm", namespaces.Private}, func(dir string) bool { return executor.Within(m.Path, dir) }) {
 			return nil, fmt.Errorf("sandbox: commands need %s for themselves: mount these files at another path", m.Path)
 		}
 		if m.HostDir != "" {
@@ -59,8 +60,8 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	}
 	if cfg.CacheDir != "" {
 		s.caches = &caches{dir: namespaces.Resolve(cfg.CacheDir)}
-		_, mounted := s.translate(s.caches.dir)
-		if mounted && !slices.ContainsFunc(hidden, func(dir string) bool { return namespaces.Within(s.caches.dir, namespaces.Resolve(dir)) }) {
+		_, mounted := s.workspacePath(s.caches.dir)
+		if mounted && !slices.ContainsFunc(hidden, func(dir string) bool { return executor.Within(s.caches.dir, namespaces.Resolve(dir)) }) {
 			return nil, fmt.Errorf("sandbox: the cache folder %s lies in a mount, where tools could read it: choose another", cfg.CacheDir)
 		}
 		secrets = append(secrets, s.caches.dir)
@@ -79,13 +80,14 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	return s, nil
 }
 
-// A session is one command's jail, from building it to reading its changes.
+// A session holds the state of one command, from building its sandbox to reading
+// its changes.
 type session struct {
 	*confined
 	*command
 	view    *gate.View
-	shown   []gate.MountInfo // a mount for each of the jail's layers
-	jail    *namespaces.Jail
+	shown   []gate.MountInfo // a mount for each of the sandbox's layers
+	sandbox *namespaces.Sandbox
 	layout  namespaces.Layout
 	began   time.Time
 	cache   string
@@ -99,26 +101,27 @@ func (s *confined) run(ctx context.Context, c *command) error {
 		return errors.New("execute runs only within an agent's run")
 	}
 	began := time.Now()
-	veil, err := s.scanner.Mask(ctx, view)
+	mask, err := s.scanner.Mask(ctx, view)
 	if err != nil {
-		return fmt.Errorf("%w: %w", namespaces.ErrNotStarted, err)
+		return fmt.Errorf("%w: %w", executor.ErrNotStarted, err)
 	}
-	defer veil.Close()
-	j, err := s.launcher.New(namespaces.Limits{Processes: s.cfg.MaxProcesses, Memory: s.cfg.MaxMemory, WriteBytes: s.cfg.MaxWriteBytes})
+	defer mask.Close()
+	sb, err := s.launcher.New(executor.Limits{Processes: s.cfg.MaxProcesses, Memory: s.cfg.MaxMemory, WriteBytes: s.cfg.MaxWriteBytes})
 	if err != nil {
-		return fmt.Errorf("%w: %w", namespaces.ErrNotStarted, err)
+		return fmt.Errorf("%w: %w", executor.ErrNotStarted, err)
 	}
-	defer j.Close()
-	n := &session{confined: s, command: c, view: view, jail: j, began: began, kept: map[*namespaces.Layer]*namespaces.Scratch{}, indexes: map[string]*gitIndex{}}
-	if err := n.build(ctx, veil); err != nil {
-		return fmt.Errorf("%w: %w", namespaces.ErrNotStarted, err)
+	defer sb.Close()
+	n := &session{confined: s, command: c, view: view, sandbox: sb, began: began, kept: map[*namespaces.Layer]*namespaces.Scratch{}, indexes: map[string]*gitIndex{}}
+	if err := n.build(ctx, mask); err != nil {
+		return fmt.Errorf("%w: %w", executor.ErrNotStarted, err)
 	}
 
-	err = c.supervise(ctx, func() error { return veil.Poll(ctx) }, n.start)
-	if torn := veil.Check(ctx); torn != nil {
-		// The command may have read what it should not, and could pass that on in any of these.
+	err = c.supervise(ctx, func() error { return mask.Poll(ctx) }, n.start)
+	if leaked := mask.Check(ctx); leaked != nil {
+		// The command may have read a denied file, and could leak the contents through its
+		// output, the notes or the cache.
 		c.withheld, c.notes = true, nil
-		err = errors.Join(fmt.Errorf("%w, so its output is withheld", torn), s.caches.discard(n.cache))
+		err = errors.Join(fmt.Errorf("%w, so its output is withheld", leaked), s.caches.discard(n.cache))
 	}
 	if err == nil {
 		err = n.collect(ctx)
@@ -130,20 +133,21 @@ func (s *confined) run(ctx context.Context, c *command) error {
 	return err
 }
 
-// build lays the workspace out in the jail.
-func (n *session) build(ctx context.Context, veil *gate.Mask) (err error) {
+// build adds the workspace and the system directories to the sandbox.
+func (n *session) build(ctx context.Context, mask *gate.Mask) (err error) {
 	var hidden []string
 	budget := gate.CopyBudget{Files: maxCopyFiles, Bytes: namespaces.MaxCopyBytes}
 	if n.shown, err = n.view.Mounts(ctx); err != nil {
 		return err
 	}
 	for _, m := range n.shown {
-		// The root takes writes even if read-only, for the sake of /tmp. The gate drops them.
-		layer, err := n.jail.AddLayer(m.Path, m.HostDir, !m.ReadOnly || m.Path == "/")
+		// The root layer is writable even if its mount is read-only, so that /tmp works.
+		// The gate drops those writes.
+		layer, err := n.sandbox.AddLayer(m.Path, m.HostDir, !m.ReadOnly || m.Path == "/")
 		if err != nil {
 			return err
 		}
-		names := veil.Hidden(m.Path)
+		names := mask.Hidden(m.Path)
 		if m.HostDir == "" {
 			if names, err = n.view.CopyOut(ctx, m.Path, layer.Lower, &budget); err != nil {
 				return err
@@ -165,7 +169,7 @@ func (n *session) build(ctx context.Context, veil *gate.Mask) (err error) {
 	if err := n.addScratch(); err != nil {
 		return err
 	}
-	if n.layout, err = n.jail.MountSystem(n.host, n.cache, "/tmp", n.cfg.Workdir); err != nil {
+	if n.layout, err = n.sandbox.MountSystem(n.host, n.cache, "/tmp", n.cfg.Workdir); err != nil {
 		return err
 	}
 	if len(n.layout.Covered) > 0 {
@@ -193,7 +197,7 @@ func (n *session) start(ctx context.Context) (int, error) {
 			})
 		}
 	}
-	code, err := n.jail.Run(ctx, cmd)
+	code, err := n.sandbox.Run(ctx, cmd)
 	var addresses []string
 	for address := range refused.Range {
 		addresses = append(addresses, address.(string))
@@ -202,7 +206,7 @@ func (n *session) start(ctx context.Context) (int, error) {
 		n.notes = append(n.notes, "Connections were refused to "+summary(addresses)+". The operator can list hosts in sandbox.network")
 	}
 	if code != 0 {
-		n.explain()
+		n.addFailureHints()
 	}
 	for hostDir, inside := range n.linked {
 		if strings.Contains(n.output.String(), hostDir+"/") {
@@ -212,8 +216,9 @@ func (n *session) start(ctx context.Context) (int, error) {
 	return code, err
 }
 
-// explain says so when a failure looks like the sandbox's doing.
-func (n *session) explain() {
+// addFailureHints adds a note for the model if the output suggests that the
+// sandbox caused the failure.
+func (n *session) addFailureHints() {
 	text := strings.ToLower(n.output.String())
 	has := func(signs ...string) bool {
 		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
@@ -229,7 +234,7 @@ func (n *session) explain() {
 	}
 }
 
-// summary names the first few of some things.
+// summary sorts names and formats the first few.
 func summary(names []string) string {
 	const shown = 5
 	slices.Sort(names)

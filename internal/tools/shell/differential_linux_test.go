@@ -40,6 +40,9 @@ func drawRules(t *rapid.T) []policy.Rule {
 // For any rules and tree, a command and the file tools see the same names, read
 // the same files, and get the same verdict for writing each.
 func TestCommandsAndToolsAgree(t *testing.T) {
+	if testing.Short() {
+		must(t, flag.Set("rapid.checks", "10"))
+	}
 	open(t, gate.Config{}, sandbox.Config{})
 	var paths []string
 	for _, dir := range []string{"", "a/", "b/", "a/b/"} {
@@ -88,7 +91,7 @@ func TestCommandsAndToolsAgree(t *testing.T) {
 				return nil
 			})
 		}
-		tools := &bench{Workspace: &gatetest.Workspace{Workspace: w}, t: t}
+		tools := &fixture{Workspace: &gatetest.Workspace{Workspace: w}, t: t}
 		want, script := map[string]bool{}, `find /ws /notes -mindepth 1 -printf 'lists %p\n'`
 		for _, name := range listed {
 			want["lists "+name] = true
@@ -128,7 +131,7 @@ func TestCommandsAndToolsAgree(t *testing.T) {
 		}
 		_, err = b.tool.Call(gate.WithView(t.Context(), byCommand), fmt.Appendf(nil, `{"command":%q}`, script))
 		wantPaths, wantMode := changed(byTools)
-		if blind { // the one difference: overwriting unseen, a command must ask
+		if blind { // the only difference: a command needs approval to overwrite a hidden file
 			wantMode = policy.Interrupt
 		}
 		if gotPaths, gotMode := changed(byCommand); err != nil || !slices.Equal(gotPaths, wantPaths) || gotMode != wantMode {

@@ -22,10 +22,11 @@ import (
 	"github.com/paddock/paddock/internal/executor/namespaces"
 )
 
-// Git takes a tracked file that it cannot see for a deleted one, and would
-// commit that. So a command is shown an index in which hidden files are marked
-// skip-worktree, and the marks are taken off what it writes back. This is done
-// here, since running git on the host would run the repository's configuration.
+// Git treats a tracked file that it cannot see as deleted, and would commit the
+// deletion. A command is therefore given an index in which hidden files are marked
+// skip-worktree, and the marks are removed from the index that the command writes.
+// This file edits the index itself, because git on the host would run programs
+// named in the repository's configuration.
 
 const (
 	maxIndexSize = 256 << 20
@@ -36,11 +37,11 @@ const (
 // A gitIndex is an index whose repository holds hidden files.
 type gitIndex struct {
 	marked  map[string]bool
-	unknown bool // it is in a format that we cannot mark
+	unknown bool // the index's format is not supported
 }
 
-// trackedNames remembers an index's paths, so that the usual case, where no
-// hidden file is tracked, needs no decoding.
+// trackedNames caches the paths in an index. In the usual case no hidden file is
+// tracked, and the index need not be decoded again.
 type trackedNames struct {
 	file  fs.FileInfo
 	names []string
@@ -63,7 +64,7 @@ func (n *session) maskIndexes(hidden []string) error {
 // indexOf returns where a repository or submodule at dir would have its index.
 func (n *session) indexOf(dir string) string {
 	gitDir := path.Join(dir, ".git")
-	if file, _ := n.jail.LayerOf(gitDir).Open(gitDir); file != nil {
+	if file, _ := n.sandbox.LayerOf(gitDir).Open(gitDir); file != nil {
 		defer file.Close()
 		line, _ := io.ReadAll(io.LimitReader(file, 4096))
 		gitDir = path.Join(dir, strings.TrimPrefix(strings.TrimSpace(string(line)), "gitdir: "))
@@ -72,7 +73,7 @@ func (n *session) indexOf(dir string) string {
 }
 
 func (n *session) maskIndex(repository, at string, hidden []string) error {
-	layer := n.jail.LayerOf(at)
+	layer := n.sandbox.LayerOf(at)
 	file, info := layer.Open(at)
 	if file == nil {
 		return nil
@@ -115,7 +116,7 @@ func (n *session) maskIndex(repository, at string, hidden []string) error {
 	return layer.Replace(at, content.Bytes(), info.ModTime())
 }
 
-// hiddenAmong returns those of a repository's sorted names that are hidden.
+// hiddenAmong returns the tracked names that are hidden. names must be sorted.
 func hiddenAmong(names []string, repository string, hidden []string) map[string]bool {
 	found := map[string]bool{}
 	for _, p := range hidden {
@@ -133,8 +134,8 @@ func hiddenAmong(names []string, repository string, hidden []string) map[string]
 	return found
 }
 
-// unmask returns an index that a command wrote, without our marks, and the rule
-// by which it must wait for approval, if any.
+// unmask removes the skip-worktree marks from an index that a command wrote. If
+// the index needs approval, holdBy is the label of the rule that holds it.
 func (g *gitIndex) unmask(at string, written io.Reader) (content io.Reader, holdBy string, err error) {
 	if g.unknown {
 		return written, ruleUnmarked, nil
@@ -155,7 +156,8 @@ func (g *gitIndex) unmask(at string, written io.Reader) (content io.Reader, hold
 	return content, holdBy, err
 }
 
-// decodeIndex returns nil for what it cannot read. A command may have written it.
+// decodeIndex returns nil if the index cannot be decoded. It recovers from panics
+// in the decoder, because a command may have written the index.
 func decodeIndex(r io.Reader) (idx *index.Index) {
 	defer func() {
 		if recover() != nil {
@@ -180,8 +182,8 @@ func encodeIndex(idx *index.Index) (*bytes.Buffer, error) {
 	return &content, index.NewEncoder(&content).Encode(idx)
 }
 
-// configureGit gives the private HOME what commits need. A repository at the
-// root is told to ignore the system's directories, which lie in it.
+// configureGit writes the git configuration that commits need to the private HOME.
+// It also makes a repository at "/" ignore the system directories.
 func (n *session) configureGit() error {
 	var ignore strings.Builder
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?")
@@ -192,9 +194,9 @@ func (n *session) configureGit() error {
 		ignore.WriteString(literal.Replace(m.Path) + "\n")
 	}
 	return errors.Join(
-		n.jail.WritePrivate(namespaces.Private+"/root.gitignore", ignore.String()),
-		n.jail.WritePrivate(namespaces.Private+"/root.gitconfig", "[core]\nexcludesFile = "+namespaces.Private+"/root.gitignore\n"),
-		n.jail.WritePrivate(namespaces.Home+"/.gitconfig", n.identity()+`[safe]
+		n.sandbox.WritePrivate(namespaces.Private+"/root.gitignore", ignore.String()),
+		n.sandbox.WritePrivate(namespaces.Private+"/root.gitconfig", "[core]\nexcludesFile = "+namespaces.Private+"/root.gitignore\n"),
+		n.sandbox.WritePrivate(namespaces.Home+"/.gitconfig", n.identity()+`[safe]
 directory = *
 [init]
 templateDir =
@@ -207,12 +209,13 @@ path = `+namespaces.Private+"/root.gitconfig\n"),
 	)
 }
 
-// gitIdentity returns the user's name and address, and nothing else of their configuration.
+// gitIdentity returns a git configuration that has only the user's name and email
+// address.
 func gitIdentity() string {
 	get := func(key, fallback string) string {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, "/usr/bin/git", "config", "--global", "--includes", key) // not PATH's, which may be an agent's
+		cmd := exec.CommandContext(ctx, "/usr/bin/git", "config", "--global", "--includes", key) // an agent may be able to replace a git on PATH
 		cmd.Dir = "/"
 		value, _ := cmd.Output()
 		return strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ").Replace(cmp.Or(strings.TrimSpace(string(value)), fallback))

@@ -21,8 +21,8 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// TestWaysRoundTheRules lays a marker wherever a command must not look, and tries each way to it.
-func TestWaysRoundTheRules(t *testing.T) {
+// TestCommandsCannotBypassTheRules lays a marker wherever a command must not look, and tries each way to it.
+func TestCommandsCannotBypassTheRules(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
 		host := tree(t, t.TempDir(), map[string]string{
 			"exposed/readme": "fine", "outside": marker,
@@ -65,7 +65,7 @@ func TestWaysRoundTheRules(t *testing.T) {
 			"by a descriptor":         fmt.Sprintf("cat <&%d; cat /proc/self/fd/%[1]d", inherited),
 			"by unmounting":           "umount -l /ws; grep -r MARK /ws " + host,
 			"by a new namespace":      "unshare -rm sh -c 'echo " + marker + "'",
-			"by the stage":            "grep -rs MARK /sys /run /tmp /dev/shm",
+			"by the state directory":  "grep -rs MARK /sys /run /tmp /dev/shm",
 			"writing by name":         "echo x > frozen; echo x > paddock.yaml; mkdir vault .data; echo x > vault/a.txt; echo x > .data/db",
 			"writing by a link":       "echo x > hard-frozen; ln -s /ws/frozen ~/f; echo x > ~/f; echo x > prod.txt; echo x > hard",
 			"writing by a rename":     "mv open.txt frozen",
@@ -139,7 +139,7 @@ func TestADeniedFileThatAppearsLate(t *testing.T) {
 	}
 }
 
-func TestACacheIsThrownAwayWhateverItsModes(t *testing.T) {
+func TestCacheIsDeletedRegardlessOfModes(t *testing.T) {
 	for _, shut := range []string{".", "$d"} {
 		dir, signals := t.TempDir(), t.TempDir()
 		cfg := sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()}

@@ -76,14 +76,15 @@ func contents(t testing.TB, dir string) map[string]string {
 	return files
 }
 
-// A bench is the execute tool over a workspace, with the part of a run that it needs.
-type bench struct {
+// A fixture is the execute tool, a workspace, and the part of a run that the tool
+// needs.
+type fixture struct {
 	*gatetest.Workspace
 	t    testing.TB
 	tool tool.Tool
 }
 
-func open(t testing.TB, files gate.Config, cfg sandbox.Config) *bench {
+func open(t testing.TB, files gate.Config, cfg sandbox.Config) *fixture {
 	t.Helper()
 	if cfg.Launcher == sandbox.Bubblewrap {
 		testenv.Program(t, "bwrap")
@@ -94,7 +95,7 @@ func open(t testing.TB, files gate.Config, cfg sandbox.Config) *bench {
 		testenv.Missing(t, err.Error())
 	}
 	must(t, err)
-	return &bench{w, t, execute}
+	return &fixture{w, t, execute}
 }
 
 // project mounts dir at /ws.
@@ -104,7 +105,12 @@ func project(dir string, rules ...policy.Rule) gate.Config {
 
 func eachLauncher(t *testing.T, test func(*testing.T, sandbox.Config)) {
 	for _, name := range []string{sandbox.Namespaces, sandbox.Bubblewrap} {
-		t.Run(name, func(t *testing.T) { test(t, sandbox.Config{Launcher: name}) })
+		t.Run(name, func(t *testing.T) {
+			if name == sandbox.Bubblewrap {
+				testenv.SkipIfShort(t, "repeats the test with the second launcher")
+			}
+			test(t, sandbox.Config{Launcher: name})
+		})
 	}
 }
 
@@ -141,7 +147,7 @@ func (o *outcome) Connecting(_ context.Context, address string, verdict policy.V
 }
 
 // call runs a command and applies what needs no approval, as a run does.
-func (b *bench) call(ctx context.Context, w *gate.Workspace, o *outcome, args map[string]any) *outcome {
+func (b *fixture) call(ctx context.Context, w *gate.Workspace, o *outcome, args map[string]any) *outcome {
 	b.t.Helper()
 	view := w.View(gate.DenyInterrupts)
 	raw, _ := json.Marshal(args)
@@ -157,13 +163,13 @@ func (b *bench) call(ctx context.Context, w *gate.Workspace, o *outcome, args ma
 	return o
 }
 
-func (b *bench) try(line string) *outcome {
+func (b *fixture) try(line string) *outcome {
 	b.t.Helper()
 	return b.call(b.t.Context(), b.Workspace.Workspace, &outcome{}, map[string]any{"command": line})
 }
 
 // during runs a command, and calls act once the command has printed "ready".
-func (b *bench) during(ctx context.Context, line string, act func()) *outcome {
+func (b *fixture) during(ctx context.Context, line string, act func()) *outcome {
 	b.t.Helper()
 	o := &outcome{onOutput: func(text string) {
 		if strings.Contains(text, "ready") {
@@ -174,7 +180,7 @@ func (b *bench) during(ctx context.Context, line string, act func()) *outcome {
 }
 
 // ok runs a command that must succeed, and returns its output.
-func (b *bench) ok(line string) string {
+func (b *fixture) ok(line string) string {
 	b.t.Helper()
 	o := b.try(line)
 	if o.err != nil || o.code != 0 {
@@ -184,14 +190,14 @@ func (b *bench) ok(line string) string {
 	return output
 }
 
-func (b *bench) want(line, output string) {
+func (b *fixture) want(line, output string) {
 	b.t.Helper()
 	if got := b.ok(line); got != output {
 		b.t.Errorf("%s\ngot  %q\nwant %q", line, got, output)
 	}
 }
 
-func (b *bench) approve(o *outcome) {
+func (b *fixture) approve(o *outcome) {
 	b.t.Helper()
 	if o.staged.Verdict.Mode != policy.Interrupt {
 		b.t.Fatalf("not held: %+v, %v\n%s", o.staged, o.err, o.text)
@@ -200,7 +206,7 @@ func (b *bench) approve(o *outcome) {
 }
 
 // read and write work as the file tools do.
-func (b *bench) read(path string) (string, error) {
+func (b *fixture) read(path string) (string, error) {
 	r, err := b.View(gate.DenyInterrupts).Open(b.t.Context(), path)
 	if err != nil {
 		return "", err
@@ -210,21 +216,21 @@ func (b *bench) read(path string) (string, error) {
 	return string(data), err
 }
 
-func (b *bench) write(path, content string) {
+func (b *fixture) write(path, content string) {
 	b.t.Helper()
 	view := b.View(gate.RecordInterrupts)
 	must(b.t, view.Write(b.t.Context(), path, strings.NewReader(content)))
 	b.Commit(b.t, view)
 }
 
-func (b *bench) holds(path, content string) {
+func (b *fixture) holds(path, content string) {
 	b.t.Helper()
 	if got, err := b.read(path); err != nil || got != content {
 		b.t.Errorf("%s holds %q, %v; want %q", path, got, err, content)
 	}
 }
 
-func (b *bench) lacks(path string) {
+func (b *fixture) lacks(path string) {
 	b.t.Helper()
 	if got, err := b.read(path); !errors.Is(err, fs.ErrNotExist) {
 		b.t.Errorf("%s holds %q, %v; want nothing", path, got, err)
@@ -234,8 +240,9 @@ func (b *bench) lacks(path string) {
 // TestUnprivileged runs the whole package again as nobody, since root passes
 // checks that users do not.
 func TestUnprivileged(t *testing.T) {
+	testenv.SkipIfShort(t, "runs the whole package again")
 	if os.Geteuid() != 0 {
-		return // every other test is already that
+		return // the other tests already run unprivileged
 	}
 	const nobody = 65534
 	home, err := os.MkdirTemp("", "nobody")
@@ -255,7 +262,7 @@ func TestUnprivileged(t *testing.T) {
 	if cmd.Process == nil {
 		testenv.Missing(t, "this test needs to start a program as nobody: "+err.Error())
 	}
-	if err != nil || !strings.Contains(string(output), "--- PASS: TestScreen") {
+	if err != nil || !strings.Contains(string(output), "--- PASS: TestCommandPolicy") {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	if strings.Contains(string(output), "--- SKIP") {

@@ -15,7 +15,7 @@ type output struct {
 	mu         sync.Mutex
 	head, tail []byte
 	total      int64
-	shown      int // how much of head observers have had
+	shown      int // how much of head has been streamed
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -31,8 +31,9 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// fresh returns the whole characters of the start that it has not yet returned.
-func (o *output) fresh() string {
+// next returns the part of head that has not been streamed yet, up to the last
+// complete character.
+func (o *output) next() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	text := o.head[o.shown:]
@@ -45,7 +46,8 @@ func (o *output) fresh() string {
 	return asText(string(text))
 }
 
-// rest returns all that fresh has not, once the command has ended.
+// rest returns everything that next has not returned. Call it after the command
+// has ended.
 func (o *output) rest() string { return o.from(o.shown) }
 
 func (o *output) String() string { return o.from(0) }
@@ -61,7 +63,8 @@ func (o *output) from(start int) string {
 	return asText(string(o.head[start:]) + gap + string(tail))
 }
 
-// asText makes bytes fit for a model's request and for a database.
+// asText replaces invalid UTF-8 and NUL bytes, which model APIs and databases
+// reject.
 func asText(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
 }

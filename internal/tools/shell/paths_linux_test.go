@@ -80,7 +80,7 @@ func TestTwoMountsOverOneFolder(t *testing.T) {
 	b.holds("/b/f", "new\n")
 }
 
-func TestWhatIsNotKeptIsSaid(t *testing.T) {
+func TestDiscardedChangesAreReported(t *testing.T) {
 	dir := tree(t, t.TempDir(), map[string]string{"src/old": "x"})
 	files := project(dir, rule(policy.Allow, both, "/ws/src/**"), rule(policy.Allow, policy.Read, "/skills/**"), rule(policy.Deny, both, "/**"))
 	files.Mounts = append(files.Mounts, backend.Mount{Path: "/skills", Backend: backend.Disk(t.TempDir()), ReadOnly: true})
@@ -180,11 +180,11 @@ func TestModesAreKeptButNotSetuid(t *testing.T) {
 }
 
 func TestRacingEditsConflict(t *testing.T) {
-	for name, race := range map[string]func(b *bench, dir string){
-		"an edit on disk":       func(_ *bench, dir string) { _ = os.WriteFile(dir+"/f", []byte("theirs"), 0o644) },
-		"a deletion on disk":    func(_ *bench, dir string) { _ = os.Remove(dir + "/f") },
-		"an edit in state":      func(b *bench, _ string) { b.write("/f", "theirs") },
-		"a new file in a state": func(b *bench, _ string) { b.write("/new", "theirs") },
+	for name, race := range map[string]func(b *fixture, dir string){
+		"an edit on disk":       func(_ *fixture, dir string) { _ = os.WriteFile(dir+"/f", []byte("theirs"), 0o644) },
+		"a deletion on disk":    func(_ *fixture, dir string) { _ = os.Remove(dir + "/f") },
+		"an edit in state":      func(b *fixture, _ string) { b.write("/f", "theirs") },
+		"a new file in a state": func(b *fixture, _ string) { b.write("/new", "theirs") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, signals := tree(t, t.TempDir(), map[string]string{"f": "old"}), t.TempDir()

@@ -24,7 +24,7 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-func TestProcessHygiene(t *testing.T) {
+func TestProcessLifecycle(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
 		dir := tree(t, t.TempDir(), map[string]string{".env": "BASH_ENV=/ws/hook", "hook": "echo hooked"})
 		t.Setenv("BASH_ENV", "/ws/hook")
@@ -93,7 +93,7 @@ func TestOutputIsText(t *testing.T) {
 	var streamed string
 	for _, b := range []byte("é\xff\x00€") {
 		_, _ = o.Write([]byte{b})
-		streamed += o.fresh()
+		streamed += o.next()
 	}
 	if want := "é\uFFFD\uFFFD€"; streamed != want || o.String() != want {
 		t.Errorf("got %q and %q", streamed, o.String())
@@ -157,7 +157,7 @@ func TestUnconfined(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", args, verdict, decided)
 		}
 	}
-	if o := b.try("cat .env; printf %s $API_KEY; exit 3"); o.code != 3 || !strings.HasPrefix(o.text, "visible\n") || !strings.Contains(o.text, "did not bind") {
+	if o := b.try("cat .env; printf %s $API_KEY; exit 3"); o.code != 3 || !strings.HasPrefix(o.text, "visible\n") || !strings.Contains(o.text, "did not apply") {
 		t.Errorf("got %s, %v", o.text, o.err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

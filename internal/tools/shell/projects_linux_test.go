@@ -15,6 +15,7 @@ import (
 )
 
 func TestRealProjects(t *testing.T) {
+	testenv.SkipIfShort(t, "runs Go, Python and Node builds")
 	if os.Geteuid() == 0 {
 		t.Skip("it is slow, and TestUnprivileged runs it")
 	}
@@ -65,6 +66,7 @@ func git(t *testing.T, dir, args string) string {
 }
 
 func TestGitWithADeniedTrackedFile(t *testing.T) {
+	testenv.SkipIfShort(t, "runs dozens of git commands")
 	for name, test := range map[string]struct{ mount, prepare string }{
 		"in a folder":     {"/ws", "status"},
 		"at the root":     {"/", "status"},

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/policy"
 )
 
-// addScratch shows what the audience's earlier commands left in scratch space.
-// That lies beside their cache, where they cannot reach it but through the
-// overlay. Only disks have it, since other mounts may differ from thread to thread.
+// addScratch shows the scratch files of earlier commands with the same cache key.
+// The files are stored next to the cache, so commands can reach them only through
+// the overlay. Only disk mounts keep scratch files, because other mounts may
+// differ between threads.
 func (n *session) addScratch() (err error) {
 	if n.cache == "" || n.scratch == nil {
 		return nil
@@ -23,7 +24,7 @@ func (n *session) addScratch() (err error) {
 		if m.HostDir == "" || m.ReadOnly {
 			continue
 		}
-		layer, dir := n.jail.LayerOf(m.Path), filepath.Join(filepath.Dir(n.cache), "scratch", strconv.Itoa(i))
+		layer, dir := n.sandbox.LayerOf(m.Path), filepath.Join(filepath.Dir(n.cache), "scratch", strconv.Itoa(i))
 		if n.kept[layer], err = layer.AddScratch(dir, covers); err != nil {
 			return err
 		}
@@ -31,8 +32,8 @@ func (n *session) addScratch() (err error) {
 	return nil
 }
 
-// saveScratch keeps the command's scratch space, and tells the model of the
-// paths that changed. A failure does not cost the command its other changes.
+// saveScratch saves the command's scratch space, and tells the model which paths
+// changed. If saving fails, the command's other changes are still kept.
 func (n *session) saveScratch(changed map[string]bool) {
 	var failed bool
 	for _, scratch := range n.kept {
@@ -64,10 +65,11 @@ func (s *confined) scratchAbove(p string) (top string) {
 	return top
 }
 
-// isSpareTemp reports whether p lies in a /tmp that the rules would refuse.
-// Programs take /tmp for granted, so writing there is no fault.
-func (n *session) isSpareTemp(ctx context.Context, p string) bool {
-	if !namespaces.Within(p, "/tmp") || !slices.Contains(n.layout.Made, "/tmp") {
+// isDeniedTemp reports whether p is in the /tmp that the sandbox created and the
+// rules deny writing to p. Programs expect /tmp to be writable, so such a write is
+// discarded and is not an error.
+func (n *session) isDeniedTemp(ctx context.Context, p string) bool {
+	if !executor.Within(p, "/tmp") || !slices.Contains(n.layout.Made, "/tmp") {
 		return false
 	}
 	verdict, err := n.view.Untracked().Judge(ctx, policy.Write, p)

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-func TestScratchLastsFromCommandToCommand(t *testing.T) {
+func TestScratchPersistsBetweenCommands(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
 		for _, data := range []string{"apart", "in the mount"} {
 			t.Run(data, func(t *testing.T) {
@@ -46,7 +46,7 @@ func TestScratchLastsFromCommandToCommand(t *testing.T) {
 	})
 }
 
-func TestScratchGivesWayToRealFiles(t *testing.T) {
+func TestNewerRealFilesOverrideScratch(t *testing.T) {
 	dir := tree(t, t.TempDir(), map[string]string{"build/sub/deep/f": "old", "gone/f": "", "file/f": "", "link/f": "", "mode/f": "", "moved/f": ""})
 	cfg := sandbox.Config{Scratch: []string{"/ws/build/**", "/ws/**/*.o", "/ws/*.log"}, CacheDir: t.TempDir()}
 	b := open(t, project(dir), cfg)

@@ -1,5 +1,6 @@
-// Package shell is the execute tool. It shows a command the workspace as the
-// rules let it be read, and stages what the command wrote for the run to judge.
+// Package shell implements the execute tool. A command sees the part of the
+// workspace that the rules let it read. Its writes are recorded in the call's
+// change set, which the run then judges.
 package shell
 
 import (
@@ -12,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
@@ -25,13 +26,12 @@ import (
 var ErrUnavailable = errors.New("the sandbox is unavailable")
 
 const (
-	// maxCommand is a little under what Linux takes as one argument.
+	// maxCommand is slightly less than Linux's limit on the length of one argument.
 	maxCommand = 128_000
-	// pace is how often observers are sent output.
-	pace = 100 * time.Millisecond
+	// streamInterval is how often output is sent to observers.
+	streamInterval = 100 * time.Millisecond
 
-	exitTimedOut = 124 // as timeout(1) has it
-	exitKilled   = 137
+	exitTimedOut = 124 // the same as timeout(1)
 )
 
 var (
@@ -66,20 +66,20 @@ type command struct {
 }
 
 type execute struct {
-	cfg    sandbox.Config
-	screen screen
-	runner runner
+	cfg      sandbox.Config
+	commands commandPolicy
+	runner   runner
 }
 
 // New returns the execute tool, which is a [call.ArgPolicy]. An error that wraps
-// [ErrUnavailable] means that the tool is not offered; any other is a fault in cfg.
+// [ErrUnavailable] means that the tool is not offered; any other is an error in cfg.
 func New(cfg sandbox.Config, g *gate.Gate) (tool.Tool, error) {
-	cfg, err := complete(cfg, g.Mounts())
+	cfg, err := resolveConfig(cfg, g.Mounts())
 	if err != nil {
 		return nil, err
 	}
 	e := &execute{cfg: cfg}
-	if e.screen, err = newScreen(cfg.AllowCommands, cfg.DenyCommands); err != nil {
+	if e.commands, err = newCommandPolicy(cfg.AllowCommands, cfg.DenyCommands); err != nil {
 		return nil, err
 	}
 	if cfg.Unconfined {
@@ -113,7 +113,7 @@ func (e *execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
 	var verdict policy.Verdict
 	var decided bool
 	if c, err := e.parse(args); err == nil {
-		verdict, decided = e.screen.judge(c.line)
+		verdict, decided = e.commands.judge(c.line)
 	}
 	if e.cfg.Unconfined && verdict.Mode != policy.Deny {
 		return policy.Verdict{Mode: policy.Interrupt, Rule: "sandbox.unconfined (the command runs on the host, and the rules do not bind it)"}, true
@@ -147,7 +147,7 @@ func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	if err != nil {
 		return nil, err
 	}
-	if verdict, _ := e.screen.judge(c.line); verdict.Mode == policy.Deny {
+	if verdict, _ := e.commands.judge(c.line); verdict.Mode == policy.Deny {
 		return nil, fmt.Errorf("the command is refused by %s", verdict.Rule)
 	}
 	c.call = call.From(ctx)
@@ -176,8 +176,9 @@ func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	return []llm.Part{llm.Text(strings.Join(lines, "\n"))}, err
 }
 
-// supervise runs the command's processes under its timeout. Meanwhile it streams
-// the output, each time after a check, which may stop them.
+// supervise calls run with the command's timeout, and streams the output while run
+// is in progress. It calls check before sending each piece of output, and cancels
+// run if check returns an error.
 func (c *command) supervise(ctx context.Context, check func() error, run func(context.Context) (int, error)) error {
 	timedOut := fmt.Errorf("the command timed out after %s", c.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, timedOut)
@@ -186,7 +187,7 @@ func (c *command) supervise(ctx context.Context, check func() error, run func(co
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		tick := time.NewTicker(pace)
+		tick := time.NewTicker(streamInterval)
 		defer tick.Stop()
 		for {
 			select {
@@ -194,7 +195,7 @@ func (c *command) supervise(ctx context.Context, check func() error, run func(co
 				return
 			case <-tick.C:
 			}
-			text := c.output.fresh() // taken first, so that the check covers all of it
+			text := c.output.next() // taken first, so that the check covers all of it
 			if err := check(); err != nil {
 				stop(err)
 			} else if c.call != nil && text != "" {
@@ -205,11 +206,11 @@ func (c *command) supervise(ctx context.Context, check func() error, run func(co
 	code, err := run(ctx)
 	stop(nil)
 	<-stopped
-	c.started, c.code = !errors.Is(err, namespaces.ErrNotStarted), code
+	c.started, c.code = !errors.Is(err, executor.ErrNotStarted), code
 	if errors.Is(err, timedOut) {
 		c.code = exitTimedOut
 	} else if err != nil {
-		c.code = exitKilled
+		c.code = executor.ExitKilled
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -51,7 +51,7 @@ func TestAFileSystemInsideAMountIsRefused(t *testing.T) {
 		must(t, unix.Mount("tmpfs", dir+"/a volume", "tmpfs", 0, ""))
 		o := b.try("cat */covered")
 		must(t, unix.Unmount(dir+"/a volume", unix.MNT_DETACH))
-		if !errors.Is(o.err, namespaces.ErrNotStarted) || !strings.Contains(o.err.Error(), "mounted at /ws/a volume,") || o.text != "" {
+		if !errors.Is(o.err, executor.ErrNotStarted) || !strings.Contains(o.err.Error(), "mounted at /ws/a volume,") || o.text != "" {
 			t.Errorf("got %q, %v", o.text, o.err)
 		}
 		b.want("cat */covered", marker)

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"time"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/host"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -32,7 +32,7 @@ func newUnconfined(cfg sandbox.Config, mounts []gate.MountInfo) (runner, error) 
 
 func mountOf(mounts []gate.MountInfo, p string) (found gate.MountInfo) {
 	for _, m := range mounts {
-		if namespaces.Within(p, m.Path) && len(m.Path) > len(found.Path) {
+		if executor.Within(p, m.Path) && len(m.Path) > len(found.Path) {
 			found = m
 		}
 	}
@@ -40,19 +40,8 @@ func mountOf(mounts []gate.MountInfo, p string) (found gate.MountInfo) {
 }
 
 func (u *unconfined) run(ctx context.Context, c *command) error {
-	c.notes = append(c.notes, "This ran unconfined: the rules did not bind it")
+	c.notes = append(c.notes, "This ran unconfined: the rules did not apply")
 	return c.supervise(ctx, func() error { return nil }, func(ctx context.Context) (int, error) {
-		cmd := hostShell(ctx, c.line)
-		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = u.dir, u.env, c.output, c.output
-		cmd.WaitDelay = time.Second // for a background process that holds the output open
-		err := cmd.Run()
-		if cmd.ProcessState == nil {
-			return 0, err
-		}
-		_ = cmd.Cancel()
-		if code := cmd.ProcessState.ExitCode(); code >= 0 {
-			return code, context.Cause(ctx)
-		}
-		return exitKilled, context.Cause(ctx)
+		return host.Run(ctx, c.line, u.dir, u.env, c.output)
 	})
 }

@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Init functions run on the main thread, to which confine's changes are tied.
+// The sandbox starts from init because init runs on the main thread, and the
+// changes that confine makes apply to one thread.
 func init() {
 	if len(os.Args) == 0 || os.Args[0] != Name || os.Getpid() != 1 {
 		return
@@ -27,7 +28,7 @@ func init() {
 func run() (code byte, err error) {
 	unix.CloseOnExec(ControlFD)
 	if len(os.Args) > 1 {
-		if err := mountStage(os.Args[1]); err != nil {
+		if err := mountTmpfs(os.Args[1]); err != nil {
 			return 0, err
 		}
 	}
@@ -41,7 +42,7 @@ func run() (code byte, err error) {
 	}()
 
 	if len(spec.Mounts) > 0 {
-		if err := errors.Join(buildRoot(spec), raiseLoopback(), unix.Sethostname([]byte("sandbox"))); err != nil {
+		if err := errors.Join(buildRoot(spec), enableLoopback(), unix.Sethostname([]byte("sandbox"))); err != nil {
 			return 0, err
 		}
 	}
@@ -75,8 +76,8 @@ func run() (code byte, err error) {
 	return reap(pid)
 }
 
-// reap collects orphans until the command itself ends. Then it kills whatever is
-// left, and returns once this process is alone.
+// reap waits for orphaned processes until the command exits. It then kills the
+// remaining processes, and returns when all of them have exited.
 func reap(command int) (code byte, err error) {
 	for ended := false; ; {
 		var status unix.WaitStatus
@@ -90,7 +91,7 @@ func reap(command int) (code byte, err error) {
 			if code, ended = byte(status.ExitStatus()), true; status.Signaled() {
 				code = 128 + byte(status.Signal())
 			}
-			_ = unix.Kill(-1, unix.SIGKILL) // from process 1 of a namespace, this is that namespace
+			_ = unix.Kill(-1, unix.SIGKILL) // -1 reaches only the processes in this namespace
 		}
 	}
 }
@@ -105,15 +106,15 @@ func report(kind byte, text string, fds ...int) {
 	}
 }
 
-// confine gives up, for this thread and all that it starts, everything that
-// building the sandbox needed.
+// confine drops the privileges that were needed to build the sandbox, for this
+// thread and every process that it starts.
 func confine(spec Spec) error {
 	// Other threads keep their capabilities, so the command must not reach this
 	// process's memory or descriptors.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return fmt.Errorf("closing the first process: %w", err)
+		return fmt.Errorf("making the first process non-dumpable: %w", err)
 	}
-	// Nothing that the harness inherited goes on to the command.
+	// Do not pass on any descriptor that Paddock inherited.
 	if err := unix.CloseRange(ControlFD, ^uint(0)>>33, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("closing descriptors: %w", err)
 	}
@@ -136,7 +137,8 @@ func confine(spec Spec) error {
 		if err != nil {
 			break // past the last one
 		}
-		// Under bubblewrap this may be refused. No-new-privileges is what binds.
+		// Under bubblewrap this call may fail. That is safe, because no_new_privs is set
+		// below.
 		if held == 1 && unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) != nil {
 			break
 		}
@@ -151,10 +153,10 @@ func confine(spec Spec) error {
 	return installFilter()
 }
 
-func raiseLoopback() error {
+func enableLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return fmt.Errorf("raising loopback: %w", err)
+		return fmt.Errorf("enabling loopback: %w", err)
 	}
 	defer unix.Close(fd)
 	request, err := unix.NewIfreq("lo")
@@ -162,11 +164,11 @@ func raiseLoopback() error {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP)
-	return os.NewSyscallError("raising loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request))
+	return os.NewSyscallError("enabling loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request))
 }
 
-// listen opens a socket inside the sandbox's network, for the launcher to
-// accept on from outside it.
+// listen opens a socket in the sandbox's network namespace. The launcher accepts
+// connections on the socket from outside the namespace.
 func listen() (int, error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -8,21 +8,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mountStage mounts a tmpfs and hands it to the launcher. It lasts as long as
-// the launcher holds it, so a crash leaves nothing behind.
-func mountStage(size string) error {
-	if err := unix.Mount("tmpfs", MemoryStage, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0700,nr_inodes=2m,size="+size); err != nil {
+// mountTmpfs mounts a tmpfs and sends its descriptor to the launcher. The tmpfs
+// exists only while the launcher holds the descriptor, so a crash leaves nothing
+// behind.
+func mountTmpfs(size string) error {
+	if err := unix.Mount("tmpfs", TmpfsDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0700,nr_inodes=2m,size="+size); err != nil {
 		return fmt.Errorf("mounting a tmpfs: %w", err)
 	}
-	fd, err := unix.Open(MemoryStage, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(TmpfsDir, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("opening the tmpfs: %w", err)
 	}
-	report(Staged, "", fd)
+	report(TmpfsMounted, "", fd)
 	return unix.Close(fd)
 }
 
-// buildRoot makes the mounts and leaves the host's file system behind.
+// buildRoot creates the mounts, switches to the new root and detaches the host's
+// file system.
 func buildRoot(spec Spec) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)

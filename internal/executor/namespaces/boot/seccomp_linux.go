@@ -20,8 +20,9 @@ const (
 const Namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// Filter returns the seccomp program. It refuses the calls that would rebuild
-// the sandbox or reach past it, and those that mostly serve to attack the kernel.
+// Filter returns the seccomp program. The program rejects system calls that could
+// modify or escape the sandbox, and calls that are mostly used to attack the
+// kernel.
 func Filter() ([]unix.SockFilter, error) {
 	arch, ok := map[string]uint32{
 		"amd64":   unix.AUDIT_ARCH_X86_64,
@@ -36,13 +37,13 @@ func Filter() ([]unix.SockFilter, error) {
 	jump := func(test uint16, k uint32, yes, no uint8) op {
 		return op{Code: unix.BPF_JMP | test | unix.BPF_K, K: k, Jt: yes, Jf: no}
 	}
-	give := func(action uint32) op { return op{Code: unix.BPF_RET | unix.BPF_K, K: action} }
-	fail := func(errno unix.Errno) op { return give(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
-	allow := give(unix.SECCOMP_RET_ALLOW)
+	ret := func(action uint32) op { return op{Code: unix.BPF_RET | unix.BPF_K, K: action} }
+	fail := func(errno unix.Errno) op { return ret(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
+	allow := ret(unix.SECCOMP_RET_ALLOW)
 
 	const x32 = 0x40000000 // a second numbering of amd64's calls
 	program := []op{
-		load(offsetArch), jump(unix.BPF_JEQ, arch, 1, 0), give(unix.SECCOMP_RET_KILL_PROCESS),
+		load(offsetArch), jump(unix.BPF_JEQ, arch, 1, 0), ret(unix.SECCOMP_RET_KILL_PROCESS),
 		load(offsetNumber), jump(unix.BPF_JGE, x32, 0, 1), fail(unix.ENOSYS),
 	}
 	on := func(number uint32, body ...op) {
@@ -60,14 +61,14 @@ func Filter() ([]unix.SockFilter, error) {
 	} {
 		on(number, fail(unix.EPERM))
 	}
-	// A filter cannot see what these are asked to do. Told that they do not
-	// exist, programs fall back to older calls.
+	// A filter cannot inspect the arguments of these calls. ENOSYS makes programs fall
+	// back to older calls.
 	on(unix.SYS_CLONE3, fail(unix.ENOSYS))
 	on(unix.SYS_IO_URING_SETUP, fail(unix.ENOSYS))
 	on(unix.SYS_CLONE, load(offsetArg0), jump(unix.BPF_JSET, Namespaces, 0, 1), fail(unix.EPERM), allow)
 	on(unix.SYS_IOCTL, load(offsetArg1),
 		jump(unix.BPF_JEQ, unix.TIOCSTI, 1, 0), jump(unix.BPF_JEQ, unix.TIOCLINUX, 0, 1), fail(unix.EPERM), allow)
-	// Some families, such as vsock, are not bound by the network namespace.
+	// The network namespace does not isolate some address families, such as vsock.
 	on(unix.SYS_SOCKET, load(offsetArg0),
 		jump(unix.BPF_JEQ, unix.AF_UNIX, 4, 0), jump(unix.BPF_JEQ, unix.AF_INET, 3, 0),
 		jump(unix.BPF_JEQ, unix.AF_INET6, 2, 0), jump(unix.BPF_JEQ, unix.AF_NETLINK, 1, 0),

@@ -42,7 +42,7 @@ func TestFilter(t *testing.T) {
 	} {
 		data := make([]byte, 64)
 		for offset, value := range map[int]uint32{offsetArch: call.arch, offsetNumber: call.number, offsetArg0: call.arg0, offsetArg1: call.arg1} {
-			binary.BigEndian.PutUint32(data[offset:], value) // this machine loads words as a network does
+			binary.BigEndian.PutUint32(data[offset:], value) // the BPF virtual machine loads words in network byte order
 		}
 		if got, err := machine.Run(data); err != nil || uint32(got) != call.want {
 			t.Errorf("%s: got %#x, %v; want %#x", name, got, err, call.want)

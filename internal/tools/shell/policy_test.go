@@ -10,7 +10,7 @@ import (
 
 const ask = policy.Interrupt // stands for undecided
 
-var screenings = map[string]policy.Mode{
+var policyCases = map[string]policy.Mode{
 	`ls`:                               policy.Allow,
 	`ls | wc -l`:                       policy.Allow,
 	`ls *.go && (go test ./... 2>&1)`:  policy.Allow,
@@ -67,17 +67,17 @@ var screenings = map[string]policy.Mode{
 	`ls | xargs -n1 sh -c 'rm "$0"' x`: policy.Deny,
 }
 
-func testScreen(t testing.TB) screen {
-	s, err := newScreen([]string{"ls", " wc\r\n", "go test", "git"}, []string{"rm", "git  push"})
+func testPolicy(t testing.TB) commandPolicy {
+	s, err := newCommandPolicy([]string{"ls", " wc\r\n", "go test", "git"}, []string{"rm", "git  push"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
-func TestScreen(t *testing.T) {
-	s := testScreen(t)
-	for line, want := range screenings {
+func TestCommandPolicy(t *testing.T) {
+	s := testPolicy(t)
+	for line, want := range policyCases {
 		verdict, decided := s.judge(line)
 		if decided != (want != ask) || decided && (verdict.Mode != want || !strings.Contains(verdict.Rule, "sandbox.commands")) {
 			t.Errorf("%q: got %+v, decided %v; want %v", line, verdict, decided, want)
@@ -85,22 +85,22 @@ func TestScreen(t *testing.T) {
 	}
 }
 
-func TestScreenRefusesEntriesThatAreNotWords(t *testing.T) {
+func TestCommandPolicyRejectsEntriesThatAreNotWords(t *testing.T) {
 	for _, entry := range []string{"", " ", "git *", "ls | wc", "$EDITOR", "ls > x", `"ls`} {
-		if _, err := newScreen(nil, []string{entry}); err == nil || !strings.Contains(err.Error(), "sandbox.commands.deny") {
+		if _, err := newCommandPolicy(nil, []string{entry}); err == nil || !strings.Contains(err.Error(), "sandbox.commands.deny") {
 			t.Errorf("%q: got %v", entry, err)
 		}
 	}
 }
 
-// FuzzScreen checks allowed lines against bash itself, in a restricted shell
+// FuzzCommandPolicy checks allowed lines against bash itself, in a restricted shell
 // with no programs, where the one allowed command does nothing.
-func FuzzScreen(f *testing.F) {
-	for line := range screenings {
+func FuzzCommandPolicy(f *testing.F) {
+	for line := range policyCases {
 		f.Add(line)
 	}
 	bash, _ := exec.LookPath("bash")
-	s, _ := newScreen([]string{"ls"}, []string{"rm"})
+	s, _ := newCommandPolicy([]string{"ls"}, []string{"rm"})
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, line string) {
 		if verdict, decided := s.judge(line); !decided || verdict.Mode != policy.Allow {

@@ -20,17 +20,18 @@ const unknown = "\x00"
 // maxNesting bounds how deep `sh -c` and eval are followed.
 const maxNesting = 4
 
-// A screen judges a command line by the lists of allowed and denied commands.
-type screen struct{ allow, deny [][]string }
+// commandPolicy judges a command line against the lists of allowed and denied
+// commands.
+type commandPolicy struct{ allow, deny [][]string }
 
-func newScreen(allow, deny []string) (s screen, err error) {
-	if s.allow, err = parseList(allow); err != nil {
-		return s, fmt.Errorf("sandbox.commands.allow: %w", err)
+func newCommandPolicy(allow, deny []string) (p commandPolicy, err error) {
+	if p.allow, err = parseList(allow); err != nil {
+		return p, fmt.Errorf("sandbox.commands.allow: %w", err)
 	}
-	if s.deny, err = parseList(deny); err != nil {
-		return s, fmt.Errorf("sandbox.commands.deny: %w", err)
+	if p.deny, err = parseList(deny); err != nil {
+		return p, fmt.Errorf("sandbox.commands.deny: %w", err)
 	}
-	return s, nil
+	return p, nil
 }
 
 func parseList(entries []string) (list [][]string, err error) {
@@ -51,11 +52,12 @@ func parseList(entries []string) (list [][]string, err error) {
 	return list, nil
 }
 
-// judge denies a line that holds a denied command, and allows one that holds
-// only allowed commands and nothing else that acts. It leaves the rest undecided.
-func (s screen) judge(line string) (verdict policy.Verdict, decided bool) {
+// judge denies a line that contains a denied command. It allows a line that
+// contains only allowed commands and has no other effect. Any other line is
+// undecided.
+func (p commandPolicy) judge(line string) (verdict policy.Verdict, decided bool) {
 	commands, plain := parse(line)
-	if entry := s.denied(commands, maxNesting); entry != nil {
+	if entry := p.denied(commands, maxNesting); entry != nil {
 		return policy.Verdict{Mode: policy.Deny, Rule: "sandbox.commands (deny " + strings.Join(entry, " ") + ")"}, true
 	}
 	if !plain || len(commands) == 0 {
@@ -63,20 +65,20 @@ func (s screen) judge(line string) (verdict policy.Verdict, decided bool) {
 	}
 	var used []string
 	for _, words := range commands {
-		i := slices.IndexFunc(s.allow, func(entry []string) bool { return hasPrefix(words, entry) })
-		if i < 0 || slices.ContainsFunc(s.deny, func(entry []string) bool { return mayBe(words, entry) }) {
+		i := slices.IndexFunc(p.allow, func(entry []string) bool { return hasPrefix(words, entry) })
+		if i < 0 || slices.ContainsFunc(p.deny, func(entry []string) bool { return mayMatch(words, entry) }) {
 			return policy.Verdict{}, false
 		}
-		if entry := strings.Join(s.allow[i], " "); !slices.Contains(used, entry) {
+		if entry := strings.Join(p.allow[i], " "); !slices.Contains(used, entry) {
 			used = append(used, entry)
 		}
 	}
 	return policy.Verdict{Mode: policy.Allow, Rule: "sandbox.commands (allow " + strings.Join(used, ", ") + ")"}, true
 }
 
-// denied returns the entry that one of the commands runs, itself or through
-// a program that only runs another.
-func (s screen) denied(commands [][]string, depth int) []string {
+// denied returns the deny entry that matches one of the commands, or nil. It looks
+// through wrappers such as env, sudo and sh -c.
+func (p commandPolicy) denied(commands [][]string, depth int) []string {
 	for _, words := range commands {
 		starts := 1
 		if slices.Contains([]string{"builtin", "command", "env", "exec", "nice", "nohup", "setsid", "sudo", "time", "timeout", "xargs"}, path.Base(words[0])) {
@@ -84,14 +86,14 @@ func (s screen) denied(commands [][]string, depth int) []string {
 		}
 		for start := range starts {
 			words := words[start:]
-			for _, entry := range s.deny {
+			for _, entry := range p.deny {
 				if sameProgram(words, entry) && hasPrefix(words[1:], entry[1:]) {
 					return entry
 				}
 			}
 			if script := innerScript(words); script != "" && depth > 0 {
 				inner, _ := parse(script)
-				if entry := s.denied(inner, depth-1); entry != nil {
+				if entry := p.denied(inner, depth-1); entry != nil {
 					return entry
 				}
 			}
@@ -112,9 +114,9 @@ func innerScript(words []string) string {
 	return ""
 }
 
-// mayBe reports whether a command could be the entry's in another spelling, as
-// `git -C . push` and `git $(…)` could be `git push`.
-func mayBe(words, entry []string) bool {
+// mayMatch reports whether a command could be another way to write entry. For
+// example, `git -C . push` and `git $(…)` could both be `git push`.
+func mayMatch(words, entry []string) bool {
 	return sameProgram(words, entry) && (slices.Contains(words, unknown) ||
 		!slices.ContainsFunc(entry[1:], func(word string) bool { return !slices.Contains(words, word) }))
 }
@@ -125,8 +127,8 @@ func hasPrefix(words, prefix []string) bool {
 	return len(words) >= len(prefix) && slices.Equal(words[:len(prefix)], prefix)
 }
 
-// parse returns every simple command in a line, as far as it parses. plain says
-// that running them is all that the line does.
+// parse returns every simple command in the parts of line that parse. plain is
+// true if the line does nothing but run those commands.
 func parse(line string) (commands [][]string, plain bool) {
 	// Shells and the parser may disagree about control characters and continued lines.
 	plain = !strings.Contains(line, "\\\n") &&
@@ -151,8 +153,8 @@ func parse(line string) (commands [][]string, plain bool) {
 	return commands, plain
 }
 
-// isPlain reports whether a node does nothing by itself. Anything not named
-// here does: assignments, arithmetic and most expansions can all run code.
+// isPlain reports whether a node has no effect of its own. Only the listed nodes
+// qualify, because assignments, arithmetic and most expansions can run code.
 func isPlain(node syntax.Node) bool {
 	switch n := node.(type) {
 	case nil, *syntax.Stmt, *syntax.CallExpr, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block,

@@ -9,15 +9,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const stagePrefix = "paddock-sandbox-"
+const stateDirPrefix = "paddock-sandbox-"
 
-// stageOnHost makes the jail's stage in a host directory, and locks it to show that it is in use.
-func (j *Jail) stageOnHost(dir string) (err error) {
-	if j.stage, err = os.MkdirTemp(dir, stagePrefix); err != nil {
+// createStateDir creates the sandbox's state directory in the host directory dir,
+// and locks it to mark it as in use.
+func (sb *Sandbox) createStateDir(dir string) (err error) {
+	if sb.stateDir, err = os.MkdirTemp(dir, stateDirPrefix); err != nil {
 		return err
 	}
-	j.inside = j.stage
-	j.lock, err = lock(j.stage, unix.LOCK_EX|unix.LOCK_NB)
+	sb.childStateDir = sb.stateDir
+	sb.lock, err = lock(sb.stateDir, unix.LOCK_EX|unix.LOCK_NB)
 	return err
 }
 
@@ -33,17 +34,18 @@ func lock(dir string, how int) (*os.File, error) {
 	return file, nil
 }
 
-// removeAbandoned removes the stages that this user's crashed processes left in dir.
+// removeAbandoned removes the state directories that this user's crashed processes
+// left in dir.
 func removeAbandoned(dir string) {
-	stages, _ := filepath.Glob(filepath.Join(dir, stagePrefix+"*"))
-	for _, stage := range stages {
-		info, err := os.Lstat(stage)
-		// A new one may not be locked yet.
+	stateDirs, _ := filepath.Glob(filepath.Join(dir, stateDirPrefix+"*"))
+	for _, stateDir := range stateDirs {
+		info, err := os.Lstat(stateDir)
+		// Skip recent directories, which may not be locked yet.
 		if err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
-		if held, err := lock(stage, unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			_ = RemoveAll(stage)
+		if held, err := lock(stateDir, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			_ = RemoveAll(stateDir)
 			held.Close()
 		}
 	}
@@ -59,13 +61,13 @@ func RemoveAll(dir string) error {
 		return err
 	}
 	defer parent.Close()
-	unlock(parent, filepath.Base(dir))
+	makeWritable(parent, filepath.Base(dir))
 	return os.RemoveAll(dir)
 }
 
-// unlock gives the owner a tree's directories back, as far as it can. It cannot
-// use [fs.WalkDir], which refuses names that are not UTF-8.
-func unlock(parent *os.Root, name string) {
+// makeWritable restores the owner's access to a tree's directories, ignoring
+// errors. It cannot use [fs.WalkDir], which rejects names that are not UTF-8.
+func makeWritable(parent *os.Root, name string) {
 	_ = parent.Chmod(name, 0o700)
 	root, err := parent.OpenRoot(name)
 	if err != nil {
@@ -80,7 +82,7 @@ func unlock(parent *os.Root, name string) {
 	dir.Close()
 	for _, item := range list {
 		if item.IsDir() {
-			unlock(root, item.Name())
+			makeWritable(root, item.Name())
 		}
 	}
 }

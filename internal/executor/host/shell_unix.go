@@ -1,6 +1,6 @@
 //go:build unix
 
-package shell
+package host
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// hostShell returns a shell whose Cancel ends its process group.
-func hostShell(ctx context.Context, line string) *exec.Cmd {
+// shellCommand returns a shell whose Cancel kills its process group.
+func shellCommand(ctx context.Context, line string) *exec.Cmd {
 	shell, err := exec.LookPath("/bin/bash")
 	if err != nil {
 		shell = "/bin/sh"
