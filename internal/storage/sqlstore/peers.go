@@ -31,12 +31,15 @@ func (db *DB) Join(chore PeriodicTask, logger *slog.Logger) Peers {
 	return db.NewPeers(chore, logger)
 }
 
-// Heartbeat runs a statement that shows this process to be alive. If the engine
-// keeps a connection for that, it does not wait behind the process's other work.
+// A Heartbeater is an [Engine] that keeps a dedicated connection for heartbeats.
+type Heartbeater interface {
+	Heartbeat(ctx context.Context, statement string, args ...any) error
+}
+
+// Heartbeat runs a statement that records that this process is alive. If the
+// engine is a [Heartbeater], the statement does not wait for a free connection.
 func (db *DB) Heartbeat(ctx context.Context, statement string, args ...any) error {
-	if engine, ok := db.Engine.(interface {
-		Heartbeat(context.Context, string, ...any) error
-	}); ok {
+	if engine, ok := db.Engine.(Heartbeater); ok {
 		return engine.Heartbeat(ctx, statement, args...)
 	}
 	return db.Write(ctx, func(tx Querier) error {

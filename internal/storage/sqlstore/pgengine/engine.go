@@ -52,6 +52,8 @@ type engine struct {
 	locked   sync.Map // the session of each lock that this engine holds, by name
 }
 
+var _ sqlstore.Heartbeater = (*engine)(nil)
+
 // Open connects to a database, and creates or upgrades its schema as needed.
 func Open(ctx context.Context, url string, lease time.Duration) (*sqlstore.DB, error) {
 	config, err := configure(url, lease)

@@ -98,7 +98,7 @@ func TestRefusesWhatItCannotUse(t *testing.T) {
 	st.Says(t, refused(func(*url.URL) {}), "schema version 999", "upgrade")
 }
 
-func TestPulseNeedsNoFreeConnection(t *testing.T) {
+func TestHeartbeatNeedsNoFreeConnection(t *testing.T) {
 	db := openAt(t, pgtest.URL(t)+"&pool_max_conns=1", time.Minute)
 	only, err := Pool(db).Acquire(t.Context())
 	st.OK(t, err)

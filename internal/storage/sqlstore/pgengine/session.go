@@ -94,8 +94,9 @@ func (e *engine) heartbeat(s *session) {
 	}
 }
 
-// Pulse implements [sqlstore.DB.Pulse]. It gives up in time for the heartbeat to have its turn.
-func (e *engine) Pulse(ctx context.Context, statement string, args ...any) error {
+// Heartbeat runs the statement of [sqlstore.DB.Heartbeat] on the dedicated
+// connection. It times out early enough for the session to be renewed on time.
+func (e *engine) Heartbeat(ctx context.Context, statement string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, e.interval())
 	defer cancel()
 	_, err := e.pulse.Exec(ctx, statement, args...)
