@@ -37,7 +37,8 @@ func at(second int64, event audit.Event, call, tool, decision string) audit.Reco
 	return audit.Record{Time: time.Unix(second, 0), Event: event, CallID: call, Tool: tool, Decision: decision, Args: []byte(`{"command":"a < b && \u2028é"}`)}
 }
 
-// sample has thread a with four records, sealed at 2 and 4, and b with one.
+// sample returns a store in which thread a has four records, sealed at 2 and 4,
+// and thread b has one.
 func sample(t *testing.T, tool string) *store.Store {
 	s, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "paddock.db"))
 	st.OK(t, err)
@@ -103,7 +104,7 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestReadGoesOnPastDamage(t *testing.T) {
+func TestReadContinuesPastDamagedRecord(t *testing.T) {
 	s := sample(t, "ls")
 	tamper(t, s, `UPDATE links SET body = 'junk' WHERE thread_id = 'a' AND seq = 2`)
 	records, failures := 0, 0
@@ -153,7 +154,7 @@ func TestTampering(t *testing.T) {
 		{"one removed", `DELETE FROM links` + a + `= 3`, `thread "a", record 3: removed`},
 		{"gap closed", `DELETE FROM links` + a + `= 3; UPDATE links SET seq = 3` + a + `= 4`, `thread "a", record 3: edited or moved`},
 		{"swapped", `UPDATE links SET seq = -seq` + a + `IN (2, 3); UPDATE links SET seq = 5 + seq` + a + `< 0`, `thread "a", record 2: edited or moved`},
-		{"truncated", `DELETE FROM links` + a + `> 2`, `thread "a", record 3: the chain was cut off`},
+		{"truncated", `DELETE FROM links` + a + `> 2`, `thread "a", record 3: the chain was truncated`},
 		{"chain removed", `DELETE FROM links WHERE thread_id = 'b'`, `thread "b", record 1: the whole chain was removed`},
 		{"chain renamed", `UPDATE links SET thread_id = 'c' WHERE thread_id = 'b'`, `thread "b", record 1: the whole chain was removed`},
 		{"chain and seal removed", `DELETE FROM links WHERE thread_id = 'b'; DELETE FROM seals WHERE seq = 2`, `seal 2: removed`},
@@ -182,17 +183,17 @@ func TestRecomputedChainContradictsItsSeal(t *testing.T) {
 	}
 }
 
-func TestOnlyAnExportShowsAThoroughForgery(t *testing.T) {
+func TestOnlyAnExportDetectsAConsistentForgery(t *testing.T) {
 	cut := sample(t, "ls")
 	earlier := export(t, cut)
 	tamper(t, cut, `DELETE FROM links WHERE seq > 2; DELETE FROM seals WHERE seq = 3`)
 	for want, s := range map[string]*store.Store{
-		`thread "a", record 3: the chain was cut off`:   cut,
+		`thread "a", record 3: the chain was truncated`: cut,
 		`thread "a", record 4: the chain was rewritten`: sample(t, "harmless"),
 		`seal 1: the whole chain was removed`:           store.Memory(),
 	} {
 		if report := must(t)(audit.Verify(t.Context(), s, "")); !report.OK() {
-			t.Errorf("the forgery is not thorough: %v", report)
+			t.Errorf("the forgery should verify on its own: %v", report)
 		}
 		if report := must(t)(audit.VerifyAgainst(t.Context(), s, strings.NewReader(earlier))); !strings.Contains(report.String(), want) {
 			t.Errorf("got %v, want %q", report, want)

@@ -1,11 +1,12 @@
-// Package audit reads and checks the log of what an agent did, and why it was
-// let: every call, verdict, pause and review.
+// Package audit reads and verifies the log of what an agent did and why it was
+// allowed to: every call, verdict, pause and review.
 //
-// Each thread has a hash chain of records, which outlives the thread. When a
-// run ends, the head of its chain is sealed into one global chain. [Verify]
-// finds records that were edited, removed or moved.
+// Each thread has a hash chain of records, which is kept even if the thread is
+// deleted. When a run ends, the head of its chain is sealed: its hash is added
+// to one global chain. [Verify] finds records that were edited, removed or
+// moved.
 //
-// The hashes have no key, so someone who can write to the database can also
-// recompute them. Against that, keep an [Export] beyond their reach and hold
-// the database to it with [VerifyAgainst].
+// The hashes are not keyed, so someone who can write to the database can also
+// recompute them. To detect that, keep an [Export] where they cannot change it,
+// and compare the database with it using [VerifyAgainst].
 package audit

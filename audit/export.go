@@ -25,7 +25,7 @@ const (
 	maxLine       = 16 << 20 // several times the largest record
 )
 
-// An exportLine is the header, a seal, a record or the end.
+// An exportLine is one line of an export: the header, a seal, a record or the trailer.
 type exportLine struct {
 	Type    string          `json:"type"`
 	Version int             `json:"version,omitempty"`
@@ -34,18 +34,19 @@ type exportLine struct {
 	Seq     int64           `json:"seq,omitempty"`
 	Hash    string          `json:"hash,omitempty"`
 	Body    json.RawMessage `json:"body,omitempty"`
-	// Bytes stands in for a body, likely damaged, that JSON would not carry exactly.
+	// Bytes replaces Body if JSON cannot hold the body byte for byte, which usually
+	// means that it is damaged.
 	Bytes []byte `json:"bytes,omitempty"`
-	// Links is how many seals and records came before the end.
+	// Links is how many seals and records precede the trailer.
 	Links int `json:"links,omitempty"`
 }
 
 // Export writes the seals and every record as JSON Lines, exactly as they are
-// stored, whether or not they verify. Runs may go on meanwhile.
+// stored, whether or not they verify. It is safe to call during runs.
 func Export(ctx context.Context, s *store.Store, w io.Writer) error {
 	out := bufio.NewWriter(w)
 	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false) // which would change the bytes that were hashed
+	encoder.SetEscapeHTML(false) // escaping would change the bytes that were hashed
 	if err := encoder.Encode(exportLine{Type: exportType, Version: exportVersion, Time: storage.Now()}); err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func Export(ctx context.Context, s *store.Store, w io.Writer) error {
 	var compact bytes.Buffer
 	err := walk(ctx, handle.DB(s), "", func(thread string, link storage.Link) error {
 		line := exportLine{Type: "record", Thread: storage.Text(thread), Seq: link.Seq, Hash: link.Hash, Body: link.Body}
-		if thread == seals {
+		if thread == sealChain {
 			line.Type = "seal"
 		}
 		compact.Reset()
@@ -69,16 +70,17 @@ func Export(ctx context.Context, s *store.Store, w io.Writer) error {
 	return errors.Join(encoder.Encode(exportLine{Type: "end", Links: links}), out.Flush())
 }
 
-// VerifyExport checks an export as [Verify] checks a store. One that is cut
-// short, or is no export, is an error.
+// VerifyExport checks an export as [Verify] checks a store. It returns an error
+// if the input is truncated or is not an export.
 func VerifyExport(export io.Reader) (Report, error) {
 	v := newVerifier("")
 	return v.readExport(export)
 }
 
-// VerifyAgainst checks a store as [Verify] does, and that it still begins with
-// all that an earlier export holds. That shows a rewriting which recomputed
-// every hash. An export that does not itself verify is an error.
+// VerifyAgainst checks a store as [Verify] does, and also checks that the store
+// still contains everything in an earlier export. This detects a rewrite that
+// recomputed every hash. VerifyAgainst returns an error if the export itself
+// does not verify.
 func VerifyAgainst(ctx context.Context, s *store.Store, export io.Reader) (Report, error) {
 	earlier := newVerifier("")
 	if report, err := earlier.readExport(export); err != nil {
@@ -111,9 +113,9 @@ func (v *verifier) readExport(export io.Reader) (Report, error) {
 		return Report{}, fmt.Errorf("line %d of the export: %w", number, err)
 	}
 	if !r.ended {
-		return Report{}, errors.New("the export is cut short: its last line is missing")
+		return Report{}, errors.New("the export is truncated: its last line is missing")
 	}
-	// What was removed from the end of an unsealed chain shows only in the count.
+	// Only the count reveals records that were removed from the end of an unsealed chain.
 	report := v.finish()
 	if links := report.Seals + report.Records; report.OK() && links != r.links {
 		return Report{}, fmt.Errorf("the export was changed: it has %d seals and records, and was written with %d", links, r.links)
@@ -141,7 +143,7 @@ func (r *exportReader) read(text []byte) error {
 	case !r.begun && line.Type != exportType:
 		return errors.New("this is not an export of Paddock's audit log, or it was reformatted")
 	case err != nil:
-		return fmt.Errorf("it is cut short or was changed: %w", err)
+		return fmt.Errorf("it is truncated or was changed: %w", err)
 	case !r.begun && line.Version != exportVersion:
 		return fmt.Errorf("it has format version %d, and this Paddock reads %d; upgrade Paddock", line.Version, exportVersion)
 	case !r.begun:
@@ -151,8 +153,8 @@ func (r *exportReader) read(text []byte) error {
 	case line.Type == "end":
 		r.ended, r.links = true, line.Links
 	case line.Type == "seal" && r.report.Records == 0:
-		return r.visit(seals, link)
-	case line.Type == "record" && line.Thread != seals:
+		return r.visit(sealChain, link)
+	case line.Type == "record" && line.Thread != sealChain:
 		return r.visit(string(line.Thread), link)
 	default:
 		return fmt.Errorf("a line of type %q does not belong here", line.Type)

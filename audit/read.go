@@ -18,16 +18,17 @@ import (
 // A Query selects records. Zero fields select all.
 type Query struct {
 	Thread, Tool, Decision string
-	// After passes over each thread's records up to this Seq.
+	// After skips each thread's records up to and including this Seq.
 	After int64
-	// Intents includes the intents that a later record of their call repeats.
-	// One with no such record, as while a call runs or after a crash, is always included.
+	// Intents includes every intent record. By default, an intent is omitted if a
+	// later record reports on the same call, so it appears only while the call runs
+	// or after a crash.
 	Intents bool
 }
 
-// Read yields records, each thread's in their order and the threads merged by
-// time. It does not verify them. After the error for a record that cannot be
-// decoded, the loop may go on.
+// Read yields the records that match query. Each thread's records are in order,
+// and threads are merged by time. Read does not verify the records. If a record
+// cannot be decoded, Read yields an error and the caller may continue the loop.
 func Read(ctx context.Context, s *store.Store, query Query) iter.Seq2[Record, error] {
 	db := handle.DB(s)
 	return func(yield func(Record, error) bool) {
@@ -40,7 +41,7 @@ func Read(ctx context.Context, s *store.Store, query Query) iter.Seq2[Record, er
 		for thread, err := range threads(ctx, db, query.Thread) {
 			c := &cursor{thread: thread}
 			if err == nil {
-				err = c.survey(ctx, db, query)
+				err = c.prescan(ctx, db, query)
 			}
 			if err != nil {
 				yield(Record{}, err)
@@ -68,7 +69,7 @@ func Read(ctx context.Context, s *store.Store, query Query) iter.Seq2[Record, er
 	}
 }
 
-// threads yields the one thread named, or else all that have a chain.
+// threads yields only, or every thread that has a chain if only is empty.
 func threads(ctx context.Context, db storage.Audit, only string) iter.Seq2[string, error] {
 	if only == "" {
 		return db.Chains(ctx)
@@ -76,12 +77,13 @@ func threads(ctx context.Context, db storage.Audit, only string) iter.Seq2[strin
 	return func(yield func(string, error) bool) { yield(only, nil) }
 }
 
-// A cursor is a place in one thread's chain. It is opened only when the merge
-// reaches its first record, so memory follows the threads that overlap in time.
+// A cursor is a position in one thread's chain. It is opened only when the merge
+// reaches its first record, so memory use depends on how many threads overlap in
+// time.
 type cursor struct {
 	thread     string
-	last       int64          // the last record that the survey found wanted
-	unanswered map[int64]bool // intents that nothing follows
+	last       int64          // Seq of the last record that matches the query
+	unanswered map[int64]bool // intents with no later record of their call
 
 	at     time.Time
 	record Record
@@ -94,8 +96,9 @@ func (q Query) matches(tool, decision string) bool {
 	return (q.Tool == "" || q.Tool == tool) && (q.Decision == "" || q.Decision == decision)
 }
 
-// survey reads the chain once for what cannot be known while streaming it.
-func (c *cursor) survey(ctx context.Context, db storage.Audit, query Query) error {
+// prescan reads the chain once to find its first and last matching records and
+// its unanswered intents, which cannot be known while streaming it.
+func (c *cursor) prescan(ctx context.Context, db storage.Audit, query Query) error {
 	type call struct{ subagent, id string }
 	intents := map[call][]int64{}
 	for link, err := range db.Links(ctx, c.thread, query.After) {

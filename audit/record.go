@@ -12,7 +12,7 @@ type Event string
 
 // The events.
 const (
-	Intent  Event = "intent"  // a call with effects is about to act
+	Intent  Event = "intent"  // a call with side effects is about to start
 	Call    Event = "call"    // a call ended, or was refused
 	Pause   Event = "pause"   // a call waits for a person
 	Review  Event = "review"  // a person decided on a call
@@ -26,7 +26,7 @@ type Record struct {
 	Thread string    `json:"thread_id"`
 	Run    string    `json:"run_id,omitempty"`
 	Event  Event     `json:"event"`
-	// User started the run or, in a review, made the decision.
+	// User is the user who started the run or, in a review, made the decision.
 	User     string `json:"user,omitempty"`
 	Subagent string `json:"subagent,omitempty"`
 	CallID   string `json:"call_id,omitempty"`

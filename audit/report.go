@@ -13,12 +13,13 @@ type Report struct {
 	Threads int `json:"threads"`
 	Records int `json:"records"`
 	Seals   int `json:"seals"`
-	// Unsealed counts the records that no seal covers yet, because their run
-	// goes on or was killed. Their removal from a chain's end would not show.
+	// Unsealed counts the records that no seal covers yet, because their run is
+	// still running or was killed. Verify cannot detect the removal of such records
+	// from the end of a chain.
 	Unsealed int `json:"unsealed"`
 	// Head is the hash of the last seal, which depends on every sealed record.
 	Head string `json:"head,omitempty"`
-	// Problems holds the first 100, and Omitted counts the rest.
+	// Problems holds the first 100 problems, and Omitted counts the rest.
 	Problems []Problem `json:"problems,omitempty"`
 	Omitted  int       `json:"omitted,omitempty"`
 }
@@ -34,7 +35,7 @@ type Problem struct {
 // OK reports whether the log is intact.
 func (r Report) OK() bool { return len(r.Problems) == 0 }
 
-// String returns a line of summary and then one for each problem.
+// String returns a summary line, followed by a line for each problem.
 func (r Report) String() string {
 	summary := fmt.Sprintf("%s in %s, %s", count(r.Records, "record"), count(r.Threads, "thread"), count(r.Seals, "seal"))
 	if r.Unsealed > 0 {

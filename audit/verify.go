@@ -12,9 +12,9 @@ import (
 	"github.com/paddock/paddock/store"
 )
 
-// Verify checks one thread's chain, or with "" every thread's, and the chain
-// of seals. Runs may go on meanwhile. An error means that it could not check;
-// what it found is in the report.
+// Verify checks the chain of seals and the chain of one thread, or of every
+// thread if thread is empty. It is safe to call during runs. Problems in the log
+// are listed in the report; an error means that Verify could not do the check.
 func Verify(ctx context.Context, s *store.Store, thread string) (Report, error) {
 	v := newVerifier(thread)
 	if err := walk(ctx, handle.DB(s), thread, v.visit); err != nil {
@@ -22,7 +22,7 @@ func Verify(ctx context.Context, s *store.Store, thread string) (Report, error) 
 	}
 	report := v.finish()
 	if thread != "" && report.Records == 0 && report.OK() {
-		// A mistyped id must not pass for an intact log.
+		// A mistyped id must not be reported as an intact log.
 		if _, err := handle.DB(s).Thread(ctx, thread); err != nil {
 			return Report{}, err
 		}
@@ -30,15 +30,16 @@ func Verify(ctx context.Context, s *store.Store, thread string) (Report, error) 
 	return report, nil
 }
 
-// seals stands for the global chain where a thread's id, which is never empty, would be.
-const seals = ""
+// sealChain is used in place of a thread's id to mean the global chain. No
+// thread has an empty id.
+const sealChain = ""
 
-// walk visits the seals and then each chain. In that order, no seal can be
-// newer than the records that it covers.
+// walk visits the seals and then each thread's chain. Reading in that order
+// ensures that walk sees every record that a visited seal covers.
 func walk(ctx context.Context, db storage.Audit, only string, visit func(thread string, link storage.Link) error) error {
 	for link, err := range db.Seals(ctx) {
 		if err == nil {
-			err = visit(seals, link)
+			err = visit(sealChain, link)
 		}
 		if err != nil {
 			return err
@@ -60,7 +61,7 @@ func walk(ctx context.Context, db storage.Audit, only string, visit func(thread 
 	return nil
 }
 
-// A verifier is shown links in the order of walk.
+// A verifier checks links, which it must be given in the order of walk.
 type verifier struct {
 	only   string
 	chains map[string]*chain
@@ -71,14 +72,14 @@ type chain struct {
 	head   storage.Link // the last link seen, without its body
 	pins   []pin        // those not reached yet, by seq
 	sealed int64
-	// broken is set once a problem is reported that would upset all later pins.
+	// broken is set once a pin has failed, since every later pin would fail too.
 	broken bool
 }
 
-// A pin is outside evidence of what a chain's hash was at one link.
+// A pin is the hash that a chain must have at one link, according to a seal or an export.
 type pin struct {
-	seq           int64
-	hash, witness string
+	seq          int64
+	hash, source string
 }
 
 func newVerifier(only string) *verifier { return &verifier{only: only, chains: map[string]*chain{}} }
@@ -101,7 +102,7 @@ func (v *verifier) visit(thread string, link storage.Link) error {
 	c := v.chain(thread)
 	switch want := c.head.Seq + 1; {
 	case link.Seq > want:
-		v.report.add(thread, want, "removed; the chain goes on at %d", link.Seq)
+		v.report.add(thread, want, "removed; the chain continues at %d", link.Seq)
 	case link.Seq < want:
 		v.report.add(thread, link.Seq, "repeated or out of order; it follows %d", c.head.Seq)
 	case link.Hash != c.head.Next(link.Body).Hash:
@@ -109,12 +110,12 @@ func (v *verifier) visit(thread string, link storage.Link) error {
 	}
 	for ; len(c.pins) > 0 && c.pins[0].seq <= link.Seq; c.pins = c.pins[1:] {
 		if p := c.pins[0]; p.seq == link.Seq && p.hash != link.Hash && !c.broken {
-			v.report.add(thread, link.Seq, "the chain was rewritten here or before; %s has another hash", p.witness)
+			v.report.add(thread, link.Seq, "the chain was rewritten here or before; %s has another hash", p.source)
 			c.broken = true
 		}
 	}
 
-	if thread == seals {
+	if thread == sealChain {
 		v.seal(link)
 	} else {
 		v.report.Records++
@@ -133,8 +134,8 @@ func (v *verifier) seal(link storage.Link) {
 	v.report.Seals++
 	v.report.Head = link.Hash
 	var seal storage.Seal
-	if err := json.Unmarshal(link.Body, &seal); err != nil || seal.Thread == seals {
-		v.report.add(seals, link.Seq, "it is not a seal")
+	if err := json.Unmarshal(link.Body, &seal); err != nil || seal.Thread == sealChain {
+		v.report.add(sealChain, link.Seq, "it is not a seal")
 		return
 	}
 	if thread := string(seal.Thread); v.only == "" || v.only == thread {
@@ -144,18 +145,18 @@ func (v *verifier) seal(link storage.Link) {
 	}
 }
 
-// finish reports the chains that end before their evidence does.
+// finish reports the chains that end before their last pin.
 func (v *verifier) finish() Report {
 	for _, thread := range slices.Sorted(maps.Keys(v.chains)) {
 		c := v.chains[thread]
 		if len(c.pins) == 0 {
 			continue
 		}
-		what, last := "the chain was cut off here", c.pins[len(c.pins)-1]
+		what, last := "the chain was truncated here", c.pins[len(c.pins)-1]
 		if c.head.Seq == 0 {
 			what = "the whole chain was removed"
 		}
-		v.report.add(thread, c.head.Seq+1, "%s; %s shows that it reached %d", what, last.witness, last.seq)
+		v.report.add(thread, c.head.Seq+1, "%s; %s shows that it reached %d", what, last.source, last.seq)
 	}
 	return v.report
 }

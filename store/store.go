@@ -2,7 +2,7 @@
 // approvals, shared files and the audit log are kept.
 //
 // [Memory] keeps them for the life of the process. The subpackages sqlite and
-// postgres keep them for good.
+// postgres store them durably.
 package store
 
 import (
@@ -13,7 +13,7 @@ import (
 // A Store is an open database, safe for concurrent use.
 type Store storage.Handle
 
-// Memory returns an empty store that lives and dies with the process.
+// Memory returns an empty store that is kept in memory.
 func Memory() *Store { return (*Store)(storage.NewHandle(memstore.New())) }
 
 // Close closes the database. End all runs first.

@@ -12,20 +12,20 @@ import (
 	"sync"
 )
 
-// Blobs is one thread's access to contents by hash.
+// Blobs gives one thread access to blobs by their hash.
 type Blobs interface {
 	Put(ctx context.Context, content io.Reader) (hash string, size int64, err error)
 	// Open fails with ErrNotFound for an unknown hash.
 	Open(ctx context.Context, hash string) (io.ReadCloser, error)
 }
 
-// Hash returns the name under which a content is stored.
+// Hash returns the hexadecimal SHA-256 of content, which is its key in a DB.
 func Hash(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
 }
 
-// MemoryBlobs returns Blobs that belong to no database.
+// MemoryBlobs returns Blobs that are kept in memory, outside any database.
 func MemoryBlobs() Blobs { return new(memoryBlobs) }
 
 type memoryBlobs struct{ contents sync.Map }
@@ -48,9 +48,9 @@ func (m *memoryBlobs) Open(_ context.Context, hash string) (io.ReadCloser, error
 	return io.NopCloser(bytes.NewReader(data.([]byte))), nil
 }
 
-// Spool reads r to its end, to learn its hash and size, and returns the same
-// bytes for the caller to read and close. Past MaxBatchBlob they wait in a
-// temporary file.
+// Spool reads all of r to compute its hash and size, and returns the same bytes
+// for the caller to read and close. If there are more than MaxBatchBlob bytes,
+// Spool buffers them in a temporary file.
 func Spool(r io.Reader) (content io.ReadCloser, hash string, size int64, err error) {
 	head, err := io.ReadAll(io.LimitReader(r, MaxBatchBlob+1))
 	if err != nil {
@@ -62,9 +62,9 @@ func Spool(r io.Reader) (content io.ReadCloser, hash string, size int64, err err
 
 	file, err := os.CreateTemp("", "paddock-spool-")
 	if err != nil {
-		return nil, "", 0, fmt.Errorf("spooling a large content: %w", err)
+		return nil, "", 0, fmt.Errorf("buffering a large blob in a temporary file: %w", err)
 	}
-	// Where an open file can be removed, a crash leaves nothing behind.
+	// Remove the file now, if the system allows it, so that a crash leaves nothing behind.
 	spool := spoolFile{File: file, removed: os.Remove(file.Name()) == nil}
 	sum := sha256.New()
 	size, err = io.Copy(io.MultiWriter(file, sum), io.MultiReader(bytes.NewReader(head), r))

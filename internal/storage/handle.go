@@ -1,7 +1,7 @@
 package storage
 
 // A Handle is the underlying type of store.Store. Converting between the two
-// lets Paddock's packages reach the DB while it stays out of the public API.
+// lets Paddock's packages use the DB without exposing it in the public API.
 type Handle struct{ db DB }
 
 // NewHandle wraps a database.

@@ -23,8 +23,8 @@ func (l Link) Next(body []byte) Link {
 	return Link{Seq: l.Seq + 1, Body: body, Hash: hex.EncodeToString(sum.Sum(nil))}
 }
 
-// A Seal is the body of a link of the global chain. It pins the head of one
-// thread's chain, and so every link before that.
+// A Seal is the body of a link in the global chain. It records the hash of the
+// head of one thread's chain, and so covers every earlier link of that chain.
 type Seal struct {
 	Time   time.Time `json:"time"`
 	Thread Text      `json:"thread_id"`
@@ -32,7 +32,7 @@ type Seal struct {
 	Hash   string    `json:"hash"`
 }
 
-// SealBody returns the body that seals a thread's head now.
+// SealBody returns the encoded Seal for a thread's head, with the current time.
 func SealBody(thread string, head Link) []byte {
 	body, _ := json.Marshal(Seal{Now(), Text(thread), head.Seq, head.Hash}) // no field can fail
 	return body

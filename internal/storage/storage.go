@@ -1,4 +1,4 @@
-// Package storage is the contract between Paddock and its databases.
+// Package storage defines the interface that Paddock's databases implement.
 package storage
 
 import (
@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Errors that callers tell apart.
+// Errors that callers can test for with [errors.Is].
 var (
 	ErrNotFound = errors.New("not found")
 	ErrExists   = errors.New("already exists")
@@ -19,20 +19,21 @@ var (
 	ErrBusy = errors.New("the thread is in use by another run")
 	// ErrLeaseLost means that another run has taken the thread over.
 	ErrLeaseLost = errors.New("another run has taken this thread over")
-	// ErrUnavailable marks a failure that may pass, such as a database restart.
+	// ErrUnavailable marks a transient failure, such as a database restart.
 	// A commit that fails with it may or may not have happened.
 	ErrUnavailable = errors.New("the database is unavailable")
-	// ErrInvalid marks a request that no database would take, such as an id that is too long.
+	// ErrInvalid marks a request that no database accepts, such as an id that is too long.
 	ErrInvalid = errors.New("invalid request")
-	// ErrFull means that there is no room for a write. Nothing of it was stored.
+	// ErrFull means that there is no space for a write. No part of the write was stored.
 	ErrFull = errors.New("the database is out of space")
 	// ErrDamaged means that what the database holds is not what was written.
 	ErrDamaged = errors.New("the database is damaged")
 	ErrClosed  = errors.New("the database is closed")
 )
 
-// A DB holds threads, their logs and contents, shared files and the audit
-// chains. It is safe for concurrent use, by several processes where its medium allows.
+// A DB holds threads, their logs and blobs, shared files and the audit chains.
+// It is safe for concurrent use. A SQL database may also be shared by several
+// processes.
 type DB interface {
 	Threads
 	Logs
@@ -40,8 +41,8 @@ type DB interface {
 	Files
 	Audit
 
-	// Lock takes a named lock among all users of the database. A dead holder's
-	// locks are released.
+	// Lock takes a named lock that excludes all other users of the database. The
+	// lock is released if its holder dies.
 	Lock(ctx context.Context, name string) (unlock func(), err error)
 	Close() error
 }
@@ -67,13 +68,13 @@ type Thread struct {
 	Owner    string
 	Status   string // idle, busy, interrupted or error
 	Title    string
-	Metadata map[string]any // as JSON would give it back; never nil when read
-	// Origin is random for each creation, which tells a thread from a deleted
-	// one of the same id. The creator sets it.
+	Metadata map[string]any // with the types that JSON decodes to; never nil when read
+	// Origin is a random value that the creator sets. It distinguishes a thread from
+	// a deleted thread that had the same id.
 	Origin  string
 	Head    int64 // Seq of the last entry
 	Created time.Time
-	Updated time.Time // may lag a second behind the commits of a lease that is still held
+	Updated time.Time // may lag the last commit by a second while the thread is leased
 }
 
 // A ThreadQuery selects threads. Zero fields select all.
@@ -92,14 +93,14 @@ type ThreadQuery struct {
 
 // Logs holds each thread's entries, written under a lease.
 type Logs interface {
-	// Acquire leases a thread until Release, and keeps the lease alive. It
-	// fails at once with ErrBusy while a live holder has it. SQLite notices a
-	// dead holder at once, PostgreSQL when its lease runs out.
+	// Acquire leases a thread, and keeps the lease alive until Release. It fails at
+	// once with ErrBusy if a live process holds the lease. SQLite detects a dead
+	// holder immediately, and PostgreSQL when the holder's lease expires.
 	Acquire(ctx context.Context, thread string) (*Lease, error)
-	// Commit stores a batch whole or not at all, and fails with ErrLeaseLost
-	// unless the lease is the newest. It keeps the byte slices, not the batch.
-	// Entries and links must continue their sequences. Cancelling ctx does not
-	// abandon a commit whose outcome would then be unknown.
+	// Commit stores a batch atomically. It fails with ErrLeaseLost unless the lease
+	// is the thread's newest. The entries and links must continue their sequences.
+	// Commit may retain the batch's byte slices, but not the batch itself.
+	// Cancelling ctx does not abort a commit if its outcome would then be unknown.
 	Commit(ctx context.Context, lease *Lease, batch *Batch) error
 	// Release ends a lease. If the thread's audit chain has grown since it was
 	// last sealed, its head is sealed into the global chain. Releasing a lease
@@ -111,12 +112,12 @@ type Logs interface {
 
 // A Lease is the sole right to append to a thread.
 type Lease struct {
-	Thread    Thread // as it stood when leased
+	Thread    Thread // as it was when leased
 	Epoch     int64
 	AuditHead Link // the last link of the thread's chain, without its body; zero if none
 	// Lost is closed if the lease cannot be kept. It may be nil.
 	Lost <-chan struct{}
-	// Token belongs to the DB that granted the lease.
+	// Token is private to the DB that granted the lease.
 	Token any
 }
 
@@ -137,25 +138,25 @@ type Entry struct {
 	Data json.RawMessage
 }
 
-// Contents holds bytes once, under their hexadecimal SHA-256. A content lives
-// while a thread that stored it, or a shared file, does.
+// Contents stores each blob once, under its hexadecimal SHA-256. A blob is kept
+// as long as a shared file, or a thread that stored it, refers to it.
 type Contents interface {
-	// PutBlob stores a content of any size for a thread, which must exist, in
-	// bounded memory. It fails with ErrInvalid if the hash is not the content's.
+	// PutBlob stores a blob of any size for an existing thread, using bounded
+	// memory. It fails with ErrInvalid if hash does not match content.
 	PutBlob(ctx context.Context, thread, hash string, content io.Reader) error
 	OpenBlob(ctx context.Context, hash string) (io.ReadCloser, error)
 	// ThreadBlobs yields the hashes that a thread has stored.
 	ThreadBlobs(ctx context.Context, thread string) iter.Seq2[string, error]
-	// ShareBlobs makes all of one thread's contents another's too.
+	// ShareBlobs makes the thread to refer to all the blobs of the thread from.
 	ShareBlobs(ctx context.Context, from, to string) error
-	// Sweep frees the contents that nothing refers to. It is safe beside commits.
+	// Sweep frees the blobs that nothing refers to. It may run concurrently with commits.
 	Sweep(ctx context.Context) (freedBytes int64, err error)
 }
 
-// MaxBatchBlob is the size of the largest content that may travel in a Batch.
+// MaxBatchBlob is the size of the largest blob that a Batch may hold.
 const MaxBatchBlob = 1 << 20
 
-// A Blob is a small content.
+// A Blob is data that is small enough to be stored as part of a Batch.
 type Blob struct {
 	Hash string
 	Data []byte
@@ -181,7 +182,7 @@ type File struct {
 	Modified time.Time
 }
 
-// Audit reads the chains. Loop bodies may use the DB.
+// Audit reads the audit chains. A loop over any of its sequences may use the DB.
 type Audit interface {
 	// Links yields a thread's chain after a position, in order.
 	Links(ctx context.Context, thread string, after int64) iter.Seq2[Link, error]

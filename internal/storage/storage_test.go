@@ -21,7 +21,7 @@ func FuzzText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s string) {
 		text := storage.Text(s)
 		if escaped := text.Escaped(); !utf8.ValidString(escaped) || strings.Contains(escaped, "\x00") {
-			t.Fatalf("%q travels as %q", s, escaped)
+			t.Fatalf("%q is escaped as %q", s, escaped)
 		}
 		var scanned, decoded storage.Text
 		st.OK(t, scanned.Scan(text.Escaped()))
@@ -31,7 +31,7 @@ func FuzzText(f *testing.F) {
 		if scanned != text || decoded != text {
 			t.Fatalf("%q came back as %q and %q", s, scanned, decoded)
 		}
-		st.OK(t, scanned.Scan(s)) // whatever else a database may hold
+		st.OK(t, scanned.Scan(s)) // Scan must accept unescaped text too
 	})
 }
 

@@ -9,14 +9,14 @@ import (
 	"unicode/utf8"
 )
 
-// Text carries any string, unchanged, through JSON and SQL text, which cannot
-// hold NUL or invalid UTF-8. Each such byte travels as SUB and two hexadecimal
-// digits; ordinary text travels as it is.
+// Text is a string that survives a round trip through JSON or SQL text, neither
+// of which can hold NUL or invalid UTF-8. Each such byte, and SUB itself, is
+// escaped as SUB and two hexadecimal digits. Other text is unchanged.
 type Text string
 
 const sub = '\x1a'
 
-// Escaped returns the form in which t travels.
+// Escaped returns t as it is written to JSON and SQL.
 func (t Text) Escaped() string {
 	s := string(t)
 	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 && strings.IndexByte(s, sub) < 0 {

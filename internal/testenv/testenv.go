@@ -1,4 +1,5 @@
-// Package testenv holds what tests share about the machine that they run on.
+// Package testenv skips tests that need something the machine lacks, or that are
+// too slow for -short.
 package testenv
 
 import (
@@ -7,8 +8,8 @@ import (
 	"testing"
 )
 
-// Missing skips a test for want of a service or a tool. CI installs them all,
-// so there it fails the test.
+// Missing skips a test that needs a service or tool that is not installed. CI
+// installs them all, so in CI Missing fails the test instead.
 func Missing(t testing.TB, why string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {

@@ -2,7 +2,7 @@
 // number of processes on any number of machines.
 //
 // A process that dies or freezes loses its threads after ten seconds. Runs
-// ride out a restart of the database that takes a few.
+// survive a restart of the database that takes a few seconds.
 package postgres
 
 import (
@@ -16,21 +16,21 @@ import (
 	"github.com/paddock/paddock/store"
 )
 
-// Open connects to the database at a URL such as
-// postgres://user@host/paddock. Its tables are created or upgraded in the
-// first schema of the search path, which Paddock should have to itself; newer
-// tables are refused.
+// Open connects to the database at a URL such as postgres://user@host/paddock.
+// It creates or upgrades Paddock's tables in the first schema of the search
+// path, which should hold nothing else. It returns an error if a newer Paddock
+// has upgraded the tables.
 //
-// The URL may set search_path, and pool_max_conns (16 by default; one more
-// connection renews leases, and a server listens on two more). A connection
-// pooler must be in session mode.
+// The URL may set search_path and pool_max_conns. The pool has 16 connections by
+// default. One more connection renews leases, and a server listens on two more.
+// A connection pooler must be in session mode.
 func Open(ctx context.Context, url string) (*store.Store, error) {
 	db, err := pgengine.Open(ctx, url, pgengine.DefaultLease)
 	if err != nil {
 		return nil, err
 	}
-	db.NewPeers = func(chore sqlstore.PeriodicTask, logger *slog.Logger) sqlstore.Peers {
-		return riverqueue.New(db, chore, logger)
+	db.NewPeers = func(task sqlstore.PeriodicTask, logger *slog.Logger) sqlstore.Peers {
+		return riverqueue.New(db, task, logger)
 	}
 	return (*store.Store)(storage.NewHandle(db)), nil
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/paddock/paddock/store"
 )
 
-// Open opens the store in a file. A missing file and its folders are created
-// for their owner alone. An older schema is upgraded, and a newer one refused.
+// Open opens the store in the file at path. If the file or its folders are
+// missing, Open creates them, accessible only to their owner. It upgrades an
+// older schema, and returns an error for a newer one.
 func Open(ctx context.Context, path string) (*store.Store, error) {
 	db, err := liteengine.Open(ctx, path, liteengine.DefaultBusyTimeout)
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/paddock/paddock/store/sqlite"
 )
 
-// The fixtures are a database of the first schema and its export. They are never made again.
-func TestFirstSchemaIsUpgradedWhole(t *testing.T) {
+// The fixtures are a database of the first schema and its export. Never regenerate them.
+func TestUpgradeFromFirstSchemaKeepsAllData(t *testing.T) {
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "paddock.db")
 	fixture := func(name string) io.Reader {
 		file, err := os.Open(filepath.Join("testdata", name))

@@ -1,4 +1,4 @@
-// Package api_test holds the public packages to the API that has been promised.
+// Package api_test checks that the public API stays backward compatible.
 package api_test
 
 import (
@@ -13,18 +13,22 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock/paddock/internal/testenv"
 )
 
 const (
-	module   = "github.com/paddock/paddock"
-	promises = "api.txt"
+	module  = "github.com/paddock/paddock"
+	apiFile = "api.txt"
 )
 
-var promise = flag.Bool("promise", false, "add what is newly exported to "+promises)
+var promise = flag.Bool("promise", false, "add what is newly exported to "+apiFile)
 
-// Each line of api.txt is a promise. Lines are added, and never changed or removed.
-func TestThePublicAPIKeepsItsPromises(t *testing.T) {
-	data, err := os.ReadFile(promises)
+// Each line of api.txt is a feature that users may rely on. Lines may be added,
+// but never changed or removed.
+func TestPublicAPIIsCompatible(t *testing.T) {
+	testenv.SkipIfShort(t, "compiles every package")
+	data, err := os.ReadFile(apiFile)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,18 +37,18 @@ func TestThePublicAPIKeepsItsPromises(t *testing.T) {
 
 	for _, line := range promised {
 		if !slices.Contains(exported, line) {
-			t.Errorf("this was promised, and is gone or has changed: %s", line)
+			t.Errorf("this line of api.txt was removed from the API or changed: %s", line)
 		}
 	}
 	if *promise && !t.Failed() {
-		if err := os.WriteFile(promises, []byte(strings.Join(exported, "\n")+"\n"), 0o644); err != nil {
+		if err := os.WriteFile(apiFile, []byte(strings.Join(exported, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		return
 	}
 	for _, line := range exported {
 		if !slices.Contains(promised, line) {
-			t.Errorf("unexport this, or promise it for good with `go test ./test/api -promise`: %s", line)
+			t.Errorf("unexport this, or add it to the stable API with `go test ./test/api -promise`: %s", line)
 		}
 	}
 }
@@ -82,40 +86,41 @@ func publicAPI(t *testing.T) []string {
 	return lines
 }
 
-// features describes an object in lines such that a compatible change only adds some.
+// features describes an object as a list of lines. A compatible change to the
+// object only adds lines.
 func features(object types.Object) []string {
 	if !object.Exported() {
 		return nil
 	}
-	spell := func(t types.Type) string { return types.TypeString(unnamed(t), (*types.Package).Name) }
+	typeString := func(t types.Type) string { return types.TypeString(stripParamNames(t), (*types.Package).Name) }
 	switch object := object.(type) {
 	case *types.Const:
-		return []string{fmt.Sprintf("const %s %s = %s", object.Name(), spell(object.Type()), object.Val().ExactString())}
+		return []string{fmt.Sprintf("const %s %s = %s", object.Name(), typeString(object.Type()), object.Val().ExactString())}
 	case *types.TypeName:
 	default:
-		return []string{object.Name() + " " + spell(object.Type())}
+		return []string{object.Name() + " " + typeString(object.Type())}
 	}
 
 	// A struct may grow. An interface that users implement may not, so it is one line.
-	lines := []string{"type " + object.Name() + " " + spell(object.Type().Underlying())}
+	lines := []string{"type " + object.Name() + " " + typeString(object.Type().Underlying())}
 	if fields, ok := object.Type().Underlying().(*types.Struct); ok {
 		lines[0] = "type " + object.Name() + " struct"
 		for i := range fields.NumFields() {
 			if field := fields.Field(i); field.Exported() {
-				lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s.%s %s %s", object.Name(), field.Name(), spell(field.Type()), fields.Tag(i))))
+				lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s.%s %s %s", object.Name(), field.Name(), typeString(field.Type()), fields.Tag(i))))
 			}
 		}
 	}
 	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
 		if method.Obj().Exported() {
-			lines = append(lines, fmt.Sprintf("%s.%s %s", object.Name(), method.Obj().Name(), spell(method.Type())))
+			lines = append(lines, fmt.Sprintf("%s.%s %s", object.Name(), method.Obj().Name(), typeString(method.Type())))
 		}
 	}
 	return lines
 }
 
-// unnamed drops the names of a function's parameters, which callers cannot depend on.
-func unnamed(t types.Type) types.Type {
+// stripParamNames drops the names of a function's parameters, which callers cannot depend on.
+func stripParamNames(t types.Type) types.Type {
 	signature, ok := t.(*types.Signature)
 	if !ok || signature.TypeParams().Len() > 0 {
 		return t
@@ -123,7 +128,7 @@ func unnamed(t types.Type) types.Type {
 	strip := func(tuple *types.Tuple) *types.Tuple {
 		var vars []*types.Var
 		for v := range tuple.Variables() {
-			vars = append(vars, types.NewParam(token.NoPos, nil, "", unnamed(v.Type())))
+			vars = append(vars, types.NewParam(token.NoPos, nil, "", stripParamNames(v.Type())))
 		}
 		return types.NewTuple(vars...)
 	}

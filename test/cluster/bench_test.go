@@ -37,14 +37,15 @@ func steps(count int, folder string) (script []object) {
 	return append(script, say("all done"))
 }
 
-func benchSite(b *testing.B) (*site, *pgtest.Cluster) {
+func benchDeployment(b *testing.B) (*deployment, *pgtest.Cluster) {
 	postgres := pgtest.StartCluster(b)
-	return newSite(b, postgres.URL, object{"mcp_servers": object{}, "interrupt_on": object{}}, map[string][]object{
+	return newDeployment(b, postgres.URL, object{"mcp_servers": object{}, "interrupt_on": object{}}, map[string][]object{
 		"one step": steps(1, ""), "ten steps": steps(loadSteps, ""), "many steps": steps(101, ""), "store steps": steps(101, "/shared"),
 	}), postgres
 }
 
-// reportLoad puts the machine's load average beside the figures, which mean little unless it was quiet.
+// reportLoad reports the machine's load average, since the other figures mean
+// little on a busy machine.
 func reportLoad(b *testing.B) {
 	proc, err := procfs.NewDefaultFS()
 	check(b, err)
@@ -66,13 +67,14 @@ func cpu(b *testing.B, pid int) (seconds float64) {
 	return seconds
 }
 
-// BenchmarkInstances times a run's start, from a request on a new thread to the
-// model's first word at the client, and then the runs that many clients get through.
+// BenchmarkInstances measures the time from a request on a new thread until the
+// client receives the model's first word, and then the throughput with many
+// clients.
 func BenchmarkInstances(b *testing.B) {
 	for count := 1; count <= 3; count++ {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			s, postgres := benchSite(b)
-			all := s.start(count)
+			d, postgres := benchDeployment(b)
+			all := d.start(count)
 			load(b, all, 4*loadClients) // opens the connections
 			var starts []time.Duration
 			for i := range startRuns {
@@ -82,22 +84,22 @@ func BenchmarkInstances(b *testing.B) {
 			b.ReportMetric(starts[startRuns/2].Seconds()*1000, "start-p50-ms")
 			b.ReportMetric(starts[startRuns*99/100].Seconds()*1000, "start-p99-ms")
 
-			_, db := s.open()
+			_, db := d.open()
 			var postmaster int
 			pidFile, _ := os.ReadFile(filepath.Join(postgres.Dir, "data", "postmaster.pid"))
 			_, err := fmt.Sscan(string(pidFile), &postmaster)
 			check(b, err)
-			meters := func() (database, servers, wal float64) {
+			readUsage := func() (database, servers, wal float64) {
 				for _, in := range all {
 					servers += cpu(b, in.process.Pid)
 				}
 				return cpu(b, postmaster), servers, query[float64](b, db, `SELECT (pg_current_wal_lsn() - '0/0')::float8`)
 			}
-			database, servers, wal := meters()
+			database, servers, wal := readUsage()
 			began := time.Now()
 			load(b, all, loadRuns)
 			b.ReportMetric(loadRuns*loadSteps/time.Since(began).Seconds(), "steps/s")
-			databaseAfter, serversAfter, walAfter := meters()
+			databaseAfter, serversAfter, walAfter := readUsage()
 			b.ReportMetric((databaseAfter-database)*1000/loadRuns/loadSteps, "postgres-cpu-ms/step")
 			b.ReportMetric((serversAfter-servers)*1000/loadRuns/loadSteps, "paddock-cpu-ms/step")
 			b.ReportMetric((walAfter-wal)/loadRuns/loadSteps, "wal-B/step")
@@ -140,11 +142,12 @@ func load(b *testing.B, all []*instance, runs int64) {
 	check(b, clients.Wait())
 }
 
-// BenchmarkStatements counts what PostgreSQL logs of a server's statements, BEGIN and COMMIT among them.
+// BenchmarkStatements counts a server's statements in PostgreSQL's log,
+// including BEGIN and COMMIT.
 func BenchmarkStatements(b *testing.B) {
-	s, postgres := benchSite(b)
+	d, postgres := benchDeployment(b)
 	pgtest.Exec(b, postgres.URL, `ALTER ROLE paddock SET log_statement = 'all'`)
-	in := s.start(1)[0]
+	in := d.start(1)[0]
 	count := func(do func()) (statements, seconds float64) {
 		logged := func() float64 {
 			data, err := os.ReadFile(filepath.Join(postgres.Dir, "log"))
@@ -175,7 +178,7 @@ func BenchmarkStatements(b *testing.B) {
 	reportLoad(b)
 }
 
-// BenchmarkTakeover times from a signal until another instance has finished the run.
+// BenchmarkTakeover measures the time from a signal until another instance has finished the run.
 func BenchmarkTakeover(b *testing.B) {
 	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
 		b.Run(name, func(b *testing.B) {

@@ -16,23 +16,23 @@ import (
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 
-// A refusal is an answer with a status of 300 or more.
-type refusal struct {
+// A statusError is a response with a status of 300 or more.
+type statusError struct {
 	status int
 	body   string
 }
 
-func (r *refusal) Error() string { return fmt.Sprint(r.status, " ", r.body) }
+func (r *statusError) Error() string { return fmt.Sprint(r.status, " ", r.body) }
 
-// statusOf returns a refusal's status, and zero for any other outcome.
+// statusOf returns the status of a statusError, or zero for any other error.
 func statusOf(err error) int {
-	if r, ok := errors.AsType[*refusal](err); ok {
+	if r, ok := errors.AsType[*statusError](err); ok {
 		return r.status
 	}
 	return 0
 }
 
-// request sends a request such as "POST /threads", and returns the body of the answer.
+// request sends a request such as "POST /threads", and returns the response body.
 func (in *instance) request(ctx context.Context, route string, body any) (io.ReadCloser, error) {
 	url, listening := in.url.Load().(string)
 	if !listening || in.exited.Err() != nil { // its port may be another's by now
@@ -56,19 +56,20 @@ func (in *instance) request(ctx context.Context, route string, body any) (io.Rea
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		defer resp.Body.Close()
 		text, _ := io.ReadAll(resp.Body)
-		return nil, &refusal{resp.StatusCode, string(text)}
+		return nil, &statusError{resp.StatusCode, string(text)}
 	}
 	return resp.Body, nil
 }
 
-// try reads the answer into a string, or as JSON into anything else but nil.
+// try sends a request and stores the response in into: as text if into is a
+// *string, and otherwise as JSON. If into is nil, the response is discarded.
 func (in *instance) try(ctx context.Context, route string, body, into any) error {
-	answer, err := in.request(ctx, route, body)
+	response, err := in.request(ctx, route, body)
 	if err != nil {
 		return err
 	}
-	defer answer.Close()
-	data, err := io.ReadAll(answer)
+	defer response.Close()
+	data, err := io.ReadAll(response)
 	if text, ok := into.(*string); ok {
 		*text = string(data)
 	} else if into != nil && err == nil {
@@ -79,14 +80,14 @@ func (in *instance) try(ctx context.Context, route string, body, into any) error
 
 func (in *instance) must(route string, body, into any) {
 	in.Helper()
-	ctx, cancel := context.WithTimeout(in.Context(), patience)
+	ctx, cancel := context.WithTimeout(in.Context(), waitTimeout)
 	defer cancel()
 	if err := in.try(ctx, route, body, into); err != nil {
 		in.Fatalf("%s: %v", route, err)
 	}
 }
 
-// prompt is safe to send twice, since its message has an id.
+// prompt returns a run request. It is safe to send twice, since its message has an id.
 func prompt(text string) object {
 	return object{
 		"assistant_id": "agent", "if_not_exists": "create", "stream_mode": []string{"updates", "messages-tuple"},
@@ -94,7 +95,7 @@ func prompt(text string) object {
 	}
 }
 
-func answer(interrupt, decision string) object {
+func resume(interrupt, decision string) object {
 	return object{"assistant_id": "agent", "command": object{"resume": object{interrupt: object{"decisions": []object{{"type": decision}}}}}}
 }
 
@@ -134,8 +135,8 @@ type message struct {
 	Content            json.RawMessage
 }
 
-// said reports whether the last message holds a text.
-func (s state) said(text string) bool {
+// lastMessageHas reports whether the last message contains text.
+func (s state) lastMessageHas(text string) bool {
 	messages := s.Values.Messages
 	return len(messages) > 0 && strings.Contains(string(messages[len(messages)-1].Content), text)
 }
@@ -156,14 +157,14 @@ func (in *instance) state(thread string) (s state) {
 	return s
 }
 
-// approve answers what a thread waits for.
+// approve approves a thread's pending interrupt.
 func (in *instance) approve(thread string) run {
 	in.Helper()
 	pending := in.state(thread).Interrupts
 	if len(pending) == 0 {
 		in.Fatalf("thread %s is not paused: %s", thread, in.state(thread).results())
 	}
-	return in.submit(thread, answer(pending[0].ID, "approve"))
+	return in.submit(thread, resume(pending[0].ID, "approve"))
 }
 
 // metric returns the value of a series, or -1.

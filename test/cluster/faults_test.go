@@ -27,39 +27,39 @@ var (
 )
 
 const (
-	// jobGap is the least time between arrivals. Faults go on until the last.
-	jobGap = 600 * time.Millisecond
-	// openJobs keeps the clients from swamping a slow machine.
-	openJobs = 16
+	// jobInterval is the least time between arrivals. Faults are injected until the last.
+	jobInterval = 600 * time.Millisecond
+	// maxOpenJobs keeps the clients from swamping a slow machine.
+	maxOpenJobs = 16
 )
 
-// A fleet is three instances behind a balancer that knows nothing of their health.
+// A fleet is three instances behind a load balancer that does no health checks.
 type fleet struct {
-	*site
+	*deployment
 	postgres  *pgtest.Cluster
 	instances [3]atomic.Pointer[instance]
-	// mends holds when each fault that is in force ends, and how.
-	mends  map[int]mend
-	faults map[string]int
+	// recoveries holds, for each victim of an active fault, when and how the fault ends.
+	recoveries map[int]recovery
+	faults     map[string]int
 }
 
-type mend struct {
+type recovery struct {
 	at time.Time
 	do func()
 }
 
-// theDatabase stands beside the instances' numbers in fleet.mends.
-const theDatabase = -1
+// databaseIndex is the database's key in fleet.recoveries. Instances use their index.
+const databaseIndex = -1
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	jobs, scripts := make([]*job, *jobCount), map[string][]object{}
 	for i := range jobs {
-		jobs[i] = &job{name: fmt.Sprintf("job-%04d", i), dice: rand.New(rand.NewPCG(*seed, uint64(i+1))), decisions: map[string][]string{}}
+		jobs[i] = &job{name: fmt.Sprintf("job-%04d", i), rng: rand.New(rand.NewPCG(*seed, uint64(i+1))), decisions: map[string][]string{}}
 		scripts[jobs[i].name] = jobs[i].script()
 	}
-	f := &fleet{postgres: pgtest.StartCluster(t), mends: map[int]mend{}, faults: map[string]int{}}
-	f.site = newSite(t, f.postgres.URL, nil, scripts)
+	f := &fleet{postgres: pgtest.StartCluster(t), recoveries: map[int]recovery{}, faults: map[string]int{}}
+	f.deployment = newDeployment(t, f.postgres.URL, nil, scripts)
 	for i, in := range f.start(len(f.instances)) {
 		f.instances[i].Store(in)
 	}
@@ -74,9 +74,9 @@ func TestFaults(t *testing.T) {
 	var arrived, ended atomic.Bool
 	working.Go(func() {
 		var clients errgroup.Group
-		clients.SetLimit(openJobs)
+		clients.SetLimit(maxOpenJobs)
 		for _, j := range jobs {
-			pause(ctx, jobGap)
+			pause(ctx, jobInterval)
 			clients.Go(func() error {
 				j.drive(ctx, f)
 				return nil
@@ -85,59 +85,60 @@ func TestFaults(t *testing.T) {
 		arrived.Store(true)
 		ended.Store(clients.Wait() == nil)
 	})
-	f.wreak(rand.New(rand.NewPCG(*seed, 0)), arrived.Load)
-	for len(f.mends) > 0 || !ended.Load() {
-		f.tend(100 * time.Millisecond)
+	f.injectFaults(rand.New(rand.NewPCG(*seed, 0)), arrived.Load)
+	for len(f.recoveries) > 0 || !ended.Load() {
+		f.supervise(100 * time.Millisecond)
 	}
 
 	opened, db := f.open()
 	eventually(t, "every run has ended", func() bool {
-		f.tend(0)
+		f.supervise(0)
 		return query[int](t, db, `SELECT count(*) FROM server_runs WHERE status IN ('pending', 'running')`) == 0
 	})
-	witness, unknown := f.start(1)[0], 0
+	observer, unknown := f.start(1)[0], 0
 	for _, j := range jobs {
-		unknown += j.verify(t, witness, records(t, opened, j.name))
+		unknown += j.verify(t, observer, records(t, opened, j.name))
 	}
 	continued := query[int](t, db, `SELECT count(*) FROM server_runs WHERE epoch > 1`)
 	if continued == 0 {
-		t.Error("no fault cut a run off, so the test has shown nothing")
+		t.Error("no fault aborted a run, so the test proves nothing")
 	}
-	t.Logf("seed %d: %v; %d runs, %d of them cut off and continued; %d calls of unknown outcome; %s", *seed, f.faults,
+	t.Logf("seed %d: %v; %d runs, %d of them aborted and resumed; %d calls of unknown outcome; %s", *seed, f.faults,
 		query[int](t, db, `SELECT count(*) FROM server_runs`), continued, unknown, f.paddock(0, "audit", "verify"))
 }
 
-// wreak deals faults from a shuffled deck, so that each kind comes up early.
-func (f *fleet) wreak(dice *rand.Rand, enough func() bool) {
-	upTo := func(d time.Duration) time.Duration { return time.Duration(dice.Int64N(int64(d))) }
+// injectFaults injects faults until enough returns true. It draws them from a
+// shuffled deck, so that each kind comes up early.
+func (f *fleet) injectFaults(rng *rand.Rand, enough func() bool) {
+	upTo := func(d time.Duration) time.Duration { return time.Duration(rng.Int64N(int64(d))) }
 	for deck := []string{}; !enough() || len(f.faults) < 3; deck = deck[1:] {
 		if len(deck) == 0 {
 			deck = []string{"kill", "kill", "freeze", "freeze", "restart"}
-			dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+			rng.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
-		f.tend(500*time.Millisecond + upTo(2*time.Second))
-		victim, length, long := dice.IntN(len(f.instances)), upTo(2*time.Second), dice.IntN(4)
+		f.supervise(500*time.Millisecond + upTo(2*time.Second))
+		victim, length, long := rng.IntN(len(f.instances)), upTo(2*time.Second), rng.IntN(4)
 		if deck[0] == "restart" {
-			victim = theDatabase
+			victim = databaseIndex
 		}
 		if deck[0] == "freeze" && long < 2 || deck[0] == "restart" && long == 0 {
 			length += 11 * time.Second // past a lease
 		}
-		if _, ailing := f.mends[victim]; !ailing {
-			heal := f.strike(deck[0], victim)
-			f.mends[victim] = mend{time.Now().Add(length), heal}
+		if _, faulty := f.recoveries[victim]; !faulty {
+			undo := f.inject(deck[0], victim)
+			f.recoveries[victim] = recovery{time.Now().Add(length), undo}
 			f.faults[deck[0]]++
 		}
 	}
 }
 
-func (f *fleet) strike(fault string, victim int) (heal func()) {
-	if victim == theDatabase {
+func (f *fleet) inject(fault string, victim int) (undo func()) {
+	if victim == databaseIndex {
 		f.postgres.Stop()
 		return f.postgres.Start
 	}
 	in := f.instances[victim].Load()
-	// A fault shows most when it meets a run.
+	// Wait for an active run, so that the fault has something to break.
 	ctx, cancel := context.WithTimeout(f.Context(), 2*time.Second)
 	defer cancel()
 	for ctx.Err() == nil && in.metric(ctx, "paddock_runs_active") < 1 {
@@ -151,19 +152,19 @@ func (f *fleet) strike(fault string, victim int) (heal func()) {
 	return func() { f.instances[victim].Store(f.spawn()) }
 }
 
-// tend ends the faults that are due, for a while. As a supervisor would, it
-// starts again an instance that found no database.
-func (f *fleet) tend(while time.Duration) {
+// supervise runs for the given duration. It ends the faults that are due, and
+// restarts any instance that exited at startup because the database was down.
+func (f *fleet) supervise(while time.Duration) {
 	for until := time.Now().Add(while); ; time.Sleep(20 * time.Millisecond) {
-		for victim, m := range f.mends {
+		for victim, m := range f.recoveries {
 			if time.Now().After(m.at) {
 				m.do()
-				delete(f.mends, victim)
+				delete(f.recoveries, victim)
 			}
 		}
 		for i := range f.instances {
 			in := f.instances[i].Load()
-			if _, ailing := f.mends[i]; !ailing && in.exited.Err() != nil {
+			if _, faulty := f.recoveries[i]; !faulty && in.exited.Err() != nil {
 				if in.url.Load() != nil {
 					f.Errorf("an instance stopped by itself: %v", in.err)
 				}
@@ -176,7 +177,8 @@ func (f *fleet) tend(while time.Duration) {
 	}
 }
 
-// send gives up on an instance that is slow. That one may still act on the request.
+// send sends a request with a short timeout. An instance may still act on a
+// request that timed out.
 func (f *fleet) send(ctx context.Context, to int, route string, body, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()

@@ -23,12 +23,12 @@ import (
 
 func TestAnyInstanceStreamsJoinsCancelsAndResumes(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), nil, map[string][]object{
+	d := newDeployment(t, pgtest.URL(t), nil, map[string][]object{
 		"order": {say("first")},
 		"pay":   {note("hold"), pay("invoice"), say("paid")},
 		"stall": {{"text": "never", "delay": "1h"}},
 	})
-	all := s.start(3)
+	all := d.start(3)
 	a, b, c := all[0], all[1], all[2]
 
 	// A has the run, B streams it, and C answers its interrupt.
@@ -41,88 +41,90 @@ func TestAnyInstanceStreamsJoinsCancelsAndResumes(t *testing.T) {
 		line, err = frames.ReadString('\n')
 		check(t, err)
 	}
-	s.ledger.release()
+	d.ledger.release()
 	if rest, err := io.ReadAll(frames); err != nil || !strings.Contains(string(rest), "__interrupt__") {
 		t.Fatalf("the stream ended with %v after\n%s", err, rest)
 	}
 	b.join(c.approve("t"), "success")
-	if !a.state("t").said("paid") || s.ledger.count("invoice") != 1 {
-		t.Errorf("paid %d times: %s", s.ledger.count("invoice"), a.state("t").results())
+	if !a.state("t").lastMessageHas("paid") || d.ledger.count("invoice") != 1 {
+		t.Errorf("paid %d times: %s", d.ledger.count("invoice"), a.state("t").results())
 	}
 
 	stalled := a.submit("u", prompt("stall"))
-	eventually(t, "the run has begun", func() bool { return c.state("u").said("stall") })
+	eventually(t, "the run has begun", func() bool { return c.state("u").lastMessageHas("stall") })
 	queued := []run{b.submit("u", prompt("order 1")), c.submit("u", prompt("order 2")), a.submit("u", prompt("order 3"))}
 	c.must("POST "+stalled.path()+"/cancel", nil, nil)
 	b.join(stalled, "interrupted")
 	c.join(queued[2], "success")
-	var heard []string
+	var contents []string
 	for _, m := range b.state("u").Values.Messages {
-		heard = append(heard, strings.Trim(string(m.Content), `"`))
+		contents = append(contents, strings.Trim(string(m.Content), `"`))
 	}
-	if want := []string{"stall", "order 1", "first", "order 2", "first", "order 3", "first"}; !slices.Equal(heard, want) {
-		t.Errorf("the thread holds %q", heard)
+	if want := []string{"stall", "order 1", "first", "order 2", "first", "order 3", "first"}; !slices.Equal(contents, want) {
+		t.Errorf("the thread holds %q", contents)
 	}
 }
 
-var interruptedWork = map[string][]object{
+var takeoverScripts = map[string][]object{
 	"work": {note("hold"), write("/shared/a", "a"), write("/disk/b", "b"), note("last"), say("all done")},
 }
 
-// takeOver strikes the instance of a run that is in a tool, and times the other's finishing it.
-func takeOver(t testing.TB, signal syscall.Signal) (struck, heir *instance, took time.Duration) {
-	s := newSite(t, pgtest.URL(t), nil, interruptedWork)
-	all := s.start(2)
+// takeOver signals an instance whose run is inside a tool call, and measures how
+// long the other instance takes to finish the run.
+func takeOver(t testing.TB, signal syscall.Signal) (victim, successor *instance, took time.Duration) {
+	d := newDeployment(t, pgtest.URL(t), nil, takeoverScripts)
+	all := d.start(2)
 	r := all[0].submit("t", prompt("work"))
-	s.ledger.await(t, "hold")
+	d.ledger.await(t, "hold")
 	all[0].signal(signal)
 	began := time.Now()
 	all[1].join(r, "success")
 	took = time.Since(began)
 
-	if end := all[1].state("t"); !end.said("all done") || !strings.Contains(end.results(), "unknown") || s.ledger.count("hold") != 1 {
-		t.Fatalf("the held call ran %d times, and the results are\n%s", s.ledger.count("hold"), end.results())
+	if end := all[1].state("t"); !end.lastMessageHas("all done") || !strings.Contains(end.results(), "unknown") || d.ledger.count("hold") != 1 {
+		t.Fatalf("the held call ran %d times, and the results are\n%s", d.ledger.count("hold"), end.results())
 	}
 	return all[0], all[1], took
 }
 
-func TestAFrozenInstanceLosesItsRunAndWakesToWriteNothing(t *testing.T) {
+func TestFrozenInstanceLosesItsRunAndWritesNothing(t *testing.T) {
 	t.Parallel()
-	frozen, heir, took := takeOver(t, syscall.SIGSTOP)
+	frozen, successor, took := takeOver(t, syscall.SIGSTOP)
 	t.Logf("taken over and finished in %v", took)
-	_, db := heir.open()
-	eventually(t, "the heir has let go", func() bool { return heir.metric(t.Context(), "paddock_runs_active") == 0 })
+	_, db := successor.open()
+	eventually(t, "the successor has released the run", func() bool { return successor.metric(t.Context(), "paddock_runs_active") == 0 })
 	snapshot := func() (tables []string) {
 		for _, table := range []string{"threads", "entries", "links", "seals", "files", "server_runs", "server_events"} {
 			tables = append(tables, query[string](t, db, `SELECT coalesce(string_agg(t::text, ' ' ORDER BY t::text), '') FROM `+table+` t`))
 		}
 		return tables
 	}
-	check(t, os.Remove(heir.path("disk/b")))
+	check(t, os.Remove(successor.path("disk/b")))
 	before := snapshot()
 
-	heir.ledger.release()
+	successor.ledger.release()
 	frozen.signal(syscall.SIGCONT)
 	eventually(t, "the woken instance has given the run up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
-	if !slices.Equal(before, snapshot()) || heir.read("disk/b") != "" || heir.ledger.count("last") != 1 {
+	if !slices.Equal(before, snapshot()) || successor.read("disk/b") != "" || successor.ledger.count("last") != 1 {
 		t.Error("the woken instance wrote")
 	}
 	frozen.join(frozen.submit("another", prompt("work")), "success")
 }
 
-// Such an instance has lost no lease, so only the run's row can stop it.
-func TestAnInstanceThatFrozeBeforeItHadTheThreadWritesNothingEither(t *testing.T) {
+// An instance that freezes before it leases the thread has no lease to lose, so
+// only the run's row can stop it.
+func TestInstanceFrozenBeforeLeasingWritesNothing(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), nil, map[string][]object{"work": {say("all done")}})
-	all := s.start(2)
-	frozen, heir := all[0], all[1]
-	_, db := s.open()
+	d := newDeployment(t, pgtest.URL(t), nil, map[string][]object{"work": {say("all done")}})
+	all := d.start(2)
+	frozen, successor := all[0], all[1]
+	_, db := d.open()
 	var runs []run
 	var leases []*storage.Lease
-	for i := range 8 { // since on waking, each races with the news that its run is gone
+	for i := range 8 { // several, since each races with the notice that its run was reassigned
 		thread, request := fmt.Sprint("t", i), prompt("work")
 		request["input"].(object)["files"] = object{"/plan": "old"}
-		heir.must("POST /threads", object{"thread_id": thread}, nil)
+		successor.must("POST /threads", object{"thread_id": thread}, nil)
 		lease, err := db.Acquire(t.Context(), thread)
 		check(t, err)
 		leases, runs = append(leases, lease), append(runs, frozen.submit(thread, request))
@@ -132,8 +134,8 @@ func TestAnInstanceThatFrozeBeforeItHadTheThreadWritesNothingEither(t *testing.T
 		check(t, db.Release(t.Context(), lease))
 	}
 	for _, r := range runs {
-		heir.join(r, "success")
-		heir.must("POST /threads/"+r.Thread+"/state", object{"values": object{"files": object{"/plan": "new"}}}, nil)
+		successor.join(r, "success")
+		successor.must("POST /threads/"+r.Thread+"/state", object{"values": object{"files": object{"/plan": "new"}}}, nil)
 	}
 	before := query[int](t, db, `SELECT count(*) FROM entries`)
 
@@ -144,36 +146,37 @@ func TestAnInstanceThatFrozeBeforeItHadTheThreadWritesNothingEither(t *testing.T
 	}
 }
 
-func TestAStoppingInstanceFinishesItsToolAndHandsTheRunOver(t *testing.T) {
+func TestStoppingInstanceFinishesItsToolAndRequeuesTheRun(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), nil, interruptedWork)
-	all := s.start(2)
+	d := newDeployment(t, pgtest.URL(t), nil, takeoverScripts)
+	all := d.start(2)
 	r := all[0].submit("t", prompt("work"))
-	s.ledger.await(t, "hold")
+	d.ledger.await(t, "hold")
 	all[0].signal(syscall.SIGTERM)
 	eventually(t, "it is not ready", func() bool {
 		return statusOf(all[0].try(t.Context(), "GET /ready", nil, nil)) == http.StatusServiceUnavailable
 	})
-	s.ledger.release()
+	d.ledger.release()
 	all[1].join(r, "success")
 	<-all[0].exited.Done()
-	if end := all[1].state("t"); all[0].err != nil || !end.said("all done") || strings.Contains(end.results(), "unknown") {
+	if end := all[1].state("t"); all[0].err != nil || !end.lastMessageHas("all done") || strings.Contains(end.results(), "unknown") {
 		t.Errorf("it exited with %v, and the results are\n%s", all[0].err, end.results())
 	}
 }
 
 func needSandbox(t *testing.T) {
+	testenv.SkipIfShort(t, "runs commands in the sandbox")
 	if _, err := sandbox.Probe(t.Context(), sandbox.Config{}); err != nil {
 		testenv.Missing(t, err.Error())
 	}
 }
 
-func TestAHeldCommandIsApprovedOnAnInstanceWithOtherFolders(t *testing.T) {
+func TestHeldWritesAreApprovedOnAnotherMachine(t *testing.T) {
 	t.Parallel()
 	needSandbox(t)
 	database := pgtest.URL(t)
 	machine := func() *instance {
-		return newSite(t, database, object{"sandbox": object{"workdir": "/disk"}}, map[string][]object{
+		return newDeployment(t, database, object{"sandbox": object{"workdir": "/disk"}}, map[string][]object{
 			"build": {call("execute", object{"command": "mkdir reports; date +%N | tee reports/stamp"}), say("built")},
 		}).start(1)[0]
 	}
@@ -191,22 +194,22 @@ func TestAHeldCommandIsApprovedOnAnInstanceWithOtherFolders(t *testing.T) {
 	}
 }
 
-func TestAPausedThreadMovesFromSQLiteToPostgreSQL(t *testing.T) {
+func TestPausedThreadMovesFromSQLiteToPostgreSQL(t *testing.T) {
 	t.Parallel()
 	database := pgtest.URL(t)
-	s := newSite(t, "", nil, map[string][]object{
+	d := newDeployment(t, "", nil, map[string][]object{
 		"move": {write("/draft", "kept in state"), pay("invoice"), call("read_file", object{"file_path": "/draft"}), say("moved")},
 	})
-	s.paddock(3, "run", "--thread", "t", "move")
-	s.paddock(0, "threads", "export", "--all", "-o", "threads.zip")
-	check(t, os.RemoveAll(s.data))
+	d.paddock(3, "run", "--thread", "t", "move")
+	d.paddock(0, "threads", "export", "--all", "-o", "threads.zip")
+	check(t, os.RemoveAll(d.data))
 
-	s.database = database
-	s.paddock(0, "threads", "import", "threads.zip")
-	in := s.start(1)[0]
+	d.database = database
+	d.paddock(0, "threads", "import", "threads.zip")
+	in := d.start(1)[0]
 	in.join(in.approve("t"), "success")
-	if end := in.state("t"); !end.said("moved") || !strings.Contains(end.results(), "kept in state") || s.ledger.count("invoice") != 1 {
+	if end := in.state("t"); !end.lastMessageHas("moved") || !strings.Contains(end.results(), "kept in state") || d.ledger.count("invoice") != 1 {
 		t.Errorf("the results are\n%s", end.results())
 	}
-	s.paddock(0, "audit", "verify")
+	d.paddock(0, "audit", "verify")
 }

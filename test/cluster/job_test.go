@@ -15,10 +15,10 @@ import (
 	"github.com/paddock/paddock/audit"
 )
 
-// A job is one thread of the fault test, with what the servers acknowledged of it.
+// A job is one thread of the fault test, with the requests that the servers acknowledged.
 type job struct {
 	name string
-	dice *rand.Rand
+	rng  *rand.Rand
 
 	mu        sync.Mutex
 	runs      []run
@@ -44,38 +44,38 @@ func (j *job) script() []object {
 	return steps
 }
 
-// drive plays a client that repeats whatever it got no answer to.
+// drive acts as a client that retries every request that gets no response.
 func (j *job) drive(ctx context.Context, f *fleet) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	thread := "/threads/" + j.name
-	anyone := func() int { return j.dice.IntN(len(f.instances)) }
+	randomInstance := func() int { return j.rng.IntN(len(f.instances)) }
 	for ; ctx.Err() == nil && len(j.runs) == 0; pause(ctx, 100*time.Millisecond) {
 		var r run
-		if f.send(ctx, anyone(), "POST "+thread+"/runs", prompt(j.name), &r) == nil {
+		if f.send(ctx, randomInstance(), "POST "+thread+"/runs", prompt(j.name), &r) == nil {
 			j.runs = append(j.runs, r)
 		}
 	}
 	for ; ctx.Err() == nil && !j.finished; pause(ctx, 300*time.Millisecond) {
 		var now state
-		if f.send(ctx, anyone(), "GET "+thread+"/state", nil, &now) != nil {
+		if f.send(ctx, randomInstance(), "GET "+thread+"/state", nil, &now) != nil {
 			continue
 		}
-		if j.finished = now.said("all done"); len(now.Interrupts) == 0 {
+		if j.finished = now.lastMessageHas("all done"); len(now.Interrupts) == 0 {
 			continue
 		}
 		interrupt := now.Interrupts[0].ID
 		path := "/saved/" + interrupt
-		if f.send(ctx, anyone(), "POST "+thread+"/state", object{"values": object{"files": object{path: path}}}, nil) == nil {
+		if f.send(ctx, randomInstance(), "POST "+thread+"/state", object{"values": object{"files": object{path: path}}}, nil) == nil {
 			j.saved = append(j.saved, path)
 		}
 		// Two reviewers answer at once, and now and then they disagree.
 		var reviewers sync.WaitGroup
-		for _, decision := range []string{"approve", []string{"approve", "approve", "reject"}[j.dice.IntN(3)]} {
-			to := anyone()
+		for _, decision := range []string{"approve", []string{"approve", "approve", "reject"}[j.rng.IntN(3)]} {
+			to := randomInstance()
 			reviewers.Go(func() {
 				var r run
-				if f.send(ctx, to, "POST "+thread+"/runs", answer(interrupt, decision), &r) == nil {
+				if f.send(ctx, to, "POST "+thread+"/runs", resume(interrupt, decision), &r) == nil {
 					j.mu.Lock()
 					defer j.mu.Unlock()
 					j.runs, j.decisions[interrupt] = append(j.runs, r), append(j.decisions[interrupt], decision)
@@ -86,17 +86,18 @@ func (j *job) drive(ctx context.Context, f *fleet) {
 	}
 }
 
-// verify holds what was acknowledged, the audit log and the world against one
-// another. It returns the number of calls whose outcome a fault has hidden.
-func (j *job) verify(t *testing.T, witness *instance, log []audit.Record) (unknown int) {
+// verify checks that the acknowledged requests, the audit log and the side
+// effects agree. It returns the number of calls whose outcome is unknown because
+// of a fault.
+func (j *job) verify(t *testing.T, observer *instance, log []audit.Record) (unknown int) {
 	fail := func(format string, args ...any) { t.Errorf(j.name+": "+format, args...) }
-	end := witness.state(j.name)
-	if !j.finished || !end.said("all done") {
+	end := observer.state(j.name)
+	if !j.finished || !end.lastMessageHas("all done") {
 		fail("did not finish; its results are\n%s", end.results())
 		return 0
 	}
 	for _, r := range j.runs {
-		if witness.must("GET "+r.path(), nil, &r); r.Status != "success" {
+		if observer.must("GET "+r.path(), nil, &r); r.Status != "success" {
 			fail("an accepted run is %+v", r)
 		}
 	}
@@ -134,22 +135,22 @@ func (j *job) verify(t *testing.T, witness *instance, log []audit.Record) (unkno
 	}
 
 	for tool, entry := range map[string]string{"ledger_note": "slow note ", "ledger_pay": "slow payment "} {
-		switch count, story := witness.ledger.count(entry+j.name), strings.Join(outcomes[tool], " "); {
-		case decided[tool] == "reject" && count == 0 && !strings.Contains(story, "intent"):
-		case decided[tool] != "reject" && story == "intent ok" && count == 1:
-		case decided[tool] != "reject" && (story == "intent unknown" || story == "intent error") && count <= 1:
+		switch count, history := observer.ledger.count(entry+j.name), strings.Join(outcomes[tool], " "); {
+		case decided[tool] == "reject" && count == 0 && !strings.Contains(history, "intent"):
+		case decided[tool] != "reject" && history == "intent ok" && count == 1:
+		case decided[tool] != "reject" && (history == "intent unknown" || history == "intent error") && count <= 1:
 			unknown++
 		default:
-			fail("%s took effect %d times; it was decided %q and audited as %q", tool, count, decided[tool], story)
+			fail("%s took effect %d times; it was decided %q and audited as %q", tool, count, decided[tool], history)
 		}
 	}
 
 	var report string
-	err := witness.try(t.Context(), "GET /paddock/download?path=/shared/reports/"+j.name, nil, &report)
+	err := observer.try(t.Context(), "GET /paddock/download?path=/shared/reports/"+j.name, nil, &report)
 	if approved := decided["write_file"] == "approve"; approved != strings.Contains(report, "report "+j.name) || !approved && statusOf(err) != 404 {
 		fail("the report was decided %q, and is %q (%v)\n%s", decided["write_file"], report, err, end.results())
 	}
-	if tally, notes := witness.read("disk/"+j.name), end.Values.Files["/notes.txt"].Content; tally != "tally:|" || notes != j.name {
+	if tally, notes := observer.read("disk/"+j.name), end.Values.Files["/notes.txt"].Content; tally != "tally:|" || notes != j.name {
 		fail("the tally is %q and the notes are %q\n%s", tally, notes, end.results())
 	}
 	return unknown

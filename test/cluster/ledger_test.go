@@ -14,9 +14,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A ledger is an MCP server outside the instances, whose effects nothing takes
-// back. Its tools, note and pay, each add an entry. One that begins with "hold"
-// then waits to be released, and one with "slow" takes a moment.
+// A ledger is an MCP server outside the instances, whose effects cannot be
+// undone. Its tools, note and pay, each add an entry. If the entry begins with
+// "hold", the call then waits for release. If it begins with "slow", the call
+// sleeps briefly.
 type ledger struct {
 	url     string
 	release func()

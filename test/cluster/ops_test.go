@@ -19,7 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 )
 
-// probe asks as a load balancer does, with no key.
+// probe sends a request without an API key, as a load balancer does.
 func (in *instance) probe(path string) (status int, body string) {
 	resp, err := client.Get(in.url.Load().(string) + path)
 	check(in, err)
@@ -31,8 +31,8 @@ func (in *instance) probe(path string) (status int, body string) {
 func TestReadinessFollowsTheDatabase(t *testing.T) {
 	t.Parallel()
 	postgres := pgtest.StartCluster(t)
-	s := newSite(t, postgres.URL, nil, busywork())
-	in := s.start(1)[0]
+	d := newDeployment(t, postgres.URL, nil, workScripts())
+	in := d.start(1)[0]
 	await := func(status int, words string) {
 		t.Helper()
 		eventually(t, "readiness says "+words, func() bool {
@@ -51,19 +51,20 @@ func TestReadinessFollowsTheDatabase(t *testing.T) {
 
 	pgtest.Exec(t, postgres.URL, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (9999, true)`)
 	await(http.StatusServiceUnavailable, "a newer Paddock")
-	wantWords(t, s.paddock(1, "serve", "--addr", "127.0.0.1:0"), "version 9999", "upgrade this one too")
+	wantContains(t, d.paddock(1, "serve", "--addr", "127.0.0.1:0"), "version 9999", "upgrade this one too")
 	delayed := prompt("pay")
 	delayed["after_seconds"] = 1
 	r := in.submit("t", delayed)
 	eventually(t, "the older instance has declined the run", func() bool {
-		return strings.Contains(s.read("log"), `"starting runs failed, and will be tried again","error":"the database has schema version 9999`)
+		return strings.Contains(d.read("log"), `"starting runs failed, and will be tried again","error":"the database has schema version 9999`)
 	})
 	if in.must("GET "+r.path(), nil, &r); r.Status != "pending" {
 		t.Errorf("the run is %+v", r)
 	}
 }
 
-// private marks what users and models wrote, which no metric, log or trace may hold unasked.
+// private marks text from users and models. By default no metric, log or trace
+// may contain it.
 const private = "PRIVATE"
 
 var token = "ghp_" + strings.Repeat("a1B2c3", 6)
@@ -79,8 +80,8 @@ func privateWork() map[string][]object {
 
 func TestMetricsAndLogsHoldNoContent(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "", nil, privateWork())
-	in := s.start(1, "--log-level", "debug")[0]
+	d := newDeployment(t, "", nil, privateWork())
+	in := d.start(1, "--log-level", "debug")[0]
 	in.join(in.submit("t", prompt("work "+private)), "success")
 	_ = in.try(t.Context(), "GET /"+private+"?"+private, nil, nil)
 	_ = in.try(t.Context(), private+" /threads/"+private, nil, nil)
@@ -89,7 +90,7 @@ func TestMetricsAndLogsHoldNoContent(t *testing.T) {
 	}
 	var metrics string
 	in.must("GET /metrics", nil, &metrics)
-	wantWords(t, metrics,
+	wantContains(t, metrics,
 		`paddock_runs_total{agent="agent",outcome="finished"} 1`,
 		`paddock_run_start_delay_seconds_count{agent="agent"} 1`,
 		`paddock_model_replies_total{agent="agent"} 4`,
@@ -101,19 +102,19 @@ func TestMetricsAndLogsHoldNoContent(t *testing.T) {
 		"paddock_runs_waiting 0")
 	in.stop()
 
-	log := s.read("log")
-	wantWords(t, log, `"msg":"run"`, `"outcome":"finished"`, `"route":"GET /metrics","status":401`)
+	log := d.read("log")
+	wantContains(t, log, `"msg":"run"`, `"outcome":"finished"`, `"route":"GET /metrics","status":401`)
 	for line := range strings.Lines(log) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("a line of the log is not JSON: %s", line)
 		}
 	}
-	if all := metrics + log; strings.Contains(all, private) || strings.Contains(all, s.key) {
+	if all := metrics + log; strings.Contains(all, private) || strings.Contains(all, d.key) {
 		t.Errorf("content or a key is in\n%s", all)
 	}
 }
 
-// trace runs privateWork beside a collector, and returns each span as a line of text.
+// trace runs privateWork with an OTLP collector, and returns each span as a line of text.
 func trace(t *testing.T, env ...string) (lines []string) {
 	var mu sync.Mutex
 	var spans []*traces.Span
@@ -131,9 +132,9 @@ func trace(t *testing.T, env ...string) (lines []string) {
 			}
 		}
 	}))
-	s := newSite(t, "", nil, privateWork())
-	s.env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_BSP_SCHEDULE_DELAY=10")
-	in := s.start(1)[0]
+	d := newDeployment(t, "", nil, privateWork())
+	d.env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_BSP_SCHEDULE_DELAY=10")
+	in := d.start(1)[0]
 	in.join(in.submit("t", prompt("work "+private)), "success")
 	in.stop()
 	collector.Close()
@@ -163,13 +164,13 @@ func TestTraces(t *testing.T) {
 	if len(lines) != 7 || strings.Contains(strings.Join(lines, ""), private) {
 		t.Fatalf("the spans are\n%s", strings.Join(lines, "\n"))
 	}
-	wantWords(t, lines[1], "execute_tool write_file;", "INTERNAL", "in invoke_agent agent", "gen_ai.operation.name=execute_tool", "gen_ai.tool.name=write_file")
-	wantWords(t, lines[4], "execute_tool read_file;", "STATUS_CODE_ERROR", "error.type=_OTHER")
-	wantWords(t, lines[5], "chat script.json;", "CLIENT", "in invoke_agent agent", "gen_ai.provider.name=script", "gen_ai.usage.input_tokens=70")
-	wantWords(t, lines[6], "invoke_agent agent;", "gen_ai.operation.name=invoke_agent", "gen_ai.conversation.id=t", "paddock.run.status=finished")
+	wantContains(t, lines[1], "execute_tool write_file;", "INTERNAL", "in invoke_agent agent", "gen_ai.operation.name=execute_tool", "gen_ai.tool.name=write_file")
+	wantContains(t, lines[4], "execute_tool read_file;", "STATUS_CODE_ERROR", "error.type=_OTHER")
+	wantContains(t, lines[5], "chat script.json;", "CLIENT", "in invoke_agent agent", "gen_ai.provider.name=script", "gen_ai.usage.input_tokens=70")
+	wantContains(t, lines[6], "invoke_agent agent;", "gen_ai.operation.name=invoke_agent", "gen_ai.conversation.id=t", "paddock.run.status=finished")
 
 	asked := strings.Join(trace(t, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"), "\n")
-	wantWords(t, asked, `gen_ai.input.messages=[{"role":"user","parts":[{"content":"work PRIVATE","type":"text"}]}]`,
+	wantContains(t, asked, `gen_ai.input.messages=[{"role":"user","parts":[{"content":"work PRIVATE","type":"text"}]}]`,
 		`"finish_reason":"stop"`, `"type":"tool_call_response"`, "gen_ai.tool.call.arguments={")
 	if strings.Contains(asked, token) {
 		t.Error("a credential is in a trace")
@@ -179,36 +180,36 @@ func TestTraces(t *testing.T) {
 	}
 }
 
-func TestRetentionKeepsWhatIsNotOver(t *testing.T) {
+func TestRetentionKeepsUnfinishedThreads(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, database string) {
-		scripts := busywork()
+		scripts := workScripts()
 		scripts["old"] = []object{write("/old", "old words"), say("done")}
-		s := newSite(t, database, object{"server": object{"retention": "1s"}}, scripts)
-		s.paddock(3, "run", "--thread", "paused", "pay")
-		in := s.start(1)[0]
+		d := newDeployment(t, database, object{"server": object{"retention": "1s"}}, scripts)
+		d.paddock(3, "run", "--thread", "paused", "pay")
+		in := d.start(1)[0]
 		in.submit("busy", prompt("work"))
-		s.ledger.await(t, "hold")
+		d.ledger.await(t, "hold")
 		delayed := prompt("old")
 		delayed["after_seconds"] = 3600
 		in.submit("delayed", delayed)
 		in.submit("old", prompt("old"))
 
-		opened, db := s.open()
+		opened, db := d.open()
 		eventually(t, "the old thread and its file are gone", func() bool {
 			return query[bool](t, db, `SELECT NOT EXISTS (SELECT 1 FROM threads WHERE id = 'old') AND NOT EXISTS (SELECT 1 FROM contents)`)
 		})
 		if kept := query[int](t, db, `SELECT count(*) FROM threads`); kept != 3 || len(records(t, opened, "old")) != 1 {
 			t.Errorf("%d threads are left, and the old one's audit is %v", kept, records(t, opened, "old"))
 		}
-		s.paddock(0, "audit", "verify")
+		d.paddock(0, "audit", "verify")
 	})
 }
 
-func TestDelayedRunsAndCronsOutliveTheirInstanceAndFireOnce(t *testing.T) {
+func TestDelayedRunsAndCronsSurviveTheirInstanceAndFireOnce(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.URL(t), nil, map[string][]object{"later": {note("later"), say("done")}, "tick": {say("done")}})
-	all := s.start(3)
+	d := newDeployment(t, pgtest.URL(t), nil, map[string][]object{"later": {note("later"), say("done")}, "tick": {say("done")}})
+	all := d.start(3)
 	delayed := prompt("later")
 	delayed["after_seconds"] = 2
 	r := all[0].submit("t", delayed)
@@ -219,13 +220,13 @@ func TestDelayedRunsAndCronsOutliveTheirInstanceAndFireOnce(t *testing.T) {
 	all[0].kill()
 
 	all[1].join(r, "success")
-	_, db := s.open()
-	eventually(t, "the cron has fired thrice", func() bool {
+	_, db := d.open()
+	eventually(t, "the cron has fired three times", func() bool {
 		return query[bool](t, db, `SELECT count(*) >= 3 FROM server_runs WHERE thread = 'ticks' AND status = 'success'`)
 	})
 	// A firing is accepted no earlier than it is due, so the runs cannot outnumber the periods.
 	extra := query[bool](t, db, `SELECT count(*) > 2 + (max(created) - min(created)) / 2000000 FROM server_runs WHERE thread = 'ticks'`)
-	if extra || s.ledger.count("later") != 1 {
-		t.Errorf("the delayed run acted %d times; the cron fired too often: %v", s.ledger.count("later"), extra)
+	if extra || d.ledger.count("later") != 1 {
+		t.Errorf("the delayed run acted %d times; the cron fired too often: %v", d.ledger.count("later"), extra)
 	}
 }

@@ -18,8 +18,9 @@ import (
 	"github.com/paddock/paddock/internal/testenv"
 )
 
-// s3Site mounts a new prefix at /archive, where commands run. Watch sees each request on its way to the server.
-func s3Site(t *testing.T, script []object, watch func(*http.Request)) *site {
+// s3Deployment mounts a new S3 prefix at /archive, where commands run. It calls
+// watch with each request to the S3 server.
+func s3Deployment(t *testing.T, script []object, watch func(*http.Request)) *deployment {
 	needSandbox(t)
 	endpoint, err := url.Parse(os.Getenv("PADDOCK_TEST_S3"))
 	if err != nil || endpoint.Host == "" {
@@ -33,23 +34,23 @@ func s3Site(t *testing.T, script []object, watch func(*http.Request)) *site {
 	t.Cleanup(proxy.Close)
 
 	bucket := object{"/archive": object{"s3": "s3://paddock-test/" + rand.Text()}}
-	s := newSite(t, pgtest.URL(t), object{"mounts": bucket, "sandbox": object{"workdir": "/archive"}}, map[string][]object{"file": script})
-	s.env = []string{"AWS_ENDPOINT_URL=" + proxy.URL}
+	d := newDeployment(t, pgtest.URL(t), object{"mounts": bucket, "sandbox": object{"workdir": "/archive"}}, map[string][]object{"file": script})
+	d.env = []string{"AWS_ENDPOINT_URL=" + proxy.URL}
 	for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"} {
-		s.env = append(s.env, name+"="+os.Getenv(name))
+		d.env = append(d.env, name+"="+os.Getenv(name))
 	}
-	return s
+	return d
 }
 
-func TestS3FilesReachToolsCommandsAndThePage(t *testing.T) {
+func TestS3FilesReachToolsCommandsAndDownloads(t *testing.T) {
 	t.Parallel()
-	s := s3Site(t, []object{
+	d := s3Deployment(t, []object{
 		write("/archive/in.txt", "quiet words\n"),
 		call("execute", object{"command": "mkdir reports; tr a-z A-Z <in.txt >reports/out.txt"}),
 		call("grep", object{"pattern": "QUIET", "path": "/archive", "output_mode": "content"}),
 		say("filed"),
 	}, func(*http.Request) {})
-	all := s.start(2)
+	all := d.start(2)
 	all[0].join(all[0].submit("t", prompt("file")), "success")
 	const fetch = "GET /paddock/download?path=/archive/reports/out.txt"
 	if err := all[1].try(t.Context(), fetch, nil, nil); statusOf(err) != http.StatusNotFound {
@@ -59,30 +60,30 @@ func TestS3FilesReachToolsCommandsAndThePage(t *testing.T) {
 	var shown string
 	all[0].must(fetch, nil, &shown)
 	if results := all[0].state("t").results(); !strings.Contains(results, "QUIET WORDS") || !strings.Contains(shown, "QUIET WORDS") {
-		t.Errorf("the page has %q, and the results are\n%s", shown, results)
+		t.Errorf("the download is %q, and the results are\n%s", shown, results)
 	}
 }
 
 // A bucket knows nothing of leases, so the instance has to stop itself.
-func TestAnInstanceThatFrozeAmidWritesToS3TakesNoneBack(t *testing.T) {
+func TestInstanceFrozenDuringS3WritesDoesNotRollThemBack(t *testing.T) {
 	t.Parallel()
 	var victim atomic.Pointer[instance]
 	var writes atomic.Int32
-	s := s3Site(t, []object{call("execute", object{"command": "echo one >a; echo two >b"}), say("filed")}, func(r *http.Request) {
+	d := s3Deployment(t, []object{call("execute", object{"command": "echo one >a; echo two >b"}), say("filed")}, func(r *http.Request) {
 		if (r.Method == http.MethodPut || r.Method == http.MethodDelete) && writes.Add(1) == 1 {
 			victim.Load().signal(syscall.SIGSTOP)
 		}
 	})
-	all := s.start(2)
-	frozen, heir := all[0], all[1]
+	all := d.start(2)
+	frozen, successor := all[0], all[1]
 	victim.Store(frozen)
-	heir.join(frozen.submit("t", prompt("file")), "success")
+	successor.join(frozen.submit("t", prompt("file")), "success")
 
 	frozen.signal(syscall.SIGCONT)
 	eventually(t, "the woken instance has given the run up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
 	for name, want := range map[string]string{"a": "one\n", "b": "two\n"} {
 		var got string
-		if err := heir.try(t.Context(), "GET /paddock/download?path=/archive/"+name, nil, &got); got != want {
+		if err := successor.try(t.Context(), "GET /paddock/download?path=/archive/"+name, nil, &got); got != want {
 			t.Errorf("%s holds %q (%v) after %d writes", name, got, err, writes.Load())
 		}
 	}

@@ -23,7 +23,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// withThread returns a database whose thread has an entry, a link and a content for each word.
+// withThread returns a database whose thread has an entry, a link and a blob for each word.
 func withThread(t *testing.T, words ...string) storage.DB {
 	ctx, db := t.Context(), memstore.New()
 	must(t, db.CreateThread(ctx, storage.Thread{ID: id, Owner: "owner", Status: "interrupted", Title: "title", Metadata: map[string]any{"k": "v"}}))
@@ -69,7 +69,7 @@ func rewrite(t *testing.T, file []byte, old, replacement string) []byte {
 	return out.Bytes()
 }
 
-func TestAThreadArrivesWhole(t *testing.T) {
+func TestRoundTrip(t *testing.T) {
 	db := memstore.New()
 	must(t, load(t, db, export(t, withThread(t, "one", "two"))))
 	got, err := db.Thread(t.Context(), id)
@@ -83,26 +83,26 @@ func TestAThreadArrivesWhole(t *testing.T) {
 	must(t, content.Close())
 }
 
-func TestADamagedExportLeavesNothing(t *testing.T) {
-	whole := export(t, withThread(t, "one", "two"))
+func TestDamagedExportImportsNothing(t *testing.T) {
+	intact := export(t, withThread(t, "one", "two"))
 	for want, file := range map[string][]byte{
-		"not a whole export":    whole[:len(whole)/2],
-		"chain breaks":          rewrite(t, whole, `{"link": "one"}`, `{"link": "1"}`),
-		"1 of 2 entries":        rewrite(t, whole, `{"entry":"two"}`+"\n", ""),
-		"not JSON":              rewrite(t, whole, `{"entry":"two"}`, "{"),
-		"0 of 2 contents":       rewrite(t, whole, "0/contents/", "0/other/"),
-		"content ":              rewrite(t, whole, "content two", "content 2"),
-		"format 2 and this Pad": rewrite(t, whole, `"version":1`, `"version":2`),
+		"not a whole export":    intact[:len(intact)/2],
+		"chain breaks":          rewrite(t, intact, `{"link": "one"}`, `{"link": "1"}`),
+		"1 of 2 entries":        rewrite(t, intact, `{"entry":"two"}`+"\n", ""),
+		"not JSON":              rewrite(t, intact, `{"entry":"two"}`, "{"),
+		"0 of 2 contents":       rewrite(t, intact, "0/contents/", "0/other/"),
+		"content ":              rewrite(t, intact, "content two", "content 2"),
+		"format 2 and this Pad": rewrite(t, intact, `"version":1`, `"version":2`),
 	} {
 		db := memstore.New()
 		if err := load(t, db, file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-		must(t, load(t, db, whole)) // which neither a thread nor a chain that was left would allow
+		must(t, load(t, db, intact)) // fails if the first import left a thread or a chain
 	}
 }
 
-func TestAChainThatWasKeptIsOnlyContinued(t *testing.T) {
+func TestImportMustContinueExistingChain(t *testing.T) {
 	file := export(t, withThread(t, "one", "two"))
 	for kept, links := range map[string]int{"one": 2, "one two": 2, "one two three": 3, "other": 0, "one other three": 0} {
 		db := withThread(t, strings.Fields(kept)...)
@@ -110,7 +110,7 @@ func TestAChainThatWasKeptIsOnlyContinued(t *testing.T) {
 		err := load(t, db, file)
 		if links == 0 {
 			if _, gone := db.Thread(t.Context(), id); err == nil || !errors.Is(gone, storage.ErrNotFound) {
-				t.Errorf("%s: got %v and %v, want a refusal and no thread", kept, err, gone)
+				t.Errorf("%s: got %v and %v, want an error and no thread", kept, err, gone)
 			}
 			continue
 		}

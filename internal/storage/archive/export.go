@@ -1,10 +1,10 @@
-// Package archive carries threads between databases, as a zip file. Each
-// thread has a numbered folder in it:
+// Package archive moves threads between databases as a zip file. The file has
+// a numbered folder for each thread:
 //
 //	manifest.json      the format, and each thread's row of the index
-//	0/log.jsonl        the entries, one a line
+//	0/log.jsonl        the entries, one per line
 //	0/audit.txt        the audit chain: each link's hash, a space and its body
-//	0/contents/HASH    the contents that the thread stored
+//	0/contents/HASH    the blobs that the thread stored
 package archive
 
 import (
@@ -40,13 +40,14 @@ type row struct {
 	Metadata map[string]any `json:"metadata,omitempty"`
 	Created  time.Time      `json:"created_at"`
 	Updated  time.Time      `json:"updated_at"`
-	// The counts let an import notice what is missing.
+	// The counts let Import detect missing data.
 	Entries  int `json:"entries"`
 	Links    int `json:"links"`
 	Contents int `json:"contents"`
 }
 
-// Export writes threads whole. It fails with [storage.ErrBusy] on one that a run holds.
+// Export writes the given threads to w. It fails with [storage.ErrBusy] if a run
+// is using one of them.
 func Export(ctx context.Context, db storage.DB, w io.Writer, ids []string) error {
 	archive := zip.NewWriter(w)
 	index := manifest{Format: format, Version: version}
@@ -67,7 +68,7 @@ func Export(ctx context.Context, db storage.DB, w io.Writer, ids []string) error
 func folderOf(index int) string { return fmt.Sprint(index, "/") }
 
 func exportThread(ctx context.Context, db storage.DB, archive *zip.Writer, folder, id string) (r row, err error) {
-	lease, err := db.Acquire(ctx, id) // so that the three parts are of one moment
+	lease, err := db.Acquire(ctx, id) // keeps the log, chain and blobs consistent
 	if err != nil {
 		return r, err
 	}
@@ -109,7 +110,7 @@ func exportThread(ctx context.Context, db storage.DB, archive *zip.Writer, folde
 	return r, nil
 }
 
-// writeLine writes an item of a sequence, unless reading it failed.
+// writeLine writes item as one line. If readErr is not nil, it returns readErr instead.
 func writeLine(w io.Writer, prefix string, item []byte, readErr error) error {
 	if readErr != nil {
 		return readErr

@@ -14,12 +14,14 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// maxPart bounds the manifest and each log and chain, which are held in memory.
+// maxPart limits the size of the manifest and of each log and chain, since they
+// are read into memory.
 const maxPart = 2 << 30
 
-// Import adds an archive's threads to a database, each whole or not at all, and
-// returns the ids of those that it added. It replaces nothing: a thread that
-// cannot be added is named in the error, and the others are still tried.
+// Import adds the threads of an archive to a database and returns the ids of
+// those that it added. Each thread is added completely or not at all, and no
+// thread is replaced. If a thread cannot be added, Import names it in the error
+// and continues with the others.
 func Import(ctx context.Context, db storage.DB, r io.ReaderAt, size int64) (added []string, err error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil {
@@ -78,14 +80,14 @@ func importThread(ctx context.Context, db storage.DB, archive *zip.Reader, folde
 		err = db.Commit(ctx, lease, batch)
 	}
 	ctx = context.WithoutCancel(ctx)
-	released := db.Release(ctx, lease)
+	releaseErr := db.Release(ctx, lease)
 	if err != nil {
-		return errors.Join(err, released, db.DeleteThread(ctx, id))
+		return errors.Join(err, releaseErr, db.DeleteThread(ctx, id))
 	}
-	return released
+	return releaseErr
 }
 
-// readBatch reads a thread's log and chain, and checks both.
+// readBatch reads and validates a thread's log and audit chain.
 func readBatch(archive *zip.Reader, folder string, r row) (*storage.Batch, error) {
 	log, logErr := readPart(archive, folder+"log.jsonl")
 	chain, chainErr := readPart(archive, folder+"audit.txt")
@@ -114,8 +116,9 @@ func readBatch(archive *zip.Reader, folder string, r row) (*storage.Batch, error
 	return batch, nil
 }
 
-// newLinks returns the links that the database lacks. It has some if the
-// thread was here before, since deleting a thread keeps its chain.
+// newLinks returns the links that the database does not have yet. The database
+// has some already if it once held the thread, because deleting a thread keeps
+// its audit chain.
 func newLinks(ctx context.Context, db storage.DB, lease *storage.Lease, links []storage.Link) ([]storage.Link, error) {
 	shared := min(lease.AuditHead.Seq, int64(len(links)))
 	if shared == 0 {
@@ -159,7 +162,7 @@ func readPart(archive *zip.Reader, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	// The zip reader refuses a file that runs past its declared size.
+	// The zip reader refuses a file that is longer than its declared size.
 	if info, err := file.Stat(); err != nil || info.Size() < 0 || info.Size() > maxPart {
 		return nil, errors.Join(err, fmt.Errorf("%s is larger than %d bytes", name, int64(maxPart)))
 	}

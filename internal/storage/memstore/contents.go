@@ -17,7 +17,7 @@ import (
 
 type directory struct{ space, path string }
 
-func (db *DB) keep(hash string, data []byte) {
+func (db *DB) addBlob(hash string, data []byte) {
 	if _, ok := db.contents[hash]; !ok {
 		db.contents[hash] = data
 	}
@@ -46,7 +46,7 @@ func (db *DB) PutBlob(_ context.Context, id, hash string, content io.Reader) err
 	if err != nil {
 		return err
 	}
-	db.keep(hash, data)
+	db.addBlob(hash, data)
 	t.blobs[hash] = struct{}{}
 	return nil
 }
@@ -143,7 +143,7 @@ func (db *DB) PutFile(_ context.Context, space string, file storage.File, conten
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if file.Hash != "" {
-		db.keep(file.Hash, data)
+		db.addBlob(file.Hash, data)
 	}
 	dir := directory{space, path.Dir(file.Path)}
 	if db.dirs[dir] == nil {

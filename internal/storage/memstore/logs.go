@@ -39,8 +39,8 @@ func (db *DB) Acquire(_ context.Context, id string) (*storage.Lease, error) {
 	return &storage.Lease{Thread: t.export(), Epoch: t.epoch, AuditHead: head, Token: t}, nil
 }
 
-// held returns the thread that a lease is still good for.
-func held(lease *storage.Lease) (*thread, bool) {
+// leasedThread returns a lease's thread, and reports whether the lease is still valid.
+func leasedThread(lease *storage.Lease) (*thread, bool) {
 	t, ok := lease.Token.(*thread)
 	return t, ok && t.leased && t.epoch == lease.Epoch
 }
@@ -50,12 +50,12 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 	now := storage.Now()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	t, ok := held(lease)
+	t, ok := leasedThread(lease)
 	if !ok {
 		return storage.ThreadError(lease.Thread.ID, storage.ErrLeaseLost)
 	}
 	id := t.row.ID
-	if err := batch.Check(t.row.Head, int64(len(db.links(id)))); err != nil {
+	if err := batch.Validate(t.row.Head, int64(len(db.links(id)))); err != nil {
 		return storage.ThreadError(id, err)
 	}
 
@@ -70,7 +70,7 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 		c.links = append(c.links, batch.Audit...)
 	}
 	for _, blob := range batch.Blobs {
-		db.keep(blob.Hash, blob.Data)
+		db.addBlob(blob.Hash, blob.Data)
 		t.blobs[blob.Hash] = struct{}{}
 	}
 	if batch.Status != "" {
@@ -86,7 +86,7 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 func (db *DB) Release(_ context.Context, lease *storage.Lease) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	t, ok := held(lease)
+	t, ok := leasedThread(lease)
 	if !ok {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (db *DB) Release(_ context.Context, lease *storage.Lease) error {
 func (db *DB) Entries(_ context.Context, id string, after int64) iter.Seq2[storage.Entry, error] {
 	return snapshot(db, func() []storage.Entry {
 		if t := db.threads[id]; t != nil {
-			return from(t.entries, after)
+			return itemsAfter(t.entries, after)
 		}
 		return nil
 	})
@@ -110,7 +110,7 @@ func (db *DB) Entries(_ context.Context, id string, after int64) iter.Seq2[stora
 
 // Links implements [storage.Audit].
 func (db *DB) Links(_ context.Context, id string, after int64) iter.Seq2[storage.Link, error] {
-	return snapshot(db, func() []storage.Link { return from(db.links(id), after) })
+	return snapshot(db, func() []storage.Link { return itemsAfter(db.links(id), after) })
 }
 
 // Chains implements [storage.Audit].

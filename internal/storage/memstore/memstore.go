@@ -1,4 +1,4 @@
-// Package memstore is a [storage.DB] that lives and dies with the process.
+// Package memstore implements [storage.DB] in memory.
 package memstore
 
 import (
@@ -9,8 +9,8 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// A DB keeps everything in maps and append-only slices. Readers take a slice
-// under the lock and range over it without.
+// A DB keeps everything in maps and append-only slices. A reader takes a slice
+// while holding the lock, and can then range over it without the lock.
 type DB struct {
 	locks storage.Locks
 
@@ -54,8 +54,8 @@ func snapshot[T any](db *DB, take func() []T) iter.Seq2[T, error] {
 	}
 }
 
-// from returns the items after a position, which may lie outside them.
-func from[T any](items []T, after int64) []T {
+// itemsAfter returns the items after a position, which may be out of range.
+func itemsAfter[T any](items []T, after int64) []T {
 	return items[min(max(after, 0), int64(len(items))):]
 }
 

@@ -98,7 +98,7 @@ func (db *DB) Threads(_ context.Context, q storage.ThreadQuery) ([]storage.Threa
 	if !q.Ascending {
 		slices.Reverse(found)
 	}
-	found = from(found, int64(q.Offset))
+	found = itemsAfter(found, int64(q.Offset))
 	if q.Limit > 0 {
 		found = found[:min(q.Limit, len(found))]
 	}

@@ -14,13 +14,13 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// A larger content is stored a chunk at a time, each in a write of its own.
+// A blob of at least chunkSize bytes is stored in chunks, one per transaction.
 const chunkSize = storage.MaxBatchBlob
 
-// The two steps that give a thread a small content.
+// The statements that store a small blob and make a thread refer to it.
 const (
-	InsertContent = `INSERT INTO contents (hash, size, data) VALUES ($1, $2, $3) ON CONFLICT (hash) DO NOTHING`
-	ReferContent  = `INSERT INTO thread_contents (thread, content) SELECT $1, key FROM contents WHERE hash = $2 ON CONFLICT DO NOTHING`
+	InsertContent    = `INSERT INTO contents (hash, size, data) VALUES ($1, $2, $3) ON CONFLICT (hash) DO NOTHING`
+	InsertContentRef = `INSERT INTO thread_contents (thread, content) SELECT $1, key FROM contents WHERE hash = $2 ON CONFLICT DO NOTHING`
 )
 
 // PutBlob implements [storage.Contents].
@@ -30,34 +30,35 @@ func (db *DB) PutBlob(ctx context.Context, thread, hash string, content io.Reade
 		if err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, ReferContent, key, hash)
+		_, err = tx.ExecContext(ctx, InsertContentRef, key, hash)
 		return err
 	})
 }
 
-// putContent stores a content in one transaction with refer, which must leave
-// a reference to it.
-func (db *DB) putContent(ctx context.Context, hash string, content io.Reader, refer func(Querier) error) error {
+// putContent stores a blob. It calls addRef in the same transaction, and addRef
+// must add a reference to the blob.
+func (db *DB) putContent(ctx context.Context, hash string, content io.Reader, addRef func(Querier) error) error {
 	chunk, err := io.ReadAll(io.LimitReader(content, chunkSize))
 	if err != nil {
 		return err
 	}
 	if len(chunk) == chunkSize {
-		return db.putChunks(ctx, hash, chunk, content, refer)
+		return db.putChunks(ctx, hash, chunk, content, addRef)
 	}
 	if actual := storage.Hash(chunk); actual != hash {
 		return storage.HashError(hash, actual)
 	}
-	return db.referring(ctx, func(tx Querier) error {
+	return db.writeRefs(ctx, func(tx Querier) error {
 		if _, err := tx.ExecContext(ctx, InsertContent, hash, len(chunk), chunk); err != nil {
 			return err
 		}
-		return refer(tx)
+		return addRef(tx)
 	})
 }
 
-// putChunks fills a content that has no hash yet, and then names it.
-func (db *DB) putChunks(ctx context.Context, hash string, chunk []byte, rest io.Reader, refer func(Querier) error) error {
+// putChunks stores a large blob. The row has no hash until all chunks are
+// stored, so that nothing can read or refer to a partial blob.
+func (db *DB) putChunks(ctx context.Context, hash string, chunk []byte, rest io.Reader, addRef func(Querier) error) error {
 	var key, size int64
 	err := db.Write(ctx, func(tx Querier) error {
 		return tx.QueryRowContext(ctx, `INSERT INTO contents (size, touched) VALUES (0, $1) RETURNING key`, storage.Now().UnixMicro()).Scan(&key)
@@ -65,16 +66,16 @@ func (db *DB) putChunks(ctx context.Context, hash string, chunk []byte, rest io.
 	if err != nil {
 		return err
 	}
-	named := false
+	published := false
 	defer func() {
-		if !named {
-			_ = db.discard(context.WithoutCancel(ctx), key) // or else a later Sweep does
+		if !published {
+			_ = db.deleteUnhashed(context.WithoutCancel(ctx), key) // if this fails, a later Sweep removes it
 		}
 	}()
 	touch := func(tx Querier) error {
 		n, err := Affected(ctx, tx, `UPDATE contents SET size = $2, touched = $3 WHERE key = $1 AND touched > 0`, key, size, storage.Now().UnixMicro())
 		if err == nil && n == 0 {
-			return fmt.Errorf("content %s stalled for over %v on its way into the database; store it again", hash, abandonedAfter)
+			return fmt.Errorf("storing content %s stalled for over %v; store it again", hash, abandonedAfter)
 		}
 		return err
 	}
@@ -104,18 +105,18 @@ func (db *DB) putChunks(ctx context.Context, hash string, chunk []byte, rest io.
 		return storage.HashError(hash, actual)
 	}
 
-	var first int64
-	err = db.referring(ctx, func(tx Querier) (err error) {
+	var updated int64
+	err = db.writeRefs(ctx, func(tx Querier) (err error) {
 		if err := touch(tx); err != nil {
 			return err
 		}
-		first, err = Affected(ctx, tx, `UPDATE contents SET hash = $2 WHERE key = $1 AND NOT EXISTS (SELECT 1 FROM contents WHERE hash = $2)`, key, hash)
+		updated, err = Affected(ctx, tx, `UPDATE contents SET hash = $2 WHERE key = $1 AND NOT EXISTS (SELECT 1 FROM contents WHERE hash = $2)`, key, hash)
 		if err != nil {
 			return err
 		}
-		return refer(tx)
+		return addRef(tx)
 	})
-	named = err == nil && first == 1
+	published = err == nil && updated == 1
 	return err
 }
 
@@ -128,14 +129,14 @@ func (db *DB) OpenBlob(ctx context.Context, hash string) (io.ReadCloser, error) 
 	if err != nil {
 		return nil, fmt.Errorf("content %s: %w", hash, orNotFound(err))
 	}
-	if err := r.account(); err != nil {
+	if err := r.hashChunk(); err != nil {
 		return nil, err
 	}
 	return io.NopCloser(r), nil
 }
 
-// A contentReader fetches a chunk at a time, and checks the hash before it
-// gives out the last.
+// A contentReader fetches one chunk at a time. It verifies the hash before it
+// returns any of the last chunk.
 type contentReader struct {
 	ctx                context.Context
 	db                 *DB
@@ -170,14 +171,14 @@ func (r *contentReader) fetch() error {
 	} else if err != nil {
 		return err
 	}
-	return r.account()
+	return r.hashChunk()
 }
 
-func (r *contentReader) account() error {
+func (r *contentReader) hashChunk() error {
 	r.sum.Write(r.unread)
 	r.fetched += int64(len(r.unread))
 	if r.fetched >= r.size && hex.EncodeToString(r.sum.Sum(nil)) != r.hash {
-		return damaged("content %s does not match its hash", r.hash)
+		return damagedError("content %s does not match its hash", r.hash)
 	}
 	return nil
 }
@@ -210,7 +211,7 @@ func scanContent(rows *sql.Rows) (c contentRow, err error) {
 
 // ShareBlobs implements [storage.Contents].
 func (db *DB) ShareBlobs(ctx context.Context, from, to string) error {
-	return db.referring(ctx, func(tx Querier) error {
+	return db.writeRefs(ctx, func(tx Querier) error {
 		source, err := threadKey(ctx, tx, from, db.forPostgres(` FOR KEY SHARE`))
 		if err != nil {
 			return err

@@ -10,13 +10,13 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// Checksum is stored with each entry, since a database that does not check its
-// pages returns overwritten bytes as if they were data.
+// Checksum returns the checksum that is stored with an entry. Without it, a
+// database that does not verify its pages would return corrupt bytes as data.
 func Checksum(data []byte) int32 { return int32(crc32.ChecksumIEEE(data)) }
 
-// ReadLease reads what the holder of a thread's lease starts from.
-func ReadLease(ctx context.Context, q Querier, id string, epoch int64, hold *Hold) (*storage.Lease, error) {
-	thread, err := scanThread(q.QueryRowContext(ctx, selectThreads+` WHERE key = $1`, hold.Key).Scan)
+// ReadLease builds a lease from the thread's row and the head of its audit chain.
+func ReadLease(ctx context.Context, q Querier, id string, epoch int64, handle *LeaseHandle) (*storage.Lease, error) {
+	thread, err := scanThread(q.QueryRowContext(ctx, selectThreads+` WHERE key = $1`, handle.Key).Scan)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func ReadLease(ctx context.Context, q Querier, id string, epoch int64, hold *Hol
 	if err != nil {
 		return nil, err
 	}
-	return &storage.Lease{Thread: thread, Epoch: epoch, AuditHead: head, Token: hold}, nil
+	return &storage.Lease{Thread: thread, Epoch: epoch, AuditHead: head, Token: handle}, nil
 }
 
 // AuditHead returns the last link of a thread's chain, without its body.
@@ -38,7 +38,7 @@ func AuditHead(ctx context.Context, q Querier, id string) (head storage.Link, er
 
 // Entries implements [storage.Logs].
 func (db *DB) Entries(ctx context.Context, id string, after int64) iter.Seq2[storage.Entry, error] {
-	var key int64 // found once, so that a thread made anew under the id is not mixed in
+	var key int64 // looked up once, in case the thread is deleted and its id reused
 	return paged(storage.Entry{Seq: max(after, 0)}, func(last storage.Entry) ([]storage.Entry, error) {
 		if key == 0 {
 			err := db.Read(ctx, func(q Querier) (err error) {
@@ -54,10 +54,10 @@ func (db *DB) Entries(ctx context.Context, id string, after int64) iter.Seq2[sto
 		entries, err := all(ctx, db, scanEntry, `SELECT seq, checksum, data FROM entries WHERE thread = $1 AND seq > $2 ORDER BY seq LIMIT $3`, key, last.Seq, pageRows)
 		for i, entry := range entries {
 			if want := last.Seq + int64(i) + 1; entry.Seq != want {
-				return nil, about(id, damaged("entry %d is missing", want))
+				return nil, threadError(id, damagedError("entry %d is missing", want))
 			}
 		}
-		return entries, about(id, err)
+		return entries, threadError(id, err)
 	})
 }
 
@@ -67,7 +67,7 @@ func scanEntry(rows *sql.Rows) (entry storage.Entry, err error) {
 		return entry, err
 	}
 	if checksum != int64(Checksum(entry.Data)) {
-		return entry, damaged("entry %d does not match its checksum", entry.Seq)
+		return entry, damagedError("entry %d does not match its checksum", entry.Seq)
 	}
 	return entry, nil
 }
@@ -82,7 +82,7 @@ func (db *DB) Links(ctx context.Context, id string, after int64) iter.Seq2[stora
 // Chains implements [storage.Audit].
 func (db *DB) Chains(ctx context.Context) iter.Seq2[string, error] {
 	return paged("", func(last string) ([]string, error) {
-		// Hops from one id to the next in the index, past the links between.
+		// Skip from one id to the next in the index, without reading every link.
 		return all(ctx, db, scanText, `
 			WITH RECURSIVE chains (id, n) AS (
 				SELECT (SELECT min(thread_id) FROM links WHERE thread_id > $1), 1

@@ -38,8 +38,8 @@ func UpToDate(ctx context.Context, q Querier, dialect string) (bool, error) {
 	return version == len(files), nil
 }
 
-// Migrate applies the pending migrations. The caller, or an option, keeps
-// other processes from doing so at the same time.
+// Migrate applies the pending migrations. The caller must keep other processes
+// from migrating at the same time, with a lock of its own or a goose option.
 func Migrate(ctx context.Context, db *sql.DB, dialect string, options ...goose.ProviderOption) error {
 	folder, err := fs.Sub(migrations, "migrations/"+dialect)
 	if err != nil {
@@ -57,6 +57,6 @@ func Migrate(ctx context.Context, db *sql.DB, dialect string, options ...goose.P
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("upgrading the schema: %w", err)
 	}
-	_, err = UpToDate(ctx, db, dialect) // a newer program may have got there first
+	_, err = UpToDate(ctx, db, dialect) // a newer program may have migrated first
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// UpToDate takes the number of files for the newest version.
+// UpToDate assumes that the number of files is the newest version.
 func TestMigrationsAreNumberedWithoutGaps(t *testing.T) {
 	for _, dialect := range []string{SQLite, Postgres} {
 		files, err := fs.ReadDir(migrations, "migrations/"+dialect)

@@ -6,29 +6,32 @@ import (
 	"time"
 )
 
-// Peers joins a server to the others on its database.
+// Peers connects a server to the other servers that use its database.
 type Peers interface {
-	// Wake asks for topic to reach the others, not before a time that may be
-	// zero. It does not block, and the topic may be lost or repeated.
+	// Wake sends topic to the other servers at the given time, or now if at is zero.
+	// It does not block. The topic may be lost or delivered more than once.
 	Wake(topic string, at time.Time)
-	// Listen passes topics to woken, and takes a share of the chore, until ctx ends.
+	// Listen calls woken with each topic that arrives, until ctx is done. Meanwhile
+	// this server may be chosen to run the periodic task.
 	Listen(ctx context.Context, woken func(topic string))
 }
 
-// A PeriodicTask is periodic work that one server does for all. It must be safe to do twice at once.
+// A PeriodicTask is work that one server does at intervals on behalf of all. It
+// must be safe for two servers to run it at once.
 type PeriodicTask struct {
 	Every time.Duration
-	// AtStart asks for it to be done without first waiting for a period.
+	// AtStart makes the task also run at startup, before the first interval.
 	AtStart bool
 	Do      func(context.Context) error
 }
 
-// Join returns the means to work with other servers, if the database has any.
-func (db *DB) Join(chore PeriodicTask, logger *slog.Logger) Peers {
+// Join returns the server's connection to its peers. If the database does not
+// support peers, the result receives no topics and runs task itself.
+func (db *DB) Join(task PeriodicTask, logger *slog.Logger) Peers {
 	if db.NewPeers == nil {
-		return solitary{chore, logger}
+		return singleNode{task, logger}
 	}
-	return db.NewPeers(chore, logger)
+	return db.NewPeers(task, logger)
 }
 
 // A Heartbeater is an [Engine] that keeps a dedicated connection for heartbeats.
@@ -48,21 +51,21 @@ func (db *DB) Heartbeat(ctx context.Context, statement string, args ...any) erro
 	})
 }
 
-// A solitary server hears nobody, and does the chore itself.
-type solitary struct {
-	chore  PeriodicTask
+// singleNode implements Peers for a server that has none.
+type singleNode struct {
+	task   PeriodicTask
 	logger *slog.Logger
 }
 
-func (solitary) Wake(string, time.Time) {}
+func (singleNode) Wake(string, time.Time) {}
 
-func (s solitary) Listen(ctx context.Context, _ func(string)) {
-	ticker := time.NewTicker(s.chore.Every)
+func (s singleNode) Listen(ctx context.Context, _ func(string)) {
+	ticker := time.NewTicker(s.task.Every)
 	defer ticker.Stop()
-	for due := s.chore.AtStart; ; due = true {
+	for due := s.task.AtStart; ; due = true {
 		if due {
-			if err := s.chore.Do(ctx); err != nil && ctx.Err() == nil {
-				s.logger.Warn("tidying the database failed, and will be tried again", "error", err)
+			if err := s.task.Do(ctx); err != nil && ctx.Err() == nil {
+				s.logger.Warn("cleaning up the database failed, and will be tried again", "error", err)
 			}
 		}
 		select {

@@ -12,8 +12,9 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// A label on fewer threads than this is looked up first. A commoner one is
-// checked while walking the threads in order, which soon fills a page.
+// A search looks up a label first if fewer than rareLabel threads have it. A
+// more common label is checked while scanning the threads in order, which fills
+// a page quickly.
 const rareLabel = 2000
 
 // Threads implements [storage.Threads].
@@ -71,12 +72,12 @@ func (db *DB) Threads(ctx context.Context, q storage.ThreadQuery) ([]storage.Thr
 		}
 	}
 
-	query := selectThreads + " WHERE " + strings.Join(where, " AND ") + " ORDER BY " + order(q) +
+	query := selectThreads + " WHERE " + strings.Join(where, " AND ") + " ORDER BY " + orderBy(q) +
 		" LIMIT " + arg(cmp.Or(int64(q.Limit), math.MaxInt32)) + " OFFSET " + arg(int64(q.Offset))
 	return all(ctx, db, func(rows *sql.Rows) (storage.Thread, error) { return scanThread(rows.Scan) }, query, args...)
 }
 
-// idIn passes any number of ids as one parameter.
+// idIn returns a condition that matches any of ids, using a single parameter.
 func (db *DB) idIn(ids []string, arg func(any) string) string {
 	if db.Dialect() == Postgres {
 		return "id = ANY (" + arg(ids) + ")"
@@ -85,7 +86,7 @@ func (db *DB) idIn(ids []string, arg func(any) string) string {
 	return "id IN (SELECT value FROM json_each(" + arg(string(list)) + "))"
 }
 
-func order(q storage.ThreadQuery) string {
+func orderBy(q storage.ThreadQuery) string {
 	columns := map[string][]string{
 		"updated_at": {"updated", "id"},
 		"created_at": {"created", "id"},

@@ -1,8 +1,8 @@
-// Package sqlstore is a [storage.DB] on SQL. It holds what SQLite and
-// PostgreSQL have in common; an [Engine] supplies the rest.
+// Package sqlstore implements [storage.DB] on SQL. It holds the code that SQLite
+// and PostgreSQL share, and an [Engine] supplies the rest.
 //
 // Statements number their parameters $1, $2 and so on in both dialects. Text
-// from users goes in and out as [storage.Text].
+// from users is passed and scanned as [storage.Text].
 package sqlstore
 
 import (
@@ -29,7 +29,7 @@ type Querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// An Engine is the part of a database that is particular to its dialect.
+// An Engine is the part of a database that is specific to its dialect.
 type Engine interface {
 	Dialect() string
 	// SQL returns the pool of connections. Writes go through Write instead.
@@ -37,26 +37,29 @@ type Engine interface {
 	// HostPaths returns the files and folders of this machine that the database uses.
 	HostPaths() []string
 
-	// Read calls fn, again if a short outage fails it, and explains its error.
+	// Read calls fn, and retries it during a short outage. The error is passed
+	// through Explain.
 	Read(ctx context.Context, fn func(Querier) error) error
-	// Write runs fn in a transaction and explains its error. Fn may be run again
-	// after a rollback, or on another goroutine. It holds up other writers, so
-	// it must do nothing but use its Querier.
+	// Write runs fn in a transaction and passes the error through Explain. It may
+	// call fn again after a rollback, and may call it on another goroutine. Other
+	// writers wait for fn, so fn must do nothing but use its Querier.
 	Write(ctx context.Context, fn func(Querier) error) error
-	// WriteSynced is Write for what must survive a power loss too.
+	// WriteSynced is like Write, but the commit also survives a power loss.
 	WriteSynced(ctx context.Context, fn func(Querier) error) error
-	// Explain gives a driver's error its cause, its mend and, where one fits,
-	// a sentinel of package storage. It returns other errors unchanged.
+	// Explain turns a driver's error into one that names the cause and the fix, and
+	// that wraps an error of package storage if one applies. It returns other errors
+	// unchanged.
 	Explain(err error) error
 
-	// Acquire also seals what a dead holder left unsealed. Its lease's Token is a [*Hold].
+	// Acquire also seals any audit records that a dead holder left unsealed. The
+	// Token of the lease is a [*LeaseHandle].
 	Acquire(ctx context.Context, thread string) (*storage.Lease, error)
 	Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error
 	Release(ctx context.Context, lease *storage.Lease) error
 	Lock(ctx context.Context, name string) (unlock func(), err error)
-	// CheckLocks fails while this process believes that it holds a lock that has expired.
+	// CheckLocks returns an error if a lock has expired before this process released it.
 	CheckLocks() error
-	// Compact gives back the space of deleted rows.
+	// Compact reclaims the space of deleted rows.
 	Compact(ctx context.Context) error
 	Close() error
 }
@@ -64,33 +67,34 @@ type Engine interface {
 // A DB is an open SQL database.
 type DB struct {
 	Engine
-	// NewPeers, if set, is how servers on this database reach one another.
+	// NewPeers, if not nil, connects a server to the others on this database.
 	NewPeers func(PeriodicTask, *slog.Logger) Peers
 }
 
 var _ storage.DB = (*DB)(nil)
 
-// A Hold is a database's own record of a lease.
-type Hold struct {
+// A LeaseHandle is the state that an engine keeps for a lease.
+type LeaseHandle struct {
 	Key int64 // of the thread's row
-	// Mutex orders the lease's commits and its release, and guards the rest.
+	// Mutex serialises the lease's commits and its release, and guards the fields below.
 	sync.Mutex
 	Released bool
-	State    any // the engine's
+	State    any // private to the engine
 }
 
-// Holding locks and returns a lease's Hold, or returns nil if the lease has ended.
-func Holding(lease *storage.Lease) *Hold {
-	hold, ok := lease.Token.(*Hold)
+// LockLease locks and returns the handle of a lease. It returns nil if the
+// lease has been released.
+func LockLease(lease *storage.Lease) *LeaseHandle {
+	handle, ok := lease.Token.(*LeaseHandle)
 	if !ok {
 		return nil
 	}
-	hold.Lock()
-	if hold.Released {
-		hold.Unlock()
+	handle.Lock()
+	if handle.Released {
+		handle.Unlock()
 		return nil
 	}
-	return hold
+	return handle
 }
 
 // Affected runs a statement and returns the number of rows that it changed.
@@ -102,7 +106,8 @@ func Affected(ctx context.Context, q Querier, query string, args ...any) (int64,
 	return result.RowsAffected()
 }
 
-// forPostgres returns SQL that locks, which SQLite's single writer has no need of.
+// forPostgres returns sql on PostgreSQL and "" on SQLite. It is mostly used for
+// locking clauses, which SQLite does not need because it has a single writer.
 func (db *DB) forPostgres(sql string) string {
 	if db.Dialect() == Postgres {
 		return sql
@@ -145,8 +150,8 @@ func all[T any](ctx context.Context, db *DB, scan func(*sql.Rows) (T, error), qu
 // pageRows is the LIMIT of the queries that paged runs.
 const pageRows = 128
 
-// paged yields what page returns, passing it the last item so far, until a
-// page is short. No connection is held while the caller's loop runs.
+// paged yields the items of successive pages until a page is short. It passes
+// page the last item so far. No connection is held while the caller's loop runs.
 func paged[T any](start T, page func(last T) ([]T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for last := start; ; {

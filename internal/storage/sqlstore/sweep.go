@@ -10,17 +10,18 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// A large content that has not grown for this long was left by a dead process.
+// An unfinished blob that has not grown for this long was left by a dead process.
 const abandonedAfter = time.Hour
 
-// garbage selects contents. Its parameter is the time before which one without a hash is abandoned.
+// garbage is the condition for a blob that can be removed. A blob without a hash
+// is garbage if it was last touched before the time in $1.
 const garbage = `CASE WHEN hash IS NULL THEN touched < $1 ELSE
 	NOT EXISTS (SELECT 1 FROM thread_contents WHERE content = contents.key) AND
 	NOT EXISTS (SELECT 1 FROM files WHERE files.hash = contents.hash) END`
 
-// Sweep implements [storage.Contents]. It works in short transactions: each
-// takes the names from some contents, which puts them beyond new references,
-// and later ones remove their bytes.
+// Sweep implements [storage.Contents]. It uses short transactions. The first
+// clears the hashes of a batch of blobs, so that nothing new can refer to them,
+// and later ones remove their chunks.
 func (db *DB) Sweep(ctx context.Context) (freed int64, err error) {
 	cutoff := storage.Now().Add(-abandonedAfter).UnixMicro()
 	for after := int64(0); ; {
@@ -32,8 +33,8 @@ func (db *DB) Sweep(ctx context.Context) (freed int64, err error) {
 			return freed, db.Compact(ctx)
 		}
 		after = candidates[len(candidates)-1].key
-		for some := range slices.Chunk(candidates, 32) {
-			size, err := db.sweepSome(ctx, some, cutoff)
+		for batch := range slices.Chunk(candidates, 32) {
+			size, err := db.sweepBatch(ctx, batch, cutoff)
 			if freed += size; err != nil {
 				return freed, err
 			}
@@ -41,18 +42,18 @@ func (db *DB) Sweep(ctx context.Context) (freed int64, err error) {
 	}
 }
 
-func (db *DB) sweepSome(ctx context.Context, candidates []contentRow, cutoff int64) (int64, error) {
+func (db *DB) sweepBatch(ctx context.Context, candidates []contentRow, cutoff int64) (int64, error) {
 	var (
 		freed   int64
 		chunked []int64
 	)
-	err := db.guarded(ctx, "FALSE", func(tx Querier) error {
+	err := db.writeGuarded(ctx, "FALSE", func(tx Querier) error {
 		freed, chunked = 0, nil
 		for _, c := range candidates {
 			var size int64
 			err := tx.QueryRowContext(ctx, `UPDATE contents SET hash = NULL, touched = 0, data = NULL WHERE key = $2 AND `+garbage+` RETURNING size`, cutoff, c.key).Scan(&size)
 			if errors.Is(err, sql.ErrNoRows) {
-				continue // something has come to refer to it
+				continue // it gained a reference after it was selected
 			} else if err != nil {
 				return err
 			}
@@ -69,15 +70,15 @@ func (db *DB) sweepSome(ctx context.Context, candidates []contentRow, cutoff int
 		return 0, err
 	}
 	for _, key := range chunked {
-		if err := db.discard(ctx, key); err != nil {
+		if err := db.deleteUnhashed(ctx, key); err != nil {
 			return freed, err
 		}
 	}
 	return freed, nil
 }
 
-// discard removes a content, unless it has a hash, a few chunks at a time.
-func (db *DB) discard(ctx context.Context, key int64) error {
+// deleteUnhashed deletes a blob, a few chunks at a time, unless it has a hash.
+func (db *DB) deleteUnhashed(ctx context.Context, key int64) error {
 	for more := true; more; {
 		err := db.Write(ctx, func(tx Querier) error {
 			more = false
@@ -98,13 +99,15 @@ func (db *DB) discard(ctx context.Context, key int64) error {
 	return nil
 }
 
-// referring is Write for a transaction that adds references to contents.
-func (db *DB) referring(ctx context.Context, fn func(Querier) error) error {
-	return db.guarded(ctx, "TRUE", fn)
+// writeRefs is Write for a transaction that adds references to blobs.
+func (db *DB) writeRefs(ctx context.Context, fn func(Querier) error) error {
+	return db.writeGuarded(ctx, "TRUE", fn)
 }
 
-// guarded keeps a sweep from judging contents while references to them are on their way.
-func (db *DB) guarded(ctx context.Context, shared string, fn func(Querier) error) error {
+// writeGuarded is Write under a lock that keeps Sweep from removing a blob while
+// another transaction adds a reference to it. The SQL literal shared is TRUE for
+// transactions that add references, and FALSE for Sweep.
+func (db *DB) writeGuarded(ctx context.Context, shared string, fn func(Querier) error) error {
 	return db.Write(ctx, func(tx Querier) error {
 		if db.Dialect() == Postgres {
 			if _, err := tx.ExecContext(ctx, `SELECT paddock_guard_contents(`+shared+`)`); err != nil {

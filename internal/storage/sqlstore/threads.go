@@ -30,7 +30,7 @@ func scanThread(scan func(...any) error) (storage.Thread, error) {
 	}
 	t.Created, t.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 	if err := json.Unmarshal(metadata, &t.Metadata); err != nil {
-		return t, damaged("the metadata of thread %q is not JSON", t.ID)
+		return t, damagedError("the metadata of thread %q is not JSON", t.ID)
 	}
 	return t, nil
 }
@@ -41,7 +41,7 @@ func (db *DB) Thread(ctx context.Context, id string) (thread storage.Thread, err
 		thread, err = scanThread(q.QueryRowContext(ctx, selectThreads+` WHERE id = $1`, storage.Text(id)).Scan)
 		return err
 	})
-	return thread, about(id, err)
+	return thread, threadError(id, err)
 }
 
 // CreateThread implements [storage.Threads].
@@ -54,8 +54,8 @@ func (db *DB) CreateThread(ctx context.Context, t storage.Thread) error {
 	if err != nil {
 		return err
 	}
-	return about(t.ID, db.Write(ctx, func(tx Querier) error {
-		// A chain that outlived an earlier thread of this id was sealed when that was deleted.
+	return threadError(t.ID, db.Write(ctx, func(tx Querier) error {
+		// If a deleted thread had this id, its chain was sealed when it was deleted.
 		var key int64
 		err := tx.QueryRowContext(ctx, `
 			INSERT INTO threads (id, agent, owner, status, title, folded_title, origin, created, updated, metadata, sealed)
@@ -75,7 +75,7 @@ func (db *DB) CreateThread(ctx context.Context, t storage.Thread) error {
 
 // PatchThread implements [storage.Threads].
 func (db *DB) PatchThread(ctx context.Context, id string, values map[string]any) error {
-	return about(id, db.Write(ctx, func(tx Querier) error {
+	return threadError(id, db.Write(ctx, func(tx Querier) error {
 		var (
 			key      int64
 			stored   []byte
@@ -86,7 +86,7 @@ func (db *DB) PatchThread(ctx context.Context, id string, values map[string]any)
 			return orNotFound(err)
 		}
 		if err := json.Unmarshal(stored, &metadata); err != nil {
-			return damaged("its metadata is not JSON")
+			return damagedError("its metadata is not JSON")
 		}
 		if metadata, err = metadata.Merge(values); err != nil {
 			return err
@@ -106,19 +106,19 @@ func (db *DB) DeleteThread(ctx context.Context, id string) error {
 	return db.DeleteThreadIf(ctx, id, func(Querier) (bool, error) { return true, nil })
 }
 
-// DeleteThreadIf is DeleteThread that fails with [storage.ErrBusy] unless a
-// condition holds. That is asked with the thread leased and its row locked.
-func (db *DB) DeleteThreadIf(ctx context.Context, id string, holds func(Querier) (bool, error)) error {
+// DeleteThreadIf is like DeleteThread, but fails with [storage.ErrBusy] if cond
+// returns false. It calls cond with the thread leased and its row locked.
+func (db *DB) DeleteThreadIf(ctx context.Context, id string, cond func(Querier) (bool, error)) error {
 	lease, err := db.Acquire(ctx, id)
 	if err != nil {
 		return err
 	}
-	key := lease.Token.(*Hold).Key
+	key := lease.Token.(*LeaseHandle).Key
 	err = db.Write(ctx, func(tx Querier) error {
 		if _, err := tx.ExecContext(ctx, `SELECT 1 FROM threads WHERE key = $1`+db.forPostgres(` FOR UPDATE`), key); err != nil {
 			return err
 		}
-		if ok, err := holds(tx); err != nil {
+		if ok, err := cond(tx); err != nil {
 			return err
 		} else if !ok {
 			return storage.ErrBusy
@@ -135,12 +135,12 @@ func (db *DB) DeleteThreadIf(ctx context.Context, id string, holds func(Querier)
 		}
 		return nil
 	})
-	return errors.Join(about(id, err), db.Release(ctx, lease))
+	return errors.Join(threadError(id, err), db.Release(ctx, lease))
 }
 
 func threadKey(ctx context.Context, q Querier, id, locking string) (key int64, err error) {
 	err = q.QueryRowContext(ctx, `SELECT key FROM threads WHERE id = $1`+locking, storage.Text(id)).Scan(&key)
-	return key, about(id, orNotFound(err))
+	return key, threadError(id, orNotFound(err))
 }
 
 func encodeMetadata(metadata storage.Metadata) string {
@@ -160,20 +160,20 @@ func insertLabels(ctx context.Context, tx Querier, thread int64, metadata storag
 	return nil
 }
 
-// digest stands for a pair of texts in an index.
+// digest returns a fixed-size index key for a pair of strings.
 func digest(first, second string) []byte {
 	sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(first))), first+second...))
 	return sum[:]
 }
 
-// about names the thread in an error, if there is one.
-func about(id string, err error) error {
+// threadError adds a thread's id to err, unless err is nil.
+func threadError(id string, err error) error {
 	if err == nil {
 		return nil
 	}
 	return storage.ThreadError(id, err)
 }
 
-func damaged(format string, args ...any) error {
+func damagedError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s; restore it from a backup", storage.ErrDamaged, fmt.Sprintf(format, args...))
 }

@@ -17,7 +17,7 @@ var (
 )
 
 // Step returns the batch of a typical step, and how many bytes it holds: three
-// entries, an audit record and, every other time, a new content.
+// entries, an audit record and, every other time, a new blob.
 func (w *Writer) Step() (*storage.Batch, int) {
 	batch := &storage.Batch{
 		Entries: []storage.Entry{{Seq: w.head + 1, Data: filler[:300]}, {Seq: w.head + 2, Data: filler}, {Seq: w.head + 3, Data: filler[:500]}},
@@ -82,7 +82,7 @@ func BenchmarkSearch(b *testing.B, db storage.DB) {
 		wg.Go(func() {
 			for n := created.Add(1); n <= 100_000; n = created.Add(1) {
 				equal(b, "creating", db.CreateThread(b.Context(), storage.Thread{
-					ID: fmt.Sprint(n), Agent: "agent", Owner: fmt.Sprint("user ", n%500), Title: fmt.Sprint("Please mend fault ", n),
+					ID: fmt.Sprint(n), Agent: "agent", Owner: fmt.Sprint("user ", n%500), Title: fmt.Sprint("Please fix issue ", n),
 					Metadata: map[string]any{"common": true, "rare": n % 10_000},
 				}), nil)
 			}
@@ -96,7 +96,7 @@ func BenchmarkSearch(b *testing.B, db storage.DB) {
 		"status":          {Status: "idle"},
 		"common metadata": {Metadata: map[string]any{"common": true}},
 		"rare metadata":   {Agent: "agent", Metadata: map[string]any{"common": true, "rare": 7}},
-		"rare title":      {Title: "fault 12345"},
+		"rare title":      {Title: "issue 12345"},
 	} {
 		query.Limit = 20
 		b.Run(name, func(b *testing.B) {

@@ -22,7 +22,7 @@ func Content(size int) (data []byte, hash string) {
 	return data, storage.Hash(data)
 }
 
-// ReadBlob reads a content whole.
+// ReadBlob reads all of a blob.
 func ReadBlob(t testing.TB, db storage.DB, hash string) ([]byte, error) {
 	content, err := db.OpenBlob(t.Context(), hash)
 	if err != nil {
@@ -35,7 +35,7 @@ func ReadBlob(t testing.TB, db storage.DB, hash string) ([]byte, error) {
 func hasBlob(t testing.TB, db storage.DB, want []byte) {
 	t.Helper()
 	if got, err := ReadBlob(t, db, storage.Hash(want)); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("a content of %d bytes came back as %d: %v", len(want), len(got), err)
+		t.Errorf("a blob of %d bytes came back as %d: %v", len(want), len(got), err)
 	}
 }
 
@@ -98,7 +98,7 @@ func testSweep(t *testing.T, db storage.DB) {
 	equal(t, "freed with the file", sweep(t, db), len("shared"))
 }
 
-func testSweepBesideCommits(t *testing.T, db storage.DB) {
+func testSweepDuringCommits(t *testing.T, db storage.DB) {
 	done := make(chan struct{})
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -113,9 +113,13 @@ func testSweepBesideCommits(t *testing.T, db storage.DB) {
 			}
 		}
 	})
-	// Each round refers again to contents that the last left as garbage.
+	// Each round refers again to the blobs that the previous round left as garbage.
 	texts := numbers(8)
-	for round := range 30 {
+	rounds := 30
+	if testing.Short() {
+		rounds = 5
+	}
+	for round := range rounds {
 		w := Begin(t, db, fmt.Sprint(round))
 		OK(t, w.Append(t, texts...))
 		w.End(t)

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// reportCPU reports the processor time from now until its result is called,
-// which other work on the machine disturbs less than the clock's.
+// reportCPU returns a function that reports the CPU time used since the call.
+// Other work on the machine affects CPU time less than wall time.
 func reportCPU(b *testing.B) func() {
 	used := func() int64 {
 		var usage syscall.Rusage

@@ -37,7 +37,7 @@ func testLog(t *testing.T, db storage.DB) {
 	equal(t, "entries past the end", Collect(t, db.Entries(ctx, "a", 999)), nil)
 	equal(t, "entries of no thread", Collect(t, db.Entries(ctx, "missing", 0)), nil)
 
-	for name, spoil := range map[string]func(*storage.Batch){
+	for name, corrupt := range map[string]func(*storage.Batch){
 		"a gap":            func(b *storage.Batch) { b.Entries[1].Seq++ },
 		"a late start":     func(b *storage.Batch) { b.Entries = b.Entries[1:] },
 		"a repeat":         func(b *storage.Batch) { b.Entries = batch.Entries },
@@ -46,7 +46,7 @@ func testLog(t *testing.T, db storage.DB) {
 	} {
 		bad := w.Batch("refused", "too")
 		bad.Status = "error"
-		if spoil(bad); !errors.Is(w.Commit(t, bad), storage.ErrInvalid) {
+		if corrupt(bad); !errors.Is(w.Commit(t, bad), storage.ErrInvalid) {
 			t.Fatalf("a batch with %s was not refused as invalid", name)
 		}
 	}
@@ -89,7 +89,7 @@ func testLeases(t *testing.T, db storage.DB) {
 	OK(t, db.DeleteThread(ctx, "a"))
 	third := Begin(t, db, "a")
 	Is(t, db.Commit(ctx, first.Lease, third.Batch("for a thread of the same id")), storage.ErrLeaseLost)
-	equal(t, "entries of a thread made anew", Collect(t, db.Entries(ctx, "a", 0)), nil)
+	equal(t, "entries of a recreated thread", Collect(t, db.Entries(ctx, "a", 0)), nil)
 	third.End(t)
 
 	var wg sync.WaitGroup
@@ -137,7 +137,8 @@ func decodeSeal(t testing.TB, link storage.Link) (seal storage.Seal) {
 	return seal
 }
 
-// sealedHeads checks the global chain against the threads' and lists what it seals.
+// sealedHeads verifies the global chain against the threads' chains, and returns
+// the heads that it seals.
 func sealedHeads(t testing.TB, db storage.DB) (heads []string) {
 	t.Helper()
 	var last storage.Link
@@ -178,7 +179,7 @@ func testLock(t *testing.T, db storage.DB) {
 	Exclusion(t, db, db)
 }
 
-// Exclusion checks that the users of some handles to one database take turns at a lock.
+// Exclusion checks that a lock is mutually exclusive across handles to one database.
 func Exclusion(t *testing.T, handles ...storage.DB) {
 	var wg sync.WaitGroup
 	var inside atomic.Int32

@@ -19,10 +19,10 @@ const addressVariable = "PADDOCK_TEST_PEER"
 // A Peer is another process on the same database, for a test to kill or freeze.
 type Peer struct {
 	*os.Process
-	t       testing.TB
-	cmd     *exec.Cmd
-	orders  io.Writer
-	answers *bufio.Scanner
+	t        testing.TB
+	cmd      *exec.Cmd
+	commands io.Writer
+	replies  *bufio.Scanner
 }
 
 // StartPeer runs the test's binary again. Its TestMain must call ServePeer.
@@ -30,12 +30,12 @@ func StartPeer(t testing.TB, address string) *Peer {
 	t.Helper()
 	cmd := exec.Command(os.Args[0])
 	cmd.Env, cmd.Stderr = append(os.Environ(), addressVariable+"="+address), os.Stderr
-	orders, err := cmd.StdinPipe()
+	commands, err := cmd.StdinPipe()
 	OK(t, err)
-	answers, err := cmd.StdoutPipe()
+	replies, err := cmd.StdoutPipe()
 	OK(t, err)
 	OK(t, cmd.Start())
-	p := &Peer{Process: cmd.Process, t: t, cmd: cmd, orders: orders, answers: bufio.NewScanner(answers)}
+	p := &Peer{Process: cmd.Process, t: t, cmd: cmd, commands: commands, replies: bufio.NewScanner(replies)}
 	t.Cleanup(p.Kill)
 	return p
 }
@@ -46,28 +46,29 @@ func (p *Peer) Kill() {
 	_ = p.cmd.Wait()
 }
 
-// Try gives an order and returns its error: "begin ID", "append TEXT", "end",
-// "lock NAME" or "mkdir PATH".
-func (p *Peer) Try(order string) error {
+// Try sends a command to the peer and returns its error. The commands are "begin
+// ID", "append TEXT", "end", "lock NAME" and "mkdir PATH".
+func (p *Peer) Try(command string) error {
 	p.t.Helper()
-	if _, err := fmt.Fprintln(p.orders, order); err != nil || !p.answers.Scan() {
-		p.t.Fatalf("the peer died before it could %s", order)
+	if _, err := fmt.Fprintln(p.commands, command); err != nil || !p.replies.Scan() {
+		p.t.Fatalf("the peer died before it could %s", command)
 	}
-	if answer := p.answers.Text(); answer != "<nil>" {
-		return errors.New(answer)
+	if reply := p.replies.Text(); reply != "<nil>" {
+		return errors.New(reply)
 	}
 	return nil
 }
 
-// Do gives orders that must succeed.
-func (p *Peer) Do(orders ...string) {
+// Do sends commands that must succeed.
+func (p *Peer) Do(commands ...string) {
 	p.t.Helper()
-	for _, order := range orders {
-		OK(p.t, p.Try(order))
+	for _, command := range commands {
+		OK(p.t, p.Try(command))
 	}
 }
 
-// ServePeer follows orders and exits if this process is a Peer, and else returns.
+// ServePeer runs commands from standard input and then exits, if this process
+// was started by StartPeer. Otherwise it returns at once.
 func ServePeer(open func(ctx context.Context, address string) (storage.DB, error)) {
 	address := os.Getenv(addressVariable)
 	if address == "" {
@@ -80,10 +81,10 @@ func ServePeer(open func(ctx context.Context, address string) (storage.DB, error
 	}
 	var (
 		w     *Writer
-		locks []func() // kept, so that the collector closes no file
+		locks []func() // kept so that the garbage collector does not close the lock files
 	)
-	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
-		switch verb, object, _ := strings.Cut(orders.Text(), " "); verb {
+	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
+		switch verb, object, _ := strings.Cut(commands.Text(), " "); verb {
 		case "begin":
 			w, err = begin(ctx, db, object)
 		case "append":
@@ -96,7 +97,7 @@ func ServePeer(open func(ctx context.Context, address string) (storage.DB, error
 		case "mkdir":
 			err = db.PutFile(ctx, "", storage.File{Path: object, Mode: os.ModeDir}, nil)
 		default:
-			panic("unknown order " + verb)
+			panic("unknown command " + verb)
 		}
 		fmt.Println(strings.ReplaceAll(fmt.Sprint(err), "\n", " "))
 	}

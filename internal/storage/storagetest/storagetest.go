@@ -1,4 +1,4 @@
-// Package storagetest checks that a [storage.DB] keeps its contract.
+// Package storagetest checks that a [storage.DB] implements the interface correctly.
 package storagetest
 
 import (
@@ -29,7 +29,7 @@ func Run(t *testing.T, open func(testing.TB) storage.DB) {
 		{"Lock", testLock},
 		{"Contents", testContents},
 		{"Sweep", testSweep},
-		{"SweepBesideCommits", testSweepBesideCommits},
+		{"SweepDuringCommits", testSweepDuringCommits},
 		{"Files", testFiles},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, open(t)) })
@@ -44,7 +44,7 @@ type Writer struct {
 	link  storage.Link
 }
 
-// Begin leases a thread, creating it if need be.
+// Begin leases a thread, creating it if needed.
 func Begin(t testing.TB, db storage.DB, id string) *Writer {
 	t.Helper()
 	w, err := begin(t.Context(), db, id)
@@ -63,7 +63,7 @@ func begin(ctx context.Context, db storage.DB, id string) (*Writer, error) {
 	return &Writer{DB: db, Lease: lease, head: lease.Thread.Head, link: lease.AuditHead}, nil
 }
 
-// Batch returns the next batch: for each text an entry, an audit record and a content.
+// Batch returns the next batch: for each text an entry, an audit record and a blob.
 func (w *Writer) Batch(texts ...string) *storage.Batch {
 	batch, link := new(storage.Batch), w.link
 	for i, text := range texts {

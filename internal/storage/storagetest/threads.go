@@ -117,7 +117,7 @@ func testText(t *testing.T, db storage.DB) {
 	ctx := t.Context()
 	texts := []string{"a", "a\x00", "a\x00b", "a\x1a00", "a\x1a", "a\xff", "a\xfe", "a\ufffd", "a ", "%", `'"; --`, `\x41`, "$1", "007", "7", "é", "e\u0301", "NULL", "{a,b}"}
 	for _, text := range texts {
-		valid := string([]rune(text)) // as JSON has it
+		valid := string([]rune(text)) // invalid UTF-8 replaced, as JSON does
 		want := storage.Thread{ID: text, Agent: text, Owner: text, Origin: text, Status: "idle", Metadata: map[string]any{valid: valid}, Created: noon, Updated: noon}
 		OK(t, db.CreateThread(ctx, want))
 		equal(t, "the thread", readThread(t, db, text), want)

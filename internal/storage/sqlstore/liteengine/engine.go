@@ -21,25 +21,25 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// DefaultBusyTimeout is how long a write waits for another process's to end.
+// DefaultBusyTimeout is how long a write waits for another process's write to finish.
 const DefaultBusyTimeout = 10 * time.Second
 
 type engine struct {
-	path     string
-	patience time.Duration
-	pool     *sql.DB
-	readers  *statements
-	writer   *writer
-	closed   atomic.Bool
+	path        string
+	busyTimeout time.Duration
+	pool        *sql.DB
+	readers     *statements
+	writer      *writer
+	closed      atomic.Bool
 
-	locks  storage.Locks
-	leased sync.Map // the ids of the threads that this engine holds
-	self   self
+	locks    storage.Locks
+	leased   sync.Map // the ids of the threads that this engine holds
+	liveness livenessLock
 }
 
 // Open opens the database in a file, creating or upgrading it as needed.
-func Open(ctx context.Context, path string, patience time.Duration) (*sqlstore.DB, error) {
-	e := &engine{path: path, patience: patience}
+func Open(ctx context.Context, path string, busyTimeout time.Duration) (*sqlstore.DB, error) {
+	e := &engine{path: path, busyTimeout: busyTimeout}
 	if err := e.open(ctx); err != nil {
 		if e.pool != nil {
 			_ = e.pool.Close()
@@ -58,7 +58,7 @@ func (e *engine) open(ctx context.Context) error {
 		return err
 	}
 	e.readers = &statements{on: e.pool}
-	e.writer = &writer{pool: e.pool, patience: e.patience}
+	e.writer = &writer{pool: e.pool, busyTimeout: e.busyTimeout}
 	if ready, err := e.ready(ctx); err != nil || ready {
 		return err
 	}
@@ -74,8 +74,8 @@ func (e *engine) open(ctx context.Context) error {
 	return sqlstore.Migrate(ctx, e.pool, sqlstore.SQLite)
 }
 
-// create makes sure of the file, and settles on the one name by which every
-// process finds the locks beside it.
+// create creates the file if needed, and resolves e.path to a canonical path so
+// that every process finds the same lock files next to it.
 func (e *engine) create(ctx context.Context) (err error) {
 	if e.path == "" {
 		return errors.New("name the database's file")
@@ -97,8 +97,8 @@ func (e *engine) create(ctx context.Context) (err error) {
 	return err
 }
 
-// createEmpty makes the file before SQLite can, to choose its mode, which
-// SQLite copies to the files that it keeps beside it.
+// createEmpty creates the file before SQLite does, in order to set its mode.
+// SQLite copies the mode to the other files that it creates.
 func (e *engine) createEmpty(ctx context.Context) error {
 	// Closing a file drops all of the process's POSIX locks on it, so no
 	// connection may be opened meanwhile.
@@ -114,16 +114,16 @@ func (e *engine) createEmpty(ctx context.Context) error {
 }
 
 func (e *engine) lockSetup(ctx context.Context) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 6*e.patience, fmt.Errorf("%w: another process is taking too long to set it up; resume or end that process", storage.ErrUnavailable))
+	ctx, cancel := context.WithTimeoutCause(ctx, 6*e.busyTimeout, fmt.Errorf("%w: another process is taking too long to set it up; resume or end that process", storage.ErrUnavailable))
 	defer cancel()
-	return waitForFile(ctx, e.lockPath("setup"))
+	return waitForFileLock(ctx, e.lockPath("setup"))
 }
 
 func (e *engine) connect() (*sql.DB, error) {
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(e.path), "/"), RawQuery: url.Values{
 		"mode":    {"rw"},
 		"_txlock": {"immediate"},
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", e.patience.Milliseconds()), "synchronous(normal)", "foreign_keys(on)"},
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", e.busyTimeout.Milliseconds()), "synchronous(normal)", "foreign_keys(on)"},
 	}.Encode()}
 	connector, err := sqlite.NewConnector(dsn.String())
 	if err != nil {
@@ -153,16 +153,17 @@ func (e *engine) ready(ctx context.Context) (bool, error) {
 	return upToDate && journal == "wal", err
 }
 
-// configureFile makes the settings that the file itself remembers.
+// configureFile applies the settings that are stored in the database file.
 func (e *engine) configureFile(ctx context.Context) error {
 	info, err := os.Stat(e.path)
 	if err != nil {
 		return err
 	}
 	var journal string
-	err = retryBusy(time.Now().Add(e.patience), func() error {
+	err = retryBusy(time.Now().Add(e.busyTimeout), func() error {
 		if info.Size() == 0 {
-			// With nothing to lose yet, one sync does for the six of two journalled writes.
+			// An empty file has nothing to lose, so skip the journal. That takes one sync
+			// instead of the six that two journalled writes need.
 			_, err := e.pool.ExecContext(ctx, `
 				PRAGMA journal_mode = memory; PRAGMA synchronous = off; PRAGMA auto_vacuum = incremental;
 				PRAGMA synchronous = normal; PRAGMA journal_mode = wal`)
@@ -208,7 +209,7 @@ func (e *engine) write(ctx context.Context, j *job) error {
 	return e.Explain(e.writer.do(j))
 }
 
-// Compact moves free pages to the file's end and cuts them off, some at a time.
+// Compact moves free pages to the end of the file and truncates it, in batches.
 func (e *engine) Compact(ctx context.Context) error {
 	for before, after := 1, 0; after < before; {
 		err := e.Write(ctx, func(tx sqlstore.Querier) error {
@@ -231,6 +232,6 @@ func (e *engine) Close() error {
 	if e.closed.Swap(true) {
 		return nil
 	}
-	defer e.self.close()
+	defer e.liveness.close()
 	return e.Explain(errors.Join(e.writer.close(), e.pool.Close()))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 	st "github.com/paddock/paddock/internal/storage/storagetest"
+	"github.com/paddock/paddock/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -66,7 +67,7 @@ func BenchmarkOpen(b *testing.B) {
 	}
 }
 
-func TestFilesAreTheOwnersAlone(t *testing.T) {
+func TestFilesArePrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no mode bits")
 	}
@@ -90,7 +91,7 @@ func TestFilesAreTheOwnersAlone(t *testing.T) {
 	}
 }
 
-func TestDataOutlivesTheHandle(t *testing.T) {
+func TestDataSurvivesReopen(t *testing.T) {
 	path := newPath(t)
 	db := openAt(t, path)
 	w := st.Begin(t, db, "a")
@@ -116,20 +117,20 @@ func TestBackupOpens(t *testing.T) {
 	}
 }
 
-func TestRefusesWhatItCannotUse(t *testing.T) {
-	refused := func(path string) error { return errOf(Open(t.Context(), path, DefaultBusyTimeout)) }
-	st.Says(t, refused(t.TempDir()), "not a file")
-	st.Says(t, refused(""), "name the database's file")
+func TestOpenErrors(t *testing.T) {
+	openErr := func(path string) error { return errOf(Open(t.Context(), path, DefaultBusyTimeout)) }
+	st.Says(t, openErr(t.TempDir()), "not a file")
+	st.Says(t, openErr(""), "name the database's file")
 
 	path := newPath(t)
 	db := openAt(t, path)
 	exec(t, db, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (999, 1)`)
-	st.Says(t, refused(path), "schema version 999", "upgrade")
+	st.Says(t, openErr(path), "schema version 999", "upgrade")
 	exec(t, db, `DROP TABLE paddock_schema`)
-	st.Says(t, refused(path), "another program's")
+	st.Says(t, openErr(path), "another program's")
 }
 
-func TestSpaceFollowsContent(t *testing.T) {
+func TestFileSizeTracksContent(t *testing.T) {
 	path := newPath(t)
 	db := openAt(t, path)
 	st.OK(t, errOf(db.Sweep(t.Context())))
@@ -145,7 +146,7 @@ func TestSpaceFollowsContent(t *testing.T) {
 	st.OK(t, errOf(db.Sweep(t.Context())))
 	ratio := float64(size(t, path)-empty) / float64(content)
 	if t.Logf("stored bytes are %.2f times the content", ratio); ratio > 1.6 {
-		t.Error("that is too many")
+		t.Error("want a ratio of at most 1.6")
 	}
 
 	large, hash := st.Content(8 << 20)
@@ -158,7 +159,7 @@ func TestSpaceFollowsContent(t *testing.T) {
 	}
 }
 
-// readerFunc runs in the middle of a content.
+// readerFunc is an empty reader that calls a function when it is read.
 type readerFunc func()
 
 func (f readerFunc) Read([]byte) (int, error) { f(); return 0, io.EOF }
@@ -197,7 +198,8 @@ func TestSyncOnlyWhenAsked(t *testing.T) {
 	}
 }
 
-func TestCommonMetadata(t *testing.T) {
+func TestSearchByCommonMetadata(t *testing.T) {
+	testenv.SkipIfShort(t, "creates 2,100 threads")
 	db := openAt(t, newPath(t))
 	for i := range 2100 { // past the point where the search changes its plan
 		st.OK(t, db.CreateThread(t.Context(), storage.Thread{ID: fmt.Sprint(i), Metadata: map[string]any{"common": i%100 != 0}}))

@@ -12,13 +12,14 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// A lease does not expire: it lasts until its release or its holder's death.
-// A frozen process keeps its threads, and nothing is done twice when it wakes.
+// leaseState tracks a held lease. A lease does not expire: it lasts until it is
+// released or its holder dies. A frozen process therefore keeps its threads, and
+// nothing has been done twice when it resumes.
 type leaseState struct {
 	head      int64
 	auditHead storage.Link
-	// The thread's time of update is in three indexes, which would double the
-	// pages that a commit writes. So it is stored once a second and on release.
+	// The thread's update time is in three indexes, so storing it with each commit
+	// would double the pages written. It is stored once a second and on release.
 	updated, stored time.Time
 }
 
@@ -26,7 +27,7 @@ func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error)
 	if e.closed.Load() {
 		return nil, storage.ErrClosed
 	}
-	me, err := e.self.name(e.lockPath(""))
+	me, err := e.liveness.acquire(e.lockPath(""))
 	if err != nil {
 		return nil, e.Explain(err)
 	}
@@ -47,17 +48,17 @@ func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error)
 
 func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string) (*storage.Lease, error) {
 	var (
-		hold          sqlstore.Hold
+		handle        sqlstore.LeaseHandle
 		epoch, sealed int64
 		holder        storage.Text
 	)
-	err := tx.QueryRowContext(ctx, `SELECT key, epoch + 1, holder, sealed FROM threads WHERE id = ?`, storage.Text(id)).Scan(&hold.Key, &epoch, &holder, &sealed)
+	err := tx.QueryRowContext(ctx, `SELECT key, epoch + 1, holder, sealed FROM threads WHERE id = ?`, storage.Text(id)).Scan(&handle.Key, &epoch, &holder, &sealed)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, storage.ErrNotFound
 	} else if err != nil {
 		return nil, err
 	}
-	// Our own name is left only by a release that failed.
+	// The holder is this process only if an earlier release failed.
 	if holder := string(holder); holder != "" && holder != me {
 		if alive, err := isAlive(e.lockPath(""), holder); err != nil {
 			return nil, err
@@ -67,48 +68,48 @@ func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string
 		}
 	}
 
-	lease, err := sqlstore.ReadLease(ctx, tx, id, epoch, &hold)
+	lease, err := sqlstore.ReadLease(ctx, tx, id, epoch, &handle)
 	if err != nil {
 		return nil, err
 	}
-	hold.State = &leaseState{head: lease.Thread.Head, auditHead: lease.AuditHead}
+	handle.State = &leaseState{head: lease.Thread.Head, auditHead: lease.AuditHead}
 	if lease.AuditHead.Seq > sealed {
 		if err := seal(ctx, tx, id, lease.AuditHead); err != nil {
 			return nil, err
 		}
 	}
-	_, err = tx.ExecContext(ctx, `UPDATE threads SET epoch = ?, holder = ?, sealed = ? WHERE key = ?`, epoch, me, lease.AuditHead.Seq, hold.Key)
+	_, err = tx.ExecContext(ctx, `UPDATE threads SET epoch = ?, holder = ?, sealed = ? WHERE key = ?`, epoch, me, lease.AuditHead.Seq, handle.Key)
 	return lease, err
 }
 
 func (e *engine) Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error {
-	hold := sqlstore.Holding(lease)
-	if hold == nil {
+	handle := sqlstore.LockLease(lease)
+	if handle == nil {
 		return storage.ThreadError(lease.Thread.ID, storage.ErrLeaseLost)
 	}
-	defer hold.Unlock()
-	state := hold.State.(*leaseState)
-	if err := batch.Check(state.head, state.auditHead.Seq); err != nil {
+	defer handle.Unlock()
+	state := handle.State.(*leaseState)
+	if err := batch.Validate(state.head, state.auditHead.Seq); err != nil {
 		return storage.ThreadError(lease.Thread.ID, err)
 	}
 
 	now := storage.Now()
-	// A transaction that changes no page syncs nothing, so a synced one always does.
+	// A transaction that changes no page is not synced, so Sync forces an update.
 	touch := batch.Sync || batch.Status != "" || batch.Title != "" || now.Sub(state.stored).Abs() > time.Second
 	err := e.writer.do(&job{sync: batch.Sync, fn: func(tx sqlstore.Querier) error {
 		var current bool
-		err := tx.QueryRowContext(ctx, `SELECT epoch = ? FROM threads WHERE key = ?`, lease.Epoch, hold.Key).Scan(&current)
+		err := tx.QueryRowContext(ctx, `SELECT epoch = ? FROM threads WHERE key = ?`, lease.Epoch, handle.Key).Scan(&current)
 		if errors.Is(err, sql.ErrNoRows) || err == nil && !current {
 			return storage.ErrLeaseLost
 		} else if err != nil {
 			return err
 		}
 		if touch {
-			if err := updateThread(ctx, tx, hold.Key, batch, now); err != nil {
+			if err := updateThread(ctx, tx, handle.Key, batch, now); err != nil {
 				return err
 			}
 		}
-		return insertBatch(ctx, tx, hold.Key, lease.Thread.ID, batch)
+		return insertBatch(ctx, tx, handle.Key, lease.Thread.ID, batch)
 	}})
 	if err != nil {
 		return storage.ThreadError(lease.Thread.ID, e.Explain(err))
@@ -147,7 +148,7 @@ func insertBatch(ctx context.Context, tx sqlstore.Querier, key int64, id string,
 		if _, err := tx.ExecContext(ctx, sqlstore.InsertContent, blob.Hash, int64(len(blob.Data)), blob.Data); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, sqlstore.ReferContent, key, blob.Hash); err != nil {
+		if _, err := tx.ExecContext(ctx, sqlstore.InsertContentRef, key, blob.Hash); err != nil {
 			return err
 		}
 	}
@@ -155,21 +156,21 @@ func insertBatch(ctx context.Context, tx sqlstore.Querier, key int64, id string,
 }
 
 func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
-	hold := sqlstore.Holding(lease)
-	if hold == nil {
+	handle := sqlstore.LockLease(lease)
+	if handle == nil {
 		return nil
 	}
-	defer hold.Unlock()
-	hold.Released = true
-	id, state := lease.Thread.ID, hold.State.(*leaseState)
+	defer handle.Unlock()
+	handle.Released = true
+	id, state := lease.Thread.ID, handle.State.(*leaseState)
 
 	release := func(tx sqlstore.Querier) error {
-		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL, sealed = ? WHERE key = ? AND epoch = ?`, state.auditHead.Seq, hold.Key, lease.Epoch)
+		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL, sealed = ? WHERE key = ? AND epoch = ?`, state.auditHead.Seq, handle.Key, lease.Epoch)
 		if err != nil || n == 0 {
 			return err
 		}
 		if !state.updated.Equal(state.stored) {
-			if _, err := tx.ExecContext(ctx, `UPDATE threads SET updated = max(updated, ?) WHERE key = ?`, state.updated.UnixMicro(), hold.Key); err != nil {
+			if _, err := tx.ExecContext(ctx, `UPDATE threads SET updated = max(updated, ?) WHERE key = ?`, state.updated.UnixMicro(), handle.Key); err != nil {
 				return err
 			}
 		}
@@ -180,15 +181,15 @@ func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
 	}
 	defer e.leased.Delete(id)
 	if err := e.writer.do(&job{fn: release}); err != nil {
-		go e.keepTrying(release) // or other processes would find the thread busy while this one lives
+		go e.retryRelease(release) // otherwise the thread stays busy until this process exits
 		return storage.ThreadError(id, e.Explain(err))
 	}
 	return nil
 }
 
-func (e *engine) keepTrying(fn func(sqlstore.Querier) error) {
+func (e *engine) retryRelease(fn func(sqlstore.Querier) error) {
 	for !e.closed.Load() {
-		time.Sleep(e.patience / 10)
+		time.Sleep(e.busyTimeout / 10)
 		if e.writer.do(&job{fn: fn}) == nil {
 			return
 		}

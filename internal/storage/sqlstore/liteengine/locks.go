@@ -15,28 +15,30 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// Processes know of each other by file locks in a folder beside the database.
-// The system drops them when their holder dies, whatever becomes of its process id.
+// Processes coordinate through file locks in a folder next to the database. The
+// operating system releases a lock when its holder dies, so a reused process id
+// does not make a dead holder look alive.
 
 const holderPrefix = "process-"
 
 func (e *engine) lockPath(name string) string { return filepath.Join(e.path+"-locks", name) }
 
 func (e *engine) Lock(ctx context.Context, name string) (func(), error) {
-	leave, err := e.locks.Lock(ctx, name)
+	unlockLocal, err := e.locks.Lock(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := waitForFile(ctx, e.lockPath("lock-"+storage.Hash([]byte(name))[:32]))
+	unlock, err := waitForFileLock(ctx, e.lockPath("lock-"+storage.Hash([]byte(name))[:32]))
 	if err != nil {
-		leave()
+		unlockLocal()
 		return nil, e.Explain(err)
 	}
-	return sync.OnceFunc(func() { unlock(); leave() }), nil
+	return sync.OnceFunc(func() { unlock(); unlockLocal() }), nil
 }
 
-// waitForFile locks a file that exists only while it is locked, or its holder dead.
-func waitForFile(ctx context.Context, path string) (unlock func(), err error) {
+// waitForFileLock waits until it can lock the file at path. Unlocking removes
+// the file, so it exists only while it is locked or after its holder has died.
+func waitForFileLock(ctx context.Context, path string) (unlock func(), err error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 10*time.Millisecond) {
 		if unlock, err := lockFile(path); err != nil || unlock != nil {
 			return unlock, err
@@ -49,7 +51,8 @@ func waitForFile(ctx context.Context, path string) (unlock func(), err error) {
 	}
 }
 
-// lockFile returns nil if another has the lock.
+// lockFile tries to lock the file at path. It returns a nil unlock function if
+// the lock is taken.
 func lockFile(path string) (unlock func(), err error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -71,14 +74,16 @@ func lockFile(path string) (unlock func(), err error) {
 	return func() { unlockAndRemove(file) }, nil
 }
 
-// self is the lock that shows this engine to be alive, taken at its first lease.
-type self struct {
+// A livenessLock is a file lock that shows other processes that this engine is
+// alive. The engine takes it with its first lease.
+type livenessLock struct {
 	mu     sync.Mutex
 	holder string
 	unlock func()
 }
 
-func (s *self) name(dir string) (string, error) {
+// acquire takes the lock, unless it is held already, and returns the holder's name.
+func (s *livenessLock) acquire(dir string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unlock != nil {
@@ -87,7 +92,7 @@ func (s *self) name(dir string) (string, error) {
 	others, _ := os.ReadDir(dir)
 	for _, other := range others {
 		if strings.HasPrefix(other.Name(), holderPrefix) {
-			_, _ = isAlive(dir, other.Name()) // clears away the dead
+			_, _ = isAlive(dir, other.Name()) // removes the files of dead processes
 		}
 	}
 	for s.unlock == nil {
@@ -100,7 +105,7 @@ func (s *self) name(dir string) (string, error) {
 	return s.holder, nil
 }
 
-func (s *self) close() {
+func (s *livenessLock) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unlock != nil {
@@ -119,7 +124,7 @@ func isAlive(dir, holder string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	if free, err := tryShare(file); err != nil || !free {
+	if free, err := tryLockShared(file); err != nil || !free {
 		return true, errors.Join(err, file.Close())
 	}
 	unlockAndRemove(file)

@@ -20,8 +20,9 @@ type statements struct {
 	prepared map[string]*sql.Stmt
 }
 
-// get returns nil for a statement that is to be run unprepared, which also
-// reports what is wrong with one that cannot be prepared.
+// get returns the prepared statement for query, or nil if the cache is full or
+// preparing failed. The caller then runs query unprepared, which reports any
+// error.
 func (s *statements) get(ctx context.Context, query string) *sql.Stmt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -59,7 +60,7 @@ func (s *statements) QueryRowContext(ctx context.Context, query string, args ...
 }
 
 // A transaction is the writer's Querier. It ignores cancellation, because
-// interrupting a statement would roll back everyone's work in the group.
+// interrupting a statement would roll back every job in the group.
 type transaction struct{ statements *statements }
 
 func (t transaction) ExecContext(_ context.Context, query string, args ...any) (sql.Result, error) {

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func tryLock(file *os.File) (bool, error)  { return flock(file, unix.LOCK_EX) }
-func tryShare(file *os.File) (bool, error) { return flock(file, unix.LOCK_SH) }
+func tryLock(file *os.File) (bool, error)       { return flock(file, unix.LOCK_EX) }
+func tryLockShared(file *os.File) (bool, error) { return flock(file, unix.LOCK_SH) }
 
 func flock(file *os.File, how int) (bool, error) {
 	err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
@@ -20,7 +20,8 @@ func flock(file *os.File, how int) (bool, error) {
 	return err == nil, os.NewSyscallError("flock", err)
 }
 
-// unlockAndRemove removes first, so that whoever locks the file next can tell that it is gone.
+// unlockAndRemove removes the file before unlocking it, so that the next process
+// to lock it can tell that it was removed.
 func unlockAndRemove(file *os.File) {
 	_ = os.Remove(file.Name())
 	_ = file.Close()

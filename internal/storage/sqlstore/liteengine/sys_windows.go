@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func tryLock(file *os.File) (bool, error)  { return lockByte(file, windows.LOCKFILE_EXCLUSIVE_LOCK) }
-func tryShare(file *os.File) (bool, error) { return lockByte(file, 0) }
+func tryLock(file *os.File) (bool, error)       { return lockByte(file, windows.LOCKFILE_EXCLUSIVE_LOCK) }
+func tryLockShared(file *os.File) (bool, error) { return lockByte(file, 0) }
 
 func lockByte(file *os.File, flags uint32) (bool, error) {
 	err := windows.LockFileEx(windows.Handle(file.Fd()), flags|windows.LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, new(windows.Overlapped))
@@ -18,7 +18,8 @@ func lockByte(file *os.File, flags uint32) (bool, error) {
 	return err == nil, os.NewSyscallError("LockFileEx", err)
 }
 
-// unlockAndRemove removes last, which fails, harmlessly, if another has the file open.
+// unlockAndRemove removes the file after closing it. The removal fails
+// harmlessly if another process has the file open.
 func unlockAndRemove(file *os.File) {
 	_ = windows.UnlockFileEx(windows.Handle(file.Fd()), 0, 1, 0, new(windows.Overlapped))
 	_ = file.Close()

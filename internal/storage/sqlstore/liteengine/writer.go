@@ -16,19 +16,19 @@ import (
 
 const maxGroup = 128
 
-// A writer runs a process's writes on one connection. Those that arrive while
-// a transaction is under way share the next one.
+// A writer runs a process's writes on one connection. Writes that arrive during
+// a transaction are grouped into the next transaction.
 //
-// It has no goroutine: the first in the queue runs the group, so that a lone
-// write costs no hand-over.
+// A writer has no goroutine of its own. The first caller in the queue runs the
+// group, so an uncontended write needs no switch between goroutines.
 type writer struct {
-	pool     *sql.DB
-	patience time.Duration
+	pool        *sql.DB
+	busyTimeout time.Duration
 
 	mu    sync.Mutex
 	queue []*job
 
-	using  sync.Mutex // guards the rest
+	connMu sync.Mutex // guards the fields below
 	conn   *sql.Conn
 	tx     transaction
 	synced bool
@@ -58,9 +58,9 @@ func (w *writer) do(j *job) error {
 	group := w.queue[:min(len(w.queue), maxGroup)]
 	w.mu.Unlock()
 
-	w.using.Lock()
+	w.connMu.Lock()
 	w.run(group)
-	w.using.Unlock()
+	w.connMu.Unlock()
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -74,7 +74,7 @@ func (w *writer) do(j *job) error {
 	return j.err
 }
 
-// run sets the err of each job.
+// run runs a group of jobs in one transaction, and sets the err of each job.
 func (w *writer) run(group []*job) {
 	if err := w.begin(group); err != nil {
 		for _, j := range group {
@@ -93,14 +93,15 @@ func (w *writer) run(group []*job) {
 		group[0].err = err
 		return
 	}
-	// The transaction failed as a whole, as when the disk is too full for one
-	// of its jobs. Each gets its own chance.
+	// The whole transaction failed, for example because the disk is too full for one
+	// of its jobs. Retry each job alone.
 	for i := range group {
 		w.run(group[i : i+1])
 	}
 }
 
-// apply runs the jobs, undoing each that fails. An error ends the transaction.
+// apply runs the jobs and rolls back each job that fails. If apply returns an
+// error, the caller must roll back the transaction.
 func (w *writer) apply(group []*job) error {
 	if len(group) == 1 {
 		group[0].err = nil
@@ -122,7 +123,8 @@ func (w *writer) apply(group []*job) error {
 	return nil
 }
 
-// call turns a panic into the job's error, since it may be on another job's goroutine.
+// call runs the job. It turns a panic into an error, since it may be running on
+// the goroutine of another job's caller.
 func (j *job) call(tx transaction) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -146,7 +148,7 @@ func (w *writer) begin(group []*job) error {
 		}
 		w.synced = sync
 	}
-	return retryBusy(group[len(group)-1].arrived.Add(w.patience), func() error { return w.exec(`BEGIN IMMEDIATE`) })
+	return retryBusy(group[len(group)-1].arrived.Add(w.busyTimeout), func() error { return w.exec(`BEGIN IMMEDIATE`) })
 }
 
 func (w *writer) connect() error {
@@ -160,8 +162,9 @@ func (w *writer) connect() error {
 	if err != nil {
 		return err
 	}
-	// SQLite's own wait backs off so far that a busy server would starve a
-	// command; begin asks more often. Only fullfsync reaches the disk on macOS.
+	// SQLite's busy handler backs off so far that a busy server would starve a CLI
+	// command, so begin polls more often instead. On macOS, only fullfsync flushes
+	// to the disk.
 	_, err = conn.ExecContext(context.Background(), `
 		PRAGMA busy_timeout = 0; PRAGMA temp_store = memory; PRAGMA fullfsync = on; PRAGMA journal_size_limit = 16777216`)
 	if err != nil {
@@ -178,8 +181,8 @@ func (w *writer) exec(statement string) error {
 
 // checkpoint empties the write-ahead log into the database, unless it is in use.
 func (w *writer) checkpoint() error {
-	w.using.Lock()
-	defer w.using.Unlock()
+	w.connMu.Lock()
+	defer w.connMu.Unlock()
 	if err := w.connect(); err != nil {
 		return err
 	}
@@ -187,8 +190,8 @@ func (w *writer) checkpoint() error {
 }
 
 func (w *writer) close() error {
-	w.using.Lock()
-	defer w.using.Unlock()
+	w.connMu.Lock()
+	defer w.connMu.Unlock()
 	if w.closed = true; w.conn == nil {
 		return nil
 	}

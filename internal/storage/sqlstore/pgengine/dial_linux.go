@@ -8,15 +8,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// limitRetransmission covers what keep-alive does not: data that is sent and never acknowledged.
-func limitRetransmission(patience time.Duration) func(network, address string, conn syscall.RawConn) error {
+// limitRetransmission returns a dialer control function that limits how long
+// sent data may stay unacknowledged. TCP keep-alive does not cover that case.
+func limitRetransmission(timeout time.Duration) func(network, address string, conn syscall.RawConn) error {
 	return func(network, _ string, conn syscall.RawConn) error {
 		if !strings.HasPrefix(network, "tcp") {
 			return nil
 		}
 		return conn.Control(func(fd uintptr) {
-			// A kernel without the option only leaves the wait as long as it was.
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(patience.Milliseconds()))
+			// If the kernel lacks the option, its default timeout applies.
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
 		})
 	}
 }

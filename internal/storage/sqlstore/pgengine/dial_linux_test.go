@@ -14,7 +14,8 @@ import (
 	"github.com/paddock/paddock/internal/testenv"
 )
 
-func TestAConnectionToAVanishedMachineBreaks(t *testing.T) {
+func TestConnectionToUnreachableHostTimesOut(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for TCP timeouts")
 	t.Parallel()
 	for name, unanswered := range map[string]string{"waiting": "", "sending": "SELECT"} {
 		t.Run(name, func(t *testing.T) {
@@ -30,19 +31,19 @@ func TestAConnectionToAVanishedMachineBreaks(t *testing.T) {
 			st.OK(t, err)
 			defer server.Close()
 
-			vanish(t, server)
+			dropPackets(t, server)
 			st.OK(t, errOf(io.WriteString(client, unanswered)))
 			st.OK(t, client.SetDeadline(time.Now().Add(time.Minute))) // the defaults take longer
 			_, err = client.Read(make([]byte, 1))
-			if st.Is(t, err, syscall.ETIMEDOUT); !isPassing(err) {
+			if st.Is(t, err, syscall.ETIMEDOUT); !isTransient(err) {
 				t.Errorf("%v would not be tried again", err)
 			}
 		})
 	}
 }
 
-// vanish has a socket drop every packet, and send none.
-func vanish(t *testing.T, conn *net.TCPConn) {
+// dropPackets makes a socket drop every packet and send none.
+func dropPackets(t *testing.T, conn *net.TCPConn) {
 	st.OK(t, conn.SetKeepAlive(false))
 	raw, err := conn.SyscallConn()
 	st.OK(t, err)

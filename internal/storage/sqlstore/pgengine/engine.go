@@ -25,15 +25,16 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// DefaultLease is how long a process that has gone silent keeps its threads and locks.
+// DefaultLease is how long an unresponsive process keeps its threads and locks.
 const DefaultLease = 10 * time.Second
 
 const (
 	defaultConnections = 16
 	connectTimeout     = 5 * time.Second
 	transactionTimeout = 5 * time.Minute
-	// cancelGrace lets a cancelled statement end by itself. Cutting it off costs
-	// the connection, and clients give up most when there is no time for new ones.
+	// cancelGrace is how long a cancelled statement may take to finish. Aborting it
+	// closes the connection, and clients cancel most under load, when opening new
+	// connections costs most.
 	cancelGrace = time.Second
 )
 
@@ -41,9 +42,10 @@ type engine struct {
 	lease time.Duration
 	pool  *pgxpool.Pool
 	sql   *sql.DB
-	// pulse is the heartbeat's own connection, which no load can keep from it.
-	pulse  *pgxpool.Pool
-	closed atomic.Bool
+	// heartbeatPool has one connection that only heartbeats use, so that load on the
+	// main pool cannot delay them.
+	heartbeatPool *pgxpool.Pool
+	closed        atomic.Bool
 
 	starting storage.Locks
 	session  atomic.Pointer[session]
@@ -60,8 +62,8 @@ func Open(ctx context.Context, url string, lease time.Duration) (*sqlstore.DB, e
 	if err != nil {
 		return nil, err
 	}
-	pulse := config.Copy()
-	pulse.MaxConns, pulse.MinConns, pulse.MinIdleConns = 1, 0, 0
+	heartbeatConfig := config.Copy()
+	heartbeatConfig.MaxConns, heartbeatConfig.MinConns, heartbeatConfig.MinIdleConns = 1, 0, 0
 	config.ConnConfig.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: cancelGrace}
 	}
@@ -70,7 +72,7 @@ func Open(ctx context.Context, url string, lease time.Duration) (*sqlstore.DB, e
 	if e.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
 	}
-	if e.pulse, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pulse); err != nil {
+	if e.heartbeatPool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), heartbeatConfig); err != nil {
 		e.pool.Close()
 		return nil, err
 	}
@@ -81,7 +83,7 @@ func Open(ctx context.Context, url string, lease time.Duration) (*sqlstore.DB, e
 	return &sqlstore.DB{Engine: e}, nil
 }
 
-// Pool returns the connections of a database that [Open] returned, or else nil.
+// Pool returns the connections of a database that [Open] returned, or nil for any other.
 func Pool(db *sqlstore.DB) *pgxpool.Pool {
 	if e, ok := db.Engine.(*engine); ok {
 		return e.pool
@@ -106,9 +108,10 @@ func configure(url string, lease time.Duration) (*pgxpool.Config, error) {
 	}
 	config.ConnConfig.DialFunc = dialer(lease).DialContext
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// The server rolls back a frozen client's transaction well within a
-		// lease, so a longer wait is for someone else's lock. And no
-		// acknowledged commit may be lost, whatever the server's default.
+		// The server rolls back a frozen client's transaction within half a lease, so a
+		// lock wait longer than a lease is caused by another program, and times out.
+		// Commits are synchronous whatever the server's default, so that no acknowledged
+		// commit is lost.
 		_, err := conn.Exec(ctx, fmt.Sprintf(`
 			SET idle_in_transaction_session_timeout = %d;
 			SET default_transaction_isolation = 'read committed';
@@ -120,12 +123,13 @@ func configure(url string, lease time.Duration) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// dialer's connections break once the server's machine has been silent for
-// about patience. After a failover nothing else would end them for many minutes.
-func dialer(patience time.Duration) *net.Dialer {
+// dialer returns a dialer whose connections fail once the server's machine has
+// been silent for about timeout. Otherwise they would hang for many minutes
+// after a failover.
+func dialer(timeout time.Duration) *net.Dialer {
 	return &net.Dialer{
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: patience / 2, Interval: patience / 10, Count: 5},
-		Control:         limitRetransmission(patience),
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: timeout / 2, Interval: timeout / 10, Count: 5},
+		Control:         limitRetransmission(timeout),
 	}
 }
 
@@ -153,7 +157,7 @@ func (e *engine) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The lock is a connection's, so the server must end one that freezes.
+	// The lock belongs to a connection, so the server must close a frozen connection.
 	db := stdlib.OpenDB(*e.pool.Config().ConnConfig, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SET idle_session_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'`)
 		return err
@@ -175,14 +179,14 @@ func (e *engine) WriteSynced(ctx context.Context, fn func(sqlstore.Querier) erro
 }
 
 func (e *engine) Write(ctx context.Context, fn func(sqlstore.Querier) error) error {
-	var committed error // not retried, since it may have happened
+	var commitErr error // not retried, since the commit may have succeeded
 	err := e.retry(ctx, func() error {
 		conn, err := e.sql.Conn(ctx)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		// Cancelling must not cut a COMMIT short.
+		// Cancelling must not abort a COMMIT.
 		txCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionTimeout)
 		defer cancel()
 		tx, err := conn.BeginTx(txCtx, nil)
@@ -193,24 +197,25 @@ func (e *engine) Write(ctx context.Context, fn func(sqlstore.Querier) error) err
 		if err := fn(tx); err != nil {
 			return err
 		}
-		committed = tx.Commit()
+		commitErr = tx.Commit()
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return e.Explain(committed)
+	return e.Explain(commitErr)
 }
 
-// retry repeats op, which must be safe to repeat, through an outage that a lease would survive.
+// retry calls op until it succeeds or fails with a permanent error, for as long
+// as a lease would survive the outage. It must be safe to repeat op.
 func (e *engine) retry(ctx context.Context, op func() error) error {
-	deadline := time.Now().Add(e.trusted())
+	deadline := time.Now().Add(e.validFor())
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		if e.closed.Load() {
 			return storage.ErrClosed
 		}
 		err := op()
-		if !isPassing(err) || time.Now().After(deadline) || !sleep(ctx, pause) {
+		if !isTransient(err) || time.Now().After(deadline) || !sleep(ctx, pause) {
 			return e.Explain(err)
 		}
 	}
@@ -225,8 +230,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Compact makes the space of deleted rows usable again, and gives back what is
-// at the end of a table. Neither stops other writers.
+// Compact makes the space of deleted rows reusable, and returns the free space
+// at the end of each table to the system. It does not block other writers.
 func (e *engine) Compact(ctx context.Context) error {
 	return e.retry(ctx, func() error {
 		_, err := e.pool.Exec(ctx, `VACUUM (SKIP_LOCKED) contents, chunks, thread_contents, entries`)
@@ -240,7 +245,7 @@ func (e *engine) Close() error {
 	}
 	e.endSession()
 	err := e.sql.Close()
-	e.pulse.Close()
+	e.heartbeatPool.Close()
 	e.pool.Close()
 	return err
 }

@@ -15,7 +15,7 @@ import (
 	st "github.com/paddock/paddock/internal/storage/storagetest"
 )
 
-// shortLease is for tests that wait for a lease to run out.
+// shortLease is for tests that wait for a lease to expire.
 const shortLease = 5 * time.Second
 
 func TestMain(m *testing.M) {
@@ -70,23 +70,23 @@ func TestProcessesStartTogether(t *testing.T) {
 	}
 }
 
-func TestRefusesWhatItCannotUse(t *testing.T) {
+func TestOpenErrors(t *testing.T) {
 	good := pgtest.URL(t)
-	refused := func(change func(*url.URL)) error {
+	openErr := func(change func(*url.URL)) error {
 		address, err := url.Parse(good)
 		st.OK(t, err)
 		change(address)
 		return errOf(Open(t.Context(), address.String(), DefaultLease))
 	}
-	st.Says(t, refused(func(u *url.URL) { u.Path = "/paddock_missing" }), "does not exist", "createdb")
-	st.Says(t, refused(func(u *url.URL) { u.RawQuery = strings.Replace(u.RawQuery, "search_path=", "search_path=no_", 1) }), "search_path")
-	st.Says(t, refused(func(u *url.URL) {
+	st.Says(t, openErr(func(u *url.URL) { u.Path = "/paddock_missing" }), "does not exist", "createdb")
+	st.Says(t, openErr(func(u *url.URL) { u.RawQuery = strings.Replace(u.RawQuery, "search_path=", "search_path=no_", 1) }), "search_path")
+	st.Says(t, openErr(func(u *url.URL) {
 		u.RawQuery = "sslmode=verify-full" // which a server for tests cannot satisfy
 	}), "change sslmode")
 	password := "not" + "-it"
 	for _, err := range []error{
-		refused(func(u *url.URL) { u.User = url.UserPassword("paddock_nobody", password) }),
-		refused(func(u *url.URL) { u.RawQuery += "&sslmode=&port=x&password=" + password }),
+		openErr(func(u *url.URL) { u.User = url.UserPassword("paddock_nobody", password) }),
+		openErr(func(u *url.URL) { u.RawQuery += "&sslmode=&port=x&password=" + password }),
 	} {
 		if st.Says(t, err, "password"); strings.Contains(err.Error(), password) {
 			t.Errorf("the error shows the password: %v", err)
@@ -95,7 +95,7 @@ func TestRefusesWhatItCannotUse(t *testing.T) {
 
 	openAt(t, good, DefaultLease)
 	pgtest.Exec(t, good, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (999, TRUE)`)
-	st.Says(t, refused(func(*url.URL) {}), "schema version 999", "upgrade")
+	st.Says(t, openErr(func(*url.URL) {}), "schema version 999", "upgrade")
 }
 
 func TestHeartbeatNeedsNoFreeConnection(t *testing.T) {
@@ -106,7 +106,7 @@ func TestHeartbeatNeedsNoFreeConnection(t *testing.T) {
 	st.OK(t, db.Heartbeat(t.Context(), `INSERT INTO server_workers VALUES ($1, 0)`, "busy"))
 }
 
-func TestACancelledStatementKeepsItsConnection(t *testing.T) {
+func TestCancelledStatementKeepsItsConnection(t *testing.T) {
 	db := openAt(t, pgtest.URL(t)+"&pool_max_conns=1", DefaultLease)
 	const tries = 10
 	for range tries {
@@ -115,7 +115,7 @@ func TestACancelledStatementKeepsItsConnection(t *testing.T) {
 		cancel()
 		st.OK(t, Pool(db).Ping(t.Context()))
 	}
-	// A loaded machine may overrun the grace now and then.
+	// A loaded machine may sometimes exceed cancelGrace.
 	if opened := Pool(db).Stat().NewConnsCount(); opened > tries/2 {
 		t.Errorf("%d cancelled statements took %d connections", tries, opened)
 	}
@@ -136,7 +136,7 @@ func TestLockAcrossHandles(t *testing.T) {
 	st.Exclusion(t, openAt(t, url, DefaultLease), openAt(t, url, DefaultLease))
 }
 
-func TestCloseGivesUpLeases(t *testing.T) {
+func TestCloseReleasesLeases(t *testing.T) {
 	url := pgtest.URL(t)
 	db := openAt(t, url, DefaultLease)
 	st.Begin(t, db, "a")
@@ -159,7 +159,7 @@ func TestHeartbeatKeepsALease(t *testing.T) {
 	st.OK(t, w.Append(t, "still mine"))
 }
 
-// The database refuses by itself, before the holder has noticed anything.
+// The database rejects the commit even before the holder knows that its lease expired.
 func TestDatabaseFencesAnExpiredHolder(t *testing.T) {
 	url := pgtest.URL(t)
 	db, other := openAt(t, url, time.Hour), openAt(t, url, DefaultLease)

@@ -16,8 +16,8 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// isPassing reports whether trying again may mend an error.
-func isPassing(err error) bool {
+// isTransient reports whether an operation that failed with err may succeed if retried.
+func isTransient(err error) bool {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return false
 	}
@@ -28,7 +28,7 @@ func isPassing(err error) bool {
 			"53300", "40001", "40P01": // too many connections, lost a race
 			return true
 		case "23505":
-			return cause.ConstraintName == "contents_by_hash" // two stored one content at once
+			return cause.ConstraintName == "contents_by_hash" // two writers stored the same blob at once
 		}
 		return strings.HasPrefix(cause.Code, "08")
 	}
@@ -46,7 +46,8 @@ func isPassing(err error) bool {
 	return false
 }
 
-// Explain keeps the driver's error as text only, so that explaining twice changes nothing.
+// Explain does not wrap the driver's error, so calling it on its own result
+// changes nothing.
 func (e *engine) Explain(err error) error {
 	if err == nil {
 		return nil
@@ -56,11 +57,11 @@ func (e *engine) Explain(err error) error {
 		code = cause.Code
 	}
 	cause := err.Error()
-	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, badCert := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case distrusted, code == "" && strings.HasSuffix(cause, "server refused TLS connection"): // the driver has no type for that
+	case badCert, code == "" && strings.HasSuffix(cause, "server refused TLS connection"): // the driver has no type for that
 		return fmt.Errorf("%w: set up TLS on PostgreSQL, or change sslmode or sslrootcert in its address [%s]", storage.ErrUnavailable, cause)
-	case isPassing(err):
+	case isTransient(err):
 		return fmt.Errorf("%w: check that PostgreSQL is running and can be reached, and try again [%s]", storage.ErrUnavailable, cause)
 	case code == "53100":
 		return fmt.Errorf("%w: free some space on PostgreSQL's disk and try again [%s]", storage.ErrFull, cause)

@@ -10,7 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-var errLapsed = fmt.Errorf("%w: it could not be reached for so long that this process lost its leases", storage.ErrUnavailable)
+var errSessionExpired = fmt.Errorf("%w: it could not be reached for so long that this process lost its leases", storage.ErrUnavailable)
 
 type leaseState struct {
 	session *session
@@ -19,7 +19,7 @@ type leaseState struct {
 }
 
 func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error) {
-	s, err := e.current(ctx)
+	s, err := e.currentSession(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -27,8 +27,8 @@ func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error)
 		return nil, storage.ThreadError(id, storage.ErrBusy)
 	}
 
-	// A statement that is abandoned might still take the lease, unknown to us,
-	// so ctx only ends the retries.
+	// An aborted statement might still take the lease without our knowing, so ctx
+	// stops only the retries.
 	var lease *storage.Lease
 	err = e.retry(ctx, func() (err error) {
 		lease, err = e.acquire(s, id)
@@ -42,21 +42,22 @@ func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error)
 	default:
 		go e.abandon(s, id)
 		if !s.alive() {
-			err = errLapsed
+			err = errSessionExpired
 		}
 	}
 	return nil, storage.ThreadError(id, err)
 }
 
-// A claim on a thread tells this process's runs apart, which the database cannot.
+// A claim records that a run in this process holds a thread. The database knows
+// only which process holds it.
 type claim struct {
 	session *session
 	thread  string
 }
 
-// abandon gives up a lease that this process may or may not hold.
+// abandon releases a lease that this process may or may not hold.
 func (e *engine) abandon(s *session, id string) {
-	e.insist(s, `UPDATE threads SET holder = NULL WHERE id = $1 AND holder = $2`, storage.Text(id), s.id)
+	e.retryRelease(s, `UPDATE threads SET holder = NULL WHERE id = $1 AND holder = $2`, storage.Text(id), s.id)
 	e.leased.Delete(claim{s, id})
 }
 
@@ -81,7 +82,7 @@ func (e *engine) acquire(s *session, id string) (*storage.Lease, error) {
 		return nil, storage.ErrBusy
 	}
 
-	lease, err := sqlstore.ReadLease(s.ctx, e.sql, id, epoch.Int64, &sqlstore.Hold{Key: key, State: &leaseState{session: s}})
+	lease, err := sqlstore.ReadLease(s.ctx, e.sql, id, epoch.Int64, &sqlstore.LeaseHandle{Key: key, State: &leaseState{session: s}})
 	if err != nil {
 		return nil, err
 	}
@@ -92,16 +93,16 @@ func (e *engine) acquire(s *session, id string) (*storage.Lease, error) {
 	return lease, err
 }
 
-// Commit is one statement. It is numbered, so that it can be sent again when
-// an outage hides whether it arrived.
+// Commit runs a single statement. Each commit has a number, so it can safely be
+// sent again if an outage hides whether it succeeded.
 func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.Batch) error {
 	id := lease.Thread.ID
-	hold := sqlstore.Holding(lease)
-	if hold == nil {
+	handle := sqlstore.LockLease(lease)
+	if handle == nil {
 		return storage.ThreadError(id, storage.ErrLeaseLost)
 	}
-	defer hold.Unlock()
-	state := hold.State.(*leaseState)
+	defer handle.Unlock()
+	state := handle.State.(*leaseState)
 	s := state.session
 	if !s.alive() {
 		return storage.ThreadError(id, storage.ErrLeaseLost)
@@ -112,7 +113,7 @@ func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.
 	}
 	state.commits++
 	state.audited = state.audited || len(batch.Audit) > 0
-	args := append([]any{hold.Key, lease.Epoch, state.commits, storage.Now().UnixMicro()}, columns...)
+	args := append([]any{handle.Key, lease.Epoch, state.commits, storage.Now().UnixMicro()}, columns...)
 
 	var outcome string
 	attempts := 0
@@ -128,7 +129,7 @@ func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.
 	case outcome == "lost" && attempts == 1:
 		err = storage.ErrLeaseLost
 	case outcome == "lost" || !s.alive():
-		err = fmt.Errorf("%w, and %w", errLapsed, storage.ErrLeaseLost)
+		err = fmt.Errorf("%w, and %w", errSessionExpired, storage.ErrLeaseLost)
 	}
 	return storage.ThreadError(id, err)
 }
@@ -152,21 +153,22 @@ func batchColumns(batch *storage.Batch) ([]any, error) {
 	for _, blob := range batch.Blobs {
 		blobHashes, blobs = append(blobHashes, blob.Hash), append(blobs, blob.Data)
 	}
-	// The database checks where the batch starts, which after an outage only it knows.
+	// The database validates where the batch starts, since after an outage only the
+	// database knows the head.
 	return []any{
 		storage.Text(batch.Status), storage.Text(batch.Title), storage.Text(storage.FoldTitle(batch.Title)),
 		firstEntry, checksums, entries, firstLink, linkHashes, links, blobHashes, blobs,
-	}, batch.Check(firstEntry.Int64-1, firstLink.Int64-1)
+	}, batch.Validate(firstEntry.Int64-1, firstLink.Int64-1)
 }
 
 func (e *engine) Release(_ context.Context, lease *storage.Lease) error {
-	hold := sqlstore.Holding(lease)
-	if hold == nil {
+	handle := sqlstore.LockLease(lease)
+	if handle == nil {
 		return nil
 	}
-	defer hold.Unlock()
-	hold.Released = true
-	id, state := lease.Thread.ID, hold.State.(*leaseState)
+	defer handle.Unlock()
+	handle.Released = true
+	id, state := lease.Thread.ID, handle.State.(*leaseState)
 	s := state.session
 
 	err := e.retry(s.ctx, func() (err error) {
@@ -178,14 +180,14 @@ func (e *engine) Release(_ context.Context, lease *storage.Lease) error {
 		}
 		_, err = e.pool.Exec(s.ctx, `
 			WITH released AS (UPDATE threads SET holder = NULL WHERE key = $1 AND epoch = $2 RETURNING key)
-			SELECT paddock_seal(key, $3, $4) FROM released`, hold.Key, lease.Epoch, head.Seq, storage.SealBody(id, head))
+			SELECT paddock_seal(key, $3, $4) FROM released`, handle.Key, lease.Epoch, head.Seq, storage.SealBody(id, head))
 		return err
 	})
 	if err != nil && s.alive() {
 		go e.abandon(s, id)
 		return storage.ThreadError(id, err)
 	}
-	// If the session has lapsed, so has the lease, and the next holder seals.
+	// If the session has expired, so has the lease, and the next holder seals the chain.
 	e.leased.Delete(claim{s, id})
 	return nil
 }

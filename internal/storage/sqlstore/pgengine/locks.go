@@ -9,25 +9,26 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 )
 
-// Lock takes a row, not an advisory lock, which a frozen process would keep for good.
+// Lock inserts a row instead of taking an advisory lock, which a frozen process
+// would hold forever.
 func (e *engine) Lock(ctx context.Context, name string) (func(), error) {
-	leave, err := e.locks.Lock(ctx, name)
+	unlockLocal, err := e.locks.Lock(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	s, err := e.current(ctx)
+	s, err := e.currentSession(ctx)
 	if err != nil {
-		leave()
+		unlockLocal()
 		return nil, err
 	}
 	name = storage.Hash([]byte(name))
 	unlock := func() {
 		e.locked.Delete(name)
-		e.insist(s, `DELETE FROM locks WHERE name = $1 AND holder = $2`, name, s.id)
-		leave()
+		e.retryRelease(s, `DELETE FROM locks WHERE name = $1 AND holder = $2`, name, s.id)
+		unlockLocal()
 	}
 	if err := e.waitForLock(ctx, s, name); err != nil {
-		go unlock() // an attempt whose answer was lost may have taken it
+		go unlock() // an attempt whose response was lost may have taken it
 		return nil, err
 	}
 	e.locked.Store(name, s)
@@ -46,7 +47,7 @@ func (e *engine) waitForLock(ctx context.Context, s *session, name string) error
 		})
 		switch {
 		case !s.alive():
-			return errLapsed
+			return errSessionExpired
 		case err != nil || taken:
 			return err
 		case !sleep(ctx, pause):
@@ -58,7 +59,7 @@ func (e *engine) waitForLock(ctx context.Context, s *session, name string) error
 func (e *engine) CheckLocks() error {
 	for _, s := range e.locked.Range {
 		if !s.(*session).alive() {
-			return fmt.Errorf("this process was silent for so long that its lock on the files expired: %w", storage.ErrLeaseLost)
+			return fmt.Errorf("this process was unresponsive for so long that its lock on the files expired: %w", storage.ErrLeaseLost)
 		}
 	}
 	return nil

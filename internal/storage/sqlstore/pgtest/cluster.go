@@ -13,7 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/testenv"
 )
 
-// A Cluster is a server of one test's own, which the test may stop and start.
+// A Cluster is a PostgreSQL server that belongs to one test, which may stop and start it.
 type Cluster struct {
 	URL string
 	// Dir holds the folder data and the file log.
@@ -28,11 +28,12 @@ type Cluster struct {
 // PADDOCK_TEST_PG_BIN, and removes it after the test.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
+	testenv.SkipIfShort(t, "starts PostgreSQL")
 	c := &Cluster{t: t, bin: os.Getenv("PADDOCK_TEST_PG_BIN")}
 	if c.bin == "" {
 		testenv.Missing(t, "set PADDOCK_TEST_PG_BIN to the folder of initdb and pg_ctl, or source .ci/postgres.sh")
 	}
-	// Not t.TempDir, whose parent is closed to the server's user.
+	// The server's user cannot enter the parent of t.TempDir.
 	var err error
 	if c.Dir, err = os.MkdirTemp("", "paddock-cluster-"); err != nil {
 		t.Fatal(err)
@@ -56,8 +57,8 @@ func StartCluster(t testing.TB) *Cluster {
 	return c
 }
 
-// freePort returns a port below those that the kernel hands out, one of which
-// any connection could take while the server is stopped.
+// freePort returns a free port below the ephemeral range. Any connection could
+// take an ephemeral port while the server is stopped.
 func freePort(t testing.TB) int {
 	t.Helper()
 	for range 100 {
@@ -88,7 +89,7 @@ func (c *Cluster) Stop() {
 
 func (c *Cluster) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(c.bin, program), args...)
-	if os.Getuid() == 0 { // as which PostgreSQL refuses to run
+	if os.Getuid() == 0 { // PostgreSQL refuses to run as root
 		cmd = exec.Command("runuser", append([]string{"-u", "postgres", "--"}, cmd.Args...)...)
 	}
 	cmd.Dir = c.Dir

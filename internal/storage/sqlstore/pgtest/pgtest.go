@@ -18,6 +18,7 @@ import (
 // on the server that PADDOCK_TEST_POSTGRES names.
 func URL(t testing.TB) string {
 	t.Helper()
+	testenv.SkipIfShort(t, "uses PostgreSQL")
 	server := os.Getenv("PADDOCK_TEST_POSTGRES")
 	if server == "" {
 		testenv.Missing(t, "set PADDOCK_TEST_POSTGRES to a PostgreSQL URL, or source .ci/postgres.sh")
@@ -39,7 +40,7 @@ func URL(t testing.TB) string {
 // Exec runs statements on a connection of their own.
 func Exec(t testing.TB, url, statements string) {
 	t.Helper()
-	ctx := context.Background() // the test's has ended by the time of cleanups
+	ctx := context.Background() // t.Context is cancelled before cleanups run
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		t.Fatal(err)

@@ -13,49 +13,50 @@ import (
 )
 
 const (
-	// An alarm's job starts this early and sleeps the rest, because River
-	// promotes scheduled jobs every five seconds and then polls every second.
-	headStart = 7 * time.Second
-	// Alarms are rounded up to a grain, so that many runs share one job.
-	grain = 25 * time.Millisecond
-	// jobLimit is the longest that the chore may take.
-	jobLimit = time.Hour
+	// An alarm's job starts alarmLead early and sleeps until it is due, because
+	// River promotes scheduled jobs only every five seconds and then polls every
+	// second.
+	alarmLead = 7 * time.Second
+	// Alarms are rounded up to alarmResolution, so that many runs share one job.
+	alarmResolution = 25 * time.Millisecond
+	// jobTimeout is the longest that the periodic task may take.
+	jobTimeout = time.Hour
 )
 
-// An alarm is the job of waking every server at a time.
+// An alarm is a job that sends a topic to every server at a given time.
 type alarm struct {
 	Topic string `json:"topic"`
 	At    int64  `json:"at"` // Unix milliseconds
 }
 
 func newAlarm(topic string, at time.Time) alarm {
-	return alarm{topic, at.Add(grain - 1).Truncate(grain).UnixMilli()}
+	return alarm{topic, at.Add(alarmResolution - 1).Truncate(alarmResolution).UnixMilli()}
 }
 
 func (alarm) Kind() string { return "paddock_alarm" }
 
-func (a alarm) insertion() river.InsertManyParams {
+func (a alarm) insertParams() river.InsertManyParams {
 	opts := &river.InsertOpts{UniqueOpts: river.UniqueOpts{ByArgs: true}}
-	if start := time.UnixMilli(a.At).Add(-headStart); start.After(time.Now()) {
+	if start := time.UnixMilli(a.At).Add(-alarmLead); start.After(time.Now()) {
 		opts.ScheduledAt = start
 	}
 	return river.InsertManyParams{Args: a, InsertOpts: opts}
 }
 
-func (p *peers) ring(ctx context.Context, job *river.Job[alarm]) error {
+func (p *peers) fireAlarm(ctx context.Context, job *river.Job[alarm]) error {
 	if err := sleep(ctx, time.Until(time.UnixMilli(job.Args.At))); err != nil {
 		return river.JobSnooze(0) // this server is stopping, so another takes over
 	}
 	return p.notify(ctx, "", job.Args.Topic)
 }
 
-type tidying struct{}
+type cleanupJob struct{}
 
-func (tidying) Kind() string { return "paddock_tidy" }
+func (cleanupJob) Kind() string { return "paddock_tidy" }
 
-// schedule works on River's jobs and adds alarms to them, until ctx ends.
+// schedule runs a River client and inserts alarms as jobs, until ctx is done.
 func (p *peers) schedule(ctx context.Context) error {
-	driver, logger := riverpgxv5.New(p.pool), slog.New(&troubleOnly{Handler: p.logger.Handler(), running: ctx})
+	driver, logger := riverpgxv5.New(p.pool), slog.New(&throttledHandler{Handler: p.logger.Handler(), running: ctx})
 	if err := p.migrate(ctx, driver, logger); err != nil {
 		return err
 	}
@@ -76,16 +77,17 @@ func (p *peers) schedule(ctx context.Context) error {
 func (p *peers) insert(ctx context.Context, client *river.Client[pgx.Tx], alarms []alarm) {
 	var jobs []river.InsertManyParams
 	for _, a := range alarms {
-		jobs = append(jobs, a.insertion())
+		jobs = append(jobs, a.insertParams())
 	}
 	if len(jobs) > 0 {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statementTimeout)
 		defer cancel()
-		_, _ = client.InsertMany(ctx, jobs) // polling finds what is lost
+		_, _ = client.InsertMany(ctx, jobs) // if this fails, the queue's polling finds the runs
 	}
 }
 
-// migrate takes a lock that River's migrator lacks, for servers that start together.
+// migrate applies River's migrations. It takes a lock, because servers may start
+// together and River's migrator has no lock of its own.
 func (p *peers) migrate(ctx context.Context, driver *riverpgxv5.Driver, logger *slog.Logger) error {
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: logger})
 	if err != nil {
@@ -105,40 +107,41 @@ func (p *peers) migrate(ctx context.Context, driver *riverpgxv5.Driver, logger *
 
 func (p *peers) riverConfig(logger *slog.Logger) *river.Config {
 	workers := river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(p.ring))
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[tidying]) error {
-		err := p.chore.Do(ctx)
+	river.AddWorker(workers, river.WorkFunc(p.fireAlarm))
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[cleanupJob]) error {
+		err := p.task.Do(ctx)
 		if err != nil && ctx.Err() == nil {
-			p.logger.Warn("tidying the database failed, and will be tried again", "error", err)
+			p.logger.Warn("cleaning up the database failed, and will be tried again", "error", err)
 		}
 		return err
 	}))
 	// Unique by period and not by state, or a dead server's job would block the next.
-	tidy := river.NewPeriodicJob(river.PeriodicInterval(p.chore.Every), func() (river.JobArgs, *river.InsertOpts) {
-		return tidying{}, &river.InsertOpts{UniqueOpts: river.UniqueOpts{ByPeriod: p.chore.Every}}
-	}, &river.PeriodicJobOpts{RunOnStart: p.chore.AtStart})
+	cleanup := river.NewPeriodicJob(river.PeriodicInterval(p.task.Every), func() (river.JobArgs, *river.InsertOpts) {
+		return cleanupJob{}, &river.InsertOpts{UniqueOpts: river.UniqueOpts{ByPeriod: p.task.Every}}
+	}, &river.PeriodicJobOpts{RunOnStart: p.task.AtStart})
 
 	return &river.Config{
-		Logger: logger, Workers: workers, PeriodicJobs: []*river.PeriodicJob{tidy},
-		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2 * int(headStart/grain)}},
-		FetchCooldown: grain, MaxAttempts: 5, JobTimeout: jobLimit, RescueStuckJobsAfter: jobLimit + time.Minute,
-		CompletedJobRetentionPeriod: jobLimit,
+		Logger: logger, Workers: workers, PeriodicJobs: []*river.PeriodicJob{cleanup},
+		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2 * int(alarmLead/alarmResolution)}},
+		FetchCooldown: alarmResolution, MaxAttempts: 5, JobTimeout: jobTimeout, RescueStuckJobsAfter: jobTimeout + time.Minute,
+		CompletedJobRetentionPeriod: jobTimeout,
 	}
 }
 
-// troubleOnly drops River's account of its ordinary work and of being stopped.
-// In an outage each of its parts complains at each try, so it passes one line a minute.
-type troubleOnly struct {
+// throttledHandler filters River's logs. It drops records below warning level,
+// and all records during shutdown. It passes at most one record a minute,
+// because during an outage every River service logs each failed attempt.
+type throttledHandler struct {
 	slog.Handler
 	running context.Context
 	minute  atomic.Int64 // of the last line
 }
 
-func (h *troubleOnly) Enabled(ctx context.Context, level slog.Level) bool {
+func (h *throttledHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.running.Err() == nil && h.Handler.Enabled(ctx, level)
 }
 
-func (h *troubleOnly) Handle(ctx context.Context, record slog.Record) error {
+func (h *throttledHandler) Handle(ctx context.Context, record slog.Record) error {
 	if minute := record.Time.Unix() / 60; h.minute.Swap(minute) == minute {
 		return nil
 	}

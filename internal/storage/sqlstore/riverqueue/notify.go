@@ -11,38 +11,40 @@ import (
 )
 
 const (
-	// channel is named after a table, so that installations in other schemas are not heard.
+	// The channel's name includes a table's OID, so that installations in different
+	// schemas do not receive each other's notifications.
 	channel = `'paddock_' || 'server_runs'::regclass::oid`
-	// sendGap lets hints gather, since PostgreSQL commits notifications one at a time.
-	sendGap = 5 * time.Millisecond
-	// quietLimit is how long the listener trusts a silent connection.
-	quietLimit = 15 * time.Second
+	// sendInterval lets topics accumulate, since PostgreSQL commits notifications
+	// one at a time.
+	sendInterval = 5 * time.Millisecond
+	// pingInterval is how long a connection may be silent before the listener pings it.
+	pingInterval = 15 * time.Second
 )
 
-// send notifies the others of topics. The last ones go out after ctx has ended:
-// they tell of the runs that a stopping server has handed back.
+// send delivers queued topics to the other servers. It sends once more after ctx
+// is done, to announce the runs that a stopping server has requeued.
 func (p *peers) send(ctx context.Context) {
-	for last := false; !last; _ = sleep(ctx, sendGap) {
+	for last := false; !last; _ = sleep(ctx, sendInterval) {
 		last = ctx.Err() != nil
 		if topics := p.topics.wait(ctx); len(topics) > 0 {
-			_ = p.notify(context.WithoutCancel(ctx), p.id, topics...) // polling finds what is lost
+			_ = p.notify(context.WithoutCancel(ctx), p.id, topics...) // if this fails, the queue's polling finds the runs
 		}
 	}
 }
 
-// notify reaches every listener but the sender.
+// notify sends topics to every listener except sender.
 func (p *peers) notify(ctx context.Context, sender string, topics ...string) error {
 	payloads := make([]string, len(topics))
 	for i, topic := range topics {
 		payloads[i] = sender + " " + url.QueryEscape(topic) // a thread's id may hold any byte
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	_, err := p.pool.Exec(ctx, `SELECT pg_notify(`+channel+`, payload) FROM unnest($1::text[]) AS payload`, payloads)
 	return err
 }
 
-// receive listens on a connection of its own until that breaks.
+// receive listens on a dedicated connection until the connection fails.
 func (p *peers) receive(ctx context.Context, woken func(topic string)) error {
 	conn, err := pgx.ConnectConfig(ctx, p.pool.Config().ConnConfig)
 	if err != nil {
@@ -68,9 +70,10 @@ func (p *peers) receive(ctx context.Context, woken func(topic string)) error {
 	}
 }
 
-// nextPayload returns no payload if all is quiet and the connection still answers.
+// nextPayload waits for a notification. If none arrives within pingInterval, it
+// pings the server and returns an empty payload.
 func nextPayload(ctx context.Context, conn *pgx.Conn) (string, error) {
-	waiting, cancel := context.WithTimeout(ctx, quietLimit)
+	waiting, cancel := context.WithTimeout(ctx, pingInterval)
 	defer cancel()
 	notification, err := conn.WaitForNotification(waiting)
 	if err == nil {
@@ -79,7 +82,7 @@ func nextPayload(ctx context.Context, conn *pgx.Conn) (string, error) {
 	if !errors.Is(waiting.Err(), context.DeadlineExceeded) {
 		return "", err
 	}
-	pinging, cancel := context.WithTimeout(ctx, patience)
+	pinging, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	return "", conn.Ping(pinging)
 }

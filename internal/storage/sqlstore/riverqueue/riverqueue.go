@@ -1,10 +1,12 @@
-// Package riverqueue joins the servers that share a PostgreSQL database.
+// Package riverqueue connects the servers that share a PostgreSQL database.
 //
-// What is due now travels by NOTIFY. What is due later, such as a delayed run
-// or a cron's next firing, is a River job, which outlives the server that asked
-// and is retried if it fails; so is the periodic chore. All of it only saves
-// time: runs are rows of package queue, which polls for them, and a dead
-// worker is noticed by its thread's lease, far sooner than River would.
+// A wake-up that is due now is sent with NOTIFY. One that is due later, for a
+// delayed run or a cron, is a River job, so it survives the server that
+// requested it and is retried if it fails. The periodic task is a River job too.
+//
+// Wake-ups only reduce latency. The runs themselves are rows that package queue
+// polls for. A dead worker is detected through its thread's lease, much sooner
+// than River would detect it.
 package riverqueue
 
 import (
@@ -23,16 +25,16 @@ import (
 )
 
 const (
-	// maxUnsent bounds the hints that wait for a slow database.
+	// maxUnsent limits the wake-ups that are buffered while the database is slow.
 	maxUnsent = 10_000
-	// patience is how long one statement may take.
-	patience = 5 * time.Second
+	// statementTimeout is how long one statement may take.
+	statementTimeout = 5 * time.Second
 )
 
 type peers struct {
 	db     *sqlstore.DB
 	pool   *pgxpool.Pool
-	chore  sqlstore.PeriodicTask
+	task   sqlstore.PeriodicTask
 	logger *slog.Logger
 	id     string
 
@@ -41,9 +43,9 @@ type peers struct {
 }
 
 // New implements [sqlstore.DB.NewPeers] for a database from [pgengine.Open].
-func New(db *sqlstore.DB, chore sqlstore.PeriodicTask, logger *slog.Logger) sqlstore.Peers {
+func New(db *sqlstore.DB, task sqlstore.PeriodicTask, logger *slog.Logger) sqlstore.Peers {
 	return &peers{
-		db: db, pool: pgengine.Pool(db), chore: chore, logger: logger, id: rand.Text(),
+		db: db, pool: pgengine.Pool(db), task: task, logger: logger, id: rand.Text(),
 		topics: newOutbox[string](), alarms: newOutbox[alarm](),
 	}
 }
@@ -60,14 +62,14 @@ func (p *peers) Listen(ctx context.Context, woken func(topic string)) {
 	var loops sync.WaitGroup
 	loops.Go(func() { p.send(ctx) })
 	loops.Go(func() {
-		p.persist(ctx, "listening to other servers", func() error { return p.receive(ctx, woken) })
+		p.keepRunning(ctx, "listening to other servers", func() error { return p.receive(ctx, woken) })
 	})
-	loops.Go(func() { p.persist(ctx, "starting River", func() error { return p.schedule(ctx) }) })
+	loops.Go(func() { p.keepRunning(ctx, "starting River", func() error { return p.schedule(ctx) }) })
 	loops.Wait()
 }
 
-// persist restarts work whenever it fails, until ctx ends. It logs once a minute at most.
-func (p *peers) persist(ctx context.Context, doing string, work func() error) {
+// keepRunning restarts work whenever it fails, until ctx ends. It logs once a minute at most.
+func (p *peers) keepRunning(ctx context.Context, doing string, work func() error) {
 	var logged time.Time
 	for {
 		err := work()
@@ -93,7 +95,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// An outbox is a set of hints to send, so that a burst costs one statement.
+// An outbox collects wake-ups, so that a burst of them is sent in one statement.
 type outbox[T comparable] struct {
 	mu     sync.Mutex
 	unsent map[T]bool
@@ -104,11 +106,11 @@ func newOutbox[T comparable]() *outbox[T] {
 	return &outbox[T]{unsent: map[T]bool{}, filled: make(chan struct{}, 1)}
 }
 
-func (o *outbox[T]) put(hint T) {
+func (o *outbox[T]) put(item T) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.unsent) < maxUnsent {
-		o.unsent[hint] = true
+		o.unsent[item] = true
 	}
 	select {
 	case o.filled <- struct{}{}:
@@ -116,7 +118,8 @@ func (o *outbox[T]) put(hint T) {
 	}
 }
 
-// wait takes the hints once there are some, or those that are left once ctx has ended.
+// wait blocks until the outbox has items or ctx is done, then removes and
+// returns the items.
 func (o *outbox[T]) wait(ctx context.Context) []T {
 	select {
 	case <-ctx.Done():

@@ -35,10 +35,10 @@ func (l *lockedText) Write(data []byte) (int, error) {
 	return l.text.Write(data)
 }
 
-var noChore = sqlstore.PeriodicTask{Every: time.Hour}
+var noTask = sqlstore.PeriodicTask{Every: time.Hour}
 
 // join starts servers at the same moment.
-func join(t *testing.T, url string, count int, chore sqlstore.PeriodicTask) (servers []*server) {
+func join(t *testing.T, url string, count int, task sqlstore.PeriodicTask) (servers []*server) {
 	for range count {
 		db, err := pgengine.Open(t.Context(), url, pgengine.DefaultLease)
 		if err != nil {
@@ -46,7 +46,7 @@ func join(t *testing.T, url string, count int, chore sqlstore.PeriodicTask) (ser
 		}
 		t.Cleanup(func() { _ = db.Close() })
 		s := &server{db: db}
-		s.Peers = New(db, chore, slog.New(slog.NewTextHandler(&s.log, nil)))
+		s.Peers = New(db, task, slog.New(slog.NewTextHandler(&s.log, nil)))
 		servers = append(servers, s)
 	}
 	for _, s := range servers {
@@ -67,7 +67,7 @@ func (s *server) has(topic string) bool {
 	return heard
 }
 
-// reach repeats a topic until it is heard, since hints may be lost.
+// reach repeats a topic until it is heard, since wake-ups may be lost.
 func (s *server) reach(t *testing.T, other *server, topic string) {
 	t.Helper()
 	eventually(t, func() bool {
@@ -81,18 +81,18 @@ func (s *server) count(t *testing.T, from string) int {
 	return count
 }
 
-func eventually(t *testing.T, holds func() bool) {
+func eventually(t *testing.T, cond func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !cond(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting")
 		}
 	}
 }
 
-func TestTopicsReachOnlyTheOthersOfOneSchema(t *testing.T) {
+func TestTopicsReachOnlyOtherServersInTheSchema(t *testing.T) {
 	t.Parallel()
-	ours, theirs := join(t, pgtest.URL(t), 2, noChore), join(t, pgtest.URL(t), 2, noChore)
+	ours, theirs := join(t, pgtest.URL(t), 2, noTask), join(t, pgtest.URL(t), 2, noTask)
 	const topic = "thread:a b\x00\xff'é"
 	theirs[0].reach(t, theirs[1], "before")
 	ours[1].reach(t, ours[0], "before")
@@ -104,22 +104,22 @@ func TestTopicsReachOnlyTheOthersOfOneSchema(t *testing.T) {
 	}
 }
 
-func TestListeningOutlivesARestartOfTheDatabase(t *testing.T) {
+func TestListenSurvivesDatabaseRestart(t *testing.T) {
 	t.Parallel()
 	postgres := pgtest.StartCluster(t)
-	servers := join(t, postgres.URL, 2, noChore)
+	servers := join(t, postgres.URL, 2, noTask)
 	servers[0].reach(t, servers[1], "before")
 	postgres.Stop()
 	postgres.Start()
 	servers[0].reach(t, servers[1], "after")
 }
 
-func TestAnAlarmOutlivesItsServerAndIsNeverEarly(t *testing.T) {
+func TestAlarmSurvivesItsServerAndIsNeverEarly(t *testing.T) {
 	t.Parallel()
-	servers := join(t, pgtest.URL(t), 2, noChore)
+	servers := join(t, pgtest.URL(t), 2, noTask)
 	servers[0].reach(t, servers[1], "listening")
 	eventually(t, func() bool { return servers[0].count(t, `river_leader`) == 1 })
-	at := time.Now().Add(headStart + time.Second)
+	at := time.Now().Add(alarmLead + time.Second)
 	for range 50 {
 		servers[0].Wake("due", at)
 	}
@@ -129,11 +129,11 @@ func TestAnAlarmOutlivesItsServerAndIsNeverEarly(t *testing.T) {
 	eventually(t, func() bool { return servers[1].has("due") })
 	heard, _ := servers[1].heard.Load("due")
 	if late, jobs := heard.(time.Time).Sub(at), servers[1].count(t, `river_job`); late < 0 || jobs != 1 {
-		t.Errorf("%d jobs rang %v late", jobs, late)
+		t.Errorf("%d jobs fired %v late", jobs, late)
 	}
 }
 
-func TestServersThatStartTogetherMigrateOnceAndShareTheChore(t *testing.T) {
+func TestConcurrentServersMigrateOnceAndShareTheTask(t *testing.T) {
 	t.Parallel()
 	var tries atomic.Int32
 	servers := join(t, pgtest.URL(t), 4, sqlstore.PeriodicTask{Every: 1000 * time.Hour, AtStart: true, Do: func(context.Context) error {
@@ -149,6 +149,6 @@ func TestServersThatStartTogetherMigrateOnceAndShareTheChore(t *testing.T) {
 		logs += s.log.text.String()
 	}
 	if tries.Load() != 2 || !strings.Contains(logs, "not this time") || strings.Contains(logs, "starting River failed") {
-		t.Errorf("the chore was tried %d times, and the logs are\n%s", tries.Load(), logs)
+		t.Errorf("the task was tried %d times, and the logs are\n%s", tries.Load(), logs)
 	}
 }

@@ -48,12 +48,12 @@ func TestFullDisk(t *testing.T) {
 		t.Fatal("cannot mount: ", err)
 	}
 
-	path, ballast := filepath.Join(dir, "paddock.db"), filepath.Join(dir, "ballast")
-	fill := func() { st.Is(t, os.WriteFile(ballast, make([]byte, 5<<20), 0o600), syscall.ENOSPC) }
+	path, filler := filepath.Join(dir, "paddock.db"), filepath.Join(dir, "filler")
+	fill := func() { st.Is(t, os.WriteFile(filler, make([]byte, 5<<20), 0o600), syscall.ENOSPC) }
 	for range 2 { // a new database, then one that exists
 		fill()
 		st.Is(t, errOf(Open(t.Context(), path, DefaultBusyTimeout)), storage.ErrFull)
-		st.OK(t, os.Remove(ballast))
+		st.OK(t, os.Remove(filler))
 		st.OK(t, openAt(t, path).Close())
 	}
 
@@ -64,7 +64,7 @@ func TestFullDisk(t *testing.T) {
 	err := w.Append(t, "refused")
 	st.Is(t, err, storage.ErrFull)
 	st.Says(t, err, path, "free some space")
-	st.OK(t, os.Remove(ballast))
+	st.OK(t, os.Remove(filler))
 	st.OK(t, w.Append(t, "after"))
 	if entries := st.Collect(t, db.Entries(t.Context(), "a", 0)); len(entries) != 2 {
 		t.Errorf("%d entries, want 2", len(entries))

@@ -46,8 +46,8 @@ func TestFrozenHolder(t *testing.T) {
 func TestOutages(t *testing.T) {
 	t.Parallel()
 	cluster := pgtest.StartCluster(t)
-	patient, hasty := openAt(t, cluster.URL, 2*time.Minute), openAt(t, cluster.URL, shortLease)
-	loser := st.Begin(t, hasty, "loser")
+	longLived, shortLived := openAt(t, cluster.URL, 2*time.Minute), openAt(t, cluster.URL, shortLease)
+	loser := st.Begin(t, shortLived, "loser")
 
 	var (
 		wg       sync.WaitGroup
@@ -55,7 +55,7 @@ func TestOutages(t *testing.T) {
 		counts   [4]atomic.Int64
 	)
 	for i := range counts {
-		w := st.Begin(t, patient, fmt.Sprint(i))
+		w := st.Begin(t, longLived, fmt.Sprint(i))
 		wg.Go(func() {
 			for !finished.Load() {
 				if err := w.Append(t, "step"); err != nil {
@@ -80,18 +80,18 @@ func TestOutages(t *testing.T) {
 
 	wg.Wait()
 	for i := range counts {
-		wantEntries(t, patient, fmt.Sprint(i), int(counts[i].Load()))
+		wantEntries(t, longLived, fmt.Sprint(i), int(counts[i].Load()))
 	}
 	loser.End(t)
-	st.OK(t, takeOver(t, hasty, "loser").Append(t, "again"))
+	st.OK(t, takeOver(t, shortLived, "loser").Append(t, "again"))
 }
 
-// A proxy passes connections on to the database, and can lose what comes back.
+// A proxy forwards connections to the database, and can drop responses.
 type proxy struct {
 	url string
-	// dropAnswer cuts the connection that carries the next answer of "ok".
-	dropAnswer atomic.Bool
-	// silent swallows every answer, as a broken network does.
+	// dropResponse closes the connection that carries the next "ok" response.
+	dropResponse atomic.Bool
+	// silent discards every response, as a broken network does.
 	silent atomic.Bool
 }
 
@@ -126,7 +126,7 @@ func (p *proxy) serve(client net.Conn, address string) {
 	go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := server.Read(buffer)
-		if err != nil || bytes.Contains(buffer[:n], []byte("\x00\x02ok")) && p.dropAnswer.Swap(false) {
+		if err != nil || bytes.Contains(buffer[:n], []byte("\x00\x02ok")) && p.dropResponse.Swap(false) {
 			return
 		}
 		if !p.silent.Load() {
@@ -135,14 +135,14 @@ func (p *proxy) serve(client net.Conn, address string) {
 	}
 }
 
-func TestCommitWhoseAnswerIsLostLandsOnce(t *testing.T) {
+func TestCommitWithLostResponseIsAppliedOnce(t *testing.T) {
 	p := startProxy(t, pgtest.URL(t))
 	db := openAt(t, p.url, DefaultLease)
 	w := st.Begin(t, db, "a")
-	p.dropAnswer.Store(true)
+	p.dropResponse.Store(true)
 	st.OK(t, w.Append(t, "one"))
-	if p.dropAnswer.Load() {
-		t.Fatal("no answer was dropped; the test needs sslmode=disable")
+	if p.dropResponse.Load() {
+		t.Fatal("no response was dropped; the test needs sslmode=disable")
 	}
 	st.OK(t, w.Append(t, "two"))
 	wantEntries(t, db, "a", 2)

@@ -20,8 +20,9 @@ import (
 	"github.com/paddock/paddock/internal/testenv"
 )
 
-// busywork waits in a tool, and then has one effect after another.
-func busywork() map[string][]object {
+// workScripts returns two scripts. "work" blocks in a tool and then has eight
+// side effects, and "pay" needs approval.
+func workScripts() map[string][]object {
 	steps := []object{note("hold")}
 	for i := range 4 {
 		steps = append(steps, note(fmt.Sprint("note ", i)), write(fmt.Sprint("/disk/", i), "text"))
@@ -29,45 +30,47 @@ func busywork() map[string][]object {
 	return map[string][]object{"work": append(steps, say("all done")), "pay": {pay("invoice"), say("paid")}}
 }
 
-// effects counts what busywork has done to the world, which the audit log must account for.
-func (s *site) effects() (count int) {
-	s.Helper()
-	opened, _ := s.open()
+// countEffects counts the side effects of the "work" script, and checks that
+// each happened at most once and is in the audit log.
+func (d *deployment) countEffects() (count int) {
+	d.Helper()
+	opened, _ := d.open()
 	intents := ""
-	for _, record := range records(s, opened, "t") {
+	for _, record := range records(d, opened, "t") {
 		if record.Event == audit.Intent {
 			intents += string(record.Args)
 		}
 	}
 	for i := range 4 {
 		entry, file := fmt.Sprint("note ", i), fmt.Sprint("disk/", i)
-		for name, times := range map[string]int{entry: s.ledger.count(entry), file: strings.Count(s.read(file), "text")} {
+		for name, times := range map[string]int{entry: d.ledger.count(entry), file: strings.Count(d.read(file), "text")} {
 			if count += times; times > 1 || times == 1 && !strings.Contains(intents, name) {
-				s.Errorf("%s happened %d times, and the audited intents are %s", name, times, intents)
+				d.Errorf("%s happened %d times, and the audited intents are %s", name, times, intents)
 			}
 		}
 	}
-	s.paddock(0, "audit", "verify")
+	d.paddock(0, "audit", "verify")
 	return count
 }
 
-// stopsAt runs busywork in the command, brings about a fault midway, and wants a failure that says what to do.
-func (s *site) stopsAt(fault func(), says ...string) {
-	s.Helper()
+// runWithFault runs the "work" script with paddock run and calls fault midway.
+// The command must fail with a message that contains each of says.
+func (d *deployment) runWithFault(fault func(), says ...string) {
+	d.Helper()
 	var output bytes.Buffer
-	cmd := s.command("run", "--thread", "t", "work")
+	cmd := d.command("run", "--thread", "t", "work")
 	cmd.Stdout, cmd.Stderr = &output, &output
-	check(s, cmd.Start())
-	s.ledger.await(s, "hold")
+	check(d, cmd.Start())
+	d.ledger.await(d, "hold")
 	fault()
-	s.ledger.release()
+	d.ledger.release()
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
-		s.Fatalf("the run ended with %v:\n%s", err, &output)
+		d.Fatalf("the run ended with %v:\n%s", err, &output)
 	}
-	wantWords(s, output.String(), says...)
+	wantContains(d, output.String(), says...)
 }
 
-func wantWords(t testing.TB, text string, words ...string) {
+func wantContains(t testing.TB, text string, words ...string) {
 	t.Helper()
 	for _, word := range words {
 		if !strings.Contains(text, word) {
@@ -76,23 +79,25 @@ func wantWords(t testing.TB, text string, words ...string) {
 	}
 }
 
-// finishes continues busywork once the fault is mended.
-func (in *instance) finishes() {
+// finishWork resumes the "work" script after the fault is fixed, and checks that
+// it completes.
+func (in *instance) finishWork() {
 	in.Helper()
 	in.join(in.submit("t", object{"assistant_id": "agent"}), "success")
-	if count := in.effects(); count != 8 || in.ledger.count("hold") != 1 || !in.state("t").said("all done") {
+	if count := in.countEffects(); count != 8 || in.ledger.count("hold") != 1 || !in.state("t").lastMessageHas("all done") {
 		in.Errorf("%d effects, with the results\n%s", count, in.state("t").results())
 	}
 }
 
-// inOwnMounts reports whether the test is in namespaces where it may mount. If
-// not, it has run the test again in some.
-func inOwnMounts(t *testing.T) bool {
+// inMountNamespace reports whether the test is running in namespaces where it
+// may mount. If it is not, inMountNamespace first reruns the test in new
+// namespaces.
+func inMountNamespace(t *testing.T) bool {
 	const variable = "PADDOCK_TEST_OWN_MOUNTS"
 	if os.Getenv(variable) != "" {
 		return true
 	}
-	check(t, build())
+	mustBuild(t)
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-paddock", *binary)
 	cmd.Env = append(os.Environ(), variable+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
@@ -109,69 +114,69 @@ func inOwnMounts(t *testing.T) bool {
 }
 
 // smallDisk puts the data folder on a disk of its own.
-func (s *site) smallDisk() (fill, free func()) {
-	check(s, os.Mkdir(s.data, 0o700))
-	if err := syscall.Mount("tmpfs", s.data, "tmpfs", 0, "size=8m"); err != nil {
-		s.Fatal("cannot mount: ", err)
+func (d *deployment) smallDisk() (fill, free func()) {
+	check(d, os.Mkdir(d.data, 0o700))
+	if err := syscall.Mount("tmpfs", d.data, "tmpfs", 0, "size=8m"); err != nil {
+		d.Fatal("cannot mount: ", err)
 	}
-	s.Cleanup(func() { check(s, syscall.Unmount(s.data, syscall.MNT_DETACH)) })
-	ballast := filepath.Join(s.data, "ballast")
+	d.Cleanup(func() { check(d, syscall.Unmount(d.data, syscall.MNT_DETACH)) })
+	filler := filepath.Join(d.data, "filler")
 	return func() {
-		if err := os.WriteFile(ballast, make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-			s.Fatalf("filling the disk gave %v", err)
+		if err := os.WriteFile(filler, make([]byte, 9<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			d.Fatalf("filling the disk gave %v", err)
 		}
-	}, func() { check(s, os.Remove(ballast)) }
+	}, func() { check(d, os.Remove(filler)) }
 }
 
-func TestAFullDiskStopsWorkUntilThereIsRoom(t *testing.T) {
+func TestFullDiskStopsRunsUntilSpaceIsFreed(t *testing.T) {
 	t.Parallel()
-	if !inOwnMounts(t) {
+	if !inMountNamespace(t) {
 		return
 	}
 	t.Run("command", func(t *testing.T) {
-		s := newSite(t, "", nil, busywork())
-		fill, free := s.smallDisk()
-		s.stopsAt(fill, "is full", "free some space")
-		if free(); s.effects() == 8 {
-			t.Error("the run went on")
+		d := newDeployment(t, "", nil, workScripts())
+		fill, free := d.smallDisk()
+		d.runWithFault(fill, "is full", "free some space")
+		if free(); d.countEffects() == 8 {
+			t.Error("the run continued")
 		}
-		s.start(1)[0].finishes()
+		d.start(1)[0].finishWork()
 	})
 	t.Run("server", func(t *testing.T) {
-		s := newSite(t, "", nil, busywork())
-		fill, free := s.smallDisk()
-		in := s.start(1)[0]
+		d := newDeployment(t, "", nil, workScripts())
+		fill, free := d.smallDisk()
+		in := d.start(1)[0]
 		r := in.submit("t", prompt("work"))
-		s.ledger.await(t, "hold")
+		d.ledger.await(t, "hold")
 		stream, err := in.request(t.Context(), "GET "+r.path()+"/stream", nil)
 		check(t, err)
 		defer stream.Close()
 		fill()
-		s.ledger.release()
+		d.ledger.release()
 		var frames bytes.Buffer
 		_, _ = frames.ReadFrom(stream)
-		wantWords(t, frames.String(), "event: error", "free some space")
+		wantContains(t, frames.String(), "event: error", "free some space")
 		if err := in.try(t.Context(), "POST /threads/u/runs", prompt("pay"), nil); statusOf(err) != http.StatusInsufficientStorage {
 			t.Errorf("a new run got %v", err)
 		}
-		if free(); s.effects() == 8 {
-			t.Error("the run went on")
+		if free(); d.countEffects() == 8 {
+			t.Error("the run continued")
 		}
-		in.finishes()
+		in.finishWork()
 	})
 }
 
-// lock keeps all writers out, as someone's shell in a transaction would.
-func (s *site) lock() (unlock func()) {
-	_, db := s.open()
+// lock blocks all writers, as an open transaction in a SQL shell would.
+func (d *deployment) lock() (unlock func()) {
+	_, db := d.open()
 	statement := map[string]string{
 		sqlstore.SQLite:   `UPDATE threads SET title = title`,
 		sqlstore.Postgres: `SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = 0; LOCK threads IN EXCLUSIVE MODE`,
 	}[db.Dialect()]
 	locked, release, released := make(chan bool), make(chan bool), make(chan error)
 	go func() {
-		released <- db.Write(s.Context(), func(tx sqlstore.Querier) error {
-			_, err := tx.ExecContext(s.Context(), statement)
+		released <- db.Write(d.Context(), func(tx sqlstore.Querier) error {
+			_, err := tx.ExecContext(d.Context(), statement)
 			close(locked)
 			<-release
 			return err
@@ -180,80 +185,80 @@ func (s *site) lock() (unlock func()) {
 	<-locked
 	return func() {
 		close(release)
-		check(s, <-released)
+		check(d, <-released)
 	}
 }
 
-func TestALockedDatabaseStopsTheCommand(t *testing.T) {
+func TestLockedDatabaseFailsTheCommand(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "", nil, busywork())
+	d := newDeployment(t, "", nil, workScripts())
 	var unlock func()
-	s.stopsAt(func() { unlock = s.lock() }, "paddock.db locked", "resume or end it")
-	if unlock(); s.effects() != 0 {
-		t.Error("the run went on")
+	d.runWithFault(func() { unlock = d.lock() }, "paddock.db locked", "resume or end it")
+	if unlock(); d.countEffects() != 0 {
+		t.Error("the run continued")
 	}
-	s.start(1)[0].finishes()
+	d.start(1)[0].finishWork()
 }
 
-func TestALockedDatabaseHoldsTheServerUp(t *testing.T) {
+func TestLockedDatabaseDelaysTheServer(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, database string) {
-		s := newSite(t, database, nil, busywork())
-		in := s.start(1)[0]
+		d := newDeployment(t, database, nil, workScripts())
+		in := d.start(1)[0]
 		r := in.submit("t", prompt("work"))
-		s.ledger.await(t, "hold")
-		unlock := s.lock()
-		s.ledger.release()
+		d.ledger.await(t, "hold")
+		unlock := d.lock()
+		d.ledger.release()
 		err := in.try(t.Context(), "POST /threads/u/runs", prompt("pay"), nil)
-		acted := s.ledger.count("note 0")
+		acted := d.ledger.count("note 0")
 		if unlock(); statusOf(err) != http.StatusServiceUnavailable || acted != 0 {
 			t.Fatalf("a new run got %v, and the old one acted %d times", err, acted)
 		}
-		wantWords(t, err.Error(), "locked")
-		if in.join(r, "success"); s.effects() != 8 {
+		wantContains(t, err.Error(), "locked")
+		if in.join(r, "success"); d.countEffects() != 8 {
 			t.Errorf("the results are\n%s", in.state("t").results())
 		}
 	})
 }
 
-func TestADamagedFileIsRefusedAndLeftAlone(t *testing.T) {
+func TestDamagedFileIsRejectedAndUnchanged(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "", nil, busywork())
-	s.paddock(3, "run", "--thread", "t", "pay")
-	path := filepath.Join(s.data, "paddock.db")
+	d := newDeployment(t, "", nil, workScripts())
+	d.paddock(3, "run", "--thread", "t", "pay")
+	path := filepath.Join(d.data, "paddock.db")
 	whole, err := os.ReadFile(path)
 	check(t, err)
 	for name, damaged := range map[string][]byte{
 		"no header": append(bytes.Repeat([]byte("x"), 100), whole[100:]...),
-		"cut short": whole[:len(whole)/2],
+		"truncated": whole[:len(whole)/2],
 		"bad pages": append(bytes.Clone(whole[:8192]), bytes.Repeat([]byte{0xff}, len(whole)-8192)...),
 	} {
 		check(t, os.WriteFile(path, damaged, 0o600))
 		for _, args := range [][]string{{"resume", "t", "--approve"}, {"serve", "--addr", "127.0.0.1:0"}, {"audit", "verify"}} {
-			wantWords(t, s.paddock(1, args...), "damaged", "restore it from a backup")
+			wantContains(t, d.paddock(1, args...), "damaged", "restore it from a backup")
 		}
-		if s.ledger.count("invoice") != 0 || s.read("data/paddock.db") != string(damaged) {
+		if d.ledger.count("invoice") != 0 || d.read("data/paddock.db") != string(damaged) {
 			t.Fatalf("%s: the payment was made, or the file was changed", name)
 		}
 	}
 }
 
-func TestAChangedEntryIsNotActedOn(t *testing.T) {
+func TestCorruptEntryIsNotActedOn(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, database string) {
-		s := newSite(t, database, nil, busywork())
-		s.paddock(3, "run", "--thread", "t", "pay")
-		_, db := s.open()
+		d := newDeployment(t, database, nil, workScripts())
+		d.paddock(3, "run", "--thread", "t", "pay")
+		_, db := d.open()
 		seq := query[int](t, db, `SELECT max(seq) FROM entries`)
 		data := query[[]byte](t, db, `SELECT data FROM entries WHERE seq = $1`, seq)
 		check(t, db.Write(t.Context(), func(tx sqlstore.Querier) error {
 			_, err := tx.ExecContext(t.Context(), `UPDATE entries SET data = $2 WHERE seq = $1`, seq, append(data, ' '))
 			return err
 		}))
-		wantWords(t, s.paddock(1, "resume", "t", "--approve"), "damaged")
-		err := s.start(1)[0].try(t.Context(), "GET /threads/t/state", nil, nil)
-		if statusOf(err) != http.StatusInternalServerError || !strings.Contains(err.Error(), "damaged") || s.ledger.count("invoice") != 0 {
-			t.Errorf("the server said %v, after %d payments", err, s.ledger.count("invoice"))
+		wantContains(t, d.paddock(1, "resume", "t", "--approve"), "damaged")
+		err := d.start(1)[0].try(t.Context(), "GET /threads/t/state", nil, nil)
+		if statusOf(err) != http.StatusInternalServerError || !strings.Contains(err.Error(), "damaged") || d.ledger.count("invoice") != 0 {
+			t.Errorf("the server said %v, after %d payments", err, d.ledger.count("invoice"))
 		}
 	})
 }

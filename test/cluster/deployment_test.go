@@ -24,11 +24,12 @@ import (
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/store"
 )
 
-// patience is far above what anything takes, so that a loaded machine passes.
-const patience = 3 * time.Minute
+// waitTimeout is far longer than any step takes, so that tests pass on a busy machine.
+const waitTimeout = 3 * time.Minute
 
 var binary = flag.String("paddock", os.Getenv("PADDOCK_BIN"), "the `program` to test; by default it is built")
 
@@ -44,6 +45,13 @@ var build = sync.OnceValue(func() error {
 })
 
 var buildDir string
+
+// mustBuild makes sure that there is a binary to test.
+func mustBuild(t testing.TB) {
+	t.Helper()
+	testenv.SkipIfShort(t, "builds and runs the paddock command")
+	check(t, build())
+}
 
 func TestMain(m *testing.M) {
 	var err error
@@ -63,9 +71,9 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
+func eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !cond(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -83,21 +91,22 @@ func write(path, content string) object {
 
 func say(text string) object { return object{"text": text} }
 
-// A site is a configuration and a database, which its instances share.
-type site struct {
+// A deployment is a configuration and a database, which its instances share.
+type deployment struct {
 	testing.TB
 	dir, data, database, key string
 	env                      []string
 	ledger                   *ledger
 }
 
-// newSite mounts a folder at /disk and a store at /shared, gates their reports,
-// and offers the ledger's tools. An empty database means SQLite.
-func newSite(t testing.TB, database string, settings object, scripts map[string][]object) *site {
-	check(t, build())
-	s := &site{TB: t, dir: t.TempDir(), database: database, key: rand.Text(), ledger: startLedger(t)}
-	s.data = filepath.Join(s.dir, "data")
-	check(t, os.Mkdir(s.path("disk"), 0o755))
+// newDeployment mounts a folder at /disk and a store at /shared, requires
+// approval for writes to their reports folders, and offers the ledger's tools.
+// An empty database means SQLite.
+func newDeployment(t testing.TB, database string, settings object, scripts map[string][]object) *deployment {
+	mustBuild(t)
+	d := &deployment{TB: t, dir: t.TempDir(), database: database, key: rand.Text(), ledger: startLedger(t)}
+	d.data = filepath.Join(d.dir, "data")
+	check(t, os.Mkdir(d.path("disk"), 0o755))
 
 	var script []object
 	for phrase, steps := range scripts {
@@ -107,34 +116,34 @@ func newSite(t testing.TB, database string, settings object, scripts map[string]
 		"model":        "script:script.json",
 		"mounts":       object{"/disk": object{"disk": "disk"}, "/shared": object{"store": "shared"}},
 		"permissions":  []object{{"operations": []string{"write"}, "paths": []string{"/*/reports/**"}, "mode": "interrupt"}},
-		"mcp_servers":  object{"ledger": object{"url": s.ledger.url, "timeout": patience.String()}},
+		"mcp_servers":  object{"ledger": object{"url": d.ledger.url, "timeout": waitTimeout.String()}},
 		"interrupt_on": object{"ledger_pay": true},
 	}
 	maps.Copy(document, settings)
 	for name, value := range map[string]any{"paddock.yaml": document, "script.json": object{"scripts": script}} {
 		data, err := json.MarshalIndent(value, "", " ")
 		check(t, err)
-		check(t, os.WriteFile(s.path(name), data, 0o600))
+		check(t, os.WriteFile(d.path(name), data, 0o600))
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the instances' warnings:\n%s", s.warnings())
+			t.Logf("the instances' warnings:\n%s", d.warnings())
 		}
 	})
-	return s
+	return d
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+func (d *deployment) path(name string) string { return filepath.Join(d.dir, name) }
 
-// read returns a file of the site, or "" if there is none.
-func (s *site) read(name string) string {
-	data, _ := os.ReadFile(s.path(name))
+// read returns a file of the deployment, or "" if there is none.
+func (d *deployment) read(name string) string {
+	data, _ := os.ReadFile(d.path(name))
 	return string(data)
 }
 
-func (s *site) warnings() string {
+func (d *deployment) warnings() string {
 	var lines []string
-	for line := range strings.Lines(s.read("log")) {
+	for line := range strings.Lines(d.read("log")) {
 		if !strings.Contains(line, `"level":"INFO"`) {
 			lines = append(lines, line)
 		}
@@ -142,34 +151,35 @@ func (s *site) warnings() string {
 	return strings.Join(lines[max(len(lines)-40, 0):], "")
 }
 
-func (s *site) command(args ...string) *exec.Cmd {
+func (d *deployment) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(*binary, args...)
-	cmd.Dir = s.dir
+	cmd.Dir = d.dir
 	cmd.Env = append([]string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir,
-		"PADDOCK_DATA=" + s.data, "PADDOCK_DATABASE=" + s.database, "PADDOCK_API_KEY=" + s.key,
-	}, s.env...)
-	// In a group of its own, since the kernel may hang up on one that holds a frozen process.
+		"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir,
+		"PADDOCK_DATA=" + d.data, "PADDOCK_DATABASE=" + d.database, "PADDOCK_API_KEY=" + d.key,
+	}, d.env...)
+	// Use a separate process group, since the kernel may send SIGHUP to a group that
+	// contains a stopped process.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	return cmd
 }
 
 // paddock runs a command, which must exit with a status, and returns what it printed.
-func (s *site) paddock(status int, args ...string) string {
-	s.Helper()
-	cmd := s.command(args...)
+func (d *deployment) paddock(status int, args ...string) string {
+	d.Helper()
+	cmd := d.command(args...)
 	output, err := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != status {
-		s.Fatalf("paddock %s: %v, want status %d\n%s", strings.Join(args, " "), err, status, output)
+		d.Fatalf("paddock %s: %v, want status %d\n%s", strings.Join(args, " "), err, status, output)
 	}
 	return string(output)
 }
 
-// open looks at the database from the test's own process.
-func (s *site) open() (*store.Store, *sqlstore.DB) {
-	opened, err := config.OpenStore(s.Context(), s.database, s.data)
-	check(s, err)
-	s.Cleanup(func() { _ = opened.Close() })
+// open opens the database in the test's own process.
+func (d *deployment) open() (*store.Store, *sqlstore.DB) {
+	opened, err := config.OpenStore(d.Context(), d.database, d.data)
+	check(d, err)
+	d.Cleanup(func() { _ = opened.Close() })
 	return opened, sqlstore.From(handle.DB(opened))
 }
 
@@ -192,27 +202,27 @@ func records(t testing.TB, opened *store.Store, thread string) (all []audit.Reco
 
 // An instance is one process of paddock serve.
 type instance struct {
-	*site
+	*deployment
 	process *os.Process
 	url     atomic.Value // a string, once it listens
-	// exited ends with the process, and err then says how that went.
+	// exited is done once the process has exited, and err then holds the result.
 	exited context.Context
 	err    error
 }
 
 // spawn starts an instance without waiting for it.
-func (s *site) spawn(args ...string) *instance {
-	log, err := os.OpenFile(s.path("log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	check(s, err)
+func (d *deployment) spawn(args ...string) *instance {
+	log, err := os.OpenFile(d.path("log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	check(d, err)
 	defer log.Close()
-	cmd := s.command(append([]string{"serve", "--addr", "127.0.0.1:0", "--log-format", "json"}, args...)...)
+	cmd := d.command(append([]string{"serve", "--addr", "127.0.0.1:0", "--log-format", "json"}, args...)...)
 	cmd.Stderr = log
 	stdout, err := cmd.StdoutPipe()
-	check(s, err)
-	check(s, cmd.Start())
+	check(d, err)
+	check(d, cmd.Start())
 
 	exited, exit := context.WithCancel(context.Background())
-	in := &instance{site: s, process: cmd.Process, exited: exited}
+	in := &instance{deployment: d, process: cmd.Process, exited: exited}
 	go func() {
 		defer exit()
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
@@ -222,20 +232,20 @@ func (s *site) spawn(args ...string) *instance {
 		}
 		in.err = cmd.Wait()
 	}()
-	s.Cleanup(in.kill)
+	d.Cleanup(in.kill)
 	return in
 }
 
 // start starts instances together, and waits until all listen.
-func (s *site) start(count int, args ...string) (instances []*instance) {
-	s.Helper()
+func (d *deployment) start(count int, args ...string) (instances []*instance) {
+	d.Helper()
 	for range count {
-		instances = append(instances, s.spawn(args...))
+		instances = append(instances, d.spawn(args...))
 	}
 	for _, in := range instances {
-		eventually(s, "an instance listens", func() bool { return in.url.Load() != nil || in.exited.Err() != nil })
+		eventually(d, "an instance listens", func() bool { return in.url.Load() != nil || in.exited.Err() != nil })
 		if in.exited.Err() != nil {
-			s.Fatalf("an instance did not start: %v", in.err)
+			d.Fatalf("an instance did not start: %v", in.err)
 		}
 	}
 	return instances
@@ -248,7 +258,7 @@ func (in *instance) kill() {
 	<-in.exited.Done()
 }
 
-// stop shuts the instance down in good order.
+// stop shuts the instance down gracefully.
 func (in *instance) stop() {
 	in.Helper()
 	in.signal(syscall.SIGTERM)

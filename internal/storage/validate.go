@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Limits that every DB enforces, in bytes unless said otherwise.
+// Limits that every DB enforces, in bytes unless noted.
 const (
 	MaxID       = 512 // of a thread's id, agent or owner
 	MaxMetadata = 1 << 20
@@ -19,7 +19,7 @@ const (
 // Now returns the time at the precision that every DB keeps.
 func Now() time.Time { return time.UnixMicro(time.Now().UnixMicro()).UTC() }
 
-// Prepare checks a thread that is about to be created and fills in its defaults.
+// Prepare validates a thread that is about to be created and fills in its defaults.
 func (t Thread) Prepare() (Thread, error) {
 	if t.ID == "" {
 		return t, fmt.Errorf("%w: a thread needs an id", ErrInvalid)
@@ -39,7 +39,7 @@ func (t Thread) Prepare() (Thread, error) {
 	return t, nil
 }
 
-// Prepare checks a query and fills in its defaults.
+// Prepare validates a query and fills in its defaults.
 func (q ThreadQuery) Prepare() (ThreadQuery, error) {
 	q.SortBy, q.Title = cmp.Or(q.SortBy, "updated_at"), FoldTitle(q.Title)
 	switch q.SortBy {
@@ -56,7 +56,7 @@ func (q ThreadQuery) Prepare() (ThreadQuery, error) {
 	return q, nil
 }
 
-// FoldTitle returns the form in which titles are searched.
+// FoldTitle returns the case-folded form of a title, which searches compare.
 func FoldTitle(title string) string { return strings.ToLower(strings.ToUpper(title)) }
 
 // Metadata is a thread's metadata with each value as canonical JSON, so that
@@ -108,8 +108,9 @@ func (m Metadata) Values() map[string]any {
 	return values
 }
 
-// Check reports whether a batch continues a log and a chain of the given lengths.
-func (b *Batch) Check(head, auditHead int64) error {
+// Validate returns an error unless the batch continues a log and an audit chain
+// of the given lengths, and its blobs are small enough.
+func (b *Batch) Validate(head, auditHead int64) error {
 	for i, entry := range b.Entries {
 		if want := head + int64(i) + 1; entry.Seq != want {
 			return fmt.Errorf("%w: entry %d where %d is next", ErrInvalid, entry.Seq, want)
@@ -122,16 +123,16 @@ func (b *Batch) Check(head, auditHead int64) error {
 	}
 	for _, blob := range b.Blobs {
 		if len(blob.Data) > MaxBatchBlob {
-			return fmt.Errorf("%w: a content of %d bytes is too large for a batch", ErrInvalid, len(blob.Data))
+			return fmt.Errorf("%w: a blob of %d bytes is too large for a batch", ErrInvalid, len(blob.Data))
 		}
 	}
 	return nil
 }
 
-// ThreadError says which thread err is about.
+// ThreadError adds a thread's id to err.
 func ThreadError(id string, err error) error { return fmt.Errorf("thread %q: %w", id, err) }
 
-// HashError reports a content that was offered under another's hash.
+// HashError returns the error for a blob that does not match the hash given for it.
 func HashError(claimed, actual string) error {
 	return fmt.Errorf("%w: the content's hash is %s, not %s; it may have changed while it was read", ErrInvalid, actual, claimed)
 }

@@ -16,8 +16,8 @@ import (
 	st "github.com/paddock/paddock/internal/storage/storagetest"
 )
 
-// together runs writes as one group and returns their errors.
-func together(db *sqlstore.DB, writes ...func() error) []error {
+// runAsGroup runs writes as one group and returns their errors.
+func runAsGroup(db *sqlstore.DB, writes ...func() error) []error {
 	w := db.Engine.(*engine).writer
 	queued := func(n int) {
 		for {
@@ -43,20 +43,20 @@ func together(db *sqlstore.DB, writes ...func() error) []error {
 	return errs
 }
 
-func TestOneFailureSparesItsGroup(t *testing.T) {
+func TestFailedJobDoesNotFailItsGroup(t *testing.T) {
 	db := openAt(t, newPath(t))
 	a, b := st.Begin(t, db, "a"), st.Begin(t, db, "b")
-	spoil := func(end func() error) func() error {
+	failingWrite := func(end func() error) func() error {
 		return func() error {
 			return db.Write(t.Context(), func(tx sqlstore.Querier) error {
 				return errors.Join(errOf(tx.ExecContext(t.Context(), `DELETE FROM entries`)), end())
 			})
 		}
 	}
-	errs := together(db,
+	errs := runAsGroup(db,
 		func() error { return a.Append(t, "one") },
-		spoil(func() error { return os.ErrInvalid }),
-		spoil(func() error { panic("a bug") }),
+		failingWrite(func() error { return os.ErrInvalid }),
+		failingWrite(func() error { panic("a bug") }),
 		func() error { return b.Append(t, "one") })
 	st.OK(t, errors.Join(errs[0], errs[3]))
 	st.Is(t, errs[1], os.ErrInvalid)
@@ -75,7 +75,7 @@ func TestFull(t *testing.T) {
 	exec(t, db, fmt.Sprint(`PRAGMA max_page_count = `, pages+10))
 
 	large := strings.Repeat("x", 100_000)
-	errs := together(db,
+	errs := runAsGroup(db,
 		func() error { return a.Append(t, "small") },
 		func() error { return b.Append(t, "small", large) },
 		func() error { return c.Append(t, "small") })
@@ -110,7 +110,7 @@ func TestLocked(t *testing.T) {
 	st.OK(t, openAt(t, path).Close())
 	st.Is(t, db.Release(t.Context(), w.Lease), storage.ErrUnavailable)
 
-	// The release that failed is made good once it can be.
+	// The failed release is retried, and succeeds once the database is unlocked.
 	st.OK(t, tx.Rollback())
 	for deadline := time.Now().Add(time.Minute); errors.Is(errOf(other.Acquire(t.Context(), "a")), storage.ErrBusy); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -135,7 +135,7 @@ func TestDamaged(t *testing.T) {
 	replace := func(old []byte) []byte { return bytes.ReplaceAll(whole, old, bytes.Repeat([]byte("x"), len(old))) }
 	for name, data := range map[string][]byte{
 		"header":        replace([]byte("SQLite format 3")),
-		"cut short":     whole[:len(whole)/2],
+		"truncated":     whole[:len(whole)/2],
 		"page":          replace(whole[(page-1)*4096:][:4096]),
 		"entry":         replace([]byte(`"the original"`)),
 		"small content": replace([]byte("first")),
@@ -202,7 +202,7 @@ func TestKilledHolder(t *testing.T) {
 	}
 }
 
-func TestHolderTakenForDeadIsFenced(t *testing.T) {
+func TestHolderPresumedDeadIsFenced(t *testing.T) {
 	path := newPath(t)
 	db := openAt(t, path)
 	w := st.Begin(t, db, "a")
