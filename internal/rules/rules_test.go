@@ -105,11 +105,11 @@ func TestMatch(t *testing.T) {
 }
 
 func TestBadRules(t *testing.T) {
-	check := func(bad policy.Rule, field, mend string) {
+	check := func(bad policy.Rule, field, fix string) {
 		t.Helper()
 		_, err := Compile([]policy.Rule{rule(allow, read, "/ok"), bad}, Options{})
-		if e, ok := errors.AsType[*RuleError](err); !ok || e.Index != 1 || e.Field != field || !strings.Contains(err.Error(), mend) {
-			t.Errorf("%.60v: got %v, want an error in %s with %q", bad, err, field, mend)
+		if e, ok := errors.AsType[*RuleError](err); !ok || e.Index != 1 || e.Field != field || !strings.Contains(err.Error(), fix) {
+			t.Errorf("%.60v: got %v, want an error in %s with %q", bad, err, field, fix)
 		}
 	}
 	check(rule(deny, 0, "/a"), "operations", "read, write")
@@ -117,14 +117,14 @@ func TestBadRules(t *testing.T) {
 	check(rule(3, read, "/a"), "mode", "interrupt")
 	check(rule(deny, read), "paths", "/**")
 	check(rule(deny, read, slices.Repeat([]string{"/{1..1000}"}, 101)...), "paths", "use wildcards")
-	for glob, mend := range map[string]string{
+	for glob, fix := range map[string]string{
 		"": "/**", "*.pem": "/**/*.pem", "**/.env": `"/**/.env"`, "{/a,b}": "start with /", "!/a": "rule of its own",
 		"/a ": "space", "/{a, b}": "space", "/a\r": "control", "/\xff": "UTF-8", "/a/../b": "leads to", "/{..,a}/b": "leads to",
 		"/~/a": "home", `/a\b`: "separate folders", `/a\`: "separate folders", "/@(a)": "{a,b}", "/+(a|b)": "{a,b}",
 		"/[a": `\[`, "/[]": `\[`, "/[a/b]": `\[`, "/[z-a]": "a-z", "/[[:digit:]]": "[0-9]", "/{a": `\{`, "/a}": `\}`, "/${HOME}": "{a,b}",
 		"/{1..2000}": "wildcard", "/" + strings.Repeat("{a,b}", 100): "wildcard", strings.Repeat("/a", maxPattern): "longer",
 	} {
-		check(rule(deny, read, glob), "paths", mend)
+		check(rule(deny, read, glob), "paths", fix)
 	}
 }
 
