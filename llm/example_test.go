@@ -9,7 +9,7 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// parrot stands where a provider's client would.
+// parrot is a model that repeats the prompt. A real one would call a provider.
 type parrot struct{}
 
 func (parrot) Info() llm.Info { return llm.Info{Name: "example:parrot", ContextWindow: 32_000} }

@@ -82,12 +82,12 @@ type ToolCall struct {
 	Name string `json:"name"`
 	// Args is always a JSON object, so that the history stays valid.
 	Args json.RawMessage `json:"args"`
-	// Malformed says why the call must not run, as when its arguments were cut
-	// off. The model gets this text as the call's result.
+	// Malformed says why the call must not run, as when its arguments were
+	// truncated. The model gets this text as the call's result.
 	Malformed string `json:"malformed,omitempty"`
 }
 
-// Stop says why a reply ended early. It is empty for a whole reply.
+// Stop says why a reply ended early. It is empty for a complete reply.
 type Stop string
 
 // The reasons for which a reply ends early.
@@ -98,8 +98,8 @@ const (
 )
 
 // Native holds fields that a provider wants back unchanged, such as signed
-// reasoning. It is stored with the message, and a model ignores another
-// provider's.
+// reasoning. It is stored with the message, and a model ignores the fields of
+// other providers.
 type Native struct {
 	Provider string          `json:"provider"`
 	Data     json.RawMessage `json:"data"`

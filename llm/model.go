@@ -1,6 +1,6 @@
 // Package llm defines messages and the interface to a language model.
 //
-// The providers live in subpackages, so that a program links only the SDKs
+// The providers live in subpackages, so that a program links only the ones
 // that it imports. To add another, implement [Model].
 package llm
 
@@ -25,15 +25,15 @@ type Model interface {
 type Info struct {
 	// Name has the form "provider:model".
 	Name string
-	// ContextWindow is the most tokens of input and output together, and
-	// MaxOutput the most of output. Zero means unknown.
+	// ContextWindow limits the tokens of input and output together, and
+	// MaxOutput limits the output alone. Zero means unknown.
 	ContextWindow int
 	MaxOutput     int
 	// Images reports whether the model accepts image parts.
 	Images bool
 }
 
-// A Request is what a model is asked to continue. In its messages every tool
+// A Request is a conversation for a model to continue. In its messages every tool
 // call is followed by its result, in call order.
 type Request struct {
 	System   string
@@ -56,10 +56,10 @@ type Delta struct {
 	Text      string     `json:"text,omitempty"`
 	Reasoning string     `json:"reasoning,omitempty"`
 	Call      *CallDelta `json:"call,omitempty"`
-	// Restart withdraws the pieces so far: the stream broke and is tried again.
+	// Restart withdraws the pieces so far: the stream failed and is being retried.
 	Restart bool `json:"restart,omitempty"`
-	// Warning is for the operator, and no part of the reply. The same trouble
-	// always has the same text, so that it can be shown once.
+	// Warning is for the operator, and is not part of the reply. The same problem
+	// always has the same text, so that a front end can show it only once.
 	Warning string `json:"warning,omitempty"`
 }
 

@@ -52,7 +52,7 @@ func adapter(t testing.TB, api providertest.API, cfg openai.Config) (model llm.M
 
 func start(t testing.TB, cfg providertest.Config) (llm.Model, *providertest.Server) {
 	if cfg.Model == nil {
-		cfg.Model = providertest.Func(func(*llm.Request) *llm.Message { return said(llm.Assistant, "fine") })
+		cfg.Model = providertest.Func(func(*llm.Request) *llm.Message { return textMessage(llm.Assistant, "fine") })
 	}
 	server := providertest.Start(t, cfg)
 	return adapter(t, cfg.API, openai.Config{BaseURL: server.URL, Images: true}), server
@@ -87,16 +87,16 @@ func recorded(t testing.TB, api providertest.API, reply *llm.Message) string {
 		defer res.Body.Close()
 		stream, err = io.ReadAll(res.Body)
 		return response(res.StatusCode, string(stream)), err
-	})}}), said(llm.User, "hi"))
+	})}}), textMessage(llm.User, "hi"))
 	return string(stream)
 }
 
-func said(role llm.Role, text string) *llm.Message {
+func textMessage(role llm.Role, text string) *llm.Message {
 	return &llm.Message{Role: role, Parts: []llm.Part{llm.Text(text)}}
 }
 
-// answered returns reply and a result for each of its calls.
-func answered(reply *llm.Message, parts ...llm.Part) []*llm.Message {
+// withResults returns reply and a result for each of its calls.
+func withResults(reply *llm.Message, parts ...llm.Part) []*llm.Message {
 	messages := []*llm.Message{reply}
 	for _, call := range reply.Calls {
 		messages = append(messages, &llm.Message{Role: llm.Tool, CallID: call.ID, Parts: parts})
@@ -126,7 +126,7 @@ func (s *screen) show(d llm.Delta) {
 func try(t testing.TB, model llm.Model, messages ...*llm.Message) (*llm.Message, *screen, error) {
 	s := &screen{}
 	if len(messages) == 0 {
-		messages = append(messages, said(llm.User, "hi"))
+		messages = append(messages, textMessage(llm.User, "hi"))
 	}
 	reply, err := model.Generate(t.Context(), &llm.Request{System: "Be brief.", Messages: messages, Tools: tools}, s.show)
 	return reply, s, err

@@ -32,7 +32,7 @@ func TestBadSettings(t *testing.T) {
 		"must begin with http":  failure(openai.Compatible(openai.Config{Model: "m", BaseURL: "localhost:8080"})),
 		"cannot hold":           failure(openai.Compatible(openai.Config{Model: "m", BaseURL: "http://h.invalid/?key=" + key})),
 		"line break":            failure(openai.New(openai.Config{Model: "m", APIKey: key + "\nmore"})),
-		"leaves no room":        failure(openai.Ollama(openai.Config{Model: "m", ContextWindow: 100, MaxOutput: 100})),
+		"nothing for input":     failure(openai.Ollama(openai.Config{Model: "m", ContextWindow: 100, MaxOutput: 100})),
 		"at least 1024":         failure(anthropic.New(anthropic.Config{Model: "m", APIKey: key, ThinkingBudget: 5})),
 		"remove one":            failure(anthropic.New(anthropic.Config{Model: "m", APIKey: key, Effort: "low", Temperature: new(0.0)})),
 	} {
@@ -73,7 +73,7 @@ func TestOllamaAddressAndKey(t *testing.T) {
 	}
 }
 
-func TestSettingsReachTheWire(t *testing.T) {
+func TestSettingsAreSent(t *testing.T) {
 	cleanEnvironment(t)
 	const url = "http://provider.invalid/v1"
 	claude := func(cfg anthropic.Config) []byte {

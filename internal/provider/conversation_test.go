@@ -18,7 +18,7 @@ import (
 )
 
 func twoCalls(*llm.Request) *llm.Message {
-	reply := said(llm.Assistant, "Looking, Zoë.")
+	reply := textMessage(llm.Assistant, "Looking, Zoë.")
 	reply.Calls = []llm.ToolCall{{Name: "ls", Args: []byte(`{"path":"/é"}`)}, {Name: "read_file", Args: []byte(`{}`)}}
 	return reply
 }
@@ -41,7 +41,7 @@ func TestToolTurn(t *testing.T) {
 			seen = req
 			return twoCalls(req)
 		})})
-		history := []*llm.Message{said(llm.User, `say "hi"`)}
+		history := []*llm.Message{textMessage(llm.User, `say "hi"`)}
 		reply, shown, err := try(t, model, history...)
 		if err != nil {
 			t.Fatal(err)
@@ -56,10 +56,10 @@ func TestToolTurn(t *testing.T) {
 			t.Errorf("usage = %+v", u)
 		}
 
-		// A new process goes on from the stored reply, one of whose IDs the agent has replaced.
+		// A new process continues from the stored reply, one of whose IDs the agent has replaced.
 		reply = ask(t, model, history...)
 		reply.Calls[0].ID = "replaced"
-		history = append(history, answered(reply, llm.Text("a picture"), llm.Image("image/jpeg", png))...)
+		history = append(history, withResults(reply, llm.Text("a picture"), llm.Image("image/jpeg", png))...)
 		history[2].Failed = true
 		ask(t, adapter(t, api, openai.Config{BaseURL: server.URL, Images: true}), history...)
 		got := seen.Messages
@@ -73,7 +73,7 @@ func TestToolTurn(t *testing.T) {
 	})
 }
 
-func TestAnyHistorySuitsEveryProvider(t *testing.T) {
+func TestAnyHistoryIsValidForEveryProvider(t *testing.T) {
 	var natives []*llm.Native
 	for _, api := range apis {
 		model, _ := start(t, providertest.Config{API: api, Thinking: true, Model: providertest.Func(twoCalls)})
@@ -99,7 +99,7 @@ func TestAnyHistorySuitsEveryProvider(t *testing.T) {
 						})
 					}
 				}
-				history = append(history, answered(message, parts.Draw(t, "result")...)...)
+				history = append(history, withResults(message, parts.Draw(t, "result")...)...)
 			}
 			return history
 		})
@@ -114,7 +114,7 @@ func TestAnyHistorySuitsEveryProvider(t *testing.T) {
 func TestReasoningGoesOnlyToItsProvider(t *testing.T) {
 	eachAPI(t, func(t *testing.T, from providertest.API) {
 		model, _ := start(t, providertest.Config{API: from, Thinking: true, Model: providertest.Func(twoCalls)})
-		history := append([]*llm.Message{said(llm.User, "hi")}, answered(ask(t, model))...)
+		history := append([]*llm.Message{textMessage(llm.User, "hi")}, withResults(ask(t, model))...)
 		for _, to := range apis {
 			other, server := start(t, providertest.Config{API: to, Thinking: to == from})
 			ask(t, other, history...)
@@ -131,12 +131,12 @@ func TestStaleThinkingIsRefusedOnlyOnce(t *testing.T) {
 		seen = req
 		return twoCalls(req)
 	})})
-	history := []*llm.Message{said(llm.User, "hi")}
+	history := []*llm.Message{textMessage(llm.User, "hi")}
 	for step := range 5 {
 		if step == 2 {
-			history[0] = said(llm.User, "a summary")
+			history[0] = textMessage(llm.User, "a summary")
 		}
-		history = append(history, answered(ask(t, model, history...))...)
+		history = append(history, withResults(ask(t, model, history...))...)
 	}
 	if stale, kept := server.Stats().Stale, count(seen.Messages, llm.ReasoningPart); stale != 1 || kept != 4 {
 		t.Errorf("%d refusals and %d blocks sent back; want 1, and the 4 made since the summary", stale, kept)
@@ -175,7 +175,7 @@ func TestEarlyStops(t *testing.T) {
 			if summary(reply) != want || reply.Stop != stop {
 				t.Errorf("%s: got %s, %q", stop, summary(reply), reply.Stop)
 			}
-			ask(t, model, answered(reply)...)
+			ask(t, model, withResults(reply)...)
 		}
 	})
 }
@@ -183,7 +183,7 @@ func TestEarlyStops(t *testing.T) {
 func TestWindow(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
 		model, server := start(t, providertest.Config{API: api, Window: 1000})
-		if _, _, err := try(t, model, said(llm.User, strings.Repeat("word ", 1000))); !errors.Is(err, llm.ErrContextOverflow) || server.Stats().Requests != 1 {
+		if _, _, err := try(t, model, textMessage(llm.User, strings.Repeat("word ", 1000))); !errors.Is(err, llm.ErrContextOverflow) || server.Stats().Requests != 1 {
 			t.Errorf("got %v after %d requests", err, server.Stats().Requests)
 		}
 		ask(t, model)
@@ -192,11 +192,11 @@ func TestWindow(t *testing.T) {
 
 func TestCacheBreakpoints(t *testing.T) {
 	model, server := start(t, providertest.Config{API: providertest.Anthropic, Model: providertest.Func(twoCalls)})
-	history := []*llm.Message{said(llm.User, "hi")}
+	history := []*llm.Message{textMessage(llm.User, "hi")}
 	const mark = `,"cache_control":{"type":"ephemeral"}`
 	var previous string
 	for range 4 {
-		history = append(history, answered(ask(t, model, history...))...)
+		history = append(history, withResults(ask(t, model, history...))...)
 		body := strings.ReplaceAll(string(server.Stats().LastBody), mark, "")
 		if !strings.HasPrefix(body, previous) {
 			t.Fatalf("the prefix changed:\n%s\n%s", previous, body)
@@ -212,15 +212,15 @@ func TestCacheBreakpoints(t *testing.T) {
 	}
 }
 
-// BenchmarkStep compares a step on messages that the model has met with one on
+// BenchmarkStep compares a step on cached messages with one on
 // fresh copies, which it must encode as a client without a cache would.
 func BenchmarkStep(b *testing.B) {
 	for _, api := range apis {
 		stream := recorded(b, api, twoCalls(nil))
-		history := []*llm.Message{said(llm.User, "hi")}
+		history := []*llm.Message{textMessage(llm.User, "hi")}
 		for i := range 200 {
 			reply := &llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: fmt.Sprint("c", i), Name: "ls", Args: []byte(`{"path":"/"}`)}}}
-			history = append(history, answered(reply, llm.Text(strings.Repeat("a line of output\n", 60)))...)
+			history = append(history, withResults(reply, llm.Text(strings.Repeat("a line of output\n", 60)))...)
 		}
 		for _, mode := range []string{"cached", "afresh"} {
 			b.Run(string(api)+"/"+mode, func(b *testing.B) {

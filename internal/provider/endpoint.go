@@ -3,7 +3,6 @@ package provider
 import (
 	"bytes"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -78,7 +77,7 @@ func withinOrigin(client *http.Client) *http.Client {
 		case client.CheckRedirect != nil:
 			return client.CheckRedirect(req, via)
 		case len(via) >= maxRedirects:
-			return errors.New("too many redirects")
+			return http.ErrUseLastResponse
 		}
 		return nil
 	}

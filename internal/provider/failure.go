@@ -17,35 +17,35 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// A Failure is an attempt that gave no reply.
+// A Failure describes an attempt that produced no reply.
 type Failure struct {
-	status   int // as in HTTP; 0 if the connection failed, or an error in a stream named none
+	status   int // the HTTP status, or 0 for a failed connection or a streamed error without one
 	header   http.Header
 	code     string
 	message  string
-	cause    error // of a failed connection
+	cause    error // set if the connection or the stream failed
 	attempts int
 }
 
 func (f *Failure) Error() string { return f.message }
 
-func broken(err error) *Failure { return &Failure{message: err.Error(), cause: err} }
+func connectionFailure(err error) *Failure { return &Failure{message: err.Error(), cause: err} }
 
 func httpFailure(res *http.Response, body []byte) *Failure {
 	f := &Failure{message: string(body)}
 	if parsed := gjson.ParseBytes(body); parsed.IsObject() {
-		f = Reported(parsed)
+		f = ParseFailure(parsed)
 	} else if parsed.IsArray() {
-		f = Reported(parsed.Get("0"))
+		f = ParseFailure(parsed.Get("0"))
 	}
 	f.status, f.header = res.StatusCode, res.Header
 	f.message = strings.TrimSpace(fmt.Sprintf("%s (HTTP %d)", strings.TrimSpace(f.message), res.StatusCode))
 	return f
 }
 
-// Reported returns the failure that an error object describes, in any of the
-// shapes that servers give it.
-func Reported(object gjson.Result) *Failure {
+// ParseFailure converts a server's error object to a Failure. It accepts the
+// several shapes that servers use.
+func ParseFailure(object gjson.Result) *Failure {
 	if inner := object.Get("error"); inner.IsObject() {
 		object = inner
 	}
@@ -55,19 +55,19 @@ func Reported(object gjson.Result) *Failure {
 	}
 	if code := object.Get("code").Int(); code >= 400 && code < 600 {
 		f.status = int(code)
-	} else if f.says("invalid_request", "invalid_prompt") {
+	} else if f.mentions("invalid_request", "invalid_prompt") {
 		f.status = http.StatusBadRequest
 	}
 	return f
 }
 
-func (f *Failure) says(phrases ...string) bool {
+func (f *Failure) mentions(phrases ...string) bool {
 	text := strings.ToLower(f.code + " " + f.message)
 	return f.cause == nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 func (f *Failure) overflow() bool {
-	return f.status == http.StatusRequestEntityTooLarge || f.status != http.StatusTooManyRequests && f.says(
+	return f.status == http.StatusRequestEntityTooLarge || f.status != http.StatusTooManyRequests && f.mentions(
 		"prompt is too long", "exceed context limit", // Anthropic
 		"context_length_exceeded", "exceeds the context window", // OpenAI
 		"maximum context length", "maximum model length", // vLLM and many hosts
@@ -79,26 +79,26 @@ func (f *Failure) overflow() bool {
 	)
 }
 
-// refuses returns what the provider objects to, of the things that a request can do without.
-func (f *Failure) refuses(history []*Fragment) (omit Omit) {
+// rejectedContent returns the optional content that the provider objected to.
+func (f *Failure) rejectedContent(history []*Fragment) (omit Omit) {
 	rejected := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
 	if f.overflow() {
 		return 0
 	}
-	if rejected && f.says("thinking", "signature", "reasoning", "encrypted", "extra_content") {
+	if rejected && f.mentions("thinking", "signature", "reasoning", "encrypted", "extra_content") {
 		omit |= OmitReasoning
 	}
-	if (rejected || f.status == http.StatusInternalServerError) && f.says("image", "multimodal", "vision") &&
+	if (rejected || f.status == http.StatusInternalServerError) && f.mentions("image", "multimodal", "vision") &&
 		slices.ContainsFunc(history, func(fragment *Fragment) bool { return fragment.hasImages }) {
 		omit |= OmitImages
 	}
 	return omit
 }
 
-// worthRetries returns how many retries the failure deserves.
-func (f *Failure) worthRetries() int {
+// retryLimit returns the most retries that are worth making after this failure.
+func (f *Failure) retryLimit() int {
 	wait, _ := f.retryAfter()
-	if f.overflow() || wait > maxRetryAfter || f.says("insufficient_quota", "image input is not supported") ||
+	if f.overflow() || wait > maxRetryAfter || f.mentions("insufficient_quota", "image input is not supported") ||
 		f.header.Get("X-Should-Retry") == "false" || errors.Is(f.cause, errTooLarge) || errors.Is(f.cause, errEventTooLarge) {
 		return 0
 	}
@@ -120,7 +120,7 @@ func (f *Failure) unreachable() bool {
 	return ok && op.Op == "dial"
 }
 
-func (f *Failure) retryAfter() (wait time.Duration, told bool) {
+func (f *Failure) retryAfter() (wait time.Duration, given bool) {
 	const year = 365 * 24 * 3600 // keeps the product within a Duration
 	if ms, err := strconv.ParseFloat(f.header.Get("Retry-After-Ms"), 64); err == nil && ms >= 0 {
 		return time.Duration(min(ms, year*1000) * float64(time.Millisecond)), true
@@ -135,10 +135,10 @@ func (f *Failure) retryAfter() (wait time.Duration, told bool) {
 	return 0, false
 }
 
-// explain words a failure for the operator: the model, the cause and the mend.
+// explain turns a failure into an error that names the model, the cause and the fix.
 func (m *model) explain(f *Failure) error {
 	text := f.message
-	if len(m.opts.Key) >= 8 { // a shorter one is a placeholder, and may be part of any word
+	if len(m.opts.Key) >= 8 { // a shorter key is a placeholder, and could match ordinary words
 		text = strings.ReplaceAll(text, m.opts.Key, "[key]")
 	}
 	text = fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))
@@ -155,11 +155,11 @@ func (m *model) explain(f *Failure) error {
 		text += "; check the key in " + m.opts.KeyVariable
 	case f.status == http.StatusNotFound || f.status == http.StatusMethodNotAllowed || f.status/100 == 3:
 		text += "; check the model's name and the base URL " + m.opts.BaseURL
-	case f.status == http.StatusPaymentRequired || f.says("insufficient_quota", "credit balance"):
+	case f.status == http.StatusPaymentRequired || f.mentions("insufficient_quota", "credit balance"):
 		text += "; check the account's billing"
 	case wait > maxRetryAfter:
 		text += fmt.Sprintf("; the server asks to try again in %v", wait.Round(time.Second))
-	case f.worthRetries() > 0:
+	case f.retryLimit() > 0:
 		text += "; try again later"
 	}
 	return fmt.Errorf("%s: %s", m.opts.Info.Name, text)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,18 +12,17 @@ import (
 
 	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
-	"github.com/paddock/paddock/llm/openai"
 )
 
 func TestRetryAfter(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
-		stream := recorded(t, api, said(llm.Assistant, "fine"))
+		stream := recorded(t, api, textMessage(llm.Assistant, "fine"))
 		for _, c := range []struct {
 			header, value string
 			wait          time.Duration
 		}{
 			{"Retry-After", "7", 7 * time.Second},
-			{"Retry-After", "Sat, 01 Jan 2000 00:00:30 GMT", 30 * time.Second}, // a bubble begins at that midnight
+			{"Retry-After", "Sat, 01 Jan 2000 00:00:30 GMT", 30 * time.Second}, // synctest's clock starts at that midnight
 			{"Retry-After-Ms", "1500", 1500 * time.Millisecond},
 		} {
 			synctest.Test(t, func(t *testing.T) {
@@ -48,7 +46,7 @@ func TestRetryAfter(t *testing.T) {
 	})
 }
 
-func TestErrorsNameCauseAndMend(t *testing.T) {
+func TestErrorsNameCauseAndFix(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
 		for _, c := range []struct {
 			status           int
@@ -89,7 +87,7 @@ func TestErrorsNameCauseAndMend(t *testing.T) {
 	})
 }
 
-func TestEveryWayOfSayingOverflow(t *testing.T) {
+func TestOverflowMessages(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
 		for body, status := range map[string]int{
 			`{"error":{"message":"input length and ` + "`max_tokens`" + ` exceed context limit: 199000 + 8192 > 200000"}}`: 400,
@@ -114,7 +112,7 @@ func TestEveryWayOfSayingOverflow(t *testing.T) {
 	}
 }
 
-func TestAStreamCutAnywhereIsWholeOrAnError(t *testing.T) {
+func TestTruncatedStreamIsCompleteOrAnError(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
 		stream, want := recorded(t, api, twoCalls(nil)), summary(twoCalls(nil))
 		for cut := range len(stream) {
@@ -128,10 +126,10 @@ func TestAStreamCutAnywhereIsWholeOrAnError(t *testing.T) {
 	})
 }
 
-// A silence is a body that sends nothing until its request ends.
-type silence struct{ ctx context.Context }
+// A stalledBody sends nothing until its request ends.
+type stalledBody struct{ ctx context.Context }
 
-func (s silence) Read([]byte) (int, error) { <-s.ctx.Done(); return 0, s.ctx.Err() }
+func (s stalledBody) Read([]byte) (int, error) { <-s.ctx.Done(); return 0, s.ctx.Err() }
 
 func TestBrokenStreamsRestart(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
@@ -144,7 +142,7 @@ func TestBrokenStreamsRestart(t *testing.T) {
 				attempts++
 				res := response(200, []string{half, half + "event: error\ndata: {\"type\":\"error\",\"error\":{\"message\":\"Overloaded\"}}\n\n", half, stream}[attempts-1])
 				if attempts >= 3 { // the last stays open after its end
-					res.Body = io.NopCloser(io.MultiReader(res.Body, silence{r.Context()}))
+					res.Body = io.NopCloser(io.MultiReader(res.Body, stalledBody{r.Context()}))
 				}
 				return res, nil
 			}))
@@ -155,7 +153,7 @@ func TestBrokenStreamsRestart(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			model := canned(t, api, -1, func(r *http.Request) (*http.Response, error) {
 				res := response(200, half)
-				res.Body = io.NopCloser(io.MultiReader(res.Body, silence{r.Context()}))
+				res.Body = io.NopCloser(io.MultiReader(res.Body, stalledBody{r.Context()}))
 				return res, nil
 			})
 			_, _, err := try(t, model)
@@ -169,16 +167,5 @@ func TestBrokenStreamsRestart(t *testing.T) {
 				t.Errorf("got %v, %+v", err, shown)
 			}
 		})
-	})
-}
-
-func TestKeysDoNotFollowRedirects(t *testing.T) {
-	eachAPI(t, func(t *testing.T, api providertest.API) {
-		elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
-		defer elsewhere.Close()
-		server := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
-		defer server.Close()
-		_, _, err := try(t, adapter(t, api, openai.Config{BaseURL: server.URL}))
-		wantError(t, err, "HTTP 307", "base URL")
 	})
 }

@@ -15,16 +15,16 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// The providers take images of up to 5 MB in base64.
+// The providers accept images of up to 5 MB in base64.
 const maxImageSize = 5 << 20 / 4 * 3
 
 // Omit is a set of things left out of a request because the provider refused them.
 type Omit uint8
 
-// What a request can do without.
+// The optional content of a request.
 const (
 	// OmitReasoning leaves out replayed reasoning, which is signed for one
-	// account or one exact history, and so goes stale at a compaction.
+	// account or one exact history, and so becomes invalid after compaction.
 	OmitReasoning Omit = 1 << iota
 	OmitImages
 )
@@ -44,7 +44,7 @@ type Block struct {
 	Text  string
 	Image *Image
 	Call  *llm.ToolCall
-	// Raw is the provider's own: reasoning, or fields beside the text or call.
+	// Raw is provider-specific: reasoning, or extra fields of the text or call.
 	Raw json.RawMessage
 }
 
@@ -56,11 +56,12 @@ func (i *Image) URL() string { return "data:" + i.MediaType + ";base64," + i.Bas
 
 // A Fragment is a message in a provider's wire format.
 type Fragment struct {
-	// JSON and Aside mean what the [API] wants them to.
-	JSON, Aside []byte
+	// JSON is the encoded message, and Extra is content that must go in another
+	// message. Only the [API] that encoded them interprets them.
+	JSON, Extra []byte
 	Role        llm.Role
 
-	omitsBefore Omit // what this reply's request left out
+	omitsBefore Omit // what was left out of the request that produced this reply
 	textSize    int
 	hasImages   bool
 }
@@ -70,11 +71,12 @@ type cacheKey struct {
 	omit    Omit
 }
 
-// history encodes the messages that it has not met before, and mends the order of turns.
+// history encodes messages, from the cache where possible. It inserts user turns
+// where needed to give the order that [API] promises to Body.
 func (m *model) history(messages []*llm.Message, omit Omit) []*Fragment {
 	history := make([]*Fragment, 0, len(messages)+1)
-	following := llm.Assistant // the reply that is asked for
-	proceed := sync.OnceValue(func() *Fragment {
+	following := llm.Assistant // the reply being requested
+	filler := sync.OnceValue(func() *Fragment {
 		return m.encode(&llm.Message{Role: llm.User, Parts: []llm.Part{llm.Text("Continue.")}}, 0)
 	})
 	for _, message := range slices.Backward(messages) {
@@ -86,12 +88,12 @@ func (m *model) history(messages []*llm.Message, omit Omit) []*Fragment {
 			continue
 		}
 		if fragment.Role == llm.Assistant && following == llm.Assistant {
-			history = append(history, proceed())
+			history = append(history, filler())
 		}
 		history, following = append(history, fragment), fragment.Role
 	}
 	if following == llm.Assistant {
-		history = append(history, proceed())
+		history = append(history, filler())
 	}
 	slices.Reverse(history)
 	return history
@@ -110,7 +112,7 @@ func (m *model) fragment(message *llm.Message, omit Omit) *Fragment {
 	return fragment
 }
 
-// encode returns a fragment without a role for a reply that holds nothing to send.
+// encode translates a message. For a reply with nothing to send, the fragment has no role.
 func (m *model) encode(message *llm.Message, omit Omit) *Fragment {
 	turn := Turn{Role: cmp.Or(message.Role, llm.User), CallID: message.CallID, Failed: message.Failed}
 	var saved replay
@@ -169,14 +171,16 @@ type replay struct {
 	Omitted Omit   `json:"omitted,omitempty"`
 }
 
-// An item stands for the next Text bytes of text, for the next call, or else for Raw alone.
+// An item is one block of a reply: the next Text bytes of its text, its next
+// call, or else Raw alone.
 type item struct {
 	Text int             `json:"text,omitempty"`
 	Call bool            `json:"call,omitempty"`
 	Raw  json.RawMessage `json:"raw,omitempty"`
 }
 
-// blocks lays a reply out as it arrived, as far as the message still matches.
+// blocks returns a reply's blocks in the order in which they arrived, allowing
+// for changes that the agent has since made to the message.
 func (r replay) blocks(message *llm.Message) (blocks []Block) {
 	text, calls := message.Text(), message.Calls
 	addText := func(size int, raw json.RawMessage) {

@@ -16,7 +16,7 @@ type countingAPI struct {
 
 func (a *countingAPI) Encode(Turn) Fragment { a.encoded++; return Fragment{} }
 
-func TestMessagesAreEncodedOnceAndThenForgotten(t *testing.T) {
+func TestMessagesAreEncodedOnceAndThenReleased(t *testing.T) {
 	api := &countingAPI{}
 	m := &model{api: api, cache: new(sync.Map)}
 	func() {

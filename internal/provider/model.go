@@ -25,21 +25,21 @@ const (
 	firstBackoff        = 500 * time.Millisecond
 	maxBackoff          = 30 * time.Second
 	maxRetryAfter       = 2 * time.Minute
-	// A longer wait would look like a hang if nobody were told.
+	// A longer wait between retries produces a warning, so that it does not look like a hang.
 	maxSilentWait = 2 * time.Second
 )
 
 // An API is a provider's wire format.
 type API interface {
-	// Encode translates one message. It is called once for each, not for each request.
+	// Encode translates one message. The result is cached and reused in later requests.
 	Encode(Turn) Fragment
-	// Body joins a request. The history begins and ends with a turn that is not
-	// the assistant's, and no assistant turn follows another. Refused says what
-	// the provider has just refused to take.
+	// Body builds a request. The history neither begins nor ends with an assistant
+	// turn, and never has two in a row. The refused argument says what the provider
+	// rejected in the previous attempt.
 	Body(req *llm.Request, history []*Fragment, refused Omit) ([]byte, error)
 	// Post sends a body once. A response with an error status is not an error.
 	Post(ctx context.Context, body []byte) (*http.Response, error)
-	// NewDecoder returns the reader of one reply.
+	// NewDecoder returns a decoder for one reply.
 	NewDecoder(*llm.Request, *Reply) Decoder
 }
 
@@ -48,16 +48,16 @@ type Options struct {
 	Info llm.Info
 	// Native is the provider's name in [llm.Native].
 	Native string
-	// BaseURL and KeyVariable are for error messages, from which Key is removed.
+	// BaseURL and KeyVariable appear in error messages. Key is redacted from them.
 	BaseURL, Key, KeyVariable string
 	MaxRetries                int
 	StallTimeout              time.Duration
-	// Trimmed, if set, is the warning for a server that silently shortens a prompt.
-	Trimmed string
+	// TruncationWarning, if set, is emitted when the server seems to have dropped part of the prompt.
+	TruncationWarning string
 }
 
-// Check reports settings that cannot work.
-func (o Options) Check() error {
+// Validate reports settings that cannot work.
+func (o Options) Validate() error {
 	u, err := url.Parse(o.BaseURL)
 	switch {
 	case strings.HasSuffix(o.Info.Name, ":"):
@@ -67,17 +67,18 @@ func (o Options) Check() error {
 	case u.User != nil || u.RawQuery != "":
 		return fmt.Errorf("%s: the base URL cannot hold credentials or a query; put the key in %s", o.Info.Name, o.KeyVariable)
 	case strings.ContainsFunc(o.Key, func(r rune) bool { return r < ' ' || r > '~' }):
-		return fmt.Errorf("%s: the key holds a line break or another stray character; check %s", o.Info.Name, o.KeyVariable)
+		return fmt.Errorf("%s: the key contains a line break or another invalid character; check %s", o.Info.Name, o.KeyVariable)
 	case o.Info.ContextWindow < 0 || o.Info.MaxOutput < 0 || o.StallTimeout < 0:
 		return fmt.Errorf("%s: the context window, the output limit and the stall timeout cannot be negative", o.Info.Name)
 	case o.Info.ContextWindow > 0 && o.Info.MaxOutput >= o.Info.ContextWindow:
-		return fmt.Errorf("%s: an output limit of %d tokens leaves no room in a window of %d", o.Info.Name, o.Info.MaxOutput, o.Info.ContextWindow)
+		return fmt.Errorf("%s: an output limit of %d tokens leaves nothing for input in a window of %d", o.Info.Name, o.Info.MaxOutput, o.Info.ContextWindow)
 	}
 	return nil
 }
 
 // Limits combines configured limits with those known for the model's family.
-// A window set below the family's keeps three quarters for the input.
+// If the configured window is smaller than the family's, the default output
+// limit is at most a quarter of that window.
 func Limits(window, output, knownWindow, knownOutput int) (int, int) {
 	if window > 0 && window < knownWindow {
 		knownOutput = min(knownOutput, window/4)
@@ -85,9 +86,9 @@ func Limits(window, output, knownWindow, knownOutput int) (int, int) {
 	return cmp.Or(window, knownWindow), cmp.Or(output, knownOutput)
 }
 
-// New returns a model that speaks api.
+// New returns a model that uses api.
 func New(api API, opts Options) (llm.Model, error) {
-	if err := opts.Check(); err != nil {
+	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
 	opts.MaxRetries = cmp.Or(opts.MaxRetries, defaultRetries)
@@ -119,8 +120,8 @@ func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.De
 			if refused&OmitImages != 0 {
 				emit(llm.Delta{Warning: m.opts.Info.Name + " refused an image, so the images up to here were left out"})
 			}
-			if m.opts.Trimmed != "" && looksTrimmed(req, history, reply.Usage) {
-				emit(llm.Delta{Warning: m.opts.Trimmed})
+			if m.opts.TruncationWarning != "" && looksTruncated(req, history, reply.Usage) {
+				emit(llm.Delta{Warning: m.opts.TruncationWarning})
 			}
 			return reply.message(m.opts.Native, refused), nil
 		}
@@ -128,9 +129,9 @@ func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.De
 		if !ok {
 			return nil, err
 		}
-		// Something in the history that the provider will never take must not
-		// end the thread: go on without it.
-		more := f.refuses(history) &^ refused
+		// If the provider rejects optional content in the history, retry without
+		// it. Otherwise every later request in the thread would fail too.
+		more := f.rejectedContent(history) &^ refused
 		if more == 0 {
 			return nil, m.explain(f)
 		}
@@ -138,7 +139,7 @@ func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.De
 	}
 }
 
-// retry sends body until a reply is whole. Its error is a *Failure or the context's.
+// retry sends body until it gets a complete reply. Its error is a *Failure or the context's.
 func (m *model) retry(ctx context.Context, req *llm.Request, body []byte, emit func(llm.Delta)) (*Reply, error) {
 	for retries := 0; ; retries++ {
 		reply := &Reply{emit: emit}
@@ -153,11 +154,11 @@ func (m *model) retry(ctx context.Context, req *llm.Request, body []byte, emit f
 			emit(llm.Delta{Restart: true})
 		}
 		f.attempts = retries + 1
-		if retries >= min(m.opts.MaxRetries, f.worthRetries()) {
+		if retries >= min(m.opts.MaxRetries, f.retryLimit()) {
 			return nil, f
 		}
-		wait, told := f.retryAfter()
-		if !told {
+		wait, given := f.retryAfter()
+		if !given {
 			wait = min(firstBackoff<<min(retries, 10), maxBackoff)
 			wait -= rand.N(wait / 2)
 		}
@@ -172,10 +173,10 @@ func (m *model) retry(ctx context.Context, req *llm.Request, body []byte, emit f
 	}
 }
 
-// looksTrimmed reports whether the server counted far fewer tokens than were
-// sent. Text runs to about four bytes a token; ten leaves a wide margin. No
-// server has a window under 500 tokens, so such a count is not a real one.
-func looksTrimmed(req *llm.Request, history []*Fragment, usage llm.Usage) bool {
+// looksTruncated reports whether the server counted far fewer tokens than were
+// sent. A token is about four bytes of text, so ten leaves a wide margin. A count
+// under 500 is ignored as bogus, because no server has so small a window.
+func looksTruncated(req *llm.Request, history []*Fragment, usage llm.Usage) bool {
 	sent := len(req.System)
 	for _, tool := range req.Tools {
 		sent += len(tool.Description) + len(tool.Schema)

@@ -24,7 +24,7 @@ func finish(reason string) string {
 	return `data: {"choices":[{"delta":{},"finish_reason":"` + reason + "\"}]}\n\n"
 }
 
-func TestLocalServersBendTheProtocol(t *testing.T) {
+func TestChatServerQuirks(t *testing.T) {
 	const a, b, zero, one = `{"p":"a"}`, `{"p":"b"}`, `"index":0`, `"index":1`
 	const idA, idB, done = `"id":"A"`, `"id":"B"`, "data: [DONE]\n\n"
 	both, stop := "ls"+a+" ls"+b, finish("stop")
@@ -55,9 +55,9 @@ func TestLocalServersBendTheProtocol(t *testing.T) {
 
 		{"two objects run together", piece(zero, "ls", a) + piece(zero, "", b) + stop, "ls!"},
 		{"a list", piece(zero, "ls", "[1]") + stop, "ls!"},
-		{"cut off without a word", piece(zero, "ls", `{"p":"/tmp/a`) + stop, "ls!"},
-		{"cut off before its arguments", piece(zero, "ls", a) + piece(one, "ls", "") + finish("length"), "ls" + a + " ls!"},
-		{"cut off and closed by the server", piece(zero, "ls", a) + finish("length"), "ls!"},
+		{"truncated with no reason", piece(zero, "ls", `{"p":"/tmp/a`) + stop, "ls!"},
+		{"truncated before its arguments", piece(zero, "ls", a) + piece(one, "ls", "") + finish("length"), "ls" + a + " ls!"},
+		{"truncated and closed by the server", piece(zero, "ls", a) + finish("length"), "ls!"},
 		{"arguments apart from their name", piece(zero, "ls", "") + piece(one, "", a) + stop, "ls! unnamed!"},
 		{"no name", piece(zero, "", a) + stop, "unnamed!"},
 		{"too deep", piece(zero, "ls", strings.Repeat(`{"a":`, 70)+"1"+strings.Repeat("}", 70)) + stop, "ls!"},
@@ -69,7 +69,7 @@ func TestLocalServersBendTheProtocol(t *testing.T) {
 			}
 			for _, api := range apis {
 				strict, _ := start(t, providertest.Config{API: api})
-				ask(t, strict, answered(reply)...)
+				ask(t, strict, withResults(reply)...)
 			}
 		})
 	}
@@ -86,7 +86,7 @@ func TestAnswersThatAreNotStreamed(t *testing.T) {
 	}
 }
 
-func TestOtherReasoningFieldsComeBack(t *testing.T) {
+func TestOtherReasoningFieldsAreSentBack(t *testing.T) {
 	stream := delta(`"reasoning":"h","reasoning_details":[{"type":"reasoning.text","index":0,"text":"h"}]`) +
 		delta(`"reasoning":"m","reasoning_details":[{"type":"reasoning.text","index":0,"text":"m","signature":"s"},{"type":"reasoning.encrypted","data":"d"}]`) +
 		delta(`"content":"hi","extra_content":{"k":1}`) + finish("stop")
@@ -98,10 +98,10 @@ func TestOtherReasoningFieldsComeBack(t *testing.T) {
 	}
 }
 
-func TestSilentTrimmingIsNoticed(t *testing.T) {
+func TestTruncatedPromptWarns(t *testing.T) {
 	for counted, warned := range map[int]bool{2000: true, 9000: false, 0: false} {
 		stream := delta(`"content":"hi"`) + finish("stop") + fmt.Sprintf(`data: {"usage":{"prompt_tokens":%d}}`, counted)
-		_, shown, err := try(t, answering(t, providertest.Chat, 200, stream), said(llm.User, strings.Repeat("word", 10_000)))
+		_, shown, err := try(t, answering(t, providertest.Chat, 200, stream), textMessage(llm.User, strings.Repeat("word", 10_000)))
 		if err != nil || strings.Contains(strings.Join(shown.warnings, ""), "num_ctx") != warned {
 			t.Errorf("%d tokens counted: %v, %q", counted, err, shown.warnings)
 		}

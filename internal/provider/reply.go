@@ -16,7 +16,7 @@ import (
 
 const maxArgsDepth = 64
 
-// A Reply gathers the pieces of an assistant message, and passes them on as they come.
+// A Reply collects the pieces of an assistant message, and emits them as they arrive.
 type Reply struct {
 	Usage llm.Usage
 	Stop  llm.Stop
@@ -43,7 +43,7 @@ func (r *Reply) send(delta llm.Delta) {
 	r.emit(delta)
 }
 
-// BeginText starts a block of text, with which raw will be sent back.
+// BeginText starts a block of text. Later requests send raw back with that text.
 func (r *Reply) BeginText(raw json.RawMessage) { r.items = append(r.items, item{Text: -1, Raw: raw}) }
 
 // Text adds to the answer.
@@ -75,7 +75,7 @@ func (r *Reply) Keep(raw json.RawMessage) { r.items = append(r.items, item{Raw: 
 // KeepFirst is [Reply.Keep] for the start of the reply.
 func (r *Reply) KeepFirst(raw json.RawMessage) { r.items = slices.Insert(r.items, 0, item{Raw: raw}) }
 
-// BeginCall starts a call. It makes up an ID where the server's is missing.
+// BeginCall starts a call. It generates an ID if the server sent none.
 func (r *Reply) BeginCall(id, name string) *Call {
 	if id == "" {
 		id = newCallID()
@@ -96,8 +96,8 @@ func (r *Reply) Args(call *Call, fragment string) {
 	}
 }
 
-// Whole reports whether the arguments so far are a complete object.
-func (c *Call) Whole() bool {
+// ArgsComplete reports whether the arguments so far are a complete object.
+func (c *Call) ArgsComplete() bool {
 	return bytes.HasSuffix(bytes.TrimSpace(c.Args), []byte("}")) && isObject(c.Args)
 }
 
@@ -133,7 +133,8 @@ func (r *Reply) message(provider string, omitted Omit) *llm.Message {
 	return message
 }
 
-// finish never repairs arguments: a guess could run a call that the model did not mean.
+// finish validates a call, and marks it malformed if it must not run. It never
+// repairs arguments, because a guess could run a call that the model did not mean.
 func (r *Reply) finish(call *Call) llm.ToolCall {
 	args := bytes.TrimSpace(call.Args)
 	var inner string
@@ -145,7 +146,7 @@ func (r *Reply) finish(call *Call) llm.ToolCall {
 	}
 	var why string
 	switch {
-	// Some servers close the JSON of a cut-off call, so looking whole proves nothing.
+	// Some servers close the JSON of a truncated call, so valid JSON may still be incomplete.
 	case r.Stop == llm.StopLength && call.index == len(r.calls)-1:
 		why = "the reply reached its length limit before the call was complete. Call again with shorter arguments, splitting the work if need be"
 	case r.Stop == llm.StopRefusal:

@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// A stream spends some 300 bytes on each token.
+	// A stream uses about 300 bytes for each token.
 	maxReplySize = 256 << 20
 	maxErrorSize = 1 << 20
-	// How long to wait for the usage after a reply's end, and then for the end
-	// of the body, which lets the connection be used again.
+	// usageWait limits the wait for token counts after a reply's content has ended.
 	usageWait = 5 * time.Second
+	// drainWait limits the wait for the end of the body, after which the connection can be reused.
 	drainWait = 200 * time.Millisecond
 )
 
@@ -32,19 +32,19 @@ type Progress int
 // The stages of a reply.
 const (
 	Partial  Progress = iota
-	Complete          // the content is whole, and usage may follow
+	Complete          // the content is complete, and usage may follow
 	Done              // nothing follows
 )
 
 // A Decoder reads one reply into a [Reply].
 type Decoder interface {
-	// Event takes one event of a stream.
+	// Event handles one event of a stream.
 	Event(gjson.Result) (Progress, *Failure)
-	// Terminator takes the "[DONE]" with which some streams end.
+	// Terminator handles the "[DONE]" with which some streams end.
 	Terminator() Progress
-	// Whole takes a reply that was not streamed.
+	// Whole handles a reply that was not streamed.
 	Whole(gjson.Result) (Progress, *Failure)
-	// Close adds to the reply what had to wait for its end.
+	// Close adds the parts of the reply that are known only at its end.
 	Close()
 }
 
@@ -56,8 +56,8 @@ var (
 func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, reply *Reply) *Failure {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watched := &watchedReader{patience: m.opts.StallTimeout}
-	watched.timer = time.AfterFunc(watched.patience, func() { cancel(errStalled) })
+	watched := &watchedReader{timeout: m.opts.StallTimeout}
+	watched.timer = time.AfterFunc(watched.timeout, func() { cancel(errStalled) })
 	defer watched.timer.Stop()
 
 	var f *Failure
@@ -67,10 +67,10 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	}
 	switch {
 	case res != nil && res.StatusCode >= 300:
-		text, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorSize)) // the status alone will do
+		text, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorSize)) // on error, the status is enough
 		return httpFailure(res, text)
 	case err != nil:
-		f = broken(err)
+		f = connectionFailure(err)
 	default:
 		watched.body = res.Body
 		decoder := m.api.NewDecoder(req, reply)
@@ -78,7 +78,7 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 		decoder.Close()
 	}
 	if f != nil && errors.Is(context.Cause(ctx), errStalled) {
-		return broken(fmt.Errorf("the server sent nothing for %v", m.opts.StallTimeout))
+		return connectionFailure(fmt.Errorf("the server sent nothing for %v", m.opts.StallTimeout))
 	}
 	return f
 }
@@ -92,7 +92,7 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 		first, err = body.ReadByte()
 	}
 	if err != nil {
-		return broken(fmt.Errorf("the reply is empty: %w", err))
+		return connectionFailure(fmt.Errorf("the reply is empty: %w", err))
 	}
 	_ = body.UnreadByte() // cannot fail after a read
 	switch first {
@@ -107,7 +107,7 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 		if err != nil && progress == Complete {
 			return nil
 		} else if err != nil {
-			return broken(err)
+			return connectionFailure(err)
 		}
 		var next Progress
 		var f *Failure
@@ -124,11 +124,11 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 			return nil
 		}
 		if next == Complete {
-			progress, watched.patience = Complete, min(watched.patience, usageWait)
+			progress, watched.timeout = Complete, min(watched.timeout, usageWait)
 		}
 	}
 	if progress == Partial {
-		return broken(errors.New("the stream ended before the reply did"))
+		return connectionFailure(errors.New("the stream ended before the reply did"))
 	}
 	return nil
 }
@@ -136,7 +136,7 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 func readWhole(body io.Reader, decoder Decoder) *Failure {
 	data, err := io.ReadAll(body)
 	if err != nil {
-		return broken(err)
+		return connectionFailure(err)
 	}
 	progress, f := decode(string(data), decoder.Whole)
 	if f == nil && progress == Partial {
@@ -145,30 +145,30 @@ func readWhole(body io.Reader, decoder Decoder) *Failure {
 	return f
 }
 
-func decode(data string, take func(gjson.Result) (Progress, *Failure)) (Progress, *Failure) {
+func decode(data string, handle func(gjson.Result) (Progress, *Failure)) (Progress, *Failure) {
 	if !json.Valid([]byte(data)) {
-		return Partial, broken(errors.New("the server sent broken JSON"))
+		return Partial, connectionFailure(errors.New("the server sent broken JSON"))
 	}
 	event := gjson.Parse(data)
 	if event.Get("error").Type != gjson.Null || event.Get("type").Str == "error" || event.Get("object").Str == "error" {
-		return Partial, Reported(event)
+		return Partial, ParseFailure(event)
 	}
-	return take(event)
+	return handle(event)
 }
 
-// A watchedReader ends a request whose body stalls or grows without bound.
+// A watchedReader aborts a request whose body stalls or grows without bound.
 type watchedReader struct {
-	body     io.Reader
-	timer    *time.Timer
-	patience time.Duration
-	size     int
+	body    io.Reader
+	timer   *time.Timer
+	timeout time.Duration
+	size    int
 }
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	if w.size > maxReplySize {
 		return 0, errTooLarge
 	}
-	w.timer.Reset(w.patience)
+	w.timer.Reset(w.timeout)
 	n, err := w.body.Read(p)
 	w.timer.Stop() // a slow consumer is not a stall
 	w.size += n
@@ -177,5 +177,5 @@ func (w *watchedReader) Read(p []byte) (int, error) {
 
 func (w *watchedReader) drain() {
 	w.timer.Reset(drainWait)
-	_, _ = io.Copy(io.Discard, w.body) // at worst the connection is not used again
+	_, _ = io.Copy(io.Discard, w.body) // at worst the connection is not reused
 }

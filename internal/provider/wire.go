@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/sjson"
 )
 
-// Object is a JSON object on its way to a provider.
+// Object is a JSON object in a request.
 type Object = map[string]any
 
 // JSON encodes values that hold only strings, numbers and valid raw JSON, and
@@ -62,12 +62,12 @@ func (b *Body) Next(pieces ...[]byte) {
 // Bytes closes the list and returns the request.
 func (b *Body) Bytes() []byte { return bytes.Join(append(b.pieces, []byte("]}")), nil) }
 
-// Schema returns a tool's schema with the two fields that providers insist on.
+// Schema returns a tool's schema with "type" and "properties", which providers require.
 func Schema(schema json.RawMessage) json.RawMessage {
 	if len(schema) == 0 {
 		schema = json.RawMessage("{}")
 	}
-	// A schema that is not an object stays as it is, and is refused with the request.
+	// A schema that is not an object is left unchanged, for the provider to reject.
 	for _, field := range [][2]string{{"type", `"object"`}, {"properties", "{}"}} {
 		if !gjson.GetBytes(schema, field[0]).Exists() && isObject(schema) {
 			schema, _ = sjson.SetRawBytes(schema, field[0], []byte(field[1]))
@@ -86,7 +86,7 @@ func Name(name string) string {
 	}, name)), "unnamed")
 }
 
-// CallID returns id if every provider accepts it, and else a stand-in that is the same each time.
+// CallID returns id if every provider accepts it, or else a substitute derived from id.
 func CallID(id string) string {
 	if len(id) <= 40 && Name(id) == id {
 		return id

@@ -36,9 +36,12 @@ type Config struct {
 	ThinkingBudget int
 	// MaxRetries defaults to 4. A negative number means none.
 	MaxRetries int
-	// StallTimeout is the longest silence before a retry. It defaults to 10 minutes.
+	// StallTimeout is how long the server may send nothing before the request is
+	// retried. It defaults to 10 minutes.
 	StallTimeout time.Duration
-	HTTPClient   *http.Client
+	// HTTPClient defaults to a shared client that follows no redirects. Any other
+	// client follows them only within the origin of BaseURL.
+	HTTPClient *http.Client
 }
 
 const (
@@ -53,7 +56,7 @@ func New(cfg Config) (llm.Model, error) {
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
 	window, output := limits(cfg.Model)
 	cfg.ContextWindow, cfg.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, window, output)
-	if err := cfg.check(); err != nil {
+	if err := cfg.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	endpoint := provider.Endpoint{
@@ -70,7 +73,7 @@ func New(cfg Config) (llm.Model, error) {
 	})
 }
 
-func (cfg Config) check() error {
+func (cfg Config) validate() error {
 	switch {
 	case cfg.APIKey == "":
 		return errors.New("no API key; set " + keyVariable)
@@ -82,8 +85,8 @@ func (cfg Config) check() error {
 	return nil
 }
 
-// limits returns a family's window and default output limit. Names that it
-// does not know get the window that every Claude model has.
+// limits returns a family's window and default output limit. An unknown model
+// gets the smallest window of any Claude model.
 func limits(model string) (window, output int) {
 	for _, family := range []struct {
 		name           string

@@ -29,7 +29,7 @@ func (d *decoder) Event(event gjson.Result) (provider.Progress, *provider.Failur
 	index := event.Get("index").Int()
 	switch b := d.open[index]; event.Get("type").Str {
 	case "message_start":
-		d.count(event.Get("message.usage"))
+		d.addUsage(event.Get("message.usage"))
 	case "content_block_start":
 		d.open[index] = d.begin(event.Get("content_block"))
 	case "content_block_delta":
@@ -42,7 +42,7 @@ func (d *decoder) Event(event gjson.Result) (provider.Progress, *provider.Failur
 			delete(d.open, index)
 		}
 	case "message_delta":
-		d.count(event.Get("usage"))
+		d.addUsage(event.Get("usage"))
 		if reason := event.Get("delta.stop_reason").Str; reason != "" {
 			d.stop(reason)
 			return provider.Complete, nil
@@ -55,7 +55,7 @@ func (d *decoder) Event(event gjson.Result) (provider.Progress, *provider.Failur
 
 func (*decoder) Terminator() provider.Progress { return provider.Partial }
 
-// Close ends the calls that a gateway left open, whose input may lie in their start.
+// Close finishes the calls that a gateway left open. Their input may be in the start event.
 func (d *decoder) Close() {
 	for _, b := range d.open {
 		if b.call != nil && len(b.call.Args) == 0 {
@@ -71,7 +71,7 @@ func (d *decoder) Whole(message gjson.Result) (provider.Progress, *provider.Fail
 	for _, content := range message.Get("content").Array() {
 		d.end(d.begin(content))
 	}
-	d.count(message.Get("usage"))
+	d.addUsage(message.Get("usage"))
 	d.stop(message.Get("stop_reason").Str)
 	return provider.Done, nil
 }
@@ -104,7 +104,7 @@ func (d *decoder) end(b *block) {
 	switch kind := b.start.Get("type").Str; {
 	case b.call != nil && len(b.call.Args) == 0:
 		d.reply.Args(b.call, b.start.Get("input").Raw)
-	case kind == "thinking" && b.signature.Len() > 0: // unsigned, it would be refused
+	case kind == "thinking" && b.signature.Len() > 0: // the API rejects unsigned thinking
 		d.reply.Keep(provider.JSON(object{"type": kind, "thinking": b.thinking.String(), "signature": b.signature.String()}))
 	case kind == "redacted_thinking":
 		d.reply.Keep(provider.JSON(object{"type": kind, "data": b.start.Get("data").Str}))
@@ -120,8 +120,8 @@ func (d *decoder) stop(reason string) {
 	}
 }
 
-// count takes running totals, any of which may be missing.
-func (d *decoder) count(usage gjson.Result) {
+// addUsage records running totals, any of which may be missing.
+func (d *decoder) addUsage(usage gjson.Result) {
 	u := &d.reply.Usage
 	d.uncached = max(d.uncached, int(usage.Get("input_tokens").Int()))
 	u.CacheRead = max(u.CacheRead, int(usage.Get("cache_read_input_tokens").Int()))

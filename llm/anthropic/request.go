@@ -47,8 +47,8 @@ func (a *api) Body(req *llm.Request, history []*provider.Fragment, refused provi
 	if err != nil {
 		return nil, err
 	}
-	// One cache breakpoint ends this request. Another stands where the last one
-	// ended, since the API looks back only 20 blocks for a hit.
+	// One cache breakpoint ends this request. Another marks where the previous
+	// request ended, because the API looks back only 20 blocks for a hit.
 	previousEnd := -1
 	for i, fragment := range history {
 		if fragment.Role == llm.Assistant {
@@ -56,7 +56,7 @@ func (a *api) Body(req *llm.Request, history []*provider.Fragment, refused provi
 		}
 	}
 	for i, fragment := range history {
-		// Results and the user's words up to the next reply make one message.
+		// All results and user messages between two replies form one message.
 		last := i == len(history)-1
 		if fragment.Role == llm.Assistant {
 			body.Next(openAssistant)
@@ -84,8 +84,8 @@ func (a *api) fields(req *llm.Request, refused provider.Omit) object {
 	if a.cfg.Effort != "" {
 		fields["output_config"] = object{"effort": a.cfg.Effort}
 	}
-	// With a budget the API may insist on thinking in the turn under way, which
-	// a request without earlier thinking cannot give.
+	// With a budget, the API may require the thinking blocks of the current turn.
+	// A request that omits them must therefore leave thinking off.
 	if budget := a.cfg.ThinkingBudget; budget > 0 && budget < maxOutput && refused&provider.OmitReasoning == 0 {
 		fields["thinking"] = object{"type": "enabled", "budget_tokens": budget}
 	} else if budget == 0 && a.cfg.Effort != "" {

@@ -14,18 +14,18 @@ import (
 // chat is the wire format of Chat Completions.
 type chat struct{ *client }
 
-// Encode returns a whole message, except for the user's turn, which may be
-// joined with others and is the inside of a JSON string. Images go aside.
+// Encode returns a whole message, except for a user turn. That is the inside of
+// a JSON string, so that Body can join several. Images go in Extra.
 func (chat) Encode(turn provider.Turn) provider.Fragment {
 	if turn.Role == llm.Assistant {
-		return provider.Fragment{JSON: provider.JSON(chatReply(turn))}
+		return provider.Fragment{JSON: provider.JSON(assistantMessage(turn))}
 	}
 	text, images := split(turn)
 	parts := make([]object, len(images))
 	for i, image := range images {
 		parts[i] = object{"type": "image_url", "image_url": object{"url": image.URL()}}
 	}
-	fragment := provider.Fragment{Aside: provider.JSON(parts...)}
+	fragment := provider.Fragment{Extra: provider.JSON(parts...)}
 	if turn.Role == llm.Tool {
 		fragment.JSON = provider.JSON(object{"role": "tool", "tool_call_id": chatCallID(turn.CallID), "content": text})
 	} else {
@@ -35,7 +35,7 @@ func (chat) Encode(turn provider.Turn) provider.Fragment {
 	return fragment
 }
 
-func chatReply(turn provider.Turn) object {
+func assistantMessage(turn provider.Turn) object {
 	message := object{"role": "assistant"}
 	var text strings.Builder
 	var calls []object
@@ -77,7 +77,7 @@ func (c chat) Body(req *llm.Request, history []*provider.Fragment, _ provider.Om
 	if limit := c.maxOutput(req); limit > 0 && c.family.reasons {
 		fields["max_completion_tokens"] = limit
 	} else if limit > 0 {
-		fields["max_tokens"] = limit // the only name that every other server knows
+		fields["max_tokens"] = limit // the only name that every other server accepts
 	}
 	if len(req.Tools) > 0 {
 		tools := make([]object, len(req.Tools))
@@ -93,8 +93,8 @@ func (c chat) Body(req *llm.Request, history []*provider.Fragment, _ provider.Om
 	if req.System != "" {
 		body.Next(provider.JSON(object{"role": "system", "content": req.System}))
 	}
-	// Chat templates want one user message between replies, and only that
-	// message can hold images, so it waits until the results are in.
+	// Chat templates allow one user message between replies, and only a user
+	// message can hold images. That message therefore follows the tool results.
 	var texts, images [][]byte
 	for i, fragment := range history {
 		if fragment.Role == llm.User {
@@ -102,8 +102,8 @@ func (c chat) Body(req *llm.Request, history []*provider.Fragment, _ provider.Om
 		} else {
 			body.Next(fragment.JSON)
 		}
-		if len(fragment.Aside) > 0 {
-			images = append(images, fragment.Aside)
+		if len(fragment.Extra) > 0 {
+			images = append(images, fragment.Extra)
 		}
 		if i == len(history)-1 || history[i+1].Role == llm.Assistant {
 			addUser(body, texts, images)

@@ -16,7 +16,7 @@ func (chat) NewDecoder(req *llm.Request, reply *provider.Reply) provider.Decoder
 	return &chatDecoder{reply: reply, tools: req.Tools}
 }
 
-// A chatDecoder reads a reply leniently, since no two servers write it alike.
+// A chatDecoder reads a reply leniently, because servers differ in the details.
 type chatDecoder struct {
 	reply *provider.Reply
 	tools []llm.ToolSpec
@@ -32,8 +32,8 @@ type chatDecoder struct {
 
 type chatCall struct {
 	*provider.Call
-	id, index string // as the server gave them; empty if it did not
-	renamed   bool   // its name has come again since its last arguments
+	id, index    string // as the server gave them; empty if it did not
+	nameRepeated bool   // the server has repeated the name since the last arguments
 }
 
 func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Failure) {
@@ -47,16 +47,16 @@ func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Fa
 	choice := chunk.Get("choices.0")
 	d.began = d.began || choice.Exists()
 	if delta := choice.Get("delta"); delta.IsObject() {
-		d.take(delta, d.continued)
+		d.apply(delta, d.findCall)
 		d.streamed = true
 	} else if !d.streamed { // after deltas, a message only repeats them
-		d.take(choice.Get("message"), func(gjson.Result) *chatCall { return nil })
+		d.apply(choice.Get("message"), func(gjson.Result) *chatCall { return nil })
 	}
 	switch reason := choice.Get("finish_reason").Str; reason {
 	case "":
 		return provider.Partial, nil
 	case "error", "abort", "insufficient_system_resource":
-		return provider.Partial, provider.Reported(choice)
+		return provider.Partial, provider.ParseFailure(choice)
 	case "length", "max_tokens", "model_length":
 		d.reply.Stop = llm.StopLength
 	case "content_filter":
@@ -77,9 +77,9 @@ func (d *chatDecoder) Whole(completion gjson.Result) (provider.Progress, *provid
 	return d.Terminator(), f
 }
 
-// take reads a delta or a whole message. For each piece of a call, find
+// apply reads a delta or a whole message. For each piece of a call, find
 // returns the call that it continues, if any.
-func (d *chatDecoder) take(delta gjson.Result, find func(piece gjson.Result) *chatCall) {
+func (d *chatDecoder) apply(delta gjson.Result, find func(piece gjson.Result) *chatCall) {
 	content, plain := delta.Get("reasoning_content").Str, delta.Get("reasoning").Str
 	d.reasoningContent.WriteString(content)
 	d.reasoning.WriteString(plain)
@@ -100,15 +100,15 @@ func (d *chatDecoder) take(delta gjson.Result, find func(piece gjson.Result) *ch
 	}
 }
 
-// parts returns the fields of a piece of a call. Arguments sent as an object come back as its text.
-func parts(piece gjson.Result) (id, index, name, args string) {
+// callFields returns the fields of a piece of a call. Arguments sent as an object are returned as JSON text.
+func callFields(piece gjson.Result) (id, index, name, args string) {
 	return piece.Get("id").String(), piece.Get("index").String(), piece.Get("function.name").Str, piece.Get("function.arguments").String()
 }
 
-// continued decides which call a piece belongs to. Neither index nor ID can be
+// findCall decides which call a piece belongs to. Neither index nor ID can be
 // trusted alone: servers omit either, repeat either, or make a new ID for every piece.
-func (d *chatDecoder) continued(piece gjson.Result) *chatCall {
-	id, index, name, args := parts(piece)
+func (d *chatDecoder) findCall(piece gjson.Result) *chatCall {
+	id, index, name, args := callFields(piece)
 	sameIndex := func(c *chatCall) bool { return index == "" || c.index == "" || c.index == index }
 	call := d.latest(func(c *chatCall) bool { return sameIndex(c) && (id == "" || c.id == id) })
 	if call == nil && name == "" {
@@ -124,7 +124,7 @@ func (d *chatDecoder) continued(piece gjson.Result) *chatCall {
 		}
 		return nil
 	}
-	if (name != "" || call.renamed) && strings.HasPrefix(args, "{") && call.Whole() {
+	if (name != "" || call.nameRepeated) && strings.HasPrefix(args, "{") && call.ArgsComplete() {
 		// Either the same call over again, or the next call of the same tool.
 		if id != "" && (args == string(call.Args) || string(call.Args) == "{}") {
 			call.Args = call.Args[:0]
@@ -149,18 +149,18 @@ func (d *chatDecoder) offered(name string) bool {
 }
 
 func (d *chatDecoder) extend(call *chatCall, piece gjson.Result) {
-	id, index, name, args := parts(piece)
+	id, index, name, args := callFields(piece)
 	switch {
 	case call == nil && id+name+args == "":
 		return
 	case call == nil:
-		if previous := d.latest(func(c *chatCall) bool { return c.renamed && c.index == index }); previous != nil {
-			name, previous.renamed = cmp.Or(name, previous.Name), false
+		if previous := d.latest(func(c *chatCall) bool { return c.nameRepeated && c.index == index }); previous != nil {
+			name, previous.nameRepeated = cmp.Or(name, previous.Name), false
 		}
 		call = &chatCall{Call: d.reply.BeginCall(id, name), id: id, index: index}
 		d.calls = append(d.calls, call)
 	case name == call.Name:
-		call.renamed = name != "" && len(call.Args) > 0
+		call.nameRepeated = name != "" && len(call.Args) > 0
 	default:
 		call.Name += name
 	}
@@ -168,7 +168,7 @@ func (d *chatDecoder) extend(call *chatCall, piece gjson.Result) {
 		call.Args = call.Args[:0] // it was a placeholder
 	}
 	if args != "" {
-		call.renamed = false
+		call.nameRepeated = false
 		d.reply.Args(call.Call, args)
 	}
 	if extra := piece.Get("extra_content"); extra.IsObject() {
@@ -195,7 +195,7 @@ func (d *chatDecoder) Close() {
 	}
 }
 
-// joinDetails puts streamed reasoning_details together again, since a signature
+// joinDetails reassembles streamed reasoning_details, because a signature
 // covers a whole text and comes with its last piece.
 func joinDetails(pieces []gjson.Result) (details []object) {
 	var text strings.Builder

@@ -2,7 +2,7 @@ package openai
 
 import "strings"
 
-// A family is what is known of the models whose names begin alike.
+// A family holds the limits and abilities of the models whose names share a prefix.
 type family struct {
 	prefix          string
 	window, output  int

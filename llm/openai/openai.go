@@ -33,13 +33,16 @@ type Config struct {
 	Temperature   *float64
 	// Effort is the reasoning effort, such as "low" or "high".
 	Effort string
-	// Images says that the model accepts images, which is known for OpenAI's families.
+	// Images says that the model accepts images. OpenAI's own models do not need it.
 	Images bool
 	// MaxRetries defaults to 4. A negative number means none.
 	MaxRetries int
-	// StallTimeout is the longest silence before a retry. It defaults to 10 minutes.
+	// StallTimeout is how long the server may send nothing before the request is
+	// retried. It defaults to 10 minutes.
 	StallTimeout time.Duration
-	HTTPClient   *http.Client
+	// HTTPClient defaults to a shared client that follows no redirects. Any other
+	// client follows them only within the origin of BaseURL.
+	HTTPClient *http.Client
 }
 
 const keyVariable = "OPENAI_API_KEY"
@@ -69,7 +72,7 @@ func Compatible(cfg Config) (llm.Model, error) {
 		return nil, fmt.Errorf("openai-compatible:%s: no address; set base_url or OPENAI_BASE_URL to one such as http://localhost:8080/v1", cfg.Model)
 	}
 	c, opts := newClient(cfg, "openai-compatible", keyVariable, "chat/completions")
-	opts.Trimmed = trimmed(opts, "--ctx-size in llama.cpp, OLLAMA_CONTEXT_LENGTH or num_ctx in Ollama, Context Length in LM Studio")
+	opts.TruncationWarning = truncationWarning(opts, "--ctx-size in llama.cpp, OLLAMA_CONTEXT_LENGTH or num_ctx in Ollama, Context Length in LM Studio")
 	return provider.New(chat{c}, opts)
 }
 
@@ -78,16 +81,16 @@ func Compatible(cfg Config) (llm.Model, error) {
 func Ollama(cfg Config) (llm.Model, error) {
 	cfg.BaseURL = ollamaURL(cmp.Or(cfg.BaseURL, strings.TrimSpace(os.Getenv("OLLAMA_HOST")), "127.0.0.1"))
 	c, opts := newClient(cfg, "ollama", "OLLAMA_API_KEY", "chat/completions")
-	opts.Trimmed = trimmed(opts, "OLLAMA_CONTEXT_LENGTH or num_ctx")
+	opts.TruncationWarning = truncationWarning(opts, "OLLAMA_CONTEXT_LENGTH or num_ctx")
 	return provider.New(chat{c}, opts)
 }
 
-func trimmed(opts provider.Options, setting string) string {
+func truncationWarning(opts provider.Options, setting string) string {
 	return opts.Info.Name + " counted far fewer tokens than it was sent, so its server is probably dropping part of the prompt; " +
 		"raise the server's context length (" + setting + ") and set context_window to match"
 }
 
-// ollamaURL completes an address in the forms that OLLAMA_HOST takes.
+// ollamaURL completes an address in any form that OLLAMA_HOST accepts.
 func ollamaURL(address string) string {
 	bare := !strings.Contains(address, "://")
 	if bare {
@@ -95,7 +98,7 @@ func ollamaURL(address string) string {
 	}
 	u, err := url.Parse(address)
 	if err != nil {
-		return address // refused with the other settings
+		return address // provider.New reports the error
 	}
 	if bare {
 		u.Host = net.JoinHostPort(cmp.Or(u.Hostname(), "127.0.0.1"), cmp.Or(u.Port(), "11434"))
@@ -104,7 +107,7 @@ func ollamaURL(address string) string {
 	return u.String()
 }
 
-// A client is what the two APIs share.
+// A client holds what the Responses and Chat Completions formats share.
 type client struct {
 	provider.Endpoint
 	cfg    Config
@@ -145,7 +148,7 @@ func (c *client) maxOutput(req *llm.Request) int {
 }
 
 // split separates the text of a prompt or result from its images. Neither API
-// has a field for a failed result, so the text says it.
+// has a field for a failed result, so the text starts with "Error".
 func split(turn provider.Turn) (text string, images []*provider.Image) {
 	var texts []string
 	for _, block := range turn.Blocks {

@@ -51,7 +51,7 @@ func (responses) Encode(turn provider.Turn) provider.Fragment {
 func (r responses) Body(req *llm.Request, history []*provider.Fragment, _ provider.Omit) ([]byte, error) {
 	fields := r.fields()
 	fields["store"] = false
-	if r.family.reasons || r.family.prefix == "" { // the others refuse the field
+	if r.family.reasons || r.family.prefix == "" { // other families reject the field
 		fields["include"] = []string{"reasoning.encrypted_content"}
 	}
 	if r.cfg.Effort != "" {
@@ -61,7 +61,7 @@ func (r responses) Body(req *llm.Request, history []*provider.Fragment, _ provid
 		fields["instructions"] = req.System
 	}
 	if limit := r.maxOutput(req); limit > 0 {
-		fields["max_output_tokens"] = max(limit, 16) // the API's least
+		fields["max_output_tokens"] = max(limit, 16) // the API's minimum
 	}
 	if len(req.Tools) > 0 {
 		tools := make([]object, len(req.Tools))
@@ -132,7 +132,7 @@ func (d *responseDecoder) Whole(response gjson.Result) (provider.Progress, *prov
 func (d *responseDecoder) finish(response gjson.Result) (provider.Progress, *provider.Failure) {
 	switch status := response.Get("status").Str; {
 	case status == "failed":
-		return provider.Partial, provider.Reported(response)
+		return provider.Partial, provider.ParseFailure(response)
 	case response.Get("incomplete_details.reason").Str == "content_filter":
 		d.reply.Stop = llm.StopRefusal
 	case status == "incomplete":
@@ -175,7 +175,7 @@ func (d *responseDecoder) end(index int64, value gjson.Result) {
 		if args := value.Get("arguments").String(); len(item.call.Args) == 0 {
 			d.reply.Args(item.call, args)
 		} else if args != "" {
-			item.call.Args = []byte(args) // the finished item has the last word
+			item.call.Args = []byte(args) // the finished item overrides the deltas
 		}
 	case kind == "message":
 		for _, part := range value.Get("content").Array() {

@@ -85,7 +85,7 @@ func (m *model) load(tree *ast.File) error {
 			return &yaml.SyntaxError{Token: aliases[0].GetToken(), Message: "aliases are not supported; write the value out"}
 		}
 		if err := yaml.NodeToValue(root, &file, yaml.Strict()); err != nil {
-			return placeBadDelay(root, err)
+			return locateBadDelay(root, err)
 		}
 	}
 	if len(file.Scripts)+len(file.Steps) == 0 {
@@ -93,7 +93,7 @@ func (m *model) load(tree *ast.File) error {
 	}
 	for i, s := range file.Scripts {
 		if strings.TrimSpace(s.When) == "" || len(s.Steps) == 0 {
-			return &fault{fmt.Sprintf("scripts[%d]", i), errors.New("a script needs a phrase under `when`, and `steps`")}
+			return &pathError{fmt.Sprintf("scripts[%d]", i), errors.New("a script needs a phrase under `when`, and `steps`")}
 		}
 		if err := m.add(s, fmt.Sprintf("scripts[%d].", i)); err != nil {
 			return err
@@ -105,8 +105,9 @@ func (m *model) load(tree *ast.File) error {
 	return m.add(Script{Steps: file.Steps}, "")
 }
 
-// placeBadDelay finds the line for the one error that the decoder leaves without any.
-func placeBadDelay(root ast.Node, err error) error {
+// locateBadDelay adds a position to an invalid duration, the only error that the
+// decoder reports without one.
+func locateBadDelay(root ast.Node, err error) error {
 	for _, node := range ast.Filter(ast.MappingValueType, root) {
 		field := node.(*ast.MappingValueNode)
 		key, value := field.Key.GetToken(), field.Value.GetToken()
@@ -122,7 +123,7 @@ func locate(name string, tree *ast.File, err error) error {
 	if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
 		return fmt.Errorf("%s:%d: %s", name, e.GetToken().Position.Line, e.GetMessage())
 	}
-	if f, ok := errors.AsType[*fault](err); ok {
+	if f, ok := errors.AsType[*pathError](err); ok {
 		if path, err := yaml.PathString("$." + f.path); err == nil {
 			if node, err := path.FilterFile(tree); err == nil {
 				return fmt.Errorf("%s:%d: %w", name, node.GetToken().Position.Line, f.err)

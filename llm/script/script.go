@@ -44,7 +44,7 @@ type Call struct {
 	Args any `json:"args"`
 }
 
-// A Script is a list of steps for the prompts that hold a phrase.
+// A Script is a list of steps for the prompts that contain a phrase.
 type Script struct {
 	// When is the phrase; letter case is ignored. Empty matches every prompt.
 	When  string `json:"when"`
@@ -52,7 +52,7 @@ type Script struct {
 }
 
 // New returns a model that plays steps after every prompt. If a step is
-// invalid, the model's Generate says so.
+// invalid, the model's Generate returns an error.
 func New(steps ...Step) llm.Model { return Choose(Script{Steps: steps}) }
 
 // Choose returns a model that plays the first script that matches the prompt.
@@ -73,20 +73,20 @@ type model struct {
 	err     error
 }
 
-// A reply is a step made ready to play.
+// A reply is a step with its calls encoded.
 type reply struct {
 	step     Step
 	calls    []llm.ToolCall
 	ifFailed *reply
 }
 
-// A fault is a mistake in a script, at a path such as "steps[2].calls[0]".
-type fault struct {
+// A pathError is a mistake in a script, at a path such as "steps[2].calls[0]".
+type pathError struct {
 	path string
 	err  error
 }
 
-func (f *fault) Error() string { return f.path + ": " + f.err.Error() }
+func (e *pathError) Error() string { return e.path + ": " + e.err.Error() }
 
 func (m *model) add(s Script, path string) error {
 	replies := make([]*reply, len(s.Steps))
@@ -103,19 +103,19 @@ func (m *model) add(s Script, path string) error {
 
 func prepare(step Step, index int, path string) (r *reply, err error) {
 	if step.Delay < 0 || step.WordDelay < 0 {
-		return nil, &fault{path, errors.New("a delay cannot be negative")}
+		return nil, &pathError{path, errors.New("a delay cannot be negative")}
 	}
 	r = &reply{step: step}
 	for i, call := range step.Calls {
 		args, err := call.encode()
 		if err != nil {
-			return nil, &fault{fmt.Sprintf("%s.calls[%d]", path, i), err}
+			return nil, &pathError{fmt.Sprintf("%s.calls[%d]", path, i), err}
 		}
 		r.calls = append(r.calls, llm.ToolCall{ID: fmt.Sprintf("call_%d_%d", index+1, i+1), Name: call.Name, Args: args})
 	}
 	if step.IfFailed != nil {
 		if step.IfFailed.IfFailed != nil {
-			return nil, &fault{path + ".if_failed", errors.New("if_failed cannot hold another if_failed")}
+			return nil, &pathError{path + ".if_failed", errors.New("if_failed cannot hold another if_failed")}
 		}
 		r.ifFailed, err = prepare(*step.IfFailed, index, path+".if_failed")
 	}

@@ -90,7 +90,7 @@ func TestNextStep(t *testing.T) {
 	}
 }
 
-func TestFilesAsSaved(t *testing.T) {
+func TestFileEncodings(t *testing.T) {
 	want := llm.ToolCall{ID: "call_1_1", Name: "write_file", Args: []byte(`{"content":"a <b>\nc\n","n":[1,{"deep":true}]}`)}
 	asJSON := "{\n\t\"steps\": [{\"calls\": [{\"name\": \"write_file\", \"args\": " + string(want.Args) + "}]}]\n}"
 	for _, text := range []string{file, "\uFEFF" + strings.ReplaceAll(file, "\n", "\r\n"), "# A demo.\n---\n" + file + "\n\n", asJSON} {

@@ -83,7 +83,7 @@ func (x *exchange) anthropicPart(block gjson.Result) llm.Part {
 	return llm.Text(text)
 }
 
-// signThinking binds thinking to all that has been decoded so far.
+// signThinking signs thinking together with the history decoded so far.
 func (x *exchange) signThinking(thinking string) string {
 	var prefix strings.Builder
 	for _, message := range x.req.Messages {

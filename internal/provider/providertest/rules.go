@@ -76,7 +76,7 @@ func (x *exchange) content(value gjson.Result, textType, imageType, urlField str
 	return parts
 }
 
-// checkPairs demands that each call has its own ID and is directly followed by its result.
+// checkPairs requires that each call has its own ID and is directly followed by its result.
 func (x *exchange) checkPairs() {
 	var waiting []llm.ToolCall
 	seen := map[string]bool{}

@@ -45,17 +45,17 @@ type Config struct {
 	// Window, if set, is the most tokens of input and requested output. A token
 	// is four bytes of content, and an image is 1,000 tokens.
 	Window int
-	// Key, if set, is the API key to demand.
+	// Key, if set, is the API key to require.
 	Key string
 	// Thinking adds reasoning to each reply, which must come back intact. On the
-	// Anthropic API its signature holds only while all before it is unchanged.
+	// Anthropic API its signature is valid only while the history before it is unchanged.
 	Thinking bool
 	// Intercept, if set, sees each request first, numbered from 1. It reports
 	// whether it has answered.
 	Intercept func(n int, w http.ResponseWriter, r *http.Request) bool
 }
 
-// Func makes a model of a function.
+// Func adapts a function to [llm.Model].
 type Func func(*llm.Request) *llm.Message
 
 // Info implements [llm.Model].
@@ -82,7 +82,7 @@ type Server struct {
 	issued map[string]*llm.Native
 }
 
-// Stats tells what a server has seen.
+// Stats counts the requests that a server has received.
 type Stats struct {
 	Requests  int
 	Overflows int // requests refused for their size
@@ -141,11 +141,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		x.require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
 	}
 	if r.Method != http.MethodPost || r.URL.Path != s.dialect.path {
-		x.refuse(http.StatusNotFound, "", "Not found")
+		x.reject(http.StatusNotFound, "", "Not found")
 		return
 	}
 	if s.cfg.Key != "" && key != s.cfg.Key {
-		x.refuse(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+key)
+		x.reject(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+key)
 		return
 	}
 	if x.require(json.Valid(body), "the body is not JSON") {
@@ -155,15 +155,15 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		x.checkPairs()
 	}
 	switch tokens := x.tokens() + x.req.MaxOutput; {
-	case x.broken != nil:
-		s.t.Errorf("request %d breaks the rules of the %s API: %v", x.number, s.cfg.API, x.broken)
-		x.refuse(http.StatusBadRequest, "", x.broken.Error())
+	case x.violations != nil:
+		s.t.Errorf("request %d breaks the rules of the %s API: %v", x.number, s.cfg.API, x.violations)
+		x.reject(http.StatusBadRequest, "", x.violations.Error())
 	case s.cfg.Window > 0 && tokens > s.cfg.Window:
 		s.locked(func() { s.stats.Overflows++ })
-		x.refuse(http.StatusBadRequest, "context_length_exceeded", s.dialect.overflow(tokens, s.cfg.Window))
+		x.reject(http.StatusBadRequest, "context_length_exceeded", s.dialect.overflow(tokens, s.cfg.Window))
 	case x.stale != "":
 		s.locked(func() { s.stats.Stale++ })
-		x.refuse(http.StatusBadRequest, "", x.stale)
+		x.reject(http.StatusBadRequest, "", x.stale)
 	default:
 		x.answer(r.Context())
 	}
@@ -172,21 +172,21 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // An exchange is one request and its answer.
 type exchange struct {
 	*Server
-	w      http.ResponseWriter
-	number int
-	req    llm.Request
-	broken error
-	stale  string
+	w          http.ResponseWriter
+	number     int
+	req        llm.Request
+	violations error
+	stale      string
 }
 
 func (x *exchange) require(ok bool, format string, args ...any) bool {
 	if !ok {
-		x.broken = errors.Join(x.broken, fmt.Errorf(format, args...))
+		x.violations = errors.Join(x.violations, fmt.Errorf(format, args...))
 	}
 	return ok
 }
 
-func (x *exchange) refuse(status int, code, message string) {
+func (x *exchange) reject(status int, code, message string) {
 	detail := object{"type": "invalid_request_error", "message": message}
 	body := object{"error": detail}
 	if x.cfg.API == Anthropic {
@@ -202,7 +202,7 @@ func (x *exchange) refuse(status int, code, message string) {
 func (x *exchange) answer(ctx context.Context) {
 	reply, err := x.cfg.Model.Generate(ctx, &x.req, func(llm.Delta) {})
 	if err != nil {
-		x.refuse(http.StatusBadRequest, "", err.Error())
+		x.reject(http.StatusBadRequest, "", err.Error())
 		return
 	}
 	if len(x.req.Tools) == 0 && len(reply.Calls) > 0 {
@@ -217,7 +217,7 @@ func (x *exchange) answer(ctx context.Context) {
 	x.dialect.stream(x, reply)
 }
 
-// send writes an event. One with a kind has it as both its name and its type.
+// send writes an event. A kind that is not empty becomes its name and its type field.
 func (x *exchange) send(kind string, fields object) {
 	if kind != "" {
 		fields = maps.Clone(fields)
