@@ -1,0 +1,8 @@
+// Package vendors checks Paddock's requests against the types in Anthropic's
+// and OpenAI's own SDKs. It is a separate module so that nothing else has to
+// download or compile the SDKs. Run it with "make test-vendors".
+//
+// The SDKs' types check field names, value types and required fields. They do
+// not check every enumerated value, or rules such as the order of turns, which
+// internal/provider/providertest enforces.
+package vendors
