@@ -1,4 +1,4 @@
-// Paddock runs an AI agent inside rules that bind every route to a file.
+// Paddock runs an AI agent under rules that say which files it may read and write.
 // Run "paddock help" for its commands, or see docs/cli.md.
 package main
 
@@ -26,11 +26,11 @@ const (
 	exitPaused = 3
 )
 
-// version may be set by the linker. Otherwise the build's own record is used.
+// version may be set by the linker. Otherwise the version comes from the build information.
 var version string
 
 func main() {
-	// The first signal cancels the command, which ends in good order. A second one kills it.
+	// The first signal cancels the command, which then shuts down cleanly. A second signal kills it.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(execute(ctx, os.Args[1:]))
@@ -56,14 +56,13 @@ func commands(a *app) []*cobra.Command {
 // execute runs a command line and returns its exit status.
 func execute(ctx context.Context, args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	root := group("paddock", "Run an AI agent inside rules that bind every route to a file", commands(a)...)
+	root := group("paddock", "Run an AI agent under rules that say which files it may read and write", commands(a)...)
 	root.Long = root.Short + ".\n\nStart with \"paddock init\". Exit status: 0 finished, 1 failed, 2 bad usage or configuration, 3 paused for approval."
-	root.Version = buildVersion()
-	root.SetVersionTemplate("paddock {{.Version}}\n")
+	addVersionFlag(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	a.addFlags(root)
 	root.SetArgs(args)
-	// Whatever fails before a command begins is a mistake in the command line.
+	// An error before a command begins is a mistake in the command line.
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
@@ -86,7 +85,7 @@ func execute(ctx context.Context, args []string) int {
 	return statusOf(err)
 }
 
-// group returns a command that holds others.
+// group returns a command that only holds subcommands.
 func group(use, short string, members ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: use, Short: short, SuggestionsMinimumDistance: 2,
@@ -125,7 +124,7 @@ type statusError struct {
 func (e statusError) Unwrap() error { return e.error }
 
 var (
-	// errReported fails a command whose output has said why.
+	// errReported is returned by a command that has already printed why it failed.
 	errReported = errors.New("see above")
 	errPaused   = statusError{errReported, exitPaused}
 )
@@ -145,6 +144,20 @@ func statusOf(err error) int {
 		return exitFailed
 	}
 	return 0
+}
+
+// addVersionFlag gives root a --version flag. Cobra's own flag can change its
+// wording only through text/template, which stops the linker from removing
+// unused methods.
+func addVersionFlag(root *cobra.Command) {
+	show := root.Flags().BoolP("version", "v", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*show {
+			return cmd.Help()
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), "paddock", buildVersion())
+		return err
+	}
 }
 
 func buildVersion() string {

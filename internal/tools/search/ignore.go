@@ -4,44 +4,36 @@ import (
 	"context"
 	"io"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/text/gitignore"
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
 const maxIgnoreSize = 1 << 20
 
-// An ignoreFile is one .gitignore, with those in the folders above it.
+// An ignoreFile is one .gitignore, linked to those in the folders above it.
 type ignoreFile struct {
 	dir      string
-	patterns []ignorePattern
+	patterns gitignore.File
 	above    *ignoreFile
 }
 
-type ignorePattern struct {
-	glob                       string
-	literal                    string // a part that every match holds: a cheap first test
-	negated, dirOnly, anchored bool
-}
-
-// ignores knows which .gitignore files govern each folder of a walk.
+// ignores tracks which .gitignore files apply to each folder of a walk.
 type ignores struct {
-	view  *gate.View // one whose reads do not count toward the call's verdict
+	view  *gate.View // untracked, so these reads do not affect the call's verdict
 	base  string
 	above *ignoreFile
 
 	mu    sync.RWMutex
-	byDir map[string]*ignoreFile // only folders that some file governs
+	byDir map[string]*ignoreFile // only folders to which some file applies
 }
 
-// ignoresAbove reads the files that govern base from above, up to the top of
-// its repository. If they exclude base or all in it, the caller plainly wants
-// what they exclude, and they are dropped.
+// ignoresAbove reads the .gitignore files in the folders above base, up to the
+// top of its repository. It drops files that exclude base or everything in it,
+// because a caller that searches an ignored folder wants its contents.
 func ignoresAbove(ctx context.Context, view *gate.View, base string) *ignores {
 	dirs := []string{base}
 	for dir := base; dir != "/"; {
@@ -64,33 +56,35 @@ func ignoresAbove(ctx context.Context, view *gate.View, base string) *ignores {
 	return ig
 }
 
-// enter must be called for a folder before excludes is for anything in it.
+// enter reads a folder's .gitignore. The walk must call enter before it calls
+// excludes for anything in that folder.
 func (ig *ignores) enter(ctx context.Context, dir gate.Entry) {
-	governing := ig.above
+	nearest := ig.above
 	if dir.Path() != ig.base {
-		governing = ig.governing(dir.Path())
+		nearest = ig.fileFor(dir.Path())
 	}
 	if listed, ok := dir.(interface{ Holds(name string) bool }); !ok || listed.Holds(".gitignore") {
-		governing = ig.read(ctx, dir.Path(), governing)
+		nearest = ig.read(ctx, dir.Path(), nearest)
 	}
-	if governing != nil {
+	if nearest != nil {
 		ig.mu.Lock()
 		defer ig.mu.Unlock()
-		ig.byDir[dir.Path()] = governing
+		ig.byDir[dir.Path()] = nearest
 	}
 }
 
-func (ig *ignores) governing(name string) *ignoreFile {
+func (ig *ignores) fileFor(name string) *ignoreFile {
 	ig.mu.RLock()
 	defer ig.mu.RUnlock()
 	return ig.byDir[name[:max(1, strings.LastIndexByte(name, '/'))]]
 }
 
 func (ig *ignores) excludes(name string, isDir bool) bool {
-	return ig.governing(name).excludes(name, isDir)
+	return ig.fileFor(name).excludes(name, isDir)
 }
 
-// read puts dir's own file before above. One that can't be read excludes nothing.
+// read returns dir's .gitignore linked to above. If that file is missing or
+// unreadable, read returns above.
 func (ig *ignores) read(ctx context.Context, dir string, above *ignoreFile) *ignoreFile {
 	file, err := ig.view.Open(ctx, path.Join(dir, ".gitignore"))
 	if err != nil {
@@ -102,62 +96,18 @@ func (ig *ignores) read(ctx context.Context, dir string, above *ignoreFile) *ign
 		return above
 	}
 	text, err := textfile.Decode(data)
-	if err != nil { // git takes any bytes, such as a comment in Latin-1
+	if err != nil { // git accepts any bytes, such as a comment in Latin-1
 		text = strings.ReplaceAll(string(data), "\r\n", "\n")
 	}
-	return &ignoreFile{dir: dir, patterns: parseIgnore(text), above: above}
+	return &ignoreFile{dir: dir, patterns: gitignore.Parse(text), above: above}
 }
 
-// parseIgnore turns git's patterns into doublestar's.
-func parseIgnore(text string) (patterns []ignorePattern) {
-	for line := range strings.SplitSeq(text, "\n") {
-		glob := strings.TrimRight(line, " ")
-		if strings.HasSuffix(glob, `\`) && len(glob) < len(line) {
-			glob += " "
-		}
-		if glob == "" || glob[0] == '#' {
-			continue
-		}
-		var p ignorePattern
-		glob, p.negated = strings.CutPrefix(glob, "!")
-		glob, p.dirOnly = strings.CutSuffix(glob, "/")
-		p.anchored = strings.Contains(glob, "/")
-		if glob = strings.TrimPrefix(glob, "/"); strings.HasSuffix(glob, "/**") {
-			glob += "/*" // what is inside, not the folder itself
-		}
-		if !strings.ContainsAny(glob, `[\`) {
-			for part := range strings.FieldsFuncSeq(glob, func(r rune) bool { return r == '*' || r == '?' || r == '/' }) {
-				if len(part) > len(p.literal) {
-					p.literal = part
-				}
-			}
-		}
-		if p.glob = escapeBraces(glob); doublestar.ValidatePattern(p.glob) {
-			patterns = append(patterns, p)
-		}
-	}
-	return patterns
-}
-
-func escapeBraces(glob string) string {
-	if !strings.ContainsAny(glob, "{}") {
-		return glob
-	}
-	return strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(glob)
-}
-
-// excludes judges name alone, not its folders: the nearest file's last match decides.
+// excludes reports whether name is ignored, without checking its parent folders.
+// The nearest file with a matching pattern decides.
 func (f *ignoreFile) excludes(name string, isDir bool) bool {
 	for ; f != nil; f = f.above {
-		relative, last := below(f.dir, name), path.Base(name)
-		for _, p := range slices.Backward(f.patterns) {
-			subject := last
-			if p.anchored {
-				subject = relative
-			}
-			if (isDir || !p.dirOnly) && strings.Contains(subject, p.literal) && doublestar.MatchUnvalidated(p.glob, subject) {
-				return !p.negated
-			}
+		if ignored, matched := f.patterns.Match(below(f.dir, name), isDir); matched {
+			return ignored
 		}
 	}
 	return false

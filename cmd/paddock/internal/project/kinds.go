@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// A kind of project is known by any of its marker files.
+// A kind of project is recognised by any of its marker files.
 type kind struct {
 	language string
 	markers  []string
-	test     func(survey) string
+	test     func(folder) string
 	scratch  []string
 }
 
@@ -34,50 +34,50 @@ var kinds = []kind{
 	{"CMake", []string{"CMakeLists.txt"}, always("cmake -B build && cmake --build build && ctest --test-dir build"), []string{"build/**"}},
 }
 
-func always(command string) func(survey) string { return func(survey) string { return command } }
+func always(command string) func(folder) string { return func(folder) string { return command } }
 
-func pythonTest(s survey) string {
-	// A virtual environment's scripts name its host path, which is not the
-	// sandbox's. Its interpreter finds its own way.
+func pythonTest(f folder) string {
+	// A virtual environment's scripts contain its path on the host, which differs
+	// in the sandbox. Its interpreter works from any path, so use that.
 	python := "python3"
 	for _, candidate := range []string{"venv/bin/python", ".venv/bin/python"} {
-		if s.has(candidate) {
+		if f.has(candidate) {
 			python = candidate
 		}
 	}
-	namesPytest := func(file string) bool { return strings.Contains(s.text(file), "pytest") }
+	namesPytest := func(file string) bool { return strings.Contains(f.text(file), "pytest") }
 	switch {
-	case slices.ContainsFunc([]string{"pytest.ini", "conftest.py", "tests/conftest.py", "*venv/bin/pytest"}, s.has),
+	case slices.ContainsFunc([]string{"pytest.ini", "conftest.py", "tests/conftest.py", "*venv/bin/pytest"}, f.has),
 		slices.ContainsFunc([]string{"pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt"}, namesPytest):
 		return python + " -m pytest"
-	case s.has("manage.py"):
+	case f.has("manage.py"):
 		return python + " manage.py test"
-	case s.has("tests") && !s.has("tests/__init__.py"):
+	case f.has("tests") && !f.has("tests/__init__.py"):
 		return python + " -m unittest discover -s tests"
 	}
 	return python + " -m unittest"
 }
 
-func nodeTest(s survey) string {
+func nodeTest(f folder) string {
 	var manifest struct{ Scripts map[string]string }
-	if json.Unmarshal([]byte(s.text("package.json")), &manifest) != nil {
+	if json.Unmarshal([]byte(f.text("package.json")), &manifest) != nil {
 		return ""
 	}
 	switch test := manifest.Scripts["test"]; {
 	case test == "" || strings.Contains(test, "no test specified"):
 		return ""
-	case s.has("pnpm-lock.yaml"):
+	case f.has("pnpm-lock.yaml"):
 		return "pnpm test"
-	case s.has("yarn.lock"):
+	case f.has("yarn.lock"):
 		return "yarn test"
-	case s.has("bun.lock*"):
+	case f.has("bun.lock*"):
 		return "bun run test"
 	}
 	return "npm test"
 }
 
-func rubyTest(s survey) string {
-	if s.has("spec") {
+func rubyTest(f folder) string {
+	if f.has("spec") {
 		return "bundle exec rspec"
 	}
 	return "bundle exec rake test"

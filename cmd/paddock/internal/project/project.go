@@ -1,5 +1,5 @@
-// Package project looks at a folder of source code and writes a first
-// configuration for it.
+// Package project inspects a folder of source code and writes its first
+// configuration, for "paddock init".
 package project
 
 import (
@@ -12,69 +12,68 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-
 	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/internal/text/gitignore"
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
-// A Project is what was found in a folder. Paths are relative to it, with slashes.
+// A Project is what [Inspect] found in a folder. Paths are relative to it, with slashes.
 type Project struct {
 	Languages []string
 	// Tests holds the commands that run the tests, and Scratch the patterns of what they write.
 	Tests, Scratch []string
-	// Secrets are the files that look like credentials and that no standing pattern covers.
+	// Secrets are the files that look like credentials and that the default rules do not cover.
 	Secrets []string
-	// Samples are files such as .env.example, which a standing pattern covers and which hold none.
+	// Samples are files such as .env.example, which the default rules would deny although they hold no secrets.
 	Samples []string
-	// Fixtures look like credentials and belong to tests, which need them.
+	// Fixtures look like credentials but belong to tests, which need to read them.
 	Fixtures []string
 	Skills   []string
 }
 
-// Inspect looks at a project's files. It runs nothing.
+// Inspect reads a project's files. It runs nothing.
 func Inspect(dir string) (*Project, error) {
-	s := survey{FS: os.DirFS(dir)}
+	f := folder{FS: os.DirFS(dir)}
 	p := new(Project)
-	parts := s.parts()
+	subprojects := f.subprojects()
 	for _, kind := range kinds {
-		if p.add(kind, s, "") {
+		if p.add(kind, f, "") {
 			continue
 		}
-		for _, name := range parts {
-			p.add(kind, survey{os.DirFS(filepath.Join(dir, name))}, name)
+		for _, name := range subprojects {
+			p.add(kind, folder{os.DirFS(filepath.Join(dir, name))}, name)
 		}
 	}
 	p.Languages = slices.Compact(p.Languages)
-	if p.Tests == nil && strings.Contains("\n"+s.text("Makefile"), "\ntest:") {
+	if p.Tests == nil && strings.Contains("\n"+f.text("Makefile"), "\ntest:") {
 		p.Tests = []string{"make test"}
 	}
-	// Folders of these names hold source in some projects, so git has to call them output.
-	ignored := s.ignored()
+	// Folders of these names hold source in some projects, so they count as output only if git ignores them.
 	for _, name := range []string{"build", "dist", "out", "coverage", "tmp"} {
-		if ignored.Match([]string{name}, true) {
+		if f.gitIgnores(name) {
 			p.Scratch = append(p.Scratch, name+"/**")
 		}
 	}
 	p.Scratch = slices.Compact(slices.Sorted(slices.Values(p.Scratch)))
 	for _, name := range []string{".agents/skills", ".claude/skills", ".deepagents/skills", "skills"} {
-		if found, _ := fs.Glob(s, name+"/*/SKILL.md"); found != nil { // the pattern is valid
+		if found, _ := fs.Glob(f, name+"/*/SKILL.md"); found != nil { // the pattern is valid
 			p.Skills = append(p.Skills, name)
 		}
 	}
-	return p, fs.WalkDir(s, ".", p.visit)
+	return p, fs.WalkDir(f, ".", p.visit)
 }
 
-// add takes in a folder's tests and output if it is of a kind. The top folder has no name.
-func (p *Project) add(kind kind, folder survey, name string) bool {
-	if !slices.ContainsFunc(kind.markers, folder.has) {
+// add reports whether dir holds a project of the given kind, and if so records
+// its test command and build output. The name is empty for the top folder.
+func (p *Project) add(kind kind, dir folder, name string) bool {
+	if !slices.ContainsFunc(kind.markers, dir.has) {
 		return false
 	}
 	p.Languages = append(p.Languages, kind.language)
 	for _, pattern := range kind.scratch {
 		p.Scratch = append(p.Scratch, path.Join(name, pattern))
 	}
-	if test := kind.test(folder); test != "" && name != "" {
+	if test := kind.test(dir); test != "" && name != "" {
 		p.Tests = append(p.Tests, "cd "+name+" && "+test)
 	} else if test != "" {
 		p.Tests = append(p.Tests, test)
@@ -84,7 +83,7 @@ func (p *Project) add(kind kind, folder survey, name string) bool {
 
 func (p *Project) visit(name string, entry fs.DirEntry, err error) error {
 	if errors.Is(err, fs.ErrPermission) && name != "." {
-		return nil // nor can the agent read it
+		return nil // the agent cannot read it either
 	} else if err != nil {
 		return err
 	}
@@ -109,51 +108,52 @@ func (p *Project) visit(name string, entry fs.DirEntry, err error) error {
 }
 
 func inTests(name string) bool {
-	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(folder string) bool {
-		return slices.Contains([]string{"testdata", "test", "tests", "fixtures", "__tests__", "__fixtures__", "spec"}, folder)
+	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(dir string) bool {
+		return slices.Contains([]string{"testdata", "test", "tests", "fixtures", "__tests__", "__fixtures__", "spec"}, dir)
 	})
 }
 
-// A survey reads a project's files, and takes an unreadable one as absent.
-type survey struct{ fs.FS }
+// A folder reads a project's files. It treats an unreadable file as missing.
+type folder struct{ fs.FS }
 
-func (s survey) has(pattern string) bool {
-	found, _ := fs.Glob(s, pattern) // the patterns are ours, and valid
+func (f folder) has(pattern string) bool {
+	found, _ := fs.Glob(f, pattern) // the patterns are ours, and valid
 	return found != nil
 }
 
-func (s survey) text(name string) string {
-	if info, err := fs.Stat(s, name); err != nil || !info.Mode().IsRegular() || info.Size() > 4<<20 {
+func (f folder) text(name string) string {
+	if info, err := fs.Stat(f, name); err != nil || !info.Mode().IsRegular() || info.Size() > 4<<20 {
 		return ""
 	}
-	data, _ := fs.ReadFile(s, name)
+	data, _ := fs.ReadFile(f, name)
 	text, _ := textfile.Decode(data)
 	return text
 }
 
-// plainName needs no quoting in a command, a pattern or YAML.
+// plainName matches a name that needs no quoting in a command, a pattern or YAML.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
-// parts returns the folders at the top that may be projects of their own, such as a front end.
-func (s survey) parts() (names []string) {
-	entries, _ := fs.ReadDir(s, ".")
-	ignored := s.ignored()
+// subprojects returns the top-level folders that may be projects of their own, such as a front end.
+func (f folder) subprojects() (names []string) {
+	entries, _ := fs.ReadDir(f, ".")
 	for _, entry := range entries {
 		name := entry.Name()
-		aside := inTests(name+"/") || slices.Contains([]string{"doc", "docs", "example", "examples", "vendor", "node_modules", "secrets"}, name)
-		if entry.IsDir() && !aside && plainName.MatchString(name) && !ignored.Match([]string{name}, true) {
+		skipped := inTests(name+"/") || slices.Contains([]string{"doc", "docs", "example", "examples", "vendor", "node_modules", "secrets"}, name)
+		if entry.IsDir() && !skipped && plainName.MatchString(name) && !f.gitIgnores(name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func (s survey) ignored() gitignore.Matcher {
-	var patterns []gitignore.Pattern
-	for line := range strings.SplitSeq(s.text(".gitignore"), "\n") {
-		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
-			patterns = append(patterns, gitignore.ParsePattern(line, nil))
-		}
-	}
-	return gitignore.NewMatcher(patterns)
+// gitIgnores reports whether git ignores a top-level folder, or everything in it.
+func (f folder) gitIgnores(name string) bool {
+	patterns := gitignore.Parse(f.text(".gitignore"))
+	ignored, _ := patterns.Match(name, true)
+	// A pattern such as "dist/**" matches everything below the folder, but not the
+	// folder. A pattern such as "*" matches any file, and says nothing about the folder.
+	const anyName = "\x00"
+	contents, _ := patterns.Match(path.Join(name, anyName, anyName), false)
+	everything, _ := patterns.Match(anyName, false)
+	return ignored || contents && !everything
 }

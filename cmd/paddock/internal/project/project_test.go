@@ -46,7 +46,7 @@ func TestTestCommands(t *testing.T) {
 	}
 }
 
-func TestPartsHaveTheirOwnOutput(t *testing.T) {
+func TestSubprojectsHaveTheirOwnOutput(t *testing.T) {
 	found := inspect(t, map[string]string{"api/Cargo.toml": "", "worker/Cargo.toml": ""})
 	if !slices.Equal(found.Scratch, []string{"api/target/**", "worker/target/**"}) || !slices.Equal(found.Languages, []string{"Rust"}) {
 		t.Errorf("got %+v", found)
@@ -60,5 +60,17 @@ func TestSecrets(t *testing.T) {
 	})
 	if got, want := [][]string{found.Secrets, found.Samples, found.Fixtures}, [][]string{{"deploy/id_rsa"}, {".env.example"}, {"tests/tls.key"}}; !slices.EqualFunc(got, want, slices.Equal) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestIgnoredFoldersAreScratch(t *testing.T) {
+	found := inspect(t, map[string]string{".gitignore": "\ufeff/dist\r\nout/\r\ntmp\r\n!tmp\r\nweb/build\r\ncoverage/**\r\n"})
+	if want := []string{"coverage/**", "dist/**", "out/**"}; !slices.Equal(found.Scratch, want) {
+		t.Errorf("got %q, want %q", found.Scratch, want)
+	}
+	for _, text := range []string{"build/*\n!build/Dockerfile\n", "*\n!*/\n!*.go\n"} {
+		if got := inspect(t, map[string]string{".gitignore": text}).Scratch; len(got) > 0 {
+			t.Errorf("%q may leave source in these folders, but got %q", text, got)
+		}
 	}
 }

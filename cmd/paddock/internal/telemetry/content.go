@@ -12,13 +12,13 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// Every model call repeats its history, so a span gets only the end of that.
+// Every model call repeats its history, so a span records only the last messages.
 const (
 	maxMessages = 16
 	maxText     = 8 << 10
 )
 
-// A message and its parts are in the conventions' JSON.
+// A message and its parts have the JSON form that OpenTelemetry's conventions define.
 type message struct {
 	Role         llm.Role `json:"role"`
 	Parts        []part   `json:"parts"`
@@ -70,7 +70,8 @@ func asJSON(key attribute.Key, value any) attribute.KeyValue {
 	return key.String(string(data))
 }
 
-// scrub redacts before it shortens, or half a credential would get through.
+// scrub redacts credentials and then truncates text. In the other order, a
+// truncated credential would not be recognised.
 func scrub(text string, limit int) string {
 	return strings.ToValidUTF8(window.Head(secret.Redact(text), limit), "\uFFFD")
 }

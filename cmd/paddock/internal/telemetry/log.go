@@ -7,16 +7,16 @@ import (
 	"strings"
 )
 
-// maxLogged is the most bytes of one value, which leaves room for a stack.
+// maxLogged limits the bytes of one logged value. It is large enough for a stack trace.
 const maxLogged = 4 << 10
 
 // NewLogger returns a logger, in the format "text" or "json", that redacts credentials.
 func NewLogger(w io.Writer, format, level string) (*slog.Logger, error) {
-	var least slog.Level
-	if least.UnmarshalText([]byte(level)) != nil {
+	var minLevel slog.Level
+	if minLevel.UnmarshalText([]byte(level)) != nil {
 		return nil, fmt.Errorf("the log level cannot be %q: use debug, info, warn or error", level)
 	}
-	options := &slog.HandlerOptions{Level: least, ReplaceAttr: redact}
+	options := &slog.HandlerOptions{Level: minLevel, ReplaceAttr: redact}
 	switch strings.ToLower(format) {
 	case "text":
 		return slog.New(slog.NewTextHandler(w, options)), nil

@@ -19,7 +19,7 @@ import (
 	"github.com/paddock/paddock/server"
 )
 
-// AroundRun returns a [server.Config.AroundRun] that makes each attempt at one of the agent's runs a trace.
+// AroundRun returns a [server.Config.AroundRun] that starts a trace for each attempt at a run.
 func (t *Tracer) AroundRun(agent *paddock.Agent) func(context.Context, server.RunInfo, func(context.Context) (paddock.Result, error)) (paddock.Result, error) {
 	model := modelAttributes(agent.Info().Model.Name)
 	return func(ctx context.Context, run server.RunInfo, next func(context.Context) (paddock.Result, error)) (paddock.Result, error) {
@@ -29,12 +29,12 @@ func (t *Tracer) AroundRun(agent *paddock.Agent) func(context.Context, server.Ru
 		defer span.End()
 		result, err := next(ctx)
 		span.SetAttributes(append(usageAttributes(result.Usage), attribute.String("paddock.run.status", string(result.Status)))...)
-		t.noteError(span, err)
+		t.recordError(span, err)
 		return result, err
 	}
 }
 
-// Middleware makes a span of each model call and each tool call.
+// Middleware records a span for each model call and each tool call.
 func (t *Tracer) Middleware() paddock.Middleware {
 	return paddock.Middleware{Model: t.aroundModel, Tool: t.aroundTool}
 }
@@ -57,14 +57,14 @@ func (t *Tracer) aroundModel(next paddock.ModelFunc) paddock.ModelFunc {
 		}
 
 		began := time.Now()
-		noteFirst := sync.OnceFunc(func() {
+		recordFirstChunk := sync.OnceFunc(func() {
 			span.SetAttributes(semconv.GenAIRequestStream(true), semconv.GenAIResponseTimeToFirstChunk(time.Since(began).Seconds()))
 		})
 		reply, err := next(ctx, req, func(delta llm.Delta) {
-			noteFirst()
+			recordFirstChunk()
 			emit(delta)
 		})
-		if t.noteError(span, err); reply != nil {
+		if t.recordError(span, err); reply != nil {
 			span.SetAttributes(append(usageAttributes(reply.Usage), semconv.GenAIResponseFinishReasons(finishReason(reply)))...)
 			if t.content {
 				span.SetAttributes(replyContent(reply))
@@ -80,16 +80,17 @@ func (t *Tracer) aroundTool(next paddock.ToolFunc) paddock.ToolFunc {
 			trace.WithAttributes(semconv.GenAIToolName(call.Name), semconv.GenAIToolCallID(call.ID), semconv.GenAIToolType("function")))
 		defer span.End()
 		parts, err := next(ctx, call)
-		// The result is left to the next model call's input, since the gate may yet withhold it.
-		if t.noteError(span, err); t.content && span.IsRecording() {
+		// The gate may still withhold the result, so it is recorded only as input to the next model call.
+		if t.recordError(span, err); t.content && span.IsRecording() {
 			span.SetAttributes(semconv.GenAIToolCallArgumentsKey.String(scrub(string(call.Args), maxText)))
 		}
 		return parts, err
 	}
 }
 
-// noteError records an error's kind. Its text may quote anything, so that counts as content.
-func (t *Tracer) noteError(span trace.Span, err error) {
+// recordError records an error's kind. The error's text may quote the conversation,
+// so the text is recorded only when content capture is on.
+func (t *Tracer) recordError(span trace.Span, err error) {
 	kind := semconv.ErrorTypeOther
 	switch {
 	case err == nil:

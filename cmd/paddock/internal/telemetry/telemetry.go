@@ -1,4 +1,4 @@
-// Package telemetry gives the command its logs, and its traces in
+// Package telemetry sets up the command's logs and traces. The traces follow
 // OpenTelemetry's conventions for generative AI.
 package telemetry
 
@@ -28,8 +28,8 @@ type Tracer struct {
 	content  bool
 }
 
-// NewTracer returns a tracer as the standard OTEL_ variables describe it, or
-// nil if they ask for none. The caller shuts it down.
+// NewTracer returns a tracer configured by the standard OTEL_ variables, or nil
+// if they do not enable tracing. The caller must call [Tracer.Shutdown].
 func NewTracer(ctx context.Context, logger *slog.Logger) (*Tracer, error) {
 	if wanted, err := wantsTraces(); !wanted {
 		return nil, err
@@ -52,7 +52,7 @@ func NewTracer(ctx context.Context, logger *slog.Logger) (*Tracer, error) {
 	return &Tracer{provider, tracer, content}, nil
 }
 
-// Shutdown sends the spans that are left.
+// Shutdown sends the remaining spans.
 func (t *Tracer) Shutdown(ctx context.Context) error { return t.provider.Shutdown(ctx) }
 
 func setting(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
@@ -74,7 +74,8 @@ func wantsTraces() (bool, error) {
 	return true, nil
 }
 
-// wantsContent also takes the values that Python's instrumentations give the variable.
+// wantsContent reports whether spans should include messages. It also accepts
+// the values that Python's instrumentations define for the variable.
 func wantsContent() (bool, error) {
 	switch value := setting(contentVariable); value {
 	case "true", "span_only", "span_and_event":

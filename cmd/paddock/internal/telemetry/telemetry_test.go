@@ -63,7 +63,7 @@ func TestLogsAreRedactedAndBounded(t *testing.T) {
 	}
 	for _, bad := range [][2]string{{"xml", "info"}, {"text", "loud"}} {
 		if _, err := NewLogger(os.Stderr, bad[0], bad[1]); err == nil {
-			t.Errorf("%v was taken", bad)
+			t.Errorf("%v was accepted", bad)
 		}
 	}
 }
