@@ -10,7 +10,7 @@ if ((${#missing[@]})); then
 	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 fi
 
-# Debian's bubblewrap is too old. The tools lie where an unprivileged test can run them.
+# Debian's bubblewrap is too old. The tools go where an unprivileged test can run them.
 tools=/opt/paddock-ci
 if [ ! -x "$tools/env/bin/golangci-lint" ] || [ ! -x "$tools/env/bin/bwrap" ]; then
 	micromamba create -q -y -p "$tools/env" -c conda-forge golangci-lint=2.12.2 'bubblewrap>=0.11'

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Source this file to start a private PostgreSQL on loopback for the tests.
-# It exports PADDOCK_TEST_POSTGRES and PADDOCK_TEST_PG_BIN; stop_postgres ends it.
+# It exports PADDOCK_TEST_POSTGRES and PADDOCK_TEST_PG_BIN; stop_postgres stops it.
 
 postgres_bin() {
 	find /usr/lib/postgresql -name pg_ctl 2>/dev/null | sort -V | tail -n 1 | sed 's|/pg_ctl$||'

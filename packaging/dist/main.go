@@ -18,7 +18,7 @@ import (
 	"strings"
 )
 
-// An archive holds these beside the program.
+// Each archive contains these as well as the program.
 var (
 	shippedFiles   = []string{"README.md", "LICENSE"}
 	shippedFolders = []string{"docs", "packaging"}
@@ -58,7 +58,7 @@ func pack(out, version, platform string) (name string, sum []byte, err error) {
 	}
 	defer os.RemoveAll(stage)
 	name = fmt.Sprintf("paddock-%s-%s-%s", version, goos, goarch)
-	if err := fill(filepath.Join(stage, name), version, goos, goarch); err != nil {
+	if err := populate(filepath.Join(stage, name), version, goos, goarch); err != nil {
 		return "", nil, err
 	}
 
@@ -75,7 +75,8 @@ func pack(out, version, platform string) (name string, sum []byte, err error) {
 	return name + extension, hash.Sum(nil), err
 }
 
-func fill(dir, version, goos, goarch string) error {
+// populate puts the program and its accompanying files in dir.
+func populate(dir, version, goos, goarch string) error {
 	for _, folder := range shippedFolders {
 		if err := os.CopyFS(filepath.Join(dir, folder), os.DirFS(folder)); err != nil {
 			return err
@@ -90,7 +91,10 @@ func fill(dir, version, goos, goarch string) error {
 			return err
 		}
 	}
-	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", dir+string(filepath.Separator), "./cmd/paddock")
+	// The tag grpcnotrace leaves out gRPC's debugging pages. They use html/template,
+	// which stops the linker from removing unused methods anywhere in the program.
+	build := exec.Command("go", "build", "-trimpath", "-tags", "grpcnotrace",
+		"-ldflags", "-s -w -X main.version="+version, "-o", dir+string(filepath.Separator), "./cmd/paddock")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	build.Stderr = os.Stderr
 	return build.Run()
