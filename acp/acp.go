@@ -1,15 +1,15 @@
-// Package acp puts an agent behind the Agent Client Protocol, by which editors
+// Package acp serves an agent over the Agent Client Protocol, which editors use to
 // talk to coding agents. The editor starts your program, which calls [Serve]:
 //
 //	err := acp.Serve(ctx, agent, os.Stdin, os.Stdout, acp.Options{User: name})
 //
 // Nothing else may then write to standard output.
 //
-// A session of the protocol is a thread, under the same id. The editor shows
-// runs and asks for approvals, and changes nothing of what the agent may do:
-// files and tools come from the agent's configuration alone. So a session's
-// working folder is only checked against the disk mounts, and MCP servers that
-// the editor names are not connected.
+// An ACP session is a thread with the same id. The editor displays runs and asks
+// for approvals, but cannot change what the agent may do: files and tools come
+// only from the agent's configuration. A session's working folder is therefore
+// only checked against the disk mounts, and MCP servers that the editor names are
+// not connected.
 package acp
 
 import (
@@ -26,26 +26,28 @@ import (
 	"github.com/paddock/paddock"
 )
 
-// Options hold what [Serve] cannot learn from the agent.
+// Options configures [Serve].
 type Options struct {
-	// User is the person at the editor, whom the audit log names as the reviewer.
+	// User is the name that the audit log records as the reviewer.
 	User string
-	// Version is the program's, which the editor may show.
+	// Version is the program's version, which the editor may show.
 	Version string
 }
 
-// lastAnswers is the time left for answers to requests that came just before the input's end.
-const lastAnswers = 100 * time.Millisecond
+// drainDelay is how long Serve waits after its input ends, so that the last
+// requests can still be answered.
+const drainDelay = 100 * time.Millisecond
 
-// Serve speaks version 1 of the protocol with one editor, until in ends or ctx
-// is cancelled. It then stops the runs that it started and waits for them.
-// Either end gives nil; input that fails, or a message over 10 MiB, is an error.
-// It closes neither stream, and after a cancellation a read of in may still wait.
+// Serve speaks version 1 of the protocol with one editor, until in reaches EOF or
+// ctx is cancelled. It then stops the runs that it started, waits for them, and
+// returns nil. It returns an error if reading fails or a message is over 10 MiB.
 //
-// Whoever is at the other end can reach all of the agent's threads.
+// Serve closes neither stream. After ctx is cancelled, a read of in may still be in progress.
+//
+// The editor has access to all of the agent's threads.
 func Serve(ctx context.Context, agent *paddock.Agent, in io.Reader, out io.Writer, opts Options) error {
 	s := &server{agent: agent, opts: opts, mounts: agent.Info().Mounts, sessions: map[sdk.SessionId]*session{}}
-	input := &endingReader{Reader: in}
+	input := &eofReader{Reader: in}
 	s.mu.Lock() // requests arrive before the constructor returns
 	s.conn = sdk.NewAgentSideConnection(s, out, input)
 	s.mu.Unlock()
@@ -57,19 +59,20 @@ func Serve(ctx context.Context, agent *paddock.Agent, in io.Reader, out io.Write
 	case <-s.conn.Done():
 	}
 	if !input.ended.Load() {
-		return errors.New("the editor's input broke off, or held a message over the limit of 10 MiB")
+		return errors.New("reading from the editor failed, or a message was over the limit of 10 MiB")
 	}
-	time.Sleep(lastAnswers)
+	time.Sleep(drainDelay)
 	return nil
 }
 
-// An endingReader notes a clean end of input, which the connection does not tell from a failure.
-type endingReader struct {
+// An eofReader records whether its input reached EOF. The SDK's connection does
+// not distinguish EOF from a failure.
+type eofReader struct {
 	io.Reader
 	ended atomic.Bool
 }
 
-func (r *endingReader) Read(p []byte) (int, error) {
+func (r *eofReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	r.ended.Store(errors.Is(err, io.EOF))
 	return n, err
@@ -82,8 +85,9 @@ const (
 	codeNotFound = -32002
 )
 
-// refusal returns an error whose cause is in its message, which is all that editors show.
-func refusal(code int, format string, args ...any) error {
+// requestError returns a protocol error with the cause in its message, because
+// editors show only the message.
+func requestError(code int, format string, args ...any) error {
 	return sdk.NewRequestError(code, fmt.Sprintf(format, args...), nil)
 }
 
@@ -95,11 +99,11 @@ func protocolError(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, paddock.ErrNotFound):
-		return refusal(codeNotFound, "%v", err)
+		return requestError(codeNotFound, "%v", err)
 	case errors.Is(err, paddock.ErrInvalid):
-		return refusal(codeInvalid, "%v", err)
+		return requestError(codeInvalid, "%v", err)
 	}
-	return refusal(codeInternal, "%v", err)
+	return requestError(codeInternal, "%v", err)
 }
 
 // A server answers an editor's requests.

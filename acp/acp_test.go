@@ -18,7 +18,8 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-// The official client's tests of the whole protocol are in testdata. Those of cmd/paddock run them.
+// The whole protocol is tested with the official client, in testdata. The tests of
+// cmd/paddock run that suite.
 
 func TestHostPathFollowsTheDeepestMount(t *testing.T) {
 	dir := t.TempDir()
@@ -83,7 +84,7 @@ func TestACommandsOutputAndHeldWritesAreShown(t *testing.T) {
 		testenv.Missing(t, err.Error())
 	}
 	dir := t.TempDir()
-	command := map[string]string{"command": "echo at work; for i in $(seq 60); do echo $i > f$i; done"}
+	command := map[string]string{"command": "echo running; for i in $(seq 60); do echo $i > f$i; done"}
 	agent, err := paddock.New(paddock.Config{
 		Model:       script.New(script.Step{Calls: []script.Call{{Name: "execute", Args: command}}}, script.Step{Text: "Done."}),
 		Mounts:      []backend.Mount{{Path: "/w", Backend: backend.Disk(dir)}},
@@ -113,7 +114,7 @@ func TestACommandsOutputAndHeldWritesAreShown(t *testing.T) {
 	defer editor.mu.Unlock()
 	content, _ := editor.asked.ToolCall.Content.Value()
 	why, rest := content[0].Content.Content.Text.Text, content[len(content)-1].Content.Content.Text.Text
-	if !strings.Contains(editor.running, "at work") || !strings.Contains(why, "held back") || !strings.Contains(rest, "40 more changes") {
+	if !strings.Contains(editor.running, "running") || !strings.Contains(why, "held back") || !strings.Contains(rest, "40 more changes") {
 		t.Errorf("the editor saw %q, %q and %q", editor.running, why, rest)
 	}
 	if written, _ := filepath.Glob(filepath.Join(dir, "f*")); len(written) != 60 || len(editor.asked.Options) != 2 {

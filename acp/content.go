@@ -31,7 +31,7 @@ func (t *turn) parts(blocks []sdk.ContentBlock) (parts []llm.Part, err error) {
 		}
 	}
 	if parts == nil {
-		return nil, refusal(codeInvalid, "the prompt is empty")
+		return nil, requestError(codeInvalid, "the prompt is empty")
 	}
 	return parts, nil
 }
@@ -53,10 +53,11 @@ func (t *turn) part(files *paddock.Workspace, block sdk.ContentBlock) (llm.Part,
 		resource := block.Resource.Resource.BlobResourceContents
 		uri, mediaType, encoded = resource.Uri, *cmp.Or(resource.MimeType, new("")), resource.Blob
 	default:
-		return llm.Part{}, refusal(codeInvalid, "a prompt can hold text, images, files and links, but no audio")
+		return llm.Part{}, requestError(codeInvalid, "a prompt can hold text, images, files and links, but no audio")
 	}
 
-	// Editors attach open files unasked, so what they send of a mount is judged as a read.
+	// Editors attach open files without being asked, so an attachment from a mount
+	// is checked against the read rules.
 	name := uri
 	if path, ok := t.mounts.workspacePath(uri); ok {
 		verdict, err := files.Explain(t.ctx, policy.Read, path)
@@ -64,7 +65,7 @@ func (t *turn) part(files *paddock.Workspace, block sdk.ContentBlock) (llm.Part,
 			return llm.Part{}, err
 		}
 		if verdict.Mode != policy.Allow {
-			t.say(fmt.Sprintf("The content of %s was not passed to the model, under %s.", oneLine(path), verdict.Rule))
+			t.notify(fmt.Sprintf("The content of %s was not passed to the model, under %s.", oneLine(path), verdict.Rule))
 			return t.link(uri), nil
 		}
 		name = path
@@ -75,7 +76,8 @@ func (t *turn) part(files *paddock.Workspace, block sdk.ContentBlock) (llm.Part,
 	return t.image(name, mediaType, encoded)
 }
 
-// link only names a file. To read it the model calls a tool, which is judged and audited.
+// link returns a part that only names a file. To read the file, the model must
+// call a tool, which is checked against the rules and audited.
 func (t *turn) link(uri string) llm.Part {
 	if path, ok := t.mounts.workspacePath(uri); ok {
 		return llm.Text("[file " + oneLine(path) + selection(uri) + "]")
@@ -83,7 +85,7 @@ func (t *turn) link(uri string) llm.Part {
 	return llm.Text("[link " + oneLine(uri) + ", outside the workspace]")
 }
 
-// selection returns the fragment by which editors name lines of a file.
+// selection formats the fragment of a file URI, which editors use for a range of lines.
 func selection(uri string) string {
 	if _, lines, ok := strings.Cut(uri, "#"); ok && strings.HasPrefix(uri, "file:") {
 		return " (" + oneLine(lines) + ")"
@@ -94,14 +96,14 @@ func selection(uri string) string {
 func (t *turn) image(name, mediaType, encoded string) (llm.Part, error) {
 	name = cmp.Or(name, "the image")
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
-		return llm.Part{}, refusal(codeInvalid, "%s is of type %q: attach text, or a PNG, JPEG, GIF or WebP image", name, mediaType)
+		return llm.Part{}, requestError(codeInvalid, "%s is of type %q: attach text, or a PNG, JPEG, GIF or WebP image", name, mediaType)
 	}
 	if model := t.agent.Info().Model; !model.Images {
-		return llm.Part{}, refusal(codeInvalid, "the model %s takes no images", model.Name)
+		return llm.Part{}, requestError(codeInvalid, "the model %s does not accept images", model.Name)
 	}
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || len(data) == 0 {
-		return llm.Part{}, refusal(codeInvalid, "%s is empty or not in base64", name)
+		return llm.Part{}, requestError(codeInvalid, "%s is empty or not in base64", name)
 	}
 	return llm.Image(mediaType, data), nil
 }

@@ -49,7 +49,8 @@ func (s *server) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (s
 	if err != nil {
 		return sdk.LoadSessionResponse{}, err
 	}
-	// The turn outlasts the request, since an editor shows no question before it has loaded the session.
+	// The turn outlives the request, because an editor does not show an approval
+	// request until it has loaded the session.
 	t, err := session.begin(context.WithoutCancel(ctx))
 	if err != nil {
 		return sdk.LoadSessionResponse{}, protocolError(err)
@@ -66,14 +67,15 @@ func (s *server) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (s
 		if thread.Interrupt == nil {
 			return
 		}
-		if _, err := t.settle(thread.Interrupt); err != nil && t.asking.Err() == nil {
-			t.say("The run failed: " + err.Error())
+		if _, err := t.reviewAndResume(thread.Interrupt); err != nil && t.asking.Err() == nil {
+			t.notify("The run failed: " + err.Error())
 		}
 	})
 	return sdk.LoadSessionResponse{}, nil
 }
 
-// afterAnswer calls f once a request has been answered, which is when its context ends.
+// afterAnswer calls f after a request has been answered. The SDK cancels the
+// request's context at that point.
 func afterAnswer(request context.Context, f func()) { context.AfterFunc(request, f) }
 
 func (s *server) open(id sdk.SessionId, cwd string, mcpServers int) (*session, error) {
@@ -102,7 +104,7 @@ func (s *server) find(id sdk.SessionId) (*session, error) {
 	if session := s.sessions[id]; session != nil {
 		return session, nil
 	}
-	return nil, refusal(codeNotFound, "the session %q is not open: create or load it first", id)
+	return nil, requestError(codeNotFound, "the session %q is not open: create or load it first", id)
 }
 
 func (s *server) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptResponse, error) {
@@ -116,7 +118,7 @@ func (s *server) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptR
 	}
 	defer t.end()
 	stop, err := t.prompt(req.Prompt)
-	if t.ctx.Err() != nil { // whatever cancelling broke is no error to the editor
+	if t.ctx.Err() != nil { // errors caused by cancelling are not reported to the editor
 		stop, err = sdk.StopReasonCancelled, nil
 	}
 	return sdk.PromptResponse{StopReason: stop}, protocolError(err)
@@ -154,7 +156,7 @@ func (s *server) ListSessions(ctx context.Context, req sdk.ListSessionsRequest) 
 	}
 	offset, err := strconv.Atoi(*cmp.Or(req.Cursor, new("0")))
 	if err != nil || offset < 0 {
-		return list, refusal(codeInvalid, "the cursor is not one that an earlier page gave")
+		return list, requestError(codeInvalid, "the cursor did not come from an earlier page")
 	}
 	threads, err := s.agent.Threads(ctx, paddock.ThreadQuery{Offset: offset, Limit: listPage})
 	for _, thread := range threads {
@@ -168,7 +170,7 @@ func (s *server) ListSessions(ctx context.Context, req sdk.ListSessionsRequest) 
 	return list, protocolError(err)
 }
 
-// The methods below are of capabilities that Initialize does not offer.
+// The methods below belong to capabilities that Initialize does not advertise.
 
 func (*server) Authenticate(context.Context, sdk.AuthenticateRequest) (sdk.AuthenticateResponse, error) {
 	return sdk.AuthenticateResponse{}, sdk.NewMethodNotFound(sdk.AgentMethodAuthenticate)

@@ -15,7 +15,7 @@ import (
 // mounts translates between the agent's paths and the host's, which the editor knows.
 type mounts []paddock.MountInfo
 
-// hostPath returns where a path of the workspace lies, if that is on disk.
+// hostPath returns the host path for a workspace path, if that path is on a disk mount.
 func (m mounts) hostPath(name string) (host string, ok bool) {
 	name, err := rules.Clean(name)
 	if err != nil {
@@ -30,7 +30,7 @@ func (m mounts) hostPath(name string) (host string, ok bool) {
 	return filepath.Join(deepest.HostDir, filepath.FromSlash(name[len(deepest.Path):])), deepest.HostDir != ""
 }
 
-// workspacePath returns the agent's name for a file: URI, if a disk mount holds it.
+// workspacePath returns the workspace path for a file: URI, if the file is in a disk mount.
 func (m mounts) workspacePath(uri string) (name string, ok bool) {
 	parsed, err := url.Parse(uri)
 	if err != nil || parsed.Scheme != "file" {
@@ -40,7 +40,7 @@ func (m mounts) workspacePath(uri string) (name string, ok bool) {
 	if runtime.GOOS == "windows" {
 		host = filepath.FromSlash(strings.TrimPrefix(host, "/"))
 	}
-	// The name as given comes first, since the rules count both a link's name and its target's.
+	// Try the unresolved name first, because the rules apply to both a link's name and its target's.
 	for _, host := range []string{host, filepath.Join(resolved(filepath.Dir(host)), filepath.Base(host)), resolved(host)} {
 		for _, mount := range m {
 			if rest, ok := below(mount.HostDir, host); ok {
@@ -51,7 +51,7 @@ func (m mounts) workspacePath(uri string) (name string, ok bool) {
 	return "", false
 }
 
-// project returns the folder that the agent works in, if it can write to one.
+// project returns the host folder of the first writable disk mount, or "".
 func (m mounts) project() string {
 	for _, mount := range m {
 		if mount.HostDir != "" && !mount.ReadOnly {
@@ -61,12 +61,13 @@ func (m mounts) project() string {
 	return ""
 }
 
-// checkFolder refuses an editor that has another project open than the one that the agent would change.
+// checkFolder returns an error if the editor's folder is unrelated to the project
+// that the agent would change.
 func (m mounts) checkFolder(cwd string) error {
 	if !filepath.IsAbs(cwd) {
-		return refusal(codeInvalid, "cwd must be an absolute path, not %q", cwd)
+		return requestError(codeInvalid, "cwd must be an absolute path, not %q", cwd)
 	}
-	here, _ := os.Getwd() // without one, only the mounts count
+	here, _ := os.Getwd() // on an error, only the mounts are compared
 	if m.project() == "" || resolved(here) == resolved(cwd) {
 		return nil
 	}
@@ -77,10 +78,10 @@ func (m mounts) checkFolder(cwd string) error {
 			return nil
 		}
 	}
-	return refusal(codeInvalid, "this agent works in %s, and the editor is in %s: start the agent with that project's configuration", m.project(), cwd)
+	return requestError(codeInvalid, "this agent works in %s, and the editor is in %s: start the agent with that project's configuration", m.project(), cwd)
 }
 
-// below returns a path relative to a folder that holds it.
+// below returns name relative to dir, if dir contains name.
 func below(dir, name string) (rest string, ok bool) {
 	if dir == "" || name == "" {
 		return "", false

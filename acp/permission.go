@@ -18,16 +18,16 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// The most files of a change set, and the largest, that an editor gets whole.
+// Limits on the diffs sent to an editor: the number of files, and the size of each.
 const (
 	maxDiffs     = 50
 	maxDiffBytes = 512 << 10
 )
 
-// errUndecided means that a question got no answer. The thread stays paused.
+// errUndecided means that an approval request was not answered. The thread stays paused.
 var errUndecided = errors.New("left undecided")
 
-// review asks about each action in turn. Unless all are decided, none is.
+// review asks about each action in turn. It returns no decisions unless every action is decided.
 func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision, err error) {
 	for _, action := range pending.Actions {
 		decision, err := t.ask(action, pending.Subagent)
@@ -41,10 +41,10 @@ func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision,
 
 func (t *turn) ask(action paddock.Action, subagent string) (none paddock.Decision, err error) {
 	var options []sdk.PermissionOption
-	meanings := map[sdk.PermissionOptionId]paddock.Decision{}
+	decisionFor := map[sdk.PermissionOptionId]paddock.Decision{}
 	offer := func(kind sdk.PermissionOptionKind, name string, decision paddock.Decision) {
 		if id := sdk.PermissionOptionId(kind); slices.Contains(action.Allowed, decision.Type) {
-			options, meanings[id] = append(options, sdk.PermissionOption{OptionId: id, Kind: kind, Name: name}), decision
+			options, decisionFor[id] = append(options, sdk.PermissionOption{OptionId: id, Kind: kind, Name: name}), decision
 		}
 	}
 	offer(sdk.PermissionOptionKindAllowOnce, "Allow once", paddock.Decision{Type: paddock.Approve})
@@ -71,16 +71,16 @@ func (t *turn) ask(action paddock.Action, subagent string) (none paddock.Decisio
 	case t.asking.Err() != nil, err == nil && answer.Outcome.Selected == nil:
 		return none, errUndecided
 	case err != nil:
-		return none, refusal(codeInternal, "the editor could not ask for approval, so the thread stays paused: %v", err)
+		return none, requestError(codeInternal, "the editor could not ask for approval, so the thread stays paused: %v", err)
 	}
-	decision, offered := meanings[answer.Outcome.Selected.OptionId]
+	decision, offered := decisionFor[answer.Outcome.Selected.OptionId]
 	if !offered {
-		return none, refusal(codeInvalid, "the option %q was not offered, so the thread stays paused", answer.Outcome.Selected.OptionId)
+		return none, requestError(codeInvalid, "the option %q was not offered, so the thread stays paused", answer.Outcome.Selected.OptionId)
 	}
 	return decision, nil
 }
 
-// card returns what a reviewer sees: why the call waits, and its diffs or whole arguments.
+// card returns what a reviewer sees: why the call needs approval, and its diffs or full arguments.
 func (t *turn) card(action paddock.Action) (content []sdk.ToolCallContent, err error) {
 	if action.Changes != nil {
 		if content, err = t.diffs(t.ctx, *action.Changes); err != nil {
@@ -110,7 +110,7 @@ func (t *turn) diffs(ctx context.Context, set workspace.ChangeSet) (content []sd
 		return nil, err
 	}
 	defer files.Close()
-	changes := set.Preview // gated ones first, which matters when not all can be shown
+	changes := set.Preview // lists changes that need approval first, in case not all can be shown
 	if set.Len() > len(changes) && set.Len() <= maxDiffs {
 		changes = nil
 		for change, err := range files.Changes(ctx, set.ID) {
@@ -133,7 +133,8 @@ func (t *turn) diffs(ctx context.Context, set workspace.ChangeSet) (content []sd
 	return content, nil
 }
 
-// diff returns both versions of a text file. What they would not tell, such as a new mode, it returns in words.
+// diff returns both versions of a text file. A change that the two versions cannot
+// show, such as a new mode, is returned as text instead.
 func (t *turn) diff(ctx context.Context, files *paddock.Workspace, change workspace.Change) (sdk.ToolCallContent, error) {
 	before, beforeIsText := textOf(ctx, files, change.Path, change.Before)
 	after, afterIsText := textOf(ctx, files, change.Path, change.After)
@@ -152,7 +153,8 @@ func (t *turn) diff(ctx context.Context, files *paddock.Workspace, change worksp
 	return sdk.ToolDiffContent(path, after, before), nil
 }
 
-// textOf returns a version of a file, if it is absent or is text that may be read and sent.
+// textOf returns the content of one version of a file. It reports true if that
+// version is absent, or is readable text that is small enough to send.
 func textOf(ctx context.Context, files *paddock.Workspace, path string, node *workspace.Node) (text string, ok bool) {
 	if node == nil || node.Kind != workspace.File || node.Size > maxDiffBytes {
 		return "", node == nil

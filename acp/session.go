@@ -13,7 +13,7 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-var errClosed = refusal(codeInvalid, "the session has been closed")
+var errClosed = requestError(codeInvalid, "the session has been closed")
 
 // A session is a thread that the editor has open.
 type session struct {
@@ -24,26 +24,29 @@ type session struct {
 	latest *turn
 	closed bool
 
-	// These belong to the turn at work.
+	// These fields belong to the running turn.
 	notices []string         // to show with the next prompt
-	calls   map[string]*call // shown, and with no result yet
+	calls   map[string]*call // calls that have been shown and have no result yet
 }
 
-// A turn is the work that follows one request, from pause to pause. A session has one at a time.
+// A turn is the work that follows one request, including any approvals. A session
+// runs one turn at a time.
 type turn struct {
 	*session
 	ctx  context.Context
 	stop context.CancelFunc
-	// asking ends with ctx, or once a later request makes the turn's questions stale.
+	// asking is cancelled with ctx, or when a later request makes this turn's
+	// approval requests obsolete.
 	asking     context.Context
 	stopAsking context.CancelFunc
 	done       chan struct{}
 
-	streamed bool     // some of the present reply has been sent
+	streamed bool     // part of the current reply has been sent
 	lastStop llm.Stop // why the agent's latest reply ended early
 }
 
-// begin waits for the session's turn to end, and starts the next. The caller ends it.
+// begin waits for the session's current turn to end, and starts the next. The
+// caller must call end on the new turn.
 func (s *session) begin(ctx context.Context) (*turn, error) {
 	t := &turn{session: s, done: make(chan struct{})}
 	s.mu.Lock()
@@ -89,20 +92,22 @@ func (s *session) close() {
 	}
 }
 
-// send also works for a cancelled turn, which has still to say how its calls ended.
+// send sends an update to the editor. It ignores cancellation, because a cancelled
+// turn must still report how its calls ended.
 func (s *session) send(update sdk.SessionUpdate) {
-	// A write fails when the editor has gone, and then the end of its input stops the run.
+	// The write fails only if the editor has gone, and then EOF on the input stops the run.
 	_ = s.conn.SessionUpdate(context.Background(), sdk.SessionNotification{SessionId: s.id, Update: update})
 }
 
-// say shows a word of Paddock's own, set off from the model's.
-func (s *session) say(text string) {
+// notify shows a message from Paddock itself, marked so that it cannot be mistaken
+// for the model's.
+func (s *session) notify(text string) {
 	s.send(sdk.UpdateAgentMessageText("\n\n" + fenced("Paddock: "+text) + "\n\n"))
 }
 
 func (s *session) offerCommands() {
 	s.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: []sdk.AvailableCommand{
-		{Name: "undo", Description: "Take back the files of the last turn that wrote any"},
+		{Name: "undo", Description: "Undo the latest turn's file changes"},
 		{Name: "resume", Description: "Ask for a pending approval again, or continue a run that was stopped"},
 		{Name: "compact", Description: "Summarise the conversation to free context"},
 	}}})
@@ -110,7 +115,7 @@ func (s *session) offerCommands() {
 
 func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 	for _, notice := range t.notices {
-		t.say(notice)
+		t.notify(notice)
 	}
 	t.notices = nil
 	defer t.showUsage()
@@ -140,20 +145,21 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 	}
 	stop, pending, err := t.watch(run)
 	if pending != nil {
-		return t.settle(pending)
+		return t.reviewAndResume(pending)
 	}
 	return stop, err
 }
 
 func (t *turn) report(success string, err error) (sdk.StopReason, error) {
 	if err == nil {
-		t.say(success)
+		t.notify(success)
 	}
 	return sdk.StopReasonEndTurn, err
 }
 
-// settle asks about a pause and follows the runs after it, until one ends without another.
-func (t *turn) settle(pending *paddock.Interrupt) (stop sdk.StopReason, err error) {
+// reviewAndResume asks about an interrupt and resumes the run. It repeats until a
+// run ends without an interrupt.
+func (t *turn) reviewAndResume(pending *paddock.Interrupt) (stop sdk.StopReason, err error) {
 	for pending != nil && err == nil {
 		var decisions []paddock.Decision
 		if decisions, err = t.review(pending); errors.Is(err, errUndecided) {
@@ -179,7 +185,7 @@ func (t *turn) watch(run *paddock.Run) (sdk.StopReason, *paddock.Interrupt, erro
 	result, err := run.Wait()
 	switch {
 	case errors.Is(err, paddock.ErrLimit):
-		t.say(err.Error())
+		t.notify(err.Error())
 		return sdk.StopReasonMaxTurnRequests, nil, nil
 	case err == nil && result.Output != nil:
 		t.send(sdk.UpdateAgentMessageText(fenced(string(result.Output))))

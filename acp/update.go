@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// liveOutput is how much of a running command's output is shown. Each update repeats it.
+	// liveOutput is how many trailing bytes of a running command's output are shown.
+	// Every update resends them.
 	liveOutput = 4 << 10
 	titleRunes = 200
 )
@@ -59,20 +60,21 @@ func (t *turn) show(event paddock.Event) {
 		}
 	case paddock.EventCompaction:
 		if main {
-			t.say("Earlier messages were summarised to fit the model's window.")
+			t.notify("Earlier messages were summarised to fit the model's window.")
 		}
 	case paddock.EventWarning:
-		t.say(event.Text)
+		t.notify(event.Text)
 	}
 }
 
-// replay shows a stored thread as its runs were shown, but for diffs and finished subagents' calls.
+// replay sends a stored thread to the editor as its runs would have, except for
+// diffs and the calls of finished subagents.
 func (t *turn) replay(thread *paddock.Thread) {
 	clear(t.calls)
 	for _, message := range thread.Messages {
 		switch {
 		case paddock.IsNote(message):
-			t.say(message.Text())
+			t.notify(message.Text())
 		case message.Role == llm.User:
 			for _, part := range message.Parts {
 				t.send(sdk.UpdateUserMessage(block(part)))
@@ -90,7 +92,7 @@ func (t *turn) showDelta(delta llm.Delta) {
 	switch {
 	case delta.Restart && t.streamed:
 		t.streamed = false
-		t.say("The reply broke off, and starts again.")
+		t.notify("The reply was aborted, and is being retried.")
 	case delta.Reasoning != "":
 		t.streamed = true
 		t.send(sdk.UpdateAgentThoughtText(delta.Reasoning))
@@ -133,7 +135,7 @@ func (t *turn) announce(c llm.ToolCall, subagent string) *call {
 
 func (t *turn) describe(c llm.ToolCall, subagent string) *sdk.SessionUpdateToolCall {
 	var args map[string]any
-	_ = json.Unmarshal(c.Args, &args) // a call without these fields goes by its name
+	_ = json.Unmarshal(c.Args, &args) // without these fields, the title is just the tool's name
 	shown := &sdk.SessionUpdateToolCall{
 		ToolCallId: sdk.ToolCallId(c.ID), Title: c.Name, Kind: kindOf(c.Name), Status: sdk.ToolCallStatusPending, RawInput: c.Args,
 	}
@@ -226,7 +228,7 @@ func fenced(text string) string {
 	return fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence
 }
 
-// oneLine quotes text that has line breaks, or characters that would not be seen.
+// oneLine quotes text that has line breaks or invisible characters.
 func oneLine(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 		return strconv.QuoteToGraphic(text)

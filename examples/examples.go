@@ -1,4 +1,4 @@
-// Package examples holds the example files that "paddock demo" carries with it.
+// Package examples embeds the example files that "paddock demo" uses.
 // README.md in this folder describes all the examples.
 package examples
 

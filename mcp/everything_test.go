@@ -15,13 +15,14 @@ import (
 const everything = "testdata/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 
 func node(t *testing.T) string {
+	testenv.SkipIfShort(t, "starts Node")
 	if _, err := os.Stat(everything); err != nil {
 		testenv.Missing(t, "run `npm ci` in mcp/testdata to install the reference server")
 	}
 	return testenv.Program(t, "node")
 }
 
-// listen starts the reference server on a loopback port, which "0" leaves to the system.
+// listen starts the reference server on a loopback port. Port "0" picks a free one.
 func listen(t *testing.T, port string) (chosen string, stop func()) {
 	cmd := exec.Command(node(t), "--require", "./testdata/loopback.cjs", everything, "streamableHttp")
 	cmd.Env = []string{"PORT=" + port}
@@ -63,7 +64,7 @@ func exercise(t *testing.T, client *mcp.Client) {
 	wantError(t, err, "Invalid")
 	for _, tool := range client.Tools() {
 		if tool.Spec().ReadOnly {
-			t.Errorf("%s is read-only on the server's word", tool.Spec().Name)
+			t.Errorf("%s is read-only because the server claims so", tool.Spec().Name)
 		}
 	}
 }

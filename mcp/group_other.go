@@ -4,8 +4,8 @@ package mcp
 
 import "os/exec"
 
-func ownGroup(*exec.Cmd) {}
+func setProcessGroup(*exec.Cmd) {}
 
-func endGroup(cmd *exec.Cmd) {
-	_ = cmd.Process.Kill() // most often it has already left
+func killProcessGroup(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill() // it has usually exited already
 }

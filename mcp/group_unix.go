@@ -7,10 +7,11 @@ import (
 	"syscall"
 )
 
-// ownGroup gives a server a process group, so that Ctrl-C in a chat does not
-// reach it, and so that what a launcher such as npx starts can be ended too.
-func ownGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
+// setProcessGroup puts a server in its own process group, so that Ctrl-C in a chat
+// does not reach it, and so that the children of a launcher such as npx can be
+// killed too.
+func setProcessGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
 
-func endGroup(cmd *exec.Cmd) {
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // most often none of it is left
+func killProcessGroup(cmd *exec.Cmd) {
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group has usually exited already
 }

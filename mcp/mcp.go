@@ -1,8 +1,8 @@
 // Package mcp offers the tools of a Model Context Protocol server to an agent,
 // over stdio or streamable HTTP.
 //
-// Calls are audited and can be made to wait for approval like any other, but
-// what a server does by its own I/O is outside the agent's rules.
+// MCP calls are audited and can require approval like any other call, but the
+// agent's rules do not apply to the server's own I/O.
 package mcp
 
 import (
@@ -30,13 +30,13 @@ const (
 	maxPages     = 1000
 )
 
-// A Server says how to reach a server: by Command or by URL.
+// A Server describes how to reach an MCP server. Set either Command or URL.
 type Server struct {
 	// Command and Args start a server that speaks on its standard input and output.
 	Command string
 	Args    []string
 	// Env is added to a minimal environment (PATH, HOME and the like). The
-	// server inherits nothing else, so it never sees a model's key.
+	// server inherits nothing else, so it never sees a model's API key.
 	Env map[string]string
 	// Dir is the working directory. Empty means this process's.
 	Dir string
@@ -47,11 +47,11 @@ type Server struct {
 
 	// Tools lists the tools to offer, by the server's own names. Empty offers all.
 	Tools []string
-	// Timeout bounds each call. It defaults to two minutes.
+	// Timeout limits each call. The default is two minutes.
 	Timeout time.Duration
 }
 
-func (s Server) check() error {
+func (s Server) validate() error {
 	u, err := url.Parse(s.URL)
 	switch {
 	case (s.Command == "") == (s.URL == ""):
@@ -68,38 +68,39 @@ func (s Server) check() error {
 	return nil
 }
 
-// A Client is a connection to a server, which it renews when it is lost. It is
-// safe for concurrent use.
+// A Client is a connection to a server. It reconnects if the connection is lost,
+// and is safe for concurrent use.
 type Client struct {
 	name   string
 	server Server
 	tools  []tool.Tool
 
-	life    context.Context // ends with Close
-	end     context.CancelFunc
-	turn    chan struct{} // held to use or replace current; a lock that a caller can stop waiting for
+	ctx     context.Context // cancelled by Close
+	cancel  context.CancelFunc
+	lock    chan struct{} // guards current; a channel, so that waiting can be cancelled
 	current *session
 	closing sync.WaitGroup
 }
 
-// Connect starts or reaches a server and lists its tools. The context bounds
-// only that; the client lives until [Client.Close]. Errors name the server.
+// Connect starts or connects to a server and lists its tools. The context applies
+// only to connecting; the client lives until [Client.Close]. Errors include the
+// server's name.
 func Connect(ctx context.Context, name string, server Server) (*Client, error) {
 	if name == "" {
 		return nil, errors.New("an MCP server needs a name")
 	}
 	server.Timeout = cmp.Or(server.Timeout, defaultTimeout)
-	c := &Client{name: name, server: server, turn: make(chan struct{}, 1)}
-	c.life, c.end = context.WithCancel(context.Background())
+	c := &Client{name: name, server: server, lock: make(chan struct{}, 1)}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.start(ctx); err != nil {
 		_ = c.Close() // the first error is the one that matters
-		return nil, c.named(err)
+		return nil, c.wrapError(err)
 	}
 	return c, nil
 }
 
 func (c *Client) start(ctx context.Context) error {
-	if err := c.server.check(); err != nil {
+	if err := c.server.validate(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -112,7 +113,7 @@ func (c *Client) start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	// Names are settled before filtering, so that a filter never changes one.
+	// Names are assigned before filtering, so that a filter never changes a tool's name.
 	names := make([]string, len(listed))
 	for i, t := range listed {
 		names[i] = t.Name
@@ -130,7 +131,7 @@ func (c *Client) start(ctx context.Context) error {
 	return nil
 }
 
-// listTools returns the tools in the order of their names, which keeps the prompt the same between runs.
+// listTools returns the tools sorted by name, which keeps the prompt the same between runs.
 func listTools(ctx context.Context, s *session) (tools []*sdk.Tool, err error) {
 	if capabilities := s.InitializeResult().Capabilities; capabilities != nil && capabilities.Tools == nil {
 		return nil, nil
@@ -154,16 +155,17 @@ func listTools(ctx context.Context, s *session) (tools []*sdk.Tool, err error) {
 	return nil, fmt.Errorf("the list is longer than %d tools or %d pages", maxTools, maxPages)
 }
 
-// Tools returns the tools as they were at [Connect], named "<server>_<tool>".
-// None is read-only, whatever the server claims, so none runs again after a crash.
+// Tools returns the tools that the server listed during [Connect], named
+// "<server>_<tool>". No tool is marked read-only, whatever the server claims, so
+// no call is repeated after a crash.
 func (c *Client) Tools() []tool.Tool { return slices.Clone(c.tools) }
 
-// Close ends the calls under way and the connection, and stops a server that it
-// started. It waits a few seconds for a server that is slow to leave.
+// Close cancels calls in progress, closes the connection, and stops the server if
+// the client started it. It waits a few seconds for a server that is slow to exit.
 func (c *Client) Close() error {
-	c.end()
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.cancel()
+	c.lock <- struct{}{}
+	defer func() { <-c.lock }()
 	if c.current != nil {
 		c.current.close()
 		c.current = nil
@@ -172,8 +174,8 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// named puts the server's name before an error, and takes credentials out of it.
-func (c *Client) named(err error) error {
+// wrapError prefixes an error with the server's name, and removes credentials from it.
+func (c *Client) wrapError(err error) error {
 	text := err.Error()
 	secrets := slices.AppendSeq(slices.Collect(maps.Values(c.server.Headers)), maps.Values(c.server.Env))
 	if u, err := url.Parse(c.server.URL); err == nil {

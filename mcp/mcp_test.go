@@ -18,6 +18,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/mcp"
 	"github.com/paddock/paddock/tool"
@@ -189,6 +190,7 @@ func TestTimeout(t *testing.T) {
 }
 
 func TestServerThatStopsReading(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for a call to time out")
 	t.Parallel()
 	server := self(t, "deaf")
 	server.Timeout = 2 * time.Second
@@ -204,6 +206,7 @@ func TestServerThatStopsReading(t *testing.T) {
 }
 
 func TestCloseEndsCalls(t *testing.T) {
+	testenv.SkipIfShort(t, "waits five seconds for the connection to close")
 	t.Parallel()
 	s, began, release := newServer(), make(chan struct{}), make(chan struct{})
 	add(s, "wait", func(context.Context) *sdk.CallToolResult {
@@ -312,7 +315,8 @@ func TestResults(t *testing.T) {
 	}
 }
 
-func TestOutputThatIsNoMessageIsPassedOver(t *testing.T) {
+func TestNonProtocolOutputIsSkipped(t *testing.T) {
+	testenv.SkipIfShort(t, "sends a 16 MiB message")
 	client := connect(t, "s", self(t, "chatty"))
 	before, _ := call(t, client, "s_pid", `{}`)
 	if got, err := call(t, client, "s_log", `{}`); got != "logged" {
@@ -325,7 +329,7 @@ func TestOutputThatIsNoMessageIsPassedOver(t *testing.T) {
 	wantError(t, err, "over 16 MiB")
 }
 
-func TestNoToolTakesABuiltInsName(t *testing.T) {
+func TestToolCannotReplaceABuiltIn(t *testing.T) {
 	s := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
 	add(s, "file", func(context.Context) *sdk.CallToolResult { return text("") })
 	if name := connect(t, "read", mcp.Server{URL: serve(t, handler(s))}).Tools()[0].Spec().Name; !strings.HasPrefix(name, "read_file_") {

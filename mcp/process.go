@@ -17,9 +17,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// startProcess starts a server and returns the transport to it. The SDK's own
-// ends the connection at the first line of output that is no message, and many
-// servers print a banner or a log there. Such lines go to stray.
+// startProcess starts a server and returns a transport to it. The SDK's own
+// transport closes the connection at the first line that is not a protocol
+// message, and many servers print a banner or logs there. This transport writes
+// such lines to stray.
 func startProcess(cmd *exec.Cmd, stray io.Writer) (sdk.Transport, io.Closer, error) {
 	output, err := cmd.StdoutPipe()
 	if err != nil {
@@ -35,10 +36,10 @@ func startProcess(cmd *exec.Cmd, stray io.Writer) (sdk.Transport, io.Closer, err
 	p := &process{WriteCloser: input, cmd: cmd}
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, sdk.DefaultMaxLineLength)
-	return &sdk.IOTransport{Reader: io.NopCloser(&messages{lines: lines, stray: stray}), Writer: p}, p, nil
+	return &sdk.IOTransport{Reader: io.NopCloser(&messageReader{lines: lines, stray: stray}), Writer: p}, p, nil
 }
 
-// A process is a server's input. Closing it ends the server.
+// A process is a server's standard input. Closing it stops the server.
 type process struct {
 	io.WriteCloser
 	cmd  *exec.Cmd
@@ -48,24 +49,24 @@ type process struct {
 func (p *process) Close() error {
 	p.once.Do(func() {
 		_ = p.WriteCloser.Close() // the signals follow either way
-		ask := time.AfterFunc(exitWait, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
-		defer ask.Stop()
-		force := time.AfterFunc(2*exitWait, func() { endGroup(p.cmd) })
-		defer force.Stop()
-		_ = p.cmd.Wait() // how a server takes its leave is of no use to the caller
-		endGroup(p.cmd)
+		terminate := time.AfterFunc(exitWait, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
+		defer terminate.Stop()
+		kill := time.AfterFunc(2*exitWait, func() { killProcessGroup(p.cmd) })
+		defer kill.Stop()
+		_ = p.cmd.Wait() // the exit status is of no use to the caller
+		killProcessGroup(p.cmd)
 	})
 	return nil
 }
 
-// messages reads the lines that are the protocol's.
-type messages struct {
+// A messageReader passes on the lines of a server's output that are protocol messages.
+type messageReader struct {
 	lines  *bufio.Scanner
 	stray  io.Writer
 	unread bytes.Buffer
 }
 
-func (m *messages) Read(p []byte) (int, error) {
+func (m *messageReader) Read(p []byte) (int, error) {
 	for m.unread.Len() == 0 {
 		if !m.lines.Scan() {
 			return 0, m.end()
@@ -79,7 +80,7 @@ func (m *messages) Read(p []byte) (int, error) {
 	return m.unread.Read(p)
 }
 
-func (m *messages) end() error {
+func (m *messageReader) end() error {
 	if errors.Is(m.lines.Err(), bufio.ErrTooLong) {
 		return fmt.Errorf("it sent a message of over %d MiB: ask for less at a time", sdk.DefaultMaxLineLength>>20)
 	}

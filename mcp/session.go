@@ -17,39 +17,39 @@ import (
 )
 
 const (
-	stderrTail = 2000
-	// How long a server has to leave after its input closes, and again after SIGTERM.
+	maxStderr = 2000
+	// exitWait is how long a server has to exit after its input closes, and again after SIGTERM.
 	exitWait = 2 * time.Second
 )
 
 var errClosed = errors.New("the client is closed")
 
-// A session is one connection, and for a command one process.
+// A session is one connection to a server and, for a stdio server, its process.
 type session struct {
 	*sdk.ClientSession
 	cmd    *exec.Cmd
 	input  io.Closer // of cmd
-	stderr tail
+	stderr tailBuffer
 	lost   atomic.Bool
 	once   sync.Once
 }
 
-// session returns a live session, and makes one if need be.
+// session returns the current session, and reconnects first if that session was lost.
 func (c *Client) session(ctx context.Context) (*session, error) {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		return nil, errClosed
 	}
 	if c.current != nil && !c.current.lost.Load() {
 		return c.current, nil
 	}
 	if c.current != nil {
-		c.closing.Go(c.current.close) // it waits for calls that are still under way
+		c.closing.Go(c.current.close) // close waits for calls in progress
 	}
 	var err error
 	c.current, err = dial(ctx, c.server)
@@ -63,7 +63,7 @@ func dial(ctx context.Context, server Server) (*session, error) {
 	if server.Command != "" {
 		s.cmd = exec.Command(server.Command, server.Args...)
 		s.cmd.Dir, s.cmd.Env, s.cmd.Stderr, s.cmd.WaitDelay = server.Dir, environment(server.Env), &s.stderr, exitWait/2
-		ownGroup(s.cmd)
+		setProcessGroup(s.cmd)
 		if transport, s.input, err = startProcess(s.cmd, &s.stderr); err != nil {
 			return nil, fmt.Errorf("could not start: %w", err)
 		}
@@ -71,14 +71,14 @@ func dial(ctx context.Context, server Server) (*session, error) {
 		transport = &sdk.StreamableClientTransport{
 			Endpoint:             server.URL,
 			HTTPClient:           &http.Client{Transport: withHeaders(server.Headers), CheckRedirect: sameOrigin},
-			DisableStandaloneSSE: true, // nothing listens for what a server says unasked
+			DisableStandaloneSSE: true, // server-initiated messages are not used
 		}
 	}
-	// Without capabilities, a server can ask for neither roots nor the model nor the user.
+	// With no capabilities declared, a server cannot request roots, sampling or user input.
 	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	if s.ClientSession, err = client.Connect(ctx, transport, nil); err != nil {
 		s.close()
-		return nil, fmt.Errorf("could not connect: %w%s", err, s.lastWords())
+		return nil, fmt.Errorf("could not connect: %w%s", err, s.stderrTail())
 	}
 	go func() {
 		_ = s.Wait() // calls report why it ended
@@ -91,17 +91,18 @@ func (s *session) close() {
 	s.once.Do(func() {
 		s.lost.Store(true)
 		if s.ClientSession != nil {
-			_ = s.Close() // how a server takes its leave is of no use to the caller
+			_ = s.Close() // the error is of no use to the caller
 		}
 		if s.input != nil {
-			_ = s.input.Close() // it has no error
+			_ = s.input.Close() // it always returns nil
 		}
 	})
 }
 
-// guard ends a process that has stopped reading, since a write to its full pipe
-// heeds no context. Call the result when the request has returned.
-func (s *session) guard(ctx context.Context) (returned func()) {
+// killIfStuck kills the server's process if a request is still blocked shortly
+// after ctx is done, because a write to a full pipe ignores its context. The
+// caller must call the returned function when the request returns.
+func (s *session) killIfStuck(ctx context.Context) (returned func()) {
 	if s.cmd == nil {
 		return func() {}
 	}
@@ -111,20 +112,20 @@ func (s *session) guard(ctx context.Context) (returned func()) {
 		case <-done:
 		case <-time.After(exitWait / 2):
 			s.lost.Store(true)
-			endGroup(s.cmd)
+			killProcessGroup(s.cmd)
 		}
 	})
 	return func() { stop(); close(done) }
 }
 
-func (s *session) lastWords() string {
+func (s *session) stderrTail() string {
 	if text := strings.TrimSpace(s.stderr.String()); text != "" {
 		return "; its last output was:\n" + text
 	}
 	return ""
 }
 
-// environment returns what a program needs to find its files, and then extra.
+// environment returns the few variables that a program needs to find its files, followed by extra.
 func environment(extra map[string]string) []string {
 	env := []string{} // nil would inherit everything
 	for _, name := range []string{
@@ -160,21 +161,21 @@ func sameOrigin(req *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// A tail keeps the end of what is written to it.
-type tail struct {
+// A tailBuffer keeps the last maxStderr bytes written to it.
+type tailBuffer struct {
 	mu   sync.Mutex
 	data []byte
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.data = append(t.data, p...)
-	t.data = t.data[max(len(t.data)-stderrTail, 0):]
+	t.data = t.data[max(len(t.data)-maxStderr, 0):]
 	return len(p), nil
 }
 
-func (t *tail) String() string {
+func (t *tailBuffer) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return strings.ToValidUTF8(string(t.data), "")

@@ -26,8 +26,9 @@ func isBuiltin(name string) bool {
 	return name == tools.FinalAnswer || slices.Contains(tools.Builtin, name)
 }
 
-// localNames returns names that providers accept. One that is too long, a built-in
-// tool's, or that only collides once it is made valid, ends in a hash of the original.
+// localNames returns tool names that providers accept. A name gets a hash of the
+// original as a suffix if it is too long, is a built-in tool's name, or collides
+// with another only because it was sanitised.
 func localNames(server string, names []string) []string {
 	uses := map[string]int{}
 	for _, name := range names {
@@ -50,8 +51,8 @@ func specOf(name string, t *sdk.Tool) tool.Spec {
 	maps.Copy(schema, original)
 	schema["type"] = "object"
 	delete(schema, "$schema") // providers refuse some drafts by name
-	// One tool with these at the top would make providers refuse every request.
-	// The server still checks the arguments, and the model reads them as prose.
+	// Providers refuse the whole request if any tool has these keywords at the top
+	// level, so they move to the description. The server still enforces them.
 	description := cmp.Or(t.Description, t.Title)
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf", "enum", "not"} {
 		if value, ok := schema[keyword]; ok {
@@ -73,7 +74,7 @@ func (t *remoteTool) Spec() tool.Spec { return t.spec }
 func (t *remoteTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(t.client.life, func() { cancel(errClosed) })()
+	defer context.AfterFunc(t.client.ctx, func() { cancel(errClosed) })()
 
 	params := &sdk.CallToolParams{Name: t.name}
 	if len(args) > 0 {
@@ -81,7 +82,7 @@ func (t *remoteTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part
 	}
 	result, err := t.client.call(ctx, params)
 	if err != nil {
-		return nil, t.client.named(err)
+		return nil, t.client.wrapError(err)
 	}
 	parts := partsOf(result)
 	if result.IsError {
@@ -91,8 +92,9 @@ func (t *remoteTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part
 	return parts, nil
 }
 
-// call sends a call once. When the server may have received it, a failure says
-// so and the model decides what to do, since a repeat could do the work twice.
+// call sends a call once and never retries, because a retry could do the work
+// twice. If the server may have received the call, the error says so and the model
+// decides what to do.
 func (c *Client) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
 	s, err := c.ready(ctx)
 	if err != nil {
@@ -100,22 +102,22 @@ func (c *Client) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.Cal
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.server.Timeout, fmt.Errorf("no answer within %v", c.server.Timeout))
 	defer cancel()
-	defer s.guard(ctx)()
+	defer s.killIfStuck(ctx)()
 	result, err := s.CallTool(ctx, params)
 	switch {
 	case err == nil:
 		return result, nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%w; the call may or may not have taken effect", context.Cause(ctx))
-	case isAnswer(err):
+	case isServerError(err):
 		return nil, err
 	}
-	return nil, fmt.Errorf("the call may or may not have taken effect, and was not repeated: %w%s", err, s.lastWords())
+	return nil, fmt.Errorf("the call may or may not have taken effect, and was not repeated: %w%s", err, s.stderrTail())
 }
 
-// ready returns a session that is known to work. An HTTP server can restart or
-// forget a session unseen, and a process can die a moment before that is noticed.
-// Finding out by a ping, which is safe to lose, spares the call itself.
+// ready returns a session that has just been pinged. An HTTP server can restart or
+// forget a session without notice, and a process can die just before the client
+// sees it exit. Unlike the call itself, a ping is safe to lose.
 func (c *Client) ready(ctx context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -123,16 +125,16 @@ func (c *Client) ready(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	brief, cancel := context.WithTimeout(ctx, time.Second)
+	pingCtx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	returned := s.guard(brief)
-	err = s.Ping(brief, nil)
+	returned := s.killIfStuck(pingCtx)
+	err = s.Ping(pingCtx, nil)
 	returned()
-	// A slow answer means a busy server. A refusal means a live one, except over
-	// HTTP, where it is also how a server says that it has forgotten the session.
+	// A slow answer means that the server is busy. An error response means that it
+	// is alive, except over HTTP, where a forgotten session also causes one.
 	code := errorCode(err)
 	refused := code == jsonrpc.CodeMethodNotFound || code != 0 && s.cmd != nil
-	if !s.lost.Load() && (err == nil || brief.Err() != nil || refused) {
+	if !s.lost.Load() && (err == nil || pingCtx.Err() != nil || refused) {
 		return s, nil
 	}
 	s.lost.Store(true)
@@ -146,15 +148,15 @@ func errorCode(err error) int64 {
 	return 0
 }
 
-// isAnswer reports whether err is the server's refusal of a call. The SDK has
-// codes of its own for a failed transport.
-func isAnswer(err error) bool {
+// isServerError reports whether err is the server's rejection of a call. The SDK
+// uses other codes for a failed transport.
+func isServerError(err error) bool {
 	code := errorCode(err)
 	return code == jsonrpc.CodeInvalidParams || code == jsonrpc.CodeInvalidRequest || code == jsonrpc.CodeMethodNotFound
 }
 
 func partsOf(result *sdk.CallToolResult) (parts []llm.Part) {
-	// Neighbouring texts are joined here, where the line break between them is known.
+	// Adjacent text items are joined here, with a line break between them.
 	var lines []string
 	flush := func() {
 		if len(lines) > 0 {
@@ -174,7 +176,8 @@ func partsOf(result *sdk.CallToolResult) (parts []llm.Part) {
 		}
 	}
 	if result.StructuredContent != nil {
-		// Most servers repeat it as text, but some give only a word such as "Done".
+		// Most servers repeat the structured content as text, but some give only a word such as
+		// "Done".
 		text := (&llm.Message{Parts: parts}).Text() + strings.Join(lines, "\n")
 		if structured := provider.JSON(result.StructuredContent); !hasText || 2*len(text) < len(structured) {
 			lines = append(lines, string(structured))

@@ -16,7 +16,7 @@ import (
 // An Option adjusts a tool made by [Func].
 type Option struct{ apply func(*Spec) }
 
-// ReadOnly promises that the function has no effects: see [Spec].
+// ReadOnly promises that the function has no side effects; see [Spec].
 func ReadOnly() Option { return Option{func(s *Spec) { s.ReadOnly = true }} }
 
 // Func returns a tool that calls fn.
@@ -49,7 +49,7 @@ type function[In, Out any] struct {
 	err     error
 }
 
-// Err returns why the tool cannot be used, if it cannot.
+// Err returns an error if the tool cannot be used. paddock.New calls it.
 func (f *function[In, Out]) Err() error {
 	f.once.Do(func() {
 		if f.err = f.infer(); f.err != nil {
@@ -72,9 +72,10 @@ func (f *function[In, Out]) infer() (err error) {
 	return err
 }
 
-// encodable finds channels and functions in a result type by trying its zero value.
+// encodable returns an error if Out contains a type that JSON cannot encode, such
+// as a channel or a function. It checks by encoding the zero value.
 func encodable[Out any]() (err error) {
-	defer func() { _ = recover() }() // a MarshalJSON method need not expect a zero value
+	defer func() { _ = recover() }() // a MarshalJSON method may panic on a zero value
 	var zero Out
 	_, failure := json.Marshal(zero)
 	if unsupported, ok := errors.AsType[*json.UnsupportedTypeError](failure); ok {
@@ -125,9 +126,9 @@ func encode(value any) ([]byte, error) {
 	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
-// Emit sends a value, as JSON, to those who observe the run of the tool call
-// that ctx belongs to. The model does not see it. A value that JSON cannot hold
-// is sent as {"error": why}. Outside a run, Emit does nothing.
+// Emit sends value, as JSON, to the observers of the run that is calling the tool.
+// The model does not see it. A value that cannot be encoded is sent as {"error":
+// message}. Outside a run, Emit does nothing.
 func Emit(ctx context.Context, value any) {
 	running := call.From(ctx)
 	if running == nil {

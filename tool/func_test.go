@@ -30,7 +30,7 @@ func echo[T any]() tool.Tool {
 	return tool.Func("echo", "", func(_ context.Context, in T) (T, error) { return in, nil })
 }
 
-func TestSlipsWithOneMeaningAreMended(t *testing.T) {
+func TestUnambiguousTypeErrorsAreCorrected(t *testing.T) {
 	for given, want := range map[string]string{
 		`{"item":"<a>","count":9007199254740993}`:             `{"item":"<a>","count":9007199254740993}`,
 		`{"item":"5","count":" 5","rush":"True"}`:             `{"item":"5","count":5,"rush":true}`,

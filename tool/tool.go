@@ -10,8 +10,8 @@ import (
 
 // A Tool is something that a model can call. It must be safe for concurrent use.
 //
-// To work on the agent's files inside its rules, a tool uses workspace.From on
-// its context. What it does through its own I/O, the rules do not bind.
+// To work on the agent's files under the agent's rules, a tool calls
+// workspace.From on its context. The rules do not apply to a tool's own I/O.
 type Tool interface {
 	Spec() Spec
 
@@ -26,7 +26,7 @@ type Spec struct {
 	Description string
 	// Schema is the JSON Schema of the arguments, of type object.
 	Schema json.RawMessage
-	// ReadOnly promises that calls have no effects. They may then run in
+	// ReadOnly promises that calls have no side effects. They may then run in
 	// parallel, and run again after a crash.
 	ReadOnly bool
 }

@@ -1,4 +1,4 @@
-// An editor, made of the protocol's official client, with the paddock on PATH as its agent.
+// A test editor built on the protocol's official client. Its agent is the paddock on PATH.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";

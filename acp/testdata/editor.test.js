@@ -13,7 +13,7 @@ mounts: {/w: {disk: .}}
 limits: {steps: 5}
 permissions:
   - {operations: [read, write], paths: [/**/.env], mode: deny}
-  - {operations: [read], paths: [/w/gated.txt], mode: interrupt}
+  - {operations: [read], paths: [/w/review.txt], mode: interrupt}
   - {operations: [write], paths: [/w/**], mode: interrupt}`,
   "model.yaml": `
 scripts:
@@ -38,7 +38,7 @@ steps:
   - {text: Written., if_failed: {text: Refused.}}`,
   "a.txt": "old\n",
   ".env": "hidden words\n",
-  "gated.txt": "gated words\n",
+  "review.txt": "review words\n",
 };
 
 test("streams an answer, and shows plans, verdicts and subagents", async (t) => {
@@ -174,14 +174,14 @@ test("attachments reach the model only as the rules allow", async (t) => {
     "hello",
     image,
     embed("a.txt", "unsaved words"),
-    ...[".env", "alias", "../shortcut/.env", "gated.txt"].map((name) => embed(name, project.read(name))),
+    ...[".env", "alias", "../shortcut/.env", "review.txt"].map((name) => embed(name, project.read(name))),
     ...[".env", "a.txt", "../elsewhere"].map((name) => ({ type: "resource_link", name, uri: uri(name) })),
   );
   const { parts } = project.thread(editor.sessionId).messages[0];
   assert.deepEqual(parts[1], { kind: "image", media_type: "image/png", data: image.data });
   const sent = JSON.stringify(parts);
   assert.match(sent, /Attached from \/w\/a.txt.*unsaved words.*\[file \/w\/a.txt\].*outside the workspace/);
-  assert.doesNotMatch(sent, /hidden words|gated words|old/);
+  assert.doesNotMatch(sent, /hidden words|review words|old/);
   assert.match(editor.text(), /\/w\/.env was not passed to the model, under rule 1/);
 
   await assert.rejects(editor.prompt({ ...image, data: "!" }), /base64/);

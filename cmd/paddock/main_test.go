@@ -48,6 +48,7 @@ func TestScripts(t *testing.T) {
 }
 
 // needs provides what a script's first line, "# needs: sandbox postgres PROGRAM", asks for.
+// Under -short it skips a script that needs anything.
 func needs(t *testing.T, file string) (env []string) {
 	data, err := os.ReadFile(file)
 	if err != nil {
@@ -56,9 +57,7 @@ func needs(t *testing.T, file string) (env []string) {
 	first, _, _ := strings.Cut(string(data), "\n")
 	_, wanted, _ := strings.Cut(first, "# needs:")
 	for need := range strings.FieldsSeq(wanted) {
-		if need != "sandbox" {
-			testenv.SkipIfShort(t, "starts "+need)
-		}
+		testenv.SkipIfShort(t, "starts "+need)
 		switch need {
 		case "postgres":
 			env = append(env, "POSTGRES="+pgtest.URL(t))

@@ -60,7 +60,8 @@ func dispatch(ctx context.Context, model llm.Model, in io.Reader, out io.Writer)
 	return err
 }
 
-// watch prints a run's progress. It quotes the model's text, so that the terminal obeys none of it.
+// watch prints a run's progress. It quotes the model's text, so that control
+// characters in it cannot affect the terminal.
 func watch(ctx context.Context, run *paddock.Run, out io.Writer) (paddock.Result, error) {
 	for event, err := range run.Events(ctx) {
 		switch {

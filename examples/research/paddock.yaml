@@ -1,12 +1,12 @@
-# A research desk: the agent plans, sends readers to the sources side by side,
-# and writes a briefing in the form that a skill lays down.
+# A research desk: the agent plans, has subagents read the sources in parallel,
+# and writes a briefing in the format that a skill describes.
 name: research
 model: script:script.yaml # for a real one: --model anthropic:claude-sonnet-4-6
 system_prompt: >-
   Answer questions from the documents in /sources. Make a plan first, give each
   document to a reader, and write the answer to /briefings as the briefing skill says.
 
-mounts: # /briefings is not named, so it lives in the thread
+mounts: # /briefings is not mounted, so its files are kept in the thread
   /sources: {disk: sources, read_only: true}
   /skills: {disk: skills, read_only: true}
 skills: [/skills]

@@ -16,7 +16,7 @@ permissions:
     paths: [/**/.env, /workspace/secrets/**, /workspace/.git/**, /workspace/build/**]
     mode: deny
   - {operations: [read], paths: [/workspace/src/**, /workspace/tests/**, /memory/**]}
-  # A rule on writes binds edit_file, write_file, delete and commands alike.
+  # A rule on writes applies to edit_file, write_file, delete and commands alike.
   - {operations: [write], paths: [/workspace/src/**, /workspace/tests/**, /memory/**], mode: interrupt}
   - {operations: [read, write], paths: [/**], mode: deny}
 

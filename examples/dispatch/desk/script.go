@@ -15,8 +15,8 @@ const (
 // Script returns a model that plays [Steps] after any prompt.
 func Script() llm.Model { return script.New(Steps()...) }
 
-// Steps does [Task]: four look-ups, a note, a report, and a last word that
-// depends on whether the report was approved.
+// Steps returns a script for [Task]: four look-ups, a note, a report, and a final
+// message that depends on whether the report was approved.
 func Steps() []script.Step {
 	var lookups []script.Call
 	notes := "# Field data\n\n"
@@ -44,7 +44,8 @@ func Steps() []script.Step {
 			Text: "Now the report, which needs your approval.", Calls: write(reportPath, report),
 			IfFailed: &script.Step{Text: "I could not save my notes, so I have not filed a report."},
 		},
-		// A reviewer may also answer in the tool's place, so the script looks before it claims.
+		// A reviewer may respond instead of letting the tool run, so the script reads
+		// the report back before it says that the report is filed.
 		{Calls: []script.Call{{Name: "read_file", Args: map[string]string{"file_path": reportPath}}}, IfFailed: unfiled},
 		{Text: "The report is filed as " + reportPath + ". KASE is the limiting field.", IfFailed: unfiled},
 	}

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// From ends a message about an unknown word: with the nearest candidate, or else with all.
+// From returns the hint for an error about an unknown word. The hint suggests the
+// nearest candidate or, if none is close, lists them all.
 func From(word string, candidates []string) string {
 	if nearest, ok := Nearest(word, candidates); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)

@@ -1,33 +1,35 @@
-// Package suggest finds the name that a mistaken one was meant to be.
+// Package suggest finds the intended name for a misspelt one.
 package suggest
 
 import "strings"
 
 const maxLength = 128
 
-// Nearest returns the candidate that word most resembles, if any is close: the
-// same but for letter case, separators and a few slips, or a part of the other.
+// Nearest returns the candidate that word most resembles, if any is close. Two
+// names are close if they differ only in case, separators and a few typos, or if
+// one contains the other.
 func Nearest(word string, candidates []string) (best string, ok bool) {
-	if word = fold(word); word == "" || len(word) > maxLength {
+	if word = normalize(word); word == "" || len(word) > maxLength {
 		return "", false
 	}
 	least := 0
 	for _, candidate := range candidates {
-		folded := fold(candidate)
-		edits := distance(word, folded)
-		part := min(len(word), len(folded)) >= 3 && (strings.Contains(folded, word) || strings.Contains(word, folded))
-		if (part || edits <= max(1, len(folded)/3)) && (!ok || edits < least) {
+		other := normalize(candidate)
+		edits := distance(word, other)
+		part := min(len(word), len(other)) >= 3 && (strings.Contains(other, word) || strings.Contains(word, other))
+		if (part || edits <= max(1, len(other)/3)) && (!ok || edits < least) {
 			best, least, ok = candidate, edits, true
 		}
 	}
 	return best, ok
 }
 
-func fold(name string) string {
+func normalize(name string) string {
 	return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
 }
 
-// distance counts insertions, deletions, replacements and swaps of neighbours.
+// distance returns the edit distance between a and b, counting insertions,
+// deletions, replacements and swaps of adjacent bytes.
 func distance(a, b string) int {
 	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {

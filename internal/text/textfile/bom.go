@@ -11,7 +11,7 @@ import (
 // written back in the encoding that the file had.
 type BOM string
 
-// The marks.
+// The byte order marks that [BOMOf] recognises.
 const (
 	NoBOM   BOM = ""
 	UTF8    BOM = "\xef\xbb\xbf"
@@ -19,10 +19,10 @@ const (
 	UTF16BE BOM = "\xfe\xff"
 )
 
-// BOMSize is how much of a file [BOMOf] looks at.
+// BOMSize is the number of leading bytes that [BOMOf] needs.
 const BOMSize = 4
 
-// BOMOf returns the mark with which a file begins.
+// BOMOf returns the mark at the start of head, or NoBOM.
 func BOMOf(head []byte) BOM {
 	for _, mark := range [...]BOM{UTF8, UTF16LE, UTF16BE} {
 		// UTF-32's mark begins like UTF-16's.
@@ -33,7 +33,7 @@ func BOMOf(head []byte) BOM {
 	return NoBOM
 }
 
-// Wide reports whether the mark is one of UTF-16.
+// Wide reports whether m is a UTF-16 mark.
 func (m BOM) Wide() bool { return m == UTF16LE || m == UTF16BE }
 
 // Encoding returns the encoding of what follows the mark. UTF-8 passes through

@@ -1,4 +1,4 @@
-// Package textfile reads files that people type.
+// Package textfile decodes text files in the encodings that editors save.
 package textfile
 
 import (
@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Decode returns a file's text with LF line ends. The file is UTF-8, or what
-// its byte order mark says.
+// Decode returns a file's text with LF line endings. The file must be UTF-8,
+// unless it starts with a UTF-16 byte order mark.
 func Decode(data []byte) (string, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package units reads the durations and sizes that people type.
+// Package units parses durations and sizes in flags and configuration files.
 package units
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// A Duration is written as Go's are, such as 90s or 1h30m, or in whole days, such as 30d.
+// A Duration is written in Go's syntax, such as 90s or 1h30m, or in whole days, such as 30d.
 type Duration time.Duration
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
@@ -20,7 +20,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(typed)
 	if number, ok := strings.CutSuffix(typed, "d"); ok {
 		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16) // 179 years, which a Duration holds
+		days, err = strconv.ParseUint(number, 10, 16) // 16 bits is 179 years, which fits in a Duration
 		parsed = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || parsed < 0 {
@@ -36,7 +36,7 @@ type Size int64
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (s *Size) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
-	// A comma may be a decimal mark or a separator of thousands.
+	// A comma is rejected because it could be either a decimal mark or a thousands separator.
 	if err != nil || size > math.MaxInt64 || strings.Contains(string(text), ",") {
 		return fmt.Errorf("%q is not a size: write a number and a unit, such as 500kB, 16MiB or 1.5GiB", text)
 	}

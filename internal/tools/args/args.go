@@ -1,5 +1,6 @@
-// Package args decodes a model's arguments into a Go type. It mends the slips
-// that have one possible meaning, and words the rest so that a model can.
+// Package args decodes a model's tool arguments into a Go type. It corrects
+// unambiguous type errors, and describes other errors so that the model can fix
+// them.
 package args
 
 import (
@@ -15,9 +16,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// Options adjust what is inferred from a type.
+// Options adjusts the schema and names that are inferred from a type.
 type Options struct {
-	// Aliases maps other accepted names of top-level arguments to the real ones.
+	// Aliases maps alternative names for top-level arguments to the real names.
 	Aliases map[string]string
 	// Refine may narrow the inferred schema with enums.
 	Refine func(*jsonschema.Schema)
@@ -47,7 +48,7 @@ func For[In any](opts Options) (*Decoder[In], error) {
 	if !slices.Contains(types(schema), "object") {
 		return nil, fmt.Errorf("the argument type %v is not a JSON object: make it a field of a struct", t)
 	}
-	// Providers insist on exactly this type, and some on a list of properties.
+	// Providers require exactly this type, and some also require a properties object.
 	schema.Type, schema.Types = "object", nil
 	if schema.Properties == nil {
 		schema.Properties = map[string]*jsonschema.Schema{}
@@ -71,13 +72,13 @@ func For[In any](opts Options) (*Decoder[In], error) {
 // Decode checks raw against the schema and decodes it. Its errors are written
 // for the model that sent raw.
 func (d *Decoder[In]) Decode(raw json.RawMessage) (In, error) {
-	var quick, in In
-	if d.flat != nil && d.flat.decode(raw, reflect.ValueOf(&quick).Elem()) {
-		return quick, nil
+	var fast, in In
+	if d.flat != nil && d.flat.decode(raw, reflect.ValueOf(&fast).Elem()) {
+		return fast, nil
 	}
-	mended, err := d.check(raw)
+	coerced, err := d.validate(raw)
 	if err == nil {
-		err = json.Unmarshal(mended, &in)
+		err = json.Unmarshal(coerced, &in)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%q does not fit its type, %v", mismatch.Field, mismatch.Type)
@@ -88,8 +89,8 @@ func (d *Decoder[In]) Decode(raw json.RawMessage) (In, error) {
 	return in, nil
 }
 
-// check returns raw with its slips mended, if the schema then accepts it.
-func (d *Decoder[In]) check(raw json.RawMessage) (json.RawMessage, error) {
+// validate coerces raw to the schema's types, validates it, and returns the result.
+func (d *Decoder[In]) validate(raw json.RawMessage) (json.RawMessage, error) {
 	if text := string(bytes.TrimSpace(raw)); text == "" || text == "null" {
 		raw = json.RawMessage("{}")
 	}
@@ -107,12 +108,12 @@ func (d *Decoder[In]) check(raw json.RawMessage) (json.RawMessage, error) {
 			delete(object, alias)
 		}
 	}
-	var m mender
-	m.object(d.schema, object, "")
-	if len(m.problems) > 0 {
-		return nil, errors.New(strings.Join(m.problems, "; "))
+	var c coercer
+	c.object(d.schema, object, "")
+	if len(c.problems) > 0 {
+		return nil, errors.New(strings.Join(c.problems, "; "))
 	}
-	mended, err := json.Marshal(object)
+	coerced, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
@@ -121,10 +122,10 @@ func (d *Decoder[In]) check(raw json.RawMessage) (json.RawMessage, error) {
 		return nil, err
 	}
 	var plain any // the validator wants numbers as float64
-	if err := json.Unmarshal(mended, &plain); err != nil {
+	if err := json.Unmarshal(coerced, &plain); err != nil {
 		return nil, err
 	}
-	return mended, resolved.Validate(plain)
+	return coerced, resolved.Validate(plain)
 }
 
 // parse keeps numbers as they were written, so that large integers stay exact.

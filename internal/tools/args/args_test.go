@@ -5,17 +5,17 @@ import (
 	"testing"
 )
 
-func FuzzQuickPathAgreesWithValidator(f *testing.F) {
+func FuzzFastPathAgreesWithValidator(f *testing.F) {
 	type in struct {
 		Text string `json:"text"`
 		N    int    `json:"n,omitempty"`
 		On   bool   `json:"on,omitempty"`
 	}
-	quick, err := For[in](Options{Aliases: map[string]string{"t": "text"}})
-	if err != nil || quick.flat == nil {
-		f.Fatal("no quick path", err)
+	fast, err := For[in](Options{Aliases: map[string]string{"t": "text"}})
+	if err != nil || fast.flat == nil {
+		f.Fatal("no fast path", err)
 	}
-	slow := *quick
+	slow := *fast
 	slow.flat = nil
 	for _, seed := range []string{
 		`{"text":"a\n\u0000\ud83d\ude00\/","n":-0,"on":true}`, `{"text":"\ud83d\u0041"}`, `{"te\u0078t":"a","text":"b"}`,
@@ -24,10 +24,10 @@ func FuzzQuickPathAgreesWithValidator(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
-		got, gotErr := quick.Decode(json.RawMessage(raw))
+		got, gotErr := fast.Decode(json.RawMessage(raw))
 		want, wantErr := slow.Decode(json.RawMessage(raw))
 		if got != want || (gotErr == nil) != (wantErr == nil) {
-			t.Fatalf("quick: %+v, %v; slow: %+v, %v", got, gotErr, want, wantErr)
+			t.Fatalf("fast: %+v, %v; slow: %+v, %v", got, gotErr, want, wantErr)
 		}
 	})
 }

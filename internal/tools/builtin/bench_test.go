@@ -16,8 +16,8 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// BenchmarkGrepAgainstRipgrep searches Go's own source, taking turns with
-// ripgrep. It reports the ratio of their median times.
+// BenchmarkGrepAgainstRipgrep searches Go's own source, alternating with ripgrep.
+// It reports the ratio of their median times.
 func BenchmarkGrepAgainstRipgrep(b *testing.B) {
 	rg := testenv.Program(b, "rg")
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
@@ -68,7 +68,7 @@ func BenchmarkGrepAgainstRipgrep(b *testing.B) {
 	}
 }
 
-// BenchmarkSmallFile sets each tool, on 1 KB, beside the gate's work alone.
+// BenchmarkSmallFile compares each tool, on a 1 KB file, with the gate's work alone.
 func BenchmarkSmallFile(b *testing.B) {
 	f := open(b, gate.Config{})
 	content := strings.Repeat("a line of ordinary text, about so long.\n", 25)

@@ -22,7 +22,7 @@ type planted struct {
 	read, write         policy.Mode
 }
 
-func TestNoToolCrossesARule(t *testing.T) {
+func TestNoToolBypassesARule(t *testing.T) {
 	top := t.TempDir()
 	folders := []string{"/ws", "/ws/a", "/ws/a/b", "/ws/.c"}
 	rapid.Check(t, func(r *rapid.T) {
@@ -30,7 +30,7 @@ func TestNoToolCrossesARule(t *testing.T) {
 		if err != nil {
 			r.Fatal(err)
 		}
-		// The host's folder stands for the root, so what is beside ws is outside the mount.
+		// The host folder represents the root, so files next to ws are outside the mount.
 		outside := planted{"/outside", filepath.Join(host, "outside"), "<outside>", policy.Deny, policy.Deny}
 		tree := []planted{outside}
 		targets := append([]string{"/"}, folders...)
@@ -68,10 +68,10 @@ func TestNoToolCrossesARule(t *testing.T) {
 				target = path.Join(target, pick(r, "a", "b", "")) + "/" + path.Base(pick(r, targets...))
 			}
 			name, args := anyCall(r, respell(r, target))
-			said := f.call(name, args)
-			told := written + target
-			if strings.HasPrefix(said, "error: ") {
-				told += fmt.Sprint(list)
+			result := f.call(name, args)
+			known := written + target
+			if strings.HasPrefix(result, "error: ") {
+				known += fmt.Sprint(list)
 			} else if name == "write_file" {
 				written += target
 			}
@@ -79,15 +79,16 @@ func TestNoToolCrossesARule(t *testing.T) {
 				base := path.Base(file.path)
 				now, _ := os.ReadFile(file.host)
 				intact := string(now) == file.content
-				// Once its own name is lawfully deleted or replaced, a hard link is all there is of a file.
-				shown := intact && strings.Contains(said, file.content)
-				// A name that a call or a rule spelled out is no news.
-				named := strings.Contains(said, base) && !strings.Contains(told, base)
+				// Once the rules have allowed a file to be deleted or replaced, its old
+				// content belongs to any hard link, and may be shown.
+				shown := intact && strings.Contains(result, file.content)
+				// A name that already appeared in a call or a rule is not a leak.
+				named := strings.Contains(result, base) && !strings.Contains(known, base)
 				if file.read == policy.Deny && (shown || named) || file.read == policy.Interrupt && shown && f.verdict.Mode == policy.Allow {
-					r.Fatalf("%s %v revealed %s:\n%s", name, args, file.path, said)
+					r.Fatalf("%s %v revealed %s:\n%s", name, args, file.path, result)
 				}
-				if strings.Contains(said, host) {
-					r.Fatalf("%s %v named the host's folder:\n%s", name, args, said)
+				if strings.Contains(result, host) {
+					r.Fatalf("%s %v named the host's folder:\n%s", name, args, result)
 				}
 				if file.write == policy.Deny && !intact {
 					r.Fatalf("%s %v changed %s to %q", name, args, file.path, now)
@@ -99,7 +100,7 @@ func TestNoToolCrossesARule(t *testing.T) {
 
 func pick[T any](r *rapid.T, choices ...T) T { return rapid.SampledFrom(choices).Draw(r, "choice") }
 
-// plant makes the tree with links of every sort in it, and returns their paths.
+// plant creates the tree, adds links of every kind, and returns the links' paths.
 func plant(r *rapid.T, host string, folders []string, tree []planted, targets []string) (links []string) {
 	check := func(err error) {
 		if err != nil {

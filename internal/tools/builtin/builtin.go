@@ -1,7 +1,8 @@
-// Package builtin holds the tools that every agent starts with.
+// Package builtin implements the tools that every agent starts with.
 //
-// The file tools read and stage through the call's view of the workspace. They
-// know nothing of approvals: the run judges what they met and what they staged.
+// The file tools read files and stage writes through the call's view of the
+// workspace. They do not handle approvals: after the call, the run checks the
+// view's verdicts and staged changes.
 package builtin
 
 import (
@@ -25,11 +26,11 @@ import (
 	"github.com/paddock/paddock/tool"
 )
 
-// The bounds, in bytes, of a file tool's result.
+// Limits, in bytes, on a file tool's result.
 const (
-	maxOutput = 80_000
-	minOutput = 1_000
-	noteRoom  = 400 // kept free for the notes around a full result
+	maxOutput   = 80_000
+	minOutput   = 1_000
+	noteReserve = 400 // reserved for the notes added to a full result
 )
 
 //go:embed descriptions/*.md
@@ -61,7 +62,8 @@ type builtin[In any] struct {
 	run     func(context.Context, In) ([]llm.Part, error)
 }
 
-// newTool puts the tool's embedded description before the one in spec.
+// newTool builds a tool. Its description is the embedded Markdown file of the same
+// name, followed by spec.Description.
 func newTool[In any](spec tool.Spec, opts args.Options, run func(context.Context, In) ([]llm.Part, error)) tool.Tool {
 	description, readErr := descriptions.ReadFile("descriptions/" + spec.Name + ".md")
 	decoder, err := args.For[In](opts)
@@ -91,7 +93,7 @@ func inView[In any](run func(context.Context, *gate.View, In) ([]llm.Part, error
 		}
 		parts, err := run(ctx, view, in)
 		if err != nil {
-			return nil, withMeantPath(ctx, view, err)
+			return nil, withPathHint(ctx, view, err)
 		}
 		return parts, nil
 	}
@@ -99,16 +101,16 @@ func inView[In any](run func(context.Context, *gate.View, In) ([]llm.Part, error
 
 func reply(text string) ([]llm.Part, error) { return []llm.Part{llm.Text(text)}, nil }
 
-// budget returns how many bytes a result may take, notes aside. A run whose
-// model has a small window lowers it.
+// budget returns the maximum size of a result in bytes, not counting notes. The
+// run lowers it for a model with a small context window.
 func budget(ctx context.Context) int {
 	if c, ok := call.From(ctx).(interface{ ResultBudget() int }); ok && c.ResultBudget() > 0 {
-		return min(max(c.ResultBudget(), minOutput), maxOutput) - noteRoom
+		return min(max(c.ResultBudget(), minOutput), maxOutput) - noteReserve
 	}
-	return maxOutput - noteRoom
+	return maxOutput - noteReserve
 }
 
-// A listing is a result of whole lines that stops growing at its budget.
+// A listing builds a result from whole lines, and stops growing at its budget.
 type listing struct {
 	strings.Builder
 	budget int
@@ -129,7 +131,8 @@ func (l *listing) note(line string) {
 	l.WriteString(line)
 }
 
-// printable quotes a name that could otherwise pass for several lines of a result.
+// printable quotes a name that has control characters or invalid UTF-8, so that
+// the name cannot be mistaken for several lines of a result.
 func printable(name string) string {
 	if strings.ContainsFunc(name, unicode.IsControl) || !utf8.ValidString(name) {
 		return strconv.Quote(name)

@@ -14,7 +14,8 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// maxEditSize bounds a file before and after an edit, which holds it in memory.
+// maxEditSize limits a file's size before and after an edit, because the whole
+// file is held in memory.
 const maxEditSize = 64 << 20
 
 type editArgs struct {
@@ -25,7 +26,8 @@ type editArgs struct {
 }
 
 func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, error) {
-	// First, so that nobody is asked to allow the read for an edit that can't be made.
+	// Check the write first, so that nobody is asked to approve the read for an edit
+	// that will be denied.
 	if verdict, err := view.Judge(ctx, policy.Write, in.Path); err != nil {
 		return nil, err
 	} else if verdict.Mode == policy.Deny {
@@ -72,7 +74,8 @@ func (e editArgs) apply(data []byte) (edited []byte, matches int, err error) {
 	return edited, matches, err
 }
 
-// replace matches as read_file shows, with CRLF as LF, and splices the raw text.
+// replace finds old_string in the text as read_file shows it, with CRLF converted
+// to LF, and makes the replacement in the raw text.
 func (e editArgs) replace(raw string) ([]byte, int, error) {
 	text, old := toLF(raw), toLF(e.Old)
 	switch {
@@ -85,13 +88,14 @@ func (e editArgs) replace(raw string) ([]byte, int, error) {
 	}
 	first := strings.Index(text, old)
 	if first < 0 {
-		return nil, 0, explainMiss(text, old)
+		return nil, 0, noMatchError(text, old)
 	}
 	if !e.ReplaceAll && strings.Contains(text[first+1:], old) {
-		return nil, 0, explainMany(text, old)
+		return nil, 0, multipleMatchesError(text, old)
 	}
 
-	// What the two strings share at either end is left alone, with its line ends.
+	// The common prefix and suffix of the two strings are not rewritten, so they
+	// keep their line endings.
 	head, tail := sharedEnds(old, e.New)
 	insert := e.New[head : len(e.New)-tail]
 	if err := checkCharset(raw, insert); err != nil {
@@ -118,8 +122,8 @@ func (e editArgs) replace(raw string) ([]byte, int, error) {
 
 func toLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-// sharedEnds returns the lengths of a prefix and a suffix that old, which has no
-// CRLF, shares with replacement. Neither splits a CRLF of the replacement.
+// sharedEnds returns the lengths of the common prefix and suffix of old and
+// replacement. Neither splits a CRLF in replacement, and old must have no CRLF.
 func sharedEnds(old, replacement string) (head, tail int) {
 	most := min(len(old), len(replacement))
 	for head < most && old[head] == replacement[head] && old[head] != '\r' {
@@ -132,11 +136,12 @@ func sharedEnds(old, replacement string) (head, tail int) {
 	return head, tail
 }
 
-// A cursor turns rising offsets in the LF form of raw into offsets in raw.
+// A cursor converts offsets in the LF form of raw into offsets in raw. The offsets
+// must be given in increasing order.
 type cursor struct {
 	raw       string
 	at, atLF  int
-	endOfLine int // of the line last asked about, so that many matches in one line scan it once
+	endOfLine int // cached, so that a line with many matches is scanned once
 	ending    string
 }
 
@@ -150,7 +155,8 @@ func (c *cursor) seek(offset int) int {
 	return c.at
 }
 
-// lineEnd returns how the cursor's line ends or, if it doesn't, the line before.
+// lineEnd returns the line ending of the cursor's line or, if that line has none,
+// of the previous line.
 func (c *cursor) lineEnd() string {
 	if c.ending != "" && c.at <= c.endOfLine {
 		return c.ending
@@ -168,8 +174,9 @@ func (c *cursor) lineEnd() string {
 	return c.ending
 }
 
-// appendWithLineEnds gives the lines of insert the ends of those they replace,
-// in order, and any further ones the local end. An explicit CRLF stays.
+// appendWithLineEnds appends insert to out. Each line of insert gets the ending of
+// the corresponding line of replaced, and extra lines get the ending that local
+// returns. An explicit CRLF in insert is kept.
 func appendWithLineEnds(out []byte, insert, replaced string, local func() string) []byte {
 	for {
 		line, rest, ended := strings.Cut(insert, "\n")

@@ -35,8 +35,8 @@ func TestEditKeepsTheRest(t *testing.T) {
 			{"", "", "first", "first"},
 		} {
 			f.put(files{"/ws/a": c[0]})
-			f.gives("edit_file", edit("/ws/a", c[1], c[2]), "Made 1 replacement in /ws/a.")
-			f.holds("/ws/a", c[3])
+			f.wantResult("edit_file", edit("/ws/a", c[1], c[2]), "Made 1 replacement in /ws/a.")
+			f.wantFile("/ws/a", c[3])
 		}
 	})
 }
@@ -58,8 +58,8 @@ func TestAFailedEditSaysWhy(t *testing.T) {
 			{"\xff\xfea\x00\x00\xd8", "a", "b", "damaged UTF-16"},
 		} {
 			f.put(files{"/ws/a": c[0]})
-			f.says("edit_file", edit("/ws/a", c[1], c[2]), c[3])
-			f.holds("/ws/a", c[0])
+			f.wantContains("edit_file", edit("/ws/a", c[1], c[2]), c[3])
+			f.wantFile("/ws/a", c[0])
 		}
 	})
 }
@@ -89,8 +89,8 @@ func TestAnEditChangesOnlyTheNamedBytes(t *testing.T) {
 		f.put(files{"/a": string(before)})
 		args := edit("/a", lf(named), replacement)
 		args["replace_all"] = len(around) > 2
-		if said := f.call("edit_file", args); !strings.HasPrefix(said, "Made") {
-			t.Fatal(said)
+		if result := f.call("edit_file", args); !strings.HasPrefix(result, "Made") {
+			t.Fatal(result)
 		}
 
 		after := f.read("/a")
@@ -126,8 +126,8 @@ func TestTwoEditsOfOneFileNeverLoseOne(t *testing.T) {
 		if _, conflict := errors.AsType[*gate.ConflictError](f.apply(second)); !conflict {
 			f.Error("the stale edit was no conflict")
 		}
-		f.says("edit_file", edit("/ws/a", "b=0", "b=1"), "Made")
-		f.holds("/ws/a", "a=1\nb=1\n")
+		f.wantContains("edit_file", edit("/ws/a", "b=0", "b=1"), "Made")
+		f.wantFile("/ws/a", "a=1\nb=1\n")
 	})
 }
 
@@ -142,13 +142,13 @@ func TestEditNeedsReadAndWrite(t *testing.T) {
 			if right, wrong := f.call("edit_file", edit("/ws/a", "old", "new")), f.call("edit_file", edit("/ws/a", "guess", "new")); right != wrong {
 				f.Errorf("a right guess gave %q, and a wrong one %q", right, wrong)
 			}
-			f.met(policy.Deny)
-			f.holds("/ws/a", "\uFEFFold")
+			f.wantVerdict(policy.Deny)
+			f.wantFile("/ws/a", "\uFEFFold")
 		}
 		for _, mode := range []policy.Mode{policy.Deny, policy.Interrupt} {
 			f.restrict(rule(mode, policy.Read, "/ws/a"))
-			f.gives("write_file", object{"file_path": "/ws/a", "content": "new"}, "Wrote /ws/a.")
-			f.met(policy.Allow)
+			f.wantResult("write_file", object{"file_path": "/ws/a", "content": "new"}, "Wrote /ws/a.")
+			f.wantVerdict(policy.Allow)
 		}
 	})
 }
@@ -160,8 +160,8 @@ func TestWriteKeepsTheByteOrderMark(t *testing.T) {
 			{"\xfe\xff\x00o", "n", "\xfe\xff\x00n"}, {"old\r\n", "new\n", "new\n"},
 		} {
 			f.put(files{"/ws/a": c[0]})
-			f.gives("write_file", object{"file_path": "/ws/a", "content": c[1]}, "Wrote /ws/a.")
-			f.holds("/ws/a", c[2])
+			f.wantResult("write_file", object{"file_path": "/ws/a", "content": c[1]}, "Wrote /ws/a.")
+			f.wantFile("/ws/a", c[2])
 		}
 	})
 }
@@ -172,8 +172,8 @@ func TestEditAndWriteKeepTheMode(t *testing.T) {
 	f.check(os.WriteFile(script, []byte("a"), 0o750))
 	before, err := os.Stat(script)
 	f.check(err)
-	f.says("edit_file", edit("/ws/run.sh", "a", "b"), "Made")
-	f.says("write_file", object{"file_path": "/ws/run.sh", "content": "c"}, "Wrote")
+	f.wantContains("edit_file", edit("/ws/run.sh", "a", "b"), "Made")
+	f.wantContains("write_file", object{"file_path": "/ws/run.sh", "content": "c"}, "Wrote")
 	if after, err := os.Stat(script); err != nil || after.Mode() != before.Mode() {
 		t.Errorf("the mode was %v; now %v, %v", before.Mode(), after, err)
 	}
@@ -183,9 +183,9 @@ func TestDeleteIsAllOrNothing(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		f.put(files{"/ws/d/a": "a", "/ws/d/keep": "k", "/ws/e/f/b": "b"})
 		f.restrict(rule(policy.Deny, policy.Write, "/ws/d/keep"))
-		f.says("delete", object{"file_path": "/ws/d"}, "error: ")
-		f.gives("delete", object{"file_path": "/ws/e"}, "Deleted /ws/e.")
-		f.gives("glob", object{"pattern": "*"}, "/ws/d/a", "/ws/d/keep")
+		f.wantContains("delete", object{"file_path": "/ws/d"}, "error: ")
+		f.wantResult("delete", object{"file_path": "/ws/e"}, "Deleted /ws/e.")
+		f.wantResult("glob", object{"pattern": "*"}, "/ws/d/a", "/ws/d/keep")
 	})
 }
 
@@ -194,9 +194,9 @@ func TestNoEncodingLetsACredentialIntoMemory(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		for _, saved := range []string{"a\r\n", "\xef\xbb\xbfa\n", "\xff\xfea\x00\n\x00", "\xfe\xff\x00a\x00\n"} {
 			f.put(files{"/ws/AGENTS.md": saved})
-			f.says("edit_file", edit("/ws/AGENTS.md", "a", key), "must not hold credentials")
-			f.says("write_file", object{"file_path": "/ws/AGENTS.md", "content": key}, "must not hold credentials")
-			f.holds("/ws/AGENTS.md", saved)
+			f.wantContains("edit_file", edit("/ws/AGENTS.md", "a", key), "must not hold credentials")
+			f.wantContains("write_file", object{"file_path": "/ws/AGENTS.md", "content": key}, "must not hold credentials")
+			f.wantFile("/ws/AGENTS.md", saved)
 		}
 	})
 }

@@ -137,7 +137,7 @@ func grep(ctx context.Context, view *gate.View, in grepArgs) ([]llm.Part, error)
 	return finish(&out, found, none, more)
 }
 
-// globAdvice names the slip that may have kept a glob from matching.
+// globAdvice returns a hint about a common mistake that may have kept a glob from matching.
 func globAdvice(glob string) string {
 	switch {
 	case strings.Contains(glob, ",") && !strings.Contains(glob, "{"):
@@ -152,7 +152,7 @@ func looksLikeRegex(pattern string) bool {
 	return strings.ContainsAny(pattern, `|\^$[`) || strings.Contains(pattern, ".*") || strings.Contains(pattern, ".+") || strings.Contains(pattern, "(?")
 }
 
-// finish says what a search's result leaves out.
+// finish adds notes about what a search left out, and returns the result.
 func finish(out *listing, found search.Result, none, more string) ([]llm.Part, error) {
 	switch {
 	case len(found.Files) == 0:

@@ -24,33 +24,33 @@ const ignoredNote = "[What .gitignore excludes was skipped. To search it, name i
 func TestGlobPatterns(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		f.put(files{"/ws/.cfg/plan.md": "", "/ws/a.md": "", "/ws/[id]/b.go": "", "/ws/[id]/c/d.go": "", "/ws/odd\nname": ""})
-		f.gives("glob", object{"pattern": "**/plan.md"}, "/ws/.cfg/plan.md")
-		f.gives("glob", object{"pattern": "*.md"}, "/ws/.cfg/plan.md", "/ws/a.md")
-		f.gives("glob", object{"pattern": "./*.md", "path": "/ws"}, "/ws/a.md")
-		f.gives("glob", object{"pattern": "/ws/*.{md,txt}", "path": "/ws/"}, "/ws/a.md")
-		f.gives("glob", object{"pattern": "*/*.go", "path": "/ws/[id]"}, "/ws/[id]/c/d.go")
-		f.gives("glob", object{"pattern": "c/", "path": "/ws/[id]"}, "/ws/[id]/c/d.go")
-		f.gives("glob", object{"pattern": "odd*"}, `"/ws/odd\nname"`)
-		f.gives("glob", object{"pattern": "/ws/gone/*"}, "No files match.")
-		f.says("glob", object{"pattern": "*", "path": "/ws/gone"}, "error: ")
-		f.gives("ls", object{"path": "/ws/[id]"}, "/ws/[id]/b.go (0 bytes)", "/ws/[id]/c/")
+		f.wantResult("glob", object{"pattern": "**/plan.md"}, "/ws/.cfg/plan.md")
+		f.wantResult("glob", object{"pattern": "*.md"}, "/ws/.cfg/plan.md", "/ws/a.md")
+		f.wantResult("glob", object{"pattern": "./*.md", "path": "/ws"}, "/ws/a.md")
+		f.wantResult("glob", object{"pattern": "/ws/*.{md,txt}", "path": "/ws/"}, "/ws/a.md")
+		f.wantResult("glob", object{"pattern": "*/*.go", "path": "/ws/[id]"}, "/ws/[id]/c/d.go")
+		f.wantResult("glob", object{"pattern": "c/", "path": "/ws/[id]"}, "/ws/[id]/c/d.go")
+		f.wantResult("glob", object{"pattern": "odd*"}, `"/ws/odd\nname"`)
+		f.wantResult("glob", object{"pattern": "/ws/gone/*"}, "No files match.")
+		f.wantContains("glob", object{"pattern": "*", "path": "/ws/gone"}, "error: ")
+		f.wantResult("ls", object{"path": "/ws/[id]"}, "/ws/[id]/b.go (0 bytes)", "/ws/[id]/c/")
 		f.restrict(rule(policy.Deny, both, "/**"))
-		f.says("read_file", object{"file_path": "/ws/.cfg/plan.md"}, "error: ")
-		f.met(policy.Deny)
+		f.wantContains("read_file", object{"file_path": "/ws/.cfg/plan.md"}, "error: ")
+		f.wantVerdict(policy.Deny)
 	})
 }
 
 func TestGrepModes(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		f.put(files{"/ws/a.go": "a.b\naxb\na.b a.b", "/ws/b.md": "A.B\na.b\n", "/ws/bin": "a.b\x00"})
-		f.gives("grep", object{"pattern": "a.b"}, "/ws/a.go", "/ws/b.md")
-		f.gives("grep", object{"pattern": "a.b", "output_mode": "count"}, "/ws/a.go: 2", "/ws/b.md: 1")
-		f.gives("grep", object{"pattern": "(?i)a.b", "regex": true, "output_mode": "count"}, "/ws/a.go: 3", "/ws/b.md: 2")
-		f.gives("grep", object{"pattern": "a.b", "output_mode": "content", "glob": "*.md"}, "/ws/b.md:", "  2: a.b")
-		f.gives("grep", object{"pattern": "axb", "output_mode": "content", "path": "/ws/a.go"}, "/ws/a.go:", "  2: axb")
-		f.gives("grep", object{"pattern": "a.b", "output_mode": "content", "max_count": 1}, "/ws/a.go:", "  1: a.b",
+		f.wantResult("grep", object{"pattern": "a.b"}, "/ws/a.go", "/ws/b.md")
+		f.wantResult("grep", object{"pattern": "a.b", "output_mode": "count"}, "/ws/a.go: 2", "/ws/b.md: 1")
+		f.wantResult("grep", object{"pattern": "(?i)a.b", "regex": true, "output_mode": "count"}, "/ws/a.go: 3", "/ws/b.md: 2")
+		f.wantResult("grep", object{"pattern": "a.b", "output_mode": "content", "glob": "*.md"}, "/ws/b.md:", "  2: a.b")
+		f.wantResult("grep", object{"pattern": "axb", "output_mode": "content", "path": "/ws/a.go"}, "/ws/a.go:", "  2: axb")
+		f.wantResult("grep", object{"pattern": "a.b", "output_mode": "content", "max_count": 1}, "/ws/a.go:", "  1: a.b",
 			"[There are more results. Narrow the search, or raise max_count.]")
-		f.says("grep", object{"pattern": "foo|bar"}, `set "regex" to true`)
+		f.wantContains("grep", object{"pattern": "foo|bar"}, `set "regex" to true`)
 	})
 }
 
@@ -82,8 +82,8 @@ func TestGrepInALineLongerThanItsBuffer(t *testing.T) {
 	f := open(t, gate.Config{})
 	gap := strings.Repeat("-", 4<<20-3)
 	f.put(files{"/a": gap + "needle" + gap + "needle\nneedle\n"})
-	f.gives("grep", object{"pattern": "needle", "output_mode": "count"}, "/a: 2")
-	f.says("grep", object{"pattern": "needle", "output_mode": "content"}, "-…\n  2: needle")
+	f.wantResult("grep", object{"pattern": "needle", "output_mode": "count"}, "/a: 2")
+	f.wantContains("grep", object{"pattern": "needle", "output_mode": "content"}, "-…\n  2: needle")
 }
 
 func TestResultsAreFilteredThenSortedThenCapped(t *testing.T) {
@@ -95,31 +95,31 @@ func TestResultsAreFilteredThenSortedThenCapped(t *testing.T) {
 		f.put(tree)
 		f.restrict(rule(policy.Deny, both, "/**/*.key"))
 		for range 10 {
-			f.says("grep", object{"pattern": "x", "max_count": 2}, "/ws/0/a-rather-long-name-00\n/ws/0/a-rather-long-name-04\n[There are more")
+			f.wantContains("grep", object{"pattern": "x", "max_count": 2}, "/ws/0/a-rather-long-name-00\n/ws/0/a-rather-long-name-04\n[There are more")
 		}
 		if got := f.call("grep", object{"pattern": "x", "max_count": 40}); strings.Count(got, "\n") != 39 {
 			f.Errorf("denied files were counted:\n%s", got)
 		}
 		f.model.budget = 1000
-		f.says("glob", object{"pattern": "*"}, "[There are more")
+		f.wantContains("glob", object{"pattern": "*"}, "[There are more")
 	})
 }
 
 func TestASearchIsNotBlockedByWhatItLeavesOut(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
-		f.put(files{"/ws/a.md": "x", "/ws/.env": "x", "/ws/gated.txt": "x", "/top.md": "x"})
-		f.restrict(rule(policy.Deny, both, "/ws/.env"), rule(policy.Interrupt, policy.Read, "/ws/gated.txt"),
+		f.put(files{"/ws/a.md": "x", "/ws/.env": "x", "/ws/review.txt": "x", "/top.md": "x"})
+		f.restrict(rule(policy.Deny, both, "/ws/.env"), rule(policy.Interrupt, policy.Read, "/ws/review.txt"),
 			rule(policy.Allow, both, "/ws/**"), rule(policy.Deny, both, "/**"))
-		f.gives("glob", object{"pattern": "/ws/*.md"}, "/ws/a.md")
-		f.met(policy.Allow)
-		f.gives("grep", object{"pattern": "x", "glob": "*.{md,env}"}, "/ws/a.md")
-		f.met(policy.Allow)
-		f.gives("ls", object{}, "/ws/")
-		f.met(policy.Allow)
-		f.says("grep", object{"pattern": "absent", "path": "/ws"}, "No matches.")
-		f.met(policy.Interrupt)
-		f.gives("glob", object{"pattern": "*.txt"}, "/ws/gated.txt")
-		f.met(policy.Interrupt)
+		f.wantResult("glob", object{"pattern": "/ws/*.md"}, "/ws/a.md")
+		f.wantVerdict(policy.Allow)
+		f.wantResult("grep", object{"pattern": "x", "glob": "*.{md,env}"}, "/ws/a.md")
+		f.wantVerdict(policy.Allow)
+		f.wantResult("ls", object{}, "/ws/")
+		f.wantVerdict(policy.Allow)
+		f.wantContains("grep", object{"pattern": "absent", "path": "/ws"}, "No matches.")
+		f.wantVerdict(policy.Interrupt)
+		f.wantResult("glob", object{"pattern": "*.txt"}, "/ws/review.txt")
+		f.wantVerdict(policy.Interrupt)
 	})
 }
 
@@ -132,15 +132,15 @@ func (brokenBackend) Open(context.Context, backend.Session) (backend.FS, error) 
 func TestSearchAcrossMounts(t *testing.T) {
 	f := open(t, at("/mem", backend.Store(store.Memory(), "team")))
 	f.put(files{"/docs/a.md": "x", "/mem/b.md": "x"})
-	f.gives("glob", object{"pattern": "*.md", "path": "/docs"}, "/docs/a.md")
-	f.gives("grep", object{"pattern": "x", "glob": "mem/*.md"}, "/mem/b.md")
-	f.gives("grep", object{"pattern": "x"}, "/docs/a.md", "/mem/b.md")
+	f.wantResult("glob", object{"pattern": "*.md", "path": "/docs"}, "/docs/a.md")
+	f.wantResult("grep", object{"pattern": "x", "glob": "mem/*.md"}, "/mem/b.md")
+	f.wantResult("grep", object{"pattern": "x"}, "/docs/a.md", "/mem/b.md")
 
 	f = open(t, at("/mem", brokenBackend{}))
 	f.put(files{"/docs/a.md": "x"})
-	f.gives("glob", object{"pattern": "*.md", "path": "/docs"}, "/docs/a.md")
-	f.says("grep", object{"pattern": "x", "glob": "mem/*.md"}, "the mount is down")
-	f.says("glob", object{"pattern": "*.md"}, "the mount is down")
+	f.wantResult("glob", object{"pattern": "*.md", "path": "/docs"}, "/docs/a.md")
+	f.wantContains("grep", object{"pattern": "x", "glob": "mem/*.md"}, "the mount is down")
+	f.wantContains("glob", object{"pattern": "*.md"}, "the mount is down")
 }
 
 func TestGitignore(t *testing.T) {
@@ -154,13 +154,13 @@ func TestGitignore(t *testing.T) {
 			"/ws": "/ws/src/a.go\n/ws/src/keep.log", "/ws/src": "/ws/src/a.go\n/ws/src/keep.log", "/ws/src/a.log": "/ws/src/a.log",
 			"/ws/build": "/ws/build/x/b.log", "/ws/build/x": "/ws/build/x/b.log", "/ws/out": "/ws/out/c", "/ws/.git": "/ws/.git/HEAD",
 		} {
-			f.gives("grep", object{"pattern": "hit", "path": path}, want)
+			f.wantResult("grep", object{"pattern": "hit", "path": path}, want)
 		}
-		f.gives("glob", object{"pattern": "a.log", "path": "/ws"}, "No files match.", ignoredNote)
+		f.wantResult("glob", object{"pattern": "a.log", "path": "/ws"}, "No files match.", ignoredNote)
 		for _, mode := range []policy.Mode{policy.Deny, policy.Interrupt} {
 			f.restrict(rule(mode, policy.Read, "/ws/.gitignore"))
-			f.gives("glob", object{"pattern": "a.log", "path": "/ws"}, "/ws/src/a.log")
-			f.met(policy.Allow)
+			f.wantResult("glob", object{"pattern": "a.log", "path": "/ws"}, "/ws/src/a.log")
+			f.wantVerdict(policy.Allow)
 		}
 	})
 }

@@ -25,8 +25,8 @@ type (
 	files  = map[string]string
 )
 
-// A fixture calls the file tools as a run would. Its own reads and writes are
-// outside the rules that restrict sets.
+// A fixture calls the file tools as a run would. The rules that restrict sets
+// apply to the tools, but not to the fixture's own reads and writes.
 type fixture struct {
 	testing.TB
 	all   *gatetest.Workspace
@@ -99,7 +99,7 @@ func (f *fixture) read(path string) string {
 	return string(content)
 }
 
-func (f *fixture) holds(path, want string) {
+func (f *fixture) wantFile(path, want string) {
 	f.Helper()
 	if got := f.read(path); got != want {
 		f.Errorf("%s holds %q, want %q", path, got, want)
@@ -145,21 +145,21 @@ func (f *fixture) call(name string, args object) string {
 	return parts[0].Text
 }
 
-func (f *fixture) gives(name string, args object, lines ...string) {
+func (f *fixture) wantResult(name string, args object, lines ...string) {
 	f.Helper()
 	if got, want := f.call(name, args), strings.Join(lines, "\n"); got != want {
 		f.Errorf("%s %.200v gave\n%.1000s\nwant\n%.1000s", name, args, got, want)
 	}
 }
 
-func (f *fixture) says(name string, args object, want string) {
+func (f *fixture) wantContains(name string, args object, want string) {
 	f.Helper()
 	if got := f.call(name, args); !strings.Contains(got, want) {
 		f.Errorf("%s %.200v gave\n%.1000s\nwant it to hold %q", name, args, got, want)
 	}
 }
 
-func (f *fixture) met(want policy.Mode) {
+func (f *fixture) wantVerdict(want policy.Mode) {
 	f.Helper()
 	if f.verdict.Mode != want {
 		f.Errorf("the call's verdict is %v by %s; want %v", f.verdict.Mode, f.verdict.Rule, want)

@@ -20,8 +20,9 @@ import (
 )
 
 // An image stays in the history, so one that a provider rejects would fail every
-// later turn. What is sent meets the strictest limits, Anthropic's: 5 MB in
-// base64, and 2,000 pixels a side once a request holds more than 20 images.
+// later turn. Images are therefore kept within the strictest provider's limits,
+// which are Anthropic's: 5 MB in base64, and 2,000 pixels a side once a request
+// has more than 20 images.
 const (
 	maxSentBytes = 3_750_000
 	maxSentSide  = 2_000
@@ -49,7 +50,8 @@ func codecFor(mediaType string) (codec, bool) {
 	return codec{}, false
 }
 
-// readBinary returns a note of type and size, and the image if it can be shown.
+// readBinary returns a note with the file's type and size, followed by the image
+// if the file is one that the model can view.
 func readBinary(ctx context.Context, view *gate.View, path, mediaType string, file io.Reader) ([]llm.Part, error) {
 	info, err := view.Stat(ctx, path)
 	if err != nil {
@@ -76,7 +78,8 @@ func readBinary(ctx context.Context, view *gate.View, path, mediaType string, fi
 	return []llm.Part{llm.Text(about + " " + size + "]"), part}, nil
 }
 
-// prepare proves that data is a whole image, and makes it one that providers take.
+// prepare checks that data is a complete image, and scales or re-encodes it if
+// providers would not accept it as it is.
 func (c codec) prepare(mediaType string, data []byte) (part llm.Part, size string, err error) {
 	config, err := c.config(bytes.NewReader(data))
 	if err != nil {

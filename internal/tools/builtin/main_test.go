@@ -6,7 +6,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// A default that -rapid.seed=0 turns back into a random one.
+	// The seed is fixed by default. Pass -rapid.seed=0 for a random one.
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
 	}

@@ -16,24 +16,25 @@ import (
 
 const (
 	rowSize   = 5_000    // bytes of a line in one row
-	lookAhead = 16 << 20 // how far past a page lines are counted for its footer
+	lookAhead = 16 << 20 // how many bytes past a page are scanned to count lines for the footer
 )
 
-// A page reads numbered rows from a stream, holding no more than it shows.
+// A page reads numbered rows from a stream, and keeps in memory only the rows that
+// it shows. A long line is split into several rows.
 type page struct {
 	in     *bufio.Reader
 	budget int
-	// Where the next row starts: the lines before it, and the bytes before it in its line.
+	// The position of the next row: a zero-based line, and a byte offset in that line.
 	line, column int
 
-	text  []byte // of all rows, end to end
+	text  []byte // the text of all rows, concatenated
 	rows  []row
 	notes []string
 }
 
 var pages = sync.Pool{New: func() any { return &page{in: bufio.NewReaderSize(nil, readBuffer)} }}
 
-// newPage returns a page with recycled buffers, which the caller releases.
+// newPage returns a page from the pool. The caller must call release.
 func newPage(file io.Reader) *page {
 	p := pages.Get().(*page)
 	p.in.Reset(file)
@@ -82,14 +83,15 @@ func (p *page) read(ctx context.Context, limit int) (string, error) {
 	return p.render(), nil
 }
 
-// skipLines passes over n lines, or about most bytes if that comes first. It
-// returns how many lines it touched, and whether nothing is left.
-func skipLines(ctx context.Context, in *bufio.Reader, n int, most int64) (lines int, atEnd bool, err error) {
+// skipLines skips n lines, or stops after about maxBytes. It returns the number of
+// lines skipped, counting a partial one, and whether it reached the end of the
+// input.
+func skipLines(ctx context.Context, in *bufio.Reader, n int, maxBytes int64) (lines int, atEnd bool, err error) {
 	unfinished := 0
 	for {
 		if _, err := in.Peek(1); errors.Is(err, io.EOF) {
 			return lines + unfinished, true, nil
-		} else if err = errors.Join(err, ctx.Err()); err != nil || lines == n || most <= 0 {
+		} else if err = errors.Join(err, ctx.Err()); err != nil || lines == n || maxBytes <= 0 {
 			return lines + unfinished, false, err
 		}
 		chunk, _ := in.Peek(in.Buffered())
@@ -104,7 +106,7 @@ func skipLines(ctx context.Context, in *bufio.Reader, n int, most int64) (lines 
 		if unfinished = 1; chunk[size-1] == '\n' {
 			unfinished = 0
 		}
-		most -= int64(size)
+		maxBytes -= int64(size)
 		_, _ = in.Discard(size) // it is in the buffer
 	}
 }
@@ -123,7 +125,7 @@ func (p *page) skipColumns(ctx context.Context) error {
 	return nil
 }
 
-// fill takes rows until it has limit lines or the budget is spent.
+// fill reads rows until the page has limit lines or its budget is spent.
 func (p *page) fill(limit int) error {
 	size := min(rowSize, p.budget/4) // a row fits even if all of it turns into U+FFFD
 	used, labelWidth := 0, 0
@@ -174,7 +176,8 @@ func (p *page) fill(limit int) error {
 	return nil
 }
 
-// footer says what was shown and how to go on, given the lines that are left.
+// footer adds a note that says which lines were shown and how to continue. The
+// count of remaining lines, rest, is exact only if counted is true.
 func (p *page) footer(first, rest int, counted bool) {
 	note := fmt.Sprintf("[Lines %d-%d", first+1, p.rows[len(p.rows)-1].line)
 	if counted {

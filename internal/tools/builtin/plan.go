@@ -25,7 +25,7 @@ type todosArgs struct {
 	} `json:"todos"`
 }
 
-// WriteTodos returns write_todos, which hands each new plan to set.
+// WriteTodos returns the write_todos tool, which passes each new plan to set.
 func WriteTodos(set func(context.Context, []thread.Todo) error) tool.Tool {
 	opts := args.Options{Refine: func(s *jsonschema.Schema) {
 		list := s.Properties["todos"]
@@ -52,7 +52,7 @@ func WriteTodos(set func(context.Context, []thread.Todo) error) tool.Tool {
 	})
 }
 
-// A Subagent is what the task tool tells a model about one.
+// A Subagent is an entry in the task tool's description.
 type Subagent struct{ Name, Description string }
 
 type taskArgs struct {

@@ -62,7 +62,7 @@ func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, er
 	return reply(text)
 }
 
-// isBinary tells binary data from text, which need not be UTF-8.
+// isBinary reports whether head is binary data rather than text. Text need not be UTF-8.
 func isBinary(head []byte) bool {
 	if bytes.IndexByte(head, 0) >= 0 {
 		return true
@@ -71,7 +71,7 @@ func isBinary(head []byte) bool {
 		!strings.HasPrefix(http.DetectContentType(head), "text/")
 }
 
-// runeBoundary moves a cut at n back, so that it does not split a character.
+// runeBoundary returns n, moved back if necessary so that it does not split a character.
 func runeBoundary(text []byte, n int) int {
 	for i := n; i < len(text) && i > 0 && n-i < utf8.UTFMax; i-- {
 		if utf8.RuneStart(text[i]) {

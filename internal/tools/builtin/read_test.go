@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 )
@@ -26,33 +27,33 @@ import (
 func TestReadPages(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		f.put(files{"/ws/a": strings.Repeat("x\n", 11) + "last", "/ws/empty": "", "/ws/long": strings.Repeat("y", 5001) + "\nz\n"})
-		f.gives("read_file", object{"file_path": "/ws/a", "offset": 8, "limit": 2}, " 9  x", "10  x", "[Lines 9-10 of 12. Continue with offset=10.]")
-		f.gives("read_file", object{"path": "ws//a", "offset": "11", "limit": nil}, "12  last")
-		f.says("read_file", object{"file_path": "/ws/a", "offset": 12}, "offset 12 is past the end: the file has 12 lines")
-		f.says("read_file", object{"file_path": "/ws/a", "column": 5}, "column 5 is past the end of line 1")
-		f.says("read_file", object{"file_path": "/ws/a", "offset": -3}, "12  last\n[A negative")
-		f.gives("read_file", object{"file_path": "/ws/empty"}, "[The file is empty.]")
-		f.gives("read_file", object{"file_path": "/ws/long", "limit": 2}, "  1  "+strings.Repeat("y", 5000), "1.1  y", "  2  z")
+		f.wantResult("read_file", object{"file_path": "/ws/a", "offset": 8, "limit": 2}, " 9  x", "10  x", "[Lines 9-10 of 12. Continue with offset=10.]")
+		f.wantResult("read_file", object{"path": "ws//a", "offset": "11", "limit": nil}, "12  last")
+		f.wantContains("read_file", object{"file_path": "/ws/a", "offset": 12}, "offset 12 is past the end: the file has 12 lines")
+		f.wantContains("read_file", object{"file_path": "/ws/a", "column": 5}, "column 5 is past the end of line 1")
+		f.wantContains("read_file", object{"file_path": "/ws/a", "offset": -3}, "12  last\n[A negative")
+		f.wantResult("read_file", object{"file_path": "/ws/empty"}, "[The file is empty.]")
+		f.wantResult("read_file", object{"file_path": "/ws/long", "limit": 2}, "  1  "+strings.Repeat("y", 5000), "1.1  y", "  2  z")
 	})
 }
 
-func TestMistakesGetAnAnswerToActOn(t *testing.T) {
+func TestErrorsSayHowToFixTheCall(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		f.put(files{"/ws/d/a": "x", "/ws/.env": "x"})
 		f.restrict(rule(policy.Deny, both, "/**/.env"))
-		f.says("read_file", object{"filePath": "/ws/d/a"}, `did you mean "file_path"?`)
-		f.says("read_file", object{"file_path": "/ws/d/a", "path": "/ws/other"}, `there is no argument "path"`)
-		f.says("grep", object{"pattern": "x", "output_mode": "lines"}, `must be "files_with_matches" | "content" | "count"`)
-		f.says("grep", object{"pattern": "(?<=a)b", "regex": true}, "RE2")
-		f.says("glob", object{"pattern": "[a"}, "not a valid glob")
-		f.says("glob", object{"pattern": strings.Repeat("{a,b}", 40)}, "too many alternatives")
+		f.wantContains("read_file", object{"filePath": "/ws/d/a"}, `did you mean "file_path"?`)
+		f.wantContains("read_file", object{"file_path": "/ws/d/a", "path": "/ws/other"}, `there is no argument "path"`)
+		f.wantContains("grep", object{"pattern": "x", "output_mode": "lines"}, `must be "files_with_matches" | "content" | "count"`)
+		f.wantContains("grep", object{"pattern": "(?<=a)b", "regex": true}, "RE2")
+		f.wantContains("glob", object{"pattern": "[a"}, "not a valid glob")
+		f.wantContains("glob", object{"pattern": strings.Repeat("{a,b}", 40)}, "too many alternatives")
 		for _, name := range []string{"ls", "read_file", "delete"} {
-			f.says(name, object{"path": "/ws/gone"}, "/ws/gone")
-			f.says(name, object{"path": "/ws/.env"}, "/**/.env")
-			f.met(policy.Deny)
+			f.wantContains(name, object{"path": "/ws/gone"}, "/ws/gone")
+			f.wantContains(name, object{"path": "/ws/.env"}, "/**/.env")
+			f.wantVerdict(policy.Deny)
 		}
-		f.says("read_file", object{"file_path": "/ws/d"}, "error: ")
-		f.gives("ls", object{"path": "/ws/d/a"}, "/ws/d/a (1 byte)")
+		f.wantContains("read_file", object{"file_path": "/ws/d"}, "error: ")
+		f.wantResult("ls", object{"path": "/ws/d/a"}, "/ws/d/a (1 byte)")
 	})
 }
 
@@ -60,11 +61,11 @@ func TestReadEncodings(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		for _, saved := range []string{"a\né\n", "a\r\né\r\n", "\uFEFFa\né", "\xff\xfea\x00\r\x00\n\x00\xe9\x00", "\xfe\xff\x00a\x00\n\x00\xe9"} {
 			f.put(files{"/ws/a": saved})
-			f.gives("read_file", object{"file_path": "/ws/a"}, "1  a", "2  é")
-			f.gives("grep", object{"pattern": "^(a|é)$", "regex": true, "output_mode": "content"}, "/ws/a:", "  1: a", "  2: é")
+			f.wantResult("read_file", object{"file_path": "/ws/a"}, "1  a", "2  é")
+			f.wantResult("grep", object{"pattern": "^(a|é)$", "regex": true, "output_mode": "content"}, "/ws/a:", "  1: a", "  2: é")
 		}
 		f.put(files{"/ws/a": "n=1\ncaf\xe9\n"})
-		f.says("read_file", object{"file_path": "/ws/a"}, "2  caf\uFFFD\n[This is not UTF-8")
+		f.wantContains("read_file", object{"file_path": "/ws/a"}, "2  caf\uFFFD\n[This is not UTF-8")
 	})
 }
 
@@ -106,6 +107,7 @@ func TestFollowingFootersReadsEveryByteOnce(t *testing.T) {
 }
 
 func TestAPageOfAHugeFileTakesLittleMemory(t *testing.T) {
+	testenv.SkipIfShort(t, "scans a 500 MB file")
 	dir := t.TempDir()
 	f := open(t, at("/ws", backend.Disk(dir)))
 	const size = 500 << 20
@@ -132,7 +134,7 @@ func TestAPageOfAHugeFileTakesLittleMemory(t *testing.T) {
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		f.says(c.tool, c.args, c.want)
+		f.wantContains(c.tool, c.args, c.want)
 		runtime.ReadMemStats(&after)
 		allocated := after.TotalAlloc - before.TotalAlloc
 		if t.Logf("%s %v allocated %d bytes", c.tool, c.args, allocated); allocated > 50<<20 {

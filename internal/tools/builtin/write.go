@@ -49,7 +49,7 @@ func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, 
 }
 
 // existingMark returns the byte order mark of the file about to be replaced.
-// Writing needs no leave to read, so a file that can't be read counts as unmarked.
+// Writing does not require permission to read, so an unreadable file counts as having no mark.
 func existingMark(ctx context.Context, view *gate.View, path string) textfile.BOM {
 	file, err := view.Untracked().Open(ctx, path)
 	if err != nil {

@@ -1,5 +1,4 @@
-// Package call carries what a running tool call may tell the run, and what the
-// run may ask of a tool before calling it.
+// Package call defines the interfaces between a run and the tools that it calls.
 package call
 
 import (
@@ -16,25 +15,25 @@ type Call interface {
 	ID() string
 	// AcceptsImages reports whether the calling model can see image parts.
 	AcceptsImages() bool
-	// Emit sends observers a value of the tool's own.
+	// Emit sends a custom event to the run's observers.
 	Emit(value json.RawMessage)
-	// Output shows observers a piece of a command's output.
+	// Output sends a piece of a command's output to the run's observers.
 	Output(text string)
 	// Exited puts a command's exit code in the call's audit line.
 	Exited(code int)
-	// Connecting audits a connection that a command asked for. After an error
-	// the connection must not be made.
+	// Connecting audits a network connection that a command requested. If it returns
+	// an error, the connection must not be made.
 	Connecting(ctx context.Context, address string, verdict policy.Verdict) error
 }
 
-// A ArgPolicy is a tool that can judge some calls by their arguments alone.
-// Where it decides, its verdict stands in for interrupt_on.
+// An ArgPolicy is a tool that can decide some calls from their arguments alone.
+// When JudgeArgs decides a call, its verdict replaces that of interrupt_on.
 type ArgPolicy interface {
 	JudgeArgs(args json.RawMessage) (verdict policy.Verdict, decided bool)
 }
 
-// A QuotingError shows the model a piece of a file or of its own arguments,
-// which the audit log leaves out.
+// A QuotingError quotes part of a file or of the call's arguments. The model sees
+// the quote, but the audit log records only the reason.
 type QuotingError struct{ Reason, Quote string }
 
 func (e *QuotingError) Error() string { return e.Reason + e.Quote }

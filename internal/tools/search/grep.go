@@ -19,46 +19,47 @@ const (
 	bufferSize = 64 << 10
 	// A line longer than maxBuffer is searched in pieces that overlap by maxPatternSize.
 	maxBuffer = 4 << 20
-	// The bytes of a long line that are shown, and how many of them lead up to the match.
+	// The length of the excerpt shown for a long line, and how much of it precedes the match.
 	excerptSize, excerptLead = 400, 100
 )
 
-// Want says how much [Grep] finds out about a file.
+// Want selects what [Grep] reports about each file.
 type Want int
 
-// What can be wanted.
+// The values of Want.
 const (
-	Names  Want = iota // only that it matches
-	Counts             // how many lines do
-	Lines              // which
+	Names  Want = iota // only that the file matches
+	Counts             // the number of matching lines
+	Lines              // the matching lines
 )
 
-// A Query says what to look for, within single lines.
+// A Query describes what to search for. A match never spans lines.
 type Query struct {
 	Pattern string
 	Regex   bool
 	Want    Want
-	// Limit is the most lines to return for [Lines], and otherwise the most files.
+	// Limit is the maximum number of lines for [Lines], and of files otherwise.
 	Limit int
 }
 
-// Grep searches the text files of a scope. It follows no link but the root.
+// Grep searches the text files in a scope. It follows a symbolic link only if the
+// link is the scope's root.
 func Grep(ctx context.Context, view *gate.View, scope Scope, query Query) (Result, error) {
 	match, err := newMatcher(query)
 	if err != nil {
 		return Result{}, err
 	}
 	found := collector{limit: query.Limit}
-	var met atomic.Bool
+	var sawFile atomic.Bool
 	ignored, err := scope.walk(ctx, view, func(entry gate.Entry) error {
 		if !entry.Type().IsRegular() {
 			return nil
 		}
-		if !met.Load() && !entry.Hidden() {
-			met.Store(true)
+		if !sawFile.Load() && !entry.Hidden() {
+			sawFile.Store(true)
 		}
 		if !found.needs(entry.Path()) {
-			entry.Use() // so that whether the call pauses is no matter of timing
+			entry.Use() // so that whether the call needs approval does not depend on timing
 			return nil
 		}
 		file, err := entry.Open()
@@ -80,7 +81,7 @@ func Grep(ctx context.Context, view *gate.View, scope Scope, query Query) (Resul
 		return err
 	})
 	result := found.result(ignored)
-	result.NoFiles = !met.Load()
+	result.NoFiles = !sawFile.Load()
 	return result, err
 }
 
@@ -99,13 +100,13 @@ type scan struct {
 func (s *scan) read(ctx context.Context, file io.Reader) error {
 	pooled := buffers.Get().(*[]byte)
 	defer buffers.Put(pooled)
-	buffer, held := (*pooled)[:bufferSize], 0
+	buffer, pending := (*pooled)[:bufferSize], 0
 	for first, sniffed := true, false; ctx.Err() == nil; first = false {
-		n, last, err := fill(file, buffer[held:])
+		n, last, err := fill(file, buffer[pending:])
 		if err != nil {
 			return err
 		}
-		data := buffer[:held+n]
+		data := buffer[:pending+n]
 		if mark := textfile.BOMOf(data); first && mark != textfile.NoBOM {
 			rest := io.MultiReader(bytes.NewReader(bytes.Clone(data[len(mark):])), file)
 			file = mark.Encoding().NewDecoder().Reader(rest)
@@ -125,21 +126,22 @@ func (s *scan) read(ctx context.Context, file io.Reader) error {
 			if done := s.search(data[:end], last); done || last {
 				return nil
 			}
-			held, s.split = copy(buffer, data[end:]), false
+			pending, s.split = copy(buffer, data[end:]), false
 		case len(buffer) < maxBuffer:
-			buffer, held = slices.Grow(data, len(data))[:2*len(data)], len(data)
+			buffer, pending = slices.Grow(data, len(data))[:2*len(data)], len(data)
 			*pooled = buffer
 		default:
 			if s.searchPiece(data) {
 				return nil
 			}
-			held, s.split = copy(buffer, data[len(data)-maxPatternSize:]), true
+			pending, s.split = copy(buffer, data[len(data)-maxPatternSize:]), true
 		}
 	}
 	return ctx.Err()
 }
 
-// fill is io.ReadFull, which would report a short file and a broken download alike.
+// fill is like io.ReadFull, but distinguishes a short file from a truncated
+// download. io.ReadFull reports both as io.ErrUnexpectedEOF.
 func fill(file io.Reader, buffer []byte) (n int, atEnd bool, err error) {
 	for n < len(buffer) {
 		read, err := file.Read(buffer[n:])
@@ -152,7 +154,7 @@ func fill(file io.Reader, buffer []byte) (n int, atEnd bool, err error) {
 	return n, false, nil
 }
 
-// search looks through whole lines, and reports whether enough has been found.
+// search searches a chunk of whole lines, and reports whether the scan can stop.
 func (s *scan) search(chunk []byte, last bool) bool {
 	if s.split {
 		line, rest, _ := bytes.Cut(chunk, []byte{'\n'})
@@ -175,7 +177,7 @@ func (s *scan) search(chunk []byte, last bool) bool {
 	return false
 }
 
-// searchPiece looks through part of a line that goes on.
+// searchPiece searches part of a line that continues in the next chunk.
 func (s *scan) searchPiece(piece []byte) bool {
 	if s.hit {
 		return false
@@ -196,7 +198,7 @@ func (s *scan) record(line []byte, at int) (enough bool) {
 		return s.query.Want == Names
 	}
 	s.found.Lines = append(s.found.Lines, Line{s.line, excerpt(bytes.TrimSuffix(line, []byte{'\r'}), at)})
-	return s.found.Count > s.query.Limit // one more shows that there are more
+	return s.found.Count > s.query.Limit // one extra line tells the collector that there are more
 }
 
 func excerpt(line []byte, at int) string {

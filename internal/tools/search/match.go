@@ -13,10 +13,10 @@ import (
 
 const maxPatternSize = 16 << 10
 
-// A matcher finds matching lines. Package regexp is slow to reject text, so it
-// sees only lines that hold what every match must.
+// A matcher finds matching lines. Package regexp is slow to reject text, so it is
+// given only lines that contain a literal that every match requires.
 type matcher struct {
-	needles []needle       // every match holds one of them; none if nothing is known
+	needles []needle       // every match contains one of these; empty if none is known
 	regex   *regexp.Regexp // nil if a needle is the whole pattern
 }
 
@@ -42,7 +42,7 @@ func newMatcher(query Query) (*matcher, error) {
 	return &matcher{needles: required(tree), regex: regex}, nil
 }
 
-// A span is a matching line of a chunk, and the match's place in that line.
+// A span is a matching line in a chunk. The match is at offset at in the line.
 type span struct{ start, end, at int }
 
 func (m *matcher) lines(chunk []byte) iter.Seq[span] {
@@ -79,9 +79,9 @@ func (m *matcher) lines(chunk []byte) iter.Seq[span] {
 	}
 }
 
-// inPiece returns the place of a match in part of a line, or -1. A match that
-// touches a cut end does not count, since ^ or $ may have taken it for a real one;
-// the overlapping piece sees it whole.
+// inPiece returns the offset of a match in part of a line, or -1. A match that
+// touches an end where the line was cut is ignored, because ^ or $ may have
+// matched at the cut. If the match is real, the overlapping piece finds it.
 func (m *matcher) inPiece(piece []byte, cutStart, cutEnd bool) int {
 	if len(m.needles) > 0 && !slices.ContainsFunc(m.needles, func(n needle) bool { return n.index(piece) < len(piece) }) {
 		return -1

@@ -10,14 +10,14 @@ import (
 
 const maxNeedles = 16
 
-// commonBytes are the usual bytes of source code and prose, the most usual first.
+// commonBytes lists the most frequent bytes of source code and prose, most frequent first.
 const commonBytes = " et\t0rnaiso,cl1dpux()fm./2_g=h\"bA:34ST6v8yRECI{}O5PMwDLNk9F7B-VU*"
 
-// A needle is literal text, sought by its two rarest bytes. On source code that
-// is several times faster than bytes.Index, which goes by the first.
+// A needle is literal text that is searched for by its two rarest bytes. On source
+// code that is several times faster than bytes.Index, which uses the first byte.
 type needle struct {
 	text         []byte
-	rare, second int  // places in text
+	rare, second int  // offsets in text
 	fold         bool // the bytes other than the rarest match in either case
 }
 
@@ -39,7 +39,7 @@ func newNeedle(text string) needle {
 	return needle{text: []byte(text), rare: rare, second: rarest(rare)}
 }
 
-// index returns the needle's first place in text, or else the length of text.
+// index returns the offset of the needle's first occurrence in text, or len(text).
 func (n needle) index(text []byte) int {
 	for from, misses := 0, 0; from+len(n.text) <= len(text); from, misses = from+1, misses+1 {
 		if misses > 64+from/16 && !n.fold { // text so repetitive that skipping gains nothing
@@ -48,7 +48,7 @@ func (n needle) index(text []byte) int {
 			}
 			break
 		}
-		if misses > 4+from/128 { // one byte alone stops too often
+		if misses > 4+from/128 { // the rarest byte alone gives too many false hits
 			from += n.skip(text[from:])
 		}
 		i := bytes.IndexByte(text[from+n.rare:], n.text[n.rare])
@@ -63,13 +63,13 @@ func (n needle) index(text []byte) int {
 	return len(text)
 }
 
-// skip returns a length of text in which no match starts. It tests both rare
-// bytes at sixteen places at a time.
+// skip returns the length of a prefix of text in which no match starts. It tests
+// both rare bytes at sixteen offsets at a time.
 func (n needle) skip(text []byte) (length int) {
 	const ones, highs, lower = 0x0101010101010101, 0x8080808080808080, 0x2020202020202020
 	a, b := text[n.rare:], text[n.second:]
 	wantA, wantB := ones*uint64(n.text[n.rare]), ones*uint64(n.text[n.second])
-	// A byte of the result is zero where both agree, the second in either case.
+	// A byte of the result is zero where both rare bytes match. The second may match in either case.
 	differ := func(a, b []byte) uint64 {
 		return (binary.LittleEndian.Uint64(a) ^ wantA) | (binary.LittleEndian.Uint64(b)^wantB)&^lower
 	}
@@ -82,8 +82,8 @@ func (n needle) skip(text []byte) (length int) {
 	return length
 }
 
-// required returns needles of which every match of a regular expression holds
-// one, or none if it knows of no such set.
+// required returns a set of needles such that every match of tree contains at
+// least one. It returns nil if it cannot find such a set.
 func required(tree *syntax.Regexp) (needles []needle) {
 	switch tree.Op {
 	case syntax.OpLiteral:
@@ -106,8 +106,8 @@ func required(tree *syntax.Regexp) (needles []needle) {
 }
 
 func literalNeedles(text string, fold bool) []needle {
-	// Keep the longest stretch whose bytes are certain. U+FFFD matches any that
-	// are not UTF-8, and k and s have a third case outside ASCII.
+	// Keep the longest part whose bytes are known exactly. U+FFFD matches any
+	// invalid UTF-8, and k and s each fold to a third, non-ASCII letter.
 	longest := ""
 	for stretch := range strings.FieldsFuncSeq(text, func(r rune) bool {
 		return r == '\n' || r == unicode.ReplacementChar || fold && (r > unicode.MaxASCII || strings.ContainsRune("kKsS", r))

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// The needles may only save time: a line that the expression matches is found.
+// Needles are only an optimisation: every line that the expression matches must be found.
 func FuzzMatcherAgreesWithRegexp(f *testing.F) {
 	for _, pattern := range []string{"reset", "(?i)ReseT", "e", "té|nn", `(?i)\bcon+e`, "eeeet"} {
 		for _, filler := range []string{"e", "cr rese ", "Ré"} {

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 )
 
-// A Result is the beginning, in path order, of what a search found.
+// A Result holds the first matches of a search, in path order.
 type Result struct {
 	Files []File
-	// More reports that the limit left some out, and Ignored that a .gitignore did.
+	// More reports that the limit left matches out, and Ignored that a .gitignore left files out.
 	More, Ignored bool
 	// NoFiles reports that [Grep] found no file to search.
 	NoFiles bool
@@ -19,28 +19,28 @@ type Result struct {
 	FirstUnreadable string
 }
 
-// A File is one that matched.
+// A File is a file that matched.
 type File struct {
 	Path  string
 	Count int    // of matching lines, for [Counts]
 	Lines []Line // for [Lines]
 }
 
-// A Line is one that matched. A long one is cut to the part around the match.
+// A Line is a line that matched. A long line is cut to the part around the match.
 type Line struct {
 	Number int
 	Text   string
 }
 
-// A collector keeps the first limit results in path order, in whatever order
-// they come. A result is a line or, where there are none, a file.
+// A collector keeps the first limit results in path order, whatever order they
+// arrive in. Each line counts as one result, as does each file that has no lines.
 type collector struct {
 	limit  int
 	cutoff atomic.Pointer[string] // the results up to this path already exceed the limit
 
 	mu    sync.Mutex
 	found Result
-	held  int
+	count int
 }
 
 // needs reports whether a file could still change the result.
@@ -53,7 +53,7 @@ func (c *collector) add(file File) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.found.Files = append(c.found.Files, file)
-	if c.held += max(1, len(file.Lines)); c.held > c.limit+c.limit/4 {
+	if c.count += max(1, len(file.Lines)); c.count > c.limit+c.limit/4 {
 		c.trim()
 	}
 }
@@ -69,14 +69,14 @@ func (c *collector) unreadable(path string) {
 func (c *collector) trim() {
 	files := c.found.Files
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	if c.held <= c.limit {
+	if c.count <= c.limit {
 		return
 	}
 	kept := 0
-	for c.held = 0; c.held < c.limit; kept++ {
+	for c.count = 0; c.count < c.limit; kept++ {
 		file := &files[kept]
-		file.Lines = file.Lines[:min(len(file.Lines), c.limit-c.held)]
-		c.held += max(1, len(file.Lines))
+		file.Lines = file.Lines[:min(len(file.Lines), c.limit-c.count)]
+		c.count += max(1, len(file.Lines))
 	}
 	c.found.Files, c.found.More = slices.Delete(files, kept, len(files)), true
 	c.cutoff.Store(new(files[kept-1].Path))
@@ -86,7 +86,7 @@ func (c *collector) result(ignored bool) Result {
 	c.trim()
 	c.found.Ignored = ignored
 	if c.found.More {
-		// Which files past the limit were opened is a matter of timing.
+		// Which files past the limit were opened depends on timing, so the count is dropped.
 		c.found.Unreadable, c.found.FirstUnreadable = 0, ""
 	}
 	return c.found

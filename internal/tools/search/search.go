@@ -1,6 +1,6 @@
 // Package search finds files by name and by content, through a view of the
-// workspace. It works in parallel, yet its results are in path order and the
-// same every time.
+// workspace. It searches in parallel, but its results are deterministic and in
+// path order.
 package search
 
 import (
@@ -30,8 +30,8 @@ type Scope struct {
 	// Root is a folder or a file, and "/" if empty. It is searched even if a
 	// .gitignore excludes it.
 	Root string
-	// Glob, if set, picks files: by name at any depth if it has no slash, and
-	// otherwise by their path from Root. It may repeat Root.
+	// Glob, if set, selects files. Without a slash it matches names at any depth.
+	// Otherwise it matches paths relative to Root, and may have Root as a prefix.
 	Glob string
 }
 
@@ -48,8 +48,8 @@ func Glob(ctx context.Context, view *gate.View, scope Scope, limit int) (Result,
 	return found.result(ignored), err
 }
 
-// walk calls visit, concurrently, for all in the scope that is not a folder. It
-// reports whether a .gitignore left anything out.
+// walk calls visit concurrently for every entry in the scope except folders. It
+// reports whether a .gitignore excluded anything.
 func (s Scope) walk(ctx context.Context, view *gate.View, visit func(gate.Entry) error) (bool, error) {
 	root, err := rules.Clean(cmp.Or(s.Root, "/"))
 	if err != nil {
@@ -127,7 +127,7 @@ func newPicker(root, glob string) (picker, error) {
 	return p, err
 }
 
-// combinations bounds how many patterns the braces in glob stand for.
+// combinations returns an upper bound on the number of patterns that the braces in glob expand to.
 func combinations(glob string) int {
 	total := 1
 	for _, group := range strings.Split(glob, "{")[1:] {
@@ -148,5 +148,5 @@ func (p picker) wants(name string, isDir bool) bool {
 	return relative != "" && doublestar.MatchUnvalidated(p.pattern, relative)
 }
 
-// below returns the path of name from dir, which is name or holds it.
+// below returns name relative to dir, which must be name or one of its parents.
 func below(dir, name string) string { return strings.TrimPrefix(name[len(dir):], "/") }

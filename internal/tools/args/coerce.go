@@ -16,17 +16,17 @@ import (
 
 const maxProblems = 8
 
-// A mender walks a value beside its schema. It converts what was plainly meant,
-// such as "5" for 5, and lists what is wrong, all at once.
-type mender struct{ problems []string }
+// A coercer walks a value and its schema together. It converts values whose
+// meaning is unambiguous, such as "5" for 5, and collects the remaining problems.
+type coercer struct{ problems []string }
 
-func (m *mender) report(format string, values ...any) {
-	if len(m.problems) < maxProblems {
-		m.problems = append(m.problems, fmt.Sprintf(format, values...))
+func (c *coercer) report(format string, values ...any) {
+	if len(c.problems) < maxProblems {
+		c.problems = append(c.problems, fmt.Sprintf(format, values...))
 	}
 }
 
-func (m *mender) object(s *jsonschema.Schema, object map[string]any, prefix string) {
+func (c *coercer) object(s *jsonschema.Schema, object map[string]any, prefix string) {
 	closed := s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		property, known := s.Properties[name]
@@ -34,25 +34,25 @@ func (m *mender) object(s *jsonschema.Schema, object map[string]any, prefix stri
 		case known && object[name] == nil && !slices.Contains(s.Required, name):
 			delete(object, name)
 		case known:
-			object[name] = m.value(property, object[name], prefix+name)
+			object[name] = c.value(property, object[name], prefix+name)
 		case closed:
 			hint := ""
 			if near, ok := suggest.Nearest(name, s.PropertyOrder); ok {
 				hint = fmt.Sprintf(" (did you mean %q?)", prefix+near)
 			}
-			m.report("there is no argument %.80q%s", prefix+name, hint)
+			c.report("there is no argument %.80q%s", prefix+name, hint)
 		case s.AdditionalProperties != nil:
-			object[name] = m.value(s.AdditionalProperties, object[name], prefix+name)
+			object[name] = c.value(s.AdditionalProperties, object[name], prefix+name)
 		}
 	}
 	for _, name := range s.Required {
 		if _, ok := object[name]; !ok {
-			m.report("%q is missing", prefix+name)
+			c.report("%q is missing", prefix+name)
 		}
 	}
 }
 
-func (m *mender) value(s *jsonschema.Schema, given any, name string) any {
+func (c *coercer) value(s *jsonschema.Schema, given any, name string) any {
 	want := types(s)
 	value := given
 	if text, ok := value.(string); ok && len(want) > 0 && !slices.Contains(want, "string") {
@@ -71,15 +71,15 @@ func (m *mender) value(s *jsonschema.Schema, given any, name string) any {
 	got := typeOf(value)
 	fits := len(want) == 0 || slices.Contains(want, got) || got == "integer" && slices.Contains(want, "number")
 	if !fits || got == "string" && s.Enum != nil && !slices.Contains(s.Enum, value) {
-		m.report("%.80q must be %s, not %s", name, describe(s), show(given))
+		c.report("%.80q must be %s, not %s", name, describe(s), show(given))
 		return value
 	}
 	switch value := value.(type) {
 	case map[string]any:
-		m.object(s, value, name+".")
+		c.object(s, value, name+".")
 	case []any:
 		for i := 0; s.Items != nil && i < len(value); i++ {
-			value[i] = m.value(s.Items, value[i], fmt.Sprintf("%s[%d]", name, i))
+			value[i] = c.value(s.Items, value[i], fmt.Sprintf("%s[%d]", name, i))
 		}
 	}
 	return value
@@ -116,7 +116,7 @@ func show(value any) string {
 	return fmt.Sprintf("%.40s", fmt.Sprint(value))
 }
 
-// describe writes a schema much as TypeScript would, which models read well.
+// describe formats a schema like a TypeScript type, which models read well.
 func describe(s *jsonschema.Schema) string {
 	switch {
 	case s.Enum != nil:

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/tools/call"
 )
 
-// checkCharset refuses to put UTF-8 into a file that is in some other encoding.
+// checkCharset returns an error if insert would add non-ASCII text to a file that is not UTF-8.
 func checkCharset(file, insert string) error {
 	if strings.ContainsFunc(insert, func(r rune) bool { return r > unicode.MaxASCII }) && !utf8.ValidString(file) {
 		return errors.New("it is not UTF-8, so only ASCII can be added without mixing encodings. Use an escape, or write the whole file anew")
@@ -21,8 +21,8 @@ func checkCharset(file, insert string) error {
 
 func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 
-// explainMany lists the lines of the matches, overlapping ones included.
-func explainMany(text, old string) error {
+// multipleMatchesError lists the lines on which old matches, including overlapping matches.
+func multipleMatchesError(text, old string) error {
 	const shown = 10
 	var lines []string
 	for from := 0; len(lines) <= shown; from++ {
@@ -41,8 +41,8 @@ func explainMany(text, old string) error {
 		matches, strings.Join(lines, ", "))
 }
 
-// explainMiss says how old comes closest to being in text.
-func explainMiss(text, old string) error {
+// noMatchError describes the closest thing to old that text contains.
+func noMatchError(text, old string) error {
 	const miss = "old_string is not in the file"
 	if strings.ContainsRune(old, utf8.RuneError) && !utf8.ValidString(text) {
 		return errors.New(miss + ": \uFFFD stands for bytes that are not UTF-8, so name only the text beside them")

@@ -15,13 +15,13 @@ import (
 	"github.com/paddock/paddock/internal/text/suggest"
 )
 
-// maxNeighbours bounds the folder in which a misspelt name is looked for.
-const maxNeighbours = 2_000
+// maxSiblings is the size of the largest folder that is searched for a misspelt name.
+const maxSiblings = 2_000
 
-// withMeantPath adds to an error about a path the one that was likely meant.
-// Models often leave out the mount, and would take the refusal for final.
-// It looks only at what the rules let the agent read without asking.
-func withMeantPath(ctx context.Context, view *gate.View, err error) error {
+// withPathHint adds the path that was probably meant to a not-found or denied
+// error. Models often leave out the mount, and would otherwise treat the error as
+// final. The hint uses only paths that the agent may read without approval.
+func withPathHint(ctx context.Context, view *gate.View, err error) error {
 	var name string
 	missing, ok := errors.AsType[*fs.PathError](err)
 	if denied, isDenied := errors.AsType[*gate.DeniedError](err); isDenied {
@@ -32,9 +32,9 @@ func withMeantPath(ctx context.Context, view *gate.View, err error) error {
 		return err
 	}
 	view = view.Untracked()
-	meant, found := onDisk(ctx, view, name)
-	if !found && ok && missing.Op != "delete" { // a like name is no reason to delete a file
-		meant, found = neighbour(ctx, view, name)
+	meant, found := underDiskMount(ctx, view, name)
+	if !found && ok && missing.Op != "delete" { // never suggest deleting a similarly named file
+		meant, found = nearestSibling(ctx, view, name)
 	}
 	if !found {
 		return err
@@ -47,8 +47,8 @@ func withMeantPath(ctx context.Context, view *gate.View, err error) error {
 	return fmt.Errorf("%w. Did you mean %s?", err, quote(meant))
 }
 
-// onDisk returns a path as it would be with its mount, if that or its folder exists.
-func onDisk(ctx context.Context, view *gate.View, name string) (string, bool) {
+// underDiskMount returns name with a disk mount's prefix added, if that path or its folder exists.
+func underDiskMount(ctx context.Context, view *gate.View, name string) (string, bool) {
 	if meant, ok := view.WithMount(ctx, name); ok || len(view.DiskMountsNear(name)) == 0 {
 		return meant, ok
 	}
@@ -56,11 +56,11 @@ func onDisk(ctx context.Context, view *gate.View, name string) (string, bool) {
 	return path.Join(dir, path.Base(name)), ok
 }
 
-// neighbour returns the path beside a missing one that most resembles it.
-func neighbour(ctx context.Context, view *gate.View, name string) (string, bool) {
+// nearestSibling returns the path in the same folder that most resembles a missing one.
+func nearestSibling(ctx context.Context, view *gate.View, name string) (string, bool) {
 	dir, base := path.Split(name)
 	entries, err := view.ReadDir(ctx, dir)
-	if err != nil || len(entries) > maxNeighbours {
+	if err != nil || len(entries) > maxSiblings {
 		return "", false
 	}
 	names := make([]string, len(entries))
@@ -72,5 +72,5 @@ func neighbour(ctx context.Context, view *gate.View, name string) (string, bool)
 		return "", false
 	}
 	near = entries[slices.Index(names, near)].Name
-	return dir + near, near != base // a link to nothing is listed, yet missing
+	return dir + near, near != base // a dangling link is listed, but is also missing
 }
