@@ -137,7 +137,7 @@ func TestSchemaValidatesFiles(t *testing.T) {
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	page, err := readText("../docs/configuration.md")
+	page, err := readText("../docs/reference/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -145,7 +145,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 	schemaOf(reflect.TypeFor[document](), keys)
 	for key := range keys {
 		if !strings.Contains(page, key+"`") && !strings.Contains(page, key+":") {
-			t.Errorf("docs/configuration.md does not mention %s", key)
+			t.Errorf("docs/reference/configuration.md does not mention %s", key)
 		}
 	}
 }
