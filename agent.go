@@ -14,8 +14,8 @@ type Agent struct {
 	store  *store.Store
 }
 
-// Info is an agent's configuration as it took effect. Its slices are shared:
-// do not change them.
+// Info is an agent's configuration as it took effect. The caller must not
+// modify its slices.
 type Info struct {
 	Name        string
 	Model       llm.Info
@@ -26,21 +26,21 @@ type Info struct {
 	InterruptOn []string
 	Memory      []string
 	Skills      []string
-	// Warnings says what was asked for and is not there, such as a sandbox.
+	// Warnings lists what was configured but is not available, such as a sandbox.
 	Warnings []string
 }
 
 // MountInfo describes a mount.
 type MountInfo struct {
 	Path string `json:"path"`
-	// Kind is "state", "disk", "store", or what another backend calls itself.
+	// Kind is "state", "disk", "store", or the name that another backend reports.
 	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"` // of a store
+	Namespace string `json:"namespace,omitempty"` // set for a store mount
 	ReadOnly  bool   `json:"read_only,omitempty"`
-	HostDir   string `json:"-"` // of a disk
+	HostDir   string `json:"-"` // set for a disk mount
 }
 
-// New checks a configuration and returns its agent.
+// New validates cfg and returns an agent that uses it.
 func New(cfg Config) (*Agent, error) {
 	if cfg.Store == nil {
 		cfg.Store = store.Memory()
@@ -55,5 +55,6 @@ func New(cfg Config) (*Agent, error) {
 // Info describes the agent.
 func (a *Agent) Info() Info { return a.info }
 
-// Store returns the agent's store, from which package audit reads.
+// Store returns the agent's store. Pass it to package audit to read the audit
+// log.
 func (a *Agent) Store() *store.Store { return a.store }

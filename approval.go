@@ -9,31 +9,38 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// An Interrupt is what a paused thread waits for. A thread shows one at a time.
-// Its JSON is that of Deep Agents: an id, and a value with action_requests and
-// review_configs.
+// An Interrupt lists the actions for which a paused thread needs decisions. A
+// thread has at most one interrupt at a time.
+//
+// An Interrupt marshals to the JSON that Deep Agents uses: an id, and a value
+// with action_requests and review_configs.
 type Interrupt struct {
 	ID string
-	// Subagent and Task, the id of the call that started it, are set when a subagent asks.
+	// Subagent and Task are set if the actions are a subagent's. Task is the id of
+	// the call that started the subagent.
 	Subagent string
 	Task     string
 	Actions  []Action
 }
 
-// An Action is a call that waits for a decision.
+// An Action is a tool call that waits for a decision.
 type Action struct {
 	CallID      string
 	Tool        string
 	Args        json.RawMessage
 	Description string
-	// Verdict names the rule that asked.
+	// Verdict names the rule that requires approval.
 	Verdict policy.Verdict
+	// Allowed lists the decisions that the reviewer may make.
 	Allowed []DecisionType
-	// Changes is what the call would write, if that is known. [Workspace.Diff] shows it.
+	// Changes is what the call would write, or nil if that is not known.
+	// [Workspace.Diff] shows each change.
 	Changes *workspace.ChangeSet
-	// Held reports that the call has run, and only its Changes wait.
+	// Held reports whether the call has already run, so that only its Changes wait
+	// for approval.
 	Held bool
-	// Grant says what [Decision.Remember] would allow. It is empty if that is not offered.
+	// Grant describes what [Decision.Remember] would allow. It is empty if the
+	// approval cannot be remembered.
 	Grant string
 }
 
@@ -75,8 +82,9 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 	return json.Marshal(wire)
 }
 
-// Check reports, as [ErrInvalid], why decisions do not answer the interrupt.
-// Fewer decisions than actions answer the leading ones.
+// Check returns an error that matches [ErrInvalid] if decisions are not a valid
+// answer to the interrupt. Decisions answer the actions in order, and there may
+// be fewer decisions than actions.
 func (in *Interrupt) Check(decisions []Decision) error {
 	return engine.CheckDecisions(convert(in.Actions, engineOffer), convert(decisions, engineDecision))
 }
@@ -90,7 +98,7 @@ type Grant struct {
 	User  string `json:"user,omitempty"` // who gave it
 }
 
-// Revoke ends a grant. The user is for the audit log.
+// Revoke ends a grant. The audit log records user as the person who revoked it.
 func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) error {
 	return a.engine.Revoke(ctx, threadID, grantID, user)
 }

@@ -19,16 +19,20 @@ type Finding struct {
 	Code     string `json:"code"`
 	Severity string `json:"severity"` // error or warning
 	Message  string `json:"message"`
-	Mend     string `json:"mend"`
-	// Rule counts from 1 in [Config.Permissions], and is zero if no one rule is at fault.
+	// Mend says how to fix the problem.
+	Mend string `json:"mend"`
+	// Rule is the rule's position in [Config.Permissions], counting from 1. It is
+	// zero if the finding is not about a single rule.
 	Rule int    `json:"rule,omitempty"`
 	Path string `json:"path,omitempty"`
 }
 
-// installedFolders hold other people's files, whose test keys are no secret of the project's.
+// installedFolders hold third-party files. Test keys in them are not the
+// project's secrets.
 var installedFolders = []string{".git", "node_modules", ".venv", "venv", "site-packages"}
 
-// Check lints the agent's rules, against the files now on its disk mounts too.
+// Check looks for likely mistakes in the agent's rules. It also checks the
+// rules against the files that are now on the agent's disk mounts.
 func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
 	w, err := a.Workspace(ctx, "", "policy-check")
 	if err != nil {

@@ -18,60 +18,73 @@ type Config struct {
 	// Name identifies the agent in a store and on a server. The default is "agent".
 	Name  string
 	Model llm.Model
-	// SystemPrompt is the agent's own instructions.
+	// SystemPrompt holds your instructions to the agent.
 	SystemPrompt string
-	// BasePrompt, if set, replaces what Paddock tells the agent of its work, its
-	// mounts and its rules. Memory and skills still follow.
+	// BasePrompt, if not nil, replaces Paddock's own part of the system prompt,
+	// which describes how to work, the mounts and the rules. Memory and skills are
+	// still added.
 	BasePrompt *string
 
-	// Tools are added to the built-in ones, and replace those of the same name.
+	// Tools are added to the built-in tools. A tool with the name of a built-in
+	// tool replaces it.
 	Tools []tool.Tool
 	// DisableTools names built-in tools to leave out.
 	DisableTools []string
-	// Sandbox, if set, offers the execute tool wherever it can be confined.
+	// Sandbox, if not nil, enables the execute tool, which runs shell commands. If
+	// this machine cannot confine commands, the tool is left out and
+	// [Info.Warnings] says why.
 	Sandbox *sandbox.Config
 
-	// Mounts say where files live. The root is the thread's state unless named.
+	// Mounts say where files are stored. If no mount has the path "/", files
+	// outside the mounts are stored with the thread.
 	Mounts []backend.Mount
-	// Memory lists files that go into the system prompt, fresh on every run.
+	// Memory lists files to include in the system prompt. They are read again on
+	// every run.
 	Memory []string
 	// Skills lists folders of skills in the Agent Skills format.
 	Skills []string
 
-	// Permissions bind every route to a file. The first matching rule decides.
+	// Permissions are the rules for reading and writing files. They apply to every
+	// tool, command and subagent. The first matching rule decides.
 	Permissions []policy.Rule
-	// InterruptOn names tools whose calls wait for approval. It adds to
-	// Permissions and never loosens them.
+	// InterruptOn names tools whose calls need approval. It adds to Permissions and
+	// never loosens them.
 	InterruptOn map[string]Review
-	// ProtectedPaths are host paths that the agent cannot change, and
-	// HiddenPaths ones that it cannot read either, whatever Permissions say.
-	// A store's own files are always hidden.
+	// ProtectedPaths are host paths that the agent cannot change, whatever
+	// Permissions say.
 	ProtectedPaths []string
-	HiddenPaths    []string
+	// HiddenPaths are host paths that the agent can neither read nor change,
+	// whatever Permissions say. The store's own files are always hidden.
+	HiddenPaths []string
 
-	// Subagents can be given work through the task tool. One named
-	// "general-purpose" is added unless it is declared or disabled.
+	// Subagents are agents to which this agent can give work through the task tool.
+	// A subagent named "general-purpose" is added, unless Subagents already has one
+	// or DisableGeneralPurpose is set.
 	Subagents             []Subagent
 	DisableGeneralPurpose bool
 
-	// OutputSchema, if set, is the JSON Schema of an object that each turn must
-	// end with. See [SchemaFor] and [Result.Output].
+	// OutputSchema, if set, is the JSON Schema of an object that the agent must
+	// return at the end of each turn. See [SchemaFor] and [Result.Output].
 	OutputSchema json.RawMessage
 
-	// Middleware wraps model and tool calls, the first outermost.
+	// Middleware wraps model and tool calls. The first element is the outermost.
 	Middleware []Middleware
 	Limits     Limits
-	// Store keeps threads, approvals and the audit log. The default is
-	// [store.Memory]. The caller closes it.
+	// Store keeps threads, approvals and the audit log. If Store is nil, the agent
+	// uses [store.Memory]. The caller is responsible for closing the store.
 	Store *store.Store
 }
 
-// A Review says how a tool's calls are put to a person. The zero value asks
-// about every call and offers every decision.
+// A Review configures the approval of one tool's calls. With the zero value,
+// every call needs approval and the reviewer may make any decision.
 type Review struct {
-	Decisions   []DecisionType
+	// Decisions lists what the reviewer may decide. If it is empty, every type of
+	// decision is allowed.
+	Decisions []DecisionType
+	// Description, if set, replaces the default [Action.Description].
 	Description string
-	// When, if set, picks the calls to ask about.
+	// When, if not nil, reports whether a call with these arguments needs approval.
+	// If When is nil, every call does.
 	When func(args json.RawMessage) bool
 }
 
@@ -82,34 +95,43 @@ type Subagent struct {
 	// Description tells the parent what to use the subagent for.
 	Description  string
 	SystemPrompt string
-	// Model defaults to the parent's.
+	// Model is the subagent's model. The default is the parent's model.
 	Model llm.Model
-	// Tools are added to the parent's. OnlyTools, unless nil, then names the
-	// ones to keep.
-	Tools     []tool.Tool
+	// Tools are added to the parent's tools.
+	Tools []tool.Tool
+	// OnlyTools, if not nil, names the only tools that the subagent keeps.
 	OnlyTools []string
 	Skills    []string
-	// Permissions and InterruptOn narrow the parent's: the stricter verdict holds.
+	// Permissions and InterruptOn apply in addition to the parent's. Where
+	// they differ, the stricter verdict wins.
 	Permissions []policy.Rule
 	InterruptOn map[string]Review
-	// Steps replaces [Limits.Steps] for each of the subagent's tasks.
+	// Steps limits the model calls of each of the subagent's tasks. The default is
+	// [Limits.Steps].
 	Steps int
 }
 
-// Limits bound the work that follows one prompt, across pauses. Zero means the default.
+// Limits bound the work that follows one prompt, including work after a pause.
+// A zero field means the default. A run that reaches the Steps, Tokens or
+// Repeats limit fails with [ErrLimit].
 type Limits struct {
-	// Steps is the most model calls of one agent or subagent: 10,000.
+	// Steps is the maximum number of model calls by the agent, or by one
+	// subagent. The default is 10,000.
 	Steps int
-	// Tokens is the most tokens of the agent and its subagents together: no limit.
+	// Tokens is the maximum number of tokens that the agent and its subagents may
+	// use together. By default there is no limit.
 	Tokens int
-	// Repeats is how often the same call may fail or be rejected: 4.
+	// Repeats is how many times the same call may fail or be rejected. The default
+	// is 4.
 	Repeats int
-	// Subagents is the most subagents at work at once: 4.
+	// Subagents is the maximum number of subagents that run at once. The default is
+	// 4.
 	Subagents int
 }
 
-// SchemaFor returns the JSON Schema of a Go type, for [Config.OutputSchema].
-// [Result.Output] then unmarshals into a T.
+// SchemaFor returns the JSON Schema of the Go type T, for use as
+// [Config.OutputSchema]. The caller can then unmarshal [Result.Output] into a
+// T.
 func SchemaFor[T any]() (json.RawMessage, error) {
 	schema, err := jsonschema.For[T](nil)
 	if err != nil {

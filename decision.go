@@ -13,26 +13,28 @@ type DecisionType string
 // The types of decision.
 const (
 	Approve DecisionType = "approve"
-	Edit    DecisionType = "edit"    // run other arguments, which the rules judge again
-	Reject  DecisionType = "reject"  // tell the model that a person refused
-	Respond DecisionType = "respond" // answer in the tool's place
+	Edit    DecisionType = "edit"    // run the call with new arguments, which the rules check again
+	Reject  DecisionType = "reject"  // tell the model that the call was rejected
+	Respond DecisionType = "respond" // give the model a message instead of running the tool
 )
 
 // A Decision answers one [Action].
 type Decision struct {
 	Type DecisionType
-	// Message is the reason for a rejection, or the response.
+	// Message is the reason for a [Reject], or the tool's result for a [Respond].
 	Message string
-	// Args are an edit's new arguments, and Tool its new tool if that changes too.
+	// Tool and Args are the new tool and arguments for an [Edit]. If Tool is empty,
+	// the tool stays the same.
 	Tool string
 	Args json.RawMessage
-	// Remember approves what [Action.Grant] says for the rest of the thread.
+	// Remember makes an approval last for the rest of the thread. [Action.Grant]
+	// says what it covers.
 	Remember bool
 }
 
-// ParseDecisions reads a resume value as Deep Agents' clients send it, such as
-// {"decisions": [{"type": "approve"}]}. Its errors match [ErrInvalid] and show
-// the right shape.
+// ParseDecisions parses a resume value in the form that Deep Agents' clients
+// send, such as {"decisions": [{"type": "approve"}]}. Its errors match
+// [ErrInvalid] and include an example of valid input.
 func ParseDecisions(data []byte) ([]Decision, error) {
 	type edited struct {
 		Name string          `json:"name"`

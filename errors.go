@@ -12,18 +12,19 @@ import (
 var (
 	// ErrNotFound means that there is no such thread, checkpoint, change set or grant.
 	ErrNotFound = engine.ErrNotFound
-	// ErrBusy means that another run holds the thread.
+	// ErrBusy means that another run is using the thread.
 	ErrBusy = engine.ErrBusy
-	// ErrInvalid means that a request or an answer was refused. Nothing of it
-	// was stored, and a paused thread stays paused.
+	// ErrInvalid means that a request or an answer was not valid. None of it was
+	// stored, and a paused thread stays paused.
 	ErrInvalid = engine.ErrInvalid
 	// ErrLimit means that a run reached one of its [Limits].
 	ErrLimit = engine.ErrLimit
-	// ErrNothingToUndo means that no turn's writes are left to take back.
+	// ErrNothingToUndo means that no turn of the thread has writes left to undo.
 	ErrNothingToUndo = engine.ErrNothingToUndo
 )
 
-// A DeniedError reports what the rules refused. It matches [fs.ErrPermission].
+// A DeniedError reports an operation that the rules denied. It matches
+// [fs.ErrPermission].
 type DeniedError struct{ Verdict policy.Verdict }
 
 func (e *DeniedError) Error() string { return (&gate.DeniedError{Verdict: e.Verdict}).Error() }

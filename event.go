@@ -17,7 +17,7 @@ const (
 	EventDelta      EventType = "delta"      // MessageID, Delta: a piece of a reply
 	EventMessage    EventType = "message"    // Message; for a tool's result also Verdict
 	EventOutput     EventType = "output"     // CallID, Text: a piece of a command's output
-	EventChanges    EventType = "changes"    // CallID, Changes, Files: writes that have landed
+	EventChanges    EventType = "changes"    // CallID, Changes, Files: writes that have been applied
 	EventTodos      EventType = "todos"      // Todos: the new plan
 	EventLoaded     EventType = "loaded"     // Loaded: memory or skills differ from the last run's
 	EventCompaction EventType = "compaction" // Message: the summary that the model sees from now on
@@ -26,15 +26,17 @@ const (
 	EventCustom     EventType = "custom"     // CallID, Value: from tool.Emit
 )
 
-// An Event is one thing that happened in a run. Observers share it, so they
-// must not change what it points to.
+// An Event is one thing that happened in a run. All readers of the run's events
+// share the values that an Event points to, so they must not modify them.
 type Event struct {
 	Type EventType `json:"type"`
-	// Subagent and Task, the id of the call that started it, are set on a subagent's events.
+	// Subagent and Task are set on a subagent's events. Task is the id of the call
+	// that started the subagent.
 	Subagent string `json:"subagent,omitempty"`
 	Task     string `json:"task,omitempty"`
-	// Checkpoint is the event's position in the thread. It is zero for events
-	// that are not stored; the others are sent only once they are.
+	// Checkpoint is the event's position in the thread, or zero for an event that
+	// is not stored. An event with a checkpoint is sent only after it has been
+	// stored.
 	Checkpoint int64 `json:"checkpoint,omitempty"`
 
 	MessageID string               `json:"message_id,omitempty"`
@@ -44,7 +46,7 @@ type Event struct {
 	CallID    string               `json:"call_id,omitempty"`
 	Text      string               `json:"text,omitempty"`
 	Changes   *workspace.ChangeSet `json:"changes,omitempty"`
-	// Files holds the set's changes that [Thread.Files] follows.
+	// Files holds those of the changes that [Thread.Files] tracks.
 	Files     []workspace.Change `json:"-"`
 	Todos     []Todo             `json:"todos,omitempty"`
 	Loaded    *Loaded            `json:"loaded,omitempty"`

@@ -9,10 +9,11 @@ import (
 
 // Middleware wraps the calls of an agent and its subagents. Either field may be nil.
 type Middleware struct {
-	// Model wraps each model call. To change a request, pass on a copy.
+	// Model wraps each model call. It must not modify the request, but may pass a
+	// modified copy to next.
 	Model func(next ModelFunc) ModelFunc
-	// Tool wraps each tool call. It runs inside the gate: after any approval
-	// that the call is known to need, and before its writes are judged.
+	// Tool wraps each tool call. It runs after any approval that the call is known
+	// to need, and before the call's writes are checked against the rules.
 	Tool func(next ToolFunc) ToolFunc
 }
 
@@ -32,7 +33,8 @@ type Caller struct {
 	User     string // the thread's owner
 }
 
-// CallerFrom returns the context's caller, which is zero outside a run.
+// CallerFrom returns the Caller in a context that Paddock passed to a model, a
+// tool or middleware. For any other context it returns the zero Caller.
 func CallerFrom(ctx context.Context) Caller {
 	return Caller(engine.CallerFrom(ctx))
 }

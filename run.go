@@ -9,38 +9,49 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// A Request starts a run. One with no input continues a thread that was cut
-// off, or shows its interrupt again. New input withdraws any pending calls.
+// A Request starts a run. New input withdraws any calls that are waiting for
+// approval. A request with no input continues an aborted run, or reports a
+// paused thread's interrupt again.
 type Request struct {
-	// Thread is any short text, and is created if new. Empty makes one up.
+	// Thread is the thread's id, which may be any text of up to 256 bytes without
+	// control characters. The thread is created if it does not exist. If Thread is
+	// empty, Start generates an id.
 	Thread string
-	// User owns a new thread, and finds no one else's. Empty means that there are no users.
+	// User becomes the owner of a new thread, and Start fails with [ErrNotFound] if
+	// an existing thread has another owner. If User is empty, the owner is not
+	// checked.
 	User   string
 	Prompt string
-	// Messages go before Prompt. Those whose id the thread holds are skipped.
-	// Their tool calls are never run, so each needs its result among them.
+	// Messages are added before Prompt, except those whose id is already in the
+	// thread. Tool calls in Messages are never run, so Messages must also contain a
+	// result for each call.
 	Messages []*llm.Message
-	// From, if not zero, branches from that checkpoint, or for -1 from the empty
-	// thread. That rewinds state mounts only, and ends all approvals and grants.
+	// From, if not zero, starts a new branch from that checkpoint, or from the
+	// empty thread if From is -1. Branching rewinds the conversation and state
+	// mounts, but not other mounts. It also ends all approvals and grants.
 	From int64
-	// RunID makes the request safe to repeat: if the thread's latest run has this
-	// id, the input is not taken again, and that run is continued or reported.
+	// RunID, if set, makes the request safe to repeat. If the thread's latest run
+	// has this id, Start ignores the input, and continues that run or reports how
+	// it ended.
 	RunID string
 }
 
 // An Answer resumes a paused thread.
 type Answer struct {
 	Thread string
-	// Interrupt is the id of what the reviewer saw. Each is answered once.
+	// Interrupt is the id of the interrupt that the reviewer saw. An interrupt can
+	// be answered only once.
 	Interrupt string
 	Decisions []Decision
-	// User is the reviewer, for the audit log. The caller decides who may review.
+	// User is the reviewer, for the audit log. The caller must check that this user
+	// may review the thread.
 	User string
 	// RunID is as in [Request].
 	RunID string
 }
 
-// Start begins a run, which goes on until it ends or ctx is cancelled.
+// Start begins a run and returns without waiting for it. Cancelling ctx cancels
+// the run. If another run is using the thread, Start fails with [ErrBusy].
 func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 	run, err := a.engine.Start(ctx, engine.Request(req))
 	if err != nil {
@@ -49,8 +60,9 @@ func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 	return &Run{run}, nil
 }
 
-// Resume answers a thread's interrupt and continues it. An answer that does not
-// fit is refused with [ErrInvalid], and the thread stays paused.
+// Resume answers a thread's interrupt and begins a run that continues the
+// thread. If the answer is not valid, Resume fails with [ErrInvalid] and the
+// thread stays paused.
 func (a *Agent) Resume(ctx context.Context, answer Answer) (*Run, error) {
 	run, err := a.engine.Resume(ctx, engineAnswer(answer))
 	if err != nil {
@@ -65,7 +77,7 @@ type RunStatus string
 // The ways in which a run ends.
 const (
 	Finished    RunStatus = "finished"
-	Interrupted RunStatus = "interrupted" // it waits for [Agent.Resume]
+	Interrupted RunStatus = "interrupted" // the thread waits for [Agent.Resume]
 	Cancelled   RunStatus = "cancelled"
 	Suspended   RunStatus = "suspended" // by [Run.Suspend]
 	Failed      RunStatus = "error"
@@ -74,18 +86,19 @@ const (
 // A Result is how a run ended.
 type Result struct {
 	Status RunStatus
-	// Text is the model's last words since the prompt.
+	// Text is the last text that the model wrote since the prompt.
 	Text string
 	// Output is the answer to [Config.OutputSchema], once the run has finished.
-	Output    json.RawMessage
+	Output json.RawMessage
+	// Interrupt is set if Status is [Interrupted].
 	Interrupt *Interrupt
-	// Usage counts this run's tokens, its subagents' included.
+	// Usage counts the tokens of this run, including those of its subagents.
 	Usage      llm.Usage
 	Checkpoint int64
 }
 
-// A Run is an agent at work on a thread. It needs no observer to make
-// progress. Its methods are safe for concurrent use.
+// A Run is one execution of an agent on a thread. It makes progress whether or
+// not anyone reads its events. Its methods are safe for concurrent use.
 type Run struct {
 	engine *engine.Run
 }
@@ -96,8 +109,8 @@ func (r *Run) ID() string { return r.engine.ID() }
 // Thread returns the id of the run's thread.
 func (r *Run) Thread() string { return r.engine.Thread() }
 
-// Events yields the run's events from the first, and then its error if it has
-// one. Leaving the loop, or cancelling ctx, does not stop the run.
+// Events yields the run's events from the first, and then the run's error if it
+// has one. Leaving the loop or cancelling ctx does not stop the run.
 func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for event, err := range r.engine.Events(ctx) {
@@ -108,17 +121,18 @@ func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 	}
 }
 
-// Wait returns once the run has ended and the thread is free. The error is nil
+// Wait blocks until the run has ended and released its thread. The error is nil
 // unless the run failed or was cancelled; a pause is not an error.
 func (r *Run) Wait() (Result, error) {
 	result, err := r.engine.Wait()
 	return publicResult(result), err
 }
 
-// Cancel stops the run. What it has done, and the part of a reply that had
-// arrived, stay in the thread.
+// Cancel stops the run. The thread keeps the work done so far, including any
+// part of a reply that has arrived.
 func (r *Run) Cancel() { r.engine.Cancel() }
 
-// Suspend stops the run as for a shutdown: tools that are running finish, and
-// nothing new starts. A request with the same RunID takes it up again.
+// Suspend stops the run gracefully, for example before a shutdown. Running
+// tools finish, and nothing new starts. A [Request] with the same RunID resumes
+// the run.
 func (r *Run) Suspend() { r.engine.Suspend() }

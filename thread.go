@@ -21,12 +21,12 @@ type ThreadStatus string
 // The statuses of a thread.
 const (
 	ThreadIdle        ThreadStatus = "idle"
-	ThreadBusy        ThreadStatus = "busy" // a run is at work, or was cut off and can be continued
+	ThreadBusy        ThreadStatus = "busy" // a run is in progress, or was aborted and can be continued
 	ThreadInterrupted ThreadStatus = "interrupted"
 	ThreadFailed      ThreadStatus = "error"
 )
 
-// ThreadInfo is a thread as a list shows it.
+// ThreadInfo is the summary of a thread that [Agent.Threads] returns.
 type ThreadInfo struct {
 	ID      string       `json:"thread_id"`
 	Owner   string       `json:"owner,omitempty"`
@@ -36,8 +36,8 @@ type ThreadInfo struct {
 	Updated time.Time    `json:"updated_at"`
 }
 
-// A Thread is the state of a conversation at one checkpoint. Its ThreadInfo is
-// always the present one.
+// A Thread is the state of a conversation at one checkpoint. Its ThreadInfo
+// always describes the thread as it is now, even at an earlier checkpoint.
 type Thread struct {
 	ThreadInfo
 	// Checkpoint is a position in the thread's log, and Parent the checkpoint
@@ -48,18 +48,18 @@ type Thread struct {
 	// Agent and Run name the latest run.
 	Agent string `json:"agent,omitempty"`
 	Run   string `json:"run_id,omitempty"`
-	// Unfinished reports that a run without input would have work to do.
+	// Unfinished reports whether a run without input would have work to do.
 	Unfinished bool `json:"unfinished,omitempty"`
 
-	// Messages is the whole conversation, whatever has been compacted. Those
-	// for which [IsNote] holds are from Paddock to the model.
+	// Messages is the whole conversation, including messages that have been
+	// compacted. [IsNote] identifies the messages that Paddock itself wrote.
 	Messages []*llm.Message `json:"messages"`
-	// Verdicts holds the verdict on each finished call, by its id.
+	// Verdicts holds the verdict on each finished call, by call id.
 	Verdicts map[string]policy.Verdict `json:"verdicts,omitempty"`
 	Todos    []Todo                    `json:"todos,omitempty"`
 	Tasks    []Task                    `json:"tasks,omitempty"`
 	// Files holds the readable files on state mounts, and those that the thread
-	// wrote elsewhere: up to 1,000 of each change set.
+	// wrote on other mounts, up to 1,000 for each change set.
 	Files     map[string]File `json:"files,omitempty"`
 	Loaded    Loaded          `json:"loaded,omitzero"`
 	Interrupt *Interrupt      `json:"interrupt,omitempty"`
@@ -68,7 +68,8 @@ type Thread struct {
 	Output json.RawMessage `json:"output,omitempty"`
 	// Error says why the latest run failed.
 	Error string `json:"error,omitempty"`
-	// Usage sums all model calls. ContextTokens is about the size of the next request.
+	// Usage is the total for all model calls. ContextTokens estimates the size of
+	// the next request.
 	Usage         llm.Usage `json:"usage"`
 	ContextTokens int       `json:"context_tokens"`
 }
@@ -81,7 +82,7 @@ type Todo struct {
 
 // A Task is a subagent's conversation.
 type Task struct {
-	ID       string         `json:"id"` // of the call that started it
+	ID       string         `json:"id"` // the id of the call that started the subagent
 	Subagent string         `json:"subagent"`
 	Messages []*llm.Message `json:"messages"`
 	Todos    []Todo         `json:"todos,omitempty"`
@@ -119,11 +120,11 @@ type Skill struct {
 	AllowedTools  []string          `json:"allowed_tools,omitempty"`
 }
 
-// IsNote reports whether a user message is Paddock's own word to the model,
-// such as that a turn was undone.
+// IsNote reports whether a user message was written by Paddock for the model,
+// for example to say that a turn was undone.
 func IsNote(m *llm.Message) bool { return thread.IsNote(m) }
 
-// A ThreadQuery selects threads. Zero fields select all.
+// A ThreadQuery selects threads. A zero field matches every thread.
 type ThreadQuery struct {
 	Owner         string
 	Status        ThreadStatus
@@ -131,7 +132,7 @@ type ThreadQuery struct {
 	Offset, Limit int
 }
 
-// Threads lists the threads in the agent's store, the latest to change first.
+// Threads lists the threads in the agent's store, most recently updated first.
 func (a *Agent) Threads(ctx context.Context, query ThreadQuery) ([]ThreadInfo, error) {
 	stored := storage.ThreadQuery{Status: string(query.Status), Title: query.Title, Offset: query.Offset, Limit: query.Limit}
 	if query.Owner != "" {
@@ -141,7 +142,7 @@ func (a *Agent) Threads(ctx context.Context, query ThreadQuery) ([]ThreadInfo, e
 	return convert(rows, publicThreadInfo), err
 }
 
-// Thread returns a thread's present state.
+// Thread returns a thread's current state.
 func (a *Agent) Thread(ctx context.Context, id string) (*Thread, error) {
 	return a.ThreadAt(ctx, id, 0)
 }
@@ -162,8 +163,9 @@ func (a *Agent) ThreadAt(ctx context.Context, id string, checkpoint int64) (*Thr
 	return snapshot, err
 }
 
-// History returns up to limit of a thread's checkpoints, on all branches and
-// the newest first. A nonzero before leaves out that checkpoint and later ones.
+// History returns a thread's state at up to limit checkpoints, from all
+// branches, newest first. If before is not zero, History returns only
+// checkpoints earlier than before.
 func (a *Agent) History(ctx context.Context, id string, before int64, limit int) ([]*Thread, error) {
 	var snapshots []*Thread
 	err := a.engine.ReadThread(ctx, id, func(row storage.Thread, history *thread.History) error {
@@ -182,7 +184,8 @@ func (a *Agent) History(ctx context.Context, id string, before int64, limit int)
 	return snapshots, err
 }
 
-// DeleteThread deletes a thread and its state files. Its audit records stay.
+// DeleteThread deletes a thread and its files on state mounts. The thread's
+// audit records are kept.
 func (a *Agent) DeleteThread(ctx context.Context, id string) error {
 	return a.engine.DeleteThread(ctx, id)
 }

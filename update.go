@@ -14,38 +14,42 @@ type Update struct {
 	User     string
 	From     int64
 	Messages []*llm.Message
-	// Files maps paths to their new contents. A nil content deletes.
+	// Files maps paths to their new contents. A nil content deletes the file.
 	Files map[string][]byte
-	// Expect maps paths to the hexadecimal SHA-256 that they must still have,
-	// or to "" if they must be absent.
+	// Expect maps paths to the SHA-256, in hexadecimal, that each file must still
+	// have, or to "" if the file must not exist.
 	Expect map[string]string
 	// Todos, if not nil, replaces the plan.
 	Todos *[]Todo
 }
 
 // Update changes a thread without running the agent, and returns the new
-// checkpoint. A pending interrupt stays.
+// checkpoint. A paused thread stays paused.
 //
-// The files are one audited change set. Being a person's, it satisfies
-// interrupt rules, but fails with a [DeniedError] or a [ConflictError] like any other.
+// The files are written as one audited change set. They need no approval,
+// because a person is writing them. Update fails with a [DeniedError] if a rule
+// denies a write, and with a [ConflictError] if a file does not match Expect.
 func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, err error) {
 	checkpoint, err = a.engine.Update(ctx, engineUpdate(update))
 	return checkpoint, publicError(err)
 }
 
-// Undo takes back what the agent wrote, by tools and commands alike, in the
-// last turn that wrote anything, and tells the model. Called again, it takes
-// back the turn before. It returns the changes that it made.
+// Undo reverts what the agent's tools and commands wrote in the last turn that
+// wrote anything, and tells the model. Calling Undo again reverts the turn
+// before that. Undo returns the changes that it made, and the audit log records
+// user as the person who made them.
 //
-// If any of the files has changed since, it changes none and fails with a
-// [ConflictError]. The user is for the audit log.
+// If any of the files has changed since the turn, Undo changes nothing and
+// fails with a [ConflictError]. If no writes are left, it fails with
+// [ErrNothingToUndo].
 func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse workspace.ChangeSet, err error) {
 	inverse, err = a.engine.Undo(ctx, threadID, user)
 	return inverse, publicError(err)
 }
 
-// Compact replaces what the model sees of a thread with a summary, as happens
-// by itself when the window fills. The thread keeps every message.
+// Compact replaces what the model sees of a thread with a summary. A run does
+// the same automatically when the context window fills. The thread keeps every
+// message.
 func (a *Agent) Compact(ctx context.Context, threadID string) error {
 	return a.engine.Compact(ctx, threadID)
 }

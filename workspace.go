@@ -20,9 +20,9 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// A Workspace shows a person a thread's files, through the same rules as the
-// agent sees them. State mounts are as they stood when it was opened. It is
-// safe for concurrent use, also while a run is at work.
+// A Workspace gives a person read access to a thread's files, under the same
+// rules as the agent. It shows state mounts as they were when it was opened. A
+// Workspace is safe for concurrent use, including during a run.
 type Workspace struct {
 	files            *gate.Workspace
 	blobs            storage.Blobs
@@ -38,8 +38,9 @@ type DirEntry struct {
 	Modified time.Time      `json:"modified_at,omitzero"`
 }
 
-// Workspace opens a thread's files as its owner has them. If there is no such
-// thread, it opens them as a new thread of the user's would. The caller closes it.
+// Workspace opens a thread's files as the thread's owner sees them. If the
+// thread does not exist, Workspace opens the files that a new thread of user
+// would have. The caller must close the Workspace.
 func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspace, error) {
 	w := &Workspace{blobs: a.engine.Blobs()}
 	err := a.engine.ReadThread(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
@@ -72,7 +73,8 @@ func (w *Workspace) Explain(ctx context.Context, op policy.Op, path string) (pol
 	return w.files.Judge(ctx, op, path)
 }
 
-// List returns what may be seen of a folder, sorted by name.
+// List returns the entries of a folder that the rules do not hide, sorted by
+// name.
 func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
 	dir, err := rules.Clean(dir)
 	if err != nil {
@@ -89,7 +91,7 @@ func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
 	return entries, ctx.Err()
 }
 
-// Stat describes what a path leads to.
+// Stat describes the file or folder at path, following links.
 func (w *Workspace) Stat(ctx context.Context, path string) (DirEntry, error) {
 	path, err := rules.Clean(path)
 	if err != nil {
@@ -113,14 +115,16 @@ func dirEntry(at string, info backend.Info) DirEntry {
 	return entry
 }
 
-// Open returns a file's present content.
+// Open returns a file's current content. The caller must close it.
 func (w *Workspace) Open(ctx context.Context, path string) (io.ReadCloser, error) {
 	content, err := w.files.View(gate.RecordInterrupts).Open(ctx, path)
 	return content, publicError(err)
 }
 
-// Content returns a version of a file, if its path may be read. The node must
-// be one that the agent gave for that path, never one from a client.
+// Content returns the version of a file that node identifies, if the rules
+// allow reading path. Content does not check that node belongs to path, so the
+// caller must pass a node that the agent returned for path, never one from a
+// client.
 func (w *Workspace) Content(ctx context.Context, path string, node workspace.Node) (io.ReadCloser, error) {
 	if err := mayRead(ctx, w.files, path); err != nil {
 		return nil, err
@@ -128,8 +132,9 @@ func (w *Workspace) Content(ctx context.Context, path string, node workspace.Nod
 	return w.blobs.Open(ctx, node.Hash)
 }
 
-// Changes yields a pending or applied change set of the thread, in path order.
-// The empty id stands for the net effect of all that the thread has written.
+// Changes yields the changes in one of the thread's pending or applied change
+// sets, in path order. If setID is empty, Changes yields the net effect of all
+// of the thread's writes.
 func (w *Workspace) Changes(ctx context.Context, setID string) iter.Seq2[workspace.Change, error] {
 	set, err := w.find(ctx, setID)
 	if err != nil {
@@ -150,8 +155,9 @@ func (w *Workspace) find(ctx context.Context, setID string) (workspace.ChangeSet
 	return workspace.ChangeSet{}, engine.Errorf(ErrNotFound, "the thread has no change set %q", setID)
 }
 
-// Diff returns a change from [Workspace.Changes] or a preview as a unified
-// diff, or as one line where that would not help or the path may not be read.
+// Diff formats a change, from [Workspace.Changes] or from a change set's
+// preview, as a unified diff. It returns a one-line description instead if a
+// diff would not be useful, or if the rules deny reading the file.
 func (w *Workspace) Diff(ctx context.Context, change workspace.Change) (string, error) {
 	if err := mayRead(ctx, w.files, change.Path); change.Before != nil && err != nil {
 		if denied, ok := errors.AsType[*DeniedError](err); ok {

@@ -26,8 +26,8 @@ type Agent struct {
 	recovered sync.Once
 }
 
-// Info is an agent's configuration as it took effect. Its slices are shared:
-// do not change them.
+// Info is an agent's configuration as it took effect. Its fields are documented
+// on paddock.Info.
 type Info struct {
 	Name        string
 	Model       llm.Info
@@ -42,7 +42,8 @@ type Info struct {
 	Warnings []string
 }
 
-// New checks a configuration and returns its agent.
+// New validates cfg and returns an agent. The agent keeps cfg's InterruptOn
+// maps, so the caller must not change them afterwards.
 func New(cfg Config) (*Agent, error) {
 	if cfg.Model == nil {
 		return nil, errors.New("the configuration has no model: set Config.Model, from llm/anthropic, llm/openai or llm/script")
@@ -60,7 +61,7 @@ func New(cfg Config) (*Agent, error) {
 		Permissions: slices.Clone(cfg.Permissions), InterruptOn: slices.Sorted(maps.Keys(cfg.InterruptOn)),
 		Memory: slices.Clone(cfg.Memory), Skills: slices.Clone(cfg.Skills),
 	}
-	if err := a.cast(cfg); err != nil {
+	if err := a.buildRoles(cfg); err != nil {
 		return nil, err
 	}
 	a.info.Tools, a.info.Subagents = a.main.prompt.Tools, slices.Sorted(maps.Keys(a.subagents))

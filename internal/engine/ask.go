@@ -14,25 +14,26 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-var errRejectedBefore = errors.New("a person has already rejected this very call, so it was refused without asking again: do something else, or stop and explain")
+var errRejectedBefore = errors.New("a person has already rejected this exact call, so it was refused without asking again: do something else, or stop and explain")
 
-// vet judges a call by its name and arguments alone.
-func (c *activeCall) vet() (*boundTool, policy.Verdict, error) {
+// validate checks a call using only its name and arguments. It returns the tool
+// and the verdict on the call, or an error if the call cannot run.
+func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 	w := c.worker
 	t := w.tools[c.call.Name]
 	switch {
 	case c.call.Malformed != "":
-		return nil, unruled, &call.QuotingError{Reason: "the call is malformed. ", Quote: c.call.Malformed}
+		return nil, noRule, &call.QuotingError{Reason: "the call is malformed. ", Quote: c.call.Malformed}
 	case t == nil:
-		return nil, unruled, unknownName("tool", c.call.Name, w.prompt.Tools)
-	case c.decision == nil && peek(w.log, func(state *thread.State) bool { return state.Conversation(w.task).WasRejected(c.call) }):
-		return nil, unruled, errRejectedBefore
+		return nil, noRule, unknownName("tool", c.call.Name, w.prompt.Tools)
+	case c.decision == nil && readState(w.log, func(state *thread.State) bool { return state.Conversation(w.task).WasRejected(c.call) }):
+		return nil, noRule, errRejectedBefore
 	}
 
-	verdict, screened := unruled, false
-	if screener, ok := t.Tool.(call.ArgPolicy); ok {
-		if v, decided := screener.JudgeArgs(c.call.Args); decided {
-			verdict, screened = v, true
+	verdict, byArgs := noRule, false
+	if argPolicy, ok := t.Tool.(call.ArgPolicy); ok {
+		if v, decided := argPolicy.JudgeArgs(c.call.Args); decided {
+			verdict, byArgs = v, true
 		}
 	}
 	if verdict.Mode == policy.Deny {
@@ -40,45 +41,49 @@ func (c *activeCall) vet() (*boundTool, policy.Verdict, error) {
 		return nil, verdict, fmt.Errorf("this call is denied by %s", verdict.Rule)
 	}
 	for level, reviews := range w.reviews {
-		// The agent's own list of commands does not speak for a subagent's stricter gate.
+		// A tool's own verdict on its arguments, such as an allowed command, overrides
+		// the agent's interrupt_on (level 0) but not a subagent's.
 		review, listed := reviews[c.call.Name]
-		if listed && verdict.Mode == policy.Allow && (!screened || level > 0) && review.selects(c.call) {
+		if listed && verdict.Mode == policy.Allow && (!byArgs || level > 0) && review.selects(c.call) {
 			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: "interrupt_on: " + c.call.Name}
 		}
 	}
 	return t, verdict, nil
 }
 
-// selects fails closed: a predicate that panics asks.
+// selects reports whether the call needs approval. If the When function panics,
+// the call does.
 func (r Review) selects(call llm.ToolCall) (selected bool) {
 	defer func() { selected = recover() != nil || selected }()
 	return r.When == nil || r.When(call.Args)
 }
 
-// foresee returns what a person must decide before the call runs, if anything.
-func (c *activeCall) foresee(ctx context.Context) *thread.Ask {
-	t, screened, err := c.vet()
+// precheck returns the approval request that the call is known to need before
+// it runs, or nil. It tries a file tool in a view that is then discarded.
+func (c *activeCall) precheck(ctx context.Context) *thread.Ask {
+	t, callVerdict, err := c.validate()
 	if err != nil {
 		return nil
 	}
 	if t.kind != fileTool {
-		return c.ask(screened, nil)
+		return c.askIfNeeded(callVerdict, nil)
 	}
 	files := c.worker.files
-	if screened.Mode == policy.Allow && !files.MayAsk(policy.Read) && (t.spec.ReadOnly || !files.MayAsk(policy.Write)) {
+	if callVerdict.Mode == policy.Allow && !files.MayAsk(policy.Read) && (t.spec.ReadOnly || !files.MayAsk(policy.Write)) {
 		return nil
 	}
-	return c.askAbout(t, screened, c.try(ctx, t, t.direct))
+	return c.askAboutAttempt(t, callVerdict, c.try(ctx, t, t.direct))
 }
 
-// askAbout returns what a person must decide before a file tool's attempt may count.
-func (c *activeCall) askAbout(t *boundTool, screened policy.Verdict, tried attempt) *thread.Ask {
+// askAboutAttempt returns the approval request that a file tool's attempt needs
+// before its result and writes are used, or nil.
+func (c *activeCall) askAboutAttempt(t *boundTool, callVerdict policy.Verdict, tried attempt) *thread.Ask {
 	verdict := tried.strictest
-	if screened.Mode > verdict.Mode {
-		verdict = screened
+	if callVerdict.Mode > verdict.Mode {
+		verdict = callVerdict
 	}
-	// A write that fails anyway is not worth a person's time, unless its error
-	// could tell the model something about a file whose reads are gated.
+	// There is no point in asking about a write that fails anyway, unless its error
+	// could reveal something about a file that needs approval to be read.
 	if tried.err != nil && !t.spec.ReadOnly && !c.worker.files.MayAsk(policy.Read) {
 		c.verdict = tried.strictest
 		return nil
@@ -87,18 +92,19 @@ func (c *activeCall) askAbout(t *boundTool, screened policy.Verdict, tried attem
 	if tried.Set.Len() > 0 {
 		preview = &tried.Set
 	}
-	return c.ask(verdict, preview)
+	return c.askIfNeeded(verdict, preview)
 }
 
-// ask takes a verdict as the call's, and returns the question that it raises
-// unless a person has answered it.
-func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *thread.Ask {
+// askIfNeeded records verdict as the call's verdict and returns the approval
+// request that it requires. It returns nil if the verdict is not an interrupt,
+// or if a decision or a grant already covers the call.
+func (c *activeCall) askIfNeeded(verdict policy.Verdict, preview *workspace.ChangeSet) *thread.Ask {
 	c.verdict = verdict
 	if verdict.Mode != policy.Interrupt || c.isApproved() {
 		return nil
 	}
 	grant := c.grantFor(verdict)
-	if grant != nil && peek(c.worker.log, func(state *thread.State) bool { return state.HasGrant(grant.ID) }) {
+	if grant != nil && readState(c.worker.log, func(state *thread.State) bool { return state.HasGrant(grant.ID) }) {
 		c.verdict.Mode, c.verdict.Rule = policy.Allow, "grant "+grant.ID+" ("+grant.Scope+")"
 		return nil
 	}
@@ -134,15 +140,17 @@ func (c *activeCall) ask(verdict policy.Verdict, preview *workspace.ChangeSet) *
 	return ask
 }
 
-// isApproved reports whether a person's decision covers the call as it now
-// stands. An edit approves the arguments that they wrote, but not another tool,
-// and nothing approves a link to a file that they were not shown.
+// isApproved reports whether the reviewer's decision covers the call as it is
+// now. An edit approves the edited arguments, but not a different tool. No
+// decision covers a link that now leads to a file which the reviewer was not
+// shown.
 func (c *activeCall) isApproved() bool {
 	decided := c.decided(decisionApprove) || c.decided(decisionEdit) && c.call.Name == c.asked.Call.Name
 	return decided && (c.target == "" || c.target == c.asked.Target)
 }
 
-// hold returns the question on writes that a call has already made to its view.
+// hold returns the approval request for the staged writes of a call that has
+// already run.
 func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
 	return &thread.Ask{
 		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Allowed: []string{decisionApprove, decisionReject},
@@ -152,14 +160,15 @@ func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
 	}
 }
 
-func (c *activeCall) park(ask *thread.Ask) error {
-	c.worker.log.Append(c.worker.own(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
+func (c *activeCall) pause(ask *thread.Ask) error {
+	c.worker.log.Append(c.worker.tag(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
 	return errPaused
 }
 
-// checkUnchanged makes sure that an approved file tool still starts from what
-// the reviewer saw, or from what earlier calls of its own turn made of that.
-// An edited call may also write files that they were not shown.
+// checkUnchanged returns a conflict if an approved file tool would overwrite a
+// version of a file that the reviewer did not see. Versions written by earlier
+// calls of the same turn are not conflicts. An edited call may also write files
+// that the reviewer was not shown.
 func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet) error {
 	shown, w := c.asked.Set, c.worker
 	if set.Len() == 0 || shown != nil && shown.ID == set.ID {
@@ -210,7 +219,8 @@ func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet
 	return nil
 }
 
-// turnWrites returns the sets that the open turn's calls have applied.
+// turnWrites returns the change sets that the current turn's calls have
+// applied.
 func (w *worker) turnWrites() (sets []workspace.ChangeSet) {
 	w.log.Read(func(state *thread.State) {
 		calls := state.Conversation(w.task).Turn.Calls

@@ -18,10 +18,12 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// An activeCall takes one tool call from where the log left it to a result or a pause.
+// An activeCall advances one tool call from its state in the log to a result or
+// a pause.
 type activeCall struct {
 	worker *worker
-	// proposed is the model's call, and call what runs after any edit.
+	// proposed is the call that the model made. call is what runs, after any edit
+	// by a reviewer.
 	proposed, call llm.ToolCall
 	resultTokens   int
 
@@ -32,23 +34,24 @@ type activeCall struct {
 	verdict  policy.Verdict
 	began    time.Time
 	touched  []string
-	target   string // see thread.Ask
+	target   string // the file that a link leads to; see thread.Ask
 	exitCode *int
 	output   json.RawMessage
-	// halt is set by a subagent that leaves the call open, whatever middleware returns.
+	// halt is set when a subagent stops without finishing. The call then stays
+	// open, whatever middleware returns.
 	halt error
 }
 
-var unruled = policy.Verdict{Rule: "no rule applies"}
+var noRule = policy.Verdict{Rule: "no rule applies"}
 
 func (w *worker) newCall(proposed llm.ToolCall, progress thread.Progress) *activeCall {
-	c := &activeCall{worker: w, proposed: proposed, call: proposed, verdict: unruled, began: time.Now()}
-	c.recall(progress)
+	c := &activeCall{worker: w, proposed: proposed, call: proposed, verdict: noRule, began: time.Now()}
+	c.restore(progress)
 	return c
 }
 
-// recall takes up what the log holds of the call.
-func (c *activeCall) recall(progress thread.Progress) {
+// restore loads the call's progress from the log.
+func (c *activeCall) restore(progress thread.Progress) {
 	c.asked, c.decision, c.started = progress.Ask, progress.Decision, progress.Started
 	if c.asked != nil {
 		c.call, c.verdict = c.asked.Call, c.asked.Verdict
@@ -67,7 +70,8 @@ func (c *activeCall) isParallel() bool {
 	return t != nil && (t.spec.ReadOnly && t.kind != threadTool || t.kind == taskTool)
 }
 
-// perform returns nil once the call has a result, good or bad.
+// perform runs or resumes the call. It returns nil once the call has a result,
+// even a failed one. An error means that the call is still open.
 func (c *activeCall) perform(ctx context.Context) error {
 	c.began = time.Now()
 	switch {
@@ -83,10 +87,10 @@ func (c *activeCall) perform(ctx context.Context) error {
 		return c.finish(ctx, textParts(c.decision.Message), nil)
 	case c.asked != nil && c.asked.Held != nil:
 		c.exitCode, c.began = c.asked.Held.ExitCode, c.began.Add(-time.Duration(c.asked.Held.DurationMS*float64(time.Millisecond)))
-		return c.land(ctx, *c.asked.Set, true, c.asked.Held.Parts)
+		return c.applyWrites(ctx, *c.asked.Set, true, c.asked.Held.Parts)
 	}
 
-	t, screened, err := c.vet()
+	t, callVerdict, err := c.validate()
 	switch {
 	case errors.Is(err, errRejectedBefore):
 		c.reject("")
@@ -94,20 +98,21 @@ func (c *activeCall) perform(ctx context.Context) error {
 	case err != nil:
 		return c.finish(ctx, nil, err)
 	case t.kind == fileTool:
-		return c.performFileTool(ctx, t, screened)
+		return c.performFileTool(ctx, t, callVerdict)
 	}
-	return c.performOnce(ctx, t, screened)
+	return c.performOnce(ctx, t, callVerdict)
 }
 
-// performFileTool runs a tool that only stages, and keeps its result from the
-// model until the verdicts that it met are satisfied.
-func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, screened policy.Verdict) error {
+// performFileTool runs a tool that only reads files and stages writes. If the
+// tool needed approval for any of that, its result is discarded, and it runs
+// again once approved.
+func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, callVerdict policy.Verdict) error {
 	tried := c.try(ctx, t, t.wrapped)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if ask := c.askAbout(t, screened, tried); ask != nil {
-		return c.park(ask)
+	if ask := c.askAboutAttempt(t, callVerdict, tried); ask != nil {
+		return c.pause(ask)
 	}
 	if tried.err == nil && c.decision != nil {
 		tried.err = c.checkUnchanged(context.WithoutCancel(ctx), tried.Set)
@@ -115,16 +120,17 @@ func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, screened
 	if tried.err != nil {
 		return c.finish(ctx, nil, tried.err)
 	}
-	return c.land(ctx, tried.Set, tried.strictest.Mode == policy.Interrupt, tried.parts)
+	return c.applyWrites(ctx, tried.Set, tried.strictest.Mode == policy.Interrupt, tried.parts)
 }
 
-// performOnce runs a tool that cannot be tried, and holds those of its writes that need a person.
-func (c *activeCall) performOnce(ctx context.Context, t *boundTool, screened policy.Verdict) error {
-	if ask := c.ask(screened, nil); ask != nil {
-		return c.park(ask)
+// performOnce runs a tool that cannot safely run twice. If its writes need
+// approval, they are held with its result.
+func (c *activeCall) performOnce(ctx context.Context, t *boundTool, callVerdict policy.Verdict) error {
+	if ask := c.askIfNeeded(callVerdict, nil); ask != nil {
+		return c.pause(ask)
 	}
-	if t.kind == outsideTool {
-		if err := c.announce(ctx, t); err != nil {
+	if t.kind == externalTool {
+		if err := c.recordStart(ctx, t); err != nil {
 			return err
 		}
 	}
@@ -135,43 +141,46 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool, screened pol
 	case tried.err != nil && ctx.Err() != nil && t.spec.ReadOnly:
 		return context.Cause(ctx)
 	}
-	if tried.strictest.Mode > c.verdict.Mode || c.verdict == unruled {
+	if tried.strictest.Mode > c.verdict.Mode || c.verdict == noRule {
 		c.verdict = tried.strictest
 	}
 
-	// It has run, so its outcome is recorded even if the run was cancelled meanwhile.
+	// The tool has run, so record its outcome even if the run was cancelled
+	// meanwhile.
 	ctx = context.WithoutCancel(ctx)
 	var err error
-	switch parts := slices.Concat(tried.parts, tried.remarks()); {
+	switch parts := slices.Concat(tried.parts, tried.deniedWritesNote()); {
 	case tried.err != nil:
 		err = c.finish(ctx, parts, tried.err)
 	case tried.Verdict.Mode == policy.Interrupt:
-		err = c.park(c.hold(tried.Staged, parts))
+		err = c.pause(c.hold(tried.Staged, parts))
 	default:
-		err = c.land(ctx, tried.Set, false, parts)
+		err = c.applyWrites(ctx, tried.Set, false, parts)
 	}
 	return cmp.Or(c.worker.log.Flush(ctx), err)
 }
 
-// announce stores the call before it runs. If it may have effects, that is
-// what keeps it from running twice.
-func (c *activeCall) announce(ctx context.Context, t *boundTool) error {
+// recordStart commits the log before a call runs. For a tool that may have side
+// effects it also stores a start entry, which keeps the call from running again
+// after a crash.
+func (c *activeCall) recordStart(ctx context.Context, t *boundTool) error {
 	w := c.worker
 	if t.spec.ReadOnly {
 		return w.log.Flush(ctx)
 	}
 	c.started = true
 	record := c.record(audit.Intent)
-	w.log.Audit(&record, w.own(&thread.Entry{Kind: thread.KindStart, Call: c.call.ID}))
+	w.log.Audit(&record, w.tag(&thread.Entry{Kind: thread.KindStart, Call: c.call.ID}))
 	return w.log.Sync(ctx)
 }
 
-// An attempt is what a tool returned and staged. Nothing of it has landed.
+// An attempt is what a tool returned and staged. None of its writes have been
+// applied.
 type attempt struct {
 	gate.Staged
 	parts []llm.Part
 	err   error
-	// strictest is of all the verdicts that the call met, not only of its writes.
+	// strictest is the strictest verdict on any of the call's reads and writes.
 	strictest policy.Verdict
 }
 
@@ -207,8 +216,8 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	return tried
 }
 
-// remarks tells the model which writes the rules dropped.
-func (a attempt) remarks() []llm.Part {
+// deniedWritesNote tells the model which writes the rules denied.
+func (a attempt) deniedWritesNote() []llm.Part {
 	if a.DroppedCount == 0 {
 		return nil
 	}

@@ -13,8 +13,7 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// Compact replaces what the model sees of a thread with a summary, as happens
-// by itself when the window fills. The thread keeps every message.
+// Compact replaces all that the model sees of a thread with a summary.
 func (a *Agent) Compact(ctx context.Context, threadID string) error {
 	return a.edit(ctx, threadID, func(r *Run) error {
 		w := r.newWorker(a.main, "")
@@ -32,15 +31,15 @@ func (a *Agent) Compact(ctx context.Context, threadID string) error {
 	})
 }
 
-// compact replaces the first messages of the model's view with a summary, and
-// keeps their transcript where the model can read it.
+// compact replaces the first cut messages of the model's view with a summary,
+// and saves their transcript in a file that the model can read.
 func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) error {
 	c, budget := w.conversation(), w.budget(learned)
 	transcript := window.Transcript(c.View[:cut])
 
 	var usage llm.Usage
 	summary, err := budget.Summarise(ctx, transcript, func(ctx context.Context, req *llm.Request) (*llm.Message, error) {
-		reply, err := w.call(ctx, budget, req, func(llm.Delta) {})
+		reply, err := w.callModel(ctx, budget, req, func(llm.Delta) {})
 		if err == nil {
 			usage = usage.Add(reply.Usage)
 		}
@@ -54,7 +53,7 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 		dir += "/" + fileName(w.task)
 	}
 	path := fmt.Sprintf("%s/%04d.md", dir, c.Compactions+1)
-	if err := w.files.WriteInternal(ctx, path, []byte(transcript), keeper{w.log}); err != nil {
+	if err := w.files.WriteInternal(ctx, path, []byte(transcript), internalJournal{w.log}); err != nil {
 		return err
 	}
 
@@ -70,15 +69,16 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 		}
 	}
 	message := &llm.Message{ID: thread.NotePrefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String())}
-	w.log.Append(w.own(&thread.Entry{Kind: thread.KindCompact, Message: message, Cut: cut, Window: learned, Usage: &usage}))
-	w.lookedAt.Clear()
+	w.log.Append(w.tag(&thread.Entry{Kind: thread.KindCompact, Message: message, Cut: cut, Window: learned, Usage: &usage}))
+	w.checkedPaths.Clear()
 	return nil
 }
 
-// admit returns the entry for a message from outside, shortened for the model if it must be.
-func (w *worker) admit(ctx context.Context, m *llm.Message) (*thread.Entry, error) {
-	entry := w.own(&thread.Entry{Kind: thread.KindMessage, Message: m})
-	tokens := max(w.budget(w.conversation().Window).Prompt(), minRoom)
+// fitInput returns the log entry for an input message. If a prompt is too
+// large, the entry also holds a shortened version for the model.
+func (w *worker) fitInput(ctx context.Context, m *llm.Message) (*thread.Entry, error) {
+	entry := w.tag(&thread.Entry{Kind: thread.KindMessage, Message: m})
+	tokens := max(w.budget(w.conversation().Window).Prompt(), minTokenBudget)
 	if m.Role != llm.User || window.PartTokens(m.Parts) <= tokens {
 		return entry, nil
 	}
@@ -90,8 +90,9 @@ func (w *worker) admit(ctx context.Context, m *llm.Message) (*thread.Entry, erro
 	return entry, nil
 }
 
-// offload keeps the text of parts at a path if it is too large, and returns
-// what fits in its place: a preview, and the first images.
+// offload shrinks parts to about the given number of tokens. Text that is too
+// large is saved at path and replaced with a preview. Images that do not fit
+// are left out, except the first.
 func (w *worker) offload(ctx context.Context, parts []llm.Part, path string, tokens int) ([]llm.Part, error) {
 	var texts []string
 	var images []llm.Part
@@ -108,7 +109,7 @@ func (w *worker) offload(ctx context.Context, parts []llm.Part, path string, tok
 	}
 	text := strings.Join(texts, "\n")
 	if len(text)/window.BytesPerToken > tokens {
-		if err := w.files.WriteInternal(ctx, path, []byte(text), keeper{w.log}); err != nil {
+		if err := w.files.WriteInternal(ctx, path, []byte(text), internalJournal{w.log}); err != nil {
 			return nil, err
 		}
 		text = window.Preview(text, path, tokens)
@@ -122,7 +123,7 @@ func (w *worker) offload(ctx context.Context, parts []llm.Part, path string, tok
 	return append(textParts(text), images...), nil
 }
 
-// fileName returns an id, or where that would not do as a name, a hash of it.
+// fileName returns id if it is safe as a file name, or else a hash of id.
 func fileName(id string) string {
 	if isName(id) {
 		return id

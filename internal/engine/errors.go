@@ -13,10 +13,10 @@ var (
 	ErrBusy          = storage.ErrBusy
 	ErrInvalid       = errors.New("invalid request")
 	ErrLimit         = errors.New("limit reached")
-	ErrNothingToUndo = errors.New("nothing to undo: no turn of this thread has writes left to take back")
+	ErrNothingToUndo = errors.New("nothing to undo: no turn of this thread has any writes left")
 )
 
-// A kindError matches a sentinel without repeating its text.
+// A kindError matches a sentinel error without including the sentinel's text.
 type kindError struct {
 	kind error
 	text string
@@ -31,8 +31,8 @@ func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
 }
 
-// isOutage reports a failure of the database and not of the work, which can be
-// continued once the database is back.
+// isOutage reports whether err comes from an unavailable database or a lost
+// lease. The run itself has not failed, and can be continued later.
 func isOutage(err error) bool {
 	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost)
 }

@@ -61,7 +61,7 @@ func (w *worker) emit(event Event) {
 	w.run.events.Add(event)
 }
 
-// warn sends a warning once in a run.
+// warn sends a warning, unless the run has already sent the same text.
 func (w *worker) warn(text string) {
 	if _, sent := w.run.warned.LoadOrStore(text, true); !sent {
 		w.emit(Event{Type: eventWarning, Text: text})

@@ -13,10 +13,10 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// Revoke ends a grant. The user is for the audit log.
+// Revoke ends a grant, and records user in the audit log.
 func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) error {
 	return a.edit(ctx, threadID, func(r *Run) error {
-		grants := peek(r.log, func(state *thread.State) []thread.Grant { return slices.Clone(state.Grants) })
+		grants := readState(r.log, func(state *thread.State) []thread.Grant { return slices.Clone(state.Grants) })
 		at := slices.IndexFunc(grants, func(grant thread.Grant) bool { return grant.ID == grantID })
 		if at < 0 {
 			return Errorf(ErrNotFound, "thread %q has no grant %q", threadID, grantID)
@@ -28,12 +28,14 @@ func (a *Agent) Revoke(ctx context.Context, threadID, grantID, user string) erro
 	})
 }
 
-// grantFor returns the grant that would answer a verdict on the call, or nil if none may.
+// grantFor returns the grant that would cover the call under verdict, or nil if
+// the call cannot be granted.
 func (c *activeCall) grantFor(verdict policy.Verdict) *thread.Grant {
 	t := c.worker.tools[c.call.Name]
-	if screener, ok := t.Tool.(call.ArgPolicy); ok {
-		// A tool that asks of its own accord, as an unconfined shell does, asks every time.
-		if own, decided := screener.JudgeArgs(c.call.Args); decided && own.Mode == policy.Interrupt {
+	if argPolicy, ok := t.Tool.(call.ArgPolicy); ok {
+		// A tool that itself requires approval, such as an unconfined shell, asks every
+		// time.
+		if own, decided := argPolicy.JudgeArgs(c.call.Args); decided && own.Mode == policy.Interrupt {
 			return nil
 		}
 	}
@@ -63,8 +65,9 @@ func (c *activeCall) grantFor(verdict policy.Verdict) *thread.Grant {
 
 var singleFileTools = []string{"read_file", "write_file", "edit_file"}
 
-// namesOneFile reports that the arguments give the path under file_path alone,
-// so the tool cannot read it differently than a grant does.
+// namesOneFile reports whether file_path is the only argument that can hold a
+// path. Otherwise the tool might use a different path from the one that the
+// grant covers.
 func namesOneFile(args json.RawMessage) bool {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(args, &fields) != nil {

@@ -26,8 +26,10 @@ func PendingInterrupt(state *thread.State) *Interrupt {
 	return &Interrupt{ID: state.Pause.ID, Subagent: conversation.Subagent, Task: state.Pause.Task, Asks: conversation.Undecided()}
 }
 
-// showInterrupt puts the first conversation with open questions, in call order, on show.
-func (r *Run) showInterrupt() {
+// raiseInterrupt pauses the thread on the first conversation, in call order,
+// that has undecided calls. It does nothing if the thread already has an
+// interrupt.
+func (r *Run) raiseInterrupt() {
 	var pending *Interrupt
 	r.log.Read(func(state *thread.State) {
 		if state.Pause != nil {
@@ -65,15 +67,16 @@ func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit
 	return record
 }
 
-func (r *Run) takeAnswer(answer Answer) error {
-	pending := peek(r.log, PendingInterrupt)
+// acceptAnswer validates an answer and appends its decisions to the log.
+func (r *Run) acceptAnswer(answer Answer) error {
+	pending := readState(r.log, PendingInterrupt)
 	switch {
 	case pending == nil:
 		return Errorf(ErrInvalid, "thread %q is not waiting for approval: its interrupt has been answered or withdrawn, if it had one", answer.Thread)
 	case answer.Interrupt != pending.ID:
 		return Errorf(ErrInvalid, "the answer is for interrupt %q, but thread %q waits on %q: review that one", answer.Interrupt, answer.Thread, pending.ID)
 	}
-	if err := errors.Join(r.ownsWork(), CheckDecisions(convert(pending.Asks, offerOf), answer.Decisions)); err != nil {
+	if err := errors.Join(r.checkSameAgent(), CheckDecisions(convert(pending.Asks, offerOf), answer.Decisions)); err != nil {
 		return err
 	}
 

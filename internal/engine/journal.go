@@ -16,20 +16,25 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// A journal records the applying of one change set, for the gate.
+// A journal writes the log entries and audit records for one change set while
+// the gate applies it.
 type journal struct {
 	log *thread.Log
-	// origin says whose write it is: Task, Subagent, Call and Undoes.
+	// origin identifies the writer. Only its Task, Subagent, Call and Undoes are
+	// set.
 	origin thread.Entry
-	// said, if not nil, is what the model is told once the set has landed.
-	said   *thread.Entry
-	record audit.Record
-	began  time.Time
+	// message, if not nil, is appended for the model once the change set is
+	// applied.
+	message *thread.Entry
+	record  audit.Record
+	began   time.Time
 
 	intended bool
 }
 
-// applySet lands a set, or returns why nothing of it did.
+// applySet applies a change set. If that fails after the intent was stored,
+// applySet marks the intent as abandoned, except in an outage, when recovery
+// completes the set.
 func applySet(ctx context.Context, files *gate.Workspace, set workspace.ChangeSet, approved bool, j *journal) error {
 	err := files.Apply(ctx, set, approved, j)
 	if err != nil && j.intended && !isOutage(err) {
@@ -46,31 +51,33 @@ func (j *journal) entry(kind thread.Kind, set *workspace.ChangeSet) *thread.Entr
 
 func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 	intent := j.entry(thread.KindIntent, &set)
-	if j.said != nil {
-		intent.Message, intent.Verdict = j.said.Message, j.said.Verdict
+	if j.message != nil {
+		intent.Message, intent.Verdict = j.message.Message, j.message.Verdict
 	}
 	record := j.record
 	record.Event, record.Outcome, record.ResultHash, record.Changes = audit.Intent, "", "", &set
 	j.log.Audit(&record, intent)
-	j.log.SetSummary(threadBusy, "") // which is where recovery looks
+	j.log.SetSummary(threadBusy, "") // recoverThreads looks only at busy threads
 	j.intended = true
 	return j.log.Sync(ctx)
 }
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
 	entries := []*thread.Entry{withFiles(j.entry(thread.KindApplied, &set), files)}
-	if j.said != nil {
-		entries = append(entries, j.said)
+	if j.message != nil {
+		entries = append(entries, j.message)
 	}
 	record := j.record
 	record.Changes, record.DurationMS = &set, record.DurationMS+millisecondsSince(j.began)
 	j.log.Audit(&record, entries...)
 	if !j.intended {
-		return nil // state mounts commit with the log
+		return nil // writes to state mounts are stored by the next commit of the log
 	}
 	return j.log.Flush(ctx)
 }
 
+// withFiles adds files to entry, unless the change set's preview already lists
+// them all.
 func withFiles(entry *thread.Entry, files []workspace.Change) *thread.Entry {
 	if len(files) != entry.Set.Len() || len(files) != len(entry.Set.Preview) {
 		entry.Files = files
@@ -78,23 +85,25 @@ func withFiles(entry *thread.Entry, files []workspace.Change) *thread.Entry {
 	return entry
 }
 
-// keeper is the journal of the harness's own writes, which touch only state.
-type keeper struct{ log *thread.Log }
+// An internalJournal records the engine's own writes, such as offloaded
+// results. They go only to state mounts, so they need no intent.
+type internalJournal struct{ log *thread.Log }
 
-func (keeper) Intend(context.Context, workspace.ChangeSet) error { return nil }
+func (internalJournal) Intend(context.Context, workspace.ChangeSet) error { return nil }
 
-func (k keeper) Applied(_ context.Context, set workspace.ChangeSet, files []workspace.Change) error {
-	k.log.Append(withFiles(&thread.Entry{Kind: thread.KindOffload, Set: &set}, files))
+func (j internalJournal) Applied(_ context.Context, set workspace.ChangeSet, files []workspace.Change) error {
+	j.log.Append(withFiles(&thread.Entry{Kind: thread.KindOffload, Set: &set}, files))
 	return nil
 }
 
-// recoverWrites rolls forward each set that was intended and has no outcome.
+// recoverWrites completes each change set that has an intent in the log but no
+// outcome.
 func (s *session) recoverWrites(ctx context.Context) error {
-	intents := peek(s.log, func(state *thread.State) []*thread.Entry { return slices.Clone(state.Intents) })
+	intents := readState(s.log, func(state *thread.State) []*thread.Entry { return slices.Clone(state.Intents) })
 	if len(intents) == 0 {
 		return nil
 	}
-	if err := s.ownsWork(); err != nil {
+	if err := s.checkSameAgent(); err != nil {
 		return err
 	}
 	for _, intent := range intents {
@@ -105,14 +114,14 @@ func (s *session) recoverWrites(ctx context.Context) error {
 			began:  time.Now(), intended: true,
 		}
 		if intent.Message != nil {
-			j.said = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
+			j.message = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
 		}
-		neither, err := s.files.Recover(ctx, *intent.Set, j)
+		conflicts, err := s.files.Recover(ctx, *intent.Set, j)
 		if err != nil {
-			return fmt.Errorf("completing a write that a crash cut short: %w", err)
+			return fmt.Errorf("completing a write after a crash: %w", err)
 		}
-		if len(neither) > 0 {
-			text := "A crash cut a write short. These files had changed again before it was completed, and were left as they are: " + listPaths(neither, len(neither))
+		if len(conflicts) > 0 {
+			text := "A crash stopped a write. These files changed again before it was completed, and were left as they are: " + listPaths(conflicts, len(conflicts))
 			note, record := noteEntry(text), j.record
 			note.Task, note.Subagent = intent.Task, intent.Subagent
 			record.Outcome, record.Detail = outcomeError, text
@@ -131,8 +140,8 @@ func (s *session) recoveryRecord(intent *thread.Entry) audit.Record {
 		for _, call := range state.Conversation(intent.Task).Turn.Open() {
 			if call.ID == intent.Call {
 				c := activeCall{call: call, verdict: *intent.Verdict}
-				c.recall(state.Conversation(intent.Task).Turn.Progress(call.ID))
-				record = c.describe(audit.Call)
+				c.restore(state.Conversation(intent.Task).Turn.Progress(call.ID))
+				record = c.baseRecord(audit.Call)
 				record.Run, record.User, record.Subagent = state.Run.ID, s.log.Row().Owner, intent.Subagent
 			}
 		}
@@ -141,21 +150,22 @@ func (s *session) recoveryRecord(intent *thread.Entry) audit.Record {
 	return record
 }
 
-// maxRecoveredThreads bounds the look for half-applied writes, which delays an agent's first run.
+// maxRecoveredThreads limits the search for half-applied writes, which delays
+// an agent's first run.
 const maxRecoveredThreads = 16
 
-// recoverOthers completes what crashed runs of any thread left half applied,
-// so that new work does not begin on such files. A thread that fails here
-// reports the failure when it is next used.
-func (a *Agent) recoverOthers(ctx context.Context) {
+// recoverThreads completes the writes that crashed runs of any thread left half
+// applied, so that new work does not start from such files. It ignores errors,
+// since a thread that fails here fails again when it is next used.
+func (a *Agent) recoverThreads(ctx context.Context) {
 	rows, _ := a.db.Threads(ctx, storage.ThreadQuery{Status: threadBusy, Limit: maxRecoveredThreads})
 	for _, row := range rows {
-		unsettled := false
+		incomplete := false
 		_ = a.ReadThread(ctx, row.ID, func(_ storage.Thread, history *thread.History) error {
-			unsettled = len(history.Head().Intents) > 0
+			incomplete = len(history.Head().Intents) > 0
 			return nil
 		})
-		if !unsettled {
+		if !incomplete {
 			continue
 		}
 		if s, err := a.open(ctx, row.ID); err == nil {
@@ -171,14 +181,16 @@ const (
 	outcomeUnknown = "unknown"
 )
 
-// byHand is the verdict on what a person does, short of a denial.
-var byHand = policy.Verdict{Rule: "a person's own action"}
+// manualVerdict is the verdict on a person's own action, unless the rules deny
+// it.
+var manualVerdict = policy.Verdict{Rule: "a person's own action"}
 
 func millisecondsSince(began time.Time) float64 {
 	return float64(time.Since(began).Microseconds()) / 1000
 }
 
-// listPaths names the first few of total paths.
+// listPaths lists the first few paths, and says how many more there are out of
+// total.
 func listPaths(paths []string, total int) string {
 	shown := paths[:min(len(paths), 20)]
 	list := strings.Join(shown, ", ")

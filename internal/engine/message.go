@@ -17,8 +17,8 @@ const (
 	maxCallIDBytes  = 256
 )
 
-// newMessages checks messages from outside, and returns copies of those that
-// the thread does not hold.
+// newMessages validates input messages, and returns copies of those that are
+// not in the thread yet.
 func newMessages(log *thread.Log, input []*llm.Message) (fresh []*llm.Message, err error) {
 	log.Read(func(state *thread.State) {
 		taken, unanswered := map[string]bool{}, map[string]string{}
@@ -61,8 +61,9 @@ func newMessages(log *thread.Log, input []*llm.Message) (fresh []*llm.Message, e
 	return fresh, err
 }
 
-// mendReply makes whatever a model returned safe to store and to act on.
-func (r *Run) mendReply(reply *llm.Message, id string) {
+// normalizeReply makes a model's reply safe to store and to act on: each call
+// gets a unique id, and a JSON object as its arguments.
+func (r *Run) normalizeReply(reply *llm.Message, id string) {
 	reply.ID, reply.Role, reply.Calls = id, llm.Assistant, slices.Clone(reply.Calls)
 	for i := range reply.Calls {
 		call := &reply.Calls[i]
@@ -83,20 +84,22 @@ func (r *Run) mendReply(reply *llm.Message, id string) {
 	}
 }
 
-// claimCallID reports whether an id is usable and new to the thread, where
-// approvals and subagents are filed under it.
+// claimCallID reserves id, and reports whether it is valid and new to the
+// thread. Ids must be unique because approvals and subagent conversations are
+// stored under them.
 func (r *Run) claimCallID(id string) bool {
 	if id == "" || len(id) > maxCallIDBytes || strings.ToValidUTF8(id, "") != id {
 		return false
 	}
-	return peek(r.log, func(state *thread.State) bool {
+	return readState(r.log, func(state *thread.State) bool {
 		fresh := !state.HasID(id) && !r.claimedIDs[id]
 		r.claimedIDs[id] = true
 		return fresh
 	})
 }
 
-// compactJSON returns JSON as it will read after being stored, or nil if it is not valid.
+// compactJSON returns data in the compact form in which it is stored, or nil if
+// data is not valid JSON.
 func compactJSON(data json.RawMessage) json.RawMessage {
 	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
 	if json.Compact(compact, data) != nil {

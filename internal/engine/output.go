@@ -14,12 +14,11 @@ import (
 	"github.com/paddock/paddock/tool"
 )
 
-const (
-	// maxOutputMisses is how many invalid or missing answers a run puts up with.
-	maxOutputMisses = 3
-)
+// maxOutputFailures is how many invalid or missing answers end a run.
+const maxOutputFailures = 3
 
-// outputTool takes structured output as a call, which every provider can make.
+// An outputTool receives structured output as a tool call, because every
+// provider supports tool calls.
 type outputTool struct {
 	schema   json.RawMessage
 	resolved *jsonschema.Resolved
@@ -36,7 +35,7 @@ func (set toolset) addOutput(cfg Config) error {
 	if schema.Type != "object" {
 		return errors.New(`the output schema must have "type": "object": wrap the value in one`)
 	}
-	// The validator would refuse the draft only once the work was done.
+	// Check the draft now. The validator would reject it only at the end of a run.
 	if draft, err := (&jsonschema.Schema{Schema: schema.Schema}).Resolve(nil); err != nil || draft.Validate(nil) != nil {
 		return fmt.Errorf(`the output schema's "$schema" is %q: leave it out, or name draft-07 or 2020-12`, schema.Schema)
 	}
@@ -59,21 +58,22 @@ func (t outputTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part,
 		err = t.resolved.Validate(value)
 	}
 	if err != nil {
-		c.worker.missOutput(err)
+		c.worker.countOutputFailure(err)
 		return nil, fmt.Errorf("the answer does not fit the schema, so call %s again: %w", tools.FinalAnswer, err)
 	}
 	if err := c.checkAnswerIsLast(); err != nil {
-		c.worker.missOutput(err)
+		c.worker.countOutputFailure(err)
 		return nil, fmt.Errorf("the answer was not taken, as %w: read the results, then call %s alone", err, tools.FinalAnswer)
 	}
 	c.output = args
 	return []llm.Part{llm.Text("Accepted.")}, nil
 }
 
-// checkAnswerIsLast keeps an answer from ending the run if it was written
-// beside calls that have failed, or still may.
+// checkAnswerIsLast returns an error if another call in the same reply has
+// failed or has not run yet. The model wrote its answer without seeing that
+// call's result.
 func (c *activeCall) checkAnswerIsLast() error {
-	return peek(c.worker.log, func(state *thread.State) error {
+	return readState(c.worker.log, func(state *thread.State) error {
 		turn := state.Conversation(c.worker.task).Turn
 		for _, other := range turn.Calls {
 			switch result := turn.Progress(other.ID).Result; {
@@ -88,7 +88,7 @@ func (c *activeCall) checkAnswerIsLast() error {
 	})
 }
 
-func (w *worker) owesOutput() bool {
+func (w *worker) needsOutput() bool {
 	t := w.tools[tools.FinalAnswer]
 	if t == nil {
 		return false
@@ -97,14 +97,15 @@ func (w *worker) owesOutput() bool {
 	return wanted && w.conversation().Output == nil
 }
 
-func (w *worker) missOutput(cause error) {
-	w.outputMisses++
-	w.lastOutputMiss = cause
+func (w *worker) countOutputFailure(cause error) {
+	w.outputFailures++
+	w.lastOutputErr = cause
 }
 
-// demandOutput answers a model that ended its turn in prose.
-func (w *worker) demandOutput(ctx context.Context) error {
-	w.missOutput(fmt.Errorf("it did not call %s", tools.FinalAnswer))
+// requestOutput asks again for structured output, after the model has ended its
+// turn without giving any.
+func (w *worker) requestOutput(ctx context.Context) error {
+	w.countOutputFailure(fmt.Errorf("it did not call %s", tools.FinalAnswer))
 	w.log.Append(w.note("Give your answer by calling " + tools.FinalAnswer + "."))
 	return w.step(ctx)
 }

@@ -21,20 +21,21 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// land applies a call's writes, and records its result with them.
-func (c *activeCall) land(ctx context.Context, set workspace.ChangeSet, approved bool, parts []llm.Part) error {
+// applyWrites applies a call's writes and records its result in the same
+// commit.
+func (c *activeCall) applyWrites(ctx context.Context, set workspace.ChangeSet, approved bool, parts []llm.Part) error {
 	if set.Len() == 0 {
 		return c.finish(ctx, parts, nil)
 	}
 	w := c.worker
 	result := c.result(ctx, parts, nil)
 	err := applySet(ctx, w.files, set, approved, &journal{
-		log: w.log, origin: *w.own(&thread.Entry{Call: c.call.ID}), said: result, record: c.outcome(result, nil), began: time.Now(),
+		log: w.log, origin: *w.tag(&thread.Entry{Call: c.call.ID}), message: result, record: c.outcomeRecord(result, nil), began: time.Now(),
 	})
 	if err == nil {
 		return nil
 	}
-	// The call stays open, so that a cancel does not cost what a person approved.
+	// Leave the call open, so that cancelling a run does not lose approved writes.
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 		return context.Cause(ctx)
 	}
@@ -44,8 +45,8 @@ func (c *activeCall) land(ctx context.Context, set workspace.ChangeSet, approved
 	return c.finish(ctx, nil, err)
 }
 
-// finish records a result that writes nothing. Only a failure of the run
-// itself leaves the call open, to be taken up again.
+// finish records the result of a call that has no writes to apply. If err is an
+// outage, finish returns it and leaves the call open to be resumed.
 func (c *activeCall) finish(ctx context.Context, parts []llm.Part, err error) error {
 	if isOutage(err) {
 		return err
@@ -54,12 +55,13 @@ func (c *activeCall) finish(ctx context.Context, parts []llm.Part, err error) er
 		c.verdict = denied.Verdict
 	}
 	result := c.result(ctx, parts, err)
-	record := c.outcome(result, err)
+	record := c.outcomeRecord(result, err)
 	c.worker.log.Audit(&record, result)
 	return nil
 }
 
-// reject records a person's refusal, or with no reason the repeat of one.
+// reject records that a reviewer rejected the call. An empty reason means that
+// the model repeated a call which was rejected earlier.
 func (c *activeCall) reject(reason string) {
 	text := "A person rejected this call, and nothing was changed. Their reason: " + reason + "\nDo not make the same call again."
 	if c.asked != nil && c.asked.Held != nil {
@@ -71,19 +73,20 @@ func (c *activeCall) reject(reason string) {
 	}
 	result := c.entry(textParts(text), true)
 	result.Rejected = true
-	record := c.outcome(result, errors.New(text))
+	record := c.outcomeRecord(result, errors.New(text))
 	c.worker.log.Audit(&record, result)
 }
 
-// withdraw closes a call that will not be run, or not again.
+// withdraw closes a call without running it. The call was either superseded by
+// new input, or started by a run that was aborted.
 func (c *activeCall) withdraw() {
 	text, outcome := "This call was withdrawn when a new message arrived. Nothing of it is pending.", outcomeError
 	if c.started {
-		text, outcome = "Outcome unknown: this call had started when the run was cut off, and it was not run again. "+
+		text, outcome = "Outcome unknown: this call had started when the run was aborted, and it was not run again. "+
 			"Check whether it took effect before you repeat it.", outcomeUnknown
 	}
 	result := c.entry(textParts(text), true)
-	record := c.outcome(result, errors.New(text))
+	record := c.outcomeRecord(result, errors.New(text))
 	record.Outcome = outcome
 	c.worker.log.Audit(&record, result)
 }
@@ -97,7 +100,7 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 		}
 		parts = append(slices.Clip(parts), llm.Text(text))
 	}
-	parts = c.fit(ctx, parts)
+	parts = c.fitResult(ctx, parts)
 	if c.call.Name != c.proposed.Name || !bytes.Equal(c.call.Args, c.proposed.Args) {
 		args := window.Excerpt(string(c.call.Args), "[…]", c.resultTokens/2)
 		parts = append(textParts(fmt.Sprintf("[A person edited this call. What ran was %s with %s]\n", c.call.Name, args)), parts...)
@@ -112,14 +115,15 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 
 func (c *activeCall) entry(parts []llm.Part, failed bool) *thread.Entry {
 	verdict := c.verdict
-	return c.worker.own(&thread.Entry{Kind: thread.KindMessage, Verdict: &verdict, ExitCode: c.exitCode, Message: &llm.Message{
+	return c.worker.tag(&thread.Entry{Kind: thread.KindMessage, Verdict: &verdict, ExitCode: c.exitCode, Message: &llm.Message{
 		ID: newID(), Role: llm.Tool, CallID: c.proposed.ID, ToolName: c.proposed.Name, Parts: parts, Failed: failed,
 	}})
 }
 
-// fit offloads a result that is too large. The file tools keep to the budget
-// themselves, or reading an offloaded result would offload it again.
-func (c *activeCall) fit(ctx context.Context, parts []llm.Part) []llm.Part {
+// fitResult offloads a result that is too large. It skips the file tools, which
+// keep to the token budget themselves: otherwise reading an offloaded result
+// would offload it again.
+func (c *activeCall) fitResult(ctx context.Context, parts []llm.Part) []llm.Part {
 	if t := c.worker.tools[c.call.Name]; t != nil && t.kind == fileTool || window.PartTokens(parts) <= c.resultTokens {
 		return parts
 	}
@@ -131,18 +135,19 @@ func (c *activeCall) fit(ctx context.Context, parts []llm.Part) []llm.Part {
 	return fitted
 }
 
-// addFolderInstructions brings in the AGENTS.md of folders that the call was the first to work in.
+// addFolderInstructions appends to entry the AGENTS.md files of the folders
+// that the call touched, unless the model has already seen them.
 func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.Entry) {
 	if len(c.touched) == 0 {
 		return
 	}
 	w := c.worker
-	limit := peek(w.log, func(state *thread.State) int {
+	limit := readState(w.log, func(state *thread.State) int {
 		conversation := state.Conversation(w.task)
 		return w.budget(conversation.Window).Nested(len(conversation.Turn.Calls))
 	})
 	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyInterrupts), c.touched, limit, func(path string) bool {
-		_, seen := w.lookedAt.LoadOrStore(path, true)
+		_, seen := w.checkedPaths.LoadOrStore(path, true)
 		return seen || slices.Contains(w.prompt.Memory, path)
 	})
 	for _, warning := range warnings {
@@ -151,13 +156,14 @@ func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.En
 	if text == "" {
 		return
 	}
-	if hash := thread.Hash(text); peek(w.log, func(state *thread.State) bool { return !state.Conversation(w.task).HasNested(hash) }) {
+	if hash := thread.Hash(text); readState(w.log, func(state *thread.State) bool { return !state.Conversation(w.task).HasNested(hash) }) {
 		entry.Nested, entry.Message.Parts = hash, append(slices.Clip(entry.Message.Parts), llm.Text("\n\n"+text))
 	}
 }
 
-// describe returns the part of an audit record that the call alone knows.
-func (c *activeCall) describe(event audit.Event) audit.Record {
+// baseRecord returns an audit record without the run, user and subagent. Crash
+// recovery uses it for a call that has no worker.
+func (c *activeCall) baseRecord(event audit.Event) audit.Record {
 	record := audit.Record{
 		Event: event, CallID: c.call.ID, Tool: c.call.Name, Args: c.call.Args,
 		Decision: c.verdict.Mode.String(), Rule: c.verdict.Rule, ExitCode: c.exitCode,
@@ -172,12 +178,12 @@ func (c *activeCall) describe(event audit.Event) audit.Record {
 }
 
 func (c *activeCall) record(event audit.Event) audit.Record {
-	record := c.describe(event)
+	record := c.baseRecord(event)
 	record.Run, record.User, record.Subagent = c.worker.run.id, c.worker.log.Row().Owner, c.worker.subagent
 	return record
 }
 
-func (c *activeCall) outcome(result *thread.Entry, err error) audit.Record {
+func (c *activeCall) outcomeRecord(result *thread.Entry, err error) audit.Record {
 	record := c.record(audit.Call)
 	record.Outcome, record.DurationMS, record.ResultHash = outcomeOK, millisecondsSince(c.began), thread.Hash(result.Message.Text())
 	if err != nil {
@@ -189,7 +195,7 @@ func (c *activeCall) outcome(result *thread.Entry, err error) audit.Record {
 	return record
 }
 
-// argsOf returns audit arguments of one key.
+// argsOf returns a JSON object with one key, for an audit record's arguments.
 func argsOf[T string | []string](key string, value T) json.RawMessage {
 	args, _ := json.Marshal(map[string]T{key: value}) // strings always encode
 	return args

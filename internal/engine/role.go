@@ -15,7 +15,8 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// A role is the main agent or one kind of subagent, ready to work.
+// A role is the model, prompt, tools and rules of the main agent or of one
+// subagent.
 type role struct {
 	subagent string // empty for the main agent
 	model    llm.Info
@@ -26,17 +27,19 @@ type role struct {
 	tools      toolset
 	specs      []llm.ToolSpec
 	toolTokens int
-	// watched reports that middleware sees tool calls, so none may be begun only to pause.
-	watched bool
+	// hasToolMiddleware reports whether middleware wraps tool calls. If so,
+	// approval is requested in advance, so that middleware sees each call only
+	// once.
+	hasToolMiddleware bool
 
-	// rules narrow the agent's, and are nil if there are none.
+	// rules are a subagent's own rules, which narrow the agent's. They may be nil.
 	rules *rules.Set
 	// reviews holds the agent's interrupt_on, then the subagent's.
 	reviews []map[string]Review
 }
 
-// cast makes the agent's roles.
-func (a *Agent) cast(cfg Config) error {
+// buildRoles builds the roles of the main agent and its subagents.
+func (a *Agent) buildRoles(cfg Config) error {
 	shared, err := a.sharedTools(cfg)
 	if err != nil {
 		return err
@@ -59,7 +62,7 @@ func (a *Agent) cast(cfg Config) error {
 
 	set := maps.Clone(shared)
 	if len(kinds) > 0 && set[tools.Task] == nil {
-		err = set.add(taskTool, cfg.Middleware, builtin.Task(kinds, delegate))
+		err = set.add(taskTool, cfg.Middleware, builtin.Task(kinds, runSubagent))
 	}
 	if cfg.OutputSchema != nil {
 		err = errors.Join(err, set.addOutput(cfg))
@@ -84,7 +87,7 @@ func (a *Agent) newRole(cfg Config, model llm.Model, set toolset) *role {
 		if m.Model != nil {
 			r.generate = m.Model(r.generate)
 		}
-		r.watched = r.watched || m.Tool != nil
+		r.hasToolMiddleware = r.hasToolMiddleware || m.Tool != nil
 	}
 	for _, name := range r.prompt.Tools {
 		spec := set[name].spec
@@ -104,7 +107,7 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 		return nil, errors.New("its step limit is negative")
 	}
 	set := maps.Clone(shared)
-	if err := set.add(outsideTool, cfg.Middleware, subagent.Tools...); err != nil {
+	if err := set.add(externalTool, cfg.Middleware, subagent.Tools...); err != nil {
 		return nil, err
 	}
 	known := append(set.names(), tools.Builtin...)

@@ -38,14 +38,14 @@ var (
 	errSuspended = errors.New("the run was suspended")
 )
 
-// A Run is an agent at work on a thread. It needs no observer to make
-// progress. Its methods are safe for concurrent use.
+// A Run is one execution of an agent on a thread. Its exported methods are safe
+// for concurrent use.
 type Run struct {
 	*session
 	id string
 
-	// ctx ends what is under way. stopping ends with it or before it, and only
-	// keeps new work from starting.
+	// Cancelling ctx aborts work in progress. Cancelling stopping only keeps new
+	// work from starting. stopping is derived from ctx.
 	ctx, stopping context.Context
 	cancel, stop  context.CancelCauseFunc
 
@@ -76,8 +76,8 @@ func (r *Run) ID() string { return r.id }
 // Thread returns the id of the run's thread.
 func (r *Run) Thread() string { return r.log.Row().ID }
 
-// Events yields the run's events from the first, and then its error if it has
-// one. Leaving the loop, or cancelling ctx, does not stop the run.
+// Events yields the run's events from the first, and then the run's error if it
+// has one.
 func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for event, err := range r.events.Follow(ctx) {
@@ -91,22 +91,22 @@ func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 	}
 }
 
-// Wait returns once the run has ended and the thread is free. The error is nil
-// unless the run failed or was cancelled; a pause is not an error.
+// Wait blocks until the run has ended and released its thread.
 func (r *Run) Wait() (Result, error) {
 	<-r.done
 	return r.result, r.err
 }
 
-// Cancel stops the run. What it has done, and the part of a reply that had
-// arrived, stay in the thread.
+// Cancel aborts the run.
 func (r *Run) Cancel() { r.cancel(context.Canceled) }
 
-// Suspend stops the run as for a shutdown: tools that are running finish, and
-// nothing new starts. A request with the same RunID takes it up again.
+// Suspend lets running tools finish, and then stops the run without recording
+// an end.
 func (r *Run) Suspend() { r.stop(errSuspended) }
 
-func (r *Run) drive() {
+// execute runs the agent loop, fills in the result and releases the thread. If
+// the log shows that the run has already ended, execute only reports how.
+func (r *Run) execute() {
 	if lost := r.log.Lost(); lost != nil {
 		go func() {
 			select {
@@ -117,27 +117,28 @@ func (r *Run) drive() {
 		}()
 	}
 	usage := func(state *thread.State) llm.Usage { return state.Usage }
-	before, main := peek(r.log, usage), r.newWorker(r.agent.main, "")
+	before, main := readState(r.log, usage), r.newWorker(r.agent.main, "")
 
-	if end := peek(r.log, func(state *thread.State) *thread.End { return state.End }); end == nil {
-		r.result.Status, r.err = r.end(main.work(r.ctx))
+	if end := readState(r.log, func(state *thread.State) *thread.End { return state.End }); end == nil {
+		r.result.Status, r.err = r.end(main.loop(r.ctx))
 	} else if r.result.Status = end.Status; end.Error != "" {
 		r.err = errors.New(end.Error)
 	}
 
-	after := peek(r.log, usage)
+	after := readState(r.log, usage)
 	r.result.Usage = llm.Usage{
 		Input: after.Input - before.Input, Output: after.Output - before.Output,
 		CacheRead: after.CacheRead - before.CacheRead, CacheWrite: after.CacheWrite - before.CacheWrite,
 	}
-	r.result.Text, r.result.Output, r.result.Checkpoint = main.answer(), main.conversation().Output, r.log.Len()
+	r.result.Text, r.result.Output, r.result.Checkpoint = main.lastReply(), main.conversation().Output, r.log.Len()
 	if r.result.Status == runInterrupted {
-		r.result.Interrupt = peek(r.log, PendingInterrupt)
+		r.result.Interrupt = readState(r.log, PendingInterrupt)
 	}
 	if err := r.close(r.ctx); err != nil {
 		main.warn(fmt.Sprintf("the run ended, but releasing its thread failed: %v", err))
 	}
-	// Sent once the thread is free, so that an observer can answer at once.
+	// Send the interrupt only after releasing the thread, so that an observer can
+	// resume at once.
 	if in := r.result.Interrupt; in != nil {
 		r.events.Add(Event{Type: eventInterrupt, Subagent: in.Subagent, Task: in.Task, Checkpoint: r.result.Checkpoint, Interrupt: in})
 	}
@@ -146,7 +147,7 @@ func (r *Run) drive() {
 	r.events.Close()
 }
 
-// end records how the work stopped.
+// end records how the agent loop ended, and returns the run's status and error.
 func (r *Run) end(err error) (string, error) {
 	status := runFailed
 	switch stopped := context.Cause(r.stopping); {
@@ -154,7 +155,7 @@ func (r *Run) end(err error) (string, error) {
 		status = runFinished
 	case errors.Is(err, errPaused):
 		status, err = runInterrupted, nil
-		r.showInterrupt()
+		r.raiseInterrupt()
 	case isOutage(stopped):
 		err = stopped
 	case errors.Is(stopped, errSuspended):
@@ -162,7 +163,7 @@ func (r *Run) end(err error) (string, error) {
 	case stopped != nil:
 		status, err = runCancelled, stopped
 	}
-	// A run with no end is one that can be taken up again.
+	// Without an end entry, the run can be continued later.
 	if status != runSuspended && !isOutage(err) {
 		end := &thread.End{Status: status}
 		if err != nil {

@@ -12,15 +12,15 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// A session is a leased thread with its files open: what a run, a save or an
-// undo works in.
+// A session is a leased thread with its files open. Every run, update and undo
+// happens in one.
 type session struct {
 	agent *Agent
 	log   *thread.Log
 	files *gate.Workspace
 }
 
-// open leases a thread and completes any write that a crash cut short.
+// open leases a thread and completes any write that a crash left half applied.
 func (a *Agent) open(ctx context.Context, id string) (*session, error) {
 	log, err := a.histories.Open(ctx, id)
 	if err != nil {
@@ -48,23 +48,25 @@ func (s *session) close(ctx context.Context) (err error) {
 	return errors.Join(err, s.log.Close(ctx))
 }
 
-// commit stores what was appended, with the status that it leaves the thread in.
+// commit stores the appended entries and the thread's new status.
 func (s *session) commit(ctx context.Context) error {
-	s.log.SetSummary(peek(s.log, statusOf), "")
+	s.log.SetSummary(readState(s.log, statusOf), "")
 	return s.log.Flush(ctx)
 }
 
-// ownsWork refuses to carry on another agent's calls, which were judged by
-// other rules and meant for other mounts.
-func (s *session) ownsWork() error {
-	if other := peek(s.log, func(state *thread.State) string { return state.Run.Agent }); other != "" && other != s.agent.info.Name {
+// checkSameAgent returns an error if a different agent last ran the thread.
+// That agent's calls were checked against other rules and meant for other
+// mounts.
+func (s *session) checkSameAgent() error {
+	if other := readState(s.log, func(state *thread.State) string { return state.Run.Agent }); other != "" && other != s.agent.info.Name {
 		return Errorf(ErrInvalid, "thread %q was last run by the agent %q, not %q: use that agent, or send a new prompt",
 			s.log.Row().ID, other, s.agent.info.Name)
 	}
 	return nil
 }
 
-// branch goes back to a checkpoint. Zero stays, and -1 is the empty thread.
+// branch rewinds the thread to a checkpoint. Zero means the current checkpoint,
+// and -1 means the empty thread.
 func (s *session) branch(ctx context.Context, from int64) error {
 	switch {
 	case from == 0 || from == s.log.Len():
@@ -73,10 +75,10 @@ func (s *session) branch(ctx context.Context, from int64) error {
 		return NoCheckpoint(s.log.Row().ID, from)
 	}
 	writes := func(state *thread.State) []thread.Write { return state.Writes }
-	abandoned := peek(s.log, writes)
+	abandoned := readState(s.log, writes)
 	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0)})
 
-	sameWrites := slices.EqualFunc(abandoned, peek(s.log, writes), func(a, b thread.Write) bool { return a.Set.ID == b.Set.ID })
+	sameWrites := slices.EqualFunc(abandoned, readState(s.log, writes), func(a, b thread.Write) bool { return a.Set.ID == b.Set.ID })
 	if !sameWrites && slices.ContainsFunc(s.agent.info.Mounts, func(m gate.MountInfo) bool { return m.Kind != "state" && !m.ReadOnly }) {
 		s.log.Append(noteEntry("This conversation was rewound to an earlier point. Only files on state mounts went back with it: " +
 			"files on other mounts keep later changes, so read them before you rely on them."))
@@ -87,8 +89,9 @@ func (s *session) branch(ctx context.Context, from int64) error {
 	return s.openFiles(ctx)
 }
 
-// peek reads one thing from a log's state.
-func peek[T any](log *thread.Log, get func(*thread.State) T) (value T) {
+// readState calls get with the log's state, under the log's lock, and returns
+// the result.
+func readState[T any](log *thread.Log, get func(*thread.State) T) (value T) {
 	log.Read(func(state *thread.State) { value = get(state) })
 	return value
 }

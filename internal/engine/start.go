@@ -32,7 +32,7 @@ type Answer struct {
 	RunID     string
 }
 
-// Start begins a run, which goes on until it ends or ctx is cancelled.
+// Start stores the request's input and starts a run in a new goroutine.
 func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 	if req.Thread == "" {
 		req.Thread = newID()
@@ -49,25 +49,27 @@ func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 	if err := a.ensureThread(ctx, req.Thread, req.User); err != nil {
 		return nil, err
 	}
-	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error { return r.takeInput(ctx, req.From, input) })
+	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error { return r.acceptInput(ctx, req.From, input) })
 }
 
-// Resume answers a thread's interrupt and continues it. An answer that does not
-// fit is refused with [ErrInvalid], and the thread stays paused.
+// Resume stores the answer to a thread's interrupt and starts a run in a new
+// goroutine.
 func (a *Agent) Resume(ctx context.Context, answer Answer) (*Run, error) {
-	return a.launch(ctx, answer.Thread, answer.RunID, func(r *Run) error { return r.takeAnswer(answer) })
+	return a.launch(ctx, answer.Thread, answer.RunID, func(r *Run) error { return r.acceptAnswer(answer) })
 }
 
-// launch leases a thread, stores what take appends, and sets the run going.
-func (a *Agent) launch(ctx context.Context, id, runID string, take func(*Run) error) (*Run, error) {
-	a.recovered.Do(func() { a.recoverOthers(ctx) })
+// launch leases a thread, commits the entries that accept appends, and starts
+// the run. If runID is already the thread's latest run, launch does not call
+// accept.
+func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) error) (*Run, error) {
+	a.recovered.Do(func() { a.recoverThreads(ctx) })
 	s, err := a.open(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	r := newRun(ctx, s, cmp.Or(runID, newID()))
-	if peek(s.log, func(state *thread.State) bool { return state.Run.ID != r.id }) {
-		if err = take(r); err == nil {
+	if readState(s.log, func(state *thread.State) bool { return state.Run.ID != r.id }) {
+		if err = accept(r); err == nil {
 			err = s.commit(ctx)
 		}
 	}
@@ -75,7 +77,7 @@ func (a *Agent) launch(ctx context.Context, id, runID string, take func(*Run) er
 		r.cancel(err)
 		return nil, errors.Join(err, s.close(ctx))
 	}
-	go r.drive()
+	go r.execute()
 	return r, nil
 }
 
@@ -83,7 +85,7 @@ func (r *Run) begin() {
 	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: r.agent.info.Name}})
 }
 
-func (r *Run) takeInput(ctx context.Context, from int64, input []*llm.Message) error {
+func (r *Run) acceptInput(ctx context.Context, from int64, input []*llm.Message) error {
 	if err := r.branch(ctx, from); err != nil {
 		return err
 	}
@@ -92,7 +94,7 @@ func (r *Run) takeInput(ctx context.Context, from int64, input []*llm.Message) e
 		return err
 	}
 	if len(messages) == 0 {
-		if err := r.ownsWork(); err != nil {
+		if err := r.checkSameAgent(); err != nil {
 			return err
 		}
 		r.begin()
@@ -100,7 +102,7 @@ func (r *Run) takeInput(ctx context.Context, from int64, input []*llm.Message) e
 	}
 	r.withdrawCalls()
 	r.begin()
-	return r.newWorker(r.agent.main, "").hear(ctx, messages)
+	return r.newWorker(r.agent.main, "").appendInput(ctx, messages)
 }
 
 // withdrawCalls gives every open call a result, the subagents' first.
@@ -119,11 +121,12 @@ func (r *Run) withdrawCalls() {
 	}
 }
 
-// hear appends messages from outside to the main conversation.
-func (w *worker) hear(ctx context.Context, messages []*llm.Message) error {
+// appendInput appends input messages to the main conversation. The first prompt
+// also becomes the thread's title.
+func (w *worker) appendInput(ctx context.Context, messages []*llm.Message) error {
 	titled := w.log.Row().Title != ""
 	for _, m := range messages {
-		entry, err := w.admit(ctx, m)
+		entry, err := w.fitInput(ctx, m)
 		if err != nil {
 			return err
 		}

@@ -13,10 +13,12 @@ import (
 )
 
 const (
-	// maxOverflows is how often one step may be refused for its size.
+	// maxOverflows is how often one step is retried after the provider rejects its
+	// request as too large.
 	maxOverflows = 6
-	// minRoom is the fewest tokens in which a conversation can go on.
-	minRoom = 256
+	// minTokenBudget is the fewest free tokens with which a conversation can
+	// continue.
+	minTokenBudget = 256
 )
 
 // step asks the model for its next message.
@@ -33,7 +35,7 @@ func (w *worker) step(ctx context.Context) error {
 	learned := c.Window
 	for overflows := 0; ; overflows++ {
 		budget := w.budget(learned)
-		if budget.Available() < minRoom {
+		if budget.Available() < minTokenBudget {
 			return fmt.Errorf("the model's window of about %d tokens is too small, as the system prompt and tools alone take about %d: "+
 				"give the model a larger window, or shorten memory, skills and tools", budget.Window, budget.Fixed)
 		}
@@ -43,7 +45,7 @@ func (w *worker) step(ctx context.Context) error {
 			}
 			c = w.conversation()
 		}
-		err := w.ask(ctx, c.View, budget)
+		err := w.requestReply(ctx, c.View, budget)
 		if !errors.Is(err, llm.ErrContextOverflow) || overflows == maxOverflows {
 			return err
 		}
@@ -54,27 +56,27 @@ func (w *worker) step(ctx context.Context) error {
 
 func (w *worker) checkLimits(c thread.Conversation) error {
 	limits := w.run.agent.limits
-	switch spent := peek(w.log, func(state *thread.State) int { return state.Spent }); {
+	switch spent := readState(w.log, func(state *thread.State) int { return state.Spent }); {
 	case c.Steps >= w.steps:
 		return Errorf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or raise limits.steps", w.steps)
 	case limits.Tokens > 0 && spent >= limits.Tokens:
 		return Errorf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent, limits.Tokens)
 	case c.Repeats >= limits.Repeats:
 		return Errorf(ErrLimit, "stopped because the model made the same call %d times and it failed or was rejected each time: send a prompt that says what to do instead", c.Repeats)
-	case w.outputMisses >= maxOutputMisses:
-		return Errorf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputMisses, w.lastOutputMiss)
+	case w.outputFailures >= maxOutputFailures:
+		return Errorf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputFailures, w.lastOutputErr)
 	}
 	return nil
 }
 
-// ask makes one model call and appends its reply.
-func (w *worker) ask(ctx context.Context, view []*llm.Message, budget window.Budget) error {
+// requestReply makes one model call and appends the reply.
+func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget window.Budget) error {
 	if err := w.log.Flush(ctx); err != nil {
 		return err
 	}
 	id := newID()
 	var streamed strings.Builder
-	reply, err := w.call(ctx, budget, &llm.Request{System: w.system, Messages: slices.Clip(view), Tools: w.specs}, func(delta llm.Delta) {
+	reply, err := w.callModel(ctx, budget, &llm.Request{System: w.system, Messages: slices.Clip(view), Tools: w.specs}, func(delta llm.Delta) {
 		if delta.Warning != "" {
 			w.warn(delta.Warning)
 			return
@@ -86,35 +88,37 @@ func (w *worker) ask(ctx context.Context, view []*llm.Message, budget window.Bud
 		w.emit(Event{Type: eventDelta, MessageID: id, Delta: &delta})
 	})
 	if err != nil {
-		// What a person has already read stays, unless the call will simply be made again.
+		// Keep the text that was streamed before a cancel, since a person may have read
+		// it. After a suspend or an outage the call is made again instead.
 		if stopped := context.Cause(w.run.stopping); streamed.Len() > 0 && stopped != nil && !errors.Is(stopped, errSuspended) && !isOutage(stopped) {
 			partial := &llm.Message{ID: id, Role: llm.Assistant, Parts: textParts(streamed.String()), Stop: llm.StopCancelled}
-			w.log.Append(w.own(&thread.Entry{Kind: thread.KindMessage, Message: partial}))
+			w.log.Append(w.tag(&thread.Entry{Kind: thread.KindMessage, Message: partial}))
 		}
 		return err
 	}
 
-	w.run.mendReply(reply, id)
-	w.log.Append(w.own(&thread.Entry{Kind: thread.KindMessage, Message: reply}))
+	w.run.normalizeReply(reply, id)
+	w.log.Append(w.tag(&thread.Entry{Kind: thread.KindMessage, Message: reply}))
 	switch {
 	case reply.Stop == llm.StopLength:
-		w.warn("The model's reply was cut off at its output limit.")
+		w.warn("The model's reply was truncated at its output limit.")
 	case reply.Stop == llm.StopRefusal:
 		w.warn("The model declined to answer.")
 	case len(reply.Calls) == 0 && strings.TrimSpace(reply.Text()) == "":
-		w.warn("The model ended its turn without a word.")
+		w.warn("The model ended its turn with an empty reply.")
 	}
 	return nil
 }
 
-// call sends a request through the middleware, leaving the reply its share of the window.
-func (w *worker) call(ctx context.Context, budget window.Budget, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
+// callModel sends a request through the middleware, and limits the reply to its
+// share of the context window.
+func (w *worker) callModel(ctx context.Context, budget window.Budget, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
 	if w.model.MaxOutput > budget.Output {
 		req.MaxOutput = budget.Output
 	}
 	reply, err := w.generate(ctx, req, emit)
 	if reply == nil && err == nil {
-		err = fmt.Errorf("the model %s returned neither a message nor an error", w.model.Name)
+		err = fmt.Errorf("the model %s returned conflicts a message nor an error", w.model.Name)
 	}
 	return reply, err
 }

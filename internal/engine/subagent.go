@@ -38,10 +38,10 @@ func subagentPrompt(subagent Subagent) string {
 	return strings.TrimSpace(subagent.SystemPrompt + "\n\n" + subagentGuidance)
 }
 
-// delegate is the body of the task tool. The subagent's conversation lives in
-// the thread under the call's id, so after a pause or a crash the same call
-// finds it where it stopped.
-func delegate(ctx context.Context, kind, description string) (string, error) {
+// runSubagent implements the task tool. The subagent's conversation is stored
+// in the thread under the call's id, so after a pause or a crash the same call
+// resumes it.
+func runSubagent(ctx context.Context, kind, description string) (string, error) {
 	c := currentCall(ctx)
 	r := c.worker.run
 	select {
@@ -53,13 +53,13 @@ func delegate(ctx context.Context, kind, description string) (string, error) {
 	}
 
 	child := r.newWorker(r.agent.subagents[kind], c.call.ID)
-	err := child.brief(ctx, description)
+	err := child.startTask(ctx, description)
 	if err == nil {
-		err = child.work(ctx)
+		err = child.loop(ctx)
 	}
 	switch {
 	case err == nil:
-		return cmp.Or(strings.TrimSpace(child.answer()), "[The subagent ended without a report. Check its work.]"), nil
+		return cmp.Or(strings.TrimSpace(child.lastReply()), "[The subagent ended without a report. Check its work.]"), nil
 	case errors.Is(err, errPaused) || r.stopping.Err() != nil || isOutage(err):
 		c.halt = err
 		return "", err
@@ -67,12 +67,13 @@ func delegate(ctx context.Context, kind, description string) (string, error) {
 	return "", fmt.Errorf("the subagent %s stopped before it finished: %w", kind, err)
 }
 
-// brief begins a subagent's conversation, unless it has begun.
-func (w *worker) brief(ctx context.Context, description string) error {
-	if peek(w.log, func(s *thread.State) bool { return s.Conversation(w.task) != nil }) {
+// startTask appends a subagent's first message, unless its conversation already
+// exists.
+func (w *worker) startTask(ctx context.Context, description string) error {
+	if readState(w.log, func(s *thread.State) bool { return s.Conversation(w.task) != nil }) {
 		return nil
 	}
-	entry, err := w.admit(ctx, &llm.Message{ID: newID(), Role: llm.User, Parts: []llm.Part{llm.Text(description)}})
+	entry, err := w.fitInput(ctx, &llm.Message{ID: newID(), Role: llm.User, Parts: []llm.Part{llm.Text(description)}})
 	if err == nil {
 		w.log.Append(entry)
 	}

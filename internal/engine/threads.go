@@ -35,7 +35,8 @@ func statusOf(state *thread.State) string {
 
 const maxThreadIDBytes = 256
 
-// ensureThread creates a thread if it is new. A user finds only their own.
+// ensureThread creates a thread if it does not exist. Another user's thread is
+// reported as not found.
 func (a *Agent) ensureThread(ctx context.Context, id, user string) error {
 	if id == "" || len(id) > maxThreadIDBytes || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
 		return Errorf(ErrInvalid, "a thread id must be 1 to %d bytes of text with no control characters", maxThreadIDBytes)
@@ -74,7 +75,8 @@ func (a *Agent) OpenFiles(ctx context.Context, row storage.Thread, state *thread
 	return a.gate.Open(ctx, gate.Session{Thread: row.ID, User: row.Owner, Blobs: blobs, Files: state.StoredFiles()})
 }
 
-// ReadThread lends use a thread's history, which it must not keep.
+// ReadThread calls use with a thread's row and history, without leasing the
+// thread. The function must not keep the history after it returns.
 func (a *Agent) ReadThread(ctx context.Context, id string, use func(storage.Thread, *thread.History) error) error {
 	row, err := a.db.Thread(ctx, id)
 	if err != nil {

@@ -20,23 +20,24 @@ import (
 type toolKind int
 
 const (
-	// An outsideTool may do anything, so it runs at most once. Its writes are
-	// judged afterwards and can be held.
-	outsideTool toolKind = iota
-	// A fileTool only reads and stages, so it can be tried to see what it needs.
+	// An externalTool may have side effects, so each call runs at most once. Its
+	// writes are checked afterwards, and may be held for approval.
+	externalTool toolKind = iota
+	// A fileTool only reads files and stages writes, so it can be tried to find out
+	// whether it needs approval.
 	fileTool
 	// A threadTool changes nothing but the thread's log.
 	threadTool
-	// The taskTool runs a subagent, and picks it up again after a pause.
+	// The taskTool runs a subagent, and resumes it after a pause.
 	taskTool
 )
 
-// A boundTool is a tool as one agent holds it.
+// A boundTool is a tool with one agent's middleware applied.
 type boundTool struct {
 	tool.Tool
 	spec tool.Spec
 	kind toolKind
-	// wrapped is direct inside the middleware.
+	// wrapped calls the tool through the middleware.
 	wrapped ToolFunc
 }
 
@@ -57,7 +58,7 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 	set := toolset{}
 	err := errors.Join(
 		set.add(fileTool, cfg.Middleware, builtin.FileTools()...),
-		set.add(threadTool, cfg.Middleware, builtin.WriteTodos(plan)),
+		set.add(threadTool, cfg.Middleware, builtin.WriteTodos(writeTodos)),
 	)
 	if cfg.Sandbox != nil && !slices.Contains(cfg.DisableTools, tools.Execute) {
 		switch execute, shellErr := shell.New(*cfg.Sandbox, a.gate); {
@@ -66,16 +67,16 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 		case shellErr != nil:
 			return nil, shellErr
 		default:
-			err = errors.Join(err, set.add(outsideTool, cfg.Middleware, execute))
+			err = errors.Join(err, set.add(externalTool, cfg.Middleware, execute))
 		}
 	}
 	for _, name := range cfg.DisableTools {
 		delete(set, name)
 	}
-	return set, errors.Join(err, set.add(outsideTool, cfg.Middleware, cfg.Tools...))
+	return set, errors.Join(err, set.add(externalTool, cfg.Middleware, cfg.Tools...))
 }
 
-// add checks tools and puts them in the set, in place of any of the same name.
+// add validates tools and adds them to the set, replacing any of the same name.
 func (set toolset) add(kind toolKind, middleware []Middleware, tools ...tool.Tool) error {
 	added := map[string]bool{}
 	for i, t := range tools {
@@ -106,7 +107,8 @@ func (set toolset) add(kind toolKind, middleware []Middleware, tools ...tool.Too
 	return nil
 }
 
-// names is sorted, which keeps the prompt's prefix stable.
+// names returns the tools' names, sorted so that the prompt is the same on
+// every run.
 func (set toolset) names() []string { return slices.Sorted(maps.Keys(set)) }
 
 const nameRule = "use 1 to 64 letters, digits, hyphens and underscores"

@@ -9,9 +9,9 @@ import (
 	"github.com/paddock/paddock/internal/thread"
 )
 
-// takeTurn runs the open calls of the model's last message: those that only
-// read, and subagents, side by side, and all others in call order.
-func (w *worker) takeTurn(ctx context.Context) error {
+// runCalls runs the open calls of the model's last message in call order.
+// Consecutive read-only calls and subagents run concurrently.
+func (w *worker) runCalls(ctx context.Context) error {
 	var calls []*activeCall
 	var untouched, unreviewed bool
 	w.log.Read(func(state *thread.State) {
@@ -25,8 +25,9 @@ func (w *worker) takeTurn(ctx context.Context) error {
 		unreviewed = !c.Turn.Reviewed && len(c.Undecided()) > 0
 		untouched = len(calls) == len(c.Turn.Calls) && !slices.ContainsFunc(calls, func(c *activeCall) bool { return c.asked != nil || c.started })
 	})
-	// A lone call finds out what it needs as it runs.
-	if unreviewed || untouched && (len(calls) > 1 || w.watched) && w.askFirst(ctx, calls) {
+	// A single call needs no precheck, since it pauses by itself if it needs
+	// approval.
+	if unreviewed || untouched && (len(calls) > 1 || w.hasToolMiddleware) && w.askInAdvance(ctx, calls) {
 		return errPaused
 	}
 
@@ -46,20 +47,21 @@ func (w *worker) takeTurn(ctx context.Context) error {
 	return nil
 }
 
-// askFirst puts to a person all that the calls are known to need, before any
-// of them runs, and reports whether there was anything.
-func (w *worker) askFirst(ctx context.Context, calls []*activeCall) bool {
+// askInAdvance appends every approval request that the calls are known to need,
+// before any of them runs. It reports whether there were any.
+func (w *worker) askInAdvance(ctx context.Context, calls []*activeCall) bool {
 	var asks []*thread.Entry
 	for _, c := range calls {
-		if ask := c.foresee(ctx); ask != nil {
-			asks = append(asks, w.own(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
+		if ask := c.precheck(ctx); ask != nil {
+			asks = append(asks, w.tag(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
 		}
 	}
 	w.log.Append(asks...)
 	return len(asks) > 0
 }
 
-// performAll runs calls side by side. One that pauses does not stop the others.
+// performAll runs calls concurrently. A call that pauses does not stop the
+// others.
 func performAll(ctx context.Context, calls []*activeCall) error {
 	if len(calls) == 1 {
 		return calls[0].perform(ctx)

@@ -10,15 +10,11 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// Undo takes back what the agent wrote, by tools and commands alike, in the
-// last turn that wrote anything, and tells the model. Called again, it takes
-// back the turn before. It returns the changes that it made.
-//
-// If any of the files has changed since, it changes none and fails with a
-// [ConflictError]. The user is for the audit log.
+// Undo reverts the writes of the latest turn that has any, tells the model, and
+// returns the change set that it applied.
 func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse workspace.ChangeSet, err error) {
 	err = a.edit(ctx, threadID, func(r *Run) error {
-		if err := r.ownsWork(); err != nil {
+		if err := r.checkSameAgent(); err != nil {
 			return err
 		}
 		began := time.Now()
@@ -30,10 +26,10 @@ func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse worksp
 			return err
 		}
 		record := manualRecord("undo", user, inverse.ID, argsOf("paths", PreviewPaths(&inverse)))
-		told := noteEntry("A person undid the file changes of one of your turns. These are back as they were before it: " +
+		note := noteEntry("A person undid the file changes of one of your turns. These are back as they were before it: " +
 			listPaths(PreviewPaths(&inverse), inverse.Len()))
 		return refuse(record, applySet(ctx, r.files, inverse, true, &journal{
-			log: r.log, origin: thread.Entry{Undoes: prompt}, said: told, record: record, began: began,
+			log: r.log, origin: thread.Entry{Undoes: prompt}, message: note, record: record, began: began,
 		}))
 	})
 	if err != nil {
@@ -42,7 +38,8 @@ func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse worksp
 	return inverse, nil
 }
 
-// lastWrites returns the net writes of the latest prompt that has any left.
+// lastWrites returns the latest prompt whose writes have a net effect, and that
+// effect.
 func (s *session) lastWrites(ctx context.Context) (prompt int, net workspace.ChangeSet, err error) {
 	byPrompt := map[int][]workspace.ChangeSet{}
 	var prompts []int

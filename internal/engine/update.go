@@ -20,7 +20,8 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// An Update is a person's own change to a thread.
+// An Update is a person's own change to a thread. Its fields are documented on
+// paddock.Update.
 type Update struct {
 	Thread   string
 	User     string
@@ -32,10 +33,7 @@ type Update struct {
 }
 
 // Update changes a thread without running the agent, and returns the new
-// checkpoint. A pending interrupt stays.
-//
-// The files are one audited change set. Being a person's, it satisfies
-// interrupt rules, but fails with a [DeniedError] or a [ConflictError] like any other.
+// checkpoint.
 func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, err error) {
 	if err := a.ensureThread(ctx, update.Thread, update.User); err != nil {
 		return 0, err
@@ -58,15 +56,15 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 		if update.Todos != nil {
 			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: *update.Todos})
 		}
-		err = w.hear(ctx, messages)
-		checkpoint = r.log.Len() + 1 // where edit closes the update
+		err = w.appendInput(ctx, messages)
+		checkpoint = r.log.Len() + 1 // the position of the entry that edit appends last
 		return err
 	})
 	return checkpoint, err
 }
 
-// edit leases a thread for a change between runs. If the change fails, only
-// the audit record of a refusal is kept.
+// edit leases a thread and calls change, for work that happens between runs. If
+// change fails, nothing is stored except the audit record of a refusal.
 func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (err error) {
 	s, err := a.open(ctx, id)
 	if err != nil {
@@ -80,7 +78,8 @@ func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (e
 		if dropErr := s.log.Discard(ctx); dropErr != nil {
 			return errors.Join(err, dropErr, s.close(ctx))
 		}
-		// An intent that was stored has been rolled back.
+		// If an intent was already stored, its writes have been rolled back, so abandon
+		// it.
 		s.log.Audit(&refused.record, &thread.Entry{Kind: thread.KindAbandon})
 		err = errors.Join(refused.cause, s.commit(ctx))
 	} else if err == nil {
@@ -90,7 +89,8 @@ func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (e
 	return errors.Join(err, s.close(ctx))
 }
 
-// A refusal is a person's write that did not happen, with its audit record.
+// A refusal is the error of a person's write that was not applied, with its
+// audit record.
 type refusal struct {
 	cause  error
 	record audit.Record
@@ -115,7 +115,7 @@ func manualRecord(action, user, setID string, args json.RawMessage) audit.Record
 	}
 	return audit.Record{
 		Event: audit.Manual, Tool: action, User: user, CallID: setID, Args: args,
-		Decision: byHand.Mode.String(), Rule: byHand.Rule, Outcome: outcomeOK,
+		Decision: manualVerdict.Mode.String(), Rule: manualVerdict.Rule, Outcome: outcomeOK,
 	}
 }
 
@@ -132,7 +132,7 @@ func (s *session) save(ctx context.Context, update Update) error {
 func (s *session) stageSave(ctx context.Context, update Update, paths []string) (workspace.ChangeSet, error) {
 	view := s.files.View(gate.RecordInterrupts)
 	for _, path := range slices.Sorted(maps.Keys(update.Expect)) {
-		hash, err := presentHash(ctx, view, path)
+		hash, err := currentHash(ctx, view, path)
 		if err == nil && hash != update.Expect[path] {
 			err = &gate.ConflictError{Paths: []string{path}}
 		}
@@ -146,8 +146,9 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 			if err = view.Remove(ctx, path); errors.Is(err, fs.ErrNotExist) {
 				err = nil
 			}
-		} else if hash, _ := presentHash(ctx, s.files.View(gate.RecordInterrupts), path); hash != thread.Hash(string(content)) {
-			// Clients send every file back, the read-only ones too, so only a change is a write.
+		} else if hash, _ := currentHash(ctx, s.files.View(gate.RecordInterrupts), path); hash != thread.Hash(string(content)) {
+			// Clients send back every file, even read-only ones, so write only those that
+			// changed.
 			err = view.Write(ctx, path, bytes.NewReader(content))
 		}
 		if err != nil {
@@ -161,8 +162,8 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 	return staged.Set, err
 }
 
-// presentHash returns a file's SHA-256, or "" if it is absent.
-func presentHash(ctx context.Context, view *gate.View, path string) (string, error) {
+// currentHash returns a file's SHA-256, or "" if it is absent.
+func currentHash(ctx context.Context, view *gate.View, path string) (string, error) {
 	content, err := view.Open(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil

@@ -14,8 +14,9 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-// A worker plays one role in one conversation of a run. It keeps nothing that
-// matters outside the log, so a new worker picks up wherever another stopped.
+// A worker runs one conversation of a run, as the main agent or as a subagent.
+// All of its lasting state is in the log, so a new worker can resume where
+// another stopped.
 type worker struct {
 	*role
 	run   *Run
@@ -24,10 +25,11 @@ type worker struct {
 	task  string // empty for the main conversation
 
 	system string
-	// lookedAt holds the paths of folder instructions that this run has looked for.
-	lookedAt       sync.Map
-	outputMisses   int
-	lastOutputMiss error
+	// checkedPaths holds the AGENTS.md paths that this worker has already looked
+	// for.
+	checkedPaths   sync.Map
+	outputFailures int
+	lastOutputErr  error
 }
 
 func (r *Run) newWorker(role *role, task string) *worker {
@@ -38,32 +40,33 @@ func (r *Run) newWorker(role *role, task string) *worker {
 	return w
 }
 
-// work is the agent loop. It returns nil once the model has answered, and
-// errPaused when nothing more can be done without a person.
-func (w *worker) work(ctx context.Context) (err error) {
+// loop is the agent loop. It returns nil once the model has answered, and
+// errPaused when it cannot continue without approval.
+func (w *worker) loop(ctx context.Context) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the model or its middleware panicked: %v", p)
 		}
 	}()
 	ctx = w.withCaller(ctx)
-	// Unlike a tool call, a model call can be dropped and made again.
-	thinking, stopThinking := context.WithCancel(ctx)
-	defer stopThinking()
-	defer context.AfterFunc(w.run.stopping, stopThinking)()
+	// Suspending a run cancels a model call, which is safe to repeat, but not a
+	// tool call.
+	modelCtx, cancelModel := context.WithCancel(ctx)
+	defer cancelModel()
+	defer context.AfterFunc(w.run.stopping, cancelModel)()
 
 	for err = w.prepare(ctx); err == nil; {
 		switch c := w.conversation(); {
-		case c.Turn == nil && c.Done() && !w.owesOutput():
+		case c.Turn == nil && c.Done() && !w.needsOutput():
 			return nil
 		case w.run.stopping.Err() != nil:
 			err = context.Cause(w.run.stopping)
 		case c.Turn != nil:
-			err = w.takeTurn(ctx)
+			err = w.runCalls(ctx)
 		case c.Done():
-			err = w.demandOutput(thinking)
+			err = w.requestOutput(modelCtx)
 		default:
-			err = w.step(thinking)
+			err = w.step(modelCtx)
 		}
 	}
 	return err
@@ -86,15 +89,16 @@ func (w *worker) prepare(ctx context.Context) error {
 		Skills:      convert(built.Skills, func(skill prompt.Skill) thread.Skill { return thread.Skill(skill) }),
 		SkillErrors: built.SkillErrors,
 	}
-	if w.task == "" && peek(w.log, func(state *thread.State) bool { return !reflect.DeepEqual(state.Loaded, loaded) }) {
+	if w.task == "" && readState(w.log, func(state *thread.State) bool { return !reflect.DeepEqual(state.Loaded, loaded) }) {
 		w.log.Append(&thread.Entry{Kind: thread.KindLoaded, Loaded: &loaded})
 	}
 	return nil
 }
 
-// conversation returns a copy whose maps and Turn only the log's lock makes safe to use.
+// conversation returns a shallow copy of the worker's conversation. The caller
+// must hold the log's lock to use the copy's maps or Turn.
 func (w *worker) conversation() thread.Conversation {
-	return peek(w.log, func(state *thread.State) (c thread.Conversation) {
+	return readState(w.log, func(state *thread.State) (c thread.Conversation) {
 		if current := state.Conversation(w.task); current != nil {
 			c = *current
 		}
@@ -109,8 +113,8 @@ func (w *worker) budget(learned thread.Window) window.Budget {
 	return window.For(w.model, learned.Tokens, w.toolTokens+len(w.system)/window.BytesPerToken)
 }
 
-// answer returns the model's last words since the prompt.
-func (w *worker) answer() string {
+// lastReply returns the last text that the model wrote since the prompt.
+func (w *worker) lastReply() string {
 	for _, m := range slices.Backward(w.conversation().Messages) {
 		if m.Role == llm.User && !thread.IsNote(m) {
 			break
@@ -122,17 +126,17 @@ func (w *worker) answer() string {
 	return ""
 }
 
-// own marks an entry as part of the worker's conversation.
-func (w *worker) own(entry *thread.Entry) *thread.Entry {
+// tag marks an entry as part of the worker's conversation.
+func (w *worker) tag(entry *thread.Entry) *thread.Entry {
 	entry.Task, entry.Subagent = w.task, w.subagent
 	return entry
 }
 
-func (w *worker) note(text string) *thread.Entry { return w.own(noteEntry(text)) }
+func (w *worker) note(text string) *thread.Entry { return w.tag(noteEntry(text)) }
 
-// plan is the body of the write_todos tool.
-func plan(ctx context.Context, todos []thread.Todo) error {
+// writeTodos implements the write_todos tool.
+func writeTodos(ctx context.Context, todos []thread.Todo) error {
 	w := currentCall(ctx).worker
-	w.log.Append(w.own(&thread.Entry{Kind: thread.KindTodos, Todos: todos}))
+	w.log.Append(w.tag(&thread.Entry{Kind: thread.KindTodos, Todos: todos}))
 	return nil
 }

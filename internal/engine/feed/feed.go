@@ -1,4 +1,5 @@
-// Package feed hands a growing list to any number of readers, each at its own pace.
+// Package feed provides an append-only list that any number of readers can
+// follow, each at its own pace.
 package feed
 
 import (
@@ -7,8 +8,8 @@ import (
 	"sync"
 )
 
-// A Feed keeps all that is added, so a writer never waits for a reader. The
-// zero value is an open, empty feed.
+// A Feed keeps every item that is added, so a writer never waits for a reader.
+// The zero value is an open, empty feed.
 type Feed[T any] struct {
 	mu     sync.Mutex
 	items  []*T
@@ -41,7 +42,8 @@ func (f *Feed[T]) wake() {
 	}
 }
 
-// Follow yields every item until the feed is closed, or else ends with ctx's error.
+// Follow yields every item from the first, until the feed is closed. If ctx
+// ends while Follow is waiting, Follow yields ctx's error and stops.
 func (f *Feed[T]) Follow(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for next := 0; ; {
@@ -68,7 +70,8 @@ func (f *Feed[T]) Follow(ctx context.Context) iter.Seq2[T, error] {
 	}
 }
 
-// after returns the items from a position on or, if more may come, a channel to wait on.
+// after returns the items from position onwards. If there are none and the feed
+// is open, it returns a channel that is closed at the next change.
 func (f *Feed[T]) after(position int) ([]*T, <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

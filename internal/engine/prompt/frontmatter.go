@@ -12,8 +12,8 @@ import (
 	"github.com/goccy/go-yaml/parser"
 )
 
-// The parser's time and memory grow with the square of the nesting, which the
-// count of brackets and dashes bounds.
+// The parser's time and memory grow with the square of the nesting depth.
+// Limiting the number of brackets and dashes limits that depth.
 const (
 	maxFrontMatter = 64 << 10
 	maxCollections = 2_000
@@ -30,7 +30,7 @@ func parseSkill(text string) (skill Skill, err error) {
 	if err != nil {
 		var retry error
 		if fields, retry = parseMapping(quoteProse(front)); retry != nil {
-			fields, retry = parseMapping(quoteProse(foldDescription(front)))
+			fields, retry = parseMapping(quoteProse(descriptionAsBlock(front)))
 		}
 		if retry != nil {
 			return skill, err
@@ -63,7 +63,8 @@ func parseSkill(text string) (skill Skill, err error) {
 	return skill, nil
 }
 
-// frontMatter returns what lies between the --- lines, at its own line numbers.
+// frontMatter returns the text between the --- lines, padded with empty lines
+// so that errors give the file's own line numbers.
 func frontMatter(text string) (string, error) {
 	var front strings.Builder
 	opened := false
@@ -93,7 +94,7 @@ var errNoFrontMatter = errors.New("it must begin with front matter: a line of --
 
 func parseMapping(front string) (fields []*ast.MappingValueNode, err error) {
 	defer func() {
-		if recover() != nil { // a stranger's file must not end the process through a fault in the parser
+		if recover() != nil { // an untrusted file must not crash the process through a bug in the parser
 			fields, err = nil, errors.New("its front matter is not valid YAML")
 		}
 	}()
@@ -117,9 +118,10 @@ func parseMapping(front string) (fields []*ast.MappingValueNode, err error) {
 	return mapping.Values, nil
 }
 
-// quoteProse quotes what published skills often leave bare although YAML forbids
-// it: a sentence with a colon in it, and a hint such as "[file] [format]".
-// It also undoes the no-break spaces of text copied from a web page.
+// quoteProse quotes values that published skills often leave unquoted although
+// YAML forbids it: a sentence that contains a colon, and a hint such as "[file]
+// [format]". It also replaces the no-break spaces in text that was copied from
+// a web page.
 func quoteProse(front string) string {
 	var out strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(front, "\u00a0", " ")) {
@@ -136,10 +138,10 @@ func quoteProse(front string) string {
 	return out.String()
 }
 
-// foldDescription makes a block of a description that is Markdown and not YAML:
-// one that begins with a mark, or has a colon on a later line. A quote that is
-// never closed stays an error.
-func foldDescription(front string) string {
+// descriptionAsBlock rewrites the description as a YAML block scalar. That
+// fixes a description that starts with Markdown punctuation, or has a colon on
+// a later line. An unclosed quote remains an error.
+func descriptionAsBlock(front string) string {
 	before, rest, found := strings.Cut(front, "\ndescription:")
 	rest = strings.TrimLeft(rest, " \t")
 	first, _, _ := strings.Cut(rest, "\n")
@@ -167,7 +169,8 @@ func scalar(node ast.Node) (string, bool) {
 	return "", false
 }
 
-// stringMap keeps a value that is not text as its YAML.
+// stringMap returns a mapping's values as strings. A value that is not a scalar
+// is kept as YAML source.
 func stringMap(node ast.Node) map[string]string {
 	mapping, ok := node.(*ast.MappingNode)
 	if !ok {
@@ -183,7 +186,7 @@ func stringMap(node ast.Node) map[string]string {
 	return values
 }
 
-// toolList takes a list, or names parted by spaces or commas outside
+// toolList parses a YAML list, or names separated by spaces or commas outside
 // parentheses, as in "Bash(git log:*) Read".
 func toolList(node ast.Node) (tools []string) {
 	if list, ok := node.(*ast.SequenceNode); ok {

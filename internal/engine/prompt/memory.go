@@ -17,14 +17,14 @@ import (
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
-// Sizes in bytes, of each file.
+// Size limits for each file, in bytes.
 const (
-	largeMemory = 32 << 10  // above this, a warning
-	maxMemory   = 128 << 10 // above this, only the beginning is loaded
-	maxFileSize = 10 << 20  // above this, nothing is
+	largeMemory = 32 << 10  // a larger file causes a warning
+	maxMemory   = 128 << 10 // a larger file is truncated
+	maxFileSize = 10 << 20  // a larger file is not loaded
 )
 
-// A MemoryFile is what was loaded of one.
+// A MemoryFile is the part of a memory file that was loaded.
 type MemoryFile struct{ Path, Content string }
 
 func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out *writer) {
@@ -34,7 +34,7 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 			continue
 		}
 		text, err := readText(ctx, view, name)
-		text, warning := fit(name, text, err, limit)
+		text, warning := fitMemory(name, text, err, limit)
 		if err == nil {
 			p.Memory = append(p.Memory, MemoryFile{name, text})
 		}
@@ -46,9 +46,11 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 }
 
 // Nested returns, as text for the model, each AGENTS.md in or above the touched
-// paths that seen does not know, outermost first. The caller adds paths to what
-// it has seen. A file that the rules keep from the agent goes unmentioned.
-// Together they load at most limit bytes.
+// paths, outermost first. It loads at most limit bytes in all.
+//
+// Nested skips a file if seen returns true for its path; the caller keeps track
+// of those. It also skips, without a warning, a file that the agent may not
+// read.
 func Nested(ctx context.Context, view *gate.View, touched []string, limit int, seen func(path string) bool) (text string, paths, warnings []string) {
 	var candidates []string
 	for _, name := range touched {
@@ -57,7 +59,7 @@ func Nested(ctx context.Context, view *gate.View, touched []string, limit int, s
 			candidates = append(candidates, strings.TrimSuffix(dir, "/")+"/")
 		}
 	}
-	slices.Sort(candidates) // with its slash, a folder sorts before what it holds
+	slices.Sort(candidates) // the trailing slash sorts a folder before its contents
 
 	var contents []string
 	var errs []error
@@ -80,7 +82,7 @@ func Nested(ctx context.Context, view *gate.View, touched []string, limit int, s
 	var out writer
 	limit = min(fairShare(contents, limit), largeMemory)
 	for i, name := range paths {
-		content, warning := fit(name, contents[i], errs[i], limit)
+		content, warning := fitMemory(name, contents[i], errs[i], limit)
 		if warning != "" {
 			warnings = append(warnings, warning)
 		}
@@ -91,8 +93,9 @@ func Nested(ctx context.Context, view *gate.View, touched []string, limit int, s
 	return out.String(), paths, warnings
 }
 
-// fairShare returns the most bytes that each text may keep, if what the short
-// ones leave of total goes to the long ones.
+// fairShare returns the size to which each text must be limited for all of them
+// to fit in total bytes. Bytes that short texts do not use are shared among the
+// longer ones.
 func fairShare(texts []string, total int) int {
 	texts = slices.SortedFunc(slices.Values(texts), func(a, b string) int { return len(a) - len(b) })
 	left := total
@@ -121,8 +124,9 @@ func readText(ctx context.Context, view *gate.View, name string) (string, error)
 	return textfile.Decode(data)
 }
 
-// fit returns what to load of a memory file, and the warning that goes with it.
-func fit(name, text string, readErr error, limit int) (loaded, warning string) {
+// fitMemory returns the part of a memory file to load, and a warning if there
+// is one.
+func fitMemory(name, text string, readErr error, limit int) (loaded, warning string) {
 	switch {
 	case errors.Is(readErr, fs.ErrNotExist):
 		return "", fmt.Sprintf("memory file %s does not exist yet", name)
@@ -142,7 +146,7 @@ func fit(name, text string, readErr error, limit int) (loaded, warning string) {
 func (w *writer) memory(name, text, warning string) {
 	w.paragraph("<" + memoryTag + ` path="` + html.EscapeString(inline(name)) + `">`)
 	if text = strings.TrimRight(strings.TrimLeft(text, "\n"), " \t\n"); text != "" {
-		w.line(defuse(text))
+		w.line(escapeTags(text))
 	}
 	w.line("</", memoryTag, ">")
 	if warning != "" {

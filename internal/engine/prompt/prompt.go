@@ -13,11 +13,11 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// The most that the prompt lists. The gate enforces every rule regardless.
+// Limits on what the prompt lists. The gate enforces every rule regardless.
 const (
 	maxRules    = 40
-	maxPatterns = 20 // of one rule
-	maxProblems = 20 // with skills
+	maxPatterns = 20 // for each rule
+	maxProblems = 20 // skills that were skipped
 )
 
 var (
@@ -35,15 +35,15 @@ var (
 
 // Input describes an agent.
 type Input struct {
-	// Base, if set, replaces the base text and its account of mounts and rules.
+	// Base, if set, replaces the base text and the description of mounts and rules.
 	Base         *string
 	Instructions string
 	Mounts       []gate.MountInfo
 	Rules        []policy.Rule
 	// OwnRules are a subagent's, which narrow Rules.
 	OwnRules []policy.Rule
-	Tools    []string // by name
-	// Memory lists files. Skills lists skills, or folders of them.
+	Tools    []string // the tools' names
+	// Memory lists memory files. Skills lists skills, or folders of skills.
 	Memory, Skills []string
 	// MemoryLimit, if set, lowers how many bytes of each memory file are loaded,
 	// for a model with a small window.
@@ -54,15 +54,18 @@ type Input struct {
 type Prompt struct {
 	System string
 	Memory []MemoryFile
-	Skills []Skill // by name
-	// Warnings and SkillErrors are for the user, and do not overlap. The second
-	// says why each skipped skill was.
+	Skills []Skill // sorted by name
+	// Warnings and SkillErrors are for the user, and do not overlap. SkillErrors
+	// gives the reason for each skill that was skipped.
 	Warnings, SkillErrors []string
 }
 
-// Build reads memory and skills afresh. The same files give the same bytes, and
-// what changes most comes last, so that providers' caches hit. A file that can't
-// be used is a warning: the only error is the context's.
+// Build reads memory and skills and returns the system prompt. The same files
+// always give the same prompt, and the parts that change most often come last,
+// so that providers can cache it.
+//
+// A file that cannot be used causes a warning. Build returns an error only if
+// ctx ends.
 func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 	var p Prompt
 	var out writer
@@ -116,7 +119,7 @@ func (w *writer) mounts(mounts []gate.MountInfo) {
 	w.paragraph("# Files\n\nPaths are absolute, and the longest of these mounts that holds one says where it is kept:")
 	for _, mount := range mounts {
 		if mount.Path == gate.ResultsDir || mount.Path == gate.HistoryDir {
-			continue // explained where they are first used
+			continue // the model is told of these when it first needs them
 		}
 		kept := "kept in " + mount.Kind
 		switch mount.Kind {
@@ -140,7 +143,7 @@ func (w *writer) boundaries(shared, own []policy.Rule) {
 	w.paragraph("# Boundaries")
 	w.paragraph(rulesText)
 	if w.rules(shared); len(shared) > 0 && len(own) > 0 {
-		w.paragraph("This second list binds you too. Where the two differ, the stricter holds.")
+		w.paragraph("This second list also applies. Where the two differ, the stricter holds.")
 	}
 	w.rules(own)
 }

@@ -82,7 +82,7 @@ func sample() Input {
 	}
 }
 
-func TestThePromptTellsMountsAndBoundaries(t *testing.T) {
+func TestPromptDescribesMountsAndRules(t *testing.T) {
 	f, in := open(t, backend.State()), sample()
 	system := f.build(in).System
 	f.has(system, "You review code.", "- /ws: real files on disk, read-only", "1. deny read, write: /**/.env")
@@ -113,16 +113,16 @@ func TestMemoryIsFreshAndStable(t *testing.T) {
 func TestMemoryThatCannotBeLoadedWarnsUserAndModel(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		line := strings.Repeat("x", 1023) + "\n"
-		f.put(files{"/ws/large": strings.Repeat(line, 40) + "the end", "/ws/huge": strings.Repeat(line, 200), "/ws/latin": "caf\xe9", "/ws/gated": "unseen", "/ws/ok": "still loaded"})
-		f.restrict(policy.Interrupt, "/ws/gated")
+		f.put(files{"/ws/large": strings.Repeat(line, 40) + "the end", "/ws/huge": strings.Repeat(line, 200), "/ws/latin": "caf\xe9", "/ws/restricted": "unseen", "/ws/ok": "still loaded"})
+		f.restrict(policy.Interrupt, "/ws/restricted")
 		for name, want := range map[string]string{
 			"/ws/large": "loaded whole", "/ws/huge": "offset=128 shows the rest", "/ws/latin": "not UTF-8",
-			"/ws/gated": "was not loaded", "/ws/gone": "does not exist", "/ws": "was not loaded",
+			"/ws/restricted": "was not loaded", "/ws/gone": "does not exist", "/ws": "was not loaded",
 		} {
 			p := f.build(Input{Memory: []string{name, "/ws/ok"}})
 			f.has(strings.Join(p.Warnings, "\n"), name, want)
 			if f.has(p.System, want, "still loaded"); strings.Contains(p.System, "unseen") {
-				f.Error("a gated file was loaded")
+				f.Error("a file that needs approval was loaded")
 			}
 		}
 		f.has(f.build(Input{Memory: []string{"/ws/large"}}).System, "the end")
@@ -178,7 +178,7 @@ func TestSkillsAreRereadAndLaterSourcesWin(t *testing.T) {
 	})
 }
 
-func TestEverySkippedOrBentSkillHasAReason(t *testing.T) {
+func TestSkippedAndNonstandardSkillsAreReported(t *testing.T) {
 	f := open(t, backend.State())
 	for content, want := range map[string]string{
 		"# no front matter":                    "must begin with front matter",
@@ -220,7 +220,7 @@ metadata: {version: 1.10, stable: no, tags: [a, b]}
 allowed-tools: Bash(git log:*), Read Grep
 ---`
 
-func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
+func TestLenientFrontMatter(t *testing.T) {
 	got, err := parseSkill(fullSkill)
 	want := Skill{
 		Name: "2048", Description: "Use when: asked to play", License: "MIT, mostly",

@@ -43,14 +43,14 @@ func (p *Prompt) loadSkills(ctx context.Context, view *gate.View, sources []stri
 	for _, source := range sources {
 		for _, file := range p.findSkills(ctx, view, path.Clean(source)) {
 			skill, err := p.readSkill(ctx, view, file)
-			earlier, clash := byName[skill.Name]
+			earlier, duplicate := byName[skill.Name]
 			switch {
 			case err != nil:
 				p.skip(file, err)
-			case !clash && len(byName) == maxSkills:
+			case !duplicate && len(byName) == maxSkills:
 				p.skip(file, fmt.Errorf("an agent has at most %d skills", maxSkills))
 			default:
-				if byName[skill.Name] = skill; clash && earlier.Path != file {
+				if byName[skill.Name] = skill; duplicate && earlier.Path != file {
 					p.skip(earlier.Path, fmt.Errorf("%s has the same name and comes later", file))
 				}
 			}
@@ -65,7 +65,8 @@ func (p *Prompt) skip(name string, why error) {
 	p.SkillErrors = append(p.SkillErrors, fmt.Sprintf("skipped %s: %v", name, why))
 }
 
-// findSkills returns the SKILL.md of a source, or else those of its folders.
+// findSkills returns the path of the SKILL.md in source. If source has none,
+// findSkills returns those in its subfolders.
 func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string) (files []string) {
 	if strings.EqualFold(path.Base(source), skillFile) {
 		return []string{source}
@@ -75,7 +76,7 @@ func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string)
 		p.skip(source, err)
 		return nil
 	}
-	if name, ok := skillFileAmong(entries); ok {
+	if name, ok := findSkillFile(entries); ok {
 		return []string{path.Join(source, name)}
 	}
 	for _, entry := range entries {
@@ -89,7 +90,7 @@ func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string)
 			}
 		}
 		inside, err := view.ReadDir(ctx, dir)
-		switch name, ok := skillFileAmong(inside); {
+		switch name, ok := findSkillFile(inside); {
 		case ok:
 			files = append(files, path.Join(dir, name))
 		case strings.HasPrefix(entry.Name, "."): // .git and the like were never meant as skills
@@ -102,8 +103,9 @@ func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string)
 	return files
 }
 
-// skillFileAmong takes any letter case. Entries are sorted, so the format's own wins.
-func skillFileAmong(entries []backend.Info) (string, bool) {
+// findSkillFile returns the name of the SKILL.md among entries, in any letter
+// case. Entries are sorted, so the standard spelling is preferred.
+func findSkillFile(entries []backend.Info) (string, bool) {
 	for _, entry := range entries {
 		if strings.EqualFold(entry.Name, skillFile) && !entry.Mode.IsDir() {
 			return entry.Name, true
@@ -112,7 +114,8 @@ func skillFileAmong(entries []backend.Info) (string, bool) {
 	return "", false
 }
 
-// readSkill loads whatever a model can use, and warns of what bends the format.
+// readSkill loads any skill that a model can use, and warns if the skill does
+// not follow the format.
 func (p *Prompt) readSkill(ctx context.Context, view *gate.View, file string) (Skill, error) {
 	text, err := readText(ctx, view, file)
 	if err != nil {

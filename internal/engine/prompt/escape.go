@@ -5,15 +5,15 @@ import (
 	"unicode"
 )
 
-// The tags that set text from files apart from the prompt's own.
+// These tags separate text that comes from files from the rest of the prompt.
 const (
 	memoryTag = "agent_memory"
 	skillsTag = "agent_skills"
 )
 
-// defuse keeps text from opening or closing one of the prompt's tags, and leaves
-// all other markup as it is.
-func defuse(text string) string {
+// escapeTags keeps text from opening or closing one of the prompt's tags. It
+// leaves all other markup unchanged.
+func escapeTags(text string) string {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "<")
@@ -28,8 +28,8 @@ func defuse(text string) string {
 	}
 }
 
-// startsTag reads as loosely as a model might: past slashes, spaces, unseen
-// characters and letter case.
+// startsTag reports whether text starts with tag. It matches as loosely as a
+// model might, ignoring slashes, spaces, invisible characters and letter case.
 func startsTag(text, tag string) bool {
 	for _, r := range text {
 		switch {
@@ -45,9 +45,9 @@ func startsTag(text, tag string) bool {
 	return false
 }
 
-// inline makes text safe to stand within one line of the prompt.
+// inline makes text safe to use within one line of the prompt.
 func inline(text string) string {
-	return defuse(strings.Map(func(r rune) rune {
+	return escapeTags(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.IsSpace(r) {
 			return ' '
 		}
