@@ -1,25 +1,31 @@
 package paddock_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/fstest"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
 )
 
 func TestCheckFindsRulesThatMissTheirMount(t *testing.T) {
-	dir, mounts := disk(t, map[string]string{"private/a": "", "payroll/a": "", "docs/a": ""})
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, fstest.MapFS{"private/a": {}, "payroll/a": {}, "docs/a": {}}))
+	mounts := []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}}
 	host, err := filepath.EvalSymlinks(dir)
 	check(t, err)
 	host = filepath.ToSlash(host[len(filepath.VolumeName(host)):])
-	r := newRig(t, paddock.Config{Model: script.New(), Mounts: mounts, Permissions: []policy.Rule{
-		rule(policy.Read, policy.Deny, "/private/**", host+"/payroll/*.csv"),
-		rule(policy.Write, policy.Interrupt, "/reports/**", "/docs/**", "/ws/docs/**", "/**/*.md"),
+	agent, err := paddock.New(paddock.Config{Model: script.New(), Mounts: mounts, Permissions: []policy.Rule{
+		{Ops: policy.Read, Mode: policy.Deny, Paths: []string{"/private/**", host + "/payroll/*.csv"}},
+		{Ops: policy.Write, Mode: policy.Interrupt, Paths: []string{"/reports/**", "/docs/**", "/ws/docs/**", "/**/*.md"}},
 	}})
-	findings, err := r.agent().Check(t.Context())
+	check(t, err)
+	findings, err := agent.Check(t.Context())
 	check(t, err)
 	var missed []string
 	for _, finding := range findings {
@@ -33,5 +39,12 @@ func TestCheckFindsRulesThatMissTheirMount(t *testing.T) {
 	}
 	if !slices.Equal(missed, want) {
 		t.Errorf("got %+v", findings)
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -15,25 +16,31 @@ import (
 
 const module = "github.com/paddock/paddock"
 
-// layers is the table in docs/architecture.md, from the top. A folder stands
-// with its nearest listed parent, and any other is in the bottom layer.
+// layers lists the module's folders from the top down, as
+// docs/explanation/architecture.md describes them. A package may import from
+// its own layer and from those below it. A folder that is not listed is in the
+// layer of its nearest listed parent.
 var layers = [][]string{
 	{"cmd", "examples", "packaging", "test"},
 	{"config"},
-	{"server", "acp", "web", "internal/queue"},
+	{"server", "acp", "web"},
 	{"."},
 	{"internal/engine"},
-	{"internal/tools/builtin", "internal/tools/search", "internal/tools/shell", "mcp"},
+	{"internal/tools", "mcp"},
 	{"tool", "sandbox"},
-	{"internal/gate", "internal/executor"},
-	{"internal/thread", "internal/storage/archive", "backend", "audit"},
-	{}, // everything else
+	{"internal/gate"},
+	{"internal/executor", "internal/egress"},
+	{"internal/thread", "backend", "audit"},
+	{"llm/anthropic", "llm/openai", "llm/script", "internal/provider", "store", "internal/storage"},
+	{"policy", "llm", "workspace", "internal/tools/args", "internal/tools/call", "internal/diskfs", "internal/rules", "internal/secret", "internal/text", "internal/testenv"},
 }
 
-// heavy names the only folders that may import each heavy dependency.
-var heavy = map[string][]string{
-	"github.com/anthropics/":           {"llm/anthropic"},
-	"github.com/openai/":               {"llm/openai"},
+// importers maps an import path prefix to the only folders that may import it.
+// It keeps the engine behind the public API, and each large dependency out of
+// programs that do not use it.
+var importers = map[string][]string{
+	module + "/internal/engine": {".", "internal/engine"},
+
 	"github.com/modelcontextprotocol/": {"mcp"},
 	"github.com/minio/":                {"backend/s3"},
 	"modernc.org/":                     {"internal/storage/sqlstore/liteengine"},
@@ -48,15 +55,21 @@ func within(dir string, parents []string) bool {
 	return slices.ContainsFunc(parents, func(parent string) bool { return dir == parent || strings.HasPrefix(dir, parent+"/") })
 }
 
+// layerOf returns the index in layers of a folder, or -1 if it has none.
 func layerOf(dir string) int {
 	for ; ; dir = path.Dir(dir) {
 		if at := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, dir) }); at >= 0 {
 			return at
 		}
 		if !strings.Contains(dir, "/") {
-			return len(layers) - 1
+			return -1
 		}
 	}
+}
+
+func isNestedModule(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "go.mod"))
+	return dir != "." && err == nil
 }
 
 // eachSource visits the module's Go files that are not tests, for every platform.
@@ -65,7 +78,7 @@ func eachSource(t *testing.T, visit func(name string, file *ast.File)) {
 		switch name = filepath.ToSlash(name); {
 		case err != nil:
 			return err
-		case entry.IsDir() && (name == "bench" || slices.Contains([]string{".git", "node_modules", "testdata"}, entry.Name())):
+		case entry.IsDir() && (isNestedModule(name) || slices.Contains([]string{".git", "node_modules", "testdata"}, entry.Name())):
 			return fs.SkipDir
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
 			file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
@@ -78,22 +91,38 @@ func eachSource(t *testing.T, visit func(name string, file *ast.File)) {
 
 func TestImportsPointDown(t *testing.T) {
 	eachSource(t, func(name string, file *ast.File) {
+		layer := layerOf(path.Dir(name))
+		if layer < 0 {
+			t.Errorf("%s is in no layer: add its folder to layers", name)
+		}
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
-			if rest, ours := strings.CutPrefix(imported, module); ours && layerOf(path.Clean("."+rest)) < layerOf(path.Dir(name)) {
+			if rest, ours := strings.CutPrefix(imported, module); ours && layerOf(path.Clean("."+rest)) < layer {
 				t.Errorf("%s imports %s, which is above it", name, imported)
 			}
-			for prefix, homes := range heavy {
-				if strings.HasPrefix(imported, prefix) && !within(path.Dir(name), homes) {
-					t.Errorf("%s imports %s, which belongs in %s", name, imported, homes)
+			for prefix, allowed := range importers {
+				if strings.HasPrefix(imported, prefix) && !within(path.Dir(name), allowed) {
+					t.Errorf("%s imports %s, which only %s may import", name, imported, allowed)
 				}
 			}
 		}
 	})
 }
 
+// The providers are called with net/http, because their SDKs take longer to
+// compile than any other dependency. Only the test/vendors module may use them.
+func TestModuleRequiresNoProviderSDK(t *testing.T) {
+	goMod, err := os.ReadFile("go.mod")
+	check(t, err)
+	for _, sdk := range []string{"github.com/anthropics/", "github.com/openai/"} {
+		if strings.Contains(string(goMod), sdk) {
+			t.Errorf("go.mod requires a module under %s: move the code that imports it to test/vendors", sdk)
+		}
+	}
+}
+
 // Opening a backend takes a backend.Session, and using one means holding a
-// backend.FS, so code that names neither cannot reach a file past the gate.
+// backend.FS, so code that names neither cannot bypass the gate.
 func TestOnlyTheGateOpensABackend(t *testing.T) {
 	storing := []string{"internal/gate", "internal/diskfs", "backend"}
 	inGate := 0
@@ -117,12 +146,12 @@ func TestOnlyTheGateOpensABackend(t *testing.T) {
 			case within(path.Dir(name), []string{"internal/gate"}):
 				inGate++
 			case !within(path.Dir(name), append(storing, "internal/storage/storagetest")):
-				t.Errorf("%s uses %s, which goes round the gate", name, selector.Sel.Name)
+				t.Errorf("%s uses %s, which bypasses the gate", name, selector.Sel.Name)
 			}
 			return true
 		})
 	})
 	if inGate == 0 {
-		t.Error("the gate itself was not seen to open a backend, so this test no longer sees anything")
+		t.Error("found no code in the gate that opens a backend: update the names that this test looks for")
 	}
 }

@@ -1,4 +1,4 @@
-package paddock_test
+package engine_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/provider/providertest"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/anthropic"
 	"github.com/paddock/paddock/llm/openai"
@@ -29,7 +30,8 @@ var dump = tool.Func("dump", "Returns many lines.", func(_ context.Context, in s
 
 func dumping(lines int) script.Call { return script.Call{Name: "dump", Args: args{"lines": lines}} }
 
-// longTask plays a number of steps of every size, and summarises when asked.
+// longTask returns a model that takes the given number of steps, with small and
+// large results, and writes a summary when asked.
 func longTask(t *testing.T, steps int) providertest.Func {
 	step := 0
 	return func(req *llm.Request) *llm.Message {
@@ -60,39 +62,42 @@ func longTask(t *testing.T, steps int) providertest.Func {
 
 func TestALongTaskNeverOverflows(t *testing.T) {
 	for name, test := range map[string]struct {
-		api                 providertest.API
-		steps, window, told int
+		api                       providertest.API
+		steps, window, configured int
 	}{
 		"2,000 steps in 16,000 tokens": {providertest.Chat, 2_000, 16_000, 16_000},
 		"8,000 tokens":                 {providertest.Responses, 200, 8_000, 8_000},
-		"8,000 tokens, unannounced":    {providertest.Chat, 200, 8_000, 0},
+		"8,000 tokens, not configured": {providertest.Chat, 200, 8_000, 0},
 		"signed thinking":              {providertest.Anthropic, 200, 24_000, 24_000},
 		"a million tokens":             {providertest.Chat, 100, 1_000_000, 1_000_000},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if test.steps > 200 || test.window > 8_000 {
+				testenv.SkipIfShort(t, "thousands of requests, or large ones")
+			}
 			server := providertest.Start(t, providertest.Config{API: test.api, Window: test.window, Model: longTask(t, test.steps), Thinking: test.api == providertest.Anthropic})
-			model, err := openai.Compatible(openai.Config{Model: "local", BaseURL: server.URL, ContextWindow: test.told})
+			model, err := openai.Compatible(openai.Config{Model: "local", BaseURL: server.URL, ContextWindow: test.configured})
 			switch test.api {
 			case providertest.Responses:
-				model, err = openai.New(openai.Config{Model: "small", BaseURL: server.URL, APIKey: "test", ContextWindow: test.told})
+				model, err = openai.New(openai.Config{Model: "small", BaseURL: server.URL, APIKey: "test", ContextWindow: test.configured})
 			case providertest.Anthropic:
-				model, err = anthropic.New(anthropic.Config{Model: "claude-sonnet-4-6", BaseURL: server.URL, APIKey: "test", ContextWindow: test.told})
+				model, err = anthropic.New(anthropic.Config{Model: "claude-sonnet-4-6", BaseURL: server.URL, APIKey: "test", ContextWindow: test.configured})
 			}
 			check(t, err)
-			r := newRig(t, paddock.Config{Model: model, Tools: []tool.Tool{dump}})
-			if result := r.prompt("THE REQUEST", paddock.Finished); result.Text != "finished" {
+			f := newFixture(t, paddock.Config{Model: model, Tools: []tool.Tool{dump}})
+			if result := f.prompt("THE REQUEST", paddock.Finished); result.Text != "finished" {
 				t.Fatalf("it ended with %q", result.Text)
 			}
-			if overflows := server.Stats().Overflows; (overflows > 0) != (test.told == 0) || overflows > 10 {
+			if overflows := server.Stats().Overflows; (overflows > 0) != (test.configured == 0) || overflows > 10 {
 				t.Errorf("%d requests overflowed", overflows)
 			}
 
-			thread := r.thread()
+			thread := f.thread()
 			_, compacted := thread.Files["/conversation_history/0001.md"]
 			if len(thread.Messages) < 2*test.steps || compacted != (test.window < 1_000_000) {
 				t.Fatalf("the thread holds %d messages; compacted: %v", len(thread.Messages), compacted)
 			}
-			if history := r.file("/conversation_history/0001.md"); compacted && !strings.Contains(history, "STEP-2 note") {
+			if history := f.file("/conversation_history/0001.md"); compacted && !strings.Contains(history, "STEP-2 note") {
 				t.Errorf("the history lacks the first steps:\n%s", history)
 			}
 		})
@@ -101,8 +106,8 @@ func TestALongTaskNeverOverflows(t *testing.T) {
 
 func TestThePrefixIsStableBetweenCompactions(t *testing.T) {
 	seen, play := new(spy), longTask(t, 100)
-	r := newRig(t, paddock.Config{Tools: []tool.Tool{dump}, Middleware: seen.middleware(), Model: modelFunc{16_000, play.Generate}})
-	r.prompt("THE REQUEST", paddock.Finished)
+	f := newFixture(t, paddock.Config{Tools: []tool.Tool{dump}, Middleware: seen.middleware(), Model: modelFunc{16_000, play.Generate}})
+	f.prompt("THE REQUEST", paddock.Finished)
 	extended := 0
 	for i, req := range seen.requests[1:] {
 		previous := seen.requests[i]
@@ -121,40 +126,40 @@ func TestThePrefixIsStableBetweenCompactions(t *testing.T) {
 func TestOffloadedTextStaysReadableUnderAnyRules(t *testing.T) {
 	seen := new(spy)
 	prompt := strings.Repeat("a very long prompt\n", 20_000) + "PROMPT-END"
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Permissions: []policy.Rule{rule(policy.Read|policy.Write, policy.Deny, "/**")}, Tools: []tool.Tool{dump}, Middleware: seen.middleware(),
 		Model: script.New(calls(dumping(50_000)), calls(
 			script.Call{Name: "grep", Args: args{"pattern": "line 25000 ", "path": "/large_tool_results", "output_mode": "content"}},
 			write("/large_tool_results/forged", "x"),
 		), done),
 	})
-	r.prompt(prompt, paddock.Finished)
-	r.wantResults("line 49999 of the dump", "line 25000 of the dump", "!")
-	thread, view := r.thread(), transcript(seen.last().Messages)
+	f.prompt(prompt, paddock.Finished)
+	f.wantResults("line 49999 of the dump", "line 25000 of the dump", "!")
+	thread, view := f.thread(), transcript(seen.last().Messages)
 	if len(view) > 10_000 || !strings.Contains(view, "PROMPT-END") || thread.Messages[0].Text() != prompt {
 		t.Errorf("the model saw %d bytes, and the thread keeps %d", len(view), len(thread.Messages[0].Text()))
 	}
-	r.wantFile("/conversation_history/prompt-"+thread.Messages[0].ID+".md", prompt)
+	f.wantFile("/conversation_history/prompt-"+thread.Messages[0].ID+".md", prompt)
 }
 
 func TestCompactOnRequest(t *testing.T) {
 	seen := new(spy)
-	r := newRig(t, paddock.Config{Middleware: seen.middleware(), Model: modelFunc{generate: longTask(t, 4).Generate}})
-	r.prompt("THE REQUEST", paddock.Finished)
-	check(t, r.agent().Compact(t.Context(), threadID))
-	r.prompt("and then?", paddock.Finished)
+	f := newFixture(t, paddock.Config{Middleware: seen.middleware(), Model: modelFunc{generate: longTask(t, 4).Generate}})
+	f.prompt("THE REQUEST", paddock.Finished)
+	check(t, f.agent().Compact(t.Context(), threadID))
+	f.prompt("and then?", paddock.Finished)
 	if view := seen.last().Messages; len(view) != 2 || !strings.Contains(view[0].Text(), "SUMMARY") {
 		t.Errorf("the model saw:\n%s", transcript(view))
 	}
 }
 
 func TestAWindowTooSmallForThePromptSaysSo(t *testing.T) {
-	r := newRig(t, paddock.Config{Model: modelFunc{window: 1_000}})
-	_, err := r.start(paddock.Request{Prompt: "go"}).Wait()
+	f := newFixture(t, paddock.Config{Model: modelFunc{window: 1_000}})
+	_, err := f.start(paddock.Request{Prompt: "go"}).Wait()
 	wantError(t, err, "1000 tokens is too small", "larger window")
 }
 
-func TestStatingTheWindowReplacesALearnedOne(t *testing.T) {
+func TestAConfiguredWindowReplacesALearnedOne(t *testing.T) {
 	refused, summaries := false, 0
 	model := modelFunc{generate: func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
 		if len(req.Tools) == 0 {
@@ -165,16 +170,16 @@ func TestStatingTheWindowReplacesALearnedOne(t *testing.T) {
 		}
 		return say("ok"), nil
 	}}
-	r, long := newRig(t, paddock.Config{Model: model}), strings.Repeat("word ", 4_000)
-	r.prompt(long, paddock.Finished)
+	f, long := newFixture(t, paddock.Config{Model: model}), strings.Repeat("word ", 4_000)
+	f.prompt(long, paddock.Finished)
 
 	model.window, summaries = 200_000, 0
-	r.cfg.Model = model
-	r.prompt(long+long, paddock.Finished)
-	r.prompt(long+long, paddock.Finished)
-	for path := range r.thread().Files {
+	f.cfg.Model = model
+	f.prompt(long+long, paddock.Finished)
+	f.prompt(long+long, paddock.Finished)
+	for path := range f.thread().Files {
 		if summaries > 0 || strings.Contains(path, "prompt-") {
-			t.Fatalf("the old window still binds: %d summaries, and %s", summaries, path)
+			t.Fatalf("the old window still applies: %d summaries, and %s", summaries, path)
 		}
 	}
 }
@@ -182,13 +187,13 @@ func TestStatingTheWindowReplacesALearnedOne(t *testing.T) {
 func TestFolderInstructionsFitASmallWindow(t *testing.T) {
 	_, mounts := disk(t, map[string]string{"pkg/AGENTS.md": strings.Repeat("Keep it simple.\n", 1_500), "pkg/a": "CONTENT"})
 	seen, play := new(spy), script.New(calls(read("/ws/pkg/a")), done)
-	r := newRig(t, paddock.Config{Mounts: mounts, Middleware: seen.middleware(), Model: modelFunc{8_000, play.Generate}})
-	r.prompt("go", paddock.Finished)
+	f := newFixture(t, paddock.Config{Mounts: mounts, Middleware: seen.middleware(), Model: modelFunc{8_000, play.Generate}})
+	f.prompt("go", paddock.Finished)
 	wantResults(t, resultsOf(seen.last().Messages), "CONTENT")
-	r.wantResults("lines were loaded")
+	f.wantResults("lines were loaded")
 }
 
-func TestManyFoldersInstructionsDoNotPushOutTheResultsThatBringThem(t *testing.T) {
+func TestFolderInstructionsDoNotDisplaceToolResults(t *testing.T) {
 	long, tree := strings.Repeat("Keep it simple.\n", 300), map[string]string{"a/b/c/d/e/f/AGENTS.md": "THE SHORT RULE", "a/b/c/d/e/f/file": "CONTENT"}
 	var wide []script.Call
 	for _, dir := range []string{"a", "a/b", "a/b/c", "a/b/c/d", "a/b/c/d/e", "1", "2", "3", "4", "5", "6"} {
@@ -198,7 +203,7 @@ func TestManyFoldersInstructionsDoNotPushOutTheResultsThatBringThem(t *testing.T
 	_, mounts := disk(t, tree)
 	for want, step := range map[string]script.Step{"THE SHORT RULE": calls(read("/ws/a/b/c/d/e/f/file")), "Keep it simple.": calls(wide[5:]...)} {
 		seen, play := new(spy), script.New(step, done)
-		newRig(t, paddock.Config{Mounts: mounts, Middleware: seen.middleware(), Model: modelFunc{8_000, play.Generate}}).prompt("go", paddock.Finished)
+		newFixture(t, paddock.Config{Mounts: mounts, Middleware: seen.middleware(), Model: modelFunc{8_000, play.Generate}}).prompt("go", paddock.Finished)
 		if view := transcript(seen.last().Messages); len(seen.requests) != 2 || strings.Count(view, "CONTENT") != len(step.Calls) || !strings.Contains(view, want) {
 			t.Errorf("after %d requests the model saw:\n%s", len(seen.requests), view)
 		}

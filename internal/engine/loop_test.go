@@ -1,4 +1,4 @@
-package paddock_test
+package engine_test
 
 import (
 	"context"
@@ -24,12 +24,12 @@ func TestEventsReachEveryObserverInOrder(t *testing.T) {
 		tool.Emit(ctx, 7)
 		return "ok", nil
 	})
-	r := newRig(t, paddock.Config{Tools: []tool.Tool{emit}, Model: script.New(
+	f := newFixture(t, paddock.Config{Tools: []tool.Tool{emit}, Model: script.New(
 		calls(write("/a", "x"), script.Call{Name: "emit"}, script.Call{Name: "write_todos", Args: args{"todos": []args{{"content": "c", "status": "pending"}}}}),
 		script.Step{Text: "all done", WordDelay: time.Millisecond},
 	)})
-	run := r.start(paddock.Request{Prompt: "go"})
-	for range 2 { // the second comes after the end
+	run := f.start(paddock.Request{Prompt: "go"})
+	for range 2 { // the second observer starts after the run has ended
 		var types []paddock.EventType
 		streamed := ""
 		for event, err := range run.Events(t.Context()) {
@@ -45,10 +45,10 @@ func TestEventsReachEveryObserverInOrder(t *testing.T) {
 			t.Fatalf("got %v and %q, want %v", types, streamed, want)
 		}
 	}
-	if result := r.wait(run, paddock.Finished); result.Text != "all done" {
+	if result := f.wait(run, paddock.Finished); result.Text != "all done" {
 		t.Errorf("the answer is %q", result.Text)
 	}
-	r.wantAudit("call write_file allow", "call emit allow", "call write_todos allow")
+	f.wantAudit("call write_file allow", "call emit allow", "call write_todos allow")
 }
 
 func TestBadCallsBecomeResults(t *testing.T) {
@@ -56,7 +56,7 @@ func TestBadCallsBecomeResults(t *testing.T) {
 		N int `json:"n"`
 	}
 	_, mounts := disk(t, map[string]string{".env": "MARK", "a": "text"})
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Permissions: []policy.Rule{rule(policy.Read, policy.Deny, "/**/.env")},
 		Tools: []tool.Tool{
 			tool.Func("fail", "Fails.", func(context.Context, in) (string, error) { return "", errors.New("no luck") }),
@@ -67,30 +67,30 @@ func TestBadCallsBecomeResults(t *testing.T) {
 			script.Call{Name: "crash"}, read("/ws/.env"), script.Call{Name: "read_file", Args: args{"path": "/ws/a"}},
 		), done),
 	})
-	r.prompt("go", paddock.Finished)
-	r.wantResults(`!did you mean "read_file"`, "!no luck", "!n", "!boom", "!/**/.env", "text")
+	f.prompt("go", paddock.Finished)
+	f.wantResults(`!did you mean "read_file"`, "!no luck", "!n", "!boom", "!/**/.env", "text")
 }
 
-func TestOddRepliesRunNoWrongCall(t *testing.T) {
+func TestMalformedCallsDoNotRun(t *testing.T) {
 	bump, count := counter()
 	replies := []*llm.Message{
 		{Calls: []llm.ToolCall{
 			{ID: "same", Name: "bump"}, {ID: "same", Name: "bump", Args: json.RawMessage(`{"cut`)},
-			{Name: "bump", Args: json.RawMessage(`[]`)}, {Name: "bump", Malformed: "cut off"}, {},
+			{Name: "bump", Args: json.RawMessage(`[]`)}, {Name: "bump", Malformed: "truncated"}, {},
 		}},
 		{Calls: []llm.ToolCall{{ID: "same", Name: "bump", Args: json.RawMessage(" { } ")}}},
 		nil,
 		{},
 	}
-	r := newRig(t, paddock.Config{Tools: []tool.Tool{bump}, Model: modelFunc{generate: func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+	f := newFixture(t, paddock.Config{Tools: []tool.Tool{bump}, Model: modelFunc{generate: func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
 		reply := replies[0]
 		replies = replies[1:]
 		return reply, nil
 	}}})
-	r.prompt("go", paddock.Failed)
-	r.prompt("", paddock.Finished)
-	r.wantResults("1", "!not a JSON object", "!not a JSON object", "!cut off", "!no tool", "2")
-	if verdicts := r.thread().Verdicts; count.Load() != 2 || len(verdicts) != 6 {
+	f.prompt("go", paddock.Failed)
+	f.prompt("", paddock.Finished)
+	f.wantResults("1", "!not a JSON object", "!not a JSON object", "!truncated", "!no tool", "2")
+	if verdicts := f.thread().Verdicts; count.Load() != 2 || len(verdicts) != 6 {
 		t.Errorf("%d calls ran under %d ids, want 2 under 6", count.Load(), len(verdicts))
 	}
 }
@@ -104,12 +104,12 @@ func TestReadsRunTogetherAndWritesInOrder(t *testing.T) {
 		return "met", nil
 	}, tool.ReadOnly())
 	_, mounts := disk(t, map[string]string{"f": "a=0\nb=0\n"})
-	r := newRig(t, paddock.Config{Mounts: mounts, Tools: []tool.Tool{meet}, Model: script.New(
+	f := newFixture(t, paddock.Config{Mounts: mounts, Tools: []tool.Tool{meet}, Model: script.New(
 		calls(script.Call{Name: "meet"}, script.Call{Name: "meet"}, script.Call{Name: "meet"}, edit("/ws/f", "a=0", "a=1"), edit("/ws/f", "b=0", "b=1"), read("/ws/f")), done,
 	)})
-	r.prompt("go", paddock.Finished)
-	r.wantResults("met", "met", "met", "", "", "b=1")
-	r.wantFile("/ws/f", "a=1\nb=1\n")
+	f.prompt("go", paddock.Finished)
+	f.wantResults("met", "met", "met", "", "", "b=1")
+	f.wantFile("/ws/f", "a=1\nb=1\n")
 }
 
 func TestMiddlewareWrapsEachCallOnce(t *testing.T) {
@@ -122,12 +122,12 @@ func TestMiddlewareWrapsEachCallOnce(t *testing.T) {
 			}
 		}}
 	}
-	r := newRig(t, paddock.Config{
-		Permissions: gatedReports, Middleware: []paddock.Middleware{wrap("outer"), wrap("inner")},
+	f := newFixture(t, paddock.Config{
+		Permissions: reportsNeedApproval, Middleware: []paddock.Middleware{wrap("outer"), wrap("inner")},
 		Model: script.New(calls(write("/reports/a", "x")), done),
 	})
-	r.prompt("go", paddock.Interrupted)
-	r.answer(paddock.Finished, approve)
+	f.prompt("go", paddock.Interrupted)
+	f.answer(paddock.Finished, approve)
 	if want := []string{"outer write_file t", "inner write_file t"}; !slices.Equal(order, want) {
 		t.Errorf("got %q, want %q", order, want)
 	}
@@ -144,32 +144,33 @@ func TestLimitsEndTheRunWithTheReason(t *testing.T) {
 		"same call 4 times": {paddock.Limits{}, read("/missing"), 4},
 	} {
 		t.Run(phrase, func(t *testing.T) {
-			r := newRig(t, paddock.Config{Limits: test.limits, Model: modelFunc{generate: func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+			f := newFixture(t, paddock.Config{Limits: test.limits, Model: modelFunc{generate: func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
 				reply := calling(test.call)
 				reply.Usage = llm.Usage{Input: 90, Output: 10}
 				return reply, nil
 			}}})
 			for turn := 1; turn <= 2; turn++ {
-				_, err := r.start(paddock.Request{Prompt: "go"}).Wait()
-				if wantError(t, err, phrase); !errors.Is(err, paddock.ErrLimit) || len(r.results()) != turn*test.steps {
-					t.Fatalf("%v after %d calls", err, len(r.results()))
+				_, err := f.start(paddock.Request{Prompt: "go"}).Wait()
+				if wantError(t, err, phrase); !errors.Is(err, paddock.ErrLimit) || len(f.results()) != turn*test.steps {
+					t.Fatalf("%v after %d calls", err, len(f.results()))
 				}
 			}
-			if thread := r.thread(); thread.Status != paddock.ThreadFailed || !strings.Contains(thread.Error, phrase) {
+			if thread := f.thread(); thread.Status != paddock.ThreadFailed || !strings.Contains(thread.Error, phrase) {
 				t.Errorf("the thread is %s: %s", thread.Status, thread.Error)
 			}
 		})
 	}
 }
 
-func TestTheTokenLimitBindsAModelThatReportsNoUsage(t *testing.T) {
-	r := newRig(t, paddock.Config{Limits: paddock.Limits{Tokens: 1000}, Model: script.New(calls(write("/a", strings.Repeat("word ", 1000))), done)})
-	_, err := r.start(paddock.Request{Prompt: "go"}).Wait()
+func TestTokenLimitAppliesToAModelThatReportsNoUsage(t *testing.T) {
+	f := newFixture(t, paddock.Config{Limits: paddock.Limits{Tokens: 1000}, Model: script.New(calls(write("/a", strings.Repeat("word ", 1000))), done)})
+	_, err := f.start(paddock.Request{Prompt: "go"}).Wait()
 	wantError(t, err, "limits.tokens")
 }
 
-// stall returns a model that streams half a reply and waits, the first time.
-func stall() (llm.Model, <-chan struct{}) {
+// stallingModel returns a model whose first call streams half a reply, closes
+// the channel, and blocks until it is cancelled.
+func stallingModel() (llm.Model, <-chan struct{}) {
 	stalled, first := make(chan struct{}), true
 	return modelFunc{generate: func(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
 		if req.Messages[len(req.Messages)-1].Role == llm.Assistant {
@@ -186,39 +187,39 @@ func stall() (llm.Model, <-chan struct{}) {
 	}}, stalled
 }
 
-func TestCancelKeepsWhatWasRead(t *testing.T) {
-	model, stalled := stall()
-	r := newRig(t, paddock.Config{Model: model})
-	run := r.start(paddock.Request{Prompt: "go"})
+func TestCancelKeepsThePartialReply(t *testing.T) {
+	model, stalled := stallingModel()
+	f := newFixture(t, paddock.Config{Model: model})
+	run := f.start(paddock.Request{Prompt: "go"})
 	<-stalled
-	if _, err := r.agent().Start(t.Context(), paddock.Request{Thread: threadID, Prompt: "me too"}); !errors.Is(err, paddock.ErrBusy) {
+	if _, err := f.agent().Start(t.Context(), paddock.Request{Thread: threadID, Prompt: "me too"}); !errors.Is(err, paddock.ErrBusy) {
 		t.Errorf("a second run got %v", err)
 	}
 	run.Cancel()
-	r.wait(run, paddock.Cancelled)
-	thread := r.thread()
+	f.wait(run, paddock.Cancelled)
+	thread := f.thread()
 	if last := thread.Messages[1]; last.Text() != "half" || last.Stop != llm.StopCancelled || !thread.Unfinished || thread.Status != paddock.ThreadIdle {
 		t.Fatalf("the thread is %+v, ending in %+v", thread, last)
 	}
-	if result := r.prompt("", paddock.Finished); result.Text != "whole" {
+	if result := f.prompt("", paddock.Finished); result.Text != "whole" {
 		t.Errorf("continuing gave %q", result.Text)
 	}
 }
 
 func TestARunIDMakesARequestSafeToRepeat(t *testing.T) {
-	model, stalled := stall()
-	r := newRig(t, paddock.Config{Model: model})
+	model, stalled := stallingModel()
+	f := newFixture(t, paddock.Config{Model: model})
 	req := paddock.Request{Prompt: "go", RunID: "r1"}
-	run := r.start(req)
+	run := f.start(req)
 	<-stalled
 	run.Suspend()
-	r.wait(run, paddock.Suspended)
+	f.wait(run, paddock.Suspended)
 	for range 2 {
-		if result := r.wait(r.start(req), paddock.Finished); result.Text != "whole" {
+		if result := f.wait(f.start(req), paddock.Finished); result.Text != "whole" {
 			t.Errorf("got %q", result.Text)
 		}
 	}
-	if got := transcript(r.thread().Messages); got != "go\nwhole\n" {
+	if got := transcript(f.thread().Messages); got != "go\nwhole\n" {
 		t.Errorf("the thread holds %q", got)
 	}
 }
@@ -226,16 +227,16 @@ func TestARunIDMakesARequestSafeToRepeat(t *testing.T) {
 func TestMemoryIsFreshOnEveryRun(t *testing.T) {
 	dir, mounts := disk(t, map[string]string{"AGENTS.md": "indent: 2", "api/AGENTS.md": "NESTED-RULE", "api/a.go": "package api"})
 	seen := new(spy)
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Memory: []string{"/ws/AGENTS.md", "/ws/gone.md"}, Middleware: seen.middleware(),
 		Model: script.New(calls(read("/ws/api/a.go")), done),
 	})
 	warnings := ""
-	for event := range r.start(paddock.Request{Prompt: "one"}).Events(t.Context()) {
+	for event := range f.start(paddock.Request{Prompt: "one"}).Events(t.Context()) {
 		warnings += event.Text
 	}
 	first := seen.last().System
-	r.prompt("two", paddock.Finished)
+	f.prompt("two", paddock.Finished)
 	if seen.last().System != first || !strings.Contains(first, "indent: 2") || !strings.Contains(warnings, "/ws/gone.md") {
 		t.Fatalf("the prompts differ, or lack the memory or the warning %q:\n%s", warnings, first)
 	}
@@ -243,20 +244,20 @@ func TestMemoryIsFreshOnEveryRun(t *testing.T) {
 		t.Errorf("want the folder's instructions once, and no others:\n%s", got)
 	}
 	put(t, filepath.Join(dir, "AGENTS.md"), "indent: 4")
-	r.prompt("three", paddock.Finished)
-	if !strings.Contains(seen.last().System, "indent: 4") || r.thread().Loaded.Memory[0].Content != "indent: 4" {
+	f.prompt("three", paddock.Finished)
+	if !strings.Contains(seen.last().System, "indent: 4") || f.thread().Loaded.Memory[0].Content != "indent: 4" {
 		t.Errorf("the change was missed:\n%s", seen.last().System)
 	}
 }
 
 func TestTheStoreIsHiddenInsideAMount(t *testing.T) {
 	dir, mounts := disk(t, nil)
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Store: openSQLite(t, filepath.Join(dir, "paddock.db")),
 		Model: script.New(calls(read("/ws/paddock.db"), write("/ws/paddock.db-wal", "x")), done),
 	})
-	r.prompt("go", paddock.Finished)
-	r.wantAudit("call read_file deny", "call write_file deny")
+	f.prompt("go", paddock.Finished)
+	f.wantAudit("call read_file deny", "call write_file deny")
 }
 
 func TestBadConfigurationsAreRefused(t *testing.T) {
@@ -283,14 +284,14 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 func TestBuiltInsCanBeSwitchedOffOrReplaced(t *testing.T) {
 	seen, base := new(spy), "OUR BASE"
 	ls := tool.Func("ls", "Ours.", func(context.Context, struct{}) (string, error) { return "replaced", nil })
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		BasePrompt: &base, Tools: []tool.Tool{ls}, DisableGeneralPurpose: true, Middleware: seen.middleware(),
 		DisableTools: []string{"delete", "glob", "grep", "write_todos", "edit_file"},
 		Model:        script.New(calls(script.Call{Name: "ls"}, script.Call{Name: "delete"}), done),
 	})
-	r.prompt("go", paddock.Finished)
-	r.wantResults("replaced", "!no tool")
-	if tools := r.agent().Info().Tools; !slices.Equal(tools, []string{"ls", "read_file", "write_file"}) || strings.TrimSpace(seen.last().System) != base {
+	f.prompt("go", paddock.Finished)
+	f.wantResults("replaced", "!no tool")
+	if tools := f.agent().Info().Tools; !slices.Equal(tools, []string{"ls", "read_file", "write_file"}) || strings.TrimSpace(seen.last().System) != base {
 		t.Errorf("the tools are %q, and the prompt %q", tools, seen.last().System)
 	}
 }
@@ -303,15 +304,15 @@ func TestStructuredOutputIsValidatedWithABoundedRetry(t *testing.T) {
 	check(t, err)
 	answer := func(feet any) script.Step { return calls(script.Call{Name: "final_answer", Args: args{"feet": feet}}) }
 
-	r := newRig(t, paddock.Config{OutputSchema: schema, Model: script.New(script.Step{Text: "It is long."}, answer("long"), answer(8006))})
+	f := newFixture(t, paddock.Config{OutputSchema: schema, Model: script.New(script.Step{Text: "It is long."}, answer("long"), answer(8006))})
 	var got runway
-	check(t, json.Unmarshal(r.prompt("go", paddock.Finished).Output, &got))
+	check(t, json.Unmarshal(f.prompt("go", paddock.Finished).Output, &got))
 	if got.Feet != 8006 {
 		t.Errorf("got %+v", got)
 	}
 
-	r = newRig(t, paddock.Config{OutputSchema: schema, Model: script.New(answer("a"), answer("b"), answer("c"), answer(1))})
-	result, err := r.start(paddock.Request{Prompt: "go"}).Wait()
+	f = newFixture(t, paddock.Config{OutputSchema: schema, Model: script.New(answer("a"), answer("b"), answer("c"), answer(1))})
+	result, err := f.start(paddock.Request{Prompt: "go"}).Wait()
 	if wantError(t, err, "3 tries", "feet"); result.Output != nil {
 		t.Errorf("a failed run gave %s", result.Output)
 	}
@@ -319,7 +320,7 @@ func TestStructuredOutputIsValidatedWithABoundedRetry(t *testing.T) {
 
 func TestErrorsQuoteFilesToTheModelButNotToTheAuditLog(t *testing.T) {
 	_, mounts := disk(t, map[string]string{"a": "one\n  MARK\n"})
-	r := newRig(t, paddock.Config{Mounts: mounts, Model: modelFunc{generate: func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
+	f := newFixture(t, paddock.Config{Mounts: mounts, Model: modelFunc{generate: func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
 		if len(req.Messages) > 1 {
 			return say("done"), nil
 		}
@@ -327,9 +328,9 @@ func TestErrorsQuoteFilesToTheModelButNotToTheAuditLog(t *testing.T) {
 		reply.Calls[2].Malformed = `{"content": "MARK is not JSON`
 		return reply, nil
 	}}})
-	r.prompt("go", paddock.Finished)
-	r.wantResults("!MARK", "!MARK", "!MARK")
-	for _, record := range r.audit() {
+	f.prompt("go", paddock.Finished)
+	f.wantResults("!MARK", "!MARK", "!MARK")
+	for _, record := range f.audit() {
 		if record.Detail == "" || strings.Contains(record.Detail, "MARK") {
 			t.Errorf("the audit log says %q", record.Detail)
 		}
@@ -339,24 +340,24 @@ func TestErrorsQuoteFilesToTheModelButNotToTheAuditLog(t *testing.T) {
 func TestNoListingNamesAHardLinkToADeniedFile(t *testing.T) {
 	dir, mounts := disk(t, map[string]string{"vault/key": "x", "open": "x"})
 	check(t, os.Link(filepath.Join(dir, "vault", "key"), filepath.Join(dir, "MARK")))
-	r := newRig(t, paddock.Config{Mounts: mounts, Permissions: []policy.Rule{rule(policy.Read, policy.Deny, "/ws/vault/**")}, Model: script.New(calls(
+	f := newFixture(t, paddock.Config{Mounts: mounts, Permissions: []policy.Rule{rule(policy.Read, policy.Deny, "/ws/vault/**")}, Model: script.New(calls(
 		script.Call{Name: "ls", Args: args{"path": "/ws"}},
 		script.Call{Name: "glob", Args: args{"pattern": "*"}},
 		script.Call{Name: "grep", Args: args{"pattern": "x"}},
 	), done)})
-	r.prompt("go", paddock.Finished)
-	r.wantResults("/ws/open", "/ws/open", "/ws/open")
-	if results := strings.Join(r.results(), "\n"); strings.Contains(results, "MARK") {
+	f.prompt("go", paddock.Finished)
+	f.wantResults("/ws/open", "/ws/open", "/ws/open")
+	if results := strings.Join(f.results(), "\n"); strings.Contains(results, "MARK") {
 		t.Errorf("the results are %q", results)
 	}
 }
 
-func TestOnlyANewSuccessExcusesARepeatedFailure(t *testing.T) {
+func TestOnlyANewSuccessResetsTheRepeatLimit(t *testing.T) {
 	for want, content := range map[paddock.RunStatus]string{paddock.Failed: "aaaaaaaa", paddock.Finished: "abcdefgh"} {
 		var steps []script.Step
 		for _, letter := range content {
 			steps = append(steps, calls(read("/missing"), write("/a", string(letter))))
 		}
-		newRig(t, paddock.Config{Model: script.New(append(steps, done)...)}).prompt("go", want)
+		newFixture(t, paddock.Config{Model: script.New(append(steps, done)...)}).prompt("go", want)
 	}
 }

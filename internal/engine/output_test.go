@@ -1,4 +1,4 @@
-package paddock_test
+package engine_test
 
 import (
 	"testing"
@@ -7,26 +7,26 @@ import (
 	"github.com/paddock/paddock/llm/script"
 )
 
-func TestAnAnswerDoesNotOutrunTheCallsBesideIt(t *testing.T) {
+func TestFinalAnswerWaitsForTheOtherCallsInItsReply(t *testing.T) {
 	answer := func(filed bool) script.Call { return script.Call{Name: "final_answer", Args: args{"filed": filed}} }
 	for name, first := range map[string]script.Step{
 		"before": calls(answer(true), write("/reports/a", "x")),
 		"after":  calls(write("/reports/a", "x"), answer(true)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, paddock.Config{
-				OutputSchema: []byte(`{"type":"object"}`), Permissions: gatedReports,
+			f := newFixture(t, paddock.Config{
+				OutputSchema: []byte(`{"type":"object"}`), Permissions: reportsNeedApproval,
 				Model: script.New(first, calls(write("/note", "refused"), answer(false))),
 			})
-			r.prompt("go", paddock.Interrupted)
-			if output := string(r.answer(paddock.Finished, reject).Output); output != `{"filed":false}` {
+			f.prompt("go", paddock.Interrupted)
+			if output := string(f.answer(paddock.Finished, reject).Output); output != `{"filed":false}` {
 				t.Errorf("after a rejection the output is %s", output)
 			}
 		})
 	}
 }
 
-func TestASchemaThatCannotBeCheckedIsRefusedAtTheStart(t *testing.T) {
+func TestNewRejectsAnUnsupportedSchemaDraft(t *testing.T) {
 	withDraft := func(draft string) error {
 		_, err := paddock.New(paddock.Config{Model: script.New(), OutputSchema: []byte(`{"type":"object","$schema":"` + draft + `"}`)})
 		return err

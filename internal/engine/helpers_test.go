@@ -1,4 +1,6 @@
-package paddock_test
+// These tests drive the engine through package paddock, as a program would.
+
+package engine_test
 
 import (
 	"context"
@@ -15,9 +17,11 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/store/sqlite"
 	"github.com/paddock/paddock/tool"
@@ -55,9 +59,10 @@ func rule(ops policy.Op, mode policy.Mode, paths ...string) policy.Rule {
 	return policy.Rule{Ops: ops, Mode: mode, Paths: paths}
 }
 
-var gatedReports = []policy.Rule{rule(policy.Write, policy.Interrupt, "/reports/**", "/ws/reports/**")}
+var reportsNeedApproval = []policy.Rule{rule(policy.Write, policy.Interrupt, "/reports/**", "/ws/reports/**")}
 
-// counter returns a tool with an effect, and how often that has happened.
+// counter returns a tool with a side effect, and the number of times that it
+// has run.
 func counter() (tool.Tool, *atomic.Int32) {
 	count := new(atomic.Int32)
 	return tool.Func("bump", "Counts.", func(context.Context, struct{}) (int32, error) { return count.Add(1), nil }), count
@@ -93,72 +98,72 @@ func openSQLite(t testing.TB, path string) *store.Store {
 	return db
 }
 
-// A rig drives one thread. Each run gets a new agent, so nothing can pass
+// A fixture drives one thread. Each run gets a new agent, so nothing can pass
 // between runs except through the store.
-type rig struct {
+type fixture struct {
 	testing.TB
 	cfg paddock.Config
 }
 
-func newRig(t testing.TB, cfg paddock.Config) *rig {
+func newFixture(t testing.TB, cfg paddock.Config) *fixture {
 	if cfg.Store == nil {
 		cfg.Store = store.Memory()
 	}
-	r := &rig{t, cfg}
+	f := &fixture{t, cfg}
 	t.Cleanup(func() {
 		report, err := audit.Verify(context.Background(), cfg.Store, "")
 		if err != nil || !report.OK() {
 			t.Errorf("the audit log does not verify: %v, %v", report, err)
 		}
 	})
-	return r
+	return f
 }
 
-func (r *rig) agent() *paddock.Agent {
-	r.Helper()
-	agent, err := paddock.New(r.cfg)
-	check(r, err)
+func (f *fixture) agent() *paddock.Agent {
+	f.Helper()
+	agent, err := paddock.New(f.cfg)
+	check(f, err)
 	return agent
 }
 
-func (r *rig) start(req paddock.Request) *paddock.Run {
-	r.Helper()
+func (f *fixture) start(req paddock.Request) *paddock.Run {
+	f.Helper()
 	req.Thread = threadID
-	run, err := r.agent().Start(r.Context(), req)
-	check(r, err)
+	run, err := f.agent().Start(f.Context(), req)
+	check(f, err)
 	return run
 }
 
-func (r *rig) wait(run *paddock.Run, want paddock.RunStatus) paddock.Result {
-	r.Helper()
+func (f *fixture) wait(run *paddock.Run, want paddock.RunStatus) paddock.Result {
+	f.Helper()
 	result, err := run.Wait()
 	if result.Status != want {
-		r.Fatalf("the run ended as %s (%v), want %s; results: %q", result.Status, err, want, r.results())
+		f.Fatalf("the run ended as %s (%v), want %s; results: %q", result.Status, err, want, f.results())
 	}
 	return result
 }
 
-func (r *rig) prompt(text string, want paddock.RunStatus) paddock.Result {
-	r.Helper()
-	return r.wait(r.start(paddock.Request{Prompt: text}), want)
+func (f *fixture) prompt(text string, want paddock.RunStatus) paddock.Result {
+	f.Helper()
+	return f.wait(f.start(paddock.Request{Prompt: text}), want)
 }
 
-func (r *rig) answer(want paddock.RunStatus, decisions ...paddock.Decision) paddock.Result {
-	r.Helper()
-	run, err := r.agent().Resume(r.Context(), paddock.Answer{Thread: threadID, Interrupt: r.thread().Interrupt.ID, Decisions: decisions, User: "reviewer"})
-	check(r, err)
-	return r.wait(run, want)
+func (f *fixture) answer(want paddock.RunStatus, decisions ...paddock.Decision) paddock.Result {
+	f.Helper()
+	run, err := f.agent().Resume(f.Context(), paddock.Answer{Thread: threadID, Interrupt: f.thread().Interrupt.ID, Decisions: decisions, User: "reviewer"})
+	check(f, err)
+	return f.wait(run, want)
 }
 
-func (r *rig) thread() *paddock.Thread {
-	r.Helper()
-	thread, err := r.agent().Thread(r.Context(), threadID)
-	check(r, err)
+func (f *fixture) thread() *paddock.Thread {
+	f.Helper()
+	thread, err := f.agent().Thread(f.Context(), threadID)
+	check(f, err)
 	return thread
 }
 
 // results returns the tool results, a failed one prefixed with "!".
-func (r *rig) results() []string { return resultsOf(r.thread().Messages) }
+func (f *fixture) results() []string { return resultsOf(f.thread().Messages) }
 
 func resultsOf(messages []*llm.Message) (results []string) {
 	for _, m := range messages {
@@ -169,12 +174,13 @@ func resultsOf(messages []*llm.Message) (results []string) {
 	return results
 }
 
-// wantResults checks that each result holds a phrase, and has failed if that begins with "!".
-func (r *rig) wantResults(phrases ...string) {
-	r.Helper()
-	wantResults(r, r.results(), phrases...)
+func (f *fixture) wantResults(phrases ...string) {
+	f.Helper()
+	wantResults(f, f.results(), phrases...)
 }
 
+// wantResults checks that each result contains its phrase. A phrase that begins
+// with "!" expects a failed result.
 func wantResults(t testing.TB, results []string, phrases ...string) {
 	t.Helper()
 	if !slices.EqualFunc(results, phrases, func(result, phrase string) bool {
@@ -187,53 +193,53 @@ func wantResults(t testing.TB, results []string, phrases ...string) {
 
 const absent = "<absent>"
 
-func (r *rig) file(path string) string {
-	r.Helper()
-	files, err := r.agent().Workspace(r.Context(), threadID, "")
-	check(r, err)
+func (f *fixture) file(path string) string {
+	f.Helper()
+	files, err := f.agent().Workspace(f.Context(), threadID, "")
+	check(f, err)
 	defer files.Close()
-	content, err := files.Open(r.Context(), path)
+	content, err := files.Open(f.Context(), path)
 	if err != nil {
 		return absent
 	}
 	defer content.Close()
 	data, err := io.ReadAll(content)
-	check(r, err)
+	check(f, err)
 	return string(data)
 }
 
-func (r *rig) wantFile(path, want string) {
-	r.Helper()
-	if got := r.file(path); got != want {
-		r.Fatalf("%s holds %q, want %q", path, got, want)
+func (f *fixture) wantFile(path, want string) {
+	f.Helper()
+	if got := f.file(path); got != want {
+		f.Fatalf("%s holds %q, want %q", path, got, want)
 	}
 }
 
-func (r *rig) audit() (records []audit.Record) {
-	r.Helper()
-	for record, err := range audit.Read(r.Context(), r.cfg.Store, audit.Query{Thread: threadID}) {
-		check(r, err)
+func (f *fixture) audit() (records []audit.Record) {
+	f.Helper()
+	for record, err := range audit.Read(f.Context(), f.cfg.Store, audit.Query{Thread: threadID}) {
+		check(f, err)
 		records = append(records, record)
 	}
 	return records
 }
 
 // wantAudit checks the log as "event tool decision" lines.
-func (r *rig) wantAudit(want ...string) {
-	r.Helper()
+func (f *fixture) wantAudit(want ...string) {
+	f.Helper()
 	var got []string
-	for _, record := range r.audit() {
+	for _, record := range f.audit() {
 		got = append(got, string(record.Event)+" "+record.Tool+" "+record.Decision)
 		if record.Rule == "" || !json.Valid(record.Args) {
-			r.Errorf("a record lacks its rule or arguments: %+v", record)
+			f.Errorf("a record lacks its rule or arguments: %+v", record)
 		}
 	}
 	if !slices.Equal(got, want) {
-		r.Fatalf("the audit log is %q, want %q", got, want)
+		f.Fatalf("the audit log is %q, want %q", got, want)
 	}
 }
 
-// A spy keeps the requests that pass through it.
+// A spy is middleware that records every model request.
 type spy struct {
 	mu       sync.Mutex
 	requests []llm.Request
@@ -260,7 +266,7 @@ func transcript(messages []*llm.Message) string {
 	return text.String()
 }
 
-// A modelFunc is a model with a given window.
+// A modelFunc is a model made from a function and the size of a context window.
 type modelFunc struct {
 	window   int
 	generate paddock.ModelFunc
@@ -290,4 +296,16 @@ func wantError(t testing.TB, err error, phrases ...string) {
 			t.Fatalf("got the error %v, want one with %q", err, phrase)
 		}
 	}
+}
+
+func needSandbox(t testing.TB) *sandbox.Config {
+	cfg := sandbox.Config{Workdir: "/ws", CacheDir: t.TempDir()}
+	if _, err := sandbox.Probe(t.Context(), cfg); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+	return &cfg
+}
+
+func execute(command string) script.Call {
+	return script.Call{Name: "execute", Args: args{"command": command}}
 }

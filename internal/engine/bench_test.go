@@ -1,4 +1,4 @@
-package paddock_test
+package engine_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/store"
@@ -39,7 +40,7 @@ func steppingAgent(t testing.TB, db *store.Store) (take func(steps int)) {
 	model := new(stepper)
 	agent, err := paddock.New(paddock.Config{
 		Model: model, Store: db, Limits: paddock.Limits{Steps: 1 << 30},
-		Permissions: append([]policy.Rule{rule(policy.Read|policy.Write, policy.Deny, "/**/.env")}, gatedReports...),
+		Permissions: append([]policy.Rule{rule(policy.Read|policy.Write, policy.Deny, "/**/.env")}, reportsNeedApproval...),
 	})
 	check(t, err)
 	return func(steps int) {
@@ -81,6 +82,7 @@ func BenchmarkResume(b *testing.B) {
 }
 
 func TestStorageGrowsLinearly(t *testing.T) {
+	testenv.SkipIfShort(t, "1,100 steps on SQLite")
 	bytesAfter := func(steps int) float64 {
 		path := filepath.Join(t.TempDir(), "db")
 		db := openSQLite(t, path)

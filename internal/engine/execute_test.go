@@ -1,4 +1,4 @@
-package paddock_test
+package engine_test
 
 import (
 	"path/filepath"
@@ -11,25 +11,25 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
-func TestAHeldCommandLandsAfterARestartWithoutRunningAgain(t *testing.T) {
+func TestHeldWritesAreAppliedAfterARestartWithoutRerunning(t *testing.T) {
 	_, mounts := disk(t, map[string]string{".env": "MARK"})
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Sandbox: needSandbox(t), Store: openSQLite(t, filepath.Join(t.TempDir(), "db")), InterruptOn: map[string]paddock.Review{"execute": {}},
-		Permissions: append([]policy.Rule{rule(policy.Read|policy.Write, policy.Deny, "/**/.env")}, gatedReports...),
+		Permissions: append([]policy.Rule{rule(policy.Read|policy.Write, policy.Deny, "/**/.env")}, reportsNeedApproval...),
 		Model:       script.New(calls(execute("cat .env; mkdir reports; date +%N | tee reports/a free; echo x >reports/.env; exit 7")), done),
 	})
-	r.prompt("go", paddock.Interrupted)
-	held := r.answer(paddock.Interrupted, approve).Interrupt.Actions[0]
-	r.wantFile("/ws/free", absent)
+	f.prompt("go", paddock.Interrupted)
+	held := f.answer(paddock.Interrupted, approve).Interrupt.Actions[0]
+	f.wantFile("/ws/free", absent)
 
-	// With no shell at all, only the held set can bring the files.
-	r.cfg.Sandbox = nil
-	r.answer(paddock.Finished, approve)
-	result := r.results()[0]
-	if !held.Held || r.file("/ws/free") == absent || !strings.Contains(result, r.file("/ws/reports/a")) || strings.Contains(result, "MARK") || !strings.Contains(result, "/ws/reports/.env, by rule 1") {
+	// Without a shell, the files can come only from the held change set.
+	f.cfg.Sandbox = nil
+	f.answer(paddock.Finished, approve)
+	result := f.results()[0]
+	if !held.Held || f.file("/ws/free") == absent || !strings.Contains(result, f.file("/ws/reports/a")) || strings.Contains(result, "MARK") || !strings.Contains(result, "/ws/reports/.env, by rule 1") {
 		t.Errorf("held %+v; the result is %q", held, result)
 	}
-	records := r.audit()
+	records := f.audit()
 	if last := records[len(records)-1]; last.ExitCode == nil || *last.ExitCode != 7 || last.Changes.ID != held.Changes.ID || last.DurationMS <= 0 || !strings.Contains(string(last.Args), "cat .env") {
 		t.Errorf("the audit line is %+v", last)
 	}
@@ -39,20 +39,20 @@ func TestListedCommandsSkipThePromptOrAreDenied(t *testing.T) {
 	_, mounts := disk(t, nil)
 	box := needSandbox(t)
 	box.AllowCommands, box.DenyCommands = []string{"ls", "wc"}, []string{"curl"}
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Sandbox: box, InterruptOn: map[string]paddock.Review{"execute": {}},
 		Model: script.New(calls(execute("ls | wc -l")), calls(execute("ls; curl --version")), calls(execute("ls && touch x")), done),
 	})
-	r.prompt("go", paddock.Interrupted)
-	r.wantAudit("call execute allow", "call execute deny", "pause execute interrupt")
+	f.prompt("go", paddock.Interrupted)
+	f.wantAudit("call execute allow", "call execute deny", "pause execute interrupt")
 }
 
 func TestAnUnconfinedShellAsksEveryTime(t *testing.T) {
 	_, mounts := disk(t, nil)
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Sandbox: &sandbox.Config{Unconfined: true, Workdir: "/ws"}, Model: script.New(calls(execute("echo hi")), done),
 	})
-	if action := r.prompt("go", paddock.Interrupted).Interrupt.Actions[0]; action.Grant != "" || !strings.Contains(action.Description, "unconfined") {
+	if action := f.prompt("go", paddock.Interrupted).Interrupt.Actions[0]; action.Grant != "" || !strings.Contains(action.Description, "unconfined") {
 		t.Errorf("got %+v", action)
 	}
 }
@@ -60,10 +60,10 @@ func TestAnUnconfinedShellAsksEveryTime(t *testing.T) {
 func TestACommandThatKeepsFailingEndsTheRun(t *testing.T) {
 	_, mounts := disk(t, nil)
 	fail := calls(execute("false"))
-	r := newRig(t, paddock.Config{
+	f := newFixture(t, paddock.Config{
 		Mounts: mounts, Sandbox: needSandbox(t), Limits: paddock.Limits{Repeats: 2},
-		Model: script.New(fail, calls(write("/ws/mend", "x")), fail, fail, done),
+		Model: script.New(fail, calls(write("/ws/fix", "x")), fail, fail, done),
 	})
-	r.prompt("go", paddock.Failed)
-	r.wantResults("code 1", "Wrote", "code 1", "code 1")
+	f.prompt("go", paddock.Failed)
+	f.wantResults("code 1", "Wrote", "code 1", "code 1")
 }

@@ -1,4 +1,4 @@
-package paddock_test
+package engine_test
 
 import (
 	"context"
@@ -14,10 +14,8 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
-	"github.com/paddock/paddock/sandbox"
 )
 
 // tree describes every path below a folder: its type, mode and content or target.
@@ -38,18 +36,6 @@ func tree(t testing.TB, dir string) map[string]string {
 	return nodes
 }
 
-func needSandbox(t testing.TB) *sandbox.Config {
-	cfg := sandbox.Config{Workdir: "/ws", CacheDir: t.TempDir()}
-	if _, err := sandbox.Probe(t.Context(), cfg); err != nil {
-		testenv.Missing(t, err.Error())
-	}
-	return &cfg
-}
-
-func execute(command string) script.Call {
-	return script.Call{Name: "execute", Args: args{"command": command}}
-}
-
 func randomCall(random *rand.Rand, commands bool) script.Call {
 	path := func() string {
 		names := []string{"a", "d", "d/a", "d/e", "d/e/a", "link", "new/deep/a", "empty"}
@@ -66,8 +52,12 @@ func randomCall(random *rand.Rand, commands bool) script.Call {
 	return options[random.IntN(len(options))]
 }
 
-func TestAnyTurnsUndoneInReverseGiveBackTheTree(t *testing.T) {
-	for seed := range uint64(40) {
+func TestUndoingEveryTurnRestoresTheTree(t *testing.T) {
+	seeds := uint64(40)
+	if testing.Short() {
+		seeds = 2
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, commands := rand.New(rand.NewPCG(seed, 0)), seed%2 == 1
 			dir, mounts := disk(t, map[string]string{"a": "text\r\n", "d/a": "text", "d/e/a": "\xff text"})
@@ -81,51 +71,51 @@ func TestAnyTurnsUndoneInReverseGiveBackTheTree(t *testing.T) {
 			if commands {
 				cfg.Sandbox = needSandbox(t)
 			}
-			r := newRig(t, cfg)
+			f := newFixture(t, cfg)
 
 			trees := []map[string]string{tree(t, dir)}
 			for range 4 {
-				run := r.start(paddock.Request{Prompt: "change things"})
+				run := f.start(paddock.Request{Prompt: "change things"})
 				for result, _ := run.Wait(); result.Interrupt != nil; result, _ = run.Wait() {
 					var err error
-					run, err = r.agent().Resume(t.Context(), paddock.Answer{Thread: threadID, Interrupt: result.Interrupt.ID, Decisions: []paddock.Decision{approve}})
+					run, err = f.agent().Resume(t.Context(), paddock.Answer{Thread: threadID, Interrupt: result.Interrupt.ID, Decisions: []paddock.Decision{approve}})
 					check(t, err)
 				}
 				trees = append(trees, tree(t, dir))
 			}
 			trees = slices.CompactFunc(trees, maps.Equal)
 			for _, want := range slices.Backward(trees[:len(trees)-1]) {
-				_, err := r.agent().Undo(t.Context(), threadID, "")
+				_, err := f.agent().Undo(t.Context(), threadID, "")
 				if got := tree(t, dir); err != nil || !maps.Equal(got, want) {
 					t.Fatalf("undo gave %v and\n%v, want\n%v", err, got, want)
 				}
 			}
-			if _, err := r.agent().Undo(t.Context(), threadID, ""); !errors.Is(err, paddock.ErrNothingToUndo) {
+			if _, err := f.agent().Undo(t.Context(), threadID, ""); !errors.Is(err, paddock.ErrNothingToUndo) {
 				t.Errorf("one undo too many gave %v", err)
 			}
 		})
 	}
 }
 
-func TestUndoRefusesWholeAndTellsTheModel(t *testing.T) {
+func TestUndoIsAtomicAndTellsTheModel(t *testing.T) {
 	dir, mounts := disk(t, map[string]string{"a": "old"})
-	r := newRig(t, paddock.Config{Mounts: mounts, Model: script.New(calls(write("/ws/a", "new"), write("/ws/b", "new"), write("/state", "new")), done)})
-	r.prompt("go", paddock.Finished)
+	f := newFixture(t, paddock.Config{Mounts: mounts, Model: script.New(calls(write("/ws/a", "new"), write("/ws/b", "new"), write("/state", "new")), done)})
+	f.prompt("go", paddock.Finished)
 	put(t, filepath.Join(dir, "b"), "theirs")
-	_, err := r.agent().Undo(t.Context(), threadID, "me")
+	_, err := f.agent().Undo(t.Context(), threadID, "me")
 	if conflict, ok := errors.AsType[*paddock.ConflictError](err); !ok || !slices.Equal(conflict.Paths, []string{"/ws/b"}) {
 		t.Fatalf("got %v", err)
 	}
-	r.wantFile("/ws/a", "new")
+	f.wantFile("/ws/a", "new")
 
 	put(t, filepath.Join(dir, "b"), "new")
-	_, err = r.agent().Undo(t.Context(), threadID, "me")
+	_, err = f.agent().Undo(t.Context(), threadID, "me")
 	check(t, err)
-	r.wantFile("/ws/a", "old")
-	r.wantFile("/state", absent)
-	thread := r.thread()
+	f.wantFile("/ws/a", "old")
+	f.wantFile("/state", absent)
+	thread := f.thread()
 	if last := thread.Messages[len(thread.Messages)-1]; !paddock.IsNote(last) || !strings.Contains(last.Text(), "/ws/b") || thread.Unfinished || thread.Status != paddock.ThreadIdle {
 		t.Errorf("the thread is %s and ends in %+v", thread.Status, last)
 	}
-	r.wantAudit("call write_file allow", "call write_file allow", "call write_file allow", "manual undo allow", "manual undo allow")
+	f.wantAudit("call write_file allow", "call write_file allow", "call write_file allow", "manual undo allow", "manual undo allow")
 }
