@@ -15,11 +15,11 @@ import (
 	"time"
 )
 
-// A bench holds the programs that are measured. Each is made ready when first used.
+// A bench holds the programs that are measured. Each is built or installed on first use.
 type bench struct {
 	ctx            context.Context
 	cache, scratch string
-	load           string // of the machine, before anything ran
+	load           string // the machine's load average before the first measurement
 
 	cli, paddock, eino, js, python program
 }
@@ -60,7 +60,7 @@ func newBench(ctx context.Context, cache string) (_ *bench, err error) {
 func (b *bench) build(name, module, pkg string) func() ([]string, error) {
 	return sync.OnceValues(func() ([]string, error) {
 		path := filepath.Join(b.cache, name)
-		_, err := b.tool(module, "go", "build", "-o", path, pkg)
+		_, err := b.runHelper(module, "go", "build", "-o", path, pkg)
 		return []string{path}, err
 	})
 }
@@ -83,7 +83,8 @@ func (b *bench) installPython() ([]string, error) {
 	return []string{filepath.Join(dir, "venv/bin/python"), filepath.Join(dir, "deep_agents.py")}, copyInto(dir, "runners/deep_agents.py")
 }
 
-// install runs commands in a folder of their own, once for each version of the files that pin packages.
+// install runs commands in a cache folder, and returns that folder. The folder is
+// named by a hash of the pin files, so the commands run again only when those change.
 func (b *bench) install(name string, pins []string, commands ...[]string) (dir string, err error) {
 	sum := sha256.New()
 	for _, pin := range pins {
@@ -106,7 +107,7 @@ func (b *bench) install(name string, pins []string, commands ...[]string) (dir s
 		return "", err
 	}
 	for _, command := range commands {
-		if _, err := b.tool(dir, command...); err != nil {
+		if _, err := b.runHelper(dir, command...); err != nil {
 			return "", err
 		}
 	}
@@ -126,8 +127,8 @@ func copyInto(dir string, files ...string) error {
 	return nil
 }
 
-// tool runs a command that is not measured, in the user's environment.
-func (b *bench) tool(dir string, command ...string) (string, error) {
+// runHelper runs a command that is not measured, in the user's environment.
+func (b *bench) runHelper(dir string, command ...string) (string, error) {
 	cmd := exec.CommandContext(b.ctx, command[0], command[1:]...)
 	cmd.Dir = dir
 	done, err := execute(cmd)
@@ -143,7 +144,7 @@ func (b *bench) describe() string {
 		runtime.Version(),
 	}
 	for _, tool := range []struct{ command, label string }{{"node", "Node "}, {"python3", ""}, {"rg", ""}, {"bwrap", ""}} {
-		if out, err := b.tool(".", tool.command, "--version"); err == nil {
+		if out, err := b.runHelper(".", tool.command, "--version"); err == nil {
 			line, _, _ := strings.Cut(out, "\n")
 			versions = append(versions, tool.label+line)
 		}
@@ -152,7 +153,7 @@ func (b *bench) describe() string {
 		runtime.NumCPU(), firstValue("/proc/cpuinfo", "model name\t: ", "\n"), b.load, strings.Join(versions, ", "))
 }
 
-// firstValue returns the first text in a file that stands between two others.
+// firstValue returns the first text in a file between before and after, or "unknown".
 func firstValue(file, before, after string) string {
 	data, _ := os.ReadFile(file)
 	_, rest, found := strings.Cut(string(data), before)

@@ -1,4 +1,4 @@
-// Bench measures Paddock beside its peers, on the same work in one run, and
+// Bench gives Paddock and comparable programs the same work in one run, and
 // prints a Markdown table. It needs Linux. See docs/explanation/performance.md.
 //
 //	go run -C bench . [-rows step,grep] [-write]
@@ -19,10 +19,10 @@ import (
 	"time"
 )
 
-// A measurement yields some rows of the table.
+// A measurement produces some rows of the table.
 type measurement struct {
 	name string
-	take func(*bench) ([]row, error)
+	run  func(*bench) ([]row, error)
 }
 
 var measurements = []measurement{
@@ -64,11 +64,11 @@ func run(ctx context.Context) error {
 	picked := strings.Split(*rows, ",")
 	for _, name := range append(flag.Args(), picked...) {
 		if flag.NArg() > 0 || !slices.Contains(all, name) {
-			return fmt.Errorf("%q is not understood: give -rows some of %s", name, strings.Join(all, ","))
+			return fmt.Errorf("unknown measurement or argument %q: -rows takes some of %s", name, strings.Join(all, ","))
 		}
 	}
 	if *write && !slices.Equal(picked, all) {
-		return errors.New("-write takes the whole table from one run: leave out -rows")
+		return errors.New("-write needs every measurement: leave out -rows")
 	}
 	b, err := newBench(ctx, *cache)
 	if err != nil {
@@ -83,7 +83,7 @@ func run(ctx context.Context) error {
 			continue
 		}
 		began := time.Now()
-		rows, err := m.take(b)
+		rows, err := m.run(b)
 		if err != nil {
 			failed = errors.Join(failed, fmt.Errorf("%s: %w", m.name, err))
 			continue

@@ -19,7 +19,7 @@ import (
 type modelServer struct {
 	*httptest.Server
 	mu     sync.Mutex
-	answer func(request) (*toolCall, error) // nil for the last answer
+	answer func(request) (*toolCall, error) // a nil call ends the turn
 }
 
 type request struct {
@@ -65,12 +65,12 @@ func (s *modelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	req.body = gjson.ParseBytes(body)
 	if req.messages = req.body.Get("messages").Array(); err != nil || len(req.messages) == 0 {
-		http.Error(w, "this is no request for a chat completion", http.StatusBadRequest)
+		http.Error(w, "this is not a chat completion request", http.StatusBadRequest)
 		return
 	}
 	call, err := s.answer(req)
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest) // which no client tries again
+		http.Error(w, err.Error(), http.StatusBadRequest) // clients do not retry this status
 		return
 	}
 
@@ -126,7 +126,7 @@ func (s *stepServer) next(req request) (*toolCall, error) {
 	return &toolCall{step.String(), tool, args}, nil
 }
 
-// take returns the results checked since it was last called, and the latest request.
+// take returns the number of results checked since its last call, and the latest request.
 func (s *stepServer) take() (checked int, latest request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

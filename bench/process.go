@@ -14,25 +14,25 @@ import (
 	"github.com/paddock/paddock/bench/internal/work"
 )
 
-// A finished process, as seen from outside.
-type finished struct {
+// A processResult holds the output and the times of a process that has exited.
+type processResult struct {
 	output        string
 	cpuMS, wallMS float64
 }
 
-func execute(cmd *exec.Cmd) (finished, error) {
+func execute(cmd *exec.Cmd) (processResult, error) {
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	began := time.Now()
 	if err := cmd.Run(); err != nil {
-		said := stderr.String()
-		return finished{}, fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, said[max(len(said)-2000, 0):])
+		message := stderr.String()
+		return processResult{}, fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, message[max(len(message)-2000, 0):])
 	}
 	wall, cpu := time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
-	return finished{stdout.String(), work.Millis(cpu), work.Millis(wall)}, nil
+	return processResult{stdout.String(), work.Millis(cpu), work.Millis(wall)}, nil
 }
 
-// command prepares a program. It gets none of the user's keys, proxies or tuning.
+// command returns a command that runs p. Its environment has none of the user's keys, proxies or tuning.
 func (b *bench) command(p program, args ...string) (*exec.Cmd, error) {
 	command, err := p.command()
 	if err != nil {
@@ -44,7 +44,7 @@ func (b *bench) command(p program, args ...string) (*exec.Cmd, error) {
 }
 
 // runJob gives a runner a job, and makes sure that it did every step.
-func (b *bench) runJob(runner program, job work.Job) (report work.Report, done finished, err error) {
+func (b *bench) runJob(runner program, job work.Job) (report work.Report, done processResult, err error) {
 	arg, err := json.Marshal(job)
 	if err != nil {
 		return report, done, err
@@ -74,7 +74,7 @@ permissions:
   - {operations: [write], paths: ["/reports/**"], mode: interrupt}
 `
 
-// newProject configures the command to use a model server, and adds the given YAML.
+// newProject creates a project whose model is at baseURL. It appends more to the configuration.
 func (b *bench) newProject(baseURL, more string) (project, error) {
 	root, err := os.MkdirTemp(b.scratch, "project-")
 	if err != nil {
@@ -90,7 +90,7 @@ func (b *bench) newProject(baseURL, more string) (project, error) {
 	return p, os.WriteFile(filepath.Join(p.dir, "paddock.yaml"), []byte(text), 0o644)
 }
 
-// paddockIn prepares the command in a project.
+// paddockIn returns a command that runs paddock in the project.
 func (b *bench) paddockIn(p project, args ...string) (*exec.Cmd, error) {
 	cmd, err := b.command(b.cli, args...)
 	if err == nil {
@@ -99,15 +99,15 @@ func (b *bench) paddockIn(p project, args ...string) (*exec.Cmd, error) {
 	return cmd, err
 }
 
-func (b *bench) runPaddock(p project, args ...string) (finished, error) {
+func (b *bench) runPaddock(p project, args ...string) (processResult, error) {
 	cmd, err := b.paddockIn(p, args...)
 	if err != nil {
-		return finished{}, err
+		return processResult{}, err
 	}
 	return execute(cmd)
 }
 
-// storedBytes sums the files below a folder.
+// storedBytes returns the total size of the files below a folder.
 func storedBytes(dir string) (total float64, err error) {
 	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -122,9 +122,9 @@ func storedBytes(dir string) (total float64, err error) {
 	return total, err
 }
 
-// inTurns has each program give a figure, round after round, so that a noisy
-// moment falls on all alike. It returns their medians.
-func inTurns(rounds int, programs []program, measure func(program) (float64, error)) ([]figure, error) {
+// interleave measures each program once in every round, so that noise on the
+// machine affects them all alike. It returns each program's median.
+func interleave(rounds int, programs []program, measure func(program) (float64, error)) ([]figure, error) {
 	samples := make([][]float64, len(programs))
 	for range rounds {
 		for i, p := range programs {
@@ -142,7 +142,7 @@ func inTurns(rounds int, programs []program, measure func(program) (float64, err
 	return figures, nil
 }
 
-// compare makes a row of figures, of which the first is ours.
+// compare makes a row of figures, of which the first is Paddock's.
 func compare(what, unit string, figures []figure) row {
 	return row{work: what, unit: unit, ours: figures[0].value, peers: figures[1:]}
 }

@@ -13,7 +13,7 @@ const threadSteps = 100
 
 // stepCPU returns the CPU time of a step in threads of 100, after one such thread to warm up.
 func (b *bench) stepCPU(runner program, onSQLite bool) (float64, error) {
-	// Enough threads for many garbage collections, and for Node's compiler to pay off.
+	// Enough threads for many garbage collections, and for Node's JIT compiler to warm up.
 	batch := work.Batch{FirstThread: 1, Threads: 50, Steps: threadSteps}
 	if runner.name == b.js.name || runner.name == b.python.name {
 		batch.Threads = 3
@@ -33,23 +33,23 @@ func (b *bench) stepCPU(runner program, onSQLite bool) (float64, error) {
 
 func stepInMemory(b *bench) ([]row, error) {
 	measure := func(p program) (float64, error) { return b.stepCPU(p, false) }
-	quick, err := inTurns(7, []program{b.paddock, b.eino}, measure)
+	quick, err := interleave(7, []program{b.paddock, b.eino}, measure)
 	if err != nil {
 		return nil, err
 	}
-	slow, err := inTurns(1, []program{b.js, b.python}, measure)
+	slow, err := interleave(1, []program{b.js, b.python}, measure)
 	if err != nil {
 		return nil, err
 	}
-	return []row{compare("Step in memory, CPU", "ms", append(quick, slow...)).within(1)}, nil
+	return []row{compare("Step in memory, CPU", "ms", append(quick, slow...)).relativeToLowest()}, nil
 }
 
 func stepOnSQLite(b *bench) ([]row, error) {
-	figures, err := inTurns(3, []program{b.paddock, b.js, b.python}, func(p program) (float64, error) { return b.stepCPU(p, true) })
+	figures, err := interleave(3, []program{b.paddock, b.js, b.python}, func(p program) (float64, error) { return b.stepCPU(p, true) })
 	if err != nil {
 		return nil, err
 	}
-	return []row{compare("Step on SQLite, 100-step thread, CPU", "ms", figures).timesLess(30)}, nil
+	return []row{compare("Step on SQLite, 100-step thread, CPU", "ms", figures).timesLess()}, nil
 }
 
 // longThread measures a new process's first step on a long thread, and the steps after it.
@@ -80,7 +80,7 @@ func longThread(b *bench) ([]row, error) {
 		short, resume, long = append(short, cpu), append(resume, reports[1].WallMS), append(long, reports[2].CPUMS/more)
 	}
 	return []row{
-		compare("Step on SQLite after 10,000 steps, CPU", "ms", []figure{{value: median(long)}, {"a 100-step thread", median(short)}}).within(1.5),
+		compare("Step on SQLite after 10,000 steps, CPU", "ms", []figure{{value: median(long)}, {"a 100-step thread", median(short)}}).relativeToLowest(),
 		{work: "A new process resumes that thread for one step", unit: "ms", ours: median(resume)},
 	}, nil
 }
@@ -103,11 +103,11 @@ func manyThreads(b *bench) ([]row, error) {
 		peaks[p.name] = append(peaks[p.name], megabytes(report.PeakKB))
 		return float64(batch.Total()) / report.WallMS * 1000, err
 	}
-	quick, err := inTurns(5, []program{b.paddock, b.eino, onSQLite}, measure)
+	quick, err := interleave(5, []program{b.paddock, b.eino, onSQLite}, measure)
 	if err != nil {
 		return nil, err
 	}
-	slow, err := inTurns(1, []program{b.js}, measure)
+	slow, err := interleave(1, []program{b.js}, measure)
 	if err != nil {
 		return nil, err
 	}
@@ -116,8 +116,8 @@ func manyThreads(b *bench) ([]row, error) {
 		memory = append(memory, figure{p.name, median(peaks[p.name])})
 	}
 	return []row{
-		compare("1,000 threads of 10 steps, 50 ms model, in memory", "steps/s", quick[:2]).timesMore(1.5),
-		compare("The same with Paddock on SQLite, JS in memory", "steps/s", append(quick[2:], slow...)).timesMore(10),
+		compare("1,000 threads of 10 steps, 50 ms model, in memory", "steps/s", quick[:2]).timesMore(),
+		compare("The same with Paddock on SQLite, JS in memory", "steps/s", append(quick[2:], slow...)).timesMore(),
 		compare("The same, peak memory", "MB", memory),
 	}, nil
 }

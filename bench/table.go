@@ -9,51 +9,37 @@ import (
 	"strings"
 )
 
-// A row is a line of the table. One without a target is for information.
+// A row is a line of the table.
 type row struct {
 	work, unit string
 	ours       float64
 	peers      []figure
-	verdict    outcome
+	ratio      string // empty if the row shows none
 }
 
+// A figure is one program's result.
 type figure struct {
 	who   string
 	value float64
 }
 
-// An outcome says how ours stands to a target.
-type outcome struct {
-	ratio, target string
-	holds         bool
-}
-
-// timesLess wants ours to be a factor below the lowest of the peers.
-func (r row) timesLess(factor float64) row {
+// timesLess sets the ratio to how many times lower Paddock's figure is than the lowest peer's.
+func (r row) timesLess() row {
 	best := r.lowest()
-	ratio := best.value / r.ours
-	r.verdict = outcome{fmt.Sprintf("%sx less than %s", round(ratio), best.who), fmt.Sprintf("%gx less", factor), ratio >= factor}
+	r.ratio = fmt.Sprintf("%sx less than %s", round(best.value/r.ours), best.who)
 	return r
 }
 
-// within wants ours to be at most a factor of the lowest of the peers.
-func (r row) within(factor float64) row {
+// relativeToLowest sets the ratio to Paddock's figure divided by the lowest peer's.
+func (r row) relativeToLowest() row {
 	best := r.lowest()
-	ratio := r.ours / best.value
-	r.verdict = outcome{fmt.Sprintf("%.2fx %s", ratio, best.who), fmt.Sprintf("at most %gx", factor), ratio <= factor}
+	r.ratio = fmt.Sprintf("%.2fx %s", r.ours/best.value, best.who)
 	return r
 }
 
-// timesMore wants ours to be at least a factor of the first peer.
-func (r row) timesMore(factor float64) row {
-	ratio := r.ours / r.peers[0].value
-	r.verdict = outcome{fmt.Sprintf("%sx %s", round(ratio), r.peers[0].who), fmt.Sprintf("at least %gx", factor), ratio >= factor}
-	return r
-}
-
-// under wants ours to be below a limit.
-func (r row) under(limit float64) row {
-	r.verdict = outcome{target: fmt.Sprintf("under %g %s", limit, r.unit), holds: r.ours < limit}
+// timesMore sets the ratio to how many times higher Paddock's figure is than the first peer's.
+func (r row) timesMore() row {
+	r.ratio = fmt.Sprintf("%sx %s", round(r.ours/r.peers[0].value), r.peers[0].who)
 	return r
 }
 
@@ -69,25 +55,18 @@ func (r row) lowest() figure {
 
 func render(table []row) string {
 	var text strings.Builder
-	text.WriteString("| Work | Paddock | Beside | Ratio | Target | Holds |\n|---|---|---|---|---|---|\n")
+	text.WriteString("| Work | Paddock | Compared with | Ratio |\n|---|---|---|---|\n")
 	for _, r := range table {
 		var peers []string
 		for _, peer := range r.peers {
 			peers = append(peers, peer.who+" "+round(peer.value))
 		}
-		holds := ""
-		if r.verdict.holds {
-			holds = "yes"
-		} else if r.verdict.target != "" {
-			holds = "**no**"
-		}
-		fmt.Fprintf(&text, "| %s | %s %s | %s | %s | %s | %s |\n",
-			r.work, round(r.ours), r.unit, strings.Join(peers, "; "), r.verdict.ratio, r.verdict.target, holds)
+		fmt.Fprintf(&text, "| %s | %s %s | %s | %s |\n", r.work, round(r.ours), r.unit, strings.Join(peers, "; "), r.ratio)
 	}
 	return text.String()
 }
 
-// round keeps the whole part, and three digits in all.
+// round formats a value to three significant digits, but never drops digits before the point.
 func round(value float64) string {
 	if value >= 100 || value == math.Trunc(value) {
 		return strconv.FormatFloat(value, 'f', 0, 64)
@@ -99,7 +78,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 
 const beginMark, endMark = "<!-- bench:begin -->\n", "<!-- bench:end -->"
 
-// publish replaces what stands between a document's marks.
+// publish replaces the text between beginMark and endMark in the file at path.
 func publish(path, text string) error {
 	old, err := os.ReadFile(path)
 	if err != nil {

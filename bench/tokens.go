@@ -14,12 +14,12 @@ func promptTokens(b *bench) ([]row, error) {
 	defer server.Close()
 	tokenizer := codec.NewO200kBase()
 	var tools []figure
-	tokens, err := inTurns(1, []program{b.cli, b.js, b.python}, func(p program) (float64, error) {
+	tokens, err := interleave(1, []program{b.cli, b.js, b.python}, func(p program) (float64, error) {
 		in, err := b.newProject(server.baseURL(), "")
 		if err != nil {
 			return 0, err
 		}
-		if _, err := b.converse(p, in, server, 0, 1); err != nil {
+		if _, err := b.runSteps(p, in, server, 0, 1); err != nil {
 			return 0, err
 		}
 		_, sent := server.take()

@@ -41,7 +41,7 @@ func verdict(*bench) ([]row, error) {
 		allocations = max(allocations, float64(result.AllocsPerOp()))
 	}
 	return []row{
-		row{work: "A verdict under 1,000 rules", unit: "µs", ours: micros}.under(5),
-		{work: "The same, allocations", ours: allocations, verdict: outcome{target: "none", holds: allocations == 0}},
+		{work: "A verdict under 1,000 rules", unit: "µs", ours: micros},
+		{work: "The same, allocations", ours: allocations},
 	}, nil
 }

@@ -23,7 +23,7 @@ type Job struct {
 	Batches []Batch `json:"batches"`
 }
 
-// A Batch is a prompt for each of some threads.
+// A Batch sends one prompt to each thread in a range.
 type Batch struct {
 	FirstThread int  `json:"first_thread"`
 	Threads     int  `json:"threads"`
@@ -32,20 +32,20 @@ type Batch struct {
 	Together    bool `json:"together"`
 }
 
-// Total returns the steps of all the batch's threads.
+// Total returns the number of steps in all the batch's threads.
 func (b Batch) Total() int { return b.Threads * b.Steps }
 
 // A Report is what a runner prints. It covers the last batch; the others warm up.
 type Report struct {
-	// Checked counts the results that the model in the process found right.
+	// Checked counts the results that the model in the process found correct.
 	Checked int     `json:"checked"`
 	CPUMS   float64 `json:"cpu_ms"`
 	WallMS  float64 `json:"wall_ms"`
-	// PeakKB is the most resident memory of the whole process.
+	// PeakKB is the peak resident memory of the whole process.
 	PeakKB int `json:"peak_kb"`
 }
 
-// A Model is what the models in Go runners share.
+// A Model is the scripted model that each Go runner adapts to its own harness.
 type Model struct {
 	delay   time.Duration
 	checked atomic.Int64
@@ -118,8 +118,8 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// MemoryKB reads a field of a process's status. The peak in its resource usage
-// would not do, since that starts from its parent's.
+// MemoryKB reads a field of /proc/PID/status. Getrusage also reports a peak, but
+// a process inherits that value from its parent.
 func MemoryKB(pid int, field string) (kb int, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package work defines what every harness is given to do, and measures it for
-// those written in Go. The runners in JavaScript and Python mirror it.
+// Package work defines the job that every harness is given, and times it for the
+// Go runners. The JavaScript and Python runners implement the same job.
 package work
 
 import (
@@ -15,7 +15,7 @@ const FileSize = 1024
 const Done = "done"
 
 // A Step is a position in a thread's work. Even steps write a file, and odd
-// ones read it back. As text it is the prompt, and then the id of each call,
+// ones read it back. A Step's text is used as the prompt and as each call's id,
 // so the model needs no state and looks only at the last message.
 type Step struct{ Thread, Index, End int }
 
@@ -41,14 +41,14 @@ func After(callID, result string) (Step, error) {
 	if err != nil {
 		return s, err
 	}
-	if !s.yields(result) {
+	if !s.isCorrect(result) {
 		return s, fmt.Errorf("%s has the wrong result: %.200q", s, result)
 	}
 	s.Index++
 	return s, nil
 }
 
-func (s Step) yields(result string) bool {
+func (s Step) isCorrect(result string) bool {
 	if s.writes() {
 		return strings.Contains(result, s.path())
 	}
@@ -65,7 +65,7 @@ func (s Step) Call() (tool, args string) {
 	if !s.writes() {
 		return "read_file", `{"file_path":"` + s.path() + `"}`
 	}
-	// No two files are alike, or a store that keeps contents by hash would gain.
+	// No two files are alike, because that would favour a store that deduplicates contents.
 	const format = `{"file_path":"%s","content":"%-*s\n%s%-*s\n"}`
 	return "write_file", fmt.Sprintf(format, s.path(), lineSize-1, s.line("first"), filler, lineSize-1, s.line("last"))
 }
