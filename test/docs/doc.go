@@ -1,3 +1,3 @@
-// Package docs tests the manual: its links lead somewhere, and every command
-// and snippet in it runs.
+// Package docs tests the manual. It checks the links, follows the tutorials,
+// and runs the commands and snippets on every other page.
 package docs

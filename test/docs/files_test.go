@@ -19,7 +19,7 @@ import (
 var namesModel = regexp.MustCompile(`(?m)^model:`)
 
 func TestYAMLLoads(t *testing.T) {
-	// With a key at hand, the S3 client looks nowhere else for one.
+	// With these set, the S3 client does not look for credentials elsewhere.
 	t.Setenv("AWS_ACCESS_KEY_ID", "unused")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "unused")
 	for _, b := range blocks(t, "yaml") {

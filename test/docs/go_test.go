@@ -7,14 +7,18 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/paddock/paddock/internal/testenv"
 )
 
 // A Go block is either a test, or the body of a function that returns an error.
-// Together they stand in for testdata/snippets/manual_test.go, beside what they use.
+// The blocks are appended to testdata/snippets/manual_test.go through an overlay,
+// so they can use its imports and the helpers in that package.
 func TestGoRuns(t *testing.T) {
+	testenv.SkipIfShort(t, "compiles the manual's Go snippets")
 	manual, err := filepath.Abs("testdata/snippets/manual_test.go")
 	check(t, err)
-	read(t, "testdata/snippets/given_test.go") // for go test's cache
+	read(t, "testdata/snippets/given_test.go") // so that go test's cache notices when it changes
 	source := read(t, manual)
 	found := blocks(t, "go")
 	for n, b := range found {

@@ -20,9 +20,12 @@ type page struct {
 	blocks []block
 }
 
+func (p page) isTutorial() bool { return strings.HasPrefix(p.name, "docs/tutorial/") }
+
 type block struct {
 	place    string // page and line
 	language string
+	file     string // the name to save the block under, if the fence gives one after the language
 	text     string
 }
 
@@ -50,10 +53,11 @@ func readPage(t *testing.T, name string) page {
 	p := page{name: name}
 	var open *block
 	for n, line := range strings.Split(read(t, filepath.Join(root, name)), "\n") {
-		language, fence := strings.CutPrefix(strings.TrimSpace(line), "```")
+		info, fence := strings.CutPrefix(strings.TrimSpace(line), "```")
 		switch {
 		case fence && open == nil:
-			open = &block{place: fmt.Sprintf("%s:%d", name, n+1), language: language}
+			language, file, _ := strings.Cut(info, " ")
+			open = &block{place: fmt.Sprintf("%s:%d", name, n+1), language: language, file: file}
 		case fence:
 			p.blocks, open = append(p.blocks, *open), nil
 		case open != nil:
@@ -67,7 +71,7 @@ func readPage(t *testing.T, name string) page {
 
 // pages returns every page of the manual.
 func pages(t *testing.T) []page {
-	names := []string{"README.md", "CONTRIBUTING.md", "examples/README.md"}
+	names := []string{"README.md", "CONTRIBUTING.md", "SECURITY.md", "examples/README.md"}
 	check(t, fs.WalkDir(os.DirFS(root), "docs", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && filepath.Ext(name) == ".md" {
 			names = append(names, name)
@@ -81,12 +85,13 @@ func pages(t *testing.T) []page {
 	return all
 }
 
-// blocks returns the manual's blocks in one language.
+// blocks returns the manual's blocks in one language. It leaves out the
+// tutorials, whose blocks depend on each other and are run by TestTutorials.
 func blocks(t *testing.T, language string) []block {
 	var found []block
 	for _, p := range pages(t) {
 		for _, b := range p.blocks {
-			if b.language == language {
+			if b.language == language && !p.isTutorial() {
 				found = append(found, b)
 			}
 		}
@@ -106,7 +111,7 @@ func theBlock(t *testing.T, language, phrase string) block {
 	return found[0]
 }
 
-// Blocks of output and diagrams are marked text, or not at all.
+// Blocks of output and diagrams are marked as text, or have no language.
 func TestEveryLanguageHasATest(t *testing.T) {
 	for _, p := range pages(t) {
 		for _, b := range p.blocks {
@@ -129,7 +134,7 @@ func (p page) hasAnchor(anchor string) bool {
 	})
 }
 
-func TestLinksLeadSomewhere(t *testing.T) {
+func TestLinksAndAnchorsResolve(t *testing.T) {
 	all := pages(t)
 	linked := map[string]bool{"README.md": true}
 	for _, p := range all {

@@ -16,12 +16,12 @@ import (
 	"github.com/creack/pty"
 )
 
-// patience covers a build on a loaded machine.
-const patience = 10 * time.Minute
+// awaitTimeout is long enough for a build on a loaded machine.
+const awaitTimeout = 10 * time.Minute
 
 // await reads until a pattern has appeared, and returns its first group.
 func await(output *os.File, pattern string) (string, error) {
-	defer time.AfterFunc(patience, func() { output.Close() }).Stop()
+	defer time.AfterFunc(awaitTimeout, func() { output.Close() }).Stop()
 	wanted, chunk := regexp.MustCompile(pattern), make([]byte, 4096)
 	for seen := ""; ; {
 		n, err := output.Read(chunk)
@@ -56,7 +56,7 @@ func serve(cmd *exec.Cmd, use func(url string) error) error {
 	return err
 }
 
-func openPage(url string) error {
+func getWebUI(url string) error {
 	response, err := http.Get(url)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func openPage(url string) error {
 	return nil
 }
 
-// chat holds one turn in a terminal, and leaves.
+// chat sends one message in a terminal, and exits the chat.
 func chat(cmd *exec.Cmd) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = nil, nil, nil
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 40, Cols: 100})

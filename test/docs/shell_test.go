@@ -31,8 +31,8 @@ const (
 
 var postgresURL = regexp.MustCompile(`'?postgres://[^\s']+'?`)
 
-// A reader types the manual's commands on a machine of their own, and does what
-// the prose around them says: answers approvals, opens the page, leaves the chat.
+// A reader runs the manual's commands in a temporary folder. It also does what the
+// prose around them says: it answers approvals, opens the web UI and exits the chat.
 type reader struct {
 	*testing.T
 	home string
@@ -59,8 +59,8 @@ func newReader(t *testing.T, bin string) *reader {
 	return r
 }
 
-// types runs a shell script in a folder, and fails the test if any command fails.
-func (r *reader) types(dir, text string) {
+// runScript runs a shell script in a folder, and fails the test if any command fails.
+func (r *reader) runScript(dir, text string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	check(r.T, err)
 	out := r.Output()
@@ -74,7 +74,7 @@ func (r *reader) types(dir, text string) {
 func (r *reader) inProject() string {
 	dir := filepath.Join(r.home, "project")
 	write(r.T, filepath.Join(dir, "policy.txt"), theBlock(r.T, "", "# operation").text)
-	r.types(dir, "paddock init; paddock run Hello")
+	r.runScript(dir, "paddock init; paddock run Hello")
 	return dir
 }
 
@@ -82,7 +82,7 @@ func (r *reader) command(ctx context.Context, args ...string) *exec.Cmd {
 	shell := interp.HandlerCtx(ctx)
 	program, err := interp.LookPathDir(shell.Dir, shell.Env, args[0])
 	if err != nil {
-		program = args[0] // starting it says what is wrong
+		program = args[0] // starting it reports the error
 	}
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = shell.Dir, shell.Stdin, shell.Stdout, shell.Stderr
@@ -101,13 +101,13 @@ func (r *reader) run(ctx context.Context, args []string) error {
 	line := strings.Join(args, " ")
 	r.Log("$", line)
 	switch {
-	case line == "go test ./...": // this very run
+	case line == "go test ./...": // running it here would recurse, so check that CI runs it
 		if ci, err := os.ReadFile(filepath.Join(root, ".ci/run")); err != nil || !strings.Contains(string(ci), "\n"+line) {
 			return errors.Join(errors.New(".ci/run does not run "+line), err)
 		}
 		return nil
 	case strings.Contains(line, "paddock demo"), strings.HasPrefix(line, "paddock serve"):
-		return serve(r.command(ctx, append(args, "--addr", "127.0.0.1:0")...), openPage)
+		return serve(r.command(ctx, append(args, "--addr", "127.0.0.1:0")...), getWebUI)
 	case strings.HasPrefix(line, "paddock chat"):
 		return chat(r.command(ctx, args...))
 	case strings.HasPrefix(line, "paddock resume"):
@@ -135,9 +135,10 @@ func exitStatus(err error) int {
 }
 
 func TestCommandsRun(t *testing.T) {
+	testenv.SkipIfShort(t, "builds the command and runs every shell block")
 	bin := t.TempDir()
 	first := newReader(t, bin)
-	first.types(first.home, "go install ./cmd/paddock")
+	first.runScript(first.home, "go install ./cmd/paddock")
 
 	for _, b := range blocks(t, "sh") {
 		t.Run(b.place, func(t *testing.T) {
@@ -148,12 +149,12 @@ func TestCommandsRun(t *testing.T) {
 			}
 			if strings.Contains(b.text, "git ") {
 				testenv.Program(t, "git")
-				r.types(dir, "git init -q; git add .; echo >>go.mod")
+				r.runScript(dir, "git init -q; git add .; echo >>go.mod")
 			}
 			if postgresURL.MatchString(b.text) {
 				b.text = postgresURL.ReplaceAllLiteralString(b.text, "'"+pgtest.URL(t)+"'")
 			}
-			r.types(dir, b.text)
+			r.runScript(dir, b.text)
 		})
 	}
 

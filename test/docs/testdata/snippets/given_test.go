@@ -1,4 +1,4 @@
-// Package snippets holds what the manual's Go blocks take as given.
+// Package snippets holds the helpers that the manual's Go blocks use.
 package snippets
 
 import (
