@@ -52,7 +52,7 @@ func (b *bench) timeTool(spec toolBenchmark, calls int) (ours, theirs []float64,
 	}
 	cmd.Env = append(cmd.Env, "PATH="+spec.path)
 	if _, err = execute(cmd); err == nil && len(ours) != calls {
-		err = fmt.Errorf("%s was called %spec times of %spec", spec.tool, len(ours), calls)
+		err = fmt.Errorf("%s was called %d times of %d", spec.tool, len(ours), calls)
 	}
 	return ours, theirs, err
 }
@@ -75,7 +75,7 @@ func grep(b *bench) ([]row, error) {
 		},
 		check: func(ours, theirs string) error {
 			if got, want := strings.Count(ours, "\n  "), strings.Count(theirs, "\n"); got != want {
-				return fmt.Errorf("grep found %spec lines, and ripgrep %spec: %.200q", got, want, ours)
+				return fmt.Errorf("grep found %d lines, and ripgrep %d: %.200q", got, want, ours)
 			}
 			return nil
 		},
