@@ -12,14 +12,14 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// An access is what a user wants with a thread.
+// An access is the level of access that a request needs to a thread.
 type access int
 
 const (
-	// toView is for the owner. It is also for a reviewer, while the thread is
-	// paused or shows what came of that reviewer's answer.
+	// toView is granted to the owner. It is also granted to a reviewer while the thread is
+	// paused, or while it shows the result of that reviewer's answer.
 	toView access = iota
-	// toChange is for the owner alone.
+	// toChange is granted only to the owner.
 	toChange
 )
 
@@ -32,7 +32,7 @@ func (s *Server) thread(c *call, want access) (storage.Thread, error) {
 	return s.threadFor(c.ctx, c.user, c.r.PathValue("thread"), want)
 }
 
-// threadFor returns a thread's row. One that the user may not see does not exist.
+// threadFor returns a thread's row. A thread that the user may not see is reported as not found.
 func (s *Server) threadFor(ctx context.Context, user User, id string, want access) (storage.Thread, error) {
 	row, err := s.db.Thread(ctx, id)
 	if err == nil {
@@ -69,13 +69,13 @@ func (s *Server) permit(ctx context.Context, user User, row storage.Thread, want
 	return nil
 }
 
-// showsAnswer reports whether a thread's current run is a user's answer, and is
-// at work or has lately left the thread as it now is.
+// showsAnswer reports whether a thread's current run is the user's answer to an interrupt,
+// and either has not ended or ended recently with no change to the thread since.
 func showsAnswer(row storage.Thread, current *queue.Run, user User) bool {
 	if current == nil || current.Interrupt == "" || current.Actor != user.actor() {
 		return false
 	}
-	return !current.Status.Ended() || !row.Updated.After(current.Updated) && time.Since(current.Updated) < queue.EventLife
+	return !current.Status.Ended() || !row.Updated.After(current.Updated) && time.Since(current.Updated) < queue.EventRetention
 }
 
 // run returns the run that a call's path names. A reviewer may change their own answers.
@@ -98,8 +98,9 @@ func (s *Server) run(c *call, want access) (*queue.Run, error) {
 	return run, err
 }
 
-// snapshot returns a thread's state at a checkpoint, or at the row's head for
-// zero, with the agent whose rules decide what of it shows: the one that ran it.
+// snapshot returns a thread's state at a checkpoint, or at the row's head if checkpoint is
+// zero. It also returns the agent that ran the thread, whose rules decide which files are
+// visible.
 func (s *Server) snapshot(ctx context.Context, row storage.Thread, checkpoint int64) (*paddock.Thread, *paddock.Agent, error) {
 	agent := s.agents[row.Agent]
 	if agent == nil {
@@ -130,7 +131,8 @@ func (s *Server) agentOf(ctx context.Context, row storage.Thread) (*paddock.Agen
 	return agent, err
 }
 
-// statusOfThread returns a thread's status, which its log knows only once a run has begun.
+// statusOfThread returns a thread's status. It consults the queue, because the thread's
+// log does not show a run until the run has begun.
 func (s *Server) statusOfThread(ctx context.Context, row storage.Thread) (paddock.ThreadStatus, error) {
 	current, err := s.queue.Current(ctx, row.ID)
 	switch status := paddock.ThreadStatus(row.Status); {
@@ -139,7 +141,7 @@ func (s *Server) statusOfThread(ctx context.Context, row storage.Thread) (paddoc
 	case !current.Status.Ended():
 		return paddock.ThreadBusy, nil
 	case status == paddock.ThreadBusy && current.Status == queue.Failed && current.Updated.After(row.Updated):
-		return paddock.ThreadFailed, nil // the run was given up without an entry that says so
+		return paddock.ThreadFailed, nil // the run was abandoned without a log entry
 	default:
 		return status, nil
 	}

@@ -47,22 +47,22 @@ func (s *Server) noAssistant(id string) error {
 	return errorOf(http.StatusNotFound, "there is no assistant %.60q: the agents here are %s", id, strings.Join(slices.Sorted(maps.Keys(s.agents)), ", "))
 }
 
-// named returns the assistant that a call's path names.
-func (s *Server) named(c *call, want access) (*catalog.Assistant, error) {
+// assistantInPath returns the assistant that a call's path names.
+func (s *Server) assistantInPath(c *call, want access) (*catalog.Assistant, error) {
 	assistant, err := s.assistant(c.ctx, c.user, c.r.PathValue("assistant"))
 	if err == nil && want == toChange && isBuiltIn(assistant) {
-		return nil, errorOf(http.StatusForbidden, "the assistant %q is the operator's: create one of your own with it as graph_id", assistant.Name)
+		return nil, errorOf(http.StatusForbidden, "the assistant %q is built in and cannot be changed: create one of your own with it as graph_id", assistant.Name)
 	}
 	return assistant, err
 }
 
 func describeAssistant(assistant *catalog.Assistant) (object wire.Object) {
-	_ = json.Unmarshal(wire.JSON(assistant), &object) // its own encoding
+	_ = json.Unmarshal(wire.JSON(assistant), &object) // cannot fail on freshly encoded JSON
 	return object
 }
 
 func (s *Server) getAssistant(c *call) error {
-	assistant, err := s.named(c, toView)
+	assistant, err := s.assistantInPath(c, toView)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (s *Server) patchAssistant(c *call) error {
 	if err := c.decode(&changes); err != nil {
 		return err
 	}
-	assistant, err := s.named(c, toChange)
+	assistant, err := s.assistantInPath(c, toChange)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (s *Server) patchAssistant(c *call) error {
 }
 
 func (s *Server) deleteAssistant(c *call) error {
-	assistant, err := s.named(c, toChange)
+	assistant, err := s.assistantInPath(c, toChange)
 	if err != nil {
 		return err
 	}
@@ -177,9 +177,9 @@ func (search *assistantSearch) filter(c *call, assistants []*catalog.Assistant) 
 		return nil, err
 	}
 	return slices.DeleteFunc(assistants, func(a *catalog.Assistant) bool {
-		return search.Graph != "" && search.Graph != a.Graph || !holds(a.Metadata, search.Metadata) ||
+		return search.Graph != "" && search.Graph != a.Graph || !hasFields(a.Metadata, search.Metadata) ||
 			!strings.Contains(strings.ToLower(a.Name), strings.ToLower(search.Name))
-	}), search.check()
+	}), search.validate()
 }
 
 func (s *Server) findAssistants(c *call, search *assistantSearch) ([]*catalog.Assistant, error) {
@@ -220,7 +220,7 @@ func (s *Server) countAssistants(c *call) error {
 }
 
 func (s *Server) listVersions(c *call) error {
-	assistant, err := s.named(c, toView)
+	assistant, err := s.assistantInPath(c, toView)
 	if err != nil {
 		return err
 	}
@@ -240,7 +240,7 @@ func (s *Server) setVersion(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	assistant, err := s.named(c, toChange)
+	assistant, err := s.assistantInPath(c, toChange)
 	if err != nil {
 		return err
 	}

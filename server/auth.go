@@ -14,10 +14,10 @@ import (
 	"strings"
 )
 
-// A User is who a request comes from.
+// A User is the authenticated sender of a request.
 type User struct {
-	// Name owns threads and per-user files, and is what the audit log shows.
-	// It cannot be "operator", which stands there for the empty name.
+	// Name identifies the owner of threads and per-user files, and appears in the audit log.
+	// It cannot be "operator", which the audit log uses for the empty name.
 	Name string
 	// Reviewer lets the user see and answer other users' paused threads.
 	Reviewer bool
@@ -29,9 +29,10 @@ const operator = "operator"
 // that their threads and files are those of the command line.
 func (u User) actor() string { return cmp.Or(u.Name, operator) }
 
-// A Key lets a user in. A user may have several.
+// A Key is an API key. A user may have several.
 type Key struct {
-	// Secret is what the client sends. Give that, or its SHA256 in hexadecimal.
+	// Secret is the key that the client sends. SHA256 is its digest in hexadecimal. Set
+	// exactly one of them.
 	Secret, SHA256 string
 	// User is the user's name. Empty means the operator, who owns the threads
 	// that were made without a user.
@@ -40,9 +41,9 @@ type Key struct {
 	Reviewer bool
 }
 
-// A guard decides who may call, and from where.
+// A guard authenticates requests, and checks their host and origin.
 type guard struct {
-	// users is keyed by digest, so the time of a lookup says nothing of a secret.
+	// users is keyed by digest, so that lookup timing reveals nothing about a secret.
 	users        map[[sha256.Size]byte]User
 	authenticate func(*http.Request) (User, error)
 	hosts        []string
@@ -61,7 +62,7 @@ func newGuard(cfg Config) (*guard, error) {
 		case key.SHA256 != "" && (err != nil || len(given) != sha256.Size):
 			return nil, fmt.Errorf("key %d: a SHA-256 is 64 hexadecimal digits", i+1)
 		case key.User == operator:
-			return nil, fmt.Errorf("key %d: the audit log keeps the name %q for whoever runs the server: give this user another", i+1, operator)
+			return nil, fmt.Errorf("key %d: the audit log reserves the name %q for whoever runs the server: give this user another name", i+1, operator)
 		}
 		copy(digest[:], given)
 		if _, taken := g.users[digest]; taken {
@@ -86,8 +87,9 @@ func newGuard(cfg Config) (*guard, error) {
 
 func (g *guard) keyless() bool { return len(g.users) == 0 && g.authenticate == nil }
 
-// mayKnow reports whether a user may still be let in. Only a request could tell that of a hook's.
-func (g *guard) mayKnow(name string) bool {
+// userMayExist reports whether a user may still have access. With an Authenticate hook it
+// is always true, since only a request could tell.
+func (g *guard) userMayExist(name string) bool {
 	return name == "" || g.authenticate != nil ||
 		slices.ContainsFunc(slices.Collect(maps.Values(g.users)), func(user User) bool { return user.Name == name })
 }
@@ -96,8 +98,8 @@ func hostName(host string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
 }
 
-// checkLocal keeps a server without keys to this machine. The host's name
-// matters too: a web site can point its own name at the loopback address.
+// checkLocal restricts a server without keys to requests from this machine. It checks the
+// Host header too, because a web site can point its own name at the loopback address.
 func (g *guard) checkLocal(r *http.Request) error {
 	if !g.keyless() {
 		return nil
@@ -148,8 +150,9 @@ var (
 	errNoUser    error = &statusError{http.StatusUnauthorized, "this server needs a valid key: send it in the header X-Api-Key"}
 )
 
-// keyHolder tries both headers, since the SDKs fill X-Api-Key unasked with another service's key from the environment.
-func (g *guard) keyHolder(r *http.Request) (_ User, found bool) {
+// userForKey returns the user whose key a request carries. It tries both headers, since
+// the SDKs fill in X-Api-Key from the environment, possibly with another service's key.
+func (g *guard) userForKey(r *http.Request) (_ User, found bool) {
 	secrets := []string{r.Header.Get("X-Api-Key")}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		secrets = append(secrets, strings.TrimSpace(token))
@@ -162,11 +165,11 @@ func (g *guard) keyHolder(r *http.Request) (_ User, found bool) {
 	return User{}, false
 }
 
-// admit returns the user behind a request.
-func (g *guard) admit(r *http.Request) (User, error) {
-	user, hasKey := g.keyHolder(r)
+// identify returns the user who sent a request, or an error if the request is not allowed.
+func (g *guard) identify(r *http.Request) (User, error) {
+	user, hasKey := g.userForKey(r)
 
-	// Reading is guarded like writing: a GET can cancel a run, and shows whether a thread exists.
+	// Reads are checked like writes: a GET can cancel a run, and reveals whether a thread exists.
 	asWrite := &http.Request{Method: http.MethodPost, URL: r.URL, Host: r.Host, Header: r.Header}
 	anyOrigin := slices.Contains(g.origins, "*")
 	switch crossSite := g.sameSite.Check(asWrite) != nil; {
@@ -174,7 +177,7 @@ func (g *guard) admit(r *http.Request) (User, error) {
 		return User{}, errCrossSite
 	case hasKey || g.keyless():
 		return user, nil
-	case crossSite || g.authenticate == nil: // "*" is for keys: a browser sends cookies unasked
+	case crossSite || g.authenticate == nil: // "*" applies only to keys, since browsers send cookies automatically
 		return User{}, errNoUser
 	}
 	user, err := g.authenticate(r)

@@ -30,17 +30,17 @@ func withUsers(agent *paddock.Config, cfg *Config) {
 	agent.Memory = []string{"/mine/AGENTS.md"}
 }
 
-func (r *rig) as(user string) *rig { return r.with("X-Api-Key", secretOf(user)) }
+func (r *testServer) as(user string) *testServer { return r.with("X-Api-Key", secretOf(user)) }
 
 func TestEveryRouteKeepsUsersApart(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
+	r := newTestServer(t, onSQLite(t), withUsers)
 	ann, bob := r.as("ann"), r.as("bob")
 	assistant := ann.ok("POST /assistants", obj{"graph_id": "desk", "name": "private"}).str("assistant_id")
-	ann.wait("t", saying("private report"))
+	ann.wait("t", promptRequest("private report"))
 	ann.expect(http.StatusNoContent, "PUT /store/items", obj{"namespace": []string{"private"}, "key": "k", "value": obj{}})
-	cron := ann.ok("POST /threads/t/runs/crons", saying("private", "schedule", "0 9 29 2 *")).str("cron_id")
-	delayed := ann.ok("POST /threads/t/runs", saying("private", "after_seconds", 3600)).str("run_id")
+	cron := ann.ok("POST /threads/t/runs/crons", promptRequest("private", "schedule", "0 9 29 2 *")).str("cron_id")
+	delayed := ann.ok("POST /threads/t/runs", promptRequest("private", "after_seconds", 3600)).str("run_id")
 	state := ann.ok("GET /threads/t/state", nil)
 	fill := strings.NewReplacer("{thread}", "t", "{run}", delayed, "{cron}", cron, "{assistant}", assistant, "{checkpoint}", state.str("checkpoint_id"), "{ns}", "x")
 
@@ -49,7 +49,7 @@ func TestEveryRouteKeepsUsersApart(t *testing.T) {
 		r.expect(http.StatusUnauthorized, route, nil)
 		r.as("nobody").with("X-Auth-Scheme", "langsmith").expect(http.StatusUnauthorized, route, nil)
 
-		body := saying("hello", "schedule", "* * * * *", "channels", []string{"values"}, "method", "state.get", "thread_ids", []string{"t"})
+		body := promptRequest("hello", "schedule", "* * * * *", "channels", []string{"values"}, "method", "state.get", "thread_ids", []string{"t"})
 		if strings.HasPrefix(route, "POST /assistants/") || strings.HasSuffix(route, "/search") {
 			body = obj{}
 		}
@@ -61,24 +61,24 @@ func TestEveryRouteKeepsUsersApart(t *testing.T) {
 			t.Errorf("%s on another user's: status %d, %s", route, status, answer)
 		}
 	}
-	bob.expect(http.StatusNotFound, "POST /threads/t/runs", resuming(deciding("approve")))
+	bob.expect(http.StatusNotFound, "POST /threads/t/runs", resumeRequest(decision("approve")))
 	bob.expect(http.StatusConflict, "POST /threads", obj{"thread_id": "t", "if_exists": "do_nothing"})
 	bob.expect(http.StatusNoContent, "POST /runs/cancel", obj{"status": "all"})
-	bob.same("an item", bob.ok("GET /store/items?namespace=private&key=k", nil).String(), "null")
-	bob.same("a start", bob.command("t", "run.start", saying("hello")).str("type"), "error")
+	bob.equal("an item", bob.ok("GET /store/items?namespace=private&key=k", nil).String(), "null")
+	bob.equal("a start", bob.command("t", "run.start", promptRequest("hello")).str("type"), "error")
 	r.as("operator").expect(http.StatusNotFound, "GET /threads/t", nil)
 
-	r.same("the owner's state", ann.ok("GET /threads/t/state", nil).String(), state.String())
-	r.same("the owner's run", ann.status("/threads/t/runs/"+delayed), "pending")
+	r.equal("the owner's state", ann.ok("GET /threads/t/state", nil).String(), state.String())
+	r.equal("the owner's run", ann.status("/threads/t/runs/"+delayed), "pending")
 	r.with("Authorization", "bearer "+secretOf("ann")).ok("GET /threads/t", nil)
 	r.ok("GET /info", nil)
 }
 
 func TestListenerGetsNothingOfAThreadThatAnotherCreates(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
+	r := newTestServer(t, onSQLite(t), withUsers)
 	stream := r.as("bob").listen("POST /threads/t/stream/events", obj{"channels": []string{"values", "lifecycle"}})
-	r.as("ann").wait("t", saying("private"))
+	r.as("ann").wait("t", promptRequest("private"))
 	if all := collect(stream, nil); len(all) != 1 || all[0].event != "error" {
 		t.Errorf("the listener got %v", all)
 	}
@@ -86,29 +86,29 @@ func TestListenerGetsNothingOfAThreadThatAnotherCreates(t *testing.T) {
 
 func TestReviewerAnswersOthersPausedThreads(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
+	r := newTestServer(t, onSQLite(t), withUsers)
 	ann, rae := r.as("ann"), r.as("rae")
-	ann.wait("idle", saying("hello"))
-	ann.wait("paused", saying("report"))
-	rae.wait("own", saying("hello"))
-	r.same("the list", rae.ok("POST /threads/search", nil).each("thread_id"), "own,paused")
-	r.same("its second page", rae.ok("POST /threads/search", obj{"offset": 1}).each("thread_id"), "paused")
-	r.same("the inbox", rae.ok("POST /threads/search", obj{"status": "interrupted"}).each("owner"), "ann")
+	ann.wait("idle", promptRequest("hello"))
+	ann.wait("paused", promptRequest("report"))
+	rae.wait("own", promptRequest("hello"))
+	r.equal("the list", rae.ok("POST /threads/search", nil).each("thread_id"), "own,paused")
+	r.equal("its second page", rae.ok("POST /threads/search", obj{"offset": 1}).each("thread_id"), "paused")
+	r.equal("the inbox", rae.ok("POST /threads/search", obj{"status": "interrupted"}).each("owner"), "ann")
 	rae.expect(http.StatusNotFound, "GET /threads/idle", nil)
 
-	withUpdate := request("command", obj{"resume": deciding("approve"), "update": obj{"files": obj{"/x": "x"}}}, nil)
+	withUpdate := request("command", obj{"resume": decision("approve"), "update": obj{"files": obj{"/x": "x"}}}, nil)
 	for route, body := range map[string]obj{
 		"DELETE /threads/paused": nil, "PATCH /threads/paused": nil, "POST /threads/paused/copy": nil, "POST /threads/paused/state": nil,
-		"POST /threads/paused/runs": saying("hello"), "POST /threads/paused/runs/wait": withUpdate, "POST /threads/paused/runs/crons": nil,
+		"POST /threads/paused/runs": promptRequest("hello"), "POST /threads/paused/runs/wait": withUpdate, "POST /threads/paused/runs/crons": nil,
 	} {
 		rae.expect(http.StatusForbidden, route, body)
 	}
-	r.same("the answer", rae.stream("POST /threads/paused/runs/stream", resuming(deciding("approve"))).of("end").each("status"), "success")
-	r.same("its outcome", rae.values("paused").str("files", "/reports/a.md", "content"), "first")
+	r.equal("the answer", rae.stream("POST /threads/paused/runs/stream", resumeRequest(decision("approve"))).of("end").each("status"), "success")
+	r.equal("its outcome", rae.values("paused").str("files", "/reports/a.md", "content"), "first")
 	if !slices.ContainsFunc(r.records("paused"), func(record audit.Record) bool { return record.Decision == "approve" && record.User == "rae" }) {
 		t.Errorf("the audit log does not name the reviewer: %+v", r.records("paused"))
 	}
-	later := ann.start("paused", saying("hello"))
+	later := ann.start("paused", promptRequest("hello"))
 	ann.ok("GET "+later+"/join", nil)
 	rae.expect(http.StatusNotFound, "GET /threads/paused/state", nil)
 	ann.expect(http.StatusNoContent, "DELETE "+later, nil)
@@ -117,7 +117,7 @@ func TestReviewerAnswersOthersPausedThreads(t *testing.T) {
 
 func TestReviewersViewEnds(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
+	r := newTestServer(t, onSQLite(t), withUsers)
 	ann, rae := r.as("ann"), r.as("rae")
 	for thread, end := range map[string]func(){
 		"saved": func() { ann.ok("POST /threads/saved/state", obj{"values": obj{"files": obj{"/later.md": "private"}}}) },
@@ -126,8 +126,8 @@ func TestReviewersViewEnds(t *testing.T) {
 			r.exec(`UPDATE server_runs SET updated = 1`)
 		},
 	} {
-		ann.wait(thread, saying("report"))
-		rae.wait(thread, resuming(deciding("approve")))
+		ann.wait(thread, promptRequest("report"))
+		rae.wait(thread, resumeRequest(decision("approve")))
 		rae.ok("GET /threads/"+thread, nil)
 		end()
 		rae.expect(http.StatusNotFound, "GET /threads/"+thread, nil)
@@ -137,16 +137,16 @@ func TestReviewersViewEnds(t *testing.T) {
 func TestCronsStopWithTheirOwnersKey(t *testing.T) {
 	t.Parallel()
 	open := onSQLite(t)
-	r := newRig(t, open, withUsers)
+	r := newTestServer(t, open, withUsers)
 	for _, user := range []string{"ann", "bob"} {
 		r.as(user).ok("POST /threads", obj{"thread_id": user})
-		r.as(user).ok("POST /threads/"+user+"/runs/crons", saying("hello", "schedule", "0 9 29 2 *"))
+		r.as(user).ok("POST /threads/"+user+"/runs/crons", promptRequest("hello", "schedule", "0 9 29 2 *"))
 	}
 	r.stop()
 
-	r = newRig(t, open, withUsers, func(_ *paddock.Config, cfg *Config) { cfg.Keys = cfg.Keys[1:] })
+	r = newTestServer(t, open, withUsers, func(_ *paddock.Config, cfg *Config) { cfg.Keys = cfg.Keys[1:] })
 	r.exec(`UPDATE server_crons SET due = CASE owner WHEN 'ann' THEN 1 ELSE 2 END`)
-	r.until("the later cron has fired", func() bool { return r.as("bob").prompts("bob") == "hello" })
+	r.waitUntil("the later cron has fired", func() bool { return r.as("bob").prompts("bob") == "hello" })
 	if runs, err := r.server.queue.Runs(t.Context(), "ann", "", 0, 1); err != nil || len(runs) > 0 {
 		t.Errorf("a user without a key has the runs %v: %v", runs, err)
 	}
@@ -154,7 +154,7 @@ func TestCronsStopWithTheirOwnersKey(t *testing.T) {
 
 func TestItemsOfAMountAreItsFiles(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
+	r := newTestServer(t, onSQLite(t), withUsers)
 	ann, bob := r.as("ann"), r.as("bob")
 	put := func(status int, namespace, key string) {
 		ann.expect(status, "PUT /store/items", obj{"namespace": []string{namespace}, "key": key, "value": obj{"content": "text"}})
@@ -164,26 +164,26 @@ func TestItemsOfAMountAreItsFiles(t *testing.T) {
 	put(http.StatusForbidden, "team", "/.env")
 	put(http.StatusUnprocessableEntity, "team", "/docs")
 	bob.expect(http.StatusForbidden, "GET /store/items?namespace=team&key=/.env", nil)
-	r.same("shared and own items", ann.ok("POST /store/items/search", nil).at("items").each("key"), "/AGENTS.md,/docs/a.md")
-	r.same("another user's", bob.ok("POST /store/items/search", nil).at("items").each("key"), "/docs/a.md")
-	r.same("a way out of the mount", bob.ok("POST /store/items/search", obj{"namespace_prefix": []string{"mine"}}).str("items"), "[]")
-	r.same("memory", ann.wait("a", saying("hello")).str("memory_contents")+bob.wait("b", saying("hello")).str("memory_contents"), `{"/mine/AGENTS.md":"text"}{}`)
-	r.same("threads", ann.ok("POST /threads/count", nil).String(), "1")
+	r.equal("shared and own items", ann.ok("POST /store/items/search", nil).at("items").each("key"), "/AGENTS.md,/docs/a.md")
+	r.equal("another user's", bob.ok("POST /store/items/search", nil).at("items").each("key"), "/docs/a.md")
+	r.equal("a way out of the mount", bob.ok("POST /store/items/search", obj{"namespace_prefix": []string{"mine"}}).str("items"), "[]")
+	r.equal("memory", ann.wait("a", promptRequest("hello")).str("memory_contents")+bob.wait("b", promptRequest("hello")).str("memory_contents"), `{"/mine/AGENTS.md":"text"}{}`)
+	r.equal("threads", ann.ok("POST /threads/count", nil).String(), "1")
 
 	bob.expect(http.StatusNoContent, "DELETE /store/items", obj{"namespace": []string{"team"}, "key": "/docs/a.md"})
-	r.same("a deleted file", ann.ok("GET /store/items?namespace=team&key=/docs/a.md", nil).String(), "null")
+	r.equal("a deleted file", ann.ok("GET /store/items?namespace=team&key=/docs/a.md", nil).String(), "null")
 	var saves []string
 	for _, record := range r.records("") {
 		saves = append(saves, record.User+" "+record.Decision)
 	}
 	slices.Sort(saves)
-	r.same("the audit log", strings.Join(saves, ","), "ann allow,ann allow,ann deny,bob allow")
+	r.equal("the audit log", strings.Join(saves, ","), "ann allow,ann allow,ann deny,bob allow")
 }
 
 func TestKeylessServerAnswersOnlyItsOwnSite(t *testing.T) {
 	t.Parallel()
 	const listed, other = "https://app.example.com", "https://other.example.com"
-	r := newRig(t, onSQLite(t), func(_ *paddock.Config, cfg *Config) {
+	r := newTestServer(t, onSQLite(t), func(_ *paddock.Config, cfg *Config) {
 		cfg.Origins, cfg.Hosts = []string{listed + "/"}, []string{"Desk.test"}
 	})
 	r.ok("POST /threads", obj{"thread_id": "t"})
@@ -200,17 +200,17 @@ func TestKeylessServerAnswersOnlyItsOwnSite(t *testing.T) {
 	}
 	for origin, want := range map[string]string{listed: "204 " + listed, other: "403 "} {
 		status, header, _ := r.with("Origin", origin).with("Access-Control-Request-Method", "POST").try("OPTIONS /threads", nil)
-		r.same("a preflight", fmt.Sprint(status, " ", header.Get("Access-Control-Allow-Origin")), want)
+		r.equal("a preflight", fmt.Sprint(status, " ", header.Get("Access-Control-Allow-Origin")), want)
 	}
 
 	remote, answer := httptest.NewRequest(http.MethodGet, "http://localhost/threads/t", nil), httptest.NewRecorder()
 	r.server.ServeHTTP(answer, remote)
-	r.same("a peer on another machine", fmt.Sprint(answer.Code), "403")
+	r.equal("a peer on another machine", fmt.Sprint(answer.Code), "403")
 }
 
 func TestAuthenticateHook(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), func(_ *paddock.Config, cfg *Config) {
+	r := newTestServer(t, onSQLite(t), func(_ *paddock.Config, cfg *Config) {
 		cfg.Keys, cfg.Origins = []Key{{Secret: secretOf("ann"), User: "ann"}}, []string{"*"}
 		cfg.Authenticate = func(r *http.Request) (User, error) {
 			if r.Header.Get("Cookie") == "bad" {
@@ -219,19 +219,19 @@ func TestAuthenticateHook(t *testing.T) {
 			return User{Name: r.Header.Get("Cookie")}, nil
 		}
 	})
-	r.same("the owner", r.with("Cookie", "cy").ok("POST /threads", nil).str("owner"), "cy")
+	r.equal("the owner", r.with("Cookie", "cy").ok("POST /threads", nil).str("owner"), "cy")
 	r.expect(http.StatusUnauthorized, "POST /threads", nil)
 	r.with("Cookie", "bad").expect(http.StatusUnauthorized, "POST /threads", nil)
 	r.with("Cookie", "operator").expect(http.StatusUnauthorized, "POST /threads", nil)
-	r.same("a token beside another service's key", r.as("nobody").with("Authorization", "Bearer "+secretOf("ann")).ok("POST /threads", nil).str("owner"), "ann")
+	r.equal("a token beside another service's key", r.as("nobody").with("Authorization", "Bearer "+secretOf("ann")).ok("POST /threads", nil).str("owner"), "ann")
 	foreign := r.with("Origin", "https://other.example.com")
 	foreign.with("Cookie", "cy").expect(http.StatusUnauthorized, "POST /threads", nil)
 	foreign.as("ann").ok("POST /threads", nil)
 }
 
-func TestNewRefusesWhatCannotWork(t *testing.T) {
+func TestNewRejectsInvalidConfigs(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t))
+	r := newTestServer(t, onSQLite(t))
 	inMemory, err := paddock.New(paddock.Config{Model: script.New()})
 	if err != nil {
 		t.Fatal(err)
@@ -242,23 +242,23 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		"two agents": {Agents: append(good, r.agent)}, "any web site": {Agents: good, Origins: []string{"*"}},
 		"not an origin": {Agents: good, Origins: []string{"example.com"}}, "either a secret": {Agents: good, Keys: []Key{{User: "ann"}}},
 		"of their own": {Agents: good, Keys: []Key{{Secret: "a"}, {Secret: "a"}}}, "negative": {Agents: good, Limits: Limits{Runs: -1}},
-		"keeps the name": {Agents: good, Keys: []Key{{Secret: "a", User: "operator"}}}, "retention": {Agents: good, Retention: -1},
+		"reserves the name": {Agents: good, Keys: []Key{{Secret: "a", User: "operator"}}}, "retention": {Agents: good, Retention: -1},
 		"from paddock.New": {Agents: []*paddock.Agent{nil}},
 	} {
 		_, err := New(cfg)
-		r.mentions("the error", fmt.Sprint(err), part)
+		r.contains("the error", fmt.Sprint(err), part)
 	}
 }
 
 func TestDocsListEveryRoute(t *testing.T) {
-	docs, err := os.ReadFile("../docs/server.md")
+	docs, err := os.ReadFile("../docs/reference/http-api.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	short := strings.NewReplacer("/threads/{thread}/runs/{run}", "R", "/threads/{thread}", "T", "/assistants/{assistant}", "A")
 	for pattern := range new(Server).routes() {
 		if !strings.Contains(string(docs), "`"+short.Replace(pattern)+"`") {
-			t.Errorf("docs/server.md lacks %s", pattern)
+			t.Errorf("docs/reference/http-api.md lacks %s", pattern)
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// A call is a request from a known user, with the means to answer it.
+// A call is an authenticated request and its response writer.
 type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
@@ -32,14 +32,14 @@ type call struct {
 	limits Limits
 }
 
-// A handler answers a call, or returns an error before it has written anything.
+// A handler responds to a call. If it returns an error, it must not have written anything.
 type handler func(*call) error
 
-// handle adds a route that needs a user and that other web sites cannot reach.
+// handle adds a route that requires authentication and refuses cross-site requests.
 func (s *Server) handle(pattern string, serve handler) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		user, err := s.guard.admit(r)
+		user, err := s.guard.identify(r)
 		if err == nil {
 			err = serve(&call{w, r, r.Context(), user, s.cfg.Limits})
 		}
@@ -61,7 +61,7 @@ func (c *call) body() ([]byte, error) {
 		return nil, nil
 	}
 	control := http.NewResponseController(c.w)
-	data, err := io.ReadAll(impatientReader{http.MaxBytesReader(c.w, c.r.Body, c.limits.Body), control, c.limits.SlowClient})
+	data, err := io.ReadAll(deadlineReader{http.MaxBytesReader(c.w, c.r.Body, c.limits.Body), control, c.limits.SlowClient})
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -69,18 +69,19 @@ func (c *call) body() ([]byte, error) {
 	} else if err != nil {
 		return nil, errorOf(http.StatusBadRequest, "the request was cut short: %v", err)
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or it would end a long answer
+	_ = control.SetReadDeadline(time.Time{}) // otherwise the deadline would end a long response
 	return data, nil
 }
 
-type impatientReader struct {
+// A deadlineReader fails any read that takes longer than its timeout.
+type deadlineReader struct {
 	io.Reader
-	control  *http.ResponseController
-	patience time.Duration
+	control *http.ResponseController
+	timeout time.Duration
 }
 
-func (r impatientReader) Read(data []byte) (int, error) {
-	_ = r.control.SetReadDeadline(time.Now().Add(r.patience)) // not every ResponseWriter has one
+func (r deadlineReader) Read(data []byte) (int, error) {
+	_ = r.control.SetReadDeadline(time.Now().Add(r.timeout)) // not every ResponseWriter supports deadlines
 	return r.Reader.Read(data)
 }
 
@@ -155,12 +156,12 @@ func (c *call) list(name string) (items []string) {
 
 // reply sends a value as JSON.
 func (c *call) reply(value any) error {
-	// A failure to send is the client's to notice.
+	// A write error means that the client has gone, so there is nobody to report it to.
 	_ = stream.NewWriter(c.w, "application/json", c.limits.SlowClient).Send(wire.JSON(value))
 	return nil
 }
 
-// done answers with no content, unless err is one to report.
+// done responds with 204 No Content if err is nil, and otherwise returns err.
 func (c *call) done(err error) error {
 	if err == nil {
 		c.w.WriteHeader(http.StatusNoContent)
@@ -174,7 +175,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	_, _ = w.Write(wire.JSON(value))
 }
 
-// A statusError is a refusal with an HTTP status of its own.
+// A statusError is an error with a specific HTTP status.
 type statusError struct {
 	status int
 	text   string
@@ -186,7 +187,8 @@ func errorOf(status int, format string, args ...any) error {
 	return &statusError{status, fmt.Sprintf(format, args...)}
 }
 
-// unsupported refuses a feature of the protocol. The status is one that clients do not retry.
+// unsupported returns the error for a protocol feature that Paddock lacks. Clients do not
+// retry its status.
 func unsupported(feature, instead string) error {
 	return wire.Invalid("Paddock does not serve %s: %s", feature, instead)
 }
@@ -225,7 +227,7 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-// explain returns what a client is told of an error, and logs one that is the server's own.
+// explain returns the status and the message to send for an error. It logs server errors.
 func (s *Server) explain(r *http.Request, err error) (status int, text string) {
 	if status = statusOf(err); status >= http.StatusInternalServerError && r.Context().Err() == nil && !errors.Is(err, queue.ErrStopping) {
 		s.cfg.Logger.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)

@@ -40,13 +40,13 @@ type response struct {
 	Response  json.RawMessage `json:"response"`
 }
 
-// A commandError has a code of the protocol's.
+// A commandError carries one of the protocol's error codes.
 type commandError struct {
 	code string
 	error
 }
 
-// runCommand answers a command. The protocol reports a refused one with the status 200.
+// runCommand executes a command. The protocol reports a refused command with the status 200.
 func (s *Server) runCommand(c *call) error {
 	var command struct {
 		ID     *int64          `json:"id"`
@@ -64,7 +64,7 @@ func (s *Server) runCommand(c *call) error {
 	var result wire.Object
 	var params commandParams
 	if err = decode(command.Params, &params); err == nil {
-		result, err = s.obey(c, command.Method, params)
+		result, err = s.dispatch(c, command.Method, params)
 	}
 	if err == nil {
 		meta := wire.Object{"thread_id": id, "applied_through_seq": stream.FrameID(fresh) - 1}
@@ -84,7 +84,7 @@ func (s *Server) runCommand(c *call) error {
 	return c.reply(wire.Object{"type": "error", "id": command.ID, "error": code, "message": err.Error()})
 }
 
-func (s *Server) obey(c *call, method string, params commandParams) (wire.Object, error) {
+func (s *Server) dispatch(c *call, method string, params commandParams) (wire.Object, error) {
 	handlers := map[string]func(*call, storage.Thread, commandParams) (wire.Object, error){
 		"input.respond":         s.respond,
 		"state.get":             s.commandState,
@@ -146,7 +146,7 @@ func (s *Server) respond(c *call, row storage.Thread, params commandParams) (wir
 	})
 }
 
-// assistantOf returns the assistant to carry on a thread with.
+// assistantOf returns the assistant to continue a thread with.
 func (s *Server) assistantOf(c *call, row storage.Thread, agent *paddock.Agent) string {
 	last, _ := row.Metadata["assistant_id"].(string)
 	if assistant, err := s.assistant(c.ctx, c.user, last); err == nil && assistant.Graph == agent.Info().Name {
@@ -191,7 +191,7 @@ func (s *Server) commandState(c *call, row storage.Thread, params commandParams)
 func (s *Server) listCheckpoints(c *call, row storage.Thread, params commandParams) (wire.Object, error) {
 	l := listing{Limit: params.Limit}
 	before, err := wire.ParseCheckpoint(params.Before)
-	if err = cmp.Or(err, l.check()); err != nil {
+	if err = cmp.Or(err, l.validate()); err != nil {
 		return nil, err
 	}
 	threads, err := s.cfg.Agents[0].History(c.ctx, row.ID, before, l.Limit)
@@ -222,7 +222,7 @@ func (s *Server) agentTree(c *call, row storage.Thread, _ commandParams) (wire.O
 	return wire.Object{"tree": wire.Object{"namespace": []string{}, "graph_name": agent.Info().Name, "status": state, "children": children}}, err
 }
 
-// streamEvents replays a thread's latest run, or all since a given event, and follows those to come.
+// streamEvents replays a thread's latest run, or all since a given event, and then follows future runs.
 func (s *Server) streamEvents(c *call) error {
 	var request struct {
 		stream.Filter
@@ -234,7 +234,7 @@ func (s *Server) streamEvents(c *call) error {
 	if err := request.Check(); err != nil {
 		return err
 	}
-	// Clients invent a thread's id, and may listen before their first run creates it.
+	// Clients choose a thread's id, and may listen before their first run creates the thread.
 	id := c.r.PathValue("thread")
 	if row, err := s.db.Thread(c.ctx, id); err == nil {
 		if err := s.permit(c.ctx, c.user, row, toView); err != nil {

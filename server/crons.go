@@ -19,7 +19,7 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// cronSettings is the part of a cron's request that is not its runs'.
+// cronSettings holds the fields of a cron's request that configure the cron rather than its runs.
 type cronSettings struct {
 	Schedule       string      `json:"schedule"`
 	Timezone       string      `json:"timezone"`
@@ -30,7 +30,7 @@ type cronSettings struct {
 }
 
 func settingsOf(cron *queue.Cron) (settings cronSettings) {
-	_ = json.Unmarshal(cron.Request, &settings) // it was checked on arrival
+	_ = json.Unmarshal(cron.Request, &settings) // validated when it was received
 	return settings
 }
 
@@ -47,7 +47,7 @@ func describeCron(cron *queue.Cron) wire.Object {
 	}
 }
 
-// putCron checks a cron's request and stores what it asks for.
+// putCron validates a cron's request and stores the cron.
 func (s *Server) putCron(c *call, cron *queue.Cron, request []byte) error {
 	req, err := parseRunRequest(request)
 	if err != nil {
@@ -147,9 +147,9 @@ func (s *Server) findCrons(c *call) ([]*queue.Cron, listing, error) {
 	crons, err := s.queue.Crons(c.ctx, c.user.Name)
 	crons = slices.DeleteFunc(crons, func(cron *queue.Cron) bool {
 		return !slices.Contains([]string{"", cron.Assistant, cron.Agent}, search.Assistant) || search.Thread != "" && search.Thread != cron.Thread ||
-			search.Enabled != nil && *search.Enabled != cron.Enabled || !holds(settingsOf(cron).Metadata, search.Metadata)
+			search.Enabled != nil && *search.Enabled != cron.Enabled || !hasFields(settingsOf(cron).Metadata, search.Metadata)
 	})
-	err = cmp.Or(err, search.check())
+	err = cmp.Or(err, search.validate())
 	return crons, search.listing, err
 }
 
@@ -182,7 +182,7 @@ func (s *Server) countCrons(c *call) error {
 
 // fire implements [queue.Config.Fire].
 func (s *Server) fire(ctx context.Context, cron *queue.Cron) (*queue.Run, error) {
-	if !s.guard.mayKnow(cron.Owner) {
+	if !s.guard.userMayExist(cron.Owner) {
 		return nil, fmt.Errorf("its owner, %q, has no key any more", cron.Owner)
 	}
 	req, err := parseRunRequest(cron.Request)
@@ -194,7 +194,7 @@ func (s *Server) fire(ctx context.Context, cron *queue.Cron) (*queue.Run, error)
 		Strategy: cmp.Or(req.Strategy, queue.Enqueue), Request: cron.Request,
 	}
 	if run.Thread == "" {
-		// Every server that tries this firing names the same thread, so one is made.
+		// Every server derives the same thread id for this firing, so only one thread is created.
 		run.Thread, run.Temporary = wire.DerivedID(cron.ID+cron.Due.String()), settingsOf(cron).OnRunCompleted != "keep"
 		labels := labelsOf(run)
 		labels["cron_id"] = cron.ID

@@ -2,9 +2,9 @@ package server
 
 import "github.com/paddock/paddock/server/internal/wire"
 
-// getGraph draws the agent's loop, under the names that its events carry.
+// getGraph describes the agent's loop as a graph, with the node names that its events use.
 func (s *Server) getGraph(c *call) error {
-	if _, err := s.named(c, toView); err != nil {
+	if _, err := s.assistantInPath(c, toView); err != nil {
 		return err
 	}
 	const start, end = "__start__", "__end__"
@@ -22,7 +22,7 @@ func (s *Server) getGraph(c *call) error {
 }
 
 func (s *Server) getSchemas(c *call) error {
-	assistant, err := s.named(c, toView)
+	assistant, err := s.assistantInPath(c, toView)
 	if err != nil {
 		return err
 	}
@@ -41,9 +41,9 @@ func (s *Server) getSchemas(c *call) error {
 	})
 }
 
-// getSubgraphs finds none: a subagent is started by a tool, and is no node of the graph.
+// getSubgraphs always returns none: a subagent is started by a tool, and is not a node of the graph.
 func (s *Server) getSubgraphs(c *call) error {
-	if _, err := s.named(c, toView); err != nil {
+	if _, err := s.assistantInPath(c, toView); err != nil {
 		return err
 	}
 	return c.reply(wire.Object{})

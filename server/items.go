@@ -32,12 +32,12 @@ func (s *Server) putItem(c *call) error {
 	case wire.Absent(request.Value) || request.Value[0] != '{':
 		return wire.Invalid(`an item's "value" must be an object`)
 	}
-	if shelf := s.shelf(request.Namespace); shelf != nil {
+	if ns := s.findMounted(request.Namespace); ns != nil {
 		content, err := wire.ParseFile(request.Value)
 		if err != nil {
 			return wire.Invalid("the items of this namespace are files: %v", err)
 		}
-		return c.done(s.writeShelf(c, shelf, request.Key, content))
+		return c.done(s.writeMounted(c, ns, request.Key, content))
 	}
 	return c.done(s.catalog.PutItem(c.ctx, c.user.Name, request.Address, request.Value))
 }
@@ -50,8 +50,8 @@ func (s *Server) deleteItem(c *call) error {
 	if err := at.Check(); err != nil {
 		return err
 	}
-	if shelf := s.shelf(at.Namespace); shelf != nil {
-		return c.done(s.writeShelf(c, shelf, at.Key, nil))
+	if ns := s.findMounted(at.Namespace); ns != nil {
+		return c.done(s.writeMounted(c, ns, at.Key, nil))
 	}
 	return c.done(s.catalog.DeleteItem(c.ctx, c.user.Name, at))
 }
@@ -63,8 +63,8 @@ func (s *Server) getItem(c *call) (err error) {
 		return err
 	}
 	var item catalog.Item
-	if shelf := s.shelf(at.Namespace); shelf != nil {
-		item, err = shelf.item(c, at.Key)
+	if ns := s.findMounted(at.Namespace); ns != nil {
+		item, err = ns.item(c, at.Key)
 	} else {
 		item, err = s.catalog.Item(c.ctx, c.user.Name, at)
 	}
@@ -89,13 +89,13 @@ func (s *Server) searchItems(c *call) error {
 	if search.Query != "" {
 		return unsupported(`searching items by meaning, with "query"`, `use "filter"`)
 	}
-	if err := cmp.Or(search.check(), checkFilter(search.Filter)); err != nil {
+	if err := cmp.Or(search.validate(), checkFilter(search.Filter)); err != nil {
 		return err
 	}
 	var sources []iter.Seq2[catalog.Item, error]
-	for _, shelf := range s.shelves() {
-		if len(search.Prefix) <= len(shelf.labels) && slices.Equal(search.Prefix, shelf.labels[:len(search.Prefix)]) {
-			sources = append(sources, shelf.items(c))
+	for _, ns := range s.mountedNamespaces() {
+		if len(search.Prefix) <= len(ns.labels) && slices.Equal(search.Prefix, ns.labels[:len(search.Prefix)]) {
+			sources = append(sources, ns.items(c))
 		}
 	}
 	found, skip := []catalog.Item{}, search.Offset
@@ -118,7 +118,7 @@ func (s *Server) searchItems(c *call) error {
 	return c.reply(wire.Object{"items": found})
 }
 
-// comparisons maps a filter's operators to the orders that satisfy them.
+// comparisons maps each filter operator to the results of compareJSON that satisfy it.
 var comparisons = map[string][]int{"$eq": {0}, "$ne": {-1, 1, unordered}, "$gt": {1}, "$gte": {0, 1}, "$lt": {-1}, "$lte": {-1, 0}}
 
 const unordered = 2
@@ -180,11 +180,11 @@ func (s *Server) listNamespaces(c *call) error {
 		return err
 	}
 	all, err := s.catalog.Namespaces(c.ctx, c.user.Name)
-	if err = cmp.Or(err, search.check()); err != nil {
+	if err = cmp.Or(err, search.validate()); err != nil {
 		return err
 	}
-	for _, shelf := range s.shelves() {
-		all = append(all, shelf.labels)
+	for _, ns := range s.mountedNamespaces() {
+		all = append(all, ns.labels)
 	}
 	fits := func(pattern, label string) bool { return pattern == "*" || pattern == label }
 	found := [][]string{}

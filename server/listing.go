@@ -17,10 +17,11 @@ const (
 	maxOffset    = 1 << 30
 )
 
-// maxPageBytes bounds the states in one answer, each of which holds a whole conversation. Tests lower it.
+// maxPageBytes limits the total size of the states in one response, since each state holds
+// a whole conversation. Tests lower it.
 var maxPageBytes = 64 << 20
 
-// A listing is the part of a search that all kinds share.
+// A listing holds the paging, sorting and field selection that every kind of search accepts.
 type listing struct {
 	Limit     int      `json:"limit"`
 	Offset    int      `json:"offset"`
@@ -29,15 +30,15 @@ type listing struct {
 	Select    []string `json:"select"`
 }
 
-// check fills in the default limit.
-func (l *listing) check() error {
+// validate checks the listing, and fills in the default limit.
+func (l *listing) validate() error {
 	if l.Limit = cmp.Or(l.Limit, defaultLimit); l.Limit < 0 || l.Limit > maxLimit || l.Offset < 0 || l.Offset > maxOffset {
 		return wire.Invalid(`"limit" must be from 1 to %d, and "offset" from 0 to %d`, maxLimit, maxOffset)
 	}
 	return oneOf("sort_order", l.SortOrder, "asc", "desc")
 }
 
-// listing reads one from the query.
+// listing reads a listing from the query string.
 func (c *call) listing() (l listing, err error) {
 	for name, into := range map[string]*int{"limit": &l.Limit, "offset": &l.Offset} {
 		if *into, err = strconv.Atoi(cmp.Or(c.r.URL.Query().Get(name), "0")); err != nil {
@@ -45,7 +46,7 @@ func (c *call) listing() (l listing, err error) {
 		}
 	}
 	l.Select = c.list("select")
-	return l, l.check()
+	return l, l.validate()
 }
 
 func (l *listing) wants(field string) bool {
@@ -60,7 +61,7 @@ func (l *listing) pick(objects []wire.Object) []wire.Object {
 	return wire.List(objects)
 }
 
-// orders maps the names that a kind sorts by to their ascending orders.
+// orders maps each allowed sort_by value to its ascending comparison.
 type orders[T any] map[string]func(a, b T) int
 
 // sort sorts items, by the time of creation unless the listing names another order.
@@ -77,7 +78,7 @@ func (o orders[T]) sort(items []T, l listing) error {
 	return nil
 }
 
-// replyPage answers with the listing's part of all that was found.
+// replyPage responds with the items in found that the listing selects.
 func replyPage[T any](c *call, l listing, found []T, describe func(T) wire.Object) error {
 	c.w.Header().Set("X-Pagination-Total", strconv.Itoa(len(found)))
 	if next := l.Offset + l.Limit; next < len(found) {
@@ -94,8 +95,8 @@ func window[T any](items []T, offset, limit int) []T {
 	return items[min(offset, len(items)):min(offset+limit, len(items))]
 }
 
-// holds reports whether an object has all of another's keys with equal values.
-func holds(object, wanted wire.Object) bool {
+// hasFields reports whether object has every key of wanted, with an equal value.
+func hasFields(object, wanted wire.Object) bool {
 	for key, value := range wanted {
 		if found, ok := object[key]; !ok || !reflect.DeepEqual(found, value) {
 			return false
@@ -104,7 +105,7 @@ func holds(object, wanted wire.Object) bool {
 	return true
 }
 
-// oneOf checks a field that may be left out.
+// oneOf returns an error unless value is empty or one of the allowed values.
 func oneOf[T ~string](field string, value T, allowed ...T) error {
 	if value == "" || slices.Contains(allowed, value) {
 		return nil

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm/script"
 )
 
@@ -25,13 +26,14 @@ import (
 // model that takes 50 ms. The clients are another process, so that the figures
 // that it logs are the server's.
 func TestLoad(t *testing.T) {
+	testenv.SkipIfShort(t, "streams many runs to a second process")
 	const steps = 10
 	runs, err := strconv.Atoi(cmp.Or(os.Getenv("PADDOCK_LOAD_RUNS"), "50"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if url := os.Getenv("PADDOCK_LOAD_URL"); url != "" {
-		(&rig{t: t, url: url, header: http.Header{}}).load(runs, steps)
+		(&testServer{t: t, url: url, header: http.Header{}}).load(runs, steps)
 		return
 	}
 	quick := heartbeatInterval
@@ -40,10 +42,10 @@ func TestLoad(t *testing.T) {
 
 	var arrived atomic.Int64
 	together := make(chan struct{})
-	r := newRig(t, onSQLite(t), func(agent *paddock.Config, _ *Config) {
+	r := newTestServer(t, onSQLite(t), func(agent *paddock.Config, _ *Config) {
 		var play []script.Step
 		for i := range steps {
-			step := writing(fmt.Sprintf("/notes/%d.md", i), "a line of notes")
+			step := writeStep(fmt.Sprintf("/notes/%d.md", i), "a line of notes")
 			step.Text, step.Delay = "Taking a note.", 50*time.Millisecond
 			play = append(play, step)
 		}
@@ -55,14 +57,14 @@ func TestLoad(t *testing.T) {
 		select {
 		case <-together:
 			return nil
-		case <-time.After(patience):
-			return fmt.Errorf("only %d runs were at work at once", arrived.Load())
+		case <-time.After(timeout):
+			return fmt.Errorf("only %d runs were running at once", arrived.Load())
 		}
 	}))
 	heap := func() uint64 {
 		var stats runtime.MemStats
 		runtime.GC()
-		runtime.GC() // pools empty in two
+		runtime.GC() // a sync.Pool empties after two collections
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
@@ -76,23 +78,23 @@ func TestLoad(t *testing.T) {
 	took := time.Since(began)
 
 	const slack = 20 // goroutines of the database's connections
-	r.until("the goroutines have ended", func() bool { return runtime.NumGoroutine() <= idleGoroutines+slack })
+	r.waitUntil("the goroutines have ended", func() bool { return runtime.NumGoroutine() <= idleGoroutines+slack })
 	afterHeap := heap()
 	if afterHeap > idleHeap+16<<20 {
 		t.Errorf("the heap stays at %d MB, from %d MB", afterHeap>>20, idleHeap>>20)
 	}
-	status, _ := os.ReadFile("/proc/self/status") // where there is one
+	status, _ := os.ReadFile("/proc/self/status") // Linux only
 	t.Logf("%d runs in %v; goroutines %d before and %d after; heap %d MB before and %d MB after; %s",
 		runs, took.Round(time.Millisecond), idleGoroutines, runtime.NumGoroutine(), idleHeap>>20, afterHeap>>20, regexp.MustCompile(`VmHWM:.*`).Find(status))
 }
 
-func (r *rig) load(runs, steps int) {
+func (r *testServer) load(runs, steps int) {
 	// For each step: the reply's text, call and end, and the result; a state after the reply, the write and the result.
 	want := fmt.Sprint(map[string]int{"metadata": 1, "messages": 4*steps + 2, "values": 3*steps + 2, "end": 1, "success": 1})
 	var clients sync.WaitGroup
 	for i := range runs {
 		clients.Go(func() {
-			response, err := r.send(fmt.Sprintf("POST /threads/%d/runs/stream", i), saying("go", "stream_mode", []string{"values", "messages-tuple"}))
+			response, err := r.send(fmt.Sprintf("POST /threads/%d/runs/stream", i), promptRequest("go", "stream_mode", []string{"values", "messages-tuple"}))
 			if err != nil {
 				r.t.Error(err)
 				return
@@ -106,7 +108,7 @@ func (r *rig) load(runs, steps int) {
 					got["success"]++
 				}
 			}
-			r.same("the events", fmt.Sprint(got), want)
+			r.equal("the events", fmt.Sprint(got), want)
 		})
 	}
 	clients.Wait()

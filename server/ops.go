@@ -15,7 +15,7 @@ import (
 // probeTimeout is how long readiness and metrics wait for the database.
 const probeTimeout = 2 * time.Second
 
-// routeOps adds the routes for those who run the server. Probes bring no key.
+// routeOps adds the health and metrics routes. Health probes need no key.
 func (s *Server) routeOps() {
 	s.mux.HandleFunc("GET /ok", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, wire.Object{"ok": true})
@@ -34,7 +34,8 @@ func (s *Server) routeOps() {
 	})
 }
 
-// ready says why the server should get no requests, in words fit for anyone.
+// ready returns an error if the server should get no requests. The error is shown to
+// unauthenticated callers, so it has no details.
 func (s *Server) ready(ctx context.Context) error {
 	if s.queue.Stopping() {
 		return queue.ErrStopping
@@ -49,27 +50,28 @@ func (s *Server) ready(ctx context.Context) error {
 	return nil
 }
 
-// chore applies [Config.Retention], and frees the contents that no thread or file has any more.
-func (s *Server) chore() sqlstore.PeriodicTask {
+// cleanupTask returns the periodic task that applies [Config.Retention] and deletes
+// unreferenced blobs.
+func (s *Server) cleanupTask() sqlstore.PeriodicTask {
 	retention := s.cfg.Retention
-	chore := sqlstore.PeriodicTask{Every: time.Hour, Do: func(ctx context.Context) (err error) {
+	task := sqlstore.PeriodicTask{Every: time.Hour, Do: func(ctx context.Context) (err error) {
 		var deleted int
 		if retention > 0 {
-			deleted, err = s.queue.Retire(ctx, time.Now().Add(-retention))
+			deleted, err = s.queue.DeleteExpired(ctx, time.Now().Add(-retention))
 		}
 		freed, sweepErr := s.db.Sweep(ctx)
 		if deleted > 0 || freed > 0 {
-			s.cfg.Logger.Info("tidied the database", "threads_deleted", deleted, "bytes_freed", freed)
+			s.cfg.Logger.Info("cleaned up the database", "threads_deleted", deleted, "bytes_freed", freed)
 		}
 		return errors.Join(err, sweepErr)
 	}}
 	if retention > 0 {
-		chore.Every, chore.AtStart = min(max(retention/10, time.Second), time.Hour), true
+		task.Every, task.AtStart = min(max(retention/10, time.Second), time.Hour), true
 	}
-	return chore
+	return task
 }
 
-// observeWork is [Server.work], counted and logged.
+// observeWork calls [Server.work], and records metrics and a log line for the attempt.
 func (s *Server) observeWork(stop context.Context, job *queue.Job) *queue.End {
 	began := time.Now()
 	end := s.work(stop, job)
@@ -94,18 +96,19 @@ func outcomeOf(end *queue.End) string {
 	return "finished"
 }
 
-// observeRequest serves a request, counted and logged by its route. Its path
-// and query are a client's text, so neither is recorded.
+// observeRequest serves a request, and records metrics and a log line by route. The path
+// and the query come from the client, so neither is recorded.
 func (s *Server) observeRequest(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
-	began, answer := time.Now(), &statusWriter{ResponseWriter: w}
-	serve(answer, r)
-	took, status := time.Since(began), max(answer.status, http.StatusOK)
+	began, recorder := time.Now(), &statusWriter{ResponseWriter: w}
+	serve(recorder, r)
+	took, status := time.Since(began), max(recorder.status, http.StatusOK)
 	s.metrics.countRequest(r.Pattern, status, took)
 	s.cfg.Logger.LogAttrs(r.Context(), slog.LevelDebug, "request",
 		slog.String("route", r.Pattern), slog.Int("status", status), slog.Int64("duration_ms", took.Milliseconds()))
 }
 
-// A statusWriter notes the status. Handlers reach what it hides through [http.ResponseController].
+// A statusWriter records the response's status. Handlers reach the underlying writer
+// through [http.ResponseController].
 type statusWriter struct {
 	http.ResponseWriter
 	status int

@@ -43,11 +43,11 @@ type runRequest struct {
 	InterruptBefore stringList `json:"interrupt_before"`
 	InterruptAfter  stringList `json:"interrupt_after"`
 
-	// The rest is worked out from the above.
+	// The remaining fields are derived from those above.
 	raw       json.RawMessage
 	modes     stream.Modes
 	input     wire.Input
-	interrupt string // that the client named
+	interrupt string // the id that the client named, if any
 	decisions []paddock.Decision
 }
 
@@ -104,7 +104,7 @@ func parseRunRequest(data []byte) (_ *runRequest, err error) {
 	if wire.Absent(values) {
 		values = command.Update
 	}
-	if req.input, err = wire.ParseInput(values); err == nil && req.input.Foreign && !req.resumes() {
+	if req.input, err = wire.ParseInput(values); err == nil && req.input.OnlyUnknownKeys && !req.resumes() {
 		return nil, wire.Invalid(`the input has no "messages", "files" or "todos", so the run would drop it: send %s`, wire.InputShape)
 	}
 	return req, err
@@ -125,7 +125,8 @@ func (req *runRequest) checkForNewThread() error {
 	return nil
 }
 
-// submit checks a request against its thread and queues it. With no thread's id it makes one.
+// submit validates a request against its thread and queues the run. If thread is empty, it
+// creates a thread.
 func (s *Server) submit(ctx context.Context, user User, thread string, req *runRequest) (*queue.Run, error) {
 	assistant, err := s.assistant(ctx, user, req.Assistant)
 	if err != nil {
@@ -142,7 +143,7 @@ func (s *Server) submit(ctx context.Context, user User, thread string, req *runR
 	if err != nil {
 		return nil, err
 	}
-	if err = s.bind(ctx, row, req, run); err == nil {
+	if err = s.attachToThread(ctx, row, req, run); err == nil {
 		err = s.queue.Submit(ctx, run)
 	}
 	switch {
@@ -155,8 +156,8 @@ func (s *Server) submit(ctx context.Context, user User, thread string, req *runR
 	case err != nil:
 		return nil, err
 	}
-	// Clients list threads by these keys. The run is accepted, so a failure is not its client's.
-	if labels := labelsOf(run); row.Owner == user.Name && !holds(row.Metadata, labels) {
+	// Clients list threads by these keys. The run is already accepted, so a failure here is only logged.
+	if labels := labelsOf(run); row.Owner == user.Name && !hasFields(row.Metadata, labels) {
 		if err := s.db.PatchThread(context.WithoutCancel(ctx), row.ID, labels); err != nil {
 			s.cfg.Logger.Warn("labelling a thread with its assistant failed", "thread", row.ID, "error", err)
 		}
@@ -190,15 +191,16 @@ func (s *Server) threadToRun(ctx context.Context, user User, id string, req *run
 	return row, err == nil, err
 }
 
-// bind ties a run to its thread as that stood when the request arrived.
-func (s *Server) bind(ctx context.Context, row storage.Thread, req *runRequest, run *queue.Run) error {
+// attachToThread validates a request against the thread's current state, and fills in the
+// run's thread fields.
+func (s *Server) attachToThread(ctx context.Context, row storage.Thread, req *runRequest, run *queue.Run) error {
 	run.Thread, run.Origin, run.Owner = row.ID, row.Origin, row.Owner
 	from, err := req.position(row)
 	if err != nil {
 		return err
 	}
 	if req.resumes() {
-		return s.bindResume(ctx, row, from, req, run)
+		return s.attachToInterrupt(ctx, row, from, req, run)
 	}
 	if branches, err := s.branches(ctx, row, from, req); err != nil {
 		return err
@@ -216,8 +218,8 @@ func (s *Server) bind(ctx context.Context, row storage.Thread, req *runRequest, 
 	return nil
 }
 
-// branches reports whether a run wants to go back to a checkpoint. Clients name
-// the latest that they know with every prompt, which is no wish to drop a run
+// branches reports whether a run should branch from an earlier checkpoint. Clients send
+// the latest checkpoint that they know with every prompt, and that must not discard a run
 // queued before theirs, or a file that was saved since.
 func (s *Server) branches(ctx context.Context, row storage.Thread, from int64, req *runRequest) (bool, error) {
 	if from == 0 || from == row.Head || !req.hasInput() {
@@ -234,14 +236,15 @@ func (s *Server) branches(ctx context.Context, row storage.Thread, from int64, r
 	return then.Run != now.Run || !slices.EqualFunc(then.Messages, now.Messages, func(a, b *llm.Message) bool { return a.ID == b.ID }), nil
 }
 
-// bindResume ties an answer to the one interrupt that its sender can have seen.
-func (s *Server) bindResume(ctx context.Context, row storage.Thread, from int64, req *runRequest, run *queue.Run) error {
+// attachToInterrupt sets the interrupt that a run answers. It fails unless the sender can
+// have seen the pending interrupt.
+func (s *Server) attachToInterrupt(ctx context.Context, row storage.Thread, from int64, req *runRequest, run *queue.Run) error {
 	thread, _, err := s.snapshot(ctx, row, 0)
 	if err != nil {
 		return err
 	}
-	if req.interrupt == "" { // an id is proof of having seen the interrupt, even before its run has ended
-		if err := s.showRun(ctx, row, thread); err != nil {
+	if req.interrupt == "" { // an id proves that the client saw the interrupt, even before its run has ended
+		if err := s.applyRunStatus(ctx, row, thread); err != nil {
 			return err
 		}
 	}
@@ -269,13 +272,14 @@ func (s *Server) bindResume(ctx context.Context, row storage.Thread, from int64,
 	if err := pending.Check(req.decisions); err != nil || req.interrupt != "" || from == 0 {
 		return err
 	}
-	return checkLookalikes(pending, req.decisions)
+	return checkAmbiguousApproval(pending, req.decisions)
 }
 
-// checkLookalikes refuses to approve a call while leaving a later one of the same tool open.
-// deep-agents-ui, whose answers name a checkpoint and no interrupt, shows the last call of a
-// tool in place of each and sends one decision, which would approve a call that nobody saw.
-func checkLookalikes(pending *paddock.Interrupt, decisions []paddock.Decision) error {
+// checkAmbiguousApproval refuses to approve a call while a later call of the same tool is
+// left undecided. deep-agents-ui, whose answers name a checkpoint but no interrupt, shows
+// a tool's last call in place of each of its calls and sends one decision. That decision
+// would approve a call that nobody saw.
+func checkAmbiguousApproval(pending *paddock.Interrupt, decisions []paddock.Decision) error {
 	for i, decision := range decisions {
 		tool := pending.Actions[i].Tool
 		if decision.Type == paddock.Approve && slices.ContainsFunc(pending.Actions[len(decisions):], func(open paddock.Action) bool { return open.Tool == tool }) {

@@ -36,25 +36,25 @@ func (s *Server) routes() map[string]handler {
 		"POST /threads/{thread}/state":             s.updateState,
 		"GET /threads/{thread}/history":            s.getHistory,
 		"POST /threads/{thread}/history":           s.getHistory,
-		"GET /threads/{thread}/stream":             s.holdingOpen(s.streamThread),
+		"GET /threads/{thread}/stream":             s.limitStreams(s.streamThread),
 		"POST /threads/{thread}/commands":          s.runCommand,
-		"POST /threads/{thread}/stream/events":     s.holdingOpen(s.streamEvents),
+		"POST /threads/{thread}/stream/events":     s.limitStreams(s.streamEvents),
 
 		"POST /threads/{thread}/runs":              s.createRun,
-		"POST /threads/{thread}/runs/stream":       s.holdingOpen(s.streamNewRun),
-		"POST /threads/{thread}/runs/wait":         s.holdingOpen(s.waitForNewRun),
+		"POST /threads/{thread}/runs/stream":       s.limitStreams(s.streamNewRun),
+		"POST /threads/{thread}/runs/wait":         s.limitStreams(s.waitForNewRun),
 		"GET /threads/{thread}/runs":               s.listRuns,
 		"GET /threads/{thread}/runs/{run}":         s.getRun,
 		"DELETE /threads/{thread}/runs/{run}":      s.deleteRun,
-		"GET /threads/{thread}/runs/{run}/stream":  s.holdingOpen(s.joinStream),
-		"GET /threads/{thread}/runs/{run}/join":    s.holdingOpen(s.joinRun),
+		"GET /threads/{thread}/runs/{run}/stream":  s.limitStreams(s.joinStream),
+		"GET /threads/{thread}/runs/{run}/join":    s.limitStreams(s.joinRun),
 		"POST /threads/{thread}/runs/{run}/cancel": s.cancelRun,
 		"POST /runs":             s.createRun,
-		"POST /runs/stream":      s.holdingOpen(s.streamNewRun),
-		"POST /runs/wait":        s.holdingOpen(s.waitForNewRun),
+		"POST /runs/stream":      s.limitStreams(s.streamNewRun),
+		"POST /runs/wait":        s.limitStreams(s.waitForNewRun),
 		"POST /runs/batch":       s.createRuns,
 		"POST /runs/cancel":      s.cancelRuns,
-		"GET /runs/{run}/stream": s.holdingOpen(s.joinStream),
+		"GET /runs/{run}/stream": s.limitStreams(s.joinStream),
 
 		"POST /threads/{thread}/runs/crons": s.createCron,
 		"POST /runs/crons":                  s.createCron,
@@ -86,6 +86,6 @@ func (s *Server) route() {
 			s.fail(w, r, errorOf(http.StatusNotFound, "Paddock does not serve WebSockets: use the client's default transport, server-sent events"))
 			return
 		}
-		s.fail(w, r, errorOf(http.StatusNotFound, "Paddock does not serve %s %.200s: docs/server.md lists the routes", r.Method, r.URL.Path))
+		s.fail(w, r, errorOf(http.StatusNotFound, "Paddock does not serve %s %.200s: docs/reference/http-api.md lists the routes", r.Method, r.URL.Path))
 	})
 }

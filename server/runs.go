@@ -18,7 +18,7 @@ const maxBatch = 100
 
 func describeRun(run *queue.Run) wire.Object {
 	var request struct{ Metadata wire.Object }
-	_ = json.Unmarshal(run.Request, &request) // it was checked on arrival
+	_ = json.Unmarshal(run.Request, &request) // validated when it was received
 	metadata := wire.Map(request.Metadata)
 	metadata["graph_id"], metadata["assistant_id"] = run.Agent, run.Assistant
 	object := wire.Object{
@@ -57,7 +57,7 @@ func (s *Server) createRun(c *call) error {
 	if err != nil {
 		return err
 	}
-	run.Status = queue.Pending // as it was on arrival, which is what clients expect
+	run.Status = queue.Pending // clients expect a new run to be pending, even if it has started
 	return c.reply(describeRun(run))
 }
 
@@ -86,7 +86,7 @@ func (s *Server) createRuns(c *call) error {
 	var runs []wire.Object
 	for i, req := range requests {
 		run, err := s.submit(c.ctx, c.user, "", req)
-		if err != nil && i > 0 { // not a status that clients retry, or the earlier ones would run twice
+		if err != nil && i > 0 { // use a status that clients do not retry, or the earlier runs would run twice
 			return errorOf(http.StatusConflict, "the first %d runs were accepted, and the rest were not: %v", i, err)
 		} else if err != nil {
 			return err
@@ -185,11 +185,11 @@ func (s *Server) cancelRuns(c *call) error {
 			return err
 		}
 	}
-	runs, err := s.queue.Unended(c.ctx, c.user.Name, request.Thread)
+	runs, err := s.queue.Unfinished(c.ctx, c.user.Name, request.Thread)
 	if err != nil {
 		return err
 	}
-	// Pending ones go first, or one would start in a cancelled one's place.
+	// Cancel pending runs first. Otherwise one would start as soon as the running run is cancelled.
 	slices.SortFunc(runs, func(a, b *queue.Run) int { return cmp.Compare(a.Status, b.Status) })
 	for _, run := range runs {
 		if len(request.IDs) > 0 && !slices.Contains(request.IDs, run.ID) || !slices.Contains([]queue.Status{"", "all", run.Status}, request.Status) {

@@ -20,7 +20,7 @@ type threadSearch struct {
 	Values   wire.Object          `json:"values"`
 	Status   paddock.ThreadStatus `json:"status"`
 	Extract  wire.Object          `json:"extract"`
-	// Title is Paddock's own: a part of the title, in any letter case.
+	// Title is a Paddock extension. It matches a substring of the title, ignoring case.
 	Title string `json:"title"`
 }
 
@@ -34,7 +34,7 @@ func (c *call) threadSearch() (search threadSearch, err error) {
 	if search.SortBy == "state_updated_at" {
 		search.SortBy = "updated_at"
 	}
-	err = cmp.Or(search.check(), oneOf("status", search.Status, paddock.ThreadIdle, paddock.ThreadBusy, paddock.ThreadInterrupted, paddock.ThreadFailed))
+	err = cmp.Or(search.validate(), oneOf("status", search.Status, paddock.ThreadIdle, paddock.ThreadBusy, paddock.ThreadInterrupted, paddock.ThreadFailed))
 	return search, err
 }
 
@@ -61,7 +61,7 @@ func (s *Server) searchThreads(c *call) error {
 		}
 		objects = append(objects, object)
 		values, _ := object["values"].(json.RawMessage)
-		if size += len(values); size >= maxPageBytes { // clients would take a short page for the last
+		if size += len(values); size >= maxPageBytes { // omit values instead of threads, since clients treat a short page as the last
 			fields.Select = []string{"interrupts"}
 		}
 	}
@@ -90,8 +90,9 @@ var threadOrders = orders[storage.Thread]{
 	"status":     func(a, b storage.Thread) int { return cmp.Compare(a.Status, b.Status) },
 }
 
-// findThreads yields the matches after the first skip, reading a page at a
-// time: the user's own, and for a reviewer everyone's paused ones.
+// findThreads yields the threads that match a search, skipping the first skip and reading
+// page rows at a time. It searches the user's own threads and, for a reviewer, everyone's
+// paused threads.
 func (s *Server) findThreads(ctx context.Context, user User, search threadSearch, skip, page int) iter.Seq2[storage.Thread, error] {
 	search.SortBy = cmp.Or(search.SortBy, "updated_at")
 	query := storage.ThreadQuery{
@@ -141,7 +142,8 @@ func (s *Server) findThreads(ctx context.Context, user User, search threadSearch
 	}
 }
 
-// mergePage sorts others into a page, and returns those that belong to later pages.
+// mergePage merges other users' threads into a sorted page, and also returns those that
+// belong on later pages.
 func mergePage(page, others []storage.Thread, more bool, l listing) (merged, later []storage.Thread) {
 	merged = slices.Concat(page, others)
 	_ = threadOrders.sort(merged, l) // the database has accepted the order
@@ -169,5 +171,5 @@ func (s *Server) hasValues(ctx context.Context, row storage.Thread, wanted wire.
 	}
 	var values wire.Object
 	err = json.Unmarshal(data, &values)
-	return holds(values, wanted), err
+	return hasFields(values, wanted), err
 }

@@ -24,62 +24,63 @@ type Config struct {
 	// Agents are served under their names. They must share one SQLite or PostgreSQL store.
 	Agents []*paddock.Agent
 
-	// Keys let users in, by the header X-Api-Key or as a bearer token.
+	// Keys are the API keys that the server accepts, in the header X-Api-Key or as a bearer token.
 	Keys []Key
-	// Authenticate, if set, identifies a request that brings none of Keys. An
-	// error, whose text is not shown, or a user with no name refuses it with 401.
-	// It is called concurrently, and must not read the body.
+	// Authenticate, if set, identifies the user of a request that carries none of Keys. If it
+	// returns an error or a user with no name, the server responds with 401 and does not show
+	// the error. It is called concurrently, and must not read the body.
 	Authenticate func(*http.Request) (User, error)
 	// Origins are the other web sites, such as "https://app.example.com", whose
-	// pages may call the server. "*" allows any that brings one of Keys.
+	// pages may call the server. "*" allows any site that sends one of Keys.
 	Origins []string
 	// Hosts are names besides localhost by which a server without keys may be reached.
 	Hosts []string
 
-	// Intros, by agent name, is what the page shows above an empty thread.
+	// Intros holds what the web UI shows in an empty thread, by agent name.
 	Intros map[string]Intro
 
 	// Limits protect the server from its clients.
 	Limits Limits
-	// Logger gets a line for each run, what goes wrong out of any client's sight
-	// and, at the debug level, each request. The default is [slog.Default].
+	// Logger gets a line for each run, for each error that no client is told of and, at the
+	// debug level, for each request. The default is [slog.Default].
 	Logger *slog.Logger
-	// AroundRun, if set, wraps each attempt at a run, as for tracing. It must call
-	// next once. Values that it adds to the context reach models and tools.
+	// AroundRun, if set, wraps each attempt at a run, for example to trace it. It must
+	// call next once. Values that it adds to the context reach models and tools.
 	AroundRun func(ctx context.Context, run RunInfo, next func(context.Context) (paddock.Result, error)) (paddock.Result, error)
-	// Retention, if set, is how long a thread is kept after its last change. One
-	// that is paused or busy, or has a run or a cron to come, is kept regardless,
-	// and so is the audit log.
+	// Retention, if set, is how long a thread is kept after its last change. A thread that is
+	// paused or busy, or has a run or a cron scheduled, is always kept. So is the audit log.
 	Retention time.Duration
 }
 
 // Limits bound what clients can ask for. Zero means the default.
 type Limits struct {
-	// Body is the most bytes in a request: 16 MiB.
+	// Body is the maximum size of a request body, in bytes. The default is 16 MiB.
 	Body int64
-	// Runs is the most runs at work on this server: 2,000. Others wait their turn.
+	// Runs is the maximum number of runs that this server runs at once. Further runs wait in
+	// the queue. The default is 2,000.
 	Runs int
-	// Queued is the most runs that may wait, on all servers together: 10,000.
+	// Queued is the maximum number of waiting runs across all servers. The default is 10,000.
 	Queued int
-	// Streams is the most streams and waits open on this server: 10,000.
+	// Streams is the maximum number of open streams and waiting requests on this server. The
+	// default is 10,000.
 	Streams int
-	// SlowClient is how long a client may stall in sending or reading: 30 seconds.
+	// SlowClient is how long a client may stall while sending or reading. The default is 30 seconds.
 	SlowClient time.Duration
 }
 
 // RunInfo describes an attempt at a run.
 type RunInfo struct {
-	// ID is the run's, Thread its thread's id, and Agent its agent's name.
+	// ID is the run's id, Thread is its thread's id, and Agent is its agent's name.
 	ID, Thread, Agent string
-	// User asked for the run, and is named as in the audit log.
+	// User is the user who requested the run, named as in the audit log.
 	User string
-	// Attempt counts from 1, and is greater if the run was cut off before.
+	// Attempt counts from 1. It is higher when the run resumes after a crash, an outage or a shutdown.
 	Attempt int
 	// Due is when the run was meant to start.
 	Due time.Time
 }
 
-// A Server serves agents over HTTP. Its answers name paths from the root, so
+// A Server serves agents over HTTP. Its responses contain absolute paths, so
 // give it a host or a port of its own. Leave [http.Server.WriteTimeout] unset:
 // streams are long, and [Limits.SlowClient] bounds each write.
 type Server struct {
@@ -92,17 +93,18 @@ type Server struct {
 	metrics *metrics
 	mux     *http.ServeMux
 	started time.Time
-	streams chan struct{} // holds a token for each that is open
+	streams chan struct{} // a semaphore for open streams
 }
 
-// The pace of a server's background work, which tests quicken.
+// The intervals of the server's background work. Tests shorten them.
 var (
 	pollInterval      = 500 * time.Millisecond
 	heartbeatInterval = 5 * time.Second
 )
 
-// New returns a server, which at once continues the runs that were waiting or
-// cut off. The caller shuts it down before closing the store.
+// New returns a server, which immediately starts the runs that were waiting and resumes
+// those that were unfinished. The caller must call [Server.Shutdown] before closing the
+// store.
 func New(cfg Config) (*Server, error) {
 	limits, err := cfg.Limits.withDefaults()
 	if err != nil {
@@ -116,7 +118,7 @@ func New(cfg Config) (*Server, error) {
 		cfg: cfg, agents: map[string]*paddock.Agent{}, mux: http.NewServeMux(),
 		started: storage.Now(), streams: make(chan struct{}, cfg.Limits.Streams),
 	}
-	names, err := s.adoptAgents()
+	names, err := s.registerAgents()
 	if err != nil {
 		return nil, err
 	}
@@ -126,17 +128,17 @@ func New(cfg Config) (*Server, error) {
 	s.catalog = catalog.Catalog{DB: s.db}
 	s.queue = queue.New(queue.Config{
 		DB: s.db, Agents: names, Work: s.observeWork, Fire: s.fire, Slots: cfg.Limits.Runs, Backlog: cfg.Limits.Queued,
-		Poll: pollInterval, Waker: s.db.Join(s.chore(), cfg.Logger), Logger: cfg.Logger,
+		Poll: pollInterval, Waker: s.db.Join(s.cleanupTask(), cfg.Logger), Logger: cfg.Logger,
 	})
 	s.metrics = s.newMetrics()
 	s.route()
 	s.routeOps()
-	s.routePage()
+	s.routeUI()
 	s.queue.Start()
 	return s, nil
 }
 
-func (s *Server) adoptAgents() (names []string, err error) {
+func (s *Server) registerAgents() (names []string, err error) {
 	if len(s.cfg.Agents) == 0 || slices.Contains(s.cfg.Agents, nil) {
 		return nil, errors.New("a server needs an agent: set Config.Agents from paddock.New")
 	}
@@ -181,9 +183,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Shutdown refuses new runs, suspends those at work once their running tools
-// have finished, and ends all streams. The next server on the database
-// continues the runs, those too that had not stopped when ctx ended.
+// Shutdown refuses new runs, suspends each running run once its current tool calls
+// have finished, and ends all streams. The next server on the database resumes
+// the runs, including any that had not stopped when ctx was done.
 //
 // Call it before [http.Server.Shutdown], which waits for streams.
 func (s *Server) Shutdown(ctx context.Context) error { return s.queue.Close(ctx) }

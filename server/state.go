@@ -40,7 +40,8 @@ func (ref checkpointRef) position(row storage.Thread) (int64, error) {
 	return position, err
 }
 
-// task returns the subagent's call that the checkpoint's namespace stands for, if it has one.
+// task returns the id of the subagent's task call that the checkpoint's namespace names.
+// The id is empty for the main conversation.
 func (ref checkpointRef) task(thread *paddock.Thread) (task string, found bool) {
 	if ref.Checkpoint == nil || ref.Checkpoint.Namespace == "" {
 		return "", true
@@ -63,9 +64,10 @@ func valuesOf(ctx context.Context, agent *paddock.Agent, thread *paddock.Thread,
 	return wire.NewValues(reader, thread).Append(ctx, nil, task, interrupt)
 }
 
-// showRun makes a thread's latest state agree with its queue. An interrupt
-// shows only between runs, so that nobody is asked what is being answered.
-func (s *Server) showRun(ctx context.Context, row storage.Thread, thread *paddock.Thread) error {
+// applyRunStatus makes a thread's latest state agree with the queue. It hides the
+// interrupt while a run is unfinished, so that nobody is asked a question that is already
+// being answered.
+func (s *Server) applyRunStatus(ctx context.Context, row storage.Thread, thread *paddock.Thread) error {
 	if thread.Checkpoint < row.Head {
 		return nil
 	}
@@ -105,7 +107,7 @@ func (s *Server) stateAt(ctx context.Context, row storage.Thread, ref checkpoint
 	if !found {
 		return state, errorOf(http.StatusNotFound, "thread %q has no subagent under %.100q", row.ID, ref.Checkpoint.Namespace)
 	}
-	if err := s.showRun(ctx, row, thread); err != nil {
+	if err := s.applyRunStatus(ctx, row, thread); err != nil {
 		return state, err
 	}
 	if state = wire.NewState(thread, task); thread.Checkpoint > 0 {
@@ -137,7 +139,7 @@ func (s *Server) updateState(c *call) error {
 	if current, err := s.queue.Current(c.ctx, row.ID); err != nil {
 		return err
 	} else if current != nil && !current.Status.Ended() {
-		return errorOf(http.StatusConflict, "thread %q has a run at work: wait for it to end, or cancel it", row.ID)
+		return errorOf(http.StatusConflict, "thread %q has a run in progress: wait for it to end, or cancel it", row.ID)
 	}
 	position, err := s.update(c.ctx, nil, row, from, input)
 	if err != nil {
@@ -185,7 +187,7 @@ func (s *Server) getHistory(c *call) error {
 	}
 	l.Limit = cmp.Or(request.Limit, l.Limit)
 	row, err := s.thread(c, toView)
-	if err = cmp.Or(err, l.check()); err != nil {
+	if err = cmp.Or(err, l.validate()); err != nil {
 		return err
 	}
 	before, err := parseBefore(request.Before, c.r.URL.Query().Get("before"))
@@ -229,7 +231,7 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 	newer, size := wire.NewValues(reader, nil), 0
 	children := map[int64][]*llm.Message{} // the messages of each checkpoint's latest child
 	if before > 0 && before <= row.Head {
-		if child, err := agent.ThreadAt(ctx, row.ID, before); err == nil { // else it is no checkpoint, and only a bound
+		if child, err := agent.ThreadAt(ctx, row.ID, before); err == nil { // otherwise before is only a bound, not a checkpoint
 			children[child.Parent] = child.Messages
 		}
 	}
@@ -244,7 +246,7 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 			if !found {
 				return states, nil
 			}
-			if err := s.showRun(ctx, row, thread); err != nil {
+			if err := s.applyRunStatus(ctx, row, thread); err != nil {
 				return nil, err
 			}
 			state := wire.NewState(thread, task)
@@ -255,11 +257,11 @@ func (s *Server) history(ctx context.Context, row storage.Thread, ref checkpoint
 				children[thread.Parent] = thread.Messages
 			}
 			var has wire.Object
-			if len(metadata) > 0 && (json.Unmarshal(wire.JSON(state.Metadata), &has) != nil || !holds(has, metadata)) {
+			if len(metadata) > 0 && (json.Unmarshal(wire.JSON(state.Metadata), &has) != nil || !hasFields(has, metadata)) {
 				continue
 			}
 			values := wire.NewValues(reader, thread)
-			values.Borrow(newer)
+			values.ReuseFiles(newer)
 			if state.Values, err = values.Append(ctx, nil, task, nil); err != nil {
 				return nil, err
 			}

@@ -17,8 +17,8 @@ import (
 
 const eventStream = "text/event-stream"
 
-// holdingOpen counts a handler's calls against [Limits.Streams].
-func (s *Server) holdingOpen(serve handler) handler {
+// limitStreams counts a handler's calls against [Limits.Streams].
+func (s *Server) limitStreams(serve handler) handler {
 	return func(c *call) error {
 		select {
 		case s.streams <- struct{}{}:
@@ -34,7 +34,7 @@ func (s *Server) source(thread string, after int64) stream.Source {
 	return stream.Source{Thread: thread, Agents: s.agents, After: after}
 }
 
-// relay sends a follower's events until check returns an error, or one of them is the last.
+// relay sends a follower's events until check returns an error or reports the last event.
 func (s *Server) relay(c *call, follower *queue.Follower, out *stream.Writer, to *stream.Stream, check func(*queue.Event) (last bool, err error)) error {
 	defer follower.Close()
 	defer to.Close()
@@ -56,9 +56,9 @@ func (s *Server) relay(c *call, follower *queue.Follower, out *stream.Writer, to
 	return err
 }
 
-// broken deals with a stream's error. A client that may do better by
-// reconnecting is left to, and any other is told why its stream ends.
-func (s *Server) broken(c *call, out *stream.Writer, err error) {
+// reportStreamError tells the client why its stream ends. It sends nothing for a temporary
+// error, so that the client reconnects.
+func (s *Server) reportStreamError(c *call, out *stream.Writer, err error) {
 	if err != nil && !out.Gone() && c.ctx.Err() == nil {
 		if status, text := s.explain(c.r, err); status != http.StatusServiceUnavailable {
 			out.Fail(text)
@@ -66,8 +66,10 @@ func (s *Server) broken(c *call, out *stream.Writer, err error) {
 	}
 }
 
-// leave deals with a client's leaving a run, and err is why it did.
-func (s *Server) leave(c *call, out *stream.Writer, run *queue.Run, cancel bool, err error) {
+// cleanUpRun is called when a client stops following a run, with the error that ended its
+// response. It discards a finished temporary run, or cancels the run if cancel is set and
+// the client disconnected.
+func (s *Server) cleanUpRun(c *call, out *stream.Writer, run *queue.Run, cancel bool, err error) {
 	ctx := context.WithoutCancel(c.ctx)
 	switch {
 	case err == nil && run.Temporary && c.r.Method == http.MethodPost:
@@ -78,7 +80,7 @@ func (s *Server) leave(c *call, out *stream.Writer, run *queue.Run, cancel bool,
 		return
 	}
 	if err != nil && statusOf(err) != http.StatusNotFound {
-		s.cfg.Logger.Warn("tidying up after a client failed", "run", run.ID, "error", err)
+		s.cfg.Logger.Warn("cleaning up after a client failed", "run", run.ID, "error", err)
 	}
 }
 
@@ -87,8 +89,8 @@ func (s *Server) streamRun(c *call, run *queue.Run, follower *queue.Follower, re
 	out := stream.NewWriter(c.w, eventStream, c.limits.SlowClient)
 	to := stream.Classic(out, s.source(run.Thread, after), req.modes, req.Subgraphs)
 	err := s.relay(c, follower, out, to, func(event *queue.Event) (bool, error) { return event.End != nil, nil })
-	s.broken(c, out, err)
-	s.leave(c, out, run, req.OnDisconnect == "cancel", err)
+	s.reportStreamError(c, out, err)
+	s.cleanUpRun(c, out, run, req.OnDisconnect == "cancel", err)
 	return nil
 }
 
@@ -112,8 +114,8 @@ func (c *call) lastEventID() (id int64, given bool, err error) {
 	return id, true, nil
 }
 
-// joined returns the run that a call joins, and whether to cancel it if the client leaves.
-func (s *Server) joined(c *call) (run *queue.Run, cancel bool, err error) {
+// runToJoin returns the run that a call joins, and whether to cancel it if the client disconnects.
+func (s *Server) runToJoin(c *call) (run *queue.Run, cancel bool, err error) {
 	want := toView
 	if cancel = c.flag("cancel_on_disconnect"); cancel {
 		want = toChange
@@ -123,7 +125,7 @@ func (s *Server) joined(c *call) (run *queue.Run, cancel bool, err error) {
 }
 
 func (s *Server) joinStream(c *call) error {
-	run, cancel, err := s.joined(c)
+	run, cancel, err := s.runToJoin(c)
 	if err != nil {
 		return err
 	}
@@ -151,10 +153,10 @@ func (s *Server) joinStream(c *call) error {
 }
 
 // followThread relays a thread's runs for as long as the user may see them.
-// The thread may be created, or change hands, while the stream is open.
+// The thread may be created, or replaced by another user's, while the stream is open.
 func (s *Server) followThread(c *call, from int64, out *stream.Writer, to *stream.Stream) error {
 	id, checked := c.r.PathValue("thread"), ""
-	s.broken(c, out, s.relay(c, s.queue.FollowThread(id, from), out, to, func(event *queue.Event) (_ bool, err error) {
+	s.reportStreamError(c, out, s.relay(c, s.queue.FollowThread(id, from), out, to, func(event *queue.Event) (_ bool, err error) {
 		if event.Run != checked {
 			checked = event.Run
 			_, err = s.threadFor(c.ctx, c.user, id, toView)
@@ -200,15 +202,15 @@ func (s *Server) waitForNewRun(c *call) error {
 }
 
 func (s *Server) joinRun(c *call) error {
-	run, cancel, err := s.joined(c)
+	run, cancel, err := s.runToJoin(c)
 	if err != nil {
 		return err
 	}
 	return s.waitFor(c, run, cancel)
 }
 
-// waitFor answers with a run's last state. Failures too have the status 200:
-// the run was accepted, and a client that retried would run it twice.
+// waitFor responds with a run's final state. A failure also has the status 200, because
+// the run was accepted and a client that retried would run it twice.
 func (s *Server) waitFor(c *call, run *queue.Run, cancel bool) error {
 	c.w.Header().Set("Location", pathOf(run)+"/join")
 	out := stream.NewWriter(c.w, "application/json", c.limits.SlowClient)
@@ -226,7 +228,7 @@ func (s *Server) waitFor(c *call, run *queue.Run, cancel bool) error {
 		_, text := s.explain(c.r, err)
 		values = wire.JSON(wire.Object{"__error__": wire.Object{"error": "ServerError", "message": text}})
 	}
-	s.leave(c, out, run, cancel, cmp.Or(err, out.Send(values)))
+	s.cleanUpRun(c, out, run, cancel, cmp.Or(err, out.Send(values)))
 	return nil
 }
 

@@ -20,7 +20,7 @@ import (
 
 const maxThreadID = 256
 
-// newThread creates a thread. An empty id makes one up.
+// newThread creates a thread. If id is empty, it generates one.
 func (s *Server) newThread(ctx context.Context, owner, id string, metadata wire.Object) (storage.Thread, error) {
 	if len(id) > maxThreadID || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || id == "." || id == ".." {
 		return storage.Thread{}, wire.Invalid(`a thread id is up to %d bytes of text with no control characters, other than "." and ".."`, maxThreadID)
@@ -175,7 +175,7 @@ func (s *Server) pruneThreads(c *call) error {
 		return err
 	}
 	if request.Strategy != "" && request.Strategy != "delete" {
-		return unsupported(`pruning other than by "delete"`, "a thread stores each step once, so its old checkpoints take no room of their own")
+		return unsupported(`pruning other than by "delete"`, "a thread stores each step once, so its old checkpoints use no extra space")
 	}
 	var rows []storage.Thread
 	var err error

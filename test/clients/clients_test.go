@@ -13,12 +13,13 @@ import (
 
 	"github.com/paddock/paddock/internal/testenv"
 
-	// A change to these must not leave a cached pass.
+	// These imports invalidate the cached test result when the packages change.
 	_ "github.com/paddock/paddock/config"
 	_ "github.com/paddock/paddock/server"
 )
 
 func TestClients(t *testing.T) {
+	testenv.SkipIfShort(t, "builds the binary, and starts Node and Python")
 	if runtime.GOOS == "windows" {
 		t.Skip("the suites stop the server with Unix signals")
 	}
@@ -72,7 +73,7 @@ func binary(t *testing.T) string {
 	return built
 }
 
-// dependOn shows go test's cache the files that only child processes read.
+// dependOn walks files that only child processes read, so that go test's cache tracks them.
 func dependOn(t *testing.T, roots ...string) {
 	t.Helper()
 	for _, root := range roots {

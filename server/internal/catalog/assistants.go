@@ -1,5 +1,4 @@
-// Package catalog stores what each user keeps on a server beside threads:
-// assistants and store items.
+// Package catalog stores each user's assistants and store items.
 package catalog
 
 import (
@@ -12,13 +11,14 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// MaxVersions is the most versions of assistants that one user may keep, all told.
+// MaxVersions is the maximum number of versions that one user may keep, across all assistants.
 const MaxVersions = 10_000
 
-// A Catalog is the tables of a database.
+// A Catalog reads and writes the assistant and item tables of a database.
 type Catalog struct{ DB *sqlstore.DB }
 
-// An Assistant is a name for an agent, with settings that are the client's to use.
+// An Assistant is a named alias of an agent. Its settings are stored for clients, and do
+// not affect the agent.
 type Assistant struct {
 	ID          string         `json:"assistant_id"`
 	Graph       string         `json:"graph_id"`
@@ -84,7 +84,7 @@ func (c Catalog) AddVersion(ctx context.Context, owner string, assistant *Assist
 	})
 }
 
-// SetLatest makes a stored version the one that counts.
+// SetLatest makes a stored version the assistant's current version.
 func (c Catalog) SetLatest(ctx context.Context, owner string, version *Assistant) error {
 	return c.DB.WriteSynced(ctx, func(tx sqlstore.Querier) error { return setLatest(ctx, tx, owner, version) })
 }

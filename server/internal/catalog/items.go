@@ -13,7 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// MaxAddress is the most bytes in an item's namespace and key together.
+// MaxAddress is the maximum combined size of an item's namespace and key, in bytes.
 const MaxAddress = 1024
 
 // An Address names a store item.
@@ -22,7 +22,7 @@ type Address struct {
 	Key       string   `json:"key"`
 }
 
-// Check reports why no item can have the address.
+// Check returns an error if the address is invalid.
 func (a Address) Check() error {
 	switch {
 	case len(a.Namespace) == 0 || slices.ContainsFunc(a.Namespace, func(label string) bool { return label == "" || strings.Contains(label, ".") }):
@@ -43,7 +43,7 @@ type Item struct {
 	Updated time.Time       `json:"updated_at"`
 }
 
-// join ends each label with a dot, so that "red" is no prefix of "redwood".
+// join ends each label with a dot, so that "red" is not a prefix of "redwood".
 func join(labels []string) storage.Text {
 	if len(labels) == 0 {
 		return ""
@@ -110,7 +110,7 @@ func (c Catalog) Items(ctx context.Context, owner string, prefix []string) iter.
 	}
 }
 
-// Namespaces returns those of an owner's namespaces that hold an item.
+// Namespaces returns the owner's namespaces that contain at least one item.
 func (c Catalog) Namespaces(ctx context.Context, owner string) ([][]string, error) {
 	return sqlstore.All(ctx, c.DB, func(row sqlstore.Scanner) ([]string, error) {
 		namespace, err := sqlstore.Column[storage.Text](row)

@@ -10,17 +10,17 @@ import (
 )
 
 const (
-	// EventLife is how long a run's events are kept after its end.
-	EventLife = time.Hour
-	// temporaryLife is how long a temporary thread waits for a client to fetch its result.
-	temporaryLife = time.Minute
+	// EventRetention is how long a run's events are kept after the run ends.
+	EventRetention = time.Hour
+	// temporaryRetention is how long a temporary thread is kept for a client to fetch its result.
+	temporaryRetention = time.Minute
 )
 
-// expire removes old events, long-silent workers, finished temporary threads,
-// and the contents that deleted threads have left.
+// expire deletes old events, the rows of dead workers, finished temporary threads, and the
+// blobs that only deleted threads referred to.
 func (q *Queue) expire(ctx context.Context) error {
 	const batch = 500
-	old := time.Now().Add(-EventLife).UnixMicro()
+	old := time.Now().Add(-EventRetention).UnixMicro()
 	for n := int64(batch); n == batch; {
 		err := q.DB.Write(ctx, func(tx sqlstore.Querier) (err error) {
 			if _, err := tx.ExecContext(ctx, `DELETE FROM server_workers WHERE seen < $1`, old); err != nil {
@@ -35,41 +35,41 @@ func (q *Queue) expire(ctx context.Context) error {
 			return err
 		}
 	}
-	runs, err := sqlstore.All(ctx, q.DB, scanRun, selectBrief+` WHERE temporary AND updated < $1 AND status NOT IN ('pending', 'running')`,
-		time.Now().Add(-temporaryLife).UnixMicro())
+	runs, err := sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+` WHERE temporary AND updated < $1 AND status NOT IN ('pending', 'running')`,
+		time.Now().Add(-temporaryRetention).UnixMicro())
 	for _, run := range runs {
 		err = errors.Join(err, q.Discard(ctx, run))
 	}
-	if err == nil && q.littered.Swap(false) {
+	if err == nil && q.needsSweep.Swap(false) {
 		_, err = q.DB.Sweep(ctx)
 	}
 	return err
 }
 
-// Discard deletes the thread of an ended temporary run, unless it has been put to other use.
+// Discard deletes the thread of a temporary run that has ended, unless the thread has other runs.
 func (q *Queue) Discard(ctx context.Context, run *Run) error {
-	var alone bool
+	var onlyRun bool
 	err := q.DB.Write(ctx, func(tx sqlstore.Querier) error {
 		_, err := tx.ExecContext(ctx, `UPDATE server_runs SET temporary = FALSE WHERE id = $1
 			AND EXISTS (SELECT 1 FROM server_runs other WHERE other.thread = $2 AND other.id <> $1)`, run.ID, text(run.Thread))
 		if err != nil {
 			return err
 		}
-		return tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM server_runs WHERE id = $1 AND temporary AND status NOT IN ('pending', 'running'))`, run.ID).Scan(&alone)
+		return tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM server_runs WHERE id = $1 AND temporary AND status NOT IN ('pending', 'running'))`, run.ID).Scan(&onlyRun)
 	})
-	if err != nil || !alone {
+	if err != nil || !onlyRun {
 		return err
 	}
-	q.littered.Store(true)
+	q.needsSweep.Store(true)
 	if err := q.DB.DeleteThread(ctx, run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
 		return err
 	}
 	return nil
 }
 
-// DeleteThread stops a thread's runs, and deletes it with them and its crons.
+// DeleteThread stops a thread's runs, and then deletes the thread with its runs and crons.
 func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
-	runs, err := q.Unended(ctx, thread.Owner, thread.ID)
+	runs, err := q.Unfinished(ctx, thread.Owner, thread.ID)
 	if err != nil {
 		return err
 	}
@@ -83,6 +83,6 @@ func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
 			return err
 		}
 	}
-	q.littered.Store(true)
+	q.needsSweep.Store(true)
 	return q.DB.DeleteThread(ctx, thread.ID)
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// MaxCrons is the most crons of one owner.
+// MaxCrons is the maximum number of crons per owner.
 const MaxCrons = 1000
 
-// A Cron starts a run on a schedule. Firings missed while no instance was up are made up for by one.
+// A Cron starts a run on a schedule. If firings were missed while no instance was up, the
+// cron fires once for all of them.
 type Cron struct {
 	ID    string `json:"id"`
 	Owner string `json:"owner,omitempty"`
@@ -31,7 +32,7 @@ type Cron struct {
 	Timezone string    `json:"timezone,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
 	Enabled  bool      `json:"enabled"`
-	// Request is the client's, which the queue does not read.
+	// Request is the client's request. The queue stores it without reading it.
 	Request json.RawMessage `json:"request"`
 	Created time.Time       `json:"created"`
 	Updated time.Time       `json:"updated"`
@@ -39,7 +40,8 @@ type Cron struct {
 	Due time.Time `json:"-"`
 }
 
-// next returns the first firing after a time as its column holds it.
+// next returns the time of the first firing after the given time, in Unix microseconds. It
+// returns nil if the cron will not fire again.
 func (c *Cron) next(after time.Time) (*int64, error) {
 	zone, err := time.LoadLocation(c.Timezone)
 	if err != nil || zone == time.Local {
@@ -131,7 +133,7 @@ func (q *Queue) Crons(ctx context.Context, owner string) ([]*Cron, error) {
 	return sqlstore.All(ctx, q.DB, scanCron, selectCrons+` WHERE owner = $1 ORDER BY id`, text(owner))
 }
 
-// DeleteCron deletes a cron. Its runs go on.
+// DeleteCron deletes a cron. Runs that the cron has started continue.
 func (q *Queue) DeleteCron(ctx context.Context, c *Cron) error {
 	return q.DB.WriteSynced(ctx, func(tx sqlstore.Querier) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM server_crons WHERE id = $1`, c.ID)
@@ -155,7 +157,8 @@ func (q *Queue) fireCrons(ctx context.Context) error {
 
 var errFired = errors.New("another instance has fired the cron")
 
-// fire accepts a cron's run in the transaction that moves its due time on, which only one instance can do.
+// fire submits a cron's run and advances its due time in one transaction, so that only one
+// instance can do it.
 func (q *Queue) fire(ctx context.Context, c *Cron) error {
 	due, err := c.next(time.Now())
 	if err != nil {

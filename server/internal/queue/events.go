@@ -13,13 +13,13 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// An event's id is its attempt's turn on the thread, then its place in the
-// attempt. So ids rise along a thread, and none is used twice even if a crash
-// loses events that a client has seen.
-const placeBits = 23
+// An event's id holds its attempt's turn on the thread in the high bits, and its sequence
+// number within the attempt in the low seqBits. Ids therefore increase along a thread, and
+// none is reused even if a crash loses events that a client has seen.
+const seqBits = 23
 
-// An Event is a step of a run as its followers see it. One of Begin, Agent and
-// End is set. Followers share it and must not change it.
+// An Event is a step of a run as its followers see it. Exactly one of Begin, Agent and End
+// is set. Followers share an Event and must not modify it.
 type Event struct {
 	ID   int64  `json:"id"`
 	Run  string `json:"-"`
@@ -27,46 +27,47 @@ type Event struct {
 
 	Begin *Begin         `json:"begin,omitempty"`
 	Agent *paddock.Event `json:"agent,omitempty"`
-	// Files stands in for the agent event's own, which JSON leaves out.
+	// Files is a copy of Agent.Files, which is not encoded as JSON.
 	Files []workspace.Change `json:"files,omitempty"`
 	End   *End               `json:"end,omitempty"`
 }
 
-// Begin opens an attempt. The events after it are changes to the thread's state at Base.
+// Begin starts an attempt. The events after it are changes to the thread's state at Base.
 type Begin struct {
 	Attempt   int    `json:"attempt"`
 	Agent     string `json:"agent"`
 	Assistant string `json:"assistant"`
 	Base      int64  `json:"base,omitempty"`
-	// Input reports that new messages follow at once.
+	// Input reports that the next events are the run's input messages.
 	Input bool `json:"input,omitempty"`
 	// Answers is the id of the interrupt that the run answers.
 	Answers string `json:"answers,omitempty"`
 }
 
-// End closes a run.
+// End is the last event of a run.
 type End struct {
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
-	// RolledBack says that the thread has forgotten the run, and so must the queue.
+	// RolledBack reports that the thread was rewound to before the run. The queue then deletes the run.
 	RolledBack bool            `json:"rolled_back,omitempty"`
 	Checkpoint int64           `json:"checkpoint,omitempty"`
 	Output     json.RawMessage `json:"output,omitempty"`
-	// Interrupt is what the thread waits for, and Task the subagent's call that asks.
+	// Interrupt is the interrupt that the thread paused on. If a subagent raised it, Task is
+	// the id of that subagent's task call.
 	Interrupt json.RawMessage `json:"interrupt,omitempty"`
 	Task      string          `json:"task,omitempty"`
 }
 
 // Publish sends an event to the run's followers. It never waits for them or for the database.
 func (job *Job) Publish(event Event) {
-	if event := job.feed.number(event); event != nil {
+	if event := job.feed.assignID(event); event != nil {
 		job.feed.add(event)
 		job.queue.dirty.raise()
 		job.queue.notify(job.Thread)
 	}
 }
 
-// keptEvents is how many stored events stay in memory for followers that lag.
+// keptEvents is how many stored events stay in memory for slow followers.
 const keptEvents = 512
 
 // A feed holds the latest events of an attempt.
@@ -74,7 +75,7 @@ type feed struct {
 	thread, run string
 	attempt     int
 	first       int64
-	next        int64 // belongs to the job's goroutine
+	next        int64 // used only by the job's goroutine
 
 	mu      sync.Mutex
 	events  []*Event // consecutive, from the id start
@@ -84,15 +85,15 @@ type feed struct {
 }
 
 func newFeed(run *Run, turn int64) *feed {
-	first := turn << placeBits
+	first := turn << seqBits
 	return &feed{thread: run.Thread, run: run.ID, attempt: run.Attempt, first: first, next: first, start: first, stored: first - 1}
 }
 
-// number gives an event its id. As ids run short it returns nil, first for the
-// events that leave no trace in the state.
-func (f *feed) number(event Event) *Event {
+// assignID gives an event its id. It returns nil if the event must be dropped because ids
+// are running out. Events that do not change the thread's state are dropped first.
+func (f *feed) assignID(event Event) *Event {
 	used := f.next - f.first
-	if event.Agent != nil && (used >= 1<<placeBits-1 || used >= 1<<(placeBits-1) && event.Agent.Checkpoint == 0) {
+	if event.Agent != nil && (used >= 1<<seqBits-1 || used >= 1<<(seqBits-1) && event.Agent.Checkpoint == 0) {
 		return nil
 	}
 	event.ID, event.Run, event.Time = f.next, f.run, time.Now().UnixMilli()
@@ -112,7 +113,7 @@ func (f *feed) close() {
 	f.stopped = true
 }
 
-// after returns the events in memory that follow an id, and the id of the first that could be there.
+// after returns the events in memory that follow id, and the id of the oldest event in memory.
 func (f *feed) after(id int64) (events []*Event, start int64, stopped bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -134,8 +135,8 @@ func (f *feed) markStored(id int64) {
 	}
 }
 
-// store writes a batch, unless another attempt has the run. Batches may
-// overlap, since followers skip what they have seen.
+// store writes a batch of events, unless another attempt has taken over the run. Batches
+// may overlap, since followers skip the events that they have seen.
 func (f *feed) store(ctx context.Context, tx sqlstore.Querier, events []*Event, data string) error {
 	if len(events) == 0 {
 		return nil
@@ -156,7 +157,7 @@ func encodeEvents(events []*Event) string {
 		if i > 0 {
 			data.WriteByte(',')
 		}
-		if encoder.Encode(event) != nil { // raw JSON from a model or a tool that is not JSON
+		if encoder.Encode(event) != nil { // a model or a tool supplied invalid raw JSON
 			_ = encoder.Encode(Event{ID: event.ID, Time: event.Time})
 		}
 	}
@@ -164,11 +165,11 @@ func encodeEvents(events []*Event) string {
 	return strings.ToValidUTF8(data.String(), "\uFFFD")
 }
 
-// flushEvents stores new events behind the runs' backs. It rests in proportion
-// to its work, so that a loaded instance writes fewer and larger batches.
+// flushEvents stores new events in the background. It waits longer after a slow flush, so
+// that a loaded instance writes fewer and larger batches.
 func (q *Queue) flushEvents(ctx context.Context) {
-	const leastRest, mostRest = 40 * time.Millisecond, 2 * time.Second
-	for rest := leastRest; ; {
+	const minDelay, maxDelay = 40 * time.Millisecond, 2 * time.Second
+	for delay := minDelay; ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -177,7 +178,7 @@ func (q *Queue) flushEvents(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(rest):
+		case <-time.After(delay):
 		}
 		q.mu.Lock()
 		feeds := make([]*feed, 0, len(q.feeds))
@@ -191,9 +192,9 @@ func (q *Queue) flushEvents(ctx context.Context) {
 		for some := range slices.Chunk(feeds, 256) {
 			failed = q.flush(ctx, some) != nil || failed
 		}
-		rest = min(max(4*time.Since(began), leastRest), mostRest)
-		if failed { // the loops that poll report why
-			rest = max(rest, q.Poll)
+		delay = min(max(4*time.Since(began), minDelay), maxDelay)
+		if failed { // the polling loops log the cause
+			delay = max(delay, q.Poll)
 			q.dirty.raise()
 		}
 	}
@@ -227,7 +228,7 @@ func (q *Queue) flush(ctx context.Context, feeds []*feed) error {
 	}
 	for _, b := range batches {
 		b.feed.markStored(b.events[len(b.events)-1].ID)
-		q.tell(topicThread+b.feed.thread, time.Time{})
+		q.wakeOthers(topicThread+b.feed.thread, time.Time{})
 	}
 	return nil
 }

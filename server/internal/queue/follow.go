@@ -11,28 +11,29 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// A Follower reads the events of a run or a thread in order: from memory while
-// they happen here, and otherwise from the database. It is not safe for concurrent use.
+// A Follower reads the events of a run or a thread in order. It reads from memory while
+// the run is on this instance, and otherwise from the database. It is not safe for
+// concurrent use.
 type Follower struct {
 	queue       *Queue
 	thread, run string
 	seen        int64
 	feed        *feed
-	news        signal
+	wakeup      signal
 }
 
-// FollowRun follows a run from its first event that is still kept. The last is
-// always an [End]; it has no id if it had to be made up from the run's row.
+// FollowRun follows a run from its oldest remaining event. The last event is always an
+// [End]. If the stored End is gone, one with the id -1 is built from the run's row.
 func (q *Queue) FollowRun(run *Run) *Follower { return q.follow(run.Thread, run.ID, -1) }
 
-// FollowThread follows a thread's runs, present and to come, from the start of
-// the attempt that holds an event id. The thread need not exist yet.
+// FollowThread follows a thread's current and future runs, starting with the attempt that
+// contains the event id from. The thread need not exist yet.
 func (q *Queue) FollowThread(thread string, from int64) *Follower {
-	return q.follow(thread, "", from>>placeBits<<placeBits-1)
+	return q.follow(thread, "", from>>seqBits<<seqBits-1)
 }
 
-// Positions returns two ids for [Queue.FollowThread]: that of the thread's
-// [Queue.Current] run, and one that is past every run that has ended.
+// Positions returns two event ids for [Queue.FollowThread]. The first is the start of the
+// thread's [Queue.Current] run. The second is after every run that has ended.
 func (q *Queue) Positions(ctx context.Context, thread string) (current, fresh int64, err error) {
 	err = q.DB.Read(ctx, func(db sqlstore.Querier) error {
 		var last, counter int64
@@ -49,43 +50,43 @@ func (q *Queue) Positions(ctx context.Context, thread string) (current, fresh in
 		}
 		return err
 	})
-	return current << placeBits, fresh << placeBits, err
+	return current << seqBits, fresh << seqBits, err
 }
 
 func (q *Queue) follow(thread, run string, seen int64) *Follower {
-	f := &Follower{queue: q, thread: thread, run: run, seen: seen, news: newSignal()}
+	f := &Follower{queue: q, thread: thread, run: run, seen: seen, wakeup: newSignal()}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.watchers[thread] == nil {
 		q.watchers[thread] = map[signal]bool{}
 	}
-	q.watchers[thread][f.news] = true
+	q.watchers[thread][f.wakeup] = true
 	return f
 }
 
 func (q *Queue) notify(thread string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for news := range q.watchers[thread] {
-		news.raise()
+	for wakeup := range q.watchers[thread] {
+		wakeup.raise()
 	}
 }
 
-// SkipToEnd leaves an ended run's follower with only an [End] to read.
+// SkipToEnd makes the follower of an ended run return only the [End].
 func (f *Follower) SkipToEnd() { f.seen = 1 << 62 }
 
-// Close ends the following.
+// Close unsubscribes the follower.
 func (f *Follower) Close() {
 	q := f.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if delete(q.watchers[f.thread], f.news); len(q.watchers[f.thread]) == 0 {
+	if delete(q.watchers[f.thread], f.wakeup); len(q.watchers[f.thread]) == 0 {
 		delete(q.watchers, f.thread)
 	}
 }
 
-// Next waits for more events, through outages of the database. It returns none
-// if timeout fires first, and [ErrStopping] once the queue has closed.
+// Next waits for more events, retrying while the database is unavailable. It returns no
+// events if timeout fires first, and [ErrStopping] once the queue has closed.
 func (f *Follower) Next(ctx context.Context, timeout <-chan time.Time) ([]*Event, error) {
 	for pause := f.queue.Poll / 10; ; pause = min(2*pause, f.queue.Poll) {
 		closed := f.queue.abandoned.Err() != nil
@@ -110,13 +111,14 @@ func (f *Follower) Next(ctx context.Context, timeout <-chan time.Time) ([]*Event
 		case <-timeout:
 			return nil, nil
 		case <-f.queue.abandoned.Done():
-		case <-f.news:
+		case <-f.wakeup:
 		case <-poll:
 		}
 	}
 }
 
-// read returns what there is now. Live reports that what comes next will come from this instance.
+// read returns the events that are available now. Live reports that the next events will
+// come from this instance, so that the caller need not poll.
 func (f *Follower) read(ctx context.Context) (events []*Event, live bool, err error) {
 	if f.feed == nil {
 		f.queue.mu.Lock()
@@ -141,7 +143,7 @@ func (f *Follower) read(ctx context.Context) (events []*Event, live bool, err er
 	}
 
 	var end *End
-	if f.run != "" { // asked first, since a run's events are stored no later than its end
+	if f.run != "" { // check this first: once a run has ended, all of its events are stored
 		if end, err = f.ended(ctx); err != nil {
 			return nil, false, err
 		}
@@ -153,7 +155,7 @@ func (f *Follower) read(ctx context.Context) (events []*Event, live bool, err er
 }
 
 func (f *Follower) ended(ctx context.Context) (*End, error) {
-	run, err := sqlstore.One(ctx, f.queue.DB, scanRun, selectBrief+` WHERE id = $1`, f.run)
+	run, err := sqlstore.One(ctx, f.queue.DB, scanRun, selectWithoutRequest+` WHERE id = $1`, f.run)
 	switch {
 	case errors.Is(err, storage.ErrNotFound):
 		return &End{Status: Cancelled, RolledBack: true}, nil
@@ -192,7 +194,7 @@ func (f *Follower) stored(ctx context.Context) ([]*Event, error) {
 	return events, err
 }
 
-// Wait returns when a run has ended. It calls idle at each of the ticks, which may be nil.
+// Wait returns when a run has ended. It calls idle on each tick. Ticks may be nil.
 func (q *Queue) Wait(ctx context.Context, run *Run, ticks <-chan time.Time, idle func() error) (*End, error) {
 	follower := q.FollowRun(run)
 	defer follower.Close()

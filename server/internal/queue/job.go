@@ -11,17 +11,18 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// The causes with which a job's context ends.
+// The causes with which a job's context is cancelled.
 var (
 	// ErrCancelled asks for the run to end and keep what it has done.
 	ErrCancelled = errors.New("the run was cancelled")
-	// ErrRolledBack asks for the run to end and for the thread to forget it.
+	// ErrRolledBack asks for the run to end and for the thread to be rewound to before it.
 	ErrRolledBack = errors.New("the run was rolled back")
-	// ErrSuspended asks for the run to stop without ending, for another attempt to continue.
+	// ErrSuspended asks for the run to stop without ending, so that another attempt can resume it.
 	ErrSuspended = errors.New("the run was suspended")
 )
 
-// MaxTakeovers is how many dead workers a run may outlive. It may be what kills them.
+// MaxTakeovers is how many times a run is taken over from a dead worker before it fails.
+// The limit exists because the run itself may be what crashes the workers.
 const MaxTakeovers = 5
 
 // A Job is one attempt at a run, on this instance.
@@ -36,7 +37,8 @@ type Job struct {
 	queue *Queue
 }
 
-// reserve takes a slot for a run that is about to be claimed. It returns nil if there is none.
+// reserve takes a slot for a run that is about to be claimed. It returns nil if no slot is
+// free, or if the run already has one.
 func (q *Queue) reserve(id string) (*Job, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -75,15 +77,15 @@ func (q *Queue) release(job *Job) {
 	q.jobsDone.Done()
 }
 
-// launch works on a run that has been claimed in the given turn.
+// launch starts a goroutine for a run that has been claimed in the given turn.
 func (q *Queue) launch(job *Job, run *Run, turn int64) {
 	q.mu.Lock()
 	job.Run, job.feed = *run, newFeed(run, turn)
 	q.feeds[run.Thread] = job.feed
 	q.mu.Unlock()
-	job.obey(run.Cancel)
+	job.applyCancel(run.Cancel)
 	go func() {
-		more := q.settle(job, q.attempt(job))
+		more := q.finish(job, q.attempt(job))
 		q.release(job)
 		job.feed.close()
 		q.wake(topicThread+job.Thread, time.Time{})
@@ -93,12 +95,12 @@ func (q *Queue) launch(job *Job, run *Run, turn int64) {
 	}()
 }
 
-// Check fails with [storage.ErrLeaseLost] if the run has passed to another
-// attempt, as it may while this instance is frozen. The answer holds for as
-// long as the caller has the thread's lease.
+// Check returns [storage.ErrLeaseLost] if another attempt has taken over the run, which
+// can happen while this process is paused. The result stays valid for as long as the
+// caller holds the thread's lease.
 func (job *Job) Check(ctx context.Context) error {
 	q := job.queue
-	if time.Since(job.reserved) < q.silence()/2 { // no claim is suspected so soon
+	if time.Since(job.reserved) < q.heartbeatTimeout()/2 { // a claim this recent cannot have been taken over
 		return nil
 	}
 	ours, err := sqlstore.One(ctx, q.DB, sqlstore.Column[bool], `SELECT EXISTS (SELECT 1 FROM server_runs`+fence+`)`, job.ID, job.Attempt)
@@ -111,7 +113,7 @@ func (job *Job) Check(ctx context.Context) error {
 // fence selects a run's row while it belongs to the attempt numbered $2.
 const fence = ` WHERE id = $1 AND epoch = $2 AND status = 'running' AND worker <> ''`
 
-func (job *Job) obey(action Strategy) {
+func (job *Job) applyCancel(action Strategy) {
 	switch action {
 	case Interrupt:
 		job.interrupt(ErrCancelled)
@@ -124,34 +126,34 @@ func (q *Queue) attempt(job *Job) (end *End) {
 	defer func() {
 		if r := recover(); r != nil {
 			q.Logger.Error("a run panicked", "run", job.ID, "panic", r, "stack", string(debug.Stack()))
-			end = &End{Status: Failed, Error: "the server failed while it worked on this run; its log has the details"}
+			end = &End{Status: Failed, Error: "the server failed during this run; its log has the details"}
 		}
 	}()
 	if job.Takeovers > MaxTakeovers {
 		return &End{Status: Failed, Error: fmt.Sprintf(
-			"the server stopped %d times while it worked on this run, so it was given up; a run without input continues the thread", job.Takeovers)}
+			"the server stopped %d times during this run, so the run was abandoned; a run without input continues the thread", job.Takeovers)}
 	}
 	return q.Work(job.ctx, job)
 }
 
-// settle stores how an attempt came out, for as long as that takes, and reports
-// whether the thread has more to run. Followers hear of the end only then, so
-// that what they ask next agrees with it.
-func (q *Queue) settle(job *Job, end *End) (more bool) {
+// finish stores the outcome of an attempt, retrying until it succeeds, and reports whether
+// the thread has more runs waiting. Followers get the End only after it is stored, so that
+// their next request sees the run as ended.
+func (q *Queue) finish(job *Job, end *End) (more bool) {
 	events := job.feed.unstored()
 	var last *Event
 	if end != nil {
-		last = job.feed.number(Event{End: end})
+		last = job.feed.assignID(Event{End: end})
 		events = append(events[:len(events):len(events)], last)
 	}
 	data := encodeEvents(events)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		var ours bool
 		err := q.DB.Write(q.abandoned, func(tx sqlstore.Querier) (err error) {
-			ours, more, err = job.conclude(q.abandoned, tx, events, data, end)
+			ours, more, err = job.storeOutcome(q.abandoned, tx, events, data, end)
 			return err
 		})
-		// A fault that will not pass soon, such as a full disk, must not leave clients waiting.
+		// An error that will not clear soon, such as a full disk, must not leave clients waiting.
 		if last != nil && (err == nil && ours || err != nil && !errors.Is(err, storage.ErrUnavailable)) {
 			job.feed.add(last)
 			q.notify(job.Thread)
@@ -171,8 +173,8 @@ func (q *Queue) settle(job *Job, end *End) (more bool) {
 	}
 }
 
-// conclude ends a run or hands it back, unless another attempt has it by now.
-func (job *Job) conclude(ctx context.Context, tx sqlstore.Querier, events []*Event, data string, end *End) (ours, more bool, err error) {
+// storeOutcome ends a run or requeues it, unless another attempt has taken it over.
+func (job *Job) storeOutcome(ctx context.Context, tx sqlstore.Querier, events []*Event, data string, end *End) (ours, more bool, err error) {
 	if _, err := lockLane(ctx, tx, job.Thread, 0); err != nil {
 		return false, false, err
 	}
@@ -184,14 +186,14 @@ func (job *Job) conclude(ctx context.Context, tx sqlstore.Querier, events []*Eve
 	case end == nil:
 		due := time.Now()
 		if !errors.Is(context.Cause(job.ctx), ErrSuspended) {
-			due = due.Add(2 * job.queue.Poll) // whatever stopped it needs time to pass
+			due = due.Add(2 * job.queue.Poll) // give the transient error time to clear
 		}
 		n, err = sqlstore.Affected(ctx, tx, `UPDATE server_runs SET worker = '', due = $3`+fence, job.ID, job.Attempt, due.UnixMicro())
 		return n > 0, true, err
 	case end.RolledBack:
 		n, err = sqlstore.Affected(ctx, tx, `DELETE FROM server_runs`+fence, job.ID, job.Attempt)
 	default:
-		// A thread that waits for a person is kept, even if it was made for this run.
+		// A thread that is waiting for approval is kept, even if it was temporary.
 		n, err = sqlstore.Affected(ctx, tx, `UPDATE server_runs SET status = $3, error = $4, updated = $5, temporary = $6`+fence,
 			job.ID, job.Attempt, string(end.Status), text(end.Error), now(), job.Temporary && end.Interrupt == nil)
 	}

@@ -1,11 +1,15 @@
-// Package queue runs a server's runs from SQL tables that any number of
-// instances may share.
+// Package queue schedules a server's runs. It keeps them in SQL tables that any
+// number of server instances may share.
 //
-// A thread's runs go one at a time, in the order of their acceptance. An
-// instance claims a run by raising its epoch, and every later write of that
-// attempt checks the epoch. An instance that falls silent is only a suspect:
-// the thread's lease says whether it is dead. Everything is found by polling,
-// so a [Waker] saves time and is never needed.
+// A thread's runs execute one at a time, in the order they were submitted. Each
+// thread has a lane: a row that is locked to change the thread's runs, and whose
+// counter numbers them.
+//
+// An instance claims a run by incrementing the run's epoch, and every later
+// write of that attempt checks the epoch. If an instance misses its heartbeats,
+// its run is taken over only once the thread's lease is free too.
+//
+// Instances find all work by polling. A [Waker] only reduces the delay.
 package queue
 
 import (
@@ -31,20 +35,22 @@ var (
 	ErrStopping = errors.New("the server is shutting down")
 )
 
-// Config describes one instance's part in the queue.
+// Config configures one instance of the queue.
 type Config struct {
 	DB *sqlstore.DB
 	// Agents names the agents whose runs and crons this instance can take.
 	Agents []string
-	// Work makes one attempt at a run. It returns nil if the run has not ended
-	// and is to be continued. Its context ends with a cause: see [Job].
+	// Work makes one attempt at a run. It returns nil if the run has not ended and should be
+	// resumed later. Its context is cancelled with the cause [ErrCancelled], [ErrRolledBack]
+	// or [ErrSuspended].
 	Work func(ctx context.Context, job *Job) *End
 	// Fire prepares the run for a cron's firing. Several instances may call it
 	// for one firing, and one of their runs is accepted.
 	Fire func(ctx context.Context, cron *Cron) (*Run, error)
-	// Slots is the most runs at work here, and Backlog the most waiting anywhere.
+	// Slots is the maximum number of runs that this instance runs at once. Backlog is the
+	// maximum number of waiting runs across all instances.
 	Slots, Backlog int
-	// Poll is the time between looks at the tables. The default is half a second.
+	// Poll is the polling interval. The default is half a second.
 	Poll   time.Duration
 	Waker  Waker // may be nil
 	Logger *slog.Logger
@@ -52,8 +58,7 @@ type Config struct {
 
 // A Waker carries hints between instances. It may lose, repeat or delay them.
 type Waker interface {
-	// Wake asks for topic to reach the listeners, not before a time that may be
-	// zero. It must not block.
+	// Wake sends topic to the listeners, no earlier than at, which may be zero. It must not block.
 	Wake(topic string, at time.Time)
 	// Listen passes topics to woken until ctx ends.
 	Listen(ctx context.Context, woken func(topic string))
@@ -63,7 +68,7 @@ type Waker interface {
 const (
 	topicWork   = "work"    // a run or a cron may be due
 	topicCancel = "cancel"  // a run has been told to stop
-	topicThread = "thread:" // followed by an id: its runs have news
+	topicThread = "thread:" // followed by an id: its runs have new events
 )
 
 // A Queue is one instance's view of the queue.
@@ -75,18 +80,18 @@ type Queue struct {
 	work, check, dirty signal
 	loops              sync.WaitGroup
 	jobsDone           sync.WaitGroup
-	// abandoned ends when Close gives up waiting, and with it every retry.
-	abandoned context.Context
-	abandon   context.CancelFunc
-	littered  atomic.Bool // a thread has been deleted since the last sweep
+	// abandoned is cancelled when Close stops waiting. That ends every retry loop.
+	abandoned  context.Context
+	abandon    context.CancelFunc
+	needsSweep atomic.Bool // a thread has been deleted since the last sweep
 
-	mu       sync.Mutex
-	stopping bool
-	troubled time.Time       // when the database was last away or slow
-	starved  bool            // runs were left waiting for want of a slot
-	jobs     map[string]*Job // by run, from before the claim until after the last write
-	feeds    map[string]*feed
-	watchers map[string]map[signal]bool
+	mu            sync.Mutex
+	stopping      bool
+	lastUnhealthy time.Time       // when the database was last unavailable or slow
+	starved       bool            // runs were left waiting because no slot was free
+	jobs          map[string]*Job // by run, from before the claim until after the last write
+	feeds         map[string]*feed
+	watchers      map[string]map[signal]bool
 }
 
 // servedHere matches rows whose agent is in the list $1.
@@ -104,13 +109,13 @@ func New(cfg Config) *Queue {
 	return q
 }
 
-// Start begins to take runs, those that were cut off among them.
+// Start begins claiming runs, including those that a crash or a shutdown left unfinished.
 func (q *Queue) Start() {
 	ctx := q.abandoned
 	q.every(ctx, q.Poll, q.work, "starting runs", q.dispatch)
 	q.every(ctx, q.Poll, q.check, "checking runs", q.reconcile)
-	q.every(ctx, 2*q.Poll, nil, "reporting to the other instances", q.beat)
-	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.rescue)
+	q.every(ctx, 2*q.Poll, nil, "reporting to the other instances", q.heartbeat)
+	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.requeueOrphans)
 	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
 	q.loops.Go(func() { q.flushEvents(ctx) })
 	if q.Waker != nil {
@@ -118,8 +123,8 @@ func (q *Queue) Start() {
 	}
 }
 
-// Close suspends the runs at work and hands them back to the queue. Those that
-// have not stopped when ctx ends are left as a crash would leave them.
+// Close suspends the running runs and requeues them. A run that has not stopped when ctx
+// is done is left as a crash would leave it.
 func (q *Queue) Close(ctx context.Context) error {
 	q.mu.Lock()
 	q.stopping = true
@@ -144,15 +149,27 @@ func (q *Queue) Close(ctx context.Context) error {
 	return err
 }
 
-// Active returns the number of runs at work here.
+// Active returns the number of runs that this instance is running.
 func (q *Queue) Active() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return len(q.jobs)
 }
 
-// every calls step now, at each interval and when signalled. It logs the first
-// of a series of failures.
+// Waiting returns the number of runs, on all instances, that are due and have not started.
+func (q *Queue) Waiting(ctx context.Context) (int, error) {
+	return sqlstore.One(ctx, q.DB, sqlstore.Column[int], `SELECT count(*) FROM server_runs WHERE status = 'pending' AND due <= $1`, now())
+}
+
+// Stopping reports whether [Queue.Close] has been called.
+func (q *Queue) Stopping() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stopping
+}
+
+// every calls step immediately, then at each interval and whenever early is raised. It
+// logs only the first of consecutive failures.
 func (q *Queue) every(ctx context.Context, interval time.Duration, early signal, doing string, step func(context.Context) error) {
 	q.loops.Go(func() {
 		ticker := time.NewTicker(interval)
@@ -178,10 +195,10 @@ func (q *Queue) wake(topic string, at time.Time) {
 	if !at.After(time.Now()) {
 		q.woken(topic)
 	}
-	q.tell(topic, at)
+	q.wakeOthers(topic, at)
 }
 
-func (q *Queue) tell(topic string, at time.Time) {
+func (q *Queue) wakeOthers(topic string, at time.Time) {
 	if q.Waker != nil {
 		q.Waker.Wake(topic, at)
 	}
@@ -206,7 +223,7 @@ func (q *Queue) clock() string {
 	return `CAST(unixepoch('subsec') * 1000000 AS INTEGER)`
 }
 
-// A signal wakes one waiter, however often it is raised meanwhile.
+// A signal wakes one waiter. Raising it again before the waiter wakes has no effect.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }

@@ -9,7 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// Status says how far a run has come, in the LangGraph protocol's words.
+// Status is a run's status, named as in the LangGraph protocol.
 type Status string
 
 // The statuses. A run that pauses for approval has succeeded.
@@ -24,8 +24,8 @@ const (
 // Ended reports whether the status is final.
 func (s Status) Ended() bool { return s != Pending && s != Running }
 
-// A Strategy says what a new run does about the thread's unended ones.
-// Interrupt and Rollback are also the two ways to cancel.
+// A Strategy says how a new run treats the thread's pending and running runs. Interrupt
+// and Rollback are also the two ways to cancel a run.
 type Strategy string
 
 // The strategies.
@@ -40,35 +40,36 @@ const (
 type Run struct {
 	ID     string
 	Thread string
-	// Origin is that of the thread which the caller checked. Only Submit reads it.
+	// Origin is the origin of the thread that the caller authorised. Submit fails if the
+	// thread has since been replaced by another with the same id. Nothing else reads it.
 	Origin string
-	// Owner is the thread's, and Actor the person who asked for the run.
+	// Owner owns the thread. Actor is the user who requested the run.
 	Owner, Actor     string
 	Agent, Assistant string
 	Strategy         Strategy
-	// Interrupt is the one that the run answers. No two runs answer the same.
+	// Interrupt is the id of the interrupt that the run answers. No two runs answer the same one.
 	Interrupt string
 	// From is the checkpoint to branch from, or zero.
 	From int64
 	// Temporary says that the thread exists for this run alone.
 	Temporary bool
-	// Request is the client's, which the queue does not read.
+	// Request is the client's request. The queue stores it without reading it.
 	Request json.RawMessage
 	Due     time.Time
 
 	Status Status
 	Error  string
 	Cancel Strategy
-	// Attempt is the run's epoch, and Takeovers how many of its workers have died.
+	// Attempt is the run's epoch. Takeovers counts the workers that died while running it.
 	Attempt, Takeovers int
 	Created, Updated   time.Time
 }
 
 // Lists leave out the request, which may be large.
 const (
-	runColumns  = `id, thread, owner, actor, agent, assistant, strategy, interrupt, branch, temporary, due, status, error, cancel, epoch, takeovers, created, updated`
-	selectRuns  = `SELECT ` + runColumns + `, request FROM server_runs`
-	selectBrief = `SELECT ` + runColumns + `, '' FROM server_runs`
+	runColumns           = `id, thread, owner, actor, agent, assistant, strategy, interrupt, branch, temporary, due, status, error, cancel, epoch, takeovers, created, updated`
+	selectRuns           = `SELECT ` + runColumns + `, request FROM server_runs`
+	selectWithoutRequest = `SELECT ` + runColumns + `, '' FROM server_runs`
 )
 
 func scanRun(row sqlstore.Scanner) (*Run, error) {
@@ -93,20 +94,20 @@ func (q *Queue) Runs(ctx context.Context, thread string, status Status, offset, 
 		text(thread), string(status), limit, offset)
 }
 
-// Unended lists an owner's pending and running runs, without their requests.
-// An empty thread selects all.
-func (q *Queue) Unended(ctx context.Context, owner, thread string) ([]*Run, error) {
+// Unfinished lists an owner's pending and running runs, without their requests. An empty
+// thread selects all threads.
+func (q *Queue) Unfinished(ctx context.Context, owner, thread string) ([]*Run, error) {
 	if thread != "" {
-		return sqlstore.All(ctx, q.DB, scanRun, selectBrief+` WHERE thread = $1 AND owner = $2 AND status IN ('pending', 'running')`, text(thread), text(owner))
+		return sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+` WHERE thread = $1 AND owner = $2 AND status IN ('pending', 'running')`, text(thread), text(owner))
 	}
-	return sqlstore.All(ctx, q.DB, scanRun, selectBrief+` WHERE status = 'pending' AND owner = $1 UNION ALL `+selectBrief+` WHERE status = 'running' AND owner = $1`, text(owner))
+	return sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+` WHERE status = 'pending' AND owner = $1 UNION ALL `+selectWithoutRequest+` WHERE status = 'running' AND owner = $1`, text(owner))
 }
 
-// Current returns, without its request, the run that says what a thread is
-// doing: the running one, else one that is due, else the last that ran. It
-// returns nil if there is none.
+// Current returns the run that determines a thread's status, without its request. That is
+// the running run, or else one that is due, or else the last that ran. Current returns nil
+// if there is none.
 func (q *Queue) Current(ctx context.Context, thread string) (*Run, error) {
-	runs, err := sqlstore.All(ctx, q.DB, scanRun, selectBrief+` WHERE thread = $1 AND (turn > 0 OR status = 'pending' AND due <= $2)
+	runs, err := sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+` WHERE thread = $1 AND (turn > 0 OR status = 'pending' AND due <= $2)
 		ORDER BY status = 'running' DESC, status = 'pending' DESC, turn DESC, place LIMIT 1`, text(thread), now())
 	if len(runs) == 0 {
 		return nil, err
@@ -114,7 +115,7 @@ func (q *Queue) Current(ctx context.Context, thread string) (*Run, error) {
 	return runs[0], nil
 }
 
-// Delete removes an ended run and its events. It fails with [ErrBusy] for any other.
+// Delete deletes a run and its events. It returns [ErrBusy] if the run has not ended.
 func (q *Queue) Delete(ctx context.Context, run *Run) error {
 	if !run.Status.Ended() {
 		return ErrBusy

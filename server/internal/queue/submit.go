@@ -11,14 +11,14 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 )
 
-// MaxThreadBacklog is the most runs that may wait on one thread.
+// MaxThreadBacklog is the maximum number of runs that may wait on one thread.
 const MaxThreadBacklog = 100
 
-// Submit accepts a run for good, and fills in its status and times. If the
-// thread is free and so is a slot, the run starts here at once.
+// Submit stores a run durably, and fills in its status and times. If the thread is idle
+// and a slot is free, the run starts on this instance immediately.
 func (q *Queue) Submit(ctx context.Context, run *Run) error { return q.submit(ctx, run, nil) }
 
-// submit is Submit in one transaction with before, which may be nil.
+// submit implements Submit. If before is not nil, it is called first in the same transaction.
 func (q *Queue) submit(ctx context.Context, run *Run, before func(sqlstore.Querier) error) error {
 	run.Created = storage.Now()
 	run.Updated = run.Created
@@ -32,7 +32,7 @@ func (q *Queue) submit(ctx context.Context, run *Run, before func(sqlstore.Queri
 
 	var turn int64
 	var stopped bool
-	ctx = context.WithoutCancel(ctx) // or a client that hangs up leaves the outcome unknown
+	ctx = context.WithoutCancel(ctx) // otherwise a client that disconnects leaves the outcome unknown
 	err = q.DB.WriteSynced(ctx, func(tx sqlstore.Querier) (err error) {
 		if before != nil {
 			if err := before(tx); err != nil {
@@ -43,7 +43,7 @@ func (q *Queue) submit(ctx context.Context, run *Run, before func(sqlstore.Queri
 			return err
 		}
 		var free bool
-		if free, stopped, err = admit(ctx, tx, run); err != nil {
+		if free, stopped, err = applyStrategy(ctx, tx, run); err != nil {
 			return err
 		}
 		run.Status, run.Attempt = Pending, 0
@@ -56,7 +56,7 @@ func (q *Queue) submit(ctx context.Context, run *Run, before func(sqlstore.Queri
 	})
 	if errors.Is(err, storage.ErrUnavailable) {
 		// The commit may have happened, and a client that tried again would run twice.
-		if _, lost := q.Run(ctx, run.ID); lost == nil {
+		if _, lookupErr := q.Run(ctx, run.ID); lookupErr == nil {
 			err = nil
 		}
 	}
@@ -76,7 +76,7 @@ func (q *Queue) submit(ctx context.Context, run *Run, before func(sqlstore.Queri
 	return nil
 }
 
-// enterLane locks the run's lane, which it creates if need be, and returns its next number.
+// enterLane locks the lane of the run's thread, creating it if necessary, and returns its next number.
 func enterLane(ctx context.Context, tx sqlstore.Querier, run *Run) (number int64, err error) {
 	err = tx.QueryRowContext(ctx, `
 		INSERT INTO server_lanes (thread, counter) SELECT id, 1 FROM threads WHERE id = $1 AND origin = $2
@@ -97,8 +97,9 @@ func lockLane(ctx context.Context, tx sqlstore.Querier, thread string, add int) 
 	return number, err
 }
 
-// admit applies the run's strategy to those ahead of it.
-func admit(ctx context.Context, tx sqlstore.Querier, run *Run) (free, stopped bool, err error) {
+// applyStrategy applies the run's strategy to the runs ahead of it. It reports whether the
+// thread is free, and whether any run was told to stop.
+func applyStrategy(ctx context.Context, tx sqlstore.Querier, run *Run) (free, stopped bool, err error) {
 	var ahead, waiting, answers int
 	err = tx.QueryRowContext(ctx, `
 		SELECT count(*) FILTER (WHERE status = 'running' OR status = 'pending' AND due <= $2),
@@ -145,8 +146,8 @@ func (q *Queue) insert(ctx context.Context, tx sqlstore.Querier, run *Run, place
 	return err
 }
 
-// Cancel tells a run to stop, wherever it is at work. The action is [Interrupt]
-// or [Rollback]. It does nothing to a run that has ended.
+// Cancel tells a run to stop, on whichever instance is running it. The action is
+// [Interrupt] or [Rollback]. Cancel does nothing to a run that has ended.
 func (q *Queue) Cancel(ctx context.Context, run *Run, action Strategy) error {
 	return q.cancel(ctx, run.Thread, action, `id = $2`, run.ID)
 }

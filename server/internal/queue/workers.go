@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// silentPolls is how many polls an instance may miss before it is suspected.
+	// silentPolls is how many polls may pass without a heartbeat before an instance may be dead.
 	silentPolls = 6
 	// claimBatch is how many runs are claimed at once.
 	claimBatch = 32
 )
 
-// The runs that may be claimed at the time $2.
+// These conditions match the runs that may be claimed at the time $2.
 const (
-	cutOff     = `status = 'running' AND worker = '' AND due <= $2`
+	requeued   = `status = 'running' AND worker = '' AND due <= $2`
 	nextInLane = `status = 'pending' AND due <= $2 AND NOT EXISTS (
 		SELECT 1 FROM server_runs other WHERE other.thread = server_runs.thread
 		AND (other.status = 'running' OR other.status = 'pending' AND other.due <= $2 AND other.place < server_runs.place))`
@@ -31,7 +31,7 @@ func (q *Queue) dispatch(ctx context.Context) error {
 	return errors.Join(q.fireCrons(ctx), q.claimRuns(ctx))
 }
 
-// checkSchema keeps an instance from taking on work once a newer one has upgraded the database.
+// checkSchema stops this instance from claiming work after a newer version has migrated the database.
 func (q *Queue) checkSchema(ctx context.Context) error {
 	return q.DB.Read(ctx, func(db sqlstore.Querier) error {
 		_, err := sqlstore.UpToDate(ctx, db, q.DB.Dialect())
@@ -41,7 +41,7 @@ func (q *Queue) checkSchema(ctx context.Context) error {
 
 func (q *Queue) claimRuns(ctx context.Context) error {
 	runs, err := sqlstore.All(ctx, q.DB, scanRun,
-		selectBrief+` WHERE `+cutOff+` AND `+servedHere+` UNION ALL `+selectBrief+` WHERE `+nextInLane+` AND `+servedHere+` ORDER BY due LIMIT $3`,
+		selectWithoutRequest+` WHERE `+requeued+` AND `+servedHere+` UNION ALL `+selectWithoutRequest+` WHERE `+nextInLane+` AND `+servedHere+` ORDER BY due LIMIT $3`,
 		q.agents, now(), claimBatch)
 	if err != nil || len(runs) == 0 {
 		return err
@@ -76,9 +76,9 @@ func (q *Queue) claim(ctx context.Context, job *Job, found *Run) error {
 		run, err = scanRun(tx.QueryRowContext(ctx, `
 			UPDATE server_runs SET status = 'running', worker = $3, epoch = epoch + 1, claimed = `+q.clock()+`, updated = $2,
 				turn = CASE turn WHEN 0 THEN $4 ELSE turn END
-			WHERE id = $1 AND (`+cutOff+` OR `+nextInLane+`) RETURNING `+runColumns+`, request`, found.ID, now(), q.id, turn))
+			WHERE id = $1 AND (`+requeued+` OR `+nextInLane+`) RETURNING `+runColumns+`, request`, found.ID, now(), q.id, turn))
 		if errors.Is(err, sql.ErrNoRows) {
-			return storage.ErrNotFound // another instance was quicker
+			return storage.ErrNotFound // another instance claimed it first
 		}
 		return err
 	})
@@ -93,7 +93,8 @@ func (q *Queue) claim(ctx context.Context, job *Job, found *Run) error {
 	return err
 }
 
-// reconcile makes the jobs at work here agree with the rows that name this instance.
+// reconcile compares this instance's jobs with the rows assigned to it. It applies
+// cancellations, requeues rows that have no job, and suspends jobs that have no row.
 func (q *Queue) reconcile(ctx context.Context) error {
 	unlisted := map[string]*Job{}
 	q.mu.Lock()
@@ -104,21 +105,21 @@ func (q *Queue) reconcile(ctx context.Context) error {
 	}
 	q.mu.Unlock()
 
-	type held struct {
+	type claim struct {
 		id     string
 		epoch  int
 		cancel Strategy
 	}
-	rows, err := sqlstore.All(ctx, q.DB, func(row sqlstore.Scanner) (h held, err error) {
-		err = row.Scan(&h.id, &h.epoch, &h.cancel)
-		return h, err
+	rows, err := sqlstore.All(ctx, q.DB, func(row sqlstore.Scanner) (c claim, err error) {
+		err = row.Scan(&c.id, &c.epoch, &c.cancel)
+		return c, err
 	}, `SELECT id, epoch, cancel FROM server_runs WHERE status = 'running' AND worker = $1`, q.id)
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
 		if job := unlisted[row.id]; job != nil {
-			job.obey(row.cancel)
+			job.applyCancel(row.cancel)
 			delete(unlisted, row.id)
 			continue
 		}
@@ -126,7 +127,7 @@ func (q *Queue) reconcile(ctx context.Context) error {
 		stray := q.jobs[row.id] == nil
 		q.mu.Unlock()
 		if stray { // a claim whose commit seemed to fail, or a run that has just ended
-			err = errors.Join(err, q.handBack(ctx, row.id, row.epoch, 0))
+			err = errors.Join(err, q.requeue(ctx, row.id, row.epoch, 0))
 		} else if row.cancel != "" {
 			q.check.raise()
 		}
@@ -137,7 +138,7 @@ func (q *Queue) reconcile(ctx context.Context) error {
 	return err
 }
 
-func (q *Queue) handBack(ctx context.Context, id string, epoch, takeovers int) error {
+func (q *Queue) requeue(ctx context.Context, id string, epoch, takeovers int) error {
 	var n int64
 	err := q.DB.Write(ctx, func(tx sqlstore.Querier) (err error) {
 		n, err = sqlstore.Affected(ctx, tx, `UPDATE server_runs SET worker = '', takeovers = takeovers + $3
@@ -150,37 +151,38 @@ func (q *Queue) handBack(ctx context.Context, id string, epoch, takeovers int) e
 	return err
 }
 
-// silence is how long an instance may go unheard before it is suspected.
-func (q *Queue) silence() time.Duration { return silentPolls * q.Poll }
+// heartbeatTimeout is how long an instance may go without a heartbeat before it may be dead.
+func (q *Queue) heartbeatTimeout() time.Duration { return silentPolls * q.Poll }
 
-// hearing notes whether the database is in order, and reports whether it has
-// been for long enough that any live instance was heard.
-func (q *Queue) hearing(inOrder bool) bool {
+// trackHealth records whether the database is healthy. It reports whether the database has
+// been healthy for long enough that every live instance could store a heartbeat.
+func (q *Queue) trackHealth(healthy bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !inOrder {
-		q.troubled = time.Now()
+	if !healthy {
+		q.lastUnhealthy = time.Now()
 	}
-	return time.Since(q.troubled) >= q.silence()
+	return time.Since(q.lastUnhealthy) >= q.heartbeatTimeout()
 }
 
-// beat shows this instance to be alive, however busy it is.
-func (q *Queue) beat(ctx context.Context) error {
+// heartbeat records that this instance is alive, however busy it is.
+func (q *Queue) heartbeat(ctx context.Context) error {
 	if q.Active() == 0 {
 		return nil
 	}
 	began := time.Now()
 	err := q.DB.Heartbeat(ctx, `INSERT INTO server_workers (id, seen) VALUES ($1, `+q.clock()+`) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, q.id)
-	q.hearing(err == nil && time.Since(began) < q.silence()/2)
+	q.trackHealth(err == nil && time.Since(began) < q.heartbeatTimeout()/2)
 	return err
 }
 
-// rescue hands back each run whose worker is silent and whose thread nobody holds.
-func (q *Queue) rescue(ctx context.Context) error {
-	suspects, err := sqlstore.All(ctx, q.DB, scanRun, selectBrief+`
+// requeueOrphans requeues each run whose worker has stopped sending heartbeats and whose
+// thread is not leased.
+func (q *Queue) requeueOrphans(ctx context.Context) error {
+	suspects, err := sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+`
 		WHERE status = 'running' AND worker NOT IN ('', $1) AND claimed < `+q.clock()+` - $2
-		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= `+q.clock()+` - $2)`, q.id, q.silence().Microseconds())
-	if !q.hearing(err == nil) {
+		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= `+q.clock()+` - $2)`, q.id, q.heartbeatTimeout().Microseconds())
+	if !q.trackHealth(err == nil) {
 		return err
 	}
 	for _, run := range suspects {
@@ -190,14 +192,14 @@ func (q *Queue) rescue(ctx context.Context) error {
 			continue
 		}
 		q.Logger.Warn("taking over a run whose instance has stopped", "run", run.ID, "thread", run.Thread)
-		if err := q.handBack(ctx, run.ID, run.Attempt, 1); err != nil {
+		if err := q.requeue(ctx, run.ID, run.Attempt, 1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Leased reports whether a live process holds a thread.
+// Leased reports whether a live process holds a thread's lease.
 func (q *Queue) Leased(ctx context.Context, thread string) (bool, error) {
 	lease, err := q.DB.Acquire(ctx, thread)
 	switch {

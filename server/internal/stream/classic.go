@@ -24,14 +24,14 @@ const (
 	checkpoints
 	tools
 
-	// AllModes is what a thread's stream carries: one form of everything.
+	// AllModes is what a thread's stream carries: each kind of information in one mode.
 	AllModes = values | updates | messagesTuple | custom
 	always   = ^Modes(0)
 )
 
 var modeNames = [...]string{"values", "updates", "messages-tuple", "messages", "custom", "tasks", "checkpoints", "tools"}
 
-// ParseModes reads the names of modes. None means values.
+// ParseModes parses mode names. The default is the values mode.
 func ParseModes(names []string) (modes Modes, err error) {
 	for _, name := range names {
 		at := slices.Index(modeNames[:], name)
@@ -43,8 +43,8 @@ func ParseModes(names []string) (modes Modes, err error) {
 	return max(modes, values), nil
 }
 
-// Classic returns a stream in the dialect of /runs/stream. With subagents it
-// carries their events too, under namespaces.
+// Classic returns a stream in the dialect of /runs/stream. If subagents is true, the
+// stream includes subagents' events, each under its subagent's namespace.
 func Classic(out *Writer, source Source, modes Modes, subagents bool) *Stream {
 	s := &Stream{Source: source, out: out}
 	s.dialect = &classic{s, modes, subagents}
@@ -58,8 +58,8 @@ type classic struct {
 }
 
 func (c *classic) send(mode Modes, name, task string, data payload) {
-	id, lacking := c.next()
-	if !lacking || mode != always && c.modes&mode == 0 || task != "" && !c.subagents {
+	id, unseen := c.next()
+	if !unseen || mode != always && c.modes&mode == 0 || task != "" && !c.subagents {
 		return
 	}
 	if task != "" {
@@ -90,8 +90,9 @@ type origin struct {
 	Tags       []string `json:"tags"`
 }
 
-// origin says where a message comes from. Clients take a namespace that holds
-// "tools:" for a subagent's, so the main agent's never does.
+// origin returns the metadata that says where a message comes from. Clients treat a
+// namespace that contains "tools:" as a subagent's, so the main agent's namespace never
+// contains it.
 func (c *classic) origin(task, node, id string) origin {
 	step := wire.NodeModel + ":" + id
 	outer := step
@@ -99,14 +100,14 @@ func (c *classic) origin(task, node, id string) origin {
 		outer = wire.Namespace(task)
 		step = outer + "|" + step
 	}
-	return origin{node, c.checkpoint, step, outer, c.event.Run, c.Thread, c.Agent, c.Assistant, c.voices[task].subagent, task, []string{}}
+	return origin{node, c.checkpoint, step, outer, c.event.Run, c.Thread, c.Agent, c.Assistant, c.agentStreams[task].subagent, task, []string{}}
 }
 
 func (c *classic) tuple(task, node, id string, message func() json.RawMessage) {
 	c.send(messagesTuple, "messages", task, lazily(func() any { return []any{message(), c.origin(task, node, id)} }))
 }
 
-func (c *classic) introduce(task, node, id string) {
+func (c *classic) sendMetadata(task, node, id string) {
 	c.send(messages, "messages/metadata", task, lazily(func() any {
 		return wire.Object{id: wire.Object{"metadata": c.origin(task, node, id)}}
 	}))
@@ -121,7 +122,7 @@ func (c *classic) startTask(task, node, id string, input any) {
 func (c *classic) delta(task string, r *reply, delta *llm.Delta) {
 	if r.pieces == 1 {
 		c.startTask(task, wire.NodeModel, r.id, wire.Object{})
-		c.introduce(task, wire.NodeModel, r.id)
+		c.sendMetadata(task, wire.NodeModel, r.id)
 	}
 	c.tuple(task, wire.NodeModel, r.id, func() json.RawMessage { return wire.Chunk(r.id, delta) })
 	c.send(messages, "messages/partial", task, lazily(func() any { return []any{wire.Message(r.soFar(), nil)} }))
@@ -138,7 +139,7 @@ func (c *classic) message(task string, m *llm.Message, message json.RawMessage, 
 		if m.Role != llm.Tool {
 			c.startTask(task, node, step, wire.Object{})
 		}
-		c.introduce(task, node, m.ID)
+		c.sendMetadata(task, node, m.ID)
 		c.tuple(task, node, m.ID, func() json.RawMessage { return message })
 	}
 	c.send(messages, "messages/complete", task, lazily(func() any { return []any{message} }))

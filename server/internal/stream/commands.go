@@ -16,12 +16,12 @@ import (
 // A Filter says which events of the commands dialect a client wants.
 type Filter struct {
 	Channels []string `json:"channels"`
-	// Namespaces are prefixes, and Depth is how far below one an event may be.
+	// Namespaces lists namespace prefixes. Depth limits how many levels below a prefix an event may be.
 	Namespaces [][]string `json:"namespaces"`
 	Depth      *int       `json:"depth"`
 }
 
-// Check reports a channel that does not exist.
+// Check returns an error if the filter has no channels or an unknown one.
 func (f Filter) Check() error {
 	known := []string{"values", "updates", "messages", "tools", "lifecycle", "input", "checkpoints", "tasks", "custom"}
 	if len(f.Channels) == 0 {
@@ -42,7 +42,7 @@ func (f Filter) covers(namespace []string) bool {
 	}
 	return slices.ContainsFunc(prefixes, func(prefix []string) bool {
 		below := len(namespace) - len(prefix)
-		// A segment without an id, "tools", stands for all of that name.
+		// A segment without an id, such as "tools", matches every segment of that name.
 		return below >= 0 && (f.Depth == nil || below <= *f.Depth) && slices.EqualFunc(prefix, namespace[:len(prefix)], func(want, segment string) bool {
 			return want == segment || strings.HasPrefix(segment, want+":")
 		})
@@ -69,12 +69,12 @@ func (c *commands) send(method, task, node string, data payload) {
 }
 
 func (c *commands) sendIf(wanted bool, method, task, node string, data payload) {
-	seq, lacking := c.next()
+	seq, unseen := c.next()
 	namespace := []string{}
 	if task != "" {
 		namespace = []string{wire.Namespace(task)}
 	}
-	if !wanted || !lacking || !c.filter.covers(namespace) {
+	if !wanted || !unseen || !c.filter.covers(namespace) {
 		return
 	}
 	// Clients read the run's id out of an event id of this form.
@@ -236,9 +236,9 @@ func (c *commands) end(end *queue.End) {
 		in := interruptOf(end)
 		c.send("input.requested", end.Task, "", encoded(wire.Object{"interrupt_id": in.ID, "payload": in.Value}))
 	}
-	for _, task := range slices.Sorted(maps.Keys(c.voices)) {
+	for _, task := range slices.Sorted(maps.Keys(c.agentStreams)) {
 		if task != "" {
-			c.send("lifecycle", task, "", encoded(wire.Object{"event": outcome["event"], "graph_name": c.voices[task].subagent}))
+			c.send("lifecycle", task, "", encoded(wire.Object{"event": outcome["event"], "graph_name": c.agentStreams[task].subagent}))
 		}
 	}
 	c.send("lifecycle", "", "", encoded(outcome))

@@ -11,26 +11,27 @@ import (
 	"time"
 )
 
-// flushSize is how much a Writer holds back.
+// flushSize is how many bytes a Writer buffers before it flushes.
 const flushSize = 32 << 10
 
-// buffers are lent to a Writer between flushes only, since most streams are waiting most of the time.
+// A Writer holds one of these buffers only until its next flush, since most streams are
+// idle most of the time.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // A Writer sends server-sent events, and gives up on a client that stops
 // reading. After an error it does nothing.
 type Writer struct {
-	w        http.ResponseWriter
-	patience time.Duration
-	pending  *[]byte // nil if nothing is held back
-	err      error   // in sending
+	w       http.ResponseWriter
+	timeout time.Duration
+	pending *[]byte // nil if nothing is buffered
+	err     error   // the first write error
 }
 
-// NewWriter begins a response whose body is sent as it comes.
-func NewWriter(w http.ResponseWriter, contentType string, patience time.Duration) *Writer {
+// NewWriter starts a streaming response. Each write must complete within timeout.
+func NewWriter(w http.ResponseWriter, contentType string, timeout time.Duration) *Writer {
 	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
-	return &Writer{w: w, patience: patience}
+	w.Header().Set("X-Accel-Buffering", "no") // otherwise nginx buffers the events
+	return &Writer{w: w, timeout: timeout}
 }
 
 // A payload appends one line of JSON. It is called only if the event is wanted.
@@ -70,16 +71,16 @@ func (w *Writer) Fail(text string) {
 // Heartbeat tells the client, and any proxy, that the stream is alive.
 func (w *Writer) Heartbeat() error { return w.Send([]byte(": heartbeat\n\n")) }
 
-// Flush sends what is held back, and returns the first error so far.
+// Flush sends the buffered events, and returns the first write error so far.
 func (w *Writer) Flush() error { return w.Send(nil) }
 
-// Send sends what is held back, and then bytes as they are.
+// Send sends the buffered events, followed by data unchanged.
 func (w *Writer) Send(data []byte) error {
 	control := http.NewResponseController(w.w)
-	if held := w.pending; held != nil {
-		w.write(control, *held)
-		if w.pending, *held = nil, (*held)[:0]; cap(*held) <= 8*flushSize {
-			buffers.Put(held)
+	if buffered := w.pending; buffered != nil {
+		w.write(control, *buffered)
+		if w.pending, *buffered = nil, (*buffered)[:0]; cap(*buffered) <= 8*flushSize {
+			buffers.Put(buffered)
 		}
 	}
 	if w.write(control, data); w.err == nil {
@@ -95,7 +96,7 @@ func (w *Writer) Send(data []byte) error {
 func (w *Writer) write(control *http.ResponseController, data []byte) {
 	for piece := range slices.Chunk(data, 8*flushSize) {
 		if w.err == nil {
-			_ = control.SetWriteDeadline(time.Now().Add(w.patience)) // not every ResponseWriter has one
+			_ = control.SetWriteDeadline(time.Now().Add(w.timeout)) // not every ResponseWriter supports deadlines
 			_, w.err = w.w.Write(piece)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// The most content in one file object, and in all those of one state.
+// The maximum bytes of content in one file object, and in all the file objects of one state.
 const (
 	MaxFileContent  = 512 << 10
 	MaxStateContent = 8 << 20
@@ -27,7 +27,7 @@ type File struct {
 	Encoding string    `json:"encoding"`
 	Created  time.Time `json:"created_at"`
 	Modified time.Time `json:"modified_at"`
-	// Omitted stands in for a content that is too large, and Size says how large.
+	// Omitted reports that the content was too large to include. Size is then its size.
 	Omitted bool  `json:"omitted,omitempty"`
 	Size    int64 `json:"size,omitempty"`
 }
@@ -50,7 +50,7 @@ func (f File) With(content []byte) File {
 
 var errOmitted = errors.New("its content is omitted")
 
-// ParseFile reads a file object, a plain string or null, which gives nil.
+// ParseFile returns the content of a file object or a plain string. It returns nil for null.
 func ParseFile(data json.RawMessage) ([]byte, error) {
 	if Absent(data) {
 		return nil, nil
@@ -86,27 +86,27 @@ func ParseFile(data json.RawMessage) ([]byte, error) {
 type Reader struct {
 	Agent         *paddock.Agent
 	Thread, Owner string
-	window        *paddock.Workspace
+	files         *paddock.Workspace
 }
 
-// Close releases what the reader has opened. It can be used again.
+// Close releases the reader's workspace. The reader can still be used afterwards.
 func (r *Reader) Close() {
-	if r.window != nil {
-		_ = r.window.Close() // it has only read
-		r.window = nil
+	if r.files != nil {
+		_ = r.files.Close() // nothing was written
+		r.files = nil
 	}
 }
 
 // encode returns a file's object, or nil if the rules hide the file.
 func (r *Reader) encode(ctx context.Context, path string, file paddock.File, withContent bool) (_ json.RawMessage, err error) {
-	if r.window == nil {
-		if r.window, err = r.Agent.Workspace(ctx, r.Thread, r.Owner); err != nil {
+	if r.files == nil {
+		if r.files, err = r.Agent.Workspace(ctx, r.Thread, r.Owner); err != nil {
 			return nil, err
 		}
 	}
 	object := NewFile(file.Size, file.Created, file.Modified)
 	if withContent {
-		content, err := ReadAll(r.window.Content(ctx, path, file.Node))
+		content, err := ReadAll(r.files.Content(ctx, path, file.Node))
 		switch {
 		case err == nil:
 			return JSON(object.With(content)), nil
@@ -116,13 +116,13 @@ func (r *Reader) encode(ctx context.Context, path string, file paddock.File, wit
 			return nil, err
 		}
 	}
-	if verdict, err := r.window.Explain(ctx, policy.Read, path); err != nil || verdict.Mode == policy.Deny {
+	if verdict, err := r.files.Explain(ctx, policy.Read, path); err != nil || verdict.Mode == policy.Deny {
 		return nil, err
 	}
 	return JSON(object), nil
 }
 
-// ReadAll reads and closes what an opening function returned.
+// ReadAll reads and closes content. It takes the two results of an Open call.
 func ReadAll(content io.ReadCloser, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err

@@ -20,8 +20,8 @@ type Input struct {
 	// Files maps paths to contents, or to nil for a deletion.
 	Files map[string][]byte
 	Todos *[]paddock.Todo
-	// Foreign reports that there were keys, and none of the above.
-	Foreign bool
+	// OnlyUnknownKeys reports that the input had keys, but none of those above.
+	OnlyUnknownKeys bool
 }
 
 // InputShape shows a client what to send.
@@ -44,7 +44,7 @@ func ParseInput(data json.RawMessage) (Input, error) {
 	}
 	if values.Messages == nil && values.Files == nil && values.Todos == nil {
 		var others map[string]any
-		in.Foreign = json.Unmarshal(data, &others) == nil && slices.ContainsFunc(slices.Collect(maps.Values(others)), func(value any) bool { return value != nil })
+		in.OnlyUnknownKeys = json.Unmarshal(data, &others) == nil && slices.ContainsFunc(slices.Collect(maps.Values(others)), func(value any) bool { return value != nil })
 	}
 	in.Todos = values.Todos
 	if in.Todos != nil {
@@ -105,7 +105,7 @@ type clientMessage struct {
 	} `json:"additional_kwargs"`
 }
 
-// decodeMessage reads each form that LangChain takes for a message.
+// decodeMessage reads each form that LangChain accepts for a message.
 func decodeMessage(data json.RawMessage) (m clientMessage, err error) {
 	var pair []json.RawMessage
 	var serialized struct {
@@ -130,7 +130,7 @@ func decodeMessage(data json.RawMessage) (m clientMessage, err error) {
 	return m, nil
 }
 
-// parseMessage returns nil for one of Paddock's own notes that a client sent back.
+// parseMessage parses a client's message. It returns nil for a Paddock note that the client sent back.
 func parseMessage(data json.RawMessage) (*llm.Message, error) {
 	in, err := decodeMessage(data)
 	if err != nil {
@@ -140,7 +140,7 @@ func parseMessage(data json.RawMessage) (*llm.Message, error) {
 		if in.Kwargs.Note == true {
 			return nil, nil
 		}
-		return nil, fmt.Errorf("ids like %.40q are kept for Paddock's own notes", in.ID)
+		return nil, fmt.Errorf("ids like %.40q are reserved for Paddock's own notes", in.ID)
 	}
 	m := &llm.Message{ID: in.ID}
 	if m.Parts, err = parseContent(in.Content); err != nil {
@@ -163,7 +163,7 @@ func parseMessage(data json.RawMessage) (*llm.Message, error) {
 	case "tool":
 		m.Role, m.CallID, m.ToolName, m.Failed = llm.Tool, in.CallID, in.Name, in.Status == "error"
 	case "system", "developer":
-		return nil, errors.New("the system prompt is the operator's, so system messages are not taken")
+		return nil, errors.New("the operator sets the system prompt, so system messages are not accepted")
 	case "remove":
 		return nil, errors.New("messages cannot be removed: branch from an earlier checkpoint instead")
 	default:
@@ -194,7 +194,7 @@ func parseContent(data json.RawMessage) (parts []llm.Part, err error) {
 			}
 		case "image", "image_url":
 			if json.Unmarshal(block.ImageURL, &block.URL) != nil {
-				_ = json.Unmarshal(block.ImageURL, &struct{ URL *string }{&block.URL}) // else there is no URL, which is said below
+				_ = json.Unmarshal(block.ImageURL, &struct{ URL *string }{&block.URL}) // a missing URL is reported below
 			}
 			mediaType, encoded := cmp.Or(block.MimeType, block.MimeTypeJS), cmp.Or(block.Base64, block.Data)
 			if inline, ok := strings.CutPrefix(block.URL, "data:"); ok {

@@ -24,7 +24,7 @@ type message struct {
 type kwargs struct {
 	Note    bool            `json:"note,omitempty"`
 	Verdict *policy.Verdict `json:"verdict,omitempty"`
-	// Reasoning is kept out of the content, which many clients take for a string.
+	// Reasoning is kept out of the content, which many clients expect to be a string.
 	Reasoning string `json:"reasoning_content,omitempty"`
 }
 
@@ -78,7 +78,7 @@ type Usage struct {
 	} `json:"input_token_details,omitzero"`
 }
 
-// UsageOf translates a count, and returns nil for none.
+// UsageOf translates token usage. It returns nil for zero usage.
 func UsageOf(count llm.Usage) *Usage {
 	if count == (llm.Usage{}) {
 		return nil
@@ -88,7 +88,7 @@ func UsageOf(count llm.Usage) *Usage {
 	return usage
 }
 
-// Message encodes a message. The verdict, which may be nil, is that on a tool message's call.
+// Message encodes a message. For a tool message, verdict is the verdict on its call. It may be nil.
 func Message(m *llm.Message, verdict *policy.Verdict) json.RawMessage {
 	switch m.Role {
 	case llm.Assistant:
@@ -106,7 +106,7 @@ func Message(m *llm.Message, verdict *policy.Verdict) json.RawMessage {
 		return JSON(result)
 	default:
 		human := common("human", m)
-		if paddock.IsNote(m) { // or front ends would show it as the user's own words
+		if paddock.IsNote(m) { // otherwise front ends would show it as the user's own words
 			human.Type, human.Kwargs.Note = "system", true
 		}
 		return JSON(human)
@@ -166,7 +166,8 @@ func Chunk(id string, delta *llm.Delta) json.RawMessage {
 	return JSON(piece)
 }
 
-// CallSoFar returns the call that a piece began. It has arguments once they are whole.
+// CallSoFar returns the call that the delta first began. Its arguments are {} until args
+// is complete JSON.
 func CallSoFar(first *llm.CallDelta, args []byte) llm.ToolCall {
 	if !json.Valid(args) {
 		args = []byte("{}")

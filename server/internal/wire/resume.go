@@ -13,7 +13,8 @@ const decisionsShape = `{"decisions": [{"type": "approve"}]}`
 // A Command is what a run has in place of input.
 type Command struct{ Resume, Update, Goto json.RawMessage }
 
-// ParseCommand refuses an answer that is not under "resume", which would otherwise be a run that does nothing.
+// ParseCommand parses a run's command. It rejects an answer that is not under "resume",
+// which would otherwise start a run that does nothing.
 func ParseCommand(data json.RawMessage) (Command, error) {
 	var fields map[string]json.RawMessage
 	if Absent(data) {
@@ -34,7 +35,7 @@ func ParseResume(data json.RawMessage) (interrupt string, decisions []paddock.De
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(data, &fields) == nil {
 		keys := slices.Collect(maps.Keys(fields))
-		// An id that was dropped in silence would leave the answer free to meet another interrupt.
+		// If an id were silently ignored, the answer could apply to a different interrupt.
 		if len(keys) > 1 {
 			return "", nil, Invalid(`a resume has one key, "decisions" or an interrupt's id: send %s or {"INTERRUPT_ID": %[1]s}`, decisionsShape)
 		}

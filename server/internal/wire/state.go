@@ -32,7 +32,7 @@ type Checkpoint struct {
 	Map       any    `json:"checkpoint_map"`
 }
 
-// NewCheckpoint returns nil for the empty thread.
+// NewCheckpoint returns the checkpoint at a position in a thread's log, or nil for an empty thread.
 func NewCheckpoint(thread, task string, position int64) *Checkpoint {
 	if position <= 0 {
 		return nil
@@ -40,7 +40,7 @@ func NewCheckpoint(thread, task string, position int64) *Checkpoint {
 	return &Checkpoint{Thread: thread, ID: CheckpointID(position), Namespace: Namespace(task)}
 }
 
-// A Task is a step that is still to be taken.
+// A Task is a pending step.
 type Task struct {
 	ID         string               `json:"id"`
 	Name       string               `json:"name"`
@@ -93,8 +93,8 @@ func NewState(thread *paddock.Thread, task string) State {
 	return state
 }
 
-// AddResults tells the main conversation's tasks what came of them, given the
-// messages that the next checkpoint adds. Clients pair subagents with their calls by these.
+// AddResults fills in the results of the main conversation's tasks from the messages that
+// the next checkpoint adds. Clients use the results to match subagents with their calls.
 func (s *State) AddResults(added []*llm.Message) {
 	for _, m := range added {
 		for i, task := range s.Tasks {
@@ -109,7 +109,7 @@ func taskID(call string) string { return strings.TrimPrefix(Namespace(call), Nod
 
 // openCalls returns a task for each call of the latest reply that has no result.
 // Clients find a subagent's namespace by its task's id and path, and look for an
-// interrupt on the last task, so the call that asks comes last.
+// interrupt on the last task, so the interrupted call comes last.
 func openCalls(thread *paddock.Thread) (tasks []Task) {
 	answered := map[string]bool{}
 	for _, message := range slices.Backward(thread.Messages) {

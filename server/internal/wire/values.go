@@ -23,11 +23,11 @@ type Values struct {
 	reader        *Reader
 	conversations map[string]*Conversation // by task
 	files         map[string]*fileValue
-	content       int64           // bytes of it in files
+	content       int64           // total bytes of content in files
 	encodedFiles  json.RawMessage // nil when out of date
 }
 
-// A Conversation is the part of the state that each subagent has for itself.
+// A Conversation is the part of the state that is separate for the main agent and for each subagent.
 type Conversation struct {
 	Todos    []paddock.Todo
 	messages []byte // encoded and joined by commas
@@ -64,8 +64,8 @@ func NewValues(reader *Reader, thread *paddock.Thread) *Values {
 	return v
 }
 
-// Borrow takes over the files that another state of the thread has read already.
-func (v *Values) Borrow(other *Values) {
+// ReuseFiles reuses the unchanged files that another state of the same thread has already read.
+func (v *Values) ReuseFiles(other *Values) {
 	for path, file := range v.files {
 		if known := other.files[path]; known != nil && known.read && known.File == file.File {
 			v.files[path] = known
@@ -90,7 +90,8 @@ func (c *Conversation) Add(message json.RawMessage) {
 	c.messages = append(c.messages, message...)
 }
 
-// Change follows writes that landed at a time, and returns the paths of the files among them.
+// Change records writes that were applied at the given time, and returns the paths of the
+// affected files.
 func (v *Values) Change(changes []workspace.Change, at time.Time) (paths []string) {
 	for _, change := range changes {
 		file := &fileValue{File: paddock.File{Created: at, Modified: at}}
@@ -112,7 +113,7 @@ func (v *Values) Change(changes []workspace.Change, at time.Time) (paths []strin
 	return paths
 }
 
-// Files returns some paths as an update has them: with null for one that is gone.
+// Files returns the file objects at paths, for an update event. A deleted file is null.
 func (v *Values) Files(ctx context.Context, paths []string) (map[string]json.RawMessage, error) {
 	err := v.readFiles(ctx, slices.Clone(paths))
 	files := map[string]json.RawMessage{}
@@ -126,7 +127,8 @@ func (v *Values) Files(ctx context.Context, paths []string) (map[string]json.Raw
 	return files, err
 }
 
-// readFiles encodes files, the newest first, so that those keep their content if not all can.
+// readFiles encodes files from newest to oldest, so that the newest keep their content if
+// the state reaches MaxStateContent.
 func (v *Values) readFiles(ctx context.Context, paths []string) (err error) {
 	paths = slices.DeleteFunc(paths, func(path string) bool { return v.files[path] == nil || v.files[path].read })
 	slices.SortFunc(paths, func(a, b string) int {

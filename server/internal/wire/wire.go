@@ -14,7 +14,7 @@ import (
 	"github.com/paddock/paddock"
 )
 
-// An Object is a JSON object made on the spot.
+// An Object is a JSON object that has no struct type.
 type Object = map[string]any
 
 // The names that clients know for the steps of a Deep Agents graph.
@@ -24,7 +24,8 @@ const (
 	NodeReview = "HumanInTheLoopMiddleware.after_model"
 )
 
-// JSON encodes a value on one line. Only raw JSON that is not JSON can fail, and it becomes null.
+// JSON encodes a value on one line. It returns null if the value contains invalid raw
+// JSON, which is the only way that encoding can fail.
 func JSON(value any) json.RawMessage {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
@@ -46,7 +47,7 @@ func DerivedID(name string) string {
 	return uuid.NewSHA1(uuid.MustParse("6ba7b821-9dad-11d1-80b4-00c04fd430c8"), []byte(name)).String()
 }
 
-// Clients take checkpoint ids for UUIDs that sort by age.
+// Clients expect checkpoint ids to be UUIDs that sort by age.
 const checkpointPrefix = "00000000-0000-6000-8000-"
 
 // CheckpointID returns the id of a position in a thread's log.

@@ -67,7 +67,7 @@ class Scenario:
         return thread
 
     def outcome(self, name: str, thread: str) -> None:
-        """Records where a thread stands, in short."""
+        """Records a summary of a thread's state."""
         state = self.http.get(f"{thread}/state").json()
         messages = state["values"].get("messages", [])
         summary = {

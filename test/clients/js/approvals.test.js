@@ -19,7 +19,7 @@ async function assertPaused(client, thread, interrupt) {
 }
 
 withEachSDK(({ server, connect }) => {
-  test("a note lands at once, and a report waits for approval", async () => {
+  test("a note is written at once, and a report waits for approval", async () => {
     const client = connect();
     const { thread_id: thread } = await client.threads.create();
     const streamMode = ["values", "updates", "messages-tuple", "custom"];
@@ -174,7 +174,7 @@ withEachSDK(({ server, connect }) => {
   });
 
   for (const signal of ["SIGTERM", "SIGKILL"]) {
-    test(`a pause outlasts ${signal}`, async () => {
+    test(`a pause survives ${signal}`, async () => {
       const { thread, interrupt } = await begin(connect(), "Dispatch.");
       await server.stop(signal);
       await server.start();

@@ -55,13 +55,13 @@ withEachSDK(({ version, server, connect }) => {
     assert.equal(texts((await client.runs.wait(thread, AGENT, { input: say("Hello.") })).messages).at(-1), "Roger.");
   });
 
-  test("cancelling with rollback takes the input back", async () => {
+  test("cancelling with rollback removes the input", async () => {
     const { thread, run } = await stall(connect());
     await connect().runs.cancel(thread, run, true, "rollback");
     assert.deepEqual(await transcript(thread), []);
   });
 
-  test("hanging up cancels a run only if it asked for that", async () => {
+  test("disconnecting cancels a run only if it asked for that", async () => {
     const kept = await stall(connect(), { onDisconnect: "continue" });
     const dropped = await stall(connect(), { onDisconnect: "cancel" });
     kept.hangUp();
@@ -103,7 +103,7 @@ withEachSDK(({ version, server, connect }) => {
     await assert.rejects(connect().runs.get(thread, run), { status: 404 });
   });
 
-  test("runs that a crash cut off go on at the next start", async () => {
+  test("runs that a crash aborted resume at the next start", async () => {
     const { thread, run, hangUp } = await stall(connect(), { onDisconnect: "continue" });
     const { run_id: queued } = await second(thread, "enqueue");
     hangUp();

@@ -133,7 +133,7 @@ withEachSDK(({ connect }) => {
 
   const resumable = { streamMode: ["messages-tuple", "values"], streamResumable: true, onDisconnect: "continue" };
 
-  test("Last-Event-ID picks a broken stream up without a gap or a repeat", async () => {
+  test("Last-Event-ID resumes a broken stream without a gap or a repeat", async () => {
     const { thread, run, frames } = await stream("Count.", resumable, (frame) => frame.event === "messages");
     const rest = await collect(
       connect().runs.joinStream(thread, run, { lastEventId: frames.at(-1).id, streamMode: resumable.streamMode }),

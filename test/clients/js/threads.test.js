@@ -72,7 +72,7 @@ withEachSDK(({ server, connect }) => {
     assert.equal(readFileSync(onDisk, "utf8"), "changed in an editor");
   });
 
-  test("a file saved under a bare name lands at the root", async () => {
+  test("a file saved under a bare name is written at the root", async () => {
     const { thread } = await begin(connect(), "Hello.");
     await save(thread, { "kase.md": "Edited by hand." });
     assert.deepEqual(contents(await valuesOf(thread)), { "/kase.md": "Edited by hand." });
@@ -127,7 +127,7 @@ withEachSDK(({ server, connect }) => {
     assert.equal(await client.threads.count({ metadata }), 2);
   });
 
-  test("a copy goes its own way", async () => {
+  test("a copy is independent of its source", async () => {
     const { thread } = await begin(connect(), "Dispatch.");
     await resume(connect(), thread, APPROVE);
     const original = await valuesOf(thread);

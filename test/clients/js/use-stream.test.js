@@ -74,7 +74,7 @@ withEachSDK(({ version, connect }) => {
     assert.deepEqual(contents(values), { "/reports/first.md": "first" });
   });
 
-  test("a file saved beside the hook outlasts the hook's next answer and prompt", async () => {
+  test("a file saved beside the hook survives the hook's next answer and prompt", async () => {
     const { thread } = await begin(connect(), "Dispatch.");
     const page = await open(thread);
     await page.asks(REPORT);

@@ -84,7 +84,7 @@ def test_bad_and_stale_resumes_leave_the_thread_paused(client, thread):
     assert list(client.threads.get_state(thread)["values"]["files"]) == ["/reports/first.md"]
 
 
-def test_a_pause_outlasts_a_crash(server, client, thread):
+def test_a_pause_survives_a_crash(server, client, thread):
     run(client, thread, "Dispatch.")
     server.kill()
     server.start()

@@ -1,4 +1,4 @@
-# A prompt picks the first script whose phrase it holds.
+# A prompt picks the first script whose phrase it contains.
 scripts:
   - when: dispatch
     steps:
@@ -72,7 +72,7 @@ scripts:
       - text: one two three four five six seven eight
         word_delay: 30ms
         usage: {input: 12, output: 8}
-  # Says one word and holds the thread, so that no test races a clock.
+  # Sends one word and keeps the thread busy, so that no test depends on timing.
   - when: stall
     steps: [{text: Stand by, word_delay: 1h}]
 steps:

@@ -12,11 +12,12 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// One event can give several frames. A frame's id is the event's, then its
-// place among those that the event could give, whether or not they are wanted.
+// One event can produce several frames. A frame's id holds the event's id in the high bits
+// and the frame's index in the low frameBits. The index counts frames that the client did
+// not ask for too, so ids are the same for every client.
 const frameBits = 8
 
-// EventID returns the id of the event that gave a frame.
+// EventID returns the id of the event that produced a frame.
 func EventID(frame int64) int64 { return frame >> frameBits }
 
 // FrameID returns the id of an event's first frame.
@@ -30,13 +31,14 @@ type Source struct {
 	After int64
 }
 
-// A dialect writes what a [Stream] has worked out. The task is empty for the main agent.
+// A dialect encodes a [Stream]'s updates in one of the protocol's formats. The task
+// argument is empty for the main agent.
 type dialect interface {
 	needsState() bool
 	begin()
 	subagent(task, name string, finished bool)
 	delta(task string, reply *reply, delta *llm.Delta)
-	// message gets the pieces of a reply if there were any.
+	// streamed is the reply built from the message's deltas, or nil if there were none.
 	message(task string, m *llm.Message, encoded json.RawMessage, streamed *reply)
 	update(task, node string, changed payload)
 	state(task string, interrupt json.RawMessage)
@@ -51,7 +53,7 @@ type Stream struct {
 	dialect dialect
 	err     error
 
-	// These describe the event in hand.
+	// These fields describe the event that is being sent.
 	ctx    context.Context
 	event  *queue.Event
 	frames int64
@@ -65,11 +67,11 @@ type attempt struct {
 	values               *wire.Values
 	checkpoint, previous int64
 	stale                bool // the client lacks the latest state
-	voices               map[string]*voice
+	agentStreams         map[string]*agentStream
 }
 
-// A voice is what the main agent or a subagent is in the middle of.
-type voice struct {
+// An agentStream holds the unfinished output of the main agent or of one subagent.
+type agentStream struct {
 	subagent string
 	reply    *reply
 	// paths and todos have changed in a call whose result has not come yet.
@@ -87,8 +89,8 @@ type reply struct {
 	blocks          []string // the keys of the content blocks that the commands dialect has opened
 }
 
-// catchingUp is the backlog of events past which states that are outdated at once are skipped.
-const catchingUp = 256
+// maxBacklog is how far a stream may fall behind, in events, before it skips intermediate states.
+const maxBacklog = 256
 
 // Send writes the frames of some events. An error ends the stream.
 func (s *Stream) Send(ctx context.Context, events []*queue.Event) error {
@@ -103,7 +105,7 @@ func (s *Stream) Send(ctx context.Context, events []*queue.Event) error {
 		case event.End != nil:
 			s.finish(event.End)
 		case event.Agent != nil && s.Begin != nil:
-			s.follow(event.Agent, len(events)-i > catchingUp)
+			s.follow(event.Agent, len(events)-i > maxBacklog)
 		}
 		if s.err != nil {
 			return s.err
@@ -130,7 +132,7 @@ func (s *Stream) open(begin *queue.Begin) (err error) {
 	s.Close()
 	reader := &wire.Reader{Agent: s.Agents[begin.Agent], Thread: s.Thread}
 	if reader.Agent == nil {
-		return wire.Invalid("the run is of the agent %q, which this server does not have", begin.Agent)
+		return wire.Invalid("the run belongs to the agent %q, which this server does not have", begin.Agent)
 	}
 	var base *paddock.Thread
 	if begin.Base > 0 && s.dialect.needsState() {
@@ -140,7 +142,7 @@ func (s *Stream) open(begin *queue.Begin) (err error) {
 	}
 	s.attempt = attempt{
 		Begin: begin, reader: reader, values: wire.NewValues(reader, base),
-		checkpoint: begin.Base, stale: true, voices: map[string]*voice{"": {}},
+		checkpoint: begin.Base, stale: true, agentStreams: map[string]*agentStream{"": {}},
 	}
 	if base != nil {
 		s.previous = base.Parent
@@ -149,35 +151,35 @@ func (s *Stream) open(begin *queue.Begin) (err error) {
 		s.values.Output = nil
 	}
 	s.dialect.begin()
-	if !begin.Input { // else a state without the new message would flash on the screen
+	if !begin.Input { // otherwise a state without the new message would flash on the screen
 		s.state("", false)
 	}
 	return nil
 }
 
-func (s *Stream) follow(event *paddock.Event, hurried bool) {
+func (s *Stream) follow(event *paddock.Event, behind bool) {
 	task := event.Task
-	v := s.voices[task]
-	if v == nil {
-		v = &voice{subagent: event.Subagent}
-		s.voices[task] = v
-		s.dialect.subagent(task, v.subagent, false)
+	agent := s.agentStreams[task]
+	if agent == nil {
+		agent = &agentStream{subagent: event.Subagent}
+		s.agentStreams[task] = agent
+		s.dialect.subagent(task, agent.subagent, false)
 	}
 	switch event.Type {
 	case paddock.EventDelta:
-		s.delta(task, v, event)
+		s.delta(task, agent, event)
 	case paddock.EventMessage:
-		s.message(task, v, event)
-		s.state(task, hurried)
+		s.message(task, agent, event)
+		s.state(task, behind)
 	case paddock.EventChanges:
 		paths := s.values.Change(s.event.Files, time.UnixMilli(s.event.Time))
-		v.paths = append(v.paths, paths...)
+		agent.paths = append(agent.paths, paths...)
 		if task != "" {
-			s.voices[""].paths = append(s.voices[""].paths, paths...)
+			s.agentStreams[""].paths = append(s.agentStreams[""].paths, paths...)
 		}
 		s.state("", len(paths) == 0)
 	case paddock.EventTodos:
-		s.values.Conversation(task).Todos, v.todos = event.Todos, true
+		s.values.Conversation(task).Todos, agent.todos = event.Todos, true
 		s.stale = s.stale || task == ""
 	case paddock.EventLoaded:
 		if task == "" {
@@ -203,17 +205,17 @@ const (
 	customRestart    = "paddock.restart"
 )
 
-func (s *Stream) delta(task string, v *voice, event *paddock.Event) {
+func (s *Stream) delta(task string, agent *agentStream, event *paddock.Event) {
 	delta := event.Delta
 	if delta.Restart {
-		v.reply = nil
+		agent.reply = nil
 		s.dialect.custom(task, "", customRestart, wire.Object{"message_id": event.MessageID})
 		return
 	}
-	if v.reply == nil || v.reply.id != event.MessageID {
-		v.reply = &reply{id: event.MessageID}
+	if agent.reply == nil || agent.reply.id != event.MessageID {
+		agent.reply = &reply{id: event.MessageID}
 	}
-	r := v.reply
+	r := agent.reply
 	r.pieces++
 	r.text, r.reasoning = append(r.text, delta.Text...), append(r.reasoning, delta.Reasoning...)
 	if call := delta.Call; call != nil {
@@ -235,7 +237,7 @@ func (r *reply) soFar() *llm.Message {
 	return m
 }
 
-func (s *Stream) message(task string, v *voice, event *paddock.Event) {
+func (s *Stream) message(task string, agent *agentStream, event *paddock.Event) {
 	m := event.Message
 	message := wire.Message(m, event.Verdict)
 	if s.dialect.needsState() {
@@ -247,19 +249,19 @@ func (s *Stream) message(task string, v *voice, event *paddock.Event) {
 	if m.Role == llm.User && !paddock.IsNote(m) {
 		return // input, which only the state shows
 	}
-	if child := s.voices[m.CallID]; m.Role == llm.Tool && m.CallID != "" && child != nil {
+	if child := s.agentStreams[m.CallID]; m.Role == llm.Tool && m.CallID != "" && child != nil {
 		s.dialect.subagent(m.CallID, child.subagent, true)
-		delete(s.voices, m.CallID)
+		delete(s.agentStreams, m.CallID)
 	}
 	var streamed *reply
-	if v.reply != nil && v.reply.id == m.ID {
-		streamed, v.reply = v.reply, nil
+	if agent.reply != nil && agent.reply.id == m.ID {
+		streamed, agent.reply = agent.reply, nil
 	}
 	s.dialect.message(task, m, message, streamed)
-	s.update(task, nodeOf(m), v, []json.RawMessage{message})
+	s.update(task, nodeOf(m), agent, []json.RawMessage{message})
 }
 
-func (s *Stream) update(task, node string, v *voice, messages []json.RawMessage) {
+func (s *Stream) update(task, node string, agent *agentStream, messages []json.RawMessage) {
 	s.dialect.update(task, node, func(data []byte) (_ []byte, err error) {
 		var changed struct {
 			Messages []json.RawMessage          `json:"messages,omitempty"`
@@ -267,13 +269,13 @@ func (s *Stream) update(task, node string, v *voice, messages []json.RawMessage)
 			Todos    []paddock.Todo             `json:"todos,omitzero"`
 		}
 		changed.Messages = messages
-		if v.todos {
+		if agent.todos {
 			changed.Todos = wire.List(s.values.Conversation(task).Todos)
 		}
-		changed.Files, err = s.values.Files(s.ctx, v.paths)
+		changed.Files, err = s.values.Files(s.ctx, agent.paths)
 		return append(data, wire.JSON(changed)...), err
 	})
-	v.paths, v.todos = nil, false
+	agent.paths, agent.todos = nil, false
 }
 
 func nodeOf(m *llm.Message) string {
@@ -283,7 +285,7 @@ func nodeOf(m *llm.Message) string {
 	return wire.NodeTools
 }
 
-// state sends a conversation's state, or leaves that for later.
+// state sends a conversation's state. If later is true, it only records that the state is out of date.
 func (s *Stream) state(task string, later bool) {
 	if task == "" {
 		s.stale = later
@@ -295,7 +297,7 @@ func (s *Stream) state(task string, later bool) {
 
 func (s *Stream) finish(end *queue.End) {
 	if s.Begin != nil {
-		if main := s.voices[""]; len(main.paths) > 0 {
+		if main := s.agentStreams[""]; len(main.paths) > 0 {
 			s.update("", wire.NodeTools, main, nil)
 		}
 		if end.Checkpoint > s.checkpoint {
@@ -310,7 +312,7 @@ func (s *Stream) finish(end *queue.End) {
 }
 
 // next returns the id of the event's next frame, and whether the client lacks it.
-func (s *Stream) next() (id int64, lacking bool) {
+func (s *Stream) next() (id int64, unseen bool) {
 	if s.event.ID < 0 {
 		return -1, true
 	}
@@ -328,12 +330,13 @@ func encoded(value any) payload {
 	return func(data []byte) ([]byte, error) { return append(data, wire.JSON(value)...), nil }
 }
 
-// lazily is [encoded] for a value that is worth making only if it is sent.
+// lazily is like [encoded], but computes the value only if the frame is sent.
 func lazily(value func() any) payload {
 	return func(data []byte) ([]byte, error) { return append(data, wire.JSON(value())...), nil }
 }
 
-// within returns an object with some fields and then one whose value is a payload.
+// within returns a JSON object that has the given fields, followed by the field name with
+// the given value.
 func within(fields func() wire.Object, name string, value payload) payload {
 	return func(data []byte) ([]byte, error) {
 		if fields == nil {

@@ -15,24 +15,25 @@ import (
 	"github.com/paddock/paddock/web"
 )
 
-// An Intro presents an agent on the page.
+// An Intro describes an agent in the web UI.
 type Intro struct {
 	Description string
-	// Prompts are offered as ways to begin a thread.
+	// Prompts are suggested first messages for a new thread.
 	Prompts []string
 }
 
-// pagePolicy lets the page run its own files and talk to its own server, and nothing else.
-const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+// uiPolicy is the content security policy. The web UI may load only its own files and
+// connect only to its own server.
+const uiPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// pageRoutes are the page's own. They take a thread's id in the query, and are
-// no part of the API that clients may rely on.
-func (s *Server) pageRoutes() map[string]handler {
+// uiRoutes returns the routes that the web UI uses. They take the thread's id in the
+// query, and are not part of the stable API.
+func (s *Server) uiRoutes() map[string]handler {
 	return map[string]handler{
-		"GET /paddock/session": s.pageSession,
-		"GET /paddock/threads": s.pageThreads,
-		"GET /paddock/events":  s.holdingOpen(s.pageEvents),
+		"GET /paddock/session": s.uiSession,
+		"GET /paddock/threads": s.uiThreads,
+		"GET /paddock/events":  s.limitStreams(s.uiEvents),
 
 		"GET /paddock/tree":     s.withFiles(listFolder),
 		"GET /paddock/file":     s.withFiles(showFile),
@@ -52,18 +53,18 @@ func (s *Server) pageRoutes() map[string]handler {
 	}
 }
 
-// routePage adds the page at the root, which needs no key, and its routes, which do.
-func (s *Server) routePage() {
-	for pattern, serve := range s.pageRoutes() {
+// routeUI adds the web UI's static files, which need no key, and its routes, which do.
+func (s *Server) routeUI() {
+	for pattern, serve := range s.uiRoutes() {
 		s.handle(pattern, serve)
 	}
-	for pattern, asset := range pageAssets() {
+	for pattern, asset := range uiAssets() {
 		s.mux.Handle("GET "+pattern, asset)
 	}
 }
 
-// pageAssets returns the page's files by their patterns. Each is compressed when it is first asked for.
-var pageAssets = sync.OnceValue(func() map[string]*asset {
+// uiAssets returns the web UI's files by route pattern. Each file is compressed on its first request.
+var uiAssets = sync.OnceValue(func() map[string]*asset {
 	assets := map[string]*asset{"/{$}": {name: "index.html"}}
 	names, _ := fs.Glob(web.Files(), "*/*") // fails only for a bad pattern
 	for _, name := range names {
@@ -80,7 +81,7 @@ type asset struct {
 	digest        [sha256.Size]byte
 }
 
-// assetTypes is used in place of package mime, which takes the host's word, and Windows' is often wrong.
+// assetTypes replaces package mime, which uses the host's settings. On Windows those are often wrong.
 var assetTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
 	".txt": "text/plain; charset=utf-8", ".svg": "image/svg+xml", ".woff2": "font/woff2",
@@ -101,11 +102,11 @@ func (a *asset) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.once.Do(a.load)
 	header := w.Header()
 	header.Set("Content-Type", assetTypes[path.Ext(a.name)])
-	header.Set("Content-Security-Policy", pagePolicy)
+	header.Set("Content-Security-Policy", uiPolicy)
 	header.Set("Cross-Origin-Opener-Policy", "same-origin")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-cache")
-	if strings.HasPrefix(a.name, "assets/") { // named for their content
+	if strings.HasPrefix(a.name, "assets/") { // their names include a content hash
 		header.Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	header.Add("Vary", "Accept-Encoding")

@@ -9,8 +9,8 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// pageSession says who the user is, and describes the agents.
-func (s *Server) pageSession(c *call) error {
+// uiSession says who the user is, and describes the agents.
+func (s *Server) uiSession(c *call) error {
 	var agents []wire.Object
 	for _, agent := range s.cfg.Agents {
 		info := agent.Info()
@@ -26,11 +26,11 @@ func (s *Server) pageSession(c *call) error {
 			"memory": wire.List(info.Memory), "skills": wire.List(info.Skills), "warnings": wire.List(info.Warnings),
 		})
 	}
-	return c.reply(wire.Object{"user": c.user.Name, "whole_audit": s.guard.operatorAlone(), "agents": agents})
+	return c.reply(wire.Object{"user": c.user.Name, "whole_audit": s.guard.singleUser(), "agents": agents})
 }
 
-// A threadLine is a thread as the page lists it.
-type threadLine struct {
+// A threadSummary is a thread as the web UI lists it.
+type threadSummary struct {
 	ID      string               `json:"thread_id"`
 	Owner   string               `json:"owner"`
 	Agent   string               `json:"agent"`
@@ -39,21 +39,21 @@ type threadLine struct {
 	Updated time.Time            `json:"updated_at"`
 }
 
-func lineOf(row storage.Thread) threadLine {
+func summaryOf(row storage.Thread) threadSummary {
 	// Clients rename a thread through its metadata.
 	renamed, _ := row.Metadata["title"].(string)
-	return threadLine{row.ID, row.Owner, row.Agent, cmp.Or(renamed, row.Title), paddock.ThreadStatus(row.Status), row.Updated}
+	return threadSummary{row.ID, row.Owner, row.Agent, cmp.Or(renamed, row.Title), paddock.ThreadStatus(row.Status), row.Updated}
 }
 
 const threadsPerPage = 100
 
-func (s *Server) pageThreads(c *call) error {
+func (s *Server) uiThreads(c *call) error {
 	page, err := c.listing()
 	if err != nil {
 		return err
 	}
 	search := threadSearch{Title: c.param("title"), Status: paddock.ThreadStatus(c.param("status"))}
-	var lines []threadLine
+	var lines []threadSummary
 	for row, err := range s.findThreads(c.ctx, c.user, search, page.Offset, threadsPerPage+1) {
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func (s *Server) pageThreads(c *call) error {
 		if len(lines) == threadsPerPage {
 			return replyPart(c, lines, true)
 		}
-		lines = append(lines, lineOf(row))
+		lines = append(lines, summaryOf(row))
 	}
 	return replyPart(c, lines, false)
 }

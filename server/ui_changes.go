@@ -13,11 +13,11 @@ import (
 
 const changesPerPage = 10_000
 
-// eachChange visits, until it returns false, the changes of the set that a call
-// names: one that waits for approval, or for "" the net of all that the thread wrote.
+// eachChange calls visit for each change in the set that a call names, until visit
+// returns false. The set is a pending one or, if unnamed, the thread's net changes.
 //
-// A reviewer sees all of what they are asked about. What has been written is
-// under the rules for reading, as they are today.
+// A pending set is shown in full, since a reviewer must see all that they approve. Applied
+// changes are filtered by the current read rules.
 func (s *Server) eachChange(in scope, visit func(workspace.Change) bool) error {
 	set := in.param("set")
 	if in.row.ID == "" {

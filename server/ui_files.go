@@ -18,7 +18,7 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// maxShownFile is the largest file that the page shows. It can download any.
+// maxShownFile is the size of the largest file that the web UI shows. Larger files can be downloaded.
 const maxShownFile = 4 << 20
 
 // path returns the workspace path that a call names.
@@ -30,7 +30,7 @@ func (c *call) path() (string, error) {
 	return path, nil
 }
 
-// listFolder sends a page of a folder, with the folders in it first.
+// listFolder sends one page of a folder's entries, with subfolders first.
 func listFolder(in scope) error {
 	path, pathErr := in.path()
 	page, pageErr := in.listing()
@@ -50,21 +50,22 @@ func listFolder(in scope) error {
 	}
 	entries = append(folders, slices.DeleteFunc(entries, isFolder)...)
 	rest := entries[min(page.Offset, len(entries)):]
-	shown := make([]judgedEntry, min(page.Limit, len(rest)))
+	shown := make([]entryWithVerdicts, min(page.Limit, len(rest)))
 	for i := range shown {
-		shown[i] = in.judge(rest[i])
+		shown[i] = in.withVerdicts(rest[i])
 	}
 	return replyPart(in.call, shown, len(rest) > page.Limit)
 }
 
-// A judgedEntry has the verdicts on a file or, for a folder, on a new file in it.
-type judgedEntry struct {
+// An entryWithVerdicts is a file with its read and write verdicts. For a folder, the
+// verdicts are those for a new file in it.
+type entryWithVerdicts struct {
 	paddock.DirEntry
 	Read  policy.Verdict `json:"read"`
 	Write policy.Verdict `json:"write"`
 }
 
-func (in scope) judge(entry paddock.DirEntry) judgedEntry {
+func (in scope) withVerdicts(entry paddock.DirEntry) entryWithVerdicts {
 	path := entry.Path
 	if entry.Kind == workspace.Dir {
 		path += "/new"
@@ -76,7 +77,7 @@ func (in scope) judge(entry paddock.DirEntry) judgedEntry {
 		}
 		return policy.Verdict{Mode: verdict.Mode, Rule: verdict.Rule}
 	}
-	return judgedEntry{entry, verdict(policy.Read), verdict(policy.Write)}
+	return entryWithVerdicts{entry, verdict(policy.Read), verdict(policy.Write)}
 }
 
 // open opens the file that a call names.
@@ -102,10 +103,10 @@ func showFile(in scope) error {
 	}
 	defer content.Close()
 	file := struct {
-		judgedEntry
+		entryWithVerdicts
 		SHA256  string `json:"sha256"`
 		Content []byte `json:"base64,omitzero"`
-	}{judgedEntry: in.judge(entry)}
+	}{entryWithVerdicts: in.withVerdicts(entry)}
 	hash := sha256.New()
 	if file.Content, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxShownFile+1), hash)); err != nil {
 		return err
@@ -132,21 +133,23 @@ func downloadFile(in scope) error {
 	})
 }
 
-// attach sends a file for a browser to save, and never to show: an agent may have written a script in it.
+// attach sends a file as a download. The browser must never render it, since an agent may
+// have written a script in it.
 func (c *call) attach(name string, write func(io.Writer) error) error {
 	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	c.w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
-	if write(sender{stream.NewWriter(c.w, "application/octet-stream", c.limits.SlowClient)}) != nil {
-		panic(http.ErrAbortHandler) // or a part would pass for the whole
+	if write(streamWriter{stream.NewWriter(c.w, "application/octet-stream", c.limits.SlowClient)}) != nil {
+		panic(http.ErrAbortHandler) // otherwise a truncated file would look complete
 	}
 	return nil
 }
 
-type sender struct{ out *stream.Writer }
+type streamWriter struct{ out *stream.Writer }
 
-func (s sender) Write(data []byte) (int, error) { return len(data), s.out.Send(data) }
+func (s streamWriter) Write(data []byte) (int, error) { return len(data), s.out.Send(data) }
 
-// saveFile writes a file that still has the hash "expect" or, if that is empty, is absent.
+// saveFile writes a file if it still has the hash in the "expect" parameter. If that is
+// empty, the file must not exist.
 func saveFile(in scope) error {
 	path, err := in.path()
 	if err != nil {

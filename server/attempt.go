@@ -15,17 +15,17 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// An attempt takes a job from the queue to its agent, and the events back.
+// An attempt runs a job from the queue on its agent, and publishes the agent's events.
 type attempt struct {
 	server *Server
 	job    *queue.Job
 	agent  *paddock.Agent
-	// stop ends when the queue wants the attempt to.
+	// stop is cancelled when the queue wants the attempt to stop.
 	stop context.Context
 
-	begin     queue.Begin
-	announced bool
-	unkeyed   bool // the run is an answer that named no interrupt
+	begin          queue.Begin
+	beginPublished bool
+	answerHasNoID  bool // the run is an answer that named no interrupt
 	// before is the checkpoint that a rollback returns to, if this attempt
 	// began the run. Otherwise it is -1.
 	before int64
@@ -46,7 +46,7 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		result, err = a.run(ctx)
 	}
 
-	if errors.Is(context.Cause(stop), queue.ErrRolledBack) && !passing(err) {
+	if errors.Is(context.Cause(stop), queue.ErrRolledBack) && !transient(err) {
 		if err = a.rollBack(ctx); err == nil {
 			return &queue.End{Status: queue.Cancelled, RolledBack: true}
 		}
@@ -54,7 +54,7 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 	}
 	end := &queue.End{Status: queue.Succeeded, Checkpoint: result.Checkpoint, Output: result.Output}
 	switch {
-	case passing(err) || result.Status == paddock.Suspended:
+	case transient(err) || result.Status == paddock.Suspended:
 		return nil
 	case result.Status == paddock.Cancelled:
 		end.Status = queue.Cancelled
@@ -63,19 +63,19 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		s.cfg.Logger.Warn("a run failed", "run", job.ID, "thread", job.Thread, "error", err)
 	case result.Interrupt != nil:
 		end.Interrupt, end.Task = wire.JSON(result.Interrupt), result.Interrupt.Task
-		a.outlastDoubleClick()
+		a.debounce()
 	}
-	a.announce()
+	a.publishBegin()
 	return end
 }
 
-// doubleClick is the longest time between two sendings of one answer.
+// doubleClick is the longest expected gap between an answer and an accidental repeat of it.
 const doubleClick = 500 * time.Millisecond
 
-// outlastDoubleClick keeps a new interrupt from showing so soon after an answer
-// that a repeat of that answer could be taken for its own.
-func (a *attempt) outlastDoubleClick() {
-	if a.unkeyed {
+// debounce delays a new interrupt that closely follows an answer without an interrupt id.
+// Otherwise a repeat of that answer would apply to the new interrupt.
+func (a *attempt) debounce() {
+	if a.answerHasNoID {
 		select {
 		case <-time.After(min(doubleClick, time.Until(a.job.Created.Add(doubleClick)))):
 		case <-a.stop.Done():
@@ -83,21 +83,21 @@ func (a *attempt) outlastDoubleClick() {
 	}
 }
 
-// passing reports a failure after which another attempt can continue the run.
-func passing(err error) bool {
+// transient reports whether another attempt can resume the run after err.
+func transient(err error) bool {
 	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost) || errors.Is(err, storage.ErrClosed)
 }
 
-func (a *attempt) announce() {
-	if !a.announced {
-		a.announced = true
+func (a *attempt) publishBegin() {
+	if !a.beginPublished {
+		a.beginPublished = true
 		a.job.Publish(queue.Event{Begin: &a.begin})
 	}
 }
 
 func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
 	run, err := a.launch(ctx)
-	for errors.Is(err, paddock.ErrBusy) { // the command line has the thread, or an attempt that is just stopping
+	for errors.Is(err, paddock.ErrBusy) { // the command line, or an attempt that is stopping, holds the lease
 		select {
 		case <-time.After(pollInterval / 2):
 			run, err = a.launch(ctx)
@@ -121,9 +121,9 @@ func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
 			run.Cancel()
 		}
 	})()
-	a.announce()
+	a.publishBegin()
 	for event, err := range run.Events(ctx) {
-		if err != nil || event.Type == paddock.EventInterrupt { // the end tells of both
+		if err != nil || event.Type == paddock.EventInterrupt { // the End event reports both
 			continue
 		}
 		if event.Message != nil && event.Message.Native != nil {
@@ -154,14 +154,14 @@ func withOneFile(set *workspace.ChangeSet) *workspace.ChangeSet {
 	return &short
 }
 
-// launch starts the run, or takes it up where an earlier attempt left it.
+// launch starts the run, or resumes it where an earlier attempt stopped.
 func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 	job := a.job
 	req, err := parseRunRequest(job.Request)
 	if err != nil {
 		return nil, err
 	}
-	a.unkeyed = req.resumes() && req.interrupt == ""
+	a.answerHasNoID = req.resumes() && req.interrupt == ""
 	row, err := a.server.db.Thread(ctx, job.Thread)
 	if err != nil {
 		return nil, err
@@ -175,14 +175,14 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 		}
 		begun = thread.Run == job.ID
 	}
-	// A run that has begun is taken up even to be cancelled, so that its thread records an end.
+	// A run that has begun is resumed even if it is cancelled, so that its thread records the end.
 	if cause := context.Cause(a.stop); cause != nil && (!begun || errors.Is(cause, queue.ErrSuspended)) {
 		return nil, cause
 	}
 
 	input, from, base := req.input, job.From, row.Head
 	for i, message := range input.Messages {
-		if message.ID == "" { // the same on every attempt, so never taken twice
+		if message.ID == "" { // every attempt derives the same id, so the message is added only once
 			message.ID = wire.DerivedID(job.ID + strconv.Itoa(i))
 		}
 	}
@@ -194,7 +194,7 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 			return nil, err
 		}
 		from = 0
-		a.leaveTrace(row.Head)
+		a.setRollbackPoint(row.Head)
 	} else if !begun && from > 0 {
 		base = from
 	}
@@ -206,20 +206,21 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 	}
 	if err == nil {
 		if !begun {
-			a.leaveTrace(row.Head)
+			a.setRollbackPoint(row.Head)
 		}
 		a.begin.Base, a.begin.Answers, a.begin.Input = base, job.Interrupt, !begun && !req.resumes() && len(input.Messages) > 0
 	}
 	return run, err
 }
 
-func (a *attempt) leaveTrace(head int64) {
+func (a *attempt) setRollbackPoint(head int64) {
 	if a.before < 0 {
 		a.before = head
 	}
 }
 
-// rollBack branches the thread from before the run. Like any branch, that rewinds only state mounts.
+// rollBack branches the thread from the checkpoint before the run. Like any branch, it
+// rewinds only state mounts.
 func (a *attempt) rollBack(ctx context.Context) error {
 	for at := int64(0); a.before < 0; {
 		thread, err := a.agent.ThreadAt(ctx, a.job.Thread, at)

@@ -19,8 +19,8 @@ import (
 	"github.com/paddock/paddock/server/internal/queue"
 )
 
-// metrics are one server's. Every label's value comes from the configuration
-// or from this code, never from a client or a model, so the series are few.
+// metrics holds one server's metrics. Label values come from the configuration or from
+// this code, never from a client or a model, so the number of series stays small.
 type metrics struct {
 	handler http.Handler
 
@@ -43,7 +43,7 @@ func (s *Server) newMetrics() *metrics {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "paddock", Name: name, Help: help}, read)
 	}
 
-	gauge("runs_active", "Runs at work on this server.", func() float64 { return float64(s.queue.Active()) })
+	gauge("runs_active", "Runs that this server is running.", func() float64 { return float64(s.queue.Active()) })
 	gauge("streams_open", "Streams and waits open on this server.", func() float64 { return float64(len(s.streams)) })
 	gauge("runs_waiting", "Runs that are due and have not started, on all servers. NaN while the database does not answer.", func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
@@ -57,8 +57,8 @@ func (s *Server) newMetrics() *metrics {
 	return &metrics{
 		handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		requests:    counter("http_requests_total", "Requests answered.", "route", "status"),
-		requestTime: histogram("http_request_seconds", "Time to the end of an answer, a stream's too.", "route"),
-		attempts:    counter("runs_total", "Attempts at runs, by how they came out.", "agent", "outcome"),
+		requestTime: histogram("http_request_seconds", "Time until a response ends, including streams.", "route"),
+		attempts:    counter("runs_total", "Attempts at runs, by outcome.", "agent", "outcome"),
 		retries:     counter("runs_continued_total", "Attempts that continued a run after a crash, an outage or a shutdown.", "agent"),
 		attemptTime: histogram("run_seconds", "Length of an attempt.", "agent"),
 		startDelay:  histogram("run_start_delay_seconds", "Time from when a run was due until its first attempt.", "agent"),

@@ -12,8 +12,9 @@ import (
 
 const recordsPerPage = 2000
 
-// records yields the records of the scope's thread. A deleted thread's log
-// stays, and is not for whoever takes its id next.
+// records yields the audit records of the scope's thread. A deleted thread's records are
+// kept, so it skips records older than the thread, which belong to an earlier thread with
+// the same id.
 func (in scope) records(query audit.Query) iter.Seq2[audit.Record, error] {
 	query.Thread = in.row.ID
 	return func(yield func(audit.Record, error) bool) {
@@ -48,8 +49,8 @@ func verifyAudit(in scope) error {
 	return in.reply(report)
 }
 
-// operatorAlone reports whether the server has no user but its operator.
-func (g *guard) operatorAlone() bool {
+// singleUser reports whether the server has no user but its operator.
+func (g *guard) singleUser() bool {
 	for _, user := range g.users {
 		if user.Name != "" {
 			return false
@@ -58,11 +59,12 @@ func (g *guard) operatorAlone() bool {
 	return g.authenticate == nil
 }
 
-// exportAudit sends a thread's records or, given no thread, the whole log in the form that verifies.
+// exportAudit sends a thread's records. Without a thread, it sends the whole log in a form
+// that can be verified.
 func (s *Server) exportAudit(c *call) error {
 	const name = "paddock-audit.jsonl"
 	if c.param("thread") == "" {
-		if !s.guard.operatorAlone() {
+		if !s.guard.singleUser() {
 			return errorOf(http.StatusForbidden, `the whole log holds every user's threads: whoever runs the server can export it with "paddock audit export"`)
 		}
 		return c.attach(name, func(w io.Writer) error { return audit.Export(c.ctx, s.cfg.Agents[0].Store(), w) })

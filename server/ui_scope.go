@@ -9,8 +9,8 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// A scope is what a call from the page is about. Every route gets at threads
-// and files through one, and so only after the user's right to them is checked.
+// A scope holds the thread, agent and files that a web UI call refers to. Every UI route
+// gets them through a scope, which exists only once the user's access has been checked.
 type scope struct {
 	*call
 	// row is zero if the call names no thread.
@@ -31,7 +31,8 @@ func (s *Server) namedAgent(c *call) (*paddock.Agent, error) {
 	return s.agents[name], nil
 }
 
-// threadScope takes the agent from the thread, or a call could pick one with looser rules.
+// threadScope returns the scope of the call's thread. The agent comes from the thread, so
+// that a caller cannot pick an agent with looser rules.
 func (s *Server) threadScope(c *call, want access) (in scope, err error) {
 	in.call = c
 	if in.row, err = s.threadFor(c.ctx, c.user, c.param("thread"), want); err == nil {
@@ -51,7 +52,8 @@ func (s *Server) withThread(want access, serve func(scope) error) handler {
 	}
 }
 
-// withFiles serves a route that reads a thread's files or, given none, those that a new thread would have.
+// withFiles serves a route that reads a thread's files. Without a thread, the route sees
+// the files that a new thread would have.
 func (s *Server) withFiles(serve func(scope) error) handler {
 	return func(c *call) (err error) {
 		in := scope{call: c}
@@ -71,7 +73,7 @@ func (s *Server) withFiles(serve func(scope) error) handler {
 	}
 }
 
-// replyPart sends a part of a list.
+// replyPart sends one page of a list, and whether more pages follow.
 func replyPart[T any](c *call, items []T, more bool) error {
 	return c.reply(wire.Object{"items": wire.List(items), "more": more})
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/store"
@@ -32,11 +33,11 @@ import (
 
 func init() { pollInterval, heartbeatInterval = 100*time.Millisecond, 200*time.Millisecond }
 
-const patience = 2 * time.Minute
+const timeout = 2 * time.Minute
 
 type obj = map[string]any
 
-// An opener opens one database, as often as a test has servers.
+// An opener opens the same database on each call, once for each server in a test.
 type opener func() (*store.Store, error)
 
 func onSQLite(t testing.TB) opener {
@@ -48,53 +49,54 @@ func onBothDatabases(t *testing.T, test func(*testing.T, opener)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) { test(t, onSQLite(t)) })
 	t.Run("postgres", func(t *testing.T) {
+		testenv.SkipIfShort(t, "needs PostgreSQL")
 		url := pgtest.URL(t)
 		test(t, func() (*store.Store, error) { return postgres.Open(context.Background(), url) })
 	})
 }
 
-func writing(path, content string) script.Step {
+func writeStep(path, content string) script.Step {
 	return script.Step{Calls: []script.Call{{Name: "write_file", Args: obj{"file_path": path, "content": content}}}}
 }
 
-func calling(name string, args obj) script.Step {
+func callStep(name string, args obj) script.Step {
 	return script.Step{Calls: []script.Call{{Name: name, Args: args}}}
 }
 
-// deskScripts are chosen by a word of the prompt.
+// deskScripts returns the model's scripts. A word in the prompt selects one.
 func deskScripts() []script.Script {
 	done := script.Step{Text: "All is done.", WordDelay: time.Microsecond}
 	return []script.Script{
-		{When: "report", Steps: []script.Step{writing("/notes/a.md", "note"), writing("/reports/a.md", "first"), done}},
-		{When: "twice", Steps: []script.Step{writing("/reports/a.md", "first"), writing("/reports/b.md", "second"), done}},
-		{When: "hold", Steps: []script.Step{writing("/notes/held.md", "held"), calling("hold", nil), done}},
-		{When: "delegate", Steps: []script.Step{calling("task", obj{"description": "report", "subagent_type": "general-purpose"}), done}},
-		{When: "plan", Steps: []script.Step{calling("write_todos", obj{"todos": []obj{{"content": "look", "status": "pending"}}}), calling("shout", nil), done}},
+		{When: "report", Steps: []script.Step{writeStep("/notes/a.md", "note"), writeStep("/reports/a.md", "first"), done}},
+		{When: "twice", Steps: []script.Step{writeStep("/reports/a.md", "first"), writeStep("/reports/b.md", "second"), done}},
+		{When: "hold", Steps: []script.Step{writeStep("/notes/held.md", "held"), callStep("hold", nil), done}},
+		{When: "delegate", Steps: []script.Step{callStep("task", obj{"description": "report", "subagent_type": "general-purpose"}), done}},
+		{When: "plan", Steps: []script.Step{callStep("write_todos", obj{"todos": []obj{{"content": "look", "status": "pending"}}}), callStep("shout", nil), done}},
 		{Steps: []script.Step{done}},
 	}
 }
 
-// A rig is a server on loopback, and a client of it.
-type rig struct {
+// A testServer is a server on loopback, with a client for it.
+type testServer struct {
 	t      testing.TB
 	server *Server
 	agent  *paddock.Agent
 	url    string
 	header http.Header
 	stop   func()
-	// held gets a value when the tool "hold" starts, which ends when release is called.
+	// held receives a value when the tool "hold" starts. The tool returns when release is called.
 	held    chan struct{}
 	release func()
 }
 
-func newRig(t testing.TB, open opener, adjust ...func(*paddock.Config, *Config)) *rig {
+func newTestServer(t testing.TB, open opener, adjust ...func(*paddock.Config, *Config)) *testServer {
 	t.Helper()
 	db, err := open()
 	if err != nil {
 		t.Fatal(err)
 	}
 	released := make(chan struct{})
-	r := &rig{t: t, header: http.Header{}, held: make(chan struct{}, 100), release: sync.OnceFunc(func() { close(released) })}
+	r := &testServer{t: t, header: http.Header{}, held: make(chan struct{}, 100), release: sync.OnceFunc(func() { close(released) })}
 	agent := paddock.Config{
 		Name: "desk", Model: script.Choose(deskScripts()...), Store: db,
 		Permissions: []policy.Rule{
@@ -144,7 +146,7 @@ func newRig(t testing.TB, open opener, adjust ...func(*paddock.Config, *Config))
 }
 
 // with returns a client that also sends a header.
-func (r *rig) with(name, value string) *rig {
+func (r *testServer) with(name, value string) *testServer {
 	other := *r
 	other.header = r.header.Clone()
 	other.header.Set(name, value)
@@ -152,7 +154,7 @@ func (r *rig) with(name, value string) *rig {
 }
 
 // send makes a request such as "GET /ok". A string body goes as it is, and any other as JSON.
-func (r *rig) send(route string, body any) (*http.Response, error) {
+func (r *testServer) send(route string, body any) (*http.Response, error) {
 	data, _ := json.Marshal(body)
 	if text, isText := body.(string); isText || body == nil {
 		data = []byte(text)
@@ -163,7 +165,7 @@ func (r *rig) send(route string, body any) (*http.Response, error) {
 		return nil, err
 	}
 	request.Header, request.Host = r.header, r.header.Get("Host")
-	return (&http.Client{Timeout: patience}).Do(request)
+	return (&http.Client{Timeout: timeout}).Do(request)
 }
 
 // A doc is decoded JSON.
@@ -207,7 +209,7 @@ func (d doc) each(path ...any) string {
 	return strings.Join(fields, ",")
 }
 
-func (r *rig) try(route string, body any) (int, http.Header, doc) {
+func (r *testServer) try(route string, body any) (int, http.Header, doc) {
 	r.t.Helper()
 	response, err := r.send(route, body)
 	if err != nil {
@@ -225,7 +227,7 @@ func (r *rig) try(route string, body any) (int, http.Header, doc) {
 	return response.StatusCode, response.Header, answer
 }
 
-func (r *rig) expect(status int, route string, body any) doc {
+func (r *testServer) expect(status int, route string, body any) doc {
 	r.t.Helper()
 	got, _, answer := r.try(route, body)
 	if got != status {
@@ -234,40 +236,41 @@ func (r *rig) expect(status int, route string, body any) doc {
 	return answer
 }
 
-func (r *rig) ok(route string, body any) doc {
+func (r *testServer) ok(route string, body any) doc {
 	r.t.Helper()
 	return r.expect(http.StatusOK, route, body)
 }
 
-func (r *rig) same(what, got, want string) {
+func (r *testServer) equal(what, got, want string) {
 	r.t.Helper()
 	if got != want {
 		r.t.Errorf("%s: got %s, want %s", what, got, want)
 	}
 }
 
-func (r *rig) mentions(what, got, part string) {
+func (r *testServer) contains(what, got, part string) {
 	r.t.Helper()
 	if !strings.Contains(got, part) {
 		r.t.Errorf("%s: %s lacks %s", what, got, part)
 	}
 }
 
-func (r *rig) until(what string, holds func() bool) {
+func (r *testServer) waitUntil(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }
 
-// saying returns a request for a run, with more fields as names and values.
-func saying(prompt string, more ...any) obj {
+// promptRequest returns a run request with a prompt. More holds further fields, as
+// alternating names and values.
+func promptRequest(prompt string, more ...any) obj {
 	return request("input", obj{"messages": []obj{{"type": "human", "content": prompt}}}, append(more, "if_not_exists", "create"))
 }
 
-func resuming(value any, more ...any) obj { return request("command", obj{"resume": value}, more) }
+func resumeRequest(value any, more ...any) obj { return request("command", obj{"resume": value}, more) }
 
 func request(key string, value any, more []any) obj {
 	body := obj{"assistant_id": "desk", key: value}
@@ -277,32 +280,32 @@ func request(key string, value any, more []any) obj {
 	return body
 }
 
-func deciding(kind string) obj { return obj{"decisions": []obj{{"type": kind}}} }
+func decision(kind string) obj { return obj{"decisions": []obj{{"type": kind}}} }
 
 // wait runs a request on a thread to its end, and returns the last state.
-func (r *rig) wait(thread string, body obj) doc {
+func (r *testServer) wait(thread string, body obj) doc {
 	r.t.Helper()
 	return r.ok("POST /threads/"+thread+"/runs/wait", body)
 }
 
 // start queues a request, and returns the run's path.
-func (r *rig) start(thread string, body obj) string {
+func (r *testServer) start(thread string, body obj) string {
 	r.t.Helper()
 	return "/threads/" + thread + "/runs/" + r.ok("POST /threads/"+thread+"/runs", body).str("run_id")
 }
 
-func (r *rig) status(path string) string {
+func (r *testServer) status(path string) string {
 	r.t.Helper()
 	return r.ok("GET "+path, nil).str("status")
 }
 
-func (r *rig) values(thread string) doc {
+func (r *testServer) values(thread string) doc {
 	r.t.Helper()
 	return r.ok("GET /threads/"+thread+"/state", nil).at("values")
 }
 
-// prompts joins what people have said in a thread.
-func (r *rig) prompts(thread string) string {
+// prompts joins the user messages of a thread.
+func (r *testServer) prompts(thread string) string {
 	r.t.Helper()
 	var said []any
 	messages, _ := r.values(thread).at("messages").value.([]any)
@@ -314,7 +317,7 @@ func (r *rig) prompts(thread string) string {
 	return doc{said}.each("content")
 }
 
-func (r *rig) records(thread string) (records []audit.Record) {
+func (r *testServer) records(thread string) (records []audit.Record) {
 	r.t.Helper()
 	for record, err := range audit.Read(context.Background(), r.agent.Store(), audit.Query{Thread: thread}) {
 		if err != nil {
@@ -325,7 +328,7 @@ func (r *rig) records(thread string) (records []audit.Record) {
 	return records
 }
 
-func (r *rig) exec(statement string) {
+func (r *testServer) exec(statement string) {
 	r.t.Helper()
 	if err := r.server.db.Write(context.Background(), func(tx sqlstore.Querier) error {
 		_, err := tx.ExecContext(context.Background(), statement)
@@ -343,8 +346,8 @@ type frame struct {
 
 func (f frame) String() string { return fmt.Sprint(f.id, " ", f.event, " ", f.data) }
 
-// listen opens a stream at once. Leaving the loop hangs up.
-func (r *rig) listen(route string, body any) iter.Seq[frame] {
+// listen opens a stream at once. Leaving the loop disconnects.
+func (r *testServer) listen(route string, body any) iter.Seq[frame] {
 	r.t.Helper()
 	response, err := r.send(route, body) //nolint:bodyclose // the iterator closes it
 	if err != nil {
@@ -383,7 +386,7 @@ func (r *rig) listen(route string, body any) iter.Seq[frame] {
 
 type frames []frame
 
-// collect reads a stream to its end, or through the first frame that last picks. It drops heartbeats.
+// collect reads a stream to its end, or through the first frame for which last is true. It drops heartbeats.
 func collect(stream iter.Seq[frame], last func(frame) bool) (all frames) {
 	for f := range stream {
 		if f.event != "heartbeat" {
@@ -395,7 +398,7 @@ func collect(stream iter.Seq[frame], last func(frame) bool) (all frames) {
 	return all
 }
 
-func (r *rig) stream(route string, body any) frames {
+func (r *testServer) stream(route string, body any) frames {
 	r.t.Helper()
 	return collect(r.listen(route, body), nil)
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/paddock/paddock/llm/script"
 )
 
-// pageAnswer returns a response as it is, and of a stream its first event.
-func (r *rig) pageAnswer(route string, body any) (int, http.Header, string) {
+// rawResponse returns a response without decoding it. For a stream, it returns the first event.
+func (r *testServer) rawResponse(route string, body any) (int, http.Header, string) {
 	r.t.Helper()
 	response, err := r.send(route, body)
 	if err != nil {
@@ -37,50 +37,50 @@ func (r *rig) pageAnswer(route string, body any) (int, http.Header, string) {
 }
 
 // pendingSet returns the id of the change set that a thread waits on.
-func (r *rig) pendingSet(thread string) string {
+func (r *testServer) pendingSet(thread string) string {
 	r.t.Helper()
 	snapshot := collect(r.listen("GET /paddock/events?thread="+thread, nil), func(frame) bool { return true })[0]
 	return snapshot.data.str("interrupt", "actions", 0, "changes", "id")
 }
 
-func TestPageIsServedWithoutAKey(t *testing.T) {
+func TestUIIsServedWithoutAKey(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
-	_, header, index := r.pageAnswer("GET /?thread=t", nil)
-	r.mentions("the policy", header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
-	r.same("the index's caching", header.Get("Cache-Control"), "no-cache")
+	r := newTestServer(t, onSQLite(t), withUsers)
+	_, header, index := r.rawResponse("GET /?thread=t", nil)
+	r.contains("the policy", header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
+	r.equal("the index's caching", header.Get("Cache-Control"), "no-cache")
 
 	asset := "GET " + regexp.MustCompile(`/assets/[^"]+\.js`).FindString(index)
-	_, _, plain := r.with("Accept-Encoding", "identity").pageAnswer(asset, nil)
+	_, _, plain := r.with("Accept-Encoding", "identity").rawResponse(asset, nil)
 	zipping := r.with("Accept-Encoding", "br, gzip")
-	_, header, zipped := zipping.pageAnswer(asset, nil)
+	_, header, zipped := zipping.rawResponse(asset, nil)
 	if header.Get("Content-Encoding") != "gzip" || len(zipped) > len(plain)/2 {
 		t.Errorf("%d bytes were sent as %d, with %v", len(plain), len(zipped), header)
 	}
-	r.mentions("an asset's caching", header.Get("Cache-Control"), "immutable")
+	r.contains("an asset's caching", header.Get("Cache-Control"), "immutable")
 	zipping.with("If-None-Match", header.Get("ETag")).expect(http.StatusNotModified, asset, nil)
 	r.expect(http.StatusNotFound, "GET /assets/none.js", nil)
-	for pattern, asset := range pageAssets() {
+	for pattern, asset := range uiAssets() {
 		if assetTypes[filepath.Ext(asset.name)] == "" {
 			t.Errorf("%s has no type", pattern)
 		}
 	}
 }
 
-func TestPageRoutesKeepUsersApart(t *testing.T) {
+func TestUIRoutesKeepUsersApart(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t), withUsers)
+	r := newTestServer(t, onSQLite(t), withUsers)
 	ann, bob, rae := r.as("ann"), r.as("bob"), r.as("rae")
-	ann.wait("t", saying("private report"))
+	ann.wait("t", promptRequest("private report"))
 	ann.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path=/mine/private.md", "private")
 	query := "?thread=t&path=/notes/a.md&set=" + ann.pendingSet("t")
 	aboutNoThread := map[string]bool{"GET /paddock/session": true, "GET /paddock/threads": true, "GET /paddock/check": true}
 
-	for pattern := range r.server.pageRoutes() {
+	for pattern := range r.server.uiRoutes() {
 		r.expect(http.StatusUnauthorized, pattern+query, nil)
 		ann.with("Sec-Fetch-Site", "cross-site").expect(http.StatusForbidden, pattern+query, nil)
-		for _, stranger := range []*rig{bob, r.as("operator")} {
-			status, _, answer := stranger.pageAnswer(pattern+query, nil)
+		for _, stranger := range []*testServer{bob, r.as("operator")} {
+			status, _, answer := stranger.rawResponse(pattern+query, nil)
 			if strings.Contains(answer, "private") || !aboutNoThread[pattern] && (status != http.StatusNotFound || !strings.Contains(answer, "no thread")) {
 				t.Errorf("%s shows another user's thread: %d %s", pattern, status, answer)
 			}
@@ -89,33 +89,33 @@ func TestPageRoutesKeepUsersApart(t *testing.T) {
 			rae.expect(http.StatusForbidden, pattern+query, nil)
 		}
 	}
-	r.same("the owner's own files", ann.ok("GET /paddock/tree?path=/mine", nil).at("items").each("name"), "private.md")
-	r.same("another's own files", bob.ok("GET /paddock/tree?path=/mine", nil).at("items").each("name"), "")
-	r.same("a reviewer's inbox", rae.ok("GET /paddock/threads?status=interrupted", nil).at("items").each("owner"), "ann")
-	r.mentions("a reviewer's diff", rae.ok("GET /paddock/diff?thread=t&path=/reports/a.md&set="+rae.pendingSet("t"), nil).str("diff"), "+first")
+	r.equal("the owner's own files", ann.ok("GET /paddock/tree?path=/mine", nil).at("items").each("name"), "private.md")
+	r.equal("another's own files", bob.ok("GET /paddock/tree?path=/mine", nil).at("items").each("name"), "")
+	r.equal("a reviewer's inbox", rae.ok("GET /paddock/threads?status=interrupted", nil).at("items").each("owner"), "ann")
+	r.contains("a reviewer's diff", rae.ok("GET /paddock/diff?thread=t&path=/reports/a.md&set="+rae.pendingSet("t"), nil).str("diff"), "+first")
 	for _, user := range []string{"ann", "rae", "operator"} {
 		r.as(user).expect(http.StatusForbidden, "GET /paddock/audit/export", nil)
 	}
 
-	// A reviewer's open page is cut off when the owner goes on.
+	// A reviewer's open stream ends when the owner continues the thread.
 	watching := rae.listen("GET /paddock/events?thread=t", nil)
-	ann.wait("t", saying("afterwards"))
+	ann.wait("t", promptRequest("afterwards"))
 	if seen := fmt.Sprint(collect(watching, nil)); strings.Contains(seen, "afterwards") {
 		t.Errorf("the reviewer saw a later turn: %s", seen)
 	}
 
-	// The audit outlives a thread, and does not pass to the next of its id.
-	r.mentions("the owner's audit", ann.ok("GET /paddock/audit?thread=t", nil).String(), "/notes/a.md")
+	// Audit records outlive their thread, and are hidden from a new thread with the same id.
+	r.contains("the owner's audit", ann.ok("GET /paddock/audit?thread=t", nil).String(), "/notes/a.md")
 	ann.expect(http.StatusNoContent, "DELETE /threads/t", nil)
 	bob.ok("POST /threads", obj{"thread_id": "t"})
 	for _, route := range []string{"audit", "audit/export", "events"} {
-		if _, _, answer := bob.pageAnswer("GET /paddock/"+route+"?thread=t", nil); strings.Contains(answer, "a.md") {
+		if _, _, answer := bob.rawResponse("GET /paddock/"+route+"?thread=t", nil); strings.Contains(answer, "a.md") {
 			t.Errorf("%s shows a deleted thread's records: %s", route, answer)
 		}
 	}
 }
 
-func TestPageRoutesKeepADeniedFileOutOfReach(t *testing.T) {
+func TestUIRoutesKeepADeniedFileOutOfReach(t *testing.T) {
 	t.Parallel()
 	const secret, encoded = "MARK-MARK", "TUFSSy1NQVJL"
 	dir, database := t.TempDir(), onSQLite(t)
@@ -126,19 +126,19 @@ func TestPageRoutesKeepADeniedFileOutOfReach(t *testing.T) {
 		agent.Mounts = []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}}
 	}
 	// The thread wrote the files before there was a rule against them.
-	earlier := newRig(t, database, onDisk, func(agent *paddock.Config, _ *Config) { agent.Permissions = nil })
-	earlier.wait("t", saying("hello"))
+	earlier := newTestServer(t, database, onDisk, func(agent *paddock.Config, _ *Config) { agent.Permissions = nil })
+	earlier.wait("t", promptRequest("hello"))
 	for _, path := range []string{"/ws/.env", "/state/.env"} {
 		earlier.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path="+path, secret)
 	}
 	allowed := earlier.ok("GET /paddock/file?thread=t&path=/ws/.env", nil)
-	earlier.same("the content while it is allowed", allowed.str("base64"), encoded)
+	earlier.equal("the content while it is allowed", allowed.str("base64"), encoded)
 	earlier.stop()
 	if err := os.Symlink(".env", filepath.Join(dir, "link")); err != nil {
 		t.Fatal(err)
 	}
 
-	r := newRig(t, database, onDisk, func(agent *paddock.Config, cfg *Config) {
+	r := newTestServer(t, database, onDisk, func(agent *paddock.Config, cfg *Config) {
 		loose, err := paddock.New(paddock.Config{Name: "loose", Model: script.New(), Store: agent.Store, Mounts: agent.Mounts})
 		if err != nil {
 			t.Fatal(err)
@@ -151,11 +151,11 @@ func TestPageRoutesKeepADeniedFileOutOfReach(t *testing.T) {
 			sets = append(sets, record.Changes.ID)
 		}
 	}
-	for pattern := range r.server.pageRoutes() {
+	for pattern := range r.server.uiRoutes() {
 		for _, path := range []string{"/ws/.env", "/state/.env", "/ws/link", "/ws/x/../.env", "ws//.env/"} {
 			for _, set := range sets {
 				query := url.Values{"thread": {"t"}, "agent": {"loose"}, "path": {path}, "set": {set}, "expect": {allowed.str("sha256")}}
-				status, _, answer := r.pageAnswer(pattern+"?"+query.Encode(), "changed")
+				status, _, answer := r.rawResponse(pattern+"?"+query.Encode(), "changed")
 				aboutTheFile := regexp.MustCompile("/(file|download|diff|tree)$").MatchString(pattern)
 				if strings.Contains(answer, secret) || strings.Contains(answer, encoded) || aboutTheFile && status < 400 || status >= 500 {
 					t.Errorf("%s %v: %d %s", pattern, query, status, answer)
@@ -174,51 +174,51 @@ func TestPageRoutesKeepADeniedFileOutOfReach(t *testing.T) {
 	r.expect(http.StatusForbidden, "GET /paddock/file?thread=t&path=/ws/absent/.env", nil)
 }
 
-func TestPageSavesAndListsFiles(t *testing.T) {
+func TestUISavesAndListsFiles(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, onSQLite(t))
+	r := newTestServer(t, onSQLite(t))
 	r.ok("POST /threads", obj{"thread_id": "t"})
 	const file = "/paddock/file?thread=t&path="
 	for _, path := range []string{"/a.html", "/b", "/z/c"} {
 		r.expect(http.StatusNoContent, "PUT "+file+path, nil)
 	}
 	empty := r.ok("GET "+file+"/a.html", nil)
-	r.same("an empty file", empty.str("base64"), "")
+	r.equal("an empty file", empty.str("base64"), "")
 	r.expect(http.StatusConflict, "PUT "+file+"/a.html", "taken")
 	large := strings.Repeat("<", maxShownFile+1)
 	r.expect(http.StatusNoContent, "PUT "+file+"/a.html&expect="+empty.str("sha256"), large)
 	r.expect(http.StatusConflict, "PUT "+file+"/a.html&expect="+empty.str("sha256"), "stale")
-	r.same("a large file", r.ok("GET "+file+"/a.html", nil).str("base64"), "null")
-	_, header, content := r.pageAnswer("GET /paddock/download?thread=t&path=/a.html", nil)
+	r.equal("a large file", r.ok("GET "+file+"/a.html", nil).str("base64"), "null")
+	_, header, content := r.rawResponse("GET /paddock/download?thread=t&path=/a.html", nil)
 	if content != large || header.Get("Content-Disposition") != "attachment; filename=a.html" || header.Get("Content-Type") != "application/octet-stream" {
 		t.Errorf("downloaded %d bytes with %v", len(content), header)
 	}
 
 	for offset, want := range map[int]string{0: "z,a.html true", 2: "b false", 9: " false"} {
 		page := r.ok(fmt.Sprint("GET /paddock/tree?thread=t&path=/&limit=2&offset=", offset), nil)
-		r.same("a page", page.at("items").each("name")+" "+page.str("more"), want)
+		r.equal("a page", page.at("items").each("name")+" "+page.str("more"), want)
 	}
 	for _, route := range []string{file + "/z", file + "/a%00", "/paddock/tree?path=/&offset=-1"} {
 		r.expect(http.StatusUnprocessableEntity, "GET "+route, nil)
 	}
 	r.expect(http.StatusConflict, "POST /paddock/undo?thread=t", nil)
 
-	_, _, export := r.pageAnswer("GET /paddock/audit/export", nil)
+	_, _, export := r.rawResponse("GET /paddock/audit/export", nil)
 	if report, err := audit.VerifyExport(strings.NewReader(export)); err != nil || !report.OK() || report.Records == 0 {
 		t.Errorf("the export: %v, %v", report, err)
 	}
 	r.exec(`DELETE FROM links WHERE seq = 2`)
-	r.mentions("a broken chain", r.ok("GET /paddock/audit/verify?thread=t", nil).str("problems", 0, "message"), "removed")
+	r.contains("a broken chain", r.ok("GET /paddock/audit/verify?thread=t", nil).str("problems", 0, "message"), "removed")
 }
 
-func TestPageEventsAddUpToTheThread(t *testing.T) {
+func TestUIEventsAddUpToTheThread(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, open opener) {
-		r := newRig(t, open)
-		r.wait("t", saying("hello"))
-		r.start("t", saying("hold"))
+		r := newTestServer(t, open)
+		r.wait("t", promptRequest("hello"))
+		r.start("t", promptRequest("hold"))
 		<-r.held
 		events := r.listen("GET /paddock/events?thread=t", nil)
-		r.start("t", saying("report"))
+		r.start("t", promptRequest("report"))
 		r.release()
 
 		var ids []string
@@ -235,6 +235,6 @@ func TestPageEventsAddUpToTheThread(t *testing.T) {
 				ids = append(ids, id)
 			}
 		}
-		r.same("the messages", strings.Join(ids, ","), r.values("t").at("messages").each("id"))
+		r.equal("the messages", strings.Join(ids, ","), r.values("t").at("messages").each("id"))
 	})
 }

@@ -15,16 +15,17 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// A watch keeps one page up to date with one thread. It sends a snapshot at
-// first, at each end of a run and after a change by other means, and during a
-// run the agent's events. A snapshot leaves out what the last ones held.
-type watch struct {
+// A threadWatcher streams one thread to one web UI client. It sends a snapshot on
+// connecting, when a run starts or ends, and after a change made outside a run. During a
+// run it sends the agent's events. A snapshot omits what earlier ones sent.
+type threadWatcher struct {
 	server *Server
 	call   *call
 	out    *stream.Writer
-	// origin tells the thread from a later one of the same id.
+	// origin distinguishes the thread from a later one with the same id.
 	origin string
-	// streaming is the run whose events are arriving, and ended the last whose end has.
+	// streaming is the id of the run whose events are arriving. ended is the id of the last
+	// run that ended.
 	streaming, ended string
 
 	// The rest describes what the snapshots have sent.
@@ -34,7 +35,7 @@ type watch struct {
 	taskLengths   map[string]int
 }
 
-func (s *Server) pageEvents(c *call) error {
+func (s *Server) uiEvents(c *call) error {
 	row, err := s.threadFor(c.ctx, c.user, c.param("thread"), toView)
 	if err != nil {
 		return err
@@ -45,17 +46,17 @@ func (s *Server) pageEvents(c *call) error {
 	}
 	follower := s.queue.FollowThread(row.ID, from)
 	defer follower.Close()
-	w := &watch{server: s, call: c, origin: row.Origin, head: -1, taskLengths: map[string]int{}}
+	w := &threadWatcher{server: s, call: c, origin: row.Origin, head: -1, taskLengths: map[string]int{}}
 	w.out = stream.NewWriter(c.w, eventStream, c.limits.SlowClient)
 	if err := w.refresh(); err != nil {
 		return err
 	}
-	// Whatever ends the stream, the page reconnects, and is told then if it may not.
+	// The web UI reconnects whenever the stream ends. If the error persists, the new request reports it.
 	_ = w.follow(follower)
 	return nil
 }
 
-func (w *watch) follow(follower *queue.Follower) error {
+func (w *threadWatcher) follow(follower *queue.Follower) error {
 	ticks := time.NewTicker(2 * pollInterval)
 	defer ticks.Stop()
 	for {
@@ -76,7 +77,7 @@ func (w *watch) follow(follower *queue.Follower) error {
 	}
 }
 
-func (w *watch) relay(event *queue.Event) error {
+func (w *threadWatcher) relay(event *queue.Event) error {
 	switch {
 	case event.End != nil:
 		w.streaming, w.ended = "", event.Run
@@ -94,18 +95,18 @@ func (w *watch) relay(event *queue.Event) error {
 	return w.send("agent", event.Agent)
 }
 
-// inSnapshot reports whether a snapshot has already told the page what an event
-// says. Snapshots do not say which file was written last.
-func (w *watch) inSnapshot(event *paddock.Event) bool {
+// inSnapshot reports whether a snapshot has already sent the content of an event. It is
+// false for change events, since snapshots do not say which file was written last.
+func (w *threadWatcher) inSnapshot(event *paddock.Event) bool {
 	return event.Checkpoint != 0 && event.Checkpoint <= w.head && event.Type != paddock.EventChanges
 }
 
-func (w *watch) send(name string, value any) error {
+func (w *threadWatcher) send(name string, value any) error {
 	return w.out.Send(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", name, wire.JSON(value)))
 }
 
 // refresh checks that the user may still see the thread, and sends a snapshot if one is due.
-func (w *watch) refresh() error {
+func (w *threadWatcher) refresh() error {
 	in, run := scope{call: w.call}, ""
 	// The run is read first: if it has ended, the row then holds all that it did.
 	current, err := w.server.queue.Current(in.ctx, in.param("thread"))
@@ -135,12 +136,12 @@ func (w *watch) refresh() error {
 		return err
 	}
 	if current != nil && current.Status == queue.Failed && thread.Error == "" && current.Updated.After(in.row.Updated) {
-		snapshot["error"] = current.Error // it failed before it could say so in the thread
+		snapshot["error"] = current.Error // the run failed before it could log the error in the thread
 	}
 	return w.send("snapshot", snapshot)
 }
 
-func (w *watch) describe(in scope, thread *paddock.Thread) (wire.Object, error) {
+func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object, error) {
 	keep := 0
 	for keep < min(len(w.messages), len(thread.Messages)) && w.messages[keep].ID == thread.Messages[keep].ID {
 		keep++
@@ -156,15 +157,15 @@ func (w *watch) describe(in scope, thread *paddock.Thread) (wire.Object, error) 
 	reviews := wire.Object{}
 	for record, err := range in.records(audit.Query{After: w.audited}) {
 		if err != nil {
-			continue // the audit's own view reports damage, which must not hide the conversation
+			continue // the Audit tab reports a damaged log, which must not hide the conversation
 		}
 		if w.audited = record.Seq; record.Event == audit.Review {
 			reviews[record.CallID] = wire.Object{"decision": record.Decision, "user": record.User}
 		}
 	}
-	// A thread that the command line is running has not been cut off.
+	// A leased thread is still running, perhaps in the command line, so it is not unfinished.
 	leased, err := w.server.queue.Leased(in.ctx, in.row.ID)
-	info := lineOf(in.row)
+	info := summaryOf(in.row)
 	info.Agent = in.agent.Info().Name
 	snapshot := wire.Object{
 		"info": info, "run": w.run, "unfinished": thread.Unfinished && !leased, "error": thread.Error, "interrupt": nil,
@@ -178,18 +179,18 @@ func (w *watch) describe(in scope, thread *paddock.Thread) (wire.Object, error) 
 	return snapshot, err
 }
 
-type judgedMessage struct {
+type messageWithVerdict struct {
 	llm.Message
 	Verdict policy.Verdict `json:"verdict,omitzero"`
 }
 
-func withVerdicts(messages []*llm.Message, thread *paddock.Thread) []judgedMessage {
-	judged := make([]judgedMessage, len(messages))
+func withVerdicts(messages []*llm.Message, thread *paddock.Thread) []messageWithVerdict {
+	result := make([]messageWithVerdict, len(messages))
 	for i, m := range messages {
-		judged[i] = judgedMessage{*m, thread.Verdicts[m.CallID]}
-		judged[i].Native = nil
+		result[i] = messageWithVerdict{*m, thread.Verdicts[m.CallID]}
+		result[i].Native = nil
 	}
-	return judged
+	return result
 }
 
 func describeInterrupt(interrupt *paddock.Interrupt) wire.Object {
