@@ -20,7 +20,7 @@ export default ts.config(
   {
     files: ["src/**"],
     extends: [hooks.configs.flat.recommended],
-    // The build does not use React's compiler, which that rule is for.
+    // This rule is for React's compiler, which the build does not use.
     rules: { "react-hooks/incompatible-library": "off" },
   },
 );

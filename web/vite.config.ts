@@ -14,7 +14,7 @@ const fontLicences: Plugin = {
 
 export default defineConfig({
   plugins: [fontLicences],
-  // The Markdown parser's browser build decodes entities through innerHTML, which the page's policy forbids.
+  // The Markdown parser's browser build decodes entities through innerHTML, which the content security policy forbids.
   resolve: { conditions: ["worker", ...defaultClientConditions] },
   build: {
     assetsInlineLimit: 0,
@@ -22,7 +22,7 @@ export default defineConfig({
     license: { fileName: "licences/code.txt" },
     modulePreload: { polyfill: false },
     reportCompressedSize: false,
-    // "use client" means nothing without a server that renders.
+    // "use client" has no effect without server-side rendering.
     rollupOptions: { onLog: (level, log, report) => log.code !== "MODULE_LEVEL_DIRECTIVE" && report(level, log) },
   },
 });

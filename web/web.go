@@ -1,4 +1,4 @@
-// Package web holds the built files of the workspace page, which package server
+// Package web holds the built files of the web UI, which package server
 // serves. They are committed, so that building Paddock needs only Go. After a
 // change to the source in src, run "npm ci && npm run build" in this folder.
 package web

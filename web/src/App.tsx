@@ -6,10 +6,10 @@ import { useThread } from "./api/follow";
 import { ScopeContext } from "./api/queries";
 import type { Session } from "./api/types";
 import { Chat } from "./chat/Chat";
-import { navigate, usePlace } from "./lib/location";
+import { navigate, useViewState } from "./lib/location";
 import { SignIn } from "./SignIn";
 import { Sidebar } from "./threads/Sidebar";
-import { Empty, Loading, Spinner } from "./ui/parts";
+import { Empty, Loading, Spinner } from "./ui/common";
 import { Workspace } from "./workspace/Workspace";
 
 const isSignedOut = (error: Error | null): boolean => error instanceof ApiError && error.status === 401;
@@ -30,7 +30,7 @@ export function App(): ReactNode {
     <main className="screen">
       {error ? (
         <Empty icon={Unplug} title={error.message}>
-          This page keeps trying, and opens as soon as it can.
+          This page will open as soon as the server responds.
         </Empty>
       ) : (
         <Loading />
@@ -46,25 +46,25 @@ const panes = [
 ];
 
 function Shell({ session }: { session: Session }): ReactNode {
-  const place = usePlace();
-  const followed = useThread(place.thread);
+  const view = useViewState();
+  const followed = useThread(view.thread);
   const { thread } = followed;
-  const name = thread?.info.agent ?? place.agent;
+  const name = thread?.info.agent ?? view.agent;
   const agent = session.agents.find((candidate) => candidate.name === name) ?? session.agents[0];
-  const scope = useMemo(() => ({ agent: agent.name, thread: place.thread }), [agent.name, place.thread]);
+  const scope = useMemo(() => ({ agent: agent.name, thread: view.thread }), [agent.name, view.thread]);
   const [wide, setWide] = useState(false);
   const waiting = Boolean(thread?.interrupt);
 
   return (
     <ScopeContext value={scope}>
       <title>{`${waiting ? "● " : ""}${thread?.info.title ? `${thread.info.title} · ` : ""}Paddock`}</title>
-      <div className="shell" data-pane={place.pane || "chat"} data-wide={wide}>
+      <div className="shell" data-pane={view.pane || "chat"} data-wide={wide}>
         <Sidebar session={session} />
         <Chat agents={session.agents} agent={agent} followed={followed} />
         <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
         <nav className="panes" aria-label="Panes">
           {panes.map(({ id, label, Icon }) => (
-            <button key={id} aria-current={place.pane === id} onClick={() => navigate({ pane: id })}>
+            <button key={id} aria-current={view.pane === id} onClick={() => navigate({ pane: id })}>
               <Icon /> {label} {id === "" && waiting && <span className="dot interrupted" />}
             </button>
           ))}

@@ -2,18 +2,18 @@ import { useMutation } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { forgetKey, queries, storeKey } from "./api/client";
 import icon from "./icon.svg";
-import { Failure } from "./ui/parts";
+import { Failure } from "./ui/common";
 
-/** Asks for a key. `check` reports whether the server takes the one that is stored. */
+/** Asks for an API key. `check` reports whether the server accepts the stored key. */
 export function SignIn({ check }: { check: () => Promise<boolean> }): ReactNode {
   const [key, setKey] = useState("");
-  const [lasting, setLasting] = useState(false);
+  const [persist, setPersist] = useState(false);
   const signIn = useMutation({
     async mutationFn() {
       forgetKey();
-      // Nothing that the last person saw is for the next.
+      // The next user must not see the previous user's cached data.
       queries.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
-      storeKey(key.trim(), lasting);
+      storeKey(key.trim(), persist);
       if (await check()) return;
       forgetKey();
       throw new Error("The server did not accept that key.");
@@ -30,13 +30,13 @@ export function SignIn({ check }: { check: () => Promise<boolean> }): ReactNode 
       >
         <img src={icon} alt="" width={40} height={40} />
         <h1>Sign in to Paddock</h1>
-        <p>This server needs a key. Whoever runs it can give you one.</p>
+        <p>This server needs a key. Ask its operator for one.</p>
         <label className="field">
           API key
           <input type="password" autoFocus required value={key} onChange={(event) => setKey(event.target.value)} />
         </label>
         <label className="check">
-          <input type="checkbox" checked={lasting} onChange={(event) => setLasting(event.target.checked)} />
+          <input type="checkbox" checked={persist} onChange={(event) => setPersist(event.target.checked)} />
           Stay signed in on this device
         </label>
         <Failure error={signIn.error} />

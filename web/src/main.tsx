@@ -5,7 +5,7 @@ import { queries } from "./api/client";
 import { App } from "./App";
 import { restoreTheme } from "./lib/theme";
 import "./styles/index.css";
-import { Boundary } from "./ui/parts";
+import { Boundary } from "./ui/common";
 
 restoreTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -82,7 +82,7 @@ test.describe("on a phone", () => {
     await press(page, "Workspace");
     await expect(row(page, /^kase-kden\.md, added/)).toBeVisible();
 
-    // A list that was hidden has its rows when it shows again.
+    // A list that was hidden renders its rows when it is shown again.
     await press(page, "Threads");
     await press(page, /^All$/);
     for (const pane of ["Chat", "Workspace", "Threads"]) await press(page, pane);

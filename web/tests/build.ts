@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-/** Builds the binary under test, unless PADDOCK_BIN names one. It returns what cleans up. */
+/** Builds the binary under test, unless PADDOCK_BIN names one. Returns a cleanup function. */
 export default function build(): (() => void) | undefined {
   if (process.env.PADDOCK_BIN) return;
   const dir = mkdtempSync(join(tmpdir(), "paddock-bin-"));

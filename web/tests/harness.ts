@@ -38,7 +38,7 @@ export class Paddock {
     await this.start("serve");
   }
 
-  /** Starts a command or, by default, the last one again on the same port. */
+  /** Starts a command. By default, it restarts the last command on the same port. */
   async start(command = this.command): Promise<void> {
     this.command = command;
     const address = this.url.replace("http://", "") || "127.0.0.1:0";
@@ -64,7 +64,7 @@ export class Paddock {
     if (this.process?.kill(signal)) await once(this.process, "exit");
   }
 
-  /** Skips a test where commands cannot be confined. In CI, that is a failure. */
+  /** Skips a test where commands cannot be sandboxed. In CI, that is a failure. */
   async needSandbox(): Promise<void> {
     const { agents } = (await (await fetch(`${this.url}/paddock/session`)).json()) as {
       agents: { warnings: string[] }[];
@@ -92,7 +92,7 @@ export const test = base.extend<{ paddock: Paddock }>({
 
 export const call = (name: string, args: object) => ({ name, args });
 export const write = (file_path: string, content: string) => call("write_file", { file_path, content });
-export const gate = (...paths: string[]) => ({ operations: ["write"], paths, mode: "interrupt" });
+export const needsApproval = (...paths: string[]) => ({ operations: ["write"], paths, mode: "interrupt" });
 
 export const approval = (page: Page): Locator => page.getByRole("region", { name: "Approval" });
 export const conversation = (page: Page): Locator => page.getByRole("region", { name: "Conversation" });

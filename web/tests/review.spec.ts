@@ -1,7 +1,20 @@
 import { createHash } from "node:crypto";
-import { approval, call, conversation, expect, gate, openTab, press, row, say, test, viewer, write } from "./harness";
+import {
+  approval,
+  call,
+  conversation,
+  expect,
+  needsApproval,
+  openTab,
+  press,
+  row,
+  say,
+  test,
+  viewer,
+  write,
+} from "./harness";
 
-const onDisk = { mounts: { "/": { disk: "project" } }, permissions: [gate("/**")] };
+const onDisk = { mounts: { "/": { disk: "project" } }, permissions: [needsApproval("/**")] };
 
 test("several requests are decided one by one, or all at once", async ({ page, paddock }) => {
   paddock.write({ "project/old/gone.txt": "last words\n" });
@@ -95,7 +108,7 @@ test("text from models and files stays text", async ({ page, paddock }) => {
     "```go\nfunc main() {}\n```",
   ].join("\n\n");
   const calls = [write("/report\u202edm.sh", "echo \u001b[2Kok\u200b\r\n")];
-  await paddock.serve({ permissions: [gate("/**")] }, { steps: [{ text, calls }] });
+  await paddock.serve({ permissions: [needsApproval("/**")] }, { steps: [{ text, calls }] });
   await page.goto(paddock.url);
   await say(page, "Go");
   await expect(approval(page)).toContainText("/reportU+202Edm.sh");

@@ -1,7 +1,7 @@
-// Size is tested by what stays bounded and what still works. The times are printed, and not judged.
+// These tests check that large inputs still work and that the DOM stays small. Times are printed, not asserted.
 
 import type { Page } from "@playwright/test";
-import { approval, call, conversation, expect, gate, openTab, press, row, say, test, viewer } from "./harness";
+import { approval, call, conversation, expect, needsApproval, openTab, press, row, say, test, viewer } from "./harness";
 
 async function timed(what: string, page: Page, work: () => Promise<unknown>): Promise<void> {
   const began = performance.now();
@@ -24,7 +24,7 @@ test("the first load is under 300 KB", async ({ page, paddock }) => {
   });
   const total = sizes.reduce((sum, size) => sum + size);
   console.log(`    ${total} bytes in ${sizes.length} files`);
-  expect(total).toBeGreaterThan(100_000); // or the files were not counted
+  expect(total).toBeGreaterThan(100_000); // a smaller total means that the files were not counted
   expect(total).toBeLessThan(300_000);
 });
 
@@ -76,7 +76,7 @@ test("a held command that wrote 5,000 files", async ({ page, paddock }) => {
   await paddock.serve(
     {
       mounts: { "/ws": { disk: "project" } },
-      permissions: [gate("/ws/**")],
+      permissions: [needsApproval("/ws/**")],
       sandbox: { enabled: true, workdir: "/ws" },
     },
     { steps: [{ calls: [call("execute", { command })] }, { text: "Done." }] },

@@ -1,6 +1,19 @@
 // The dispatch desk and the team assistant, on every kind of mount.
 
-import { approval, call, conversation, expect, gate, openTab, press, row, say, test, viewer, write } from "./harness";
+import {
+  approval,
+  call,
+  conversation,
+  expect,
+  needsApproval,
+  openTab,
+  press,
+  row,
+  say,
+  test,
+  viewer,
+  write,
+} from "./harness";
 
 const backends = { state: { state: true }, disk: { disk: "project" }, store: { store: "team" } };
 
@@ -16,7 +29,7 @@ for (const [kind, mount] of Object.entries(backends)) {
   const mounts = (path: string) => (kind === "state" ? {} : { [path]: mount });
 
   test(`the dispatch desk on ${kind}: reject, edit, approve`, async ({ page, paddock }) => {
-    await paddock.serve({ mounts: mounts("/"), permissions: [gate("/reports/**")] }, desk);
+    await paddock.serve({ mounts: mounts("/"), permissions: [needsApproval("/reports/**")] }, desk);
     await page.goto(paddock.url);
     await say(page, "File a report");
     await expect(row(page, /^field\.md, added/)).toBeVisible();
@@ -39,7 +52,7 @@ for (const [kind, mount] of Object.entries(backends)) {
     await press(page, "Edit first");
     await page.getByRole("textbox", { name: "content", exact: true }).fill("KASE is very high.");
     await press(page, /^Approve/);
-    await row(page, /^kase\.md, added, gated/).click();
+    await row(page, /^kase\.md, added, needs approval/).click();
     await expect(viewer(page)).toContainText("KASE is very high.");
     await expect(conversation(page)).toContainText("The report is filed.");
 
@@ -114,7 +127,7 @@ for (const [kind, mount] of Object.entries(backends)) {
 
     const changes = await openTab(page, "Changes");
     await expect(changes).toContainText("$((100 - 10))");
-    await changes.getByRole("button", { name: "Undo last turn" }).dblclick(); // which only asks
+    await changes.getByRole("button", { name: "Undo last turn" }).dblclick(); // this only asks for confirmation
     await press(changes, /^Undo$/);
     await expect(changes).toContainText("Undone: 1 restored, 0 removed.");
     await expect(changes).toContainText("$((10))");
@@ -123,8 +136,8 @@ for (const [kind, mount] of Object.entries(backends)) {
   });
 }
 
-test("a pause outlasts a reload and a crash, and shows in a second tab", async ({ page, context, paddock }) => {
-  await paddock.serve({ permissions: [gate("/reports/**")] }, desk);
+test("a pause survives a reload and a crash, and shows in a second tab", async ({ page, context, paddock }) => {
+  await paddock.serve({ permissions: [needsApproval("/reports/**")] }, desk);
   await page.goto(paddock.url);
   await say(page, "File a report");
   const id = await approval(page).getByTitle("The interrupt's id").innerText();
@@ -152,7 +165,7 @@ test("a pause outlasts a reload and a crash, and shows in a second tab", async (
     await expect(row(tab, /^kase\.md, added/)).toBeVisible();
     await expect(approval(tab)).toBeHidden();
   }
-  await expect(second.getByText("Nothing waits for you")).toBeVisible();
+  await expect(second.getByText("Nothing needs your review")).toBeVisible();
 });
 
 test("the demo shows a ghost row, an approval, a shell without .env and the audit line", async ({ page, paddock }) => {

@@ -1,4 +1,4 @@
-// What a person can do. Runs go through the server's public protocol, as any client's do.
+// The user's actions. Runs use the server's public protocol, like those of any other client.
 
 import { navigate } from "../lib/location";
 import { post, queries, request, route } from "./client";
@@ -7,7 +7,7 @@ import type { ChangeSet, Decision } from "./types";
 
 const threadURL = (thread: string): string => `/threads/${encodeURIComponent(thread)}`;
 
-/** Does work in the scope's thread. If it has none, it makes one, and goes there once the work is done. */
+/** Calls `work` in the scope's thread. If the scope has no thread, creates one and navigates to it afterwards. */
 export async function inThread(scope: Scope, work: (scope: Scope) => Promise<unknown>): Promise<void> {
   let { thread } = scope;
   if (!thread) {
@@ -32,7 +32,7 @@ export function continueRun(scope: Scope): Promise<void> {
   return startRun(scope, "input", "null");
 }
 
-/** Answers the interrupt of that id, and so never one that the person has not seen. */
+/** Answers an interrupt by its id, so the answer cannot apply to an interrupt that the user has not seen. */
 export function answer(scope: Scope, interrupt: string, decisions: Decision[]): Promise<void> {
   const encoded = decisions.map(({ edited, ...decision }) =>
     edited
@@ -46,10 +46,10 @@ export async function stop({ thread }: Scope, run: string): Promise<void> {
   await post(`${threadURL(thread)}/runs/${run}/cancel?action=interrupt`);
 }
 
-/** Writes a file that must still have the hash `expect`, or for "" be absent. */
+/** Writes a file if it still has the hash `expect`. If `expect` is "", the file must not exist. */
 export async function save(scope: Scope, path: string, content: Blob, expect: string): Promise<void> {
   const url = route("file", { ...scope, path, expect });
-  // After a conflict too, there is something newer to show.
+  // Refresh after a failure too: a conflict means that there is a newer version to show.
   await request(url, { method: "PUT", headers: { "Content-Type": "application/octet-stream" }, body: content }).finally(
     refreshFiles,
   );

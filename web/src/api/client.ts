@@ -10,7 +10,7 @@ export class ApiError extends Error {
 }
 
 export const queries = new QueryClient({
-  // The server is often on this very machine, so the browser's idea of being offline does not count.
+  // The server is often on the same machine, so requests are sent even when the browser is offline.
   defaultOptions: {
     queries: { retry: false, networkMode: "always" },
     mutations: { networkMode: "always" },
@@ -21,8 +21,8 @@ const keyItem = "paddock.key";
 
 export const storedKey = (): string | null => sessionStorage.getItem(keyItem) ?? localStorage.getItem(keyItem);
 
-export function storeKey(key: string, lasting: boolean): void {
-  (lasting ? localStorage : sessionStorage).setItem(keyItem, key);
+export function storeKey(key: string, persist: boolean): void {
+  (persist ? localStorage : sessionStorage).setItem(keyItem, key);
 }
 
 export function forgetKey(): void {
@@ -32,13 +32,13 @@ export function forgetKey(): void {
 
 export type Params = Record<string, string | number>;
 
-/** Returns the address of one of the page's own routes. */
+/** Returns the URL of one of the web UI's own routes. */
 export function route(name: string, params: Params = {}): string {
   const query = new URLSearchParams(Object.entries(params).map(([key, value]) => [key, String(value)]));
   return `/paddock/${name}?${query.toString()}`;
 }
 
-/** Makes a request with the stored key. Any failure but an abort is an ApiError, whose message is for people. */
+/** Makes a request with the stored key. Every failure except an abort is an ApiError with a user-facing message. */
 export async function request(url: string, init: RequestInit = {}): Promise<Response> {
   const headers = new Headers(init.headers);
   const key = storedKey();

@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import { useEffect, useState, useSyncExternalStore } from "react";
 import { ApiError, queries, request, route } from "./client";
 import { refreshFiles } from "./queries";
-import { withEvent, withoutPieces, withSnapshot, type Thread } from "./thread";
+import { withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
 import type { AgentEvent, Snapshot } from "./types";
 
 export interface Followed {
@@ -13,13 +13,13 @@ export interface Followed {
   error?: ApiError;
 }
 
-/** The server sends something every few seconds, so a longer silence is a dead link. */
-const longestSilence = 20_000;
+/** The server sends something every few seconds, so a longer silence means that the connection is dead. */
+const idleTimeout = 20_000;
 
-/** Follows a thread, whoever runs it, through restarts of the server. */
+/** Follows a thread, including runs that other clients start. It reconnects if the server restarts. */
 export function useThread(id: string): Followed {
   const [followed, setFollowed] = useState<Followed>({ id });
-  // A browser allows few connections to one server, so hidden tabs give theirs up.
+  // A browser allows few connections to one server, so a hidden tab closes its stream.
   const visible = useSyncExternalStore(onVisibilityChange, () => !document.hidden);
   useEffect(() => {
     if (!id || !visible) return;
@@ -51,7 +51,7 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
     if (name === "snapshot") {
       if (thread) refresh();
       if (reconnecting) void queries.invalidateQueries({ predicate: (query) => query.state.status === "error" });
-      thread = withSnapshot(thread && reconnecting ? withoutPieces(thread) : thread, JSON.parse(data) as Snapshot);
+      thread = withSnapshot(thread && reconnecting ? withoutDrafts(thread) : thread, JSON.parse(data) as Snapshot);
       reconnecting = false;
       pause = 0;
     } else if (name === "agent" && thread) {
@@ -95,7 +95,7 @@ async function listen(url: string, signal: AbortSignal, receive: (name: string |
     const response = await request(url, { signal: AbortSignal.any([signal, connection.signal]) });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
     while (reader) {
-      const watchdog = setTimeout(() => connection.abort(), longestSilence);
+      const watchdog = setTimeout(() => connection.abort(), idleTimeout);
       const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
       if (done) return;
       parser.feed(value);
@@ -105,7 +105,7 @@ async function listen(url: string, signal: AbortSignal, receive: (name: string |
   }
 }
 
-/** Returns a function whose calls within `delay` milliseconds lead to one `work`. */
+/** Returns a function that schedules `work`. Calls within `delay` milliseconds are merged into one. */
 function throttled(delay: number, work: () => void): () => void {
   let waiting = false;
   return () => {

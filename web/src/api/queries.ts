@@ -3,7 +3,7 @@ import { createContext, use } from "react";
 import { get, queries, route, type Params } from "./client";
 import type { Change, Page } from "./types";
 
-/** Whose files are on show. The thread is empty until something is written. */
+/** The agent and thread whose files are shown. `thread` is "" until the first message or save creates one. */
 export interface Scope {
   agent: string;
   thread: string;
@@ -13,7 +13,7 @@ export const ScopeContext = createContext<Scope>({ agent: "", thread: "" });
 
 export const useScope = (): Scope => use(ScopeContext);
 
-/** Describes a read that `refreshFiles` repeats. */
+/** Returns the options of a query that `refreshFiles` refetches. */
 export function scoped<T>(scope: Scope, name: string, params: Params = {}) {
   return queryOptions({
     queryKey: ["scoped", name, scope, params],
@@ -26,12 +26,12 @@ export function useScoped<T>(name: string, params: Params = {}): UseQueryResult<
 }
 
 export async function refreshFiles(): Promise<void> {
-  // A read that is under way may have begun before the change.
+  // A request in flight may have started before the change.
   await queries.cancelQueries({ queryKey: ["scoped"] });
   await queries.invalidateQueries({ queryKey: ["scoped"] });
 }
 
-/** Describes all the changes of a pending set or, for "", the net of what the thread wrote. */
+/** Returns the query for all changes in a pending change set. If `set` is "", it gets the thread's net changes. */
 export function changesOf(scope: Scope, set: string) {
   return queryOptions({
     queryKey: [set ? "set" : "scoped", "changes", scope, set],

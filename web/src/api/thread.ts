@@ -1,4 +1,4 @@
-// A thread as the page knows it: snapshots, with a run's events folded in between them.
+// The UI's copy of a thread: the latest snapshot, with the run's later events applied to it.
 
 import type { AgentEvent, Conversation, Message, Snapshot } from "./types";
 
@@ -34,8 +34,8 @@ export function withSnapshot(thread: Thread | undefined, snapshot: Snapshot): Th
   };
 }
 
-/** Forgets the pieces of replies and output, which a new connection is sent again. */
-export const withoutPieces = (thread: Thread): Thread => ({ ...thread, drafts: {}, output: {} });
+/** Drops partial replies and output, which the server sends again on a new connection. */
+export const withoutDrafts = (thread: Thread): Thread => ({ ...thread, drafts: {}, output: {} });
 
 export function withEvent(thread: Thread, event: AgentEvent): Thread {
   const task = event.task ?? "";
@@ -75,7 +75,7 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
   }
 }
 
-/** Returns the reply that is arriving in a conversation, unless the whole of it is there already. */
+/** Returns the reply that is streaming in a conversation, unless the complete message has arrived. */
 export function draftOf(thread: Thread, task: string, messages: Message[]): Draft | undefined {
   const draft = thread.drafts[task];
   return draft && !messages.findLast((message) => message.id === draft.id) ? draft : undefined;

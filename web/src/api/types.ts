@@ -1,4 +1,4 @@
-// What the routes under /paddock/ send. See server/page*.go.
+// The responses of the routes under /paddock/. See server/ui*.go.
 
 export type Mode = "allow" | "interrupt" | "deny";
 
@@ -136,7 +136,7 @@ export interface Snapshot extends Conversation {
   keep: number;
   tasks: Record<string, Conversation>;
   reviews: Record<string, Review>;
-  /** The run that is at work or about to be, if any. */
+  /** The run that is running or about to start, if any. */
   run: string;
   unfinished: boolean;
   interrupt: Interrupt | null;

@@ -5,11 +5,11 @@ import { answer } from "../api/actions";
 import { useScope } from "../api/queries";
 import type { Decision, Interrupt } from "../api/types";
 import { plural } from "../lib/format";
-import { Badge, Failure } from "../ui/parts";
+import { Badge, Failure } from "../ui/common";
 import { Line } from "../ui/Text";
 import { Request } from "./Request";
 
-/** The panel for every interrupt. One request is answered at a click; several are decided first and sent together. */
+/** The approval panel. A single request is answered with one click. Several are decided first, then sent together. */
 export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: Interrupt }): ReactNode {
   const scope = useScope();
   const [decisions, setDecisions] = useState<(Decision | undefined)[]>(() => actions.map(() => undefined));
@@ -36,7 +36,7 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
     <section
       className="approval"
       aria-label="Approval"
-      // The second half of a double click must not land on whatever has taken the button's place.
+      // Ignore the second click of a double click, which could hit a button that has replaced the first.
       onClickCapture={(event) => {
         if (event.detail > 1 && (event.target as Element).closest("button")) event.stopPropagation();
       }}
@@ -57,7 +57,7 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
             <Request
               key={action.call_id}
               action={action}
-              place={single ? "" : `${i + 1} of ${actions.length}`}
+              position={single ? "" : `${i + 1} of ${actions.length}`}
               decision={decisions[i]}
               decide={(d) => decide(i, d)}
             />

@@ -11,7 +11,7 @@ interface Props {
   cancel: () => void;
 }
 
-/** Orders the arguments as one reads them: where, what was, and what is to be. */
+/** Orders the arguments for reading: the path, the old text, then the rest. */
 const rank = (name: string): number => (name === "file_path" ? 0 : name === "old_string" ? 1 : 2);
 
 function isObject(json: string): boolean {
@@ -36,7 +36,7 @@ export function EditForm({ action, decide, cancel }: Props): ReactNode {
 
   return (
     <>
-      <div className="evidence fields">
+      <div className="request-details fields">
         {allText ? (
           texts
             .sort(([a], [b]) => rank(a) - rank(b))
@@ -60,7 +60,7 @@ export function EditForm({ action, decide, cancel }: Props): ReactNode {
       </div>
       <div className="choices">
         <span className="aside" role="status">
-          {valid ? "The rules judge the edited call again." : "The arguments must be a JSON object."}
+          {valid ? "The edited call is checked against the rules again." : "The arguments must be a JSON object."}
         </span>
         <button onClick={cancel}>Cancel</button>
         <button

@@ -3,9 +3,9 @@ import { Check, Scale } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { changesOf, useScope } from "../api/queries";
 import type { Action, Args, ChangeSet, Decision } from "../api/types";
-import { decisionWords, ToolIcon } from "../chat/ToolCall";
+import { decisionLabels, ToolIcon } from "../chat/ToolCall";
 import { countEffects, withoutImpliedFolders } from "../lib/changes";
-import { Await, Badge } from "../ui/parts";
+import { Await, Badge } from "../ui/common";
 import { Block, Line, Text } from "../ui/Text";
 import { ChangeBrowser } from "../workspace/ChangeBrowser";
 import { Diff } from "../workspace/Diff";
@@ -13,14 +13,14 @@ import { EditForm } from "./EditForm";
 
 interface Props {
   action: Action;
-  /** Its place among several, as in "2 of 3". */
-  place: string;
+  /** The request's position among several, as in "2 of 3". */
+  position: string;
   decision: Decision | undefined;
   decide: (decision: Decision | undefined) => void;
 }
 
-/** One call that waits: what it would do, which rule asks, and the choices. */
-export function Request({ action, place, decision, decide }: Props): ReactNode {
+/** One call that needs approval: what it would do, which rule requires approval, and the choices. */
+export function Request({ action, position, decision, decide }: Props): ReactNode {
   const [editing, setEditing] = useState(false);
   const { tool, verdict } = action;
   return (
@@ -31,9 +31,9 @@ export function Request({ action, place, decision, decide }: Props): ReactNode {
         <code>
           <Line>{verdict.path ?? ""}</Line>
         </code>
-        {place && <span className="aside">{place}</span>}
+        {position && <span className="aside">{position}</span>}
       </h3>
-      <p className="because">
+      <p className="rule-line">
         <Scale />
         <span>
           Asked by <Line>{verdict.rule}</Line>
@@ -42,7 +42,7 @@ export function Request({ action, place, decision, decide }: Props): ReactNode {
       </p>
       {decision ? (
         <div className="choices">
-          <Badge tone={decisionWords[decision.type][0]}>{decisionWords[decision.type][1]}</Badge>
+          <Badge tone={decisionLabels[decision.type][0]}>{decisionLabels[decision.type][1]}</Badge>
           <span className="aside clip">{decision.message ?? "Not sent yet"}</span>
           <button onClick={() => decide(undefined)}>Change</button>
         </div>
@@ -50,7 +50,7 @@ export function Request({ action, place, decision, decide }: Props): ReactNode {
         <EditForm action={action} decide={decide} cancel={() => setEditing(false)} />
       ) : (
         <>
-          <Evidence action={action} />
+          <RequestDetails action={action} />
           <Choices action={action} decide={decide} edit={() => setEditing(true)} />
         </>
       )}
@@ -58,14 +58,18 @@ export function Request({ action, place, decision, decide }: Props): ReactNode {
   );
 }
 
-/** The tools whose diff says all that their arguments do. */
+/** The arguments of these tools are not shown, since the diff has the same information. */
 const fileWriters = ["write_file", "edit_file", "delete"];
 
-function Evidence({ action: { tool, args, description, verdict, changes, held } }: { action: Action }): ReactNode {
+function RequestDetails({
+  action: { tool, args, description, verdict, changes, held },
+}: {
+  action: Action;
+}): ReactNode {
   const { command, ...others } = JSON.parse(args) as Args;
   const isCommand = tool === "execute" && typeof command === "string" && Object.keys(others).length === 0;
   return (
-    <div className="evidence">
+    <div className="request-details">
       {!description.includes(verdict.rule) && (
         <p>
           <Text>{description}</Text>
@@ -78,7 +82,7 @@ function Evidence({ action: { tool, args, description, verdict, changes, held } 
   );
 }
 
-/** Shows a set, beginning with the path that the rule asks about. */
+/** Shows a change set, starting with the path that needs approval. */
 function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }): ReactNode {
   const query = useQuery(changesOf(useScope(), set.id));
   return (
@@ -100,10 +104,10 @@ function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }):
 }
 
 function Choices({ action, decide, edit }: Pick<Props, "action" | "decide"> & { edit: () => void }): ReactNode {
-  const [words, setWords] = useState("");
+  const [text, setText] = useState("");
   const [remember, setRemember] = useState(false);
   const may = new Set(action.allowed);
-  const message = words.trim() || undefined;
+  const message = text.trim() || undefined;
   const purpose = may.has("respond") ? "Reason or response" : "Reason";
   return (
     <>
@@ -117,12 +121,12 @@ function Choices({ action, decide, edit }: Pick<Props, "action" | "decide"> & { 
       )}
       <div className="choices">
         {(may.has("reject") || may.has("respond")) && (
-          <input aria-label={purpose} placeholder={purpose} value={words} onChange={(e) => setWords(e.target.value)} />
+          <input aria-label={purpose} placeholder={purpose} value={text} onChange={(e) => setText(e.target.value)} />
         )}
         {may.has("respond") && (
           <button
             disabled={!message}
-            title="Give the model your words in place of the tool's result"
+            title="Send the model your response instead of the tool's result"
             onClick={() => decide({ type: "respond", message })}
           >
             Respond

@@ -9,11 +9,11 @@ import type { Agent } from "../api/types";
 import { Approval } from "../approval/Approval";
 import { compact } from "../lib/format";
 import { linkTo, navigate } from "../lib/location";
-import { Badge, Empty, Failure, Loading, Notice } from "../ui/parts";
+import { Badge, Empty, Failure, Loading, Notice } from "../ui/common";
 import { Line } from "../ui/Text";
 import { Composer } from "./Composer";
 import { Plan } from "./Plan";
-import { TourStop } from "./TourStop";
+import { NextPrompt } from "./NextPrompt";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
 
@@ -30,7 +30,7 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
     action.mutate(({ thread }) => send({ thread, agent }, prompt));
   }
 
-  function goOnTo(agent: string, prompt: string): void {
+  function suggestInNewThread(agent: string, prompt: string): void {
     action.mutate(async () => {
       await send({ thread: "", agent }, prompt);
       navigate({ agent, tab: "", path: "" }, "replace");
@@ -84,10 +84,10 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
             {thread.error || "The run stopped before it had finished."}
           </Notice>
         )}
-        {thread && <Plan todos={thread.todos} folded={Boolean(thread.interrupt)} />}
+        {thread && <Plan todos={thread.todos} collapsed={Boolean(thread.interrupt)} />}
         {thread?.interrupt && <Approval key={thread.interrupt.id + thread.error} interrupt={thread.interrupt} />}
         {scripted && thread && !run && !thread.interrupt && !action.isPending && (
-          <TourStop agents={agents} thread={thread} suggest={goOnTo} />
+          <NextPrompt agents={agents} thread={thread} suggest={suggestInNewThread} />
         )}
         <Failure error={action.error} />
         <Composer

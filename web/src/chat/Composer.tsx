@@ -1,7 +1,7 @@
 import { ArrowUp, Square } from "lucide-react";
 import { useEffect, useEffectEvent, useRef, useState, type ReactNode } from "react";
 import { useScope } from "../api/queries";
-import { IconButton } from "../ui/parts";
+import { IconButton } from "../ui/common";
 
 interface Props {
   disabled: boolean;
@@ -16,10 +16,10 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
   const { agent, thread } = useScope();
   const [text, setText] = useState("");
   /** The thread on which Enter was pressed during a run. */
-  const [heldFor, hold] = useState<string>();
+  const [queuedFor, setQueuedFor] = useState<string>();
   const input = useRef<HTMLTextAreaElement>(null);
 
-  // Focus comes here for a new thread, and when what had it is gone. On a phone that would raise the keyboard.
+  // Take focus in a new thread, or when nothing else has it. Skip touch screens, where focus opens the keyboard.
   useEffect(() => {
     const wanted = !thread || document.activeElement === document.body;
     if (wanted && !matchMedia("(pointer: coarse)").matches) input.current?.focus();
@@ -28,22 +28,22 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
   function submit(): void {
     if (!text.trim()) return;
     if (busy) {
-      hold(thread);
+      setQueuedFor(thread);
       return;
     }
     setText("");
-    // The caller shows why it failed. The words come back, so that nothing is lost.
+    // The caller shows the error. Restore the text so that it is not lost.
     send(text).catch(() => setText((since) => text + since));
   }
 
-  // Held words stay unsent if the run pauses, since they would withdraw a request that nobody has seen.
-  const release = useEffectEvent(() => {
-    hold(undefined);
-    if (heldFor === thread && !paused) submit();
+  // If the run pauses, the queued message is not sent: it would withdraw a request that the user has not seen.
+  const sendQueued = useEffectEvent(() => {
+    setQueuedFor(undefined);
+    if (queuedFor === thread && !paused) submit();
   });
   useEffect(() => {
     // eslint-disable-next-line react-hooks/set-state-in-effect -- the end of a run arrives only as a prop
-    if (!busy) release();
+    if (!busy) sendQueued();
   }, [busy]);
 
   return (
@@ -53,7 +53,7 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
         aria-label="Message"
         disabled={disabled}
         rows={1}
-        placeholder={paused ? "Writing here withdraws the request" : `Ask ${agent}`}
+        placeholder={paused ? "Sending a message withdraws the request" : `Ask ${agent}`}
         value={text}
         onChange={(event) => setText(event.target.value)}
         onKeyDown={(event) => {
@@ -62,7 +62,7 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
           submit();
         }}
       />
-      {heldFor === thread && (
+      {queuedFor === thread && (
         <span className="aside" role="status">
           Sends when the run ends
         </span>

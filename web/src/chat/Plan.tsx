@@ -24,12 +24,12 @@ export function Todos({ todos }: { todos: Todo[] }): ReactNode {
   );
 }
 
-/** The agent's todo list. It folds away when it is done, or when room is wanted for something else. */
-export function Plan({ todos, folded }: { todos: Todo[]; folded: boolean }): ReactNode {
+/** The agent's todo list. It collapses when every item is done, or when the caller needs the space. */
+export function Plan({ todos, collapsed }: { todos: Todo[]; collapsed: boolean }): ReactNode {
   if (todos.length === 0) return null;
   const done = todos.filter((todo) => todo.status === "completed").length;
   return (
-    <details className="plan" open={!folded && done < todos.length}>
+    <details className="plan" open={!collapsed && done < todos.length}>
       <summary>
         <ChevronRight className="chevron" />
         <strong>Plan</strong>

@@ -17,11 +17,11 @@ import { draftOf, resultsOf, textOf, type Thread } from "../api/thread";
 import type { Args, Call, DecisionType, Message } from "../api/types";
 import { plural, subjectOf } from "../lib/format";
 import { openAudit, openFile } from "../lib/location";
-import { Badge, Spinner, type Tone } from "../ui/parts";
+import { Badge, Spinner, type Tone } from "../ui/common";
 import { Block, Line } from "../ui/Text";
-import { Fold } from "./Fold";
+import { Disclosure } from "./Disclosure";
 import { Todos } from "./Plan";
-import { draftMessage, Images, Said } from "./Said";
+import { draftMessage, Images, ChatMessage } from "./ChatMessage";
 
 const icons = new Map<string, LucideIcon>([
   ["ls", Folder],
@@ -41,7 +41,7 @@ export function ToolIcon({ tool }: { tool: string }): ReactNode {
   return <found.Icon />;
 }
 
-export const decisionWords: Record<DecisionType, [Tone, string]> = {
+export const decisionLabels: Record<DecisionType, [Tone, string]> = {
   approve: ["good", "Approved"],
   edit: ["good", "Edited"],
   reject: ["bad", "Rejected"],
@@ -63,7 +63,7 @@ function Outcome({ thread, call, result }: Props): ReactNode {
   if (result.verdict?.mode === "deny") return <Badge tone="bad">Denied</Badge>;
   const decision = thread.reviews[call.id]?.decision;
   if (decision) {
-    const [tone, words] = decisionWords[decision];
+    const [tone, words] = decisionLabels[decision];
     const failed = result.failed && decision !== "reject";
     return <Badge tone={failed ? "bad" : tone}>{failed ? `${words}, failed` : words}</Badge>;
   }
@@ -83,7 +83,7 @@ export function ToolCall(props: Props): ReactNode {
   const reviewer = thread.reviews[call.id]?.user;
   const { file_path: path, subagent_type: subagent } = call.args;
   return (
-    <Fold
+    <Disclosure
       id={call.id}
       className="call"
       open={result?.verdict?.mode === "deny" || (isCommand ? Boolean(output) : isTask && !result)}
@@ -111,7 +111,7 @@ export function ToolCall(props: Props): ReactNode {
       )}
       {result && <Images message={result} />}
       {result?.verdict && (
-        <p className="because">
+        <p className="rule-line">
           <Scale />
           <span>
             <Line>{result.verdict.rule + (reviewer ? `, reviewed by ${reviewer}` : "")}</Line>
@@ -126,7 +126,7 @@ export function ToolCall(props: Props): ReactNode {
           </button>
         </p>
       )}
-    </Fold>
+    </Disclosure>
   );
 }
 
@@ -149,7 +149,7 @@ function Arguments({ args }: { args: Args }): ReactNode {
 
 const stepsAtOnce = 30;
 
-/** A subagent's own conversation, of which the latest steps show. */
+/** Shows the latest steps of a subagent's conversation. */
 function Task({ thread, id }: { thread: Thread; id: string }): ReactNode {
   const [shown, setShown] = useState(stepsAtOnce);
   const { messages = [], todos = [] } = thread.tasks[id] ?? {};
@@ -165,9 +165,9 @@ function Task({ thread, id }: { thread: Thread; id: string }): ReactNode {
       )}
       {steps.slice(-shown).map((message) => (
         <div key={message.id}>
-          <Said message={message} />
+          <ChatMessage message={message} />
           {message.calls?.map((call) => (
-            // A subagent cannot delegate, so a call of that name has no task of its own to show.
+            // A subagent cannot delegate, so its own `task` calls have no conversation to show.
             <ToolCall key={call.id} thread={{ ...thread, tasks: {} }} call={call} result={results.get(call.id)} />
           ))}
         </div>

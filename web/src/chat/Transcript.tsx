@@ -1,16 +1,16 @@
 import { useMemo, useState, type ReactNode } from "react";
 import { draftOf, resultsOf, type Thread } from "../api/thread";
 import type { Call, Message } from "../api/types";
-import { Spinner } from "../ui/parts";
-import { Windowed } from "../ui/Windowed";
-import { UnfoldedContext } from "./Fold";
-import { draftMessage, Said } from "./Said";
+import { Spinner } from "../ui/common";
+import { VirtualList } from "../ui/VirtualList";
+import { ExpandedContext } from "./Disclosure";
+import { draftMessage, ChatMessage } from "./ChatMessage";
 import { ToolCall } from "./ToolCall";
 
 type Row = Message | Call | { id: "working" };
 
 export function Transcript({ thread }: { thread: Thread }): ReactNode {
-  const [unfolded] = useState(() => new Map<string, boolean>());
+  const [expanded] = useState(() => new Map<string, boolean>());
   const { messages } = thread;
   const results = useMemo(() => resultsOf(messages), [messages]);
   const settled = useMemo(
@@ -22,8 +22,8 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
   const lastPrompt = messages.findLast((message) => message.role === "user")?.id ?? "";
 
   return (
-    <UnfoldedContext value={unfolded}>
-      <Windowed
+    <ExpandedContext value={expanded}>
+      <VirtualList
         className="transcript"
         role="region"
         aria-label="Conversation"
@@ -33,7 +33,7 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
         followEnd={lastPrompt}
       >
         {(row) => {
-          if ("role" in row) return <Said message={row} />;
+          if ("role" in row) return <ChatMessage message={row} />;
           if ("name" in row) return <ToolCall thread={thread} call={row} result={results.get(row.id)} />;
           return (
             <p className="working" role="status">
@@ -41,7 +41,7 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
             </p>
           );
         }}
-      </Windowed>
-    </UnfoldedContext>
+      </VirtualList>
+    </ExpandedContext>
   );
 }

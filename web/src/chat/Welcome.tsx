@@ -2,7 +2,7 @@ import { ArrowRight } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Agent } from "../api/types";
 import { navigate } from "../lib/location";
-import { Notice } from "../ui/parts";
+import { Notice } from "../ui/common";
 
 interface Props {
   agents: Agent[];
@@ -16,7 +16,8 @@ export function Welcome({ agents, chosen, suggest }: Props): ReactNode {
       <div>
         <h2>What should the agent work on?</h2>
         <p className="lead">
-          Watch its files as they appear, review what the rules hold back, and read why in the audit.
+          Watch its files as they appear, review the changes that need approval, and read each decision in the audit
+          log.
         </p>
         {agents.map((agent) => (
           <section key={agent.name} className="agent" data-chosen={agent === chosen}>

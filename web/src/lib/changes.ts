@@ -3,7 +3,7 @@ import { parentOf } from "./format";
 
 const trimmed = new WeakMap<Change[], Change[]>();
 
-/** Leaves out the folders that come or go along with what is in them. */
+/** Leaves out folders that are added or deleted together with their contents. */
 export function withoutImpliedFolders(changes: Change[]): Change[] {
   let kept = trimmed.get(changes);
   if (!kept) {

@@ -3,7 +3,7 @@ export interface DiffLine {
   text: string;
   before?: number;
   after?: number;
-  /** The part that differs from the line which this one replaces, or is replaced by. */
+  /** The range that differs between this line and the added or deleted line paired with it. */
   changed?: [start: number, end: number];
 }
 
@@ -31,7 +31,7 @@ export function parseDiff(diff: string): DiffLine[] {
   return lines;
 }
 
-/** Pairs each run of deleted lines with as many added ones that follow it. */
+/** Pairs each block of deleted lines with the same number of added lines after it. */
 function markReplacements(lines: DiffLine[]): void {
   const endOfRun = (from: number, kind: DiffLine["kind"]): number => {
     while (lines[from]?.kind === kind) from++;

@@ -1,22 +1,22 @@
-// What is on show lives in the address, so that a reload or a link brings it back.
+// The current view is stored in the URL, so that a reload or a link restores it.
 
 import { useMemo, useSyncExternalStore, type MouseEvent } from "react";
 
-export interface Place {
+export interface ViewState {
   thread: string;
   agent: string;
   /** The workspace's tab, and the file that is open in it. */
   tab: string;
   path: string;
-  /** The call whose records the audit points out. */
+  /** The call whose audit records are highlighted. */
   call: string;
   /** Which of threads, chat and workspace a narrow screen shows. */
   pane: string;
 }
 
-function parse(search: string): Place {
+function parse(search: string): ViewState {
   const query = new URLSearchParams(search);
-  const get = (name: keyof Place): string => query.get(name) ?? "";
+  const get = (name: keyof ViewState): string => query.get(name) ?? "";
   return {
     thread: get("thread"),
     agent: get("agent"),
@@ -27,13 +27,13 @@ function parse(search: string): Place {
   };
 }
 
-function addressOf(change: Partial<Place>): string {
+function urlOf(change: Partial<ViewState>): string {
   const entries = Object.entries({ ...parse(location.search), call: "", ...change }).filter(([, value]) => value);
   return entries.length ? `/?${new URLSearchParams(entries).toString()}` : "/";
 }
 
-export function navigate(change: Partial<Place>, how: "push" | "replace" = "push"): void {
-  history[how === "push" ? "pushState" : "replaceState"](null, "", addressOf(change));
+export function navigate(change: Partial<ViewState>, how: "push" | "replace" = "push"): void {
+  history[how === "push" ? "pushState" : "replaceState"](null, "", urlOf(change));
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
@@ -41,10 +41,10 @@ export const openFile = (path: string): void => navigate({ tab: "", path, pane: 
 
 export const openAudit = (call: string): void => navigate({ tab: "audit", call, pane: "workspace" });
 
-/** Returns the props of a link that moves within the page, or opens a tab as any link does. */
-export function linkTo(change: Partial<Place>): { href: string; onClick: (event: MouseEvent) => void } {
+/** Returns the props of a link that navigates without a reload. A modified click opens a tab as usual. */
+export function linkTo(change: Partial<ViewState>): { href: string; onClick: (event: MouseEvent) => void } {
   return {
-    href: addressOf(change),
+    href: urlOf(change),
     onClick(event) {
       if (event.metaKey || event.ctrlKey || event.shiftKey) return;
       event.preventDefault();
@@ -58,7 +58,7 @@ function subscribe(notify: () => void): () => void {
   return () => removeEventListener("popstate", notify);
 }
 
-export function usePlace(): Place {
+export function useViewState(): ViewState {
   const search = useSyncExternalStore(subscribe, () => location.search);
   return useMemo(() => parse(search), [search]);
 }

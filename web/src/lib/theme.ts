@@ -1,6 +1,6 @@
 const item = "paddock.theme";
 
-/** Applies the theme that the person chose. Without one, the system's holds. */
+/** Applies the theme that the user chose. The default is the system's theme. */
 export function restoreTheme(): void {
   document.documentElement.style.colorScheme = localStorage.getItem(item) ?? "";
 }

@@ -5,13 +5,18 @@ import { forgetKey, get, route, storedKey } from "../api/client";
 import type { Page, Session, Status, ThreadInfo } from "../api/types";
 import icon from "../icon.svg";
 import { ago } from "../lib/format";
-import { linkTo, usePlace } from "../lib/location";
+import { linkTo, useViewState } from "../lib/location";
 import { toggleTheme } from "../lib/theme";
-import { Empty, Failure, IconButton, Loading } from "../ui/parts";
+import { Empty, Failure, IconButton, Loading } from "../ui/common";
 import { Line } from "../ui/Text";
-import { Windowed } from "../ui/Windowed";
+import { VirtualList } from "../ui/VirtualList";
 
-const statusWords: Record<Status, string> = { idle: "", busy: "Working", interrupted: "Needs review", error: "Failed" };
+const statusLabels: Record<Status, string> = {
+  idle: "",
+  busy: "Working",
+  interrupted: "Needs review",
+  error: "Failed",
+};
 
 function useThreads(title: string, status: Status | "") {
   return useInfiniteQuery({
@@ -20,7 +25,7 @@ function useThreads(title: string, status: Status | "") {
       get<Page<ThreadInfo>>(route("threads", { title, status, offset }), signal),
     initialPageParam: 0,
     getNextPageParam: (page, _, offset) => (page.more ? offset + page.items.length : null),
-    // A thread that changes between two pages' requests is on both.
+    // A thread that changes between two requests can appear on both pages.
     select: ({ pages }) => [...new Map(pages.flatMap((page) => page.items).map((t) => [t.thread_id, t])).values()],
     placeholderData: keepPreviousData,
     refetchInterval: 3000,
@@ -33,7 +38,7 @@ function signOut(): void {
 }
 
 export const Sidebar = memo(function Sidebar({ session }: { session: Session }): ReactNode {
-  const current = usePlace().thread;
+  const current = useViewState().thread;
   const [search, setSearch] = useState("");
   const [inbox, setInbox] = useState(false);
   const waiting = useThreads("", "interrupted");
@@ -53,7 +58,7 @@ export const Sidebar = memo(function Sidebar({ session }: { session: Session }):
         <span className="thread-facts">
           {thread.status !== "idle" && (
             <span className={`thread-status ${thread.status}`}>
-              <span className={`dot ${thread.status}`} /> {statusWords[thread.status]}
+              <span className={`dot ${thread.status}`} /> {statusLabels[thread.status]}
             </span>
           )}
           <span className="clip">{[owner, thread.agent].filter(Boolean).join(" · ")}</span>
@@ -67,13 +72,13 @@ export const Sidebar = memo(function Sidebar({ session }: { session: Session }):
     if (!threads.data) return threads.error ? null : <Loading />;
     if (threads.data.length > 0) {
       return (
-        <Windowed items={threads.data} rowHeight={56} keyOf={(thread) => thread.thread_id} tabIndex={-1}>
+        <VirtualList items={threads.data} rowHeight={56} keyOf={(thread) => thread.thread_id} tabIndex={-1}>
           {row}
-        </Windowed>
+        </VirtualList>
       );
     }
     if (search) return <Empty icon={Search} title="No thread has that in its title" />;
-    if (inbox) return <Empty icon={Inbox} title="Nothing waits for you" />;
+    if (inbox) return <Empty icon={Inbox} title="Nothing needs your review" />;
     return <Empty icon={MessagesSquare} title="No threads yet" />;
   }
 

@@ -1,5 +1,5 @@
 import { lazy, Suspense, type ReactNode } from "react";
-import { Boundary } from "./parts";
+import { Boundary } from "./common";
 import { Text } from "./Text";
 
 export interface CodeProps {
@@ -13,10 +13,10 @@ export interface CodeProps {
 
 const Highlighted = lazy(() => import("./Highlighted"));
 
-/** Prose gains too little from colour to fetch a parser for. */
+/** These languages gain too little from highlighting to justify loading a parser. */
 const prose = ["", "md", "markdown", "txt"];
 
-/** Code in colour. It is plain until the highlighter has loaded, and if that fails. */
+/** Highlighted code. It stays plain while the highlighter loads, or if loading fails. */
 export function Code(props: CodeProps): ReactNode {
   const plain = <Text>{props.code.slice(props.from, props.to)}</Text>;
   if (prose.includes(props.language)) return plain;

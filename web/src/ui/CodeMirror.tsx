@@ -6,7 +6,7 @@ import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemir
 import { useEffect, useEffectEvent, useRef, type ReactNode } from "react";
 import type { EditorProps } from "./Editor";
 import { highlighter, syntaxClasses, useLanguage } from "./languages";
-import { nameOf, unseen } from "./Text";
+import { nameOf, invisible } from "./Text";
 
 const theme = EditorView.theme({
   "&": { flex: "1", minHeight: "0" },
@@ -17,15 +17,15 @@ const theme = EditorView.theme({
   ".cm-panels": { background: "var(--sunken)", color: "var(--text)", borderColor: "var(--line)" },
   ".cm-button, .cm-textfield": { background: "var(--surface)", color: "var(--text)" },
   ".cm-searchMatch": { background: "var(--ask-line)" },
-  ".unseen": { color: "var(--bad)", background: "var(--bad-soft)", borderRadius: "3px", padding: "0 2px" },
+  ".invisible": { color: "var(--bad)", background: "var(--bad-soft)", borderRadius: "3px", padding: "0 2px" },
   ...Object.fromEntries(Object.keys(syntaxClasses).map((name) => [`.${name}`, { color: `var(--syntax-${name})` }])),
 });
 
 const specialCharacters = highlightSpecialChars({
-  specialChars: unseen,
+  specialChars: invisible,
   render: (code) =>
     Object.assign(document.createElement("span"), {
-      className: "unseen",
+      className: "invisible",
       textContent: nameOf(String.fromCodePoint(code)),
     }),
 });
@@ -41,9 +41,9 @@ export default function CodeMirror({ label, initial, language: name, onChange, a
 
   useEffect(() => {
     if (!host.current) return;
-    // In a shadow root the editor builds its style sheet by script, which the page's policy allows.
+    // In a shadow root the editor builds its style sheet by script, which the content security policy allows.
     const root = host.current.shadowRoot ?? host.current.attachShadow({ mode: "open" });
-    // Naming the separator keeps every line's end as it was.
+    // Setting the separator preserves the file's line endings.
     const separator = initial.includes("\r\n") && !/(?<!\r)\n/.test(initial) ? "\r\n" : "\n";
     const editor = new EditorView({
       root,

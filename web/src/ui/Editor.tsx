@@ -1,19 +1,19 @@
 import { lazy, Suspense, type ReactNode } from "react";
-import { Boundary, Loading } from "./parts";
+import { Boundary, Loading } from "./common";
 
 export interface EditorProps {
   label: string;
-  /** The text to begin with. A new value starts over. */
+  /** The initial text. A new value resets the editor. */
   initial: string;
   language: string;
-  /** Without it, the text cannot be changed. */
+  /** Without this callback, the editor is read-only. */
   onChange?: (text: string) => void;
   autoFocus?: boolean;
 }
 
 const CodeMirror = lazy(() => import("./CodeMirror"));
 
-/** Shows or edits text. Its code is fetched when it is first needed. */
+/** Shows or edits text. CodeMirror is loaded on first use. */
 export function Editor(props: EditorProps): ReactNode {
   return (
     <Boundary>

@@ -3,10 +3,10 @@ import { Children, memo, useDeferredValue, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { Code } from "./Code";
-import { Boundary } from "./parts";
+import { Boundary } from "./common";
 import { Block } from "./Text";
 
-/** Longer text is shown as it is, since parsing it would hold up the page. */
+/** Longer text is shown unformatted, since parsing it would freeze the UI. */
 const longest = 100_000;
 
 const components: Components = {
@@ -19,7 +19,7 @@ const components: Components = {
     ) : (
       <span title={href}>{children}</span>
     ),
-  // Merely loading an image would send its address, and whatever a model put in it, to another site.
+  // Images are not loaded: the request would send another site whatever a model put in the URL.
   img: ({ src, alt }) => (
     <span className="unloaded-image" title={src}>
       <ImageOff /> Image not loaded{alt && `: ${alt}`}

@@ -1,15 +1,15 @@
-// Text from models and files, with the characters that could hide or reorder it made visible.
+// Renders text from models and files. Characters that could hide or reorder text are made visible.
 
 import type { ReactNode } from "react";
 
-/** Controls but for tab and line feed, direction marks, and whatever else takes no room. */
-export const unseen = /((?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
-const unseenInLine = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
+/** Matches control characters except tab and line feed, direction marks, and other zero-width characters. */
+export const invisible = /((?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
+const invisibleInLine = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
 
-const familiar: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+const escapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 export function nameOf(character: string): string {
-  return familiar[character] ?? `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}`;
+  return escapes[character] ?? `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}`;
 }
 
 function reveal(text: string, pattern: RegExp): ReactNode {
@@ -17,7 +17,7 @@ function reveal(text: string, pattern: RegExp): ReactNode {
     i % 2 === 0 ? (
       piece
     ) : (
-      <span key={i} className="unseen">
+      <span key={i} className="invisible">
         {nameOf(piece)}
       </span>
     ),
@@ -25,13 +25,13 @@ function reveal(text: string, pattern: RegExp): ReactNode {
 }
 
 /** Text that may have several lines. */
-export const Text = ({ children }: { children: string }): ReactNode => reveal(children, unseen);
+export const Text = ({ children }: { children: string }): ReactNode => reveal(children, invisible);
 
-/** A path or a name, in which even a line break is worth showing. */
-export const Line = ({ children }: { children: string }): ReactNode => reveal(children, unseenInLine);
+/** A path or a name. Line breaks and tabs are made visible too. */
+export const Line = ({ children }: { children: string }): ReactNode => reveal(children, invisibleInLine);
 
-/** Line, for an attribute. */
-export const plain = (text: string): string => text.replace(unseenInLine, (character) => `<${nameOf(character)}>`);
+/** Like Line, but returns a string for use in an attribute. */
+export const plain = (text: string): string => text.replace(invisibleInLine, (character) => `<${nameOf(character)}>`);
 
 export function Block({ children, className = "" }: { children: string; className?: string }): ReactNode {
   return (

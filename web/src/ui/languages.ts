@@ -28,7 +28,7 @@ const loaders: Record<string, () => Promise<Language>> = {
   "cs csharp": async () => StreamLanguage.define((await cLike()).csharp),
 };
 
-/** Returns the language of a name or an extension, once it has loaded and if there is one. */
+/** Returns the language for a name or an extension. It is undefined while loading, or if there is none. */
 export function useLanguage(name: string): Language | undefined {
   const found = Object.entries(loaders).find(([names]) => names.split(" ").includes(name.toLowerCase()));
   const query = useQuery({

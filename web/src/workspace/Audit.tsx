@@ -4,12 +4,12 @@ import { memo, useState, type ReactNode } from "react";
 import { download, get, route } from "../api/client";
 import { useScope, useScoped } from "../api/queries";
 import type { AuditRecord, AuditReport, Page } from "../api/types";
-import { Fold, UnfoldedContext } from "../chat/Fold";
+import { Disclosure, ExpandedContext } from "../chat/Disclosure";
 import { duration, plural, subjectOf } from "../lib/format";
-import { usePlace } from "../lib/location";
-import { Await, Badge, Empty, Failure, type Tone } from "../ui/parts";
+import { useViewState } from "../lib/location";
+import { Await, Badge, Empty, Failure, type Tone } from "../ui/common";
 import { Block, Line } from "../ui/Text";
-import { Windowed } from "../ui/Windowed";
+import { VirtualList } from "../ui/VirtualList";
 
 const tones: Record<string, Tone> = {
   allow: "quiet",
@@ -21,22 +21,22 @@ const tones: Record<string, Tone> = {
   respond: "quiet",
 };
 
-const nothing = (
+const emptyState = (
   <Empty icon={ScrollText} title="Nothing has happened yet">
     Every call, pause and decision is recorded here, with the rule that decided it.
   </Empty>
 );
 
 export const Audit = memo(function Audit(props: { wholeLog: boolean; running: boolean }): ReactNode {
-  return useScope().thread ? <Timeline {...props} /> : nothing;
+  return useScope().thread ? <Timeline {...props} /> : emptyState;
 });
 
 function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }): ReactNode {
   const scope = useScope();
-  const { call } = usePlace();
+  const { call } = useViewState();
   const [search, setSearch] = useState("");
   const [decision, setDecision] = useState("");
-  const [unfolded] = useState(() => new Map<string, boolean>());
+  const [expanded] = useState(() => new Map<string, boolean>());
   const records = useQuery({
     queryKey: ["scoped", "audit", scope],
     refetchInterval: running && 2000,
@@ -65,7 +65,7 @@ function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }
         .includes(words));
 
   return (
-    <UnfoldedContext value={unfolded}>
+    <ExpandedContext value={expanded}>
       <div className="toolbar">
         <Chain />
         <button title="This thread's records, as JSON Lines" onClick={() => exporting.mutate(scope.thread)}>
@@ -99,9 +99,10 @@ function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }
       <Await query={records}>
         {(all) => {
           const shown = all.filter(matches).reverse();
-          if (shown.length === 0) return all.length === 0 ? nothing : <Empty icon={Search} title="No record matches" />;
+          if (shown.length === 0)
+            return all.length === 0 ? emptyState : <Empty icon={Search} title="No record matches" />;
           return (
-            <Windowed
+            <VirtualList
               className="timeline"
               role="group"
               aria-label="Audit records"
@@ -111,11 +112,11 @@ function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }
               keyOf={(record) => record.seq}
             >
               {(record) => <Entry record={record} marked={record.call_id === call} />}
-            </Windowed>
+            </VirtualList>
           );
         }}
       </Await>
-    </UnfoldedContext>
+    </ExpandedContext>
   );
 }
 
@@ -143,7 +144,7 @@ function Chain(): ReactNode {
   );
 }
 
-const eventWords = {
+const eventLabels = {
   intent: "started",
   call: "",
   pause: "paused",
@@ -156,7 +157,7 @@ function Entry({ record, marked }: { record: AuditRecord; marked: boolean }): Re
   const { time, tool, args, decision, rule, event, user, subagent, exit_code: exit, outcome } = record;
   const tone = tones[decision] ?? "quiet";
   const facts = [
-    eventWords[event] + (event === "review" || event === "manual" ? ` by ${user ?? "a person"}` : ""),
+    eventLabels[event] + (event === "review" || event === "manual" ? ` by ${user ?? "a person"}` : ""),
     event === "call" && tone === "good" && "ran",
     subagent && `subagent ${subagent}`,
     rule,
@@ -164,7 +165,7 @@ function Entry({ record, marked }: { record: AuditRecord; marked: boolean }): Re
     event === "call" && duration(record.duration_ms),
   ];
   return (
-    <Fold
+    <Disclosure
       id={String(record.seq)}
       className={`record ${tone} ${marked ? "marked" : ""}`}
       summary={
@@ -188,6 +189,6 @@ function Entry({ record, marked }: { record: AuditRecord; marked: boolean }): Re
       }
     >
       <Block>{JSON.stringify(record, null, 2)}</Block>
-    </Fold>
+    </Disclosure>
   );
 }

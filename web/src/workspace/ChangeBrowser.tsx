@@ -1,12 +1,12 @@
 import { useId, useState, type ReactNode } from "react";
 import type { Change } from "../api/types";
-import { Effect } from "../ui/parts";
+import { Effect } from "../ui/common";
 import { Line, plain } from "../ui/Text";
-import { Windowed } from "../ui/Windowed";
+import { VirtualList } from "../ui/VirtualList";
 import { Diff } from "./Diff";
 import { indexAfterKey } from "./keys";
 
-/** A set's paths, and the diff of the chosen one. */
+/** Lists the paths of a change set, and shows the diff of the selected path. */
 export function ChangeBrowser({
   changes,
   set,
@@ -26,7 +26,7 @@ export function ChangeBrowser({
   const chosen = changes[index];
   return (
     <div className="change-browser">
-      <Windowed
+      <VirtualList
         className="change-list"
         role="listbox"
         aria-label="Changed files"
@@ -53,7 +53,7 @@ export function ChangeBrowser({
             </code>
           </div>
         )}
-      </Windowed>
+      </VirtualList>
       {chosen && <Diff set={set} path={chosen.path} />}
     </div>
   );

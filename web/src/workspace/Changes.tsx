@@ -5,12 +5,12 @@ import { undo } from "../api/actions";
 import { useScope } from "../api/queries";
 import type { Change, ChangeSet } from "../api/types";
 import { countEffects, withoutImpliedFolders } from "../lib/changes";
-import { Await, Empty, Failure, Notice } from "../ui/parts";
+import { Await, Empty, Failure, Notice } from "../ui/common";
 import { ChangeBrowser } from "./ChangeBrowser";
 
-const nothing = (
+const emptyState = (
   <Empty icon={FileDiff} title="No changes">
-    What this thread writes, by tools and commands alike, shows here as a diff.
+    Everything that this thread's tools and commands write appears here as a diff.
   </Empty>
 );
 
@@ -21,20 +21,20 @@ export function Changes({ query, running }: { query: UseQueryResult<Change[]>; r
   const scope = useScope();
   const [asking, setAsking] = useState(false);
   const undoing = useMutation({ mutationFn: () => undo(scope), onSettled: () => setAsking(false) });
-  if (!scope.thread) return nothing;
+  if (!scope.thread) return emptyState;
 
   const changes = withoutImpliedFolders(query.data ?? []);
   return (
     <>
       <div className="toolbar">
-        <span className="clip">{asking ? "Take back the last turn's writes?" : countEffects(changes)}</span>
+        <span className="clip">{asking ? "Undo the last turn's writes?" : countEffects(changes)}</span>
         {asking && <button onClick={() => setAsking(false)}>Cancel</button>}
         <button
           className={asking ? "danger" : ""}
           disabled={running || undoing.isPending}
           onClick={({ detail: clicks }) => {
             if (!asking) setAsking(true);
-            else if (clicks < 2) undoing.mutate(); // a double click is no confirmation
+            else if (clicks < 2) undoing.mutate(); // a double click does not count as confirmation
           }}
         >
           <Undo2 /> {asking ? "Undo" : "Undo last turn"}
@@ -42,7 +42,9 @@ export function Changes({ query, running }: { query: UseQueryResult<Change[]>; r
       </div>
       <Failure error={undoing.error} />
       {undoing.data && <Notice tone="good">{describeUndo(undoing.data)}</Notice>}
-      <Await query={query}>{() => (changes.length > 0 ? <ChangeBrowser changes={changes} set="" /> : nothing)}</Await>
+      <Await query={query}>
+        {() => (changes.length > 0 ? <ChangeBrowser changes={changes} set="" /> : emptyState)}
+      </Await>
     </>
   );
 }

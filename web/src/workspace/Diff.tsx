@@ -4,11 +4,11 @@ import { parseDiff, type DiffLine } from "../lib/diff";
 import { extensionOf, plural } from "../lib/format";
 import { Code } from "../ui/Code";
 import { Markdown } from "../ui/Markdown";
-import { Await } from "../ui/parts";
+import { Await } from "../ui/common";
 import { plain, Text } from "../ui/Text";
-import { Windowed } from "../ui/Windowed";
+import { VirtualList } from "../ui/VirtualList";
 
-/** One file's diff in a pending set or, for "", over the whole thread. */
+/** One file's diff in a pending change set. If `set` is "", the diff covers the whole thread. */
 export function Diff({ set, path }: { set: string; path: string }): ReactNode {
   const query = useScoped<{ diff: string }>("diff", { set, path });
   const lines = useMemo(() => parseDiff(query.data?.diff ?? ""), [query.data]);
@@ -17,9 +17,9 @@ export function Diff({ set, path }: { set: string; path: string }): ReactNode {
     <Await query={query}>
       {() => (
         <div className="diff">
-          <Windowed key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
+          <VirtualList key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
             {(line) => <Row line={line} extension={extensionOf(path)} />}
-          </Windowed>
+          </VirtualList>
           <p className="diff-size">
             {plural(count("added"), "line")} added, {count("deleted").toLocaleString("en")} deleted
           </p>
@@ -29,14 +29,14 @@ export function Diff({ set, path }: { set: string; path: string }): ReactNode {
   );
 }
 
-/** A new Markdown file of a pending set, as it would read. */
+/** A rendered preview of a new Markdown file in a pending change set. */
 export function ProposedDocument({ set, path }: { set: string; path: string }): ReactNode {
   const query = useScoped<{ diff: string }>("diff", { set, path });
   return (
     <Await query={query}>
       {({ diff }) => {
         const added = parseDiff(diff).filter((line) => line.kind === "added");
-        if (added.length === 0) return <Diff set={set} path={path} />; // which says why it has no lines
+        if (added.length === 0) return <Diff set={set} path={path} />; // Diff explains why there are no lines
         return (
           <div className="document" tabIndex={0}>
             <Markdown>{added.map((line) => line.text).join("\n")}</Markdown>
@@ -49,12 +49,12 @@ export function ProposedDocument({ set, path }: { set: string; path: string }): 
 
 const signs = { added: "+", deleted: "−", same: "", hunk: "", note: "" };
 
-/** A longer line is not worth parsing for its colours. */
-const longestColoured = 500;
+/** Longer lines are not highlighted. */
+const maxHighlightedLength = 500;
 
 function Row({ line, extension }: { line: DiffLine; extension: string }): ReactNode {
   const { kind, text, before, after, changed: [start, end] = [0, 0] } = line;
-  const language = (before ?? after) && text.length <= longestColoured ? extension : "";
+  const language = (before ?? after) && text.length <= maxHighlightedLength ? extension : "";
   return (
     <div className={`diff-line ${kind}`}>
       <span aria-hidden>{before}</span>

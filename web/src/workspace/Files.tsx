@@ -6,8 +6,8 @@ import { ApiError, queries } from "../api/client";
 import { changesOf, scoped, useScope, type Scope } from "../api/queries";
 import type { Agent, Change, FileContent, Interrupt } from "../api/types";
 import { baseName, parentOf } from "../lib/format";
-import { navigate, usePlace } from "../lib/location";
-import { Empty, Failure } from "../ui/parts";
+import { navigate, useViewState } from "../lib/location";
+import { Empty, Failure } from "../ui/common";
 import { plain } from "../ui/Text";
 import { marksOf } from "./rows";
 import { Tree } from "./Tree";
@@ -17,7 +17,7 @@ interface Props {
   agent: Agent;
   changes: Change[] | undefined;
   interrupt: Interrupt | null | undefined;
-  /** The file that the agent wrote last, which shows until the person picks one. */
+  /** The file that the agent wrote last. It is shown until the user picks a file. */
   latest: string | undefined;
 }
 
@@ -33,7 +33,7 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
   const marks = useMemo(() => marksOf(changes ?? [], sets, pending), [changes, sets, pending]);
   const isFile = ({ kind }: Change): boolean => kind === "file";
   const fallback = changes?.find(({ path }) => path === latest) ?? changes?.find(isFile) ?? pending[0]?.find(isFile);
-  const path = usePlace().path || (fallback?.path ?? "");
+  const path = useViewState().path || (fallback?.path ?? "");
   const [activeFolder, setFolder] = useState<string>();
   const folder = activeFolder ?? parentOf(path);
 
@@ -86,7 +86,7 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
         <Viewer key={path} path={path} mark={marks.byPath.get(path)} />
       ) : (
         <Empty icon={FileSearch} title="No file is open">
-          Pick one from the tree. What the agent writes opens here by itself.
+          Pick one from the tree. Files that the agent writes open here automatically.
         </Empty>
       )}
     </div>

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { Agent, Loaded } from "../api/types";
 import { openFile } from "../lib/location";
 import { Markdown } from "../ui/Markdown";
-import { Badge, Empty, Notice } from "../ui/parts";
+import { Badge, Empty, Notice } from "../ui/common";
 import { Line, Text } from "../ui/Text";
 
 function FileLink({ path }: { path: string }): ReactNode {
@@ -23,7 +23,7 @@ export function Memory({ agent, loaded = {} }: { agent: Agent; loaded: Loaded | 
     return (
       <Empty icon={BookOpen} title="This agent has no memory or skills">
         Name files under <code>memory</code> and folders under <code>skills</code> in paddock.yaml. Each run reads them
-        afresh.
+        again.
       </Empty>
     );
   }
@@ -31,7 +31,7 @@ export function Memory({ agent, loaded = {} }: { agent: Agent; loaded: Loaded | 
     <div className="sheet" tabIndex={0}>
       <h2>Memory</h2>
       <p className="aside">
-        {paths.length > 0 ? "As the latest run put it in the system prompt." : "This agent has none."}
+        {paths.length > 0 ? "The latest run put these files in the system prompt." : "This agent has none."}
       </p>
       {paths.map((path) => {
         const file = memory.find((candidate) => candidate.path === path);
@@ -48,7 +48,7 @@ export function Memory({ agent, loaded = {} }: { agent: Agent; loaded: Loaded | 
       <h2>Skills</h2>
       <p className="aside">
         {agent.skills.length > 0
-          ? `As the latest run found them in ${agent.skills.join(", ")}.`
+          ? `The latest run looked for skills in ${agent.skills.join(", ")}.`
           : "This agent has none."}
       </p>
       {errors.map((error) => (

@@ -5,7 +5,7 @@ import { revoke } from "../api/actions";
 import { get, route } from "../api/client";
 import { scoped, useScope } from "../api/queries";
 import type { Agent, Finding, Snapshot, Verdict } from "../api/types";
-import { Await, Badge, Failure, Notice, toneOf } from "../ui/parts";
+import { Await, Badge, Failure, Notice, toneOf } from "../ui/common";
 import { Line } from "../ui/Text";
 
 export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grants"] }): ReactNode {
@@ -22,7 +22,7 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
       <Explain />
 
       <h2>Rules</h2>
-      <p className="aside">The first that matches decides. They bind tools, commands and this page alike.</p>
+      <p className="aside">The first matching rule decides. Rules apply to tools, commands and this web UI.</p>
       <ul className="table">
         {agent.rules.map(({ mode, operations, paths }, i) => (
           <li key={i} className="rule">
@@ -32,8 +32,8 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
             <code>{paths.join("\n")}</code>
           </li>
         ))}
-        <li className="aside">Whatever no rule matches is allowed.</li>
-        {agent.interrupt_on.length > 0 && <li>Calls of {agent.interrupt_on.join(", ")} also wait for a person.</li>}
+        <li className="aside">Anything that matches no rule is allowed.</li>
+        {agent.interrupt_on.length > 0 && <li>Calls to {agent.interrupt_on.join(", ")} also need approval.</li>}
       </ul>
 
       <h2>Policy check</h2>
@@ -45,7 +45,7 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
       <Await query={findings}>
         {(all) =>
           all.length === 0 ? (
-            <Notice tone="good">The check found nothing to mend.</Notice>
+            <Notice tone="good">The check found nothing to fix.</Notice>
           ) : (
             <ul className="table">
               {all.map(({ severity, message, mend, rule }, i) => (

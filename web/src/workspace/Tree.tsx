@@ -5,15 +5,15 @@ import { scoped, useScope } from "../api/queries";
 import type { Agent, Entry, Page } from "../api/types";
 import { baseName, parentOf } from "../lib/format";
 import { navigate } from "../lib/location";
-import { Badge, Effect, Empty, Spinner } from "../ui/parts";
+import { Badge, Effect, Empty, Spinner } from "../ui/common";
 import { Line, plain } from "../ui/Text";
-import { Windowed } from "../ui/Windowed";
+import { VirtualList } from "../ui/VirtualList";
 import { indexAfterKey } from "./keys";
 import { rowsOf, type ItemRow, type Listing, type Marks, type MoreRow, type Row } from "./rows";
 
 const pageSize = 1000;
 
-/** Returns the pages fetched so far of each folder, and a way to ask for another. Only open ones are kept fresh. */
+/** Returns each folder's fetched pages, and a function that fetches another. Only open folders are refreshed. */
 function useListings(
   isOpen: (folder: string) => boolean,
 ): [Map<string, Listing>, (folder: string, page: number) => void] {
@@ -46,7 +46,7 @@ interface Props {
   mounts: Agent["mounts"];
   marks: Marks;
   selected: string;
-  /** Is told which folder the person is in. */
+  /** Called with the folder that the user has moved to. */
   onFolder: (folder: string) => void;
 }
 
@@ -54,9 +54,9 @@ const keyOf = (row: Row): string => ("folder" in row ? `${row.page} ${row.folder
 
 export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
   const id = useId();
-  // Closing a folder holds until something more is marked below it.
+  // A folder that the user closes stays closed until another path below it is marked.
   const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number }>());
-  // The row that the person moved to is kept in view until another is selected or begins to wait.
+  // The row that the user moved to stays in view until another row is selected or becomes pending.
   const [moved, setMoved] = useState({ to: "", focus: "" });
   const isOpen = useCallback(
     (path: string) => {
@@ -106,12 +106,12 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
   if (rows.length === 0) {
     return (
       <Empty icon={FolderOpen} title="The workspace is empty">
-        Files appear here the moment the agent writes them. One that waits for you shows where it would land.
+        Files appear here as the agent writes them, including those that are waiting for your approval.
       </Empty>
     );
   }
   return (
-    <Windowed
+    <VirtualList
       className="tree"
       role="tree"
       aria-label="Files"
@@ -148,13 +148,13 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
           )}
         </div>
       )}
-    </Windowed>
+    </VirtualList>
   );
 }
 
-function limitOf({ entry }: ItemRow): "read-only" | "gated" | undefined {
+function restrictionOf({ entry }: ItemRow): "read-only" | "needs approval" | undefined {
   if (entry?.write.mode === "deny") return "read-only";
-  return entry?.write.mode === "interrupt" || entry?.read.mode === "interrupt" ? "gated" : undefined;
+  return entry?.write.mode === "interrupt" || entry?.read.mode === "interrupt" ? "needs approval" : undefined;
 }
 
 function labelOf(row: ItemRow): string {
@@ -162,12 +162,12 @@ function labelOf(row: ItemRow): string {
   const state = pending
     ? `pending ${{ added: "creation", modified: "change", deleted: "deletion" }[pending.effect]}`
     : changed;
-  return [plain(baseName(row.path)), state, limitOf(row)].filter(Boolean).join(", ");
+  return [plain(baseName(row.path)), state, restrictionOf(row)].filter(Boolean).join(", ");
 }
 
 function Item({ row, mount }: { row: ItemRow; mount: string | undefined }): ReactNode {
   const { kind, open, mark, entry } = row;
-  const limit = limitOf(row);
+  const restriction = restrictionOf(row);
   const rule = entry?.write.mode === "allow" ? entry.read.rule : entry?.write.rule;
   return (
     <>
@@ -178,9 +178,9 @@ function Item({ row, mount }: { row: ItemRow; mount: string | undefined }): Reac
       </span>
       {mount && <span className="aside">{mount}</span>}
       <span className="spacer" />
-      {limit && !mark?.pending && (
-        <span className="limit" title={rule}>
-          {limit === "gated" ? <Hand /> : <Lock />} {kind === "dir" && limit}
+      {restriction && !mark?.pending && (
+        <span className="restriction" title={rule}>
+          {restriction === "needs approval" ? <Hand /> : <Lock />} {kind === "dir" && restriction}
         </span>
       )}
       {mark?.pending ? (

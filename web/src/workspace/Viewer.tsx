@@ -9,7 +9,7 @@ import { baseName, bytes, extensionOf } from "../lib/format";
 import { navigate } from "../lib/location";
 import { Editor } from "../ui/Editor";
 import { Markdown } from "../ui/Markdown";
-import { Await, Empty, Failure, IconButton } from "../ui/parts";
+import { Await, Empty, Failure, IconButton } from "../ui/common";
 import { Line, plain } from "../ui/Text";
 import { Diff, ProposedDocument } from "./Diff";
 import type { Mark } from "./rows";
@@ -20,7 +20,7 @@ const imageTypes = new Map([
   ["svg", "svg+xml"],
 ]);
 
-/** Returns a file's text, byte order mark and all, or nothing if it is not UTF-8. */
+/** Returns a file's text, including any byte order mark, or undefined if the file is not UTF-8 text. */
 function decode(base64: string | undefined): string | undefined {
   if (base64 === undefined) return;
   try {
@@ -37,7 +37,7 @@ interface Edit {
   sha256: string;
 }
 
-/** Edits that are not saved, which outlast a look at another file or thread. */
+/** Unsaved edits. They are kept while the user views another file or thread. */
 const unsaved = new Map<string, Edit>();
 addEventListener("beforeunload", (event) => {
   if (unsaved.size > 0) event.preventDefault();
@@ -136,7 +136,7 @@ export function Viewer({ path, mark }: { path: string; mark: Mark | undefined })
                 label={file.write.mode === "deny" ? `Read-only: ${file.write.rule}` : "Edit file"}
                 disabled={file.write.mode === "deny"}
                 onClick={() => {
-                  navigate({ path }, "replace"); // or the agent's next write would take its place
+                  navigate({ path }, "replace"); // otherwise the agent's next write would open another file
                   setEdit({ text, sha256: file.sha256 });
                 }}
               />

@@ -6,8 +6,8 @@ import { changesOf, useScope } from "../api/queries";
 import type { Agent, Session } from "../api/types";
 import { withoutImpliedFolders } from "../lib/changes";
 import { compact } from "../lib/format";
-import { navigate, usePlace } from "../lib/location";
-import { Boundary, IconButton, Loading } from "../ui/parts";
+import { navigate, useViewState } from "../lib/location";
+import { Boundary, IconButton, Loading } from "../ui/common";
 import { Audit } from "./Audit";
 import { Changes } from "./Changes";
 import { Files } from "./Files";
@@ -26,8 +26,8 @@ interface Props {
 
 export function Workspace({ session, agent, followed: { thread, error }, wide, setWide }: Props): ReactNode {
   const scope = useScope();
-  const place = usePlace();
-  const tab = tabs.find((name) => name.toLowerCase() === place.tab) ?? "Files";
+  const view = useViewState();
+  const tab = tabs.find((name) => name.toLowerCase() === view.tab) ?? "Files";
   const changes = useQuery(changesOf(scope, ""));
   const changed = changes.data ? withoutImpliedFolders(changes.data).length : 0;
 

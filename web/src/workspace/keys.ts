@@ -9,7 +9,7 @@ const steps: Record<string, number> = {
   End: Infinity,
 };
 
-/** Returns the row of a list that a key moves to, which for most keys is the same. */
+/** Returns the index of the row that a key press moves to. Most keys leave the index unchanged. */
 export function indexAfterKey(event: KeyboardEvent, index: number, count: number): number {
   const step = steps[event.key];
   if (!step) return index;

@@ -1,4 +1,4 @@
-// The rows of the tree: what the server lists, joined with what the thread changed and what waits.
+// The rows of the tree: the server's listings, merged with the thread's applied and pending changes.
 
 import type { Change, Entry, Kind, Page } from "../api/types";
 import { parentOf } from "../lib/format";
@@ -15,7 +15,7 @@ export interface Mark {
 export interface Marks {
   byPath: Map<string, Mark>;
   byFolder: Map<string, Mark[]>;
-  /** The first path that waits, and has nothing marked below it. */
+  /** The first pending path that has nothing marked below it. */
   firstPending?: string;
 }
 
@@ -59,7 +59,7 @@ export interface ItemRow {
   mark?: Mark;
 }
 
-/** Stands for a page of a folder that has not been fetched. It is fetched when the row shows. */
+/** Stands for a page of a folder that has not been fetched. The page is fetched when the row is rendered. */
 export interface MoreRow {
   folder: string;
   level: number;
@@ -90,7 +90,7 @@ export function rowsOf(listings: Map<string, Listing>, marks: Marks, isOpen: (pa
     }
 
     if (more && more.page === 0) rows.push(more);
-    // What is marked on a page yet to come goes first, where it shows without paging through the folder.
+    // Marked paths from unfetched pages go first, so that they are visible without paging through the folder.
     const early = (item: Item): number => Number(Boolean(more) && !item.entry);
     [...items.values()]
       .sort((a, b) => early(b) - early(a) || foldersFirst(a, b))

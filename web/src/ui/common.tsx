@@ -1,4 +1,4 @@
-// Small pieces that every view uses.
+// Small components that the views share.
 
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
@@ -89,13 +89,13 @@ export function Await<T>({
   query: UseQueryResult<T>;
   children: (data: T) => ReactNode;
 }): ReactNode {
-  // What has loaded stays on show while the server is away.
+  // Data that has already loaded stays visible while the server is unreachable.
   const kept = query.data !== undefined && query.error instanceof ApiError && query.error.status === 0;
   if (query.error && !kept) return <Failure error={query.error} retry={query.refetch} />;
   return query.data === undefined ? <Loading /> : children(query.data);
 }
 
-/** Keeps a part that fails, as when its code cannot be fetched, from taking the page with it. */
+/** An error boundary. It keeps the rest of the UI working when a component fails, for example to load its code. */
 export class Boundary extends Component<{ children: ReactNode; fallback?: ReactNode }, { error: Error | null }> {
   override state: { error: Error | null } = { error: null };
 

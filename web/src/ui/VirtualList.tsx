@@ -11,18 +11,18 @@ import {
 
 interface Props<T> extends Omit<ComponentProps<"div">, "children"> {
   items: T[];
-  /** A guess at a row's height. Rows are measured once they show. */
+  /** The estimated height of a row. Rows are measured once they are rendered. */
   rowHeight: number;
   keyOf?: (item: T) => string | number;
   /** The index of a row to scroll to, whenever it changes. */
   reveal?: number;
-  /** Keeps the end in view as the list grows, until the person scrolls up. A new value scrolls there again. */
+  /** Keeps the end in view as the list grows, until the user scrolls up. A new value scrolls to the end again. */
   followEnd?: string;
   children: (item: T, index: number) => ReactNode;
 }
 
-/** A list of any length, of which only the rows near the view are in the document. */
-export function Windowed<T>(props: Props<T>): ReactNode {
+/** A list of any length. Only the rows near the viewport are rendered. */
+export function VirtualList<T>(props: Props<T>): ReactNode {
   const { items, rowHeight, keyOf, reveal = -1, followEnd, children, className = "", ...rest } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
@@ -33,7 +33,7 @@ export function Windowed<T>(props: Props<T>): ReactNode {
     getScrollElement: () => scroller.current,
     estimateSize: () => rowHeight,
     getItemKey,
-    // In a hidden pane every row measures nothing, and a list of no height would never show a row again.
+    // In a hidden pane every row measures zero, and a list of zero height would never render a row again.
     measureElement: (row, entry, list) =>
       row.checkVisibility()
         ? measureElement(row, entry, list)
@@ -73,7 +73,7 @@ export function Windowed<T>(props: Props<T>): ReactNode {
   return (
     <div
       ref={scroller}
-      className={`windowed ${className}`}
+      className={`virtual-list ${className}`}
       tabIndex={0}
       onScroll={(event) => noteScroll(event.currentTarget)}
       {...rest}

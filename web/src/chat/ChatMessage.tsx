@@ -3,11 +3,11 @@ import { textOf, type Draft } from "../api/thread";
 import type { Message } from "../api/types";
 import { Markdown } from "../ui/Markdown";
 import { Text } from "../ui/Text";
-import { Fold } from "./Fold";
+import { Disclosure } from "./Disclosure";
 
-const stopWords = {
+const stopLabels = {
   length: "The reply reached the model's limit.",
-  refusal: "The model declined to go on.",
+  refusal: "The model declined to continue.",
   cancelled: "Stopped.",
 };
 
@@ -31,8 +31,8 @@ export function Images({ message }: { message: Message }): ReactNode {
   );
 }
 
-/** The words of a person, of the model, or of Paddock to the model. */
-export const Said = memo(function Said({ message }: { message: Message }): ReactNode {
+/** A user's prompt, a model's reply, or a note from Paddock to the model. */
+export const ChatMessage = memo(function ChatMessage({ message }: { message: Message }): ReactNode {
   const text = textOf(message);
   if (message.role === "user") {
     return message.id.startsWith("note-") ? (
@@ -51,12 +51,12 @@ export const Said = memo(function Said({ message }: { message: Message }): React
   return (
     <div className="reply">
       {reasoning && (
-        <Fold id={message.id} className="reasoning" summary="Reasoning">
+        <Disclosure id={message.id} className="reasoning" summary="Reasoning">
           <Markdown>{reasoning}</Markdown>
-        </Fold>
+        </Disclosure>
       )}
       <Markdown>{text}</Markdown>
-      {message.stop && <p className="aside">{stopWords[message.stop]}</p>}
+      {message.stop && <p className="aside">{stopLabels[message.stop]}</p>}
     </div>
   );
 });
