@@ -58,3 +58,8 @@ func (a *Agent) Info() Info { return a.info }
 // Store returns the agent's store. Pass it to package audit to read the audit
 // log.
 func (a *Agent) Store() *store.Store { return a.store }
+
+// Close ends every process that the agent's commands have started, and releases
+// the copies of the files that they ran in. End all runs first. Close does not
+// close the store, and an agent without a sandbox does not need it.
+func (a *Agent) Close() error { return a.engine.Close() }

@@ -136,6 +136,7 @@ func (a *app) newAgent(cfg paddock.Config) (*paddock.Agent, error) {
 	if err != nil {
 		return nil, usageErrorf("%s: %w", a.configFlag, err)
 	}
+	a.onClose(agent.Close)
 	return agent, nil
 }
 

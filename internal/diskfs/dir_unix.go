@@ -165,6 +165,9 @@ func (f *File) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
+// Fd returns the descriptor, which is valid until Close.
+func (f *File) Fd() uintptr { return uintptr(f.fd) }
+
 // Close releases the file.
 func (f *File) Close() error {
 	fd := f.fd

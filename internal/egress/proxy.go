@@ -12,8 +12,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,50 +20,57 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-const (
-	maxOpen = 256
-	// maxRefusals keeps one command from filling the audit log.
-	maxRefusals = 1000
-)
+const maxOpen = 256
 
 // An Audit records a connection before it is made or refused. If it returns an
 // error, the connection is refused.
 type Audit func(ctx context.Context, address string, verdict policy.Verdict) error
 
-// Serve serves one command until the listener is closed, and then closes its connections.
-func Serve(ctx context.Context, listener net.Listener, hosts Hosts, audit Audit) {
-	ctx, cancel := context.WithCancel(ctx)
-	p := &proxy{hosts: hosts, audit: audit, ctx: ctx}
-	transport := &http.Transport{DialContext: p.dial, DisableCompression: true}
-	quiet := log.New(io.Discard, "", 0)
+// A Proxy serves the commands of one session.
+type Proxy struct {
+	hosts     Hosts
+	audit     Audit
+	transport *http.Transport
+	forward   http.Handler
+}
+
+var quiet = log.New(io.Discard, "", 0)
+
+// NewProxy returns a proxy to the given hosts.
+func NewProxy(hosts Hosts, audit Audit) *Proxy {
+	p := &Proxy{hosts: hosts, audit: audit}
+	p.transport = &http.Transport{DialContext: p.dial, DisableCompression: true}
 	p.forward = &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport: transport, ErrorHandler: refuse, ErrorLog: quiet, FlushInterval: -1,
+		Transport: p.transport, ErrorHandler: refuse, ErrorLog: quiet, FlushInterval: -1,
 	}
+	return p
+}
+
+// Serve serves until the listener is closed, and then closes its connections.
+func (p *Proxy) Serve(listener net.Listener) {
+	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
 		Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: quiet,
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext: func(net.Listener) context.Context { return context.WithValue(ctx, servingKey{}, ctx) },
 	}
 	_ = server.Serve(netutil.LimitListener(listener, maxOpen))
 	cancel()
 	server.Close()
-	transport.CloseIdleConnections()
-	p.auditing.Lock() // wait for the audits in progress
-	defer p.auditing.Unlock()
+	p.CloseIdle()
 }
 
-type proxy struct {
-	ctx      context.Context
-	hosts    Hosts
-	audit    Audit
-	auditing sync.RWMutex
-	refusals atomic.Int32
-	forward  http.Handler
-}
+// servingKey finds the context that ends with Serve. A request's own context ends
+// as soon as its client stops sending, which a tunnel must outlast.
+type servingKey struct{}
+
+// CloseIdle closes the connections that are kept for later requests, so that
+// the next request is audited as a connection of its own.
+func (p *Proxy) CloseIdle() { p.transport.CloseIdleConnections() }
 
 var errRefused = errors.New("the sandbox refused the connection")
 
-func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r)
@@ -84,7 +89,7 @@ func refuse(w http.ResponseWriter, _ *http.Request, err error) {
 	http.Error(w, err.Error(), status)
 }
 
-func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request) {
+func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 	upstream, err := p.dial(r.Context(), "tcp", r.Host)
 	if err != nil {
 		refuse(w, r, err)
@@ -96,7 +101,7 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer client.Close()
-	defer context.AfterFunc(p.ctx, func() { upstream.Close() })()
+	defer context.AfterFunc(r.Context().Value(servingKey{}).(context.Context), func() { upstream.Close() })()
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return
 	}
@@ -108,17 +113,17 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 }
 
 // dial is the only place where a connection is made.
-func (p *proxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (p *Proxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, listed := p.hosts.find(address)
 	if !listed {
-		return nil, p.record(address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"})
+		return nil, p.record(ctx, address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"})
 	}
-	if err := p.record(address, policy.Verdict{Mode: policy.Allow, Rule: "sandbox.network (" + host.text + ")"}); err != nil {
+	if err := p.record(ctx, address, policy.Verdict{Mode: policy.Allow, Rule: "sandbox.network (" + host.text + ")"}); err != nil {
 		return nil, err
 	}
 	dialer := net.Dialer{Timeout: 30 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
 		if to, err := netip.ParseAddrPort(resolved); err != nil || !host.mayResolveTo(to.Addr()) {
-			return p.record(address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network (" + host.text + ") does not cover the local address " + resolved})
+			return p.record(ctx, address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network (" + host.text + ") does not cover the local address " + resolved})
 		}
 		return nil
 	}}
@@ -126,18 +131,12 @@ func (p *proxy) dial(ctx context.Context, network, address string) (net.Conn, er
 }
 
 // record audits a verdict, and returns nil only if the connection may be made.
-func (p *proxy) record(address string, verdict policy.Verdict) error {
-	p.auditing.RLock()
-	defer p.auditing.RUnlock()
-	if p.ctx.Err() != nil || p.refusals.Load() >= maxRefusals {
-		return fmt.Errorf("%w: the command's network is closed", errRefused)
-	}
+func (p *Proxy) record(ctx context.Context, address string, verdict policy.Verdict) error {
 	address = address[:min(len(address), maxAddress)]
-	if err := p.audit(p.ctx, address, verdict); err != nil {
+	if err := p.audit(context.WithoutCancel(ctx), address, verdict); err != nil {
 		return fmt.Errorf("%w: it could not be audited", errRefused)
 	}
 	if verdict.Mode != policy.Allow {
-		p.refusals.Add(1)
 		return fmt.Errorf("%w to %s: %s", errRefused, address, verdict.Rule)
 	}
 	return nil

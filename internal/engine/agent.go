@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 )
@@ -21,6 +22,7 @@ type Agent struct {
 	db        storage.DB
 	histories *thread.Cache
 	gate      *gate.Gate
+	shell     *shell.Execute // nil if execute is not offered
 	main      *role
 	subagents map[string]*role
 	recovered sync.Once
@@ -87,4 +89,12 @@ func newGate(cfg Config) (*gate.Gate, error) {
 		Mounts: cfg.Mounts, Rules: cfg.Permissions, Memory: cfg.Memory, Skills: skills,
 		Protected: cfg.ProtectedPaths, Hidden: hidden, Lock: cfg.DB.Lock, CheckLocks: checkLocks,
 	})
+}
+
+// Close ends the agent's sandboxes.
+func (a *Agent) Close() error {
+	if a.shell == nil {
+		return nil
+	}
+	return a.shell.Close()
 }

@@ -67,6 +67,7 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 		case shellErr != nil:
 			return nil, shellErr
 		default:
+			a.shell = execute
 			err = errors.Join(err, set.add(externalTool, cfg.Middleware, execute))
 		}
 	}

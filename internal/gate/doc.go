@@ -69,8 +69,6 @@
 //
 // Commands in the sandbox:
 //
-//	sandbox.go             staging what a command wrote
-//	sandbox_mask_linux.go  hiding paths from a command, and detecting leaks
-//	sandbox_scan_linux.go  finding the paths to hide
-//	sandbox_copy_linux.go  copying out the mounts that are not on disk
+//	sandbox.go               staging what a command wrote
+//	sandbox_source_linux.go  what a command may read, for its mirror
 package gate

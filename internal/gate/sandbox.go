@@ -26,14 +26,14 @@ func (g *Gate) GuardedHostPaths() (hidden, protected []string) {
 	return hidden, protected
 }
 
-// Mounts returns the mounts sorted by path, including the reserved folders that
-// are not empty.
+// Mounts returns the mounts sorted by path, including the reserved folders. If a
+// disk is mounted at the root, those would clutter it, so empty ones are left out.
 func (v *View) Mounts(ctx context.Context) ([]MountInfo, error) {
 	infos := v.w.gate.Mounts()
 	for _, name := range []string{ResultsDir, HistoryDir} {
 		if _, exists, err := v.overlayKind(ctx, name); err != nil {
 			return nil, err
-		} else if exists {
+		} else if exists || !v.w.gate.mountOf("/").onDisk() {
 			infos = append(infos, MountInfo{Path: name, Kind: "state", ReadOnly: true})
 		}
 	}
@@ -56,10 +56,11 @@ func (w *Workspace) digest() (digest string) {
 	return digest
 }
 
+// Thread returns the id of the thread whose files the view holds.
+func (v *View) Thread() string { return v.w.session.Thread }
+
 // StageWritten is [View.Stage] for a file that a command wrote. Unreadable files
-// were hidden from the command, so replacing one needs approval. On a mount that
-// is not on disk, the command saw only what [View.CopyOut] copied, so replacing
-// anything newer is a conflict.
+// were hidden from the command, so replacing one needs approval.
 func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
@@ -70,21 +71,15 @@ func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, 
 	}
 	v.mu.RLock()
 	d := v.staged[name]
-	_, seen := v.seen[name]
 	v.mu.RUnlock()
 	if d == nil || d.before == nil || isDir(d.before) {
 		return nil
 	}
 	it, err := v.w.lstat(ctx, name)
-	switch {
-	case err != nil:
-		return err
-	case !v.readable(resolvedPath{item: it, requested: name, path: name}):
+	if err == nil && !v.readable(resolvedPath{item: it, requested: name, path: name}) {
 		v.Hold(name, ruleUnreadable)
-	case !seen && !v.w.gate.mountOf(name).onDisk():
-		return &ConflictError{[]string{name}}
 	}
-	return nil
+	return err
 }
 
 // Hold makes the change that is staged at a clean path wait for approval.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -19,7 +18,7 @@ import (
 
 // startBubblewrap runs bubblewrap, which builds the sandbox and starts this
 // program as the sandbox's first process.
-func (sb *Sandbox) startBubblewrap() error {
+func (sb *sandbox) startBubblewrap(bwrap string, mounts []boot.Mount, private string) error {
 	self, err := os.OpenFile("/proc/self/exe", unix.O_PATH, 0)
 	if err != nil {
 		return err
@@ -39,17 +38,17 @@ func (sb *Sandbox) startBubblewrap() error {
 	defer info.Close()
 
 	args := strings.Fields(`--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
-		--hostname sandbox --as-pid-1 --die-with-parent --new-session --cap-drop ALL --seccomp 5 --info-fd 6 --argv0 ` + boot.Name)
-	for _, m := range sb.mounts {
+		--hostname sandbox --as-pid-1 --new-session --cap-drop ALL --seccomp 5 --info-fd 6 --argv0 ` + boot.Name)
+	for _, m := range mounts {
 		if m.Kind == boot.Device {
-			if m.Sources[0], err = sb.bindableDevice(m.Sources[0]); err != nil {
+			if m.Source, err = bindableDevice(m.Source, path.Dir(private)); err != nil {
 				infoEnd.Close()
 				return err
 			}
 		}
 		args = append(args, bubblewrapMount(m)...)
 	}
-	cmd := exec.Command(sb.launcher.bwrap, append(args, "/proc/self/fd/4")...)
+	cmd := exec.Command(bwrap, append(args, "/proc/self/fd/4")...)
 	cmd.ExtraFiles = []*os.File{self, filter, infoEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = sb.start(cmd)
@@ -63,8 +62,7 @@ func (sb *Sandbox) startBubblewrap() error {
 		PID int `json:"child-pid"`
 	}
 	if json.NewDecoder(info).Decode(&started) != nil || started.PID <= 0 {
-		_, _, err := sb.expect(boot.Failed)
-		return errors.Join(errors.New("bubblewrap did not start"), err)
+		return errors.Join(errors.New("bubblewrap did not start"), sb.awaitReady())
 	}
 	sb.first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
 	_, _ = io.Copy(io.Discard, info)          // bubblewrap dies if its last write is refused
@@ -72,35 +70,28 @@ func (sb *Sandbox) startBubblewrap() error {
 }
 
 // bindableDevice returns the device node to bind into the sandbox. If this user
-// owns the device, as root does, the result is a copy: bubblewrap cannot bind a
+// owns the device, as root does, the result is a copy in dir: bubblewrap cannot bind a
 // device read-only, so a command could change the mode of the original.
-func (sb *Sandbox) bindableDevice(device string) (string, error) {
+func bindableDevice(device, dir string) (string, error) {
 	var info unix.Stat_t
 	if err := unix.Stat(device, &info); err != nil || int(info.Uid) != os.Geteuid() {
 		return device, err
 	}
-	clone := path.Join(sb.stateDir, path.Base(device))
+	clone := path.Join(dir, path.Base(device))
+	_ = os.Remove(clone) // an earlier sandbox's
 	return clone, os.NewSyscallError("copying "+device, unix.Mknod(clone, info.Mode, int(info.Rdev)))
 }
 
-func bubblewrapMount(m boot.Mount) (args []string) {
+func bubblewrapMount(m boot.Mount) []string {
 	switch {
 	case m.Kind == boot.Proc:
 		return []string{"--proc", m.Target, "--remount-ro", m.Target}
 	case m.Kind == boot.Device:
-		return []string{"--dev-bind", m.Sources[0], m.Target}
-	case m.Kind == boot.Bind && m.Writable:
-		return []string{"--bind", m.Sources[0], m.Target}
-	case m.Kind == boot.Bind:
-		return []string{"--ro-bind", m.Sources[0], m.Target}
+		return []string{"--dev-bind", m.Source, m.Target}
+	case m.Writable:
+		return []string{"--bind", m.Source, m.Target}
 	}
-	for _, source := range slices.Backward(m.Sources) {
-		args = append(args, "--overlay-src", source)
-	}
-	if m.Writable {
-		return append(args, "--overlay", m.Upper, m.Work, m.Target)
-	}
-	return append(args, "--ro-overlay", m.Target)
+	return []string{"--ro-bind", m.Source, m.Target}
 }
 
 // filterPipe returns a pipe that holds the seccomp program.

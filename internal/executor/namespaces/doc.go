@@ -1,21 +1,17 @@
-// Package namespaces is the executor that runs a command in Linux namespaces, on
-// overlays that keep its writes away from the real files. The caller says which
-// trees to show and which paths to hide, and reads the changes afterwards.
+// Package namespaces is the executor that confines commands with Linux
+// namespaces and a seccomp filter.
 //
-// Each sandbox has a private state directory that holds its layers. A layer is
-// an overlay of these parts, from the top down:
-//
-//	upper   what the command wrote
-//	points  mount points and links for the system directories
-//	scratch what earlier commands left in scratch space, if anything
-//	hide    a whiteout for each hidden path
-//	lower   a host directory, or a copy of files that are not on disk
+// A sandbox's root is the mirror of the workspace's root. The other mirrors and
+// the host's system directories are bound into it. Its first process, package
+// boot, lasts as long as the sandbox and starts each command.
 package namespaces
 
-// The directories that are private to a command.
+import "github.com/paddock/paddock/internal/executor"
+
+// Where commands find their session's private directories.
 const (
 	Private = "/run/paddock"
-	Home    = Private + "/home"
-	Temp    = Private + "/tmp"
-	Cache   = Private + "/cache"
+	Home    = Private + "/" + executor.HomeDir
+	Temp    = Private + "/" + executor.TempDir
+	Cache   = Private + "/" + executor.CacheDir
 )

@@ -1,6 +1,7 @@
 package namespaces
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -110,8 +111,20 @@ func (h *Host) show(p string, leaveOut []string) bool {
 	return true
 }
 
-// Link makes target, a host path that is not shown, a link to a path in the sandbox.
-func (h *Host) Link(target, to string) { h.add(entry{target: target, link: to}, nil) }
+// LockTemp makes a temporary directory that neither commands nor file tools can see.
+func (h *Host) LockTemp() (*executor.LockedDir, error) {
+	err := errors.New("every temporary directory lies in a mount or is exposed: set TMPDIR to another")
+	for _, dir := range []string{Resolve(os.TempDir()), Resolve("/var/tmp")} {
+		if within(dir, h.secrets) || h.Shows(dir) {
+			continue
+		}
+		var locked *executor.LockedDir
+		if locked, err = executor.LockTemp(dir); err == nil {
+			return locked, nil
+		}
+	}
+	return nil, err
+}
 
 func (h *Host) add(e entry, leaveOut []string) {
 	switch {

@@ -2,188 +2,219 @@ package namespaces
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/namespaces/boot"
 )
 
-// AddLayer shows hostDir, whose path must contain no symbolic link, at the path
-// at. If hostDir is empty, the caller copies files into the layer's Lower. The
-// caller must add parents before their children, beginning with "/".
-func (sb *Sandbox) AddLayer(at, hostDir string, writable bool) (*Layer, error) {
-	if hostDir != "" && Resolve(hostDir) != hostDir {
-		return nil, fmt.Errorf("the folder of %s has been replaced by a link", at)
-	}
-	l := &Layer{
-		Path: at, Lower: hostDir, source: hostDir, sandbox: sb, name: strconv.Itoa(len(sb.layers)), writable: writable,
-		found: map[string]fs.FileInfo{}, hidden: map[string]bool{}, made: map[string]bool{}, points: map[string]bool{},
-	}
-	dirs := []string{l.name, l.name + "/work"}
-	if hostDir == "" {
-		dirs = append(dirs, l.name+"/lower")
-		l.Lower, l.source = path.Join(sb.stateDir, l.name, "lower"), path.Join(sb.childStateDir, l.name, "lower")
-	}
-	sb.layers = append(sb.layers, l)
-	if err := sb.mkdirs(dirs...); err != nil {
-		return nil, err
-	}
-	return l, errors.Join(l.mirrorDirs("upper", at), l.mirrorDirs("points", at), l.mirrorDirs("hide", at))
+// devices are the host's devices that commands may use.
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+
+// deviceLinks holds the links in /dev. The one for tty leads nowhere, so that
+// writing to it fails and makes no file.
+var deviceLinks = [][2]string{{"fd", "fd"}, {"stdin", "fd/0"}, {"stdout", "fd/1"}, {"stderr", "fd/2"}, {"tty", "none"}}
+
+// reserved holds the paths that a sandbox needs for itself.
+var reserved = []string{"/proc", "/dev/shm", Private}
+
+// Reserved reports whether a path lies where a sandbox cannot show the workspace.
+func Reserved(p string) bool { return within(p, reserved) }
+
+// A planner builds a layout.
+type planner struct {
+	executor.Layout
+	spec executor.Spec
+	host *Host
+	// claimed holds the points and the directories that lead to them.
+	claimed map[string]bool
 }
 
-// Layers returns the layers, parents first.
-func (sb *Sandbox) Layers() []*Layer { return sb.layers }
+// Plan implements [executor.Executor].
+func (l *Launcher) Plan(spec executor.Spec) (executor.Layout, error) {
+	p := &planner{spec: spec, host: l.host, claimed: map[string]bool{}}
+	p.Private, p.Workdir, p.Aliases = spec.Private, spec.Workdir, map[string]string{}
+	for _, t := range spec.Trees {
+		p.Binds = append(p.Binds, executor.Bind{Target: t.Path, Source: t.Dir, Writable: t.Writable})
+		if t.Path != "/" {
+			p.addPoint(entry{target: t.Path, dir: true})
+		}
+	}
+	p.addPrivate()
+	p.addHostPaths()
+	for _, e := range l.host.entries {
+		p.place(e)
+	}
+	for _, b := range spec.Extra {
+		if e, ok := describe(b.Target, b.Source); ok {
+			p.place(e)
+		}
+	}
+	p.addAccount()
+	for _, dir := range []string{"/tmp", spec.Workdir} {
+		if _, taken := p.obstacle(dir); !taken && !l.host.Shows(dir) {
+			p.Points = append(p.Points, executor.Point{Path: dir, Mode: fs.ModeDir, Optional: true})
+		}
+	}
+	p.repeatUnderAliases()
+	slices.SortStableFunc(p.Binds, func(a, b executor.Bind) int { return cmp.Compare(len(a.Target), len(b.Target)) })
+	slices.Sort(p.Covered)
+	p.Covered = slices.Compact(p.Covered)
+	return p.Layout, nil
+}
 
-// LayerOf returns the layer that holds a path.
-func (sb *Sandbox) LayerOf(p string) *Layer {
-	var found *Layer
-	for _, l := range sb.layers {
-		if executor.Within(p, l.Path) && (found == nil || len(l.Path) > len(found.Path)) {
-			found = l
+// addPrivate adds the session's own directories, /proc and /dev.
+func (p *planner) addPrivate() {
+	for _, dir := range reserved {
+		p.cover(entry{target: dir, dir: true})
+	}
+	in := func(name string) string { return path.Join(p.spec.Private, name) }
+	p.Binds = append(p.Binds,
+		executor.Bind{Target: Private, Source: p.spec.Private},
+		executor.Bind{Target: Home, Source: in(executor.HomeDir), Writable: true},
+		executor.Bind{Target: Temp, Source: in(executor.TempDir), Writable: true},
+		executor.Bind{Target: Cache, Source: cmp.Or(p.spec.Cache, in(executor.CacheDir)), Writable: true},
+		executor.Bind{Target: "/dev/shm", Source: in(executor.SharedMemoryDir), Writable: true},
+	)
+	for _, device := range devices {
+		p.cover(entry{target: device})
+	}
+	for _, link := range deviceLinks {
+		p.cover(entry{target: "/dev/" + link[0], link: "/proc/self/" + link[1]})
+	}
+}
+
+// addHostPaths also shows each disk's mirror at the disk's own host path, and
+// starts commands there. Virtual environments and generated files name that
+// path, so they then work both inside and outside the sandbox.
+func (p *planner) addHostPaths() {
+	trees := slices.Clone(p.spec.Trees[1:])
+	slices.SortStableFunc(trees, func(a, b executor.Tree) int { return cmp.Compare(len(a.HostDir), len(b.HostDir)) })
+	for _, t := range trees {
+		if t.HostDir == "" || !p.isFree(t.HostDir) {
+			continue
+		}
+		p.Aliases[t.HostDir] = t.Path
+		p.Binds = append(p.Binds, executor.Bind{Target: t.HostDir, Source: t.Dir, Writable: t.Writable})
+		p.cover(entry{target: t.HostDir, dir: true})
+		if p.treeOf(p.spec.Workdir).Path == t.Path {
+			p.Workdir = executor.Rebase(p.spec.Workdir, t.Path, t.HostDir)
+		}
+	}
+}
+
+// isFree reports whether something can be shown at dir without hiding anything.
+func (p *planner) isFree(dir string) bool {
+	if _, taken := p.obstacle(dir); taken || p.claimed[dir] || Reserved(dir) || p.treeOf(dir).Path != "/" || p.host.Shows(dir) {
+		return false
+	}
+	return !p.underAlias(dir)
+}
+
+func (p *planner) underAlias(name string) bool {
+	for alias := range p.Aliases {
+		if executor.Within(name, alias) {
+			return true
+		}
+	}
+	return false
+}
+
+// repeatUnderAliases repeats the binds inside each tree under its other name.
+func (p *planner) repeatUnderAliases() {
+	own := slices.Clone(p.Binds)
+	for _, t := range p.spec.Trees {
+		for _, b := range own {
+			if p.Aliases[t.HostDir] == t.Path && b.Target != t.Path && executor.Within(b.Target, t.Path) {
+				b.Target = executor.Rebase(b.Target, t.Path, t.HostDir)
+				p.Binds = append(p.Binds, b)
+			}
+		}
+	}
+}
+
+// addAccount stands in for the host's lists of users and machines.
+func (p *planner) addAccount() {
+	uid, gid := os.Geteuid(), os.Getegid()
+	for _, f := range []executor.File{
+		{Name: "passwd", Text: fmt.Sprintf("agent:x:%d:%d::%s:%s\n", uid, gid, Home, p.host.Shell())},
+		{Name: "group", Text: fmt.Sprintf("agent:x:%d:\n", gid)},
+		{Name: "hosts", Text: "127.0.0.1 localhost sandbox\n::1 localhost\n"},
+	} {
+		if !p.host.Shows("/etc/" + f.Name) {
+			p.Files = append(p.Files, f)
+			p.place(entry{target: "/etc/" + f.Name, link: Private + "/" + f.Name})
+		}
+	}
+	if p.host.crates != "" {
+		p.Files = append(p.Files, executor.File{Name: executor.HomeDir + "/.cargo/registry", Link: p.host.crates})
+	}
+}
+
+func (p *planner) treeOf(name string) (found executor.Tree) {
+	for _, t := range p.spec.Trees {
+		if executor.Within(name, t.Path) && len(t.Path) > len(found.Path) {
+			found = t
 		}
 	}
 	return found
 }
 
-// A Layout describes how the system directories were merged with the workspace.
-type Layout struct {
-	// Added lists the paths that the sandbox added to the root layer.
-	Added []string
-	// Covered lists the workspace paths that system paths hide from the command.
-	Covered []string
-	// Made lists the requested directories that were created because the workspace
-	// does not have them.
-	Made []string
-}
-
-// MountSystem adds the host's directories, devices and the private directories.
-// Call it after the last [Sandbox.AddLayer]. cacheDir, if set, is the host
-// directory to show at [Cache]. Each of dirs that the workspace does not have is
-// created empty.
-func (sb *Sandbox) MountSystem(h *Host, cacheDir string, dirs ...string) (Layout, error) {
-	if err := sb.mkdirs("root", "private", "private/home", "private/tmp", "private/cache", "shm"); err != nil {
-		return Layout{}, err
-	}
-	var errs []error
-	for _, l := range sb.layers {
-		in := func(part string) string { return path.Join(sb.childStateDir, l.name, part) }
-		sources := []string{in("points"), in("hide"), l.source}
-		if l.scratch != "" {
-			sources = slices.Insert(sources, 1, l.scratch)
-		}
-		sb.mounts = append(sb.mounts, boot.Mount{
-			Kind: boot.Overlay, Target: l.Path, Sources: sources,
-			Upper: in("upper"), Work: in("work"), Writable: l.writable,
-		})
-		if l.Path != "/" {
-			errs = append(errs, sb.LayerOf(path.Dir(l.Path)).addPoint(entry{target: l.Path, dir: true}))
+// obstacle returns the workspace's own entry at name, or the file or link that lies on the way there.
+func (p *planner) obstacle(name string) (at string, found bool) {
+	for at = name; ; at = path.Dir(at) {
+		if mode, exists := p.spec.Lookup(at); exists {
+			return at, at == name || !mode.IsDir()
 		}
 	}
-	addMount := func(kind boot.Kind, target, source string, dir bool) {
-		errs = append(errs, sb.cover(entry{target: target, dir: dir}))
-		sb.mounts = append(sb.mounts, boot.Mount{Kind: kind, Target: target, Sources: []string{source}, Writable: kind == boot.Bind})
-	}
-	addMount(boot.Proc, "/proc", "", true)
-	addMount(boot.Bind, Private, sb.childStateDir+"/private", true)
-	addMount(boot.Bind, "/dev/shm", sb.childStateDir+"/shm", true)
-	for _, name := range []string{"null", "zero", "full", "random", "urandom"} {
-		addMount(boot.Device, "/dev/"+name, "/dev/"+name, false)
-	}
-	// /dev/tty is a dangling link, so that a write to it fails and creates no file.
-	for name, to := range map[string]string{"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "tty": "none"} {
-		errs = append(errs, sb.cover(entry{target: "/dev/" + name, link: "/proc/self/" + to}))
-	}
-	if cacheDir != "" {
-		sb.mounts = append(sb.mounts, boot.Mount{Kind: boot.Bind, Target: Cache, Sources: []string{cacheDir}, Writable: true})
-	}
-	for _, e := range h.entries {
-		errs = append(errs, sb.mergeEntry(e))
-	}
-	errs = append(errs, sb.writeEtcFiles(h))
-	for _, dir := range dirs {
-		l := sb.LayerOf(dir)
-		if info, _ := l.lookup(dir); info == nil && !h.Shows(dir) {
-			sb.layout.Made = append(sb.layout.Made, dir)
-			errs = append(errs, l.addPoint(entry{target: dir, dir: true}))
-		}
-	}
-	slices.SortStableFunc(sb.mounts, func(a, b boot.Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })
-	slices.Sort(sb.layout.Covered)
-	sb.layout.Covered = slices.Compact(sb.layout.Covered)
-	return sb.layout, errors.Join(errs...)
 }
 
-// writeEtcFiles provides substitutes for the host's passwd, group and hosts files,
-// and links Cargo's registry into the home directory.
-func (sb *Sandbox) writeEtcFiles(h *Host) error {
-	uid, gid := os.Geteuid(), os.Getegid()
-	var errs []error
-	for name, text := range map[string]string{
-		"passwd": fmt.Sprintf("agent:x:%d:%d::%s:%s\n", uid, gid, Home, h.Shell()),
-		"group":  fmt.Sprintf("agent:x:%d:\n", gid),
-		"hosts":  "127.0.0.1 localhost sandbox\n::1 localhost\n",
-	} {
-		if !h.Shows("/etc/" + name) {
-			errs = append(errs, sb.WritePrivate(Private+"/"+name, text), sb.mergeEntry(entry{target: "/etc/" + name, link: Private + "/" + name}))
-		}
-	}
-	if h.crates != "" {
-		errs = append(errs, sb.mkdirs("private/home/.cargo"), os.Symlink(h.crates, sb.stateDir+"/private/home/.cargo/registry"))
-	}
-	return errors.Join(errs...)
-}
-
-// WritePrivate writes a file below [Private]. Call it after [Sandbox.MountSystem].
-func (sb *Sandbox) WritePrivate(p, text string) error {
-	return os.WriteFile(executor.Rebase(p, Private, sb.stateDir+"/private"), []byte(text), 0o644)
-}
-
-// mergeEntry adds a host entry to the workspace. If both have a directory at the
-// path, the two are merged. If both have a file, the command sees the workspace's
-// file.
-func (sb *Sandbox) mergeEntry(e entry) error {
-	l := sb.LayerOf(e.target)
-	info, at := l.lookup(e.target)
-	taken := info != nil && at == e.target
+// place shows a host entry without taking a path from the workspace. Where both
+// have a directory the two are merged, and where both have a file the
+// workspace's is shown.
+func (p *planner) place(e entry) {
+	mode, taken := p.spec.Lookup(e.target)
 	switch {
-	case taken && info.IsDir() && e.dir || l.points[e.target]:
-		var errs []error
+	case p.underAlias(e.target):
+		return
+	case taken && mode.IsDir() && e.dir || p.claimed[e.target]:
 		for _, child := range e.children() {
-			errs = append(errs, sb.mergeEntry(child))
+			p.place(child)
 		}
-		return errors.Join(errs...)
-	case taken && (!e.dir || l.Path == e.target):
-		return nil
+		return
+	case taken && (!e.dir || p.treeOf(e.target).Path == e.target):
+		return
 	}
 	if e.link == "" {
-		sb.mounts = append(sb.mounts, boot.Mount{Kind: boot.Bind, Target: e.target, Sources: []string{e.source}})
+		p.Binds = append(p.Binds, executor.Bind{Target: e.target, Source: e.source})
 	}
-	return sb.cover(e)
+	p.cover(e)
 }
 
 // cover puts an entry's link or mount point over whatever the workspace has there.
-func (sb *Sandbox) cover(e entry) error {
-	l := sb.LayerOf(e.target)
-	if info, at := l.lookup(e.target); info != nil {
-		sb.layout.Covered = append(sb.layout.Covered, at)
+func (p *planner) cover(e entry) {
+	if at, found := p.obstacle(e.target); found {
+		p.Covered = append(p.Covered, at)
 	}
-	if l.Path == "/" {
-		sb.layout.Added = append(sb.layout.Added, e.target)
+	if p.treeOf(e.target).Path == "/" {
+		p.Added = append(p.Added, e.target)
 	}
-	return l.addPoint(e)
+	p.addPoint(e)
 }
 
-func (sb *Sandbox) mkdirs(names ...string) error {
-	for _, name := range names {
-		if err := os.Mkdir(path.Join(sb.stateDir, name), 0o755); err != nil {
-			return err
-		}
+func (p *planner) addPoint(e entry) {
+	top := p.treeOf(path.Dir(e.target)).Path
+	for at := e.target; at != top && !p.claimed[at]; at = path.Dir(at) {
+		p.claimed[at] = true
 	}
-	return nil
+	point := executor.Point{Path: e.target, Link: e.link}
+	if e.link != "" {
+		point.Mode = fs.ModeSymlink
+	} else if e.dir {
+		point.Mode = fs.ModeDir
+	}
+	p.Points = append(p.Points, point)
 }

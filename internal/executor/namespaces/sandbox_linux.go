@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
-	"runtime"
-	"strconv"
 	"sync"
 	"syscall"
 
@@ -21,69 +20,77 @@ import (
 	"github.com/paddock/paddock/internal/executor/namespaces/boot"
 )
 
-// A Sandbox isolates one command. The caller adds layers, calls
-// [Sandbox.MountSystem] and [Sandbox.Run], reads each layer's changes, and then
-// calls [Sandbox.Close].
-type Sandbox struct {
-	launcher *Launcher
-	limits   executor.Limits
-
-	stateDir      string   // the state directory, as this process sees it
-	childStateDir string   // the state directory, as the child process sees it
-	tmpfs         *os.File // keeps the state directory alive, if it is a tmpfs
-	lock          *os.File // marks the state directory as in use, if it is on the host
-
-	layers []*Layer
-	mounts []boot.Mount
-	layout Layout
-
+// A sandbox is the host's side of one first process.
+type sandbox struct {
+	limits  executor.Limits
 	cmd     *exec.Cmd
 	first   *os.Process // process 1 of the namespace
-	spec    *os.File
-	output  *os.File
+	input   *os.File    // its standard input, which carries the requests
+	errors  *os.File    // its standard error
 	control *net.UnixConn
+	done    chan struct{}
+
+	sending  sync.Mutex
+	requests *gob.Encoder
+
+	mu      sync.Mutex
+	lastID  uint64
+	waiting map[uint64]chan boot.Report
 }
 
-// A Command is what runs in a sandbox.
-type Command struct {
-	Argv, Env []string
-	Dir       string
-	// Output receives standard output and standard error.
-	Output io.Writer
-	// Proxy, if set, is called with a listener on the sandbox's [ProxyAddress]. Proxy
-	// must return when the listener is closed.
-	Proxy func(net.Listener)
-}
-
-// ProxyAddress is where a command finds the proxy.
-func ProxyAddress() string { return "127.0.0.1:" + strconv.Itoa(boot.ProxyPort) }
-
-// New prepares a sandbox.
-func (l *Launcher) New(limits executor.Limits) (_ *Sandbox, err error) {
-	sb := &Sandbox{launcher: l, limits: limits}
-	if l.stateParent != "" {
-		return sb, sb.createStateDir(l.stateParent)
+// Open implements [executor.Executor].
+func (l *Launcher) Open(ctx context.Context, layout executor.Layout, limits executor.Limits) (executor.Sandbox, error) {
+	sb := &sandbox{limits: limits, done: make(chan struct{}), waiting: map[uint64]chan boot.Report{}}
+	spec := boot.Spec{MaxProcesses: uint64(limits.Processes + processSlack), MaxFileSize: uint64(limits.WriteBytes) + 1}
+	var err error
+	if l.bwrap != "" {
+		err = sb.startBubblewrap(l.bwrap, mountsOf(layout), layout.Private)
+	} else {
+		spec.Mounts = mountsOf(layout)
+		err = sb.start(inNamespaces())
 	}
-	if err = sb.start(reexecCommand(strconv.FormatInt(limits.WriteBytes+setupAllowance, 10))); err == nil {
-		_, sb.tmpfs, err = sb.expect(boot.TmpfsMounted)
+	if err == nil {
+		stop := context.AfterFunc(ctx, func() { _ = sb.first.Kill() })
+		_ = sb.requests.Encode(spec) // if the process is gone, the next step says why
+		err = sb.awaitReady()
+		stop()
 	}
 	if err != nil {
-		sb.Close()
-		return nil, err
+		sb.release()
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	sb.stateDir, sb.childStateDir = "/proc/self/fd/"+strconv.Itoa(int(sb.tmpfs.Fd())), boot.TmpfsDir
+	go sb.dispatch()
 	return sb, nil
 }
 
-// setupAllowance is the space reserved in a tmpfs for files that are written
-// before the command starts.
-const setupAllowance = MaxCopyBytes + 64<<20
+func mountsOf(layout executor.Layout) []boot.Mount {
+	var mounts []boot.Mount
+	for _, b := range layout.Binds {
+		mounts = append(mounts, boot.Mount{Kind: boot.Bind, Target: b.Target, Source: b.Source, Writable: b.Writable})
+	}
+	for _, device := range devices {
+		mounts = append(mounts, boot.Mount{Kind: boot.Device, Target: device, Source: device})
+	}
+	return append(mounts, boot.Mount{Kind: boot.Proc, Target: "/proc"})
+}
 
-// MaxCopyBytes bounds the files that a caller may copy into layers.
-const MaxCopyBytes = 512 << 20
+// inNamespaces returns the command that starts this program in new namespaces.
+func inNamespaces() *exec.Cmd {
+	return &exec.Cmd{
+		Path: "/proc/self/exe",
+		Args: []string{boot.Name},
+		SysProcAttr: &syscall.SysProcAttr{
+			Cloneflags:  boot.Namespaces,
+			Setsid:      true,
+			UidMappings: identityMap("/proc/self/uid_map", os.Geteuid()),
+			GidMappings: identityMap("/proc/self/gid_map", os.Getegid()),
+			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
+		},
+	}
+}
 
-// start starts the launcher's process, which then waits for its specification.
-func (sb *Sandbox) start(cmd *exec.Cmd) error {
+// start starts the first process, which then waits for its specification.
+func (sb *sandbox) start(cmd *exec.Cmd) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -96,159 +103,139 @@ func (sb *Sandbox) start(cmd *exec.Cmd) error {
 		return err
 	}
 	sb.control = conn.(*net.UnixConn)
-	var stdin, stdout *os.File
-	if stdin, sb.spec, err = os.Pipe(); err != nil {
+	var stdin, stderr *os.File
+	if stdin, sb.input, err = os.Pipe(); err != nil {
 		return err
 	}
 	defer stdin.Close()
-	if sb.output, stdout, err = os.Pipe(); err != nil {
+	if sb.errors, stderr, err = os.Pipe(); err != nil {
 		return err
 	}
-	defer stdout.Close()
+	defer stderr.Close()
 
-	cmd.Env = []string{"GOMAXPROCS=1"} // inherit nothing from Paddock's environment
+	cmd.Env = []string{"GOMAXPROCS=1"} // none of Paddock's environment
 	cmd.Dir = "/"
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stdout
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stderr, stderr
 	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("creating namespaces: %w", err)
 	}
-	sb.cmd, sb.first = cmd, cmd.Process
+	sb.cmd, sb.first, sb.requests = cmd, cmd.Process, gob.NewEncoder(sb.input)
 	return nil
 }
 
-// Run runs the command and returns its exit code. If ctx is cancelled or a limit
-// is exceeded, Run returns the cause. All of the command's processes have exited
-// when Run returns.
-func (sb *Sandbox) Run(ctx context.Context, c Command) (code int, err error) {
-	spec := boot.Spec{
-		Argv: c.Argv, Env: c.Env, Dir: c.Dir, Proxy: c.Proxy != nil,
-		MaxProcesses: uint64(sb.limits.Processes + processSlack), MaxFileSize: uint64(sb.limits.WriteBytes) + 1,
+// awaitReady reads the first report, which says whether the sandbox was built.
+func (sb *sandbox) awaitReady() error {
+	report, err := boot.ReadReport(sb.control.ReadMsgUnix)
+	if err == nil {
+		return report.Err()
 	}
-	if sb.launcher.bwrap != "" {
-		// Bubblewrap dies with the thread that started it.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err = sb.startBubblewrap()
-	} else {
-		spec.Mounts, spec.Root = sb.mounts, sb.childStateDir+"/root"
-		if sb.cmd == nil {
-			err = sb.start(reexecCommand())
-		}
-	}
-	if err != nil {
-		return 0, sb.startError(err)
-	}
+	sb.end()
+	said, _ := io.ReadAll(io.LimitReader(sb.errors, 2048))
+	return fmt.Errorf("the launcher ended early: %s", said)
+}
 
-	var background sync.WaitGroup
-	defer background.Wait()
-	defer sb.kill()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	background.Go(func() {
-		<-ctx.Done()
-		_ = sb.first.Kill()
-	})
-
-	written := sb.meter()
-	_ = gob.NewEncoder(sb.spec).Encode(spec) // if the process is gone, its report says why
-	_, socket, err := sb.expect(boot.Started)
-	if err != nil {
-		return 0, cmp.Or(context.Cause(ctx), sb.startError(err))
-	}
-	background.Go(func() { _, _ = io.Copy(c.Output, sb.output) })
-	background.Go(func() { stop(watch(ctx, sb.first.Pid, sb.limits, written)) })
-	if socket != nil {
-		defer socket.Close()
-		listener, err := net.FileListener(socket)
+// dispatch passes each report to the request that it answers, until the first process ends.
+func (sb *sandbox) dispatch() {
+	defer close(sb.done)
+	defer sb.release()
+	for {
+		report, err := boot.ReadReport(sb.control.ReadMsgUnix)
 		if err != nil {
-			return 0, err
+			return
 		}
-		defer listener.Close()
-		background.Go(func() { c.Proxy(listener) })
-	}
-	status, _, err := sb.expect(boot.Exited)
-	switch {
-	case err == nil && len(status) == 1:
-		if sb.tmpfs != nil {
-			// Tearing down the namespaces is slow, and nothing needs to wait for it.
-			go func(cmd *exec.Cmd) { _ = cmd.Wait() }(sb.cmd)
-			sb.cmd = nil
+		sb.mu.Lock()
+		reports := sb.waiting[report.ID]
+		if report.Kind != boot.Started {
+			delete(sb.waiting, report.ID)
 		}
-		return int(status[0]), checkLimits(sb.limits, executor.Limits{WriteBytes: written()})
-	case ctx.Err() != nil:
-		return 0, context.Cause(ctx)
+		sb.mu.Unlock()
+		if reports != nil {
+			reports <- report
+		}
 	}
-	return 0, fmt.Errorf("the sandbox ended before the command did: %w", err)
 }
 
-// expect reads the next report from the first process. It returns an error if the
-// report is not of the given kind.
-func (sb *Sandbox) expect(kind byte) (text string, file *os.File, err error) {
-	data, rights := make([]byte, 4096), make([]byte, unix.CmsgSpace(4))
-	n, size, _, _, err := sb.control.ReadMsgUnix(data, rights)
-	if messages, _ := unix.ParseSocketControlMessage(rights[:max(size, 0)]); len(messages) > 0 {
-		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
-			file = os.NewFile(uintptr(fds[0]), "sandbox")
-		}
-	}
-	switch {
-	case err == nil && n > 0 && data[0] == kind:
-		return string(data[1:n]), file, nil
-	case err == nil && n > 0:
-		err = errors.New(string(data[1:n]))
-	case kind == boot.Exited:
-		err = errors.New("its first process was killed")
-	default:
-		sb.kill()
-		stderr, _ := io.ReadAll(io.LimitReader(sb.output, 2048))
-		err = fmt.Errorf("the launcher ended early: %s", stderr)
-	}
-	if file != nil {
-		file.Close()
-	}
-	return "", nil, err
-}
-
-// kill kills process 1 and waits for it. Process 1 can be reaped only when the
-// namespace is empty, so nothing writes to the state directory afterwards.
-func (sb *Sandbox) kill() {
+// end kills the first process. The kernel lets it be reaped only once its
+// namespace is empty, so no command is running afterwards.
+func (sb *sandbox) end() {
 	if sb.cmd != nil && sb.cmd.ProcessState == nil {
 		_ = sb.first.Kill()
 		_ = sb.cmd.Wait()
 	}
 }
 
-// Close stops the sandbox and removes its state directory.
-func (sb *Sandbox) Close() {
-	sb.kill()
-	for _, f := range []*os.File{sb.spec, sb.output, sb.tmpfs} {
-		f.Close()
-	}
+func (sb *sandbox) release() {
+	sb.end()
+	sb.input.Close()
+	sb.errors.Close()
 	if sb.control != nil {
 		sb.control.Close()
 	}
-	if sb.launcher.stateParent != "" {
-		_ = RemoveAll(sb.stateDir)
-		sb.lock.Close()
+}
+
+func (sb *sandbox) Done() <-chan struct{} { return sb.done }
+
+func (sb *sandbox) Close() {
+	_ = sb.first.Kill()
+	<-sb.done
+}
+
+var errEnded = errors.New("the sandbox ended before the command did")
+
+// A pending request has been sent to the first process, which reports on it at most twice.
+type pending struct {
+	sb      *sandbox
+	id      uint64
+	reports chan boot.Report
+}
+
+// request sends a request under a new id, with any files that it needs.
+func (sb *sandbox) request(r boot.Request, files ...*os.File) pending {
+	sb.mu.Lock()
+	sb.lastID++
+	p := pending{sb, sb.lastID, make(chan boot.Report, 2)}
+	sb.waiting[p.id] = p.reports
+	sb.mu.Unlock()
+	r.ID = p.id
+	sb.send(r, files...)
+	return p
+}
+
+// send ends the sandbox if it fails, which is how those who wait learn of it.
+func (sb *sandbox) send(r boot.Request, files ...*os.File) {
+	sb.sending.Lock()
+	defer sb.sending.Unlock()
+	var err error
+	if len(files) > 0 {
+		fds := make([]int, len(files))
+		for i, file := range files {
+			fds[i] = int(file.Fd())
+		}
+		_, _, err = sb.control.WriteMsgUnix([]byte{0}, unix.UnixRights(fds...), nil)
+	}
+	if err != nil || sb.requests.Encode(r) != nil {
+		_ = sb.first.Kill()
 	}
 }
 
-// reexecCommand returns a command that starts this program in new namespaces.
-func reexecCommand(args ...string) *exec.Cmd {
-	return &exec.Cmd{
-		Path: "/proc/self/exe",
-		Args: append([]string{boot.Name}, args...),
-		SysProcAttr: &syscall.SysProcAttr{
-			Cloneflags:  boot.Namespaces,
-			Setsid:      true,
-			UidMappings: identityMap("/proc/self/uid_map", os.Geteuid()),
-			GidMappings: identityMap("/proc/self/gid_map", os.Getegid()),
-			// An overlay acts with the capabilities of the process that mounted it.
-			AmbientCaps: []uintptr{
-				unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP,
-				unix.CAP_DAC_OVERRIDE, unix.CAP_CHOWN, unix.CAP_FOWNER, unix.CAP_FSETID,
-			},
-		},
+func (p pending) next() (boot.Report, error) {
+	select {
+	case report := <-p.reports:
+		return report, report.Err()
+	case <-p.sb.done:
+		if len(p.reports) > 0 {
+			return p.next()
+		}
+		return boot.Report{}, errEnded
 	}
+}
+
+func (sb *sandbox) Listen(address netip.AddrPort) (net.Listener, error) {
+	report, err := sb.request(boot.Request{Op: boot.Listen, Address: address.Addr().As4(), Port: int(address.Port())}).next()
+	if err != nil {
+		return nil, err
+	}
+	defer report.File.Close()
+	return net.FileListener(report.File)
 }

@@ -1,62 +1,86 @@
 package shell
 
 import (
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/mirror"
 )
 
 // cacheLifetime is how long an unused cache is kept.
 const cacheLifetime = 30 * 24 * time.Hour
 
-// caches holds one build cache for each cache key, which identifies a user and a
-// set of rules. Commands with the same key may read the same files, so sharing a
-// cache reveals nothing. A nil *caches disables caching.
+// The cache folder holds one folder for each cache key, which identifies a user
+// and a set of rules. Commands with the same key may read the same files, so
+// sharing among them reveals nothing. Each holds a build cache and some mirrors.
+const (
+	cachePrefix    = "audience-"
+	buildCacheName = "cache"
+	mirrorPrefix   = "mirror-"
+	threadName     = "thread" // in a mirror: the id of the thread that used it last
+)
+
+// caches is the cache folder.
 type caches struct {
 	dir   string
 	prune sync.Once
 }
 
-const cachePrefix = "audience-"
-
-func (c *caches) open(key string) (string, error) {
-	if c == nil {
-		return "", nil
-	}
+// buildCache returns the build cache for a key, and marks the key as used.
+func (c *caches) buildCache(key string) (string, error) {
 	c.prune.Do(func() {
 		list, _ := os.ReadDir(c.dir)
 		for _, item := range list {
 			if info, err := item.Info(); err == nil && strings.HasPrefix(item.Name(), cachePrefix) && time.Since(info.ModTime()) > cacheLifetime {
-				_ = namespaces.RemoveAll(filepath.Join(c.dir, item.Name())) // the next process tries again
+				_ = mirror.RemoveAll(filepath.Join(c.dir, item.Name())) // the next process tries again
 			}
 		}
 	})
 	// A command may change the inner folder's mode. The outer one keeps the host's other users out.
 	outer, now := filepath.Join(c.dir, cachePrefix+key), time.Now()
-	inner := filepath.Join(outer, "cache")
+	inner := filepath.Join(outer, buildCacheName)
 	return inner, errors.Join(os.MkdirAll(inner, 0o700), os.Chmod(inner, 0o700), os.Chtimes(outer, now, now))
 }
 
-// discard deletes a cache that open returned. It renames the cache first, because
-// another command may be adding files faster than they can be removed.
-func (c *caches) discard(dir string) error {
-	if c == nil {
-		return nil
+// lockMirror locks a mirror that no process is using: the thread's own if it
+// has one, or else any, or else a new one.
+func (c *caches) lockMirror(key, thread string) (*executor.LockedDir, error) {
+	outer := filepath.Join(c.dir, cachePrefix+key)
+	list, _ := os.ReadDir(outer)
+	var dirs []string
+	for _, item := range list {
+		dir := filepath.Join(outer, item.Name())
+		if last, err := os.ReadFile(filepath.Join(dir, threadName)); err == nil && string(last) == thread {
+			dirs = slices.Insert(dirs, 0, dir)
+		} else if strings.HasPrefix(item.Name(), mirrorPrefix) {
+			dirs = append(dirs, dir)
+		}
 	}
-	renamed := dir + "-" + rand.Text()
-	if err := os.Rename(dir, renamed); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("its cache could not be deleted: %w", errors.Unwrap(err))
+	for _, dir := range dirs {
+		if locked, err := executor.Lock(dir); err == nil {
+			return locked, nil
+		}
 	}
-	_ = namespaces.RemoveAll(renamed) // commands cannot reach any leftovers, which expire with the outer folder
-	return nil
+	for i := 0; ; i++ {
+		dir := filepath.Join(outer, mirrorPrefix+strconv.Itoa(i))
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+		if locked, err := executor.Lock(dir); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return locked, err
+		}
+	}
+}
+
+// rememberThread notes which thread uses a mirror. If that fails, the thread may get another mirror next time.
+func rememberThread(dir, thread string) {
+	_ = os.WriteFile(filepath.Join(dir, threadName), []byte(thread), 0o600)
 }

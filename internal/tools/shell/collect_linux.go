@@ -5,107 +5,107 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path"
+	"maps"
 	"slices"
 
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/namespaces"
-	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/executor/mirror"
 )
 
-// collect records the command's changes in the gate's view.
-func (n *session) collect(ctx context.Context) error {
-	var special []string
-	scratch := map[string]bool{}   // whether each is kept, by its topmost path
-	written := map[string]string{} // host path → workspace path, where mounts share a folder
-	for i, layer := range n.sandbox.Layers() {
-		m := n.shown[i]
-		shared := n.sharesFolder(m)
-		err := layer.Changes(func(c namespaces.Change) error {
-			if err := context.Cause(ctx); err != nil {
-				return err
-			}
-			if top := n.scratchAbove(c.Path); top != "" {
-				scratch[top] = n.kept[layer] != nil
-				return nil
-			}
-			if n.isDeniedTemp(ctx, c.Path) {
-				scratch["/tmp"] = false
-				return nil
-			}
-			if c.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-				special = append(special, c.Path)
-				return nil
-			}
-			if m.HostDir != "" && n.conflicts(layer, c) {
-				return fmt.Errorf("conflict: %s was changed by someone else while the command ran", c.Path)
-			}
-			if shared && !c.Mode.IsDir() {
-				if other, ok := written[layer.Real(c.Path)]; ok && other != c.Path {
-					return fmt.Errorf("conflict: the command changed one file under two names, %s and %s", other, c.Path)
-				}
-				written[layer.Real(c.Path)] = c.Path
-			}
-			return n.recordChange(ctx, c)
-		})
-		if err != nil {
-			return err
-		}
+// A collector stages in a call's view what commands did to the mirrors.
+type collector struct {
+	*invocation
+	ctx  context.Context
+	size int64
+	// written maps a host path to the workspace path that was written, where mounts share a folder.
+	written map[string]string
+	// These hold paths for the notes. Those in scratch space are its topmost ones.
+	special, keptScratch, lostScratch map[string]bool
+}
+
+func (n *invocation) collect(ctx context.Context) error {
+	c := &collector{
+		invocation: n, ctx: ctx, written: map[string]string{},
+		special: map[string]bool{}, keptScratch: map[string]bool{}, lostScratch: map[string]bool{},
 	}
-	n.saveScratch(scratch)
-	if len(special) > 0 {
-		n.notes = append(n.notes, "Pipes and sockets were not kept: "+summary(special))
+	if err := n.session.Changes(ctx, n.workspace, c.change); err != nil {
+		return err
 	}
+	c.note("Changes in scratch space are kept for later commands only, and the file tools do not see them", c.keptScratch)
+	c.note("Changes in scratch space were not kept", c.lostScratch)
+	c.note("Pipes and sockets were not kept", c.special)
 	return nil
 }
 
-func (n *session) recordChange(ctx context.Context, c namespaces.Change) error {
-	if c.Removed {
-		return n.view.StageRemove(ctx, c.Path)
+func (c *collector) note(text string, paths map[string]bool) {
+	if len(paths) > 0 {
+		c.notes = append(c.notes, text+": "+summary(slices.Collect(maps.Keys(paths))))
 	}
-	if c.Mode.IsDir() {
-		return n.view.StageWritten(ctx, c.Path, c.Mode, nil)
+}
+
+func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Disposition, error) {
+	// Sparse and linked files count in full, as they will when applied.
+	c.size += change.Size
+	if err := c.limits().Check(executor.Limits{WriteBytes: c.size}); err != nil {
+		return mirror.Drop, err
 	}
-	file, err := c.Open()
-	if err != nil {
-		return err
+	switch top := c.scratchAbove(change.Path); {
+	case top != "" && c.caches != nil && m.HostDir != "":
+		c.keptScratch[top] = true
+		return mirror.Scratch, nil
+	case top != "":
+		return c.drop(c.lostScratch, top), nil
+	case c.isDeniedTemp(c.ctx, change.Path):
+		return c.drop(c.lostScratch, "/tmp"), nil
+	case !change.Removed && change.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
+		return c.drop(c.special, change.Path), nil
 	}
-	defer file.Close()
-	var content io.Reader = file
-	if index := n.indexes[c.Path]; index != nil {
-		var holdBy string
-		if content, holdBy, err = index.unmask(c.Path, file); err != nil {
+	if !change.Mode.IsDir() && c.sharesFolder(m) {
+		host := executor.Rebase(change.Path, m.Path, m.HostDir)
+		if other, ok := c.written[host]; ok && other != change.Path {
+			return mirror.Drop, fmt.Errorf("conflict: the command changed one file under two names, %s and %s", other, change.Path)
+		}
+		c.written[host] = change.Path
+	}
+	return mirror.Staged, c.stage(m, change)
+}
+
+// drop discards a change and lists it for a note, unless a running job may still need it.
+func (c *collector) drop(list map[string]bool, path string) mirror.Disposition {
+	if c.session.Busy() {
+		return mirror.Later
+	}
+	list[path] = true
+	return mirror.Drop
+}
+
+func (c *collector) stage(m executor.Mount, change mirror.Change) (err error) {
+	if change.Removed {
+		return c.view.StageRemove(c.ctx, change.Path)
+	}
+	var content io.Reader
+	if !change.Mode.IsDir() {
+		if content, err = change.Open(); err != nil {
 			return err
-		} else if holdBy != "" {
-			defer n.view.Hold(c.Path, holdBy)
 		}
 	}
-	return n.view.StageWritten(ctx, c.Path, c.Mode, content)
-}
-
-// conflicts reports whether someone else changed the file on disk while the
-// command ran.
-func (n *session) conflicts(layer *namespaces.Layer, c namespaces.Change) bool {
-	switch {
-	case c.Before != nil:
-		return (c.Removed || !c.Before.IsDir()) && n.changedSinceStart(c.Before)
-	case c.Mode.IsDir() || !c.Copied():
-		return false
+	if index := c.sources[m.Path].index(change.Path); index != nil && change.Mode.IsRegular() {
+		var holdBy string
+		if content, holdBy, err = index.unmask(change.Path, content); err != nil {
+			return err
+		} else if holdBy != "" {
+			defer c.view.Hold(change.Path, holdBy)
+		}
 	}
-	// The file was copied up, but the original is not there. Either the command moved
-	// the file here, or someone else deleted the original. Only a deletion by someone
-	// else changes the real directory.
-	dir, err := os.Stat(layer.Real(path.Dir(c.Path)))
-	return err == nil && n.changedSinceStart(dir)
+	return c.view.StageWritten(c.ctx, change.Path, change.Mode, content)
 }
 
-func (n *session) changedSinceStart(info fs.FileInfo) bool {
-	return namespaces.ChangeTime(info).After(n.began)
-}
-
-func (s *confined) sharesFolder(m gate.MountInfo) bool {
-	return m.HostDir != "" && slices.ContainsFunc(s.mounts, func(other gate.MountInfo) bool {
-		return other != m && other.HostDir != "" && (executor.Within(m.HostDir, other.HostDir) || executor.Within(other.HostDir, m.HostDir))
-	})
+func (s *confined) sharesFolder(m executor.Mount) bool {
+	for _, other := range s.mounts {
+		if m.HostDir != "" && other.HostDir != "" && other.Path != m.Path &&
+			(executor.Within(m.HostDir, other.HostDir) || executor.Within(other.HostDir, m.HostDir)) {
+			return true
+		}
+	}
+	return false
 }

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/namespaces"
-	"github.com/paddock/paddock/internal/gate"
 )
 
 // environment makes the host's toolchains visible and returns the environment for
@@ -32,7 +30,7 @@ func (s *confined) environment() []string {
 	if len(s.hosts) == 0 {
 		env["GOPROXY"] = "off"
 	} else {
-		url := "http://" + namespaces.ProxyAddress()
+		url := "http://" + proxyAddress.String()
 		for name, value := range map[string]string{"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": s.hosts.NoProxy()} {
 			env[name], env[strings.ToLower(name)] = value, value
 		}
@@ -51,38 +49,13 @@ func (s *confined) searchPath() string {
 			continue
 		}
 		if inside, ok := s.workspacePath(namespaces.Resolve(dir)); ok {
-			s.linkVirtualenv(filepath.Dir(dir))
 			dir = inside
 		} else if slices.Contains(dirs, dir) || !s.host.ShowPrograms(dir) {
 			continue
 		}
 		dirs = append(dirs, dir)
 	}
-	if m := mountOf(s.mounts, s.cfg.Workdir); m.HostDir != "" {
-		s.linkVirtualenv(executor.Rebase(path.Join(s.cfg.Workdir, ".venv"), m.Path, m.HostDir))
-		s.linkVirtualenv(executor.Rebase(path.Join(s.cfg.Workdir, "venv"), m.Path, m.HostDir))
-	}
 	return strings.Join(dirs, ":")
-}
-
-// linkVirtualenv makes a Python virtual environment inside a mount usable. Its
-// scripts refer to the environment by its host path, and editable installs refer
-// to the enclosing project in the same way. linkVirtualenv links that host path to
-// the workspace path, unless the link would lie among a mount's files.
-func (s *confined) linkVirtualenv(hostDir string) {
-	if _, err := os.Stat(filepath.Join(hostDir, "pyvenv.cfg")); err != nil {
-		return
-	}
-	project := filepath.Dir(hostDir)
-	_, mounted := s.workspacePath(namespaces.Resolve(project))
-	inUse := slices.ContainsFunc(s.mounts, func(m gate.MountInfo) bool { return executor.Within(m.Path, project) })
-	if mounted && !inUse && !executor.Within(namespaces.Temp, project) {
-		hostDir = project
-	}
-	if inside, ok := s.workspacePath(namespaces.Resolve(hostDir)); ok && inside != hostDir && mountOf(s.mounts, hostDir).Path == "/" {
-		s.host.Link(hostDir, inside)
-		s.linked[hostDir] = inside
-	}
 }
 
 // workspacePath returns the workspace path of a host path that is inside a mount.

@@ -5,21 +5,23 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"os/exec"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 
+	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/mirror"
 	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/gate"
 )
 
 // Git treats a tracked file that it cannot see as deleted, and would commit the
@@ -36,102 +38,77 @@ const (
 
 // A gitIndex is an index whose repository holds hidden files.
 type gitIndex struct {
+	version [32]byte
+	content []byte // with the marks
 	marked  map[string]bool
 	unknown bool // the index's format is not supported
 }
 
-// trackedNames caches the paths in an index. In the usual case no hidden file is
-// tracked, and the index need not be decoded again.
-type trackedNames struct {
-	file  fs.FileInfo
-	names []string
+// gitState holds what a session knows of the indexes in its mirrors, by workspace path.
+type gitState struct{ indexes sync.Map }
+
+// A gitSource is a mount's source, with hidden files marked in each git index.
+type gitSource struct {
+	*gate.Source
+	state *gitState
 }
 
-func (n *session) maskIndexes(hidden []string) error {
-	slices.Sort(hidden)
-	seen := map[string]bool{}
-	for _, p := range hidden {
-		for dir := path.Dir(p); !seen[dir]; dir = path.Dir(dir) {
-			seen[dir] = true
-			if err := n.maskIndex(dir, n.indexOf(dir), hidden); err != nil {
-				return err
-			}
-		}
+func (s *gitSource) index(at string) *gitIndex {
+	known, _ := s.state.indexes.Load(at)
+	if g, _ := known.(*gitIndex); g != nil && (g.unknown || len(g.marked) > 0) {
+		return g
 	}
 	return nil
 }
 
-// indexOf returns where a repository or submodule at dir would have its index.
-func (n *session) indexOf(dir string) string {
-	gitDir := path.Join(dir, ".git")
-	if file, _ := n.sandbox.LayerOf(gitDir).Open(gitDir); file != nil {
-		defer file.Close()
-		line, _ := io.ReadAll(io.LimitReader(file, 4096))
-		gitDir = path.Join(dir, strings.TrimPrefix(strings.TrimSpace(string(line)), "gitdir: "))
-	}
-	return path.Join(gitDir, "index")
-}
-
-func (n *session) maskIndex(repository, at string, hidden []string) error {
-	layer := n.sandbox.LayerOf(at)
-	file, info := layer.Open(at)
-	if file == nil {
-		return nil
-	}
-	defer file.Close()
-	var idx *index.Index
-	remembered, _ := n.tracked.Load(at)
-	known, _ := remembered.(*trackedNames)
-	if known == nil || !os.SameFile(known.file, info) || !known.file.ModTime().Equal(info.ModTime()) || known.file.Size() != info.Size() {
-		if idx = decodeIndex(file); idx == nil {
-			n.indexes[at] = &gitIndex{unknown: true}
-			return nil
-		}
-		known = &trackedNames{file: info}
-		for _, e := range idx.Entries {
-			known.names = append(known.names, e.Name)
-		}
-		n.tracked.Store(at, known)
-	}
-	marked := hiddenAmong(known.names, repository, hidden)
-	if len(marked) == 0 {
-		return nil
-	}
-	if idx == nil {
-		if idx = decodeIndex(file); idx == nil {
-			return fmt.Errorf("%s changed while it was being read", at)
-		}
-	}
-	for _, e := range idx.Entries {
-		if e.SkipWorktree {
-			delete(marked, e.Name) // the user's own mark, which stays
-		}
-		e.SkipWorktree = e.SkipWorktree || marked[e.Name]
-	}
-	n.indexes[at] = &gitIndex{marked: marked}
-	content, err := encodeIndex(idx)
-	if err != nil {
-		return err
-	}
-	return layer.Replace(at, content.Bytes(), info.ModTime())
-}
-
-// hiddenAmong returns the tracked names that are hidden. names must be sorted.
-func hiddenAmong(names []string, repository string, hidden []string) map[string]bool {
-	found := map[string]bool{}
-	for _, p := range hidden {
-		name, ok := strings.CutPrefix(p, strings.TrimSuffix(repository, "/")+"/")
-		if !ok {
+func (s *gitSource) List(ctx context.Context, dir string) ([]mirror.Entry, error) {
+	entries, err := s.Source.List(ctx, dir)
+	for i, e := range entries {
+		if e.Name != "index" || !e.Mode.IsRegular() || path.Base(dir) != ".git" {
 			continue
 		}
-		if _, tracked := slices.BinarySearch(names, name); tracked {
-			found[name] = true
+		at := path.Join(dir, e.Name)
+		known, _ := s.state.indexes.Load(at)
+		if g, _ := known.(*gitIndex); g == nil || g.version != e.Version {
+			s.state.indexes.Store(at, s.mask(ctx, at, e.Version))
 		}
-		for i, _ := slices.BinarySearch(names, name+"/"); i < len(names) && strings.HasPrefix(names[i], name+"/"); i++ {
-			found[names[i]] = true
+		if g := s.index(at); g != nil && !g.unknown {
+			entries[i].Size, entries[i].Version = int64(len(g.content)), sha256.Sum256(g.content)
 		}
 	}
-	return found
+	return entries, err
+}
+
+func (s *gitSource) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	if g := s.index(name); g != nil && !g.unknown {
+		return io.NopCloser(bytes.NewReader(g.content)), nil
+	}
+	return s.Source.Open(ctx, name)
+}
+
+// mask reads an index and marks its hidden files.
+func (s *gitSource) mask(ctx context.Context, at string, version [32]byte) *gitIndex {
+	g := &gitIndex{version: version, marked: map[string]bool{}, unknown: true}
+	file, err := s.Source.Open(ctx, at)
+	if err != nil {
+		return g
+	}
+	defer file.Close()
+	idx := decodeIndex(file)
+	if idx == nil {
+		return g
+	}
+	for _, e := range idx.Entries {
+		// A mark that is already there is the user's own, and stays.
+		if !e.SkipWorktree && s.Hides(ctx, path.Join(at, "../..", e.Name)) {
+			e.SkipWorktree, g.marked[e.Name] = true, true
+		}
+	}
+	if g.unknown = false; len(g.marked) > 0 {
+		content, err := encodeIndex(idx)
+		g.content, g.unknown = content.Bytes(), err != nil
+	}
+	return g
 }
 
 // unmask removes the skip-worktree marks from an index that a command wrote. If
@@ -182,21 +159,24 @@ func encodeIndex(idx *index.Index) (*bytes.Buffer, error) {
 	return &content, index.NewEncoder(&content).Encode(idx)
 }
 
-// configureGit writes the git configuration that commits need to the private HOME.
+// gitFiles returns the git configuration that commits need, for the private HOME.
 // It also makes a repository at "/" ignore the system directories.
-func (n *session) configureGit() error {
+func (n *invocation) gitFiles(layout executor.Layout) []executor.File {
 	var ignore strings.Builder
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?")
-	for _, p := range n.layout.Added {
+	for _, p := range layout.Added {
 		ignore.WriteString(literal.Replace(p) + "\n")
 	}
-	for _, m := range n.shown[1:] {
+	for _, m := range n.workspace.Mounts[1:] {
 		ignore.WriteString(literal.Replace(m.Path) + "\n")
 	}
-	return errors.Join(
-		n.sandbox.WritePrivate(namespaces.Private+"/root.gitignore", ignore.String()),
-		n.sandbox.WritePrivate(namespaces.Private+"/root.gitconfig", "[core]\nexcludesFile = "+namespaces.Private+"/root.gitignore\n"),
-		n.sandbox.WritePrivate(namespaces.Home+"/.gitconfig", n.identity()+`[safe]
+	return []executor.File{
+		{Name: "root.gitignore", Text: ignore.String()},
+		{Name: "root.gitconfig", Text: "[core]\nexcludesFile = " + namespaces.Private + "/root.gitignore\n"},
+		{Name: executor.HomeDir + "/.gitconfig", Text: n.identity() + `[core]
+checkStat = minimal
+trustctime = false
+[safe]
 directory = *
 [init]
 templateDir =
@@ -205,8 +185,8 @@ auto = 0
 [maintenance]
 auto = false
 [includeIf "gitdir:/.git"]
-path = `+namespaces.Private+"/root.gitconfig\n"),
-	)
+path = ` + namespaces.Private + "/root.gitconfig\n"},
+	}
 }
 
 // gitIdentity returns a git configuration that has only the user's name and email

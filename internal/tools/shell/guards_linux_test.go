@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,49 +109,54 @@ func TestHostListenersAreOutOfReach(t *testing.T) {
 	})
 }
 
+// A file that appears while a command runs is not in its mirror, and the next sync judges it.
 func TestADeniedFileThatAppearsLate(t *testing.T) {
-	for name, test := range map[string]struct {
-		appear   func(dir string)
-		withheld bool
-	}{
-		"named outright":  {func(dir string) { tree(t, dir, map[string]string{"token": marker}) }, false},
-		"allowed":         {func(dir string) { tree(t, dir, map[string]string{"new/ok": "fine"}) }, false},
-		"by a wildcard":   {func(dir string) { tree(t, dir, map[string]string{"a.pem": marker}) }, true},
-		"in a new folder": {func(dir string) { tree(t, dir, map[string]string{"new/er/a.pem": marker}) }, true},
-		"as a hard link":  {func(dir string) { _ = os.Link(dir+"/old.pem", dir+"/alias") }, true},
-		"briefly": {func(dir string) {
-			_ = os.Remove(tree(t, dir, map[string]string{"a.pem": marker}) + "/a.pem")
-		}, true},
+	for name, appear := range map[string]func(dir string){
+		"named outright":  func(dir string) { tree(t, dir, map[string]string{"token": marker}) },
+		"by a wildcard":   func(dir string) { tree(t, dir, map[string]string{"a.pem": marker}) },
+		"in a new folder": func(dir string) { tree(t, dir, map[string]string{"new/er/a.pem": marker}) },
+		"as a hard link":  func(dir string) { _ = os.Link(dir+"/old.pem", dir+"/alias") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, signals := tree(t, t.TempDir(), map[string]string{"old.pem": marker}), t.TempDir()
 			b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem", "/ws/token")), sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()})
-			o := b.during(t.Context(), "touch $XDG_CACHE_HOME/kept; "+pause(signals)+"; grep -rh MARK . | tee /copy", func() {
-				test.appear(dir)
+			o := b.during(t.Context(), pause(signals)+"; grep -rh MARK . | tee /copy", func() {
+				appear(dir)
 				resume(signals)
 			})
-			if strings.Contains(o.text+o.streamed, marker) || (o.err != nil) != test.withheld || (o.staged.Set.Len() == 0) != test.withheld {
-				t.Errorf("got %q, %v, %+v", o.text, o.err, o.staged)
+			if strings.Contains(o.text+o.streamed, marker) || o.err != nil {
+				t.Errorf("got %q, %v", o.text, o.err)
 			}
-			if later := b.try("grep -r MARK .; ls $XDG_CACHE_HOME"); strings.Contains(later.text, marker) || strings.Contains(later.text, "kept") == test.withheld {
-				t.Errorf("the next command got %s", later.text)
-			}
+			b.holds("/copy", "")
+			b.ok("! grep -r MARK .")
 		})
 	}
 }
 
-func TestCacheIsDeletedRegardlessOfModes(t *testing.T) {
-	for _, shut := range []string{".", "$d"} {
-		dir, signals := t.TempDir(), t.TempDir()
-		cfg := sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()}
-		b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem")), cfg)
-		o := b.during(t.Context(), "cd $XDG_CACHE_HOME; d="+typed+"; mkdir $d; touch $d/kept; chmod 0 "+shut+"; "+pause(signals), func() {
-			tree(t, dir, map[string]string{"a.pem": marker})
-			resume(signals)
+// A new name for a file can take it from a session that has already seen it, and removing the name gives it back.
+func TestAFileThatBecomesDenied(t *testing.T) {
+	for name, link := range map[string]func(old, new string) error{"hard link": os.Link, "symbolic link": os.Symlink} {
+		t.Run(name, func(t *testing.T) {
+			dir := tree(t, t.TempDir(), map[string]string{"src/deep/a": "text"})
+			b := open(t, project(dir, rule(policy.Deny, both, "/ws/vault/**")), sandbox.Config{})
+			b.want("cat src/deep/a", "text")
+			must(t, os.MkdirAll(dir+"/vault/deep", 0o755))
+			must(t, link(dir+"/src/deep/a", dir+"/vault/deep/a"))
+			b.ok("test ! -e src/deep/a")
+			must(t, os.Remove(dir+"/vault/deep/a"))
+			b.want("cat src/deep/a", "text")
 		})
-		if left := contents(t, cfg.CacheDir); o.err == nil || len(left) > 0 {
-			t.Errorf("%s: got %v, and %q is left", shut, o.err, left)
-		}
+	}
+}
+
+func TestTheMirrorHoldsNothingDenied(t *testing.T) {
+	cfg := sandbox.Config{CacheDir: t.TempDir()}
+	dir := tree(t, t.TempDir(), map[string]string{".env": marker, "a": "copied"})
+	must(t, os.Link(dir+"/.env", dir+"/alias"))
+	open(t, project(dir, rule(policy.Deny, both, "/**/.env")), cfg).ok("true")
+	kept := slices.Collect(maps.Values(contents(t, cfg.CacheDir)))
+	if slices.Contains(kept, marker) || !slices.Contains(kept, "copied") {
+		t.Errorf("the cache folder holds %q", kept)
 	}
 }
 

@@ -21,7 +21,6 @@ import (
 	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
-	"github.com/paddock/paddock/tool"
 )
 
 // marker is the content of every file that a command must not see.
@@ -81,7 +80,7 @@ func contents(t testing.TB, dir string) map[string]string {
 type fixture struct {
 	*gatetest.Workspace
 	t    testing.TB
-	tool tool.Tool
+	tool *Execute
 }
 
 func open(t testing.TB, files gate.Config, cfg sandbox.Config) *fixture {
@@ -95,6 +94,7 @@ func open(t testing.TB, files gate.Config, cfg sandbox.Config) *fixture {
 		testenv.Missing(t, err.Error())
 	}
 	must(t, err)
+	t.Cleanup(func() { must(t, execute.Close()) })
 	return &fixture{w, t, execute}
 }
 

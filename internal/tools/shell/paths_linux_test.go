@@ -33,7 +33,7 @@ func TestOnePathIsOneFileOnEveryMount(t *testing.T) {
 			b.write(dir+"/by-tool.sh", "echo "+dir)
 			b.write(dir+"/doomed", "x")
 		}
-		b.want(`pwd; test ! -e /ws/team/covered; for d in `+strings.Join(dirs, " ")+`; do
+		b.want(`test . -ef /ws && test team -ef /ws/team && test ! -e /ws/team/covered && echo /ws; for d in `+strings.Join(dirs, " ")+`; do
 			mkdir $d/new && sh $d/by-tool.sh > $d/new/out && echo '#' >> $d/by-tool.sh && rm $d/doomed || exit; done`, "/ws")
 		for _, dir := range dirs {
 			b.holds(dir+"/new/out", dir+"\n")
@@ -93,7 +93,7 @@ func TestDiscardedChangesAreReported(t *testing.T) {
 	if !strings.Contains(o.text, `not kept: ["/tmp" "/ws/build"]`) || !strings.Contains(o.text, `not kept: ["/ws/src/pipe"]`) {
 		t.Errorf("the model is told: %s", o.text)
 	}
-	b.want("find /tmp $TMPDIR ~/z build -type f 2>/dev/null | wc -l", "0")
+	b.want("find /tmp/y $TMPDIR ~/z build -type f 2>/dev/null | wc -l", "0")
 	for _, path := range []string{"/usr/bin/x", "/skills/x"} {
 		if o := b.try("echo > " + path); o.code == 0 || !strings.Contains(o.text, "cannot be written") {
 			t.Errorf("%s: %s", path, o.text)

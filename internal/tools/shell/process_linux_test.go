@@ -19,7 +19,6 @@ import (
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/testenv"
-	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -153,7 +152,7 @@ func TestUnconfined(t *testing.T) {
 		Unconfined: true, AllowCommands: []string{"ls"}, DenyCommands: []string{"rm"}, Timeout: time.Minute,
 	})
 	for args, want := range map[string]policy.Mode{`{"command":"ls"}`: policy.Interrupt, `{"command":"pwd"}`: policy.Interrupt, `[]`: policy.Interrupt, `{"command":"rm x"}`: policy.Deny} {
-		if verdict, decided := b.tool.(call.ArgPolicy).JudgeArgs(json.RawMessage(args)); !decided || verdict.Mode != want {
+		if verdict, decided := b.tool.JudgeArgs(json.RawMessage(args)); !decided || verdict.Mode != want {
 			t.Errorf("%s: got %+v, %v", args, verdict, decided)
 		}
 	}

@@ -97,9 +97,7 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 					t.Errorf("git %s: got %q, want %q", args, got, want)
 				}
 			}
-			if o := b.try("git mv lib moved"); o.code == 0 || !strings.Contains(o.text, "Use mv") {
-				t.Errorf("renaming a folder gave %s, %v", o.text, o.err)
-			}
+			b.want("git mv lib moved; git status --short", "R  lib/a -> moved/a")
 			if o := b.try("rm .git/index; git add -A; git commit -qm fourth"); o.staged.Verdict.Rule != ruleUnlisted {
 				t.Errorf("committing hidden files as deleted is not held: %+v, %v\n%s", o.staged, o.err, o.text)
 			}

@@ -29,6 +29,7 @@ func TestScratchPersistsBetweenCommands(t *testing.T) {
 				if o.err != nil || o.staged.Set.Len() > 0 || !strings.Contains(o.text, `later commands only, and the file tools do not see them: ["/ws/build" "/ws/out" "/ws/src/a.o"]`) {
 					t.Fatalf("got %s, %v, %+v", o.text, o.err, o.staged)
 				}
+				must(t, b.tool.Close())
 				b = open(t, files, cfg) // as after a restart
 				const list = "echo $(find . ! -type d | sort)"
 				b.want("out/app; stat -c %Y src/a.o; "+list, "built\n1000\n./build/app ./build/sub/old ./out/app ./src/a ./src/a.o")
@@ -60,9 +61,10 @@ func TestNewerRealFilesOverrideScratch(t *testing.T) {
 	}
 	tree(t, dir, map[string]string{"file": "theirs", "link": "-> mode", "x.log": "theirs"})
 	must(t, os.Chmod(dir+"/mode", 0o750))
-	b.want("cat build/a build/b build/sub/deep/f file x.log; echo; readlink link; stat -c %a mode; test ! -e gone; find . -name a.o | sort",
-		"theirsourstheirstheirstheirs\nmode\n750\n./mode/a.o\n./renamed/a.o")
+	b.want("test ! -e build/b && cat build/a build/sub/deep/f file x.log; echo; readlink link; stat -c %a mode; test ! -e gone; find . -name a.o | sort",
+		"theirstheirstheirstheirs\nmode\n750\n./mode/a.o\n./renamed/a.o")
 
+	must(t, b.tool.Close())
 	cfg.Scratch = []string{"/ws/*.log"}
 	open(t, project(dir), cfg).want("find . -name a.o -o -name b | wc -l", "0")
 }

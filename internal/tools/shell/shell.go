@@ -50,6 +50,7 @@ const schema = `{"type":"object","properties":{` +
 // that its changes cannot be used.
 type runner interface {
 	run(ctx context.Context, c *command) error
+	close() error
 }
 
 // A command is one call of the tool.
@@ -58,14 +59,15 @@ type command struct {
 	timeout time.Duration
 	call    call.Call // nil outside a run
 	output  *output
+	streams *Streams // nil unless a person runs the command
 
-	started  bool
-	code     int
-	notes    []string // for the model
-	withheld bool     // the output must not be shown
+	started bool
+	code    int
+	notes   []string // for the model
 }
 
-type execute struct {
+// Execute is the execute tool.
+type Execute struct {
 	cfg      sandbox.Config
 	commands commandPolicy
 	runner   runner
@@ -73,12 +75,12 @@ type execute struct {
 
 // New returns the execute tool, which is a [call.ArgPolicy]. An error that wraps
 // [ErrUnavailable] means that the tool is not offered; any other is an error in cfg.
-func New(cfg sandbox.Config, g *gate.Gate) (tool.Tool, error) {
+func New(cfg sandbox.Config, g *gate.Gate) (*Execute, error) {
 	cfg, err := resolveConfig(cfg, g.Mounts())
 	if err != nil {
 		return nil, err
 	}
-	e := &execute{cfg: cfg}
+	e := &Execute{cfg: cfg}
 	if e.commands, err = newCommandPolicy(cfg.AllowCommands, cfg.DenyCommands); err != nil {
 		return nil, err
 	}
@@ -93,7 +95,11 @@ func New(cfg sandbox.Config, g *gate.Gate) (tool.Tool, error) {
 	return e, nil
 }
 
-func (e *execute) Spec() tool.Spec {
+// Close ends every process that the tool has started. It waits for the calls that are running.
+func (e *Execute) Close() error { return e.runner.close() }
+
+// Spec implements [tool.Tool].
+func (e *Execute) Spec() tool.Spec {
 	description, network, scratch := confinedDescription, "There is no network, beyond the sandbox's own localhost.", ""
 	if e.cfg.Unconfined {
 		description = unconfinedDescription
@@ -109,7 +115,7 @@ func (e *execute) Spec() tool.Spec {
 }
 
 // JudgeArgs judges a call by its command alone.
-func (e *execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
+func (e *Execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
 	var verdict policy.Verdict
 	var decided bool
 	if c, err := e.parse(args); err == nil {
@@ -121,7 +127,7 @@ func (e *execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
 	return verdict, decided
 }
 
-func (e *execute) parse(args json.RawMessage) (*command, error) {
+func (e *Execute) parse(args json.RawMessage) (*command, error) {
 	var in struct {
 		Command string
 		Timeout float64
@@ -142,7 +148,8 @@ func (e *execute) parse(args json.RawMessage) (*command, error) {
 	return &command{line: in.Command, timeout: cmp.Or(timeout, e.cfg.Timeout), output: &output{limit: e.cfg.MaxOutput}}, nil
 }
 
-func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
+// Call implements [tool.Tool].
+func (e *Execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, error) {
 	c, err := e.parse(args)
 	if err != nil {
 		return nil, err
@@ -150,7 +157,7 @@ func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	if verdict, _ := e.commands.judge(c.line); verdict.Mode == policy.Deny {
 		return nil, fmt.Errorf("the command is refused by %s", verdict.Rule)
 	}
-	c.call = call.From(ctx)
+	c.call, c.streams = call.From(ctx), streamsFrom(ctx)
 	err = e.runner.run(ctx, c)
 	if !c.started {
 		return nil, err
@@ -158,13 +165,10 @@ func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	if c.call != nil {
 		c.call.Exited(c.code)
 	}
-	var lines []string
-	if !c.withheld {
-		if text := c.output.rest(); c.call != nil && text != "" {
-			c.call.Output(text)
-		}
-		lines = append(lines, cmp.Or(strings.TrimSuffix(c.output.String(), "\n"), "<no output>"))
+	if text := c.output.rest(); c.call != nil && text != "" {
+		c.call.Output(text)
 	}
+	lines := []string{cmp.Or(strings.TrimSuffix(c.output.String(), "\n"), "<no output>")}
 	if c.code == 0 {
 		lines = append(lines, "[Command succeeded with exit code 0]")
 	} else {
@@ -177,13 +181,12 @@ func (e *execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 }
 
 // supervise calls run with the command's timeout, and streams the output while run
-// is in progress. It calls check before sending each piece of output, and cancels
-// run if check returns an error.
-func (c *command) supervise(ctx context.Context, check func() error, run func(context.Context) (int, error)) error {
+// is in progress.
+func (c *command) supervise(ctx context.Context, run func(context.Context) (int, error)) error {
 	timedOut := fmt.Errorf("the command timed out after %s", c.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, timedOut)
 	defer cancel()
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -195,16 +198,13 @@ func (c *command) supervise(ctx context.Context, check func() error, run func(co
 				return
 			case <-tick.C:
 			}
-			text := c.output.next() // taken first, so that the check covers all of it
-			if err := check(); err != nil {
-				stop(err)
-			} else if c.call != nil && text != "" {
+			if text := c.output.next(); c.call != nil && text != "" {
 				c.call.Output(text)
 			}
 		}
 	}()
 	code, err := run(ctx)
-	stop(nil)
+	stop()
 	<-stopped
 	c.started, c.code = !errors.Is(err, executor.ErrNotStarted), code
 	if errors.Is(err, timedOut) {

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -10,14 +9,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/sandbox"
 )
 
 // The test runs itself again in namespaces of its own, so that it can mount
 // without root and leaves no mount behind.
-func TestAFileSystemInsideAMountIsRefused(t *testing.T) {
+func TestAFileSystemInsideAMountIsMirrored(t *testing.T) {
 	const inner = "PADDOCK_TEST_MAY_MOUNT"
 	if os.Getenv(inner) == "" {
 		cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
@@ -49,11 +47,10 @@ func TestAFileSystemInsideAMountIsRefused(t *testing.T) {
 		dir := tree(t, t.TempDir(), map[string]string{"a volume/covered": marker})
 		b := open(t, project(dir), cfg)
 		must(t, unix.Mount("tmpfs", dir+"/a volume", "tmpfs", 0, ""))
-		o := b.try("cat */covered")
+		tree(t, dir, map[string]string{"a volume/inner": "old"})
+		b.want("ls */; echo new > */inner", "inner")
+		b.holds("/ws/a volume/inner", "new\n")
+		must(t, b.tool.Close())
 		must(t, unix.Unmount(dir+"/a volume", unix.MNT_DETACH))
-		if !errors.Is(o.err, executor.ErrNotStarted) || !strings.Contains(o.err.Error(), "mounted at /ws/a volume,") || o.text != "" {
-			t.Errorf("got %q, %v", o.text, o.err)
-		}
-		b.want("cat */covered", marker)
 	})
 }

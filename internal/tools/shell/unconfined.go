@@ -41,7 +41,9 @@ func mountOf(mounts []gate.MountInfo, p string) (found gate.MountInfo) {
 
 func (u *unconfined) run(ctx context.Context, c *command) error {
 	c.notes = append(c.notes, "This ran unconfined: the rules did not apply")
-	return c.supervise(ctx, func() error { return nil }, func(ctx context.Context) (int, error) {
+	return c.supervise(ctx, func(ctx context.Context) (int, error) {
 		return host.Run(ctx, c.line, u.dir, u.env, c.output)
 	})
 }
+
+func (*unconfined) close() error { return nil }

@@ -4,9 +4,8 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"syscall"
+	"os/signal"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,93 +16,64 @@ func init() {
 	if len(os.Args) == 0 || os.Args[0] != Name || os.Getpid() != 1 {
 		return
 	}
-	if code, err := run(); err != nil {
-		report(Failed, err.Error())
-	} else {
-		report(Exited, string([]byte{code}))
-	}
-	unix.Exit(0)
+	fail(0, run())
+	unix.Exit(1)
 }
 
-func run() (code byte, err error) {
+// run builds the sandbox and serves requests. It returns only if building fails.
+func run() error {
 	unix.CloseOnExec(ControlFD)
-	if len(os.Args) > 1 {
-		if err := mountTmpfs(os.Args[1]); err != nil {
-			return 0, err
-		}
-	}
+	input := gob.NewDecoder(os.Stdin)
 	var spec Spec
-	if err := gob.NewDecoder(os.Stdin).Decode(&spec); err != nil {
-		return 0, fmt.Errorf("reading the specification: %w", err)
+	if err := input.Decode(&spec); err != nil {
+		return fmt.Errorf("reading the specification: %w", err)
 	}
+	requests := make(chan Request)
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		unix.Exit(1) // the launcher is gone
-	}()
-
-	if len(spec.Mounts) > 0 {
-		if err := errors.Join(buildRoot(spec), enableLoopback(), unix.Sethostname([]byte("sandbox"))); err != nil {
-			return 0, err
-		}
-	}
-	var listener []int
-	if spec.Proxy {
-		fd, err := listen()
-		if err != nil {
-			return 0, fmt.Errorf("listening for the proxy: %w", err)
-		}
-		listener = []int{fd}
-	}
-	if err := confine(spec); err != nil {
-		return 0, err
-	}
-	if err := os.Chdir(spec.Dir); err != nil {
-		return 0, err
-	}
-	null, err := unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, fmt.Errorf("opening /dev/null: %w", err)
-	}
-	report(Started, "", listener...)
-	pid, err := syscall.ForkExec(spec.Argv[0], spec.Argv, &syscall.ProcAttr{
-		Env:   spec.Env,
-		Files: []uintptr{uintptr(null), 1, 1},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
-	if err != nil {
-		return 0, fmt.Errorf("starting %s: %w", spec.Argv[0], err)
-	}
-	return reap(pid)
-}
-
-// reap waits for orphaned processes until the command exits. It then kills the
-// remaining processes, and returns when all of them have exited.
-func reap(command int) (code byte, err error) {
-	for ended := false; ; {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
-		switch {
-		case errors.Is(err, unix.ECHILD) && ended:
-			return code, errors.Join(os.Stdout.Close(), os.Stderr.Close())
-		case err != nil && !errors.Is(err, unix.EINTR):
-			return 0, fmt.Errorf("waiting for the command: %w", err)
-		case pid == command && !ended:
-			if code, ended = byte(status.ExitStatus()), true; status.Signaled() {
-				code = 128 + byte(status.Signal())
+		for {
+			var r Request
+			if input.Decode(&r) != nil {
+				unix.Exit(1) // the launcher is gone, and the kernel kills the other processes
 			}
-			_ = unix.Kill(-1, unix.SIGKILL) // -1 reaches only the processes in this namespace
+			requests <- r
+		}
+	}()
+	if len(spec.Mounts) > 0 {
+		if err := errors.Join(buildRoot(spec.Mounts), enableLoopback(), unix.Sethostname([]byte("sandbox"))); err != nil {
+			return err
+		}
+	}
+	// Catching every signal also keeps a command from ending this process with one.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals)
+	if err := confine(spec); err != nil {
+		return err
+	}
+	Report{Kind: Ready}.send()
+
+	running := commands{}
+	for {
+		select {
+		case <-signals:
+			running.reap()
+		case r := <-requests:
+			if err := serve(r, running); err != nil {
+				fail(r.ID, err)
+			}
 		}
 	}
 }
 
-func report(kind byte, text string, fds ...int) {
-	var rights []byte
-	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
+func serve(r Request, running commands) error {
+	switch r.Op {
+	case Start:
+		return running.start(r)
+	case Kill:
+		running.kill(r.ID)
+	case Listen:
+		return listen(r)
 	}
-	if unix.Sendmsg(ControlFD, append([]byte{kind}, text...), rights, nil, unix.MSG_NOSIGNAL) != nil {
-		unix.Exit(1)
-	}
+	return nil
 }
 
 // confine drops the privileges that were needed to build the sandbox, for this
@@ -169,13 +139,18 @@ func enableLoopback() error {
 
 // listen opens a socket in the sandbox's network namespace. The launcher accepts
 // connections on the socket from outside the namespace.
-func listen() (int, error) {
+func listen(r Request) error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: ProxyPort}); err != nil {
-		return 0, err
+	defer unix.Close(fd)
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: r.Address, Port: r.Port}); err != nil {
+		return err
 	}
-	return fd, unix.Listen(fd, unix.SOMAXCONN)
+	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+		return err
+	}
+	Report{Kind: Listening, ID: r.ID}.send(fd)
+	return nil
 }

@@ -1,43 +1,25 @@
 // Package boot is the first process of a sandbox.
 //
-// The launcher executes the running program again under the name [Name], and this
-// package's init function takes over before main. The package has few imports, so
-// that it is initialised early.
+// The launcher executes the running program again under the name [Name], and
+// this package's init function takes over before main. The package imports
+// little, so that it comes early in the order of initialisation.
+//
+// The process reads a [Spec] and then each [Request] from standard input, as
+// gobs, because JSON would damage names that are not UTF-8. It answers with
+// reports on a socket, and exits when its standard input closes.
 package boot
 
 // Name is argv[0] of a sandbox's first process.
 const Name = "paddock-sandbox"
 
-// ControlFD is the socket on which the process reports to the launcher. It
-// reads its [Spec] from standard input, and ends when that closes.
+// ControlFD is the socket that carries reports, and descriptors in both directions.
 const ControlFD = 3
 
-// TmpfsDir is where the first process mounts a tmpfs, if it is given a size as its
-// argument. The mount hides a directory that no sandbox shows.
-const TmpfsDir = "/sys"
-
-// ProxyPort is the sandbox's loopback port on which the launcher serves its proxy.
-const ProxyPort = 31280
-
-// The first byte of a report.
-const (
-	TmpfsMounted = 's' // carries the tmpfs's descriptor
-	Started      = 'r' // carries the proxy's listener, if one was asked for
-	Exited       = 'x' // followed by the exit code, as one byte; no other process is left
-	Failed       = 'e' // followed by the reason
-)
-
-// A Spec describes a sandbox and the command to run in it. It is encoded with gob,
-// because JSON would corrupt names that are not UTF-8.
+// A Spec describes a sandbox.
 type Spec struct {
-	// Mounts are made in order below Root, which then becomes "/". There are
-	// none if bubblewrap has already made them.
+	// Mounts are made in order, and the first becomes the root. There are none if
+	// bubblewrap has already made them.
 	Mounts []Mount
-	Root   string
-
-	Argv, Env []string
-	Dir       string
-	Proxy     bool
 
 	MaxProcesses, MaxFileSize uint64
 }
@@ -47,19 +29,39 @@ type Kind string
 
 // The kinds of mount.
 const (
-	Overlay Kind = "overlay"
-	Bind    Kind = "bind"
-	Device  Kind = "device"
-	Proc    Kind = "proc"
+	Bind   Kind = "bind"
+	Device Kind = "device"
+	Proc   Kind = "proc"
 )
 
 // A Mount is one step in building a sandbox's file system.
 type Mount struct {
-	Kind   Kind
-	Target string
-	// Sources holds what to bind, or an overlay's lower layers from the top down.
-	Sources []string
-	// Upper and Work are the upper and work directories of a writable overlay.
-	Upper, Work string
-	Writable    bool
+	Kind           Kind
+	Target, Source string
+	Writable       bool
+}
+
+// An Op is a type of request.
+type Op int
+
+// The types of request.
+const (
+	// Start starts a command, whose three standard files arrive on the control socket.
+	Start Op = iota + 1
+	// Kill kills the command that was started under the same ID.
+	Kill
+	// Listen opens a TCP socket in the sandbox's network, for the launcher to accept on.
+	Listen
+)
+
+// A Request asks the first process to do something.
+type Request struct {
+	Op Op
+	ID uint64 // never zero
+
+	Argv, Env []string
+	Dir       string
+
+	Address [4]byte
+	Port    int
 }

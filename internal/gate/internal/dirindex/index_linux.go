@@ -14,15 +14,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxCreated bounds the names that a [Log] holds between two reads.
-const maxCreated = 1 << 18
-
 // An Index lists one tree. It is not safe for concurrent use.
 type Index struct {
 	// Root is nil until the first Refresh.
 	Root *Dir
 	// Version grows whenever the listing changes.
 	Version uint64
+	// Clock counts the calls of Refresh.
+	Clock uint64
 
 	dir      string
 	skip     []string
@@ -30,7 +29,9 @@ type Index struct {
 	notify   int // negative if the tree cannot be watched
 	watched  map[int32]*Dir
 	stale    map[*Dir]bool
-	logs     map[*Log]bool
+	written  map[string]bool // the paths that events named since the last Refresh
+	linked   uint64          // when a file with several names last changed
+	latest   uint64          // when anything last changed
 	buffer   []byte
 }
 
@@ -41,11 +42,9 @@ type Dir struct {
 	Entries []Entry
 	// Unreadable says that the directory could not be listed.
 	Unreadable bool
-	// Memo caches values that callers compute from Entries. It is cleared when
-	// Entries changes.
-	Memo map[string]any
 
-	watch int32
+	changed uint64 // when an entry, or a file in the directory, last may have
+	watch   int32
 }
 
 // An Entry is a name in a directory.
@@ -58,21 +57,11 @@ type Entry struct {
 	kind uint8
 }
 
-// IsLink reports whether the entry is a symbolic link.
-func (e Entry) IsLink() bool { return e.kind == unix.DT_LNK }
-
-// A Log collects the paths that appear in a tree, however briefly.
-type Log struct {
-	Created []string
-	// Incomplete is true if some paths were missed.
-	Incomplete bool
-}
-
 // New returns an index of dir that does not look into the host directories in skip.
 func New(dir string, skip []string) *Index {
 	x := &Index{
 		dir: dir, skip: skip, notify: -1, buffer: make([]byte, 64<<10),
-		watched: map[int32]*Dir{}, stale: map[*Dir]bool{}, logs: map[*Log]bool{},
+		watched: map[int32]*Dir{}, stale: map[*Dir]bool{}, written: map[string]bool{},
 	}
 	if fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err == nil {
 		x.notify = fd
@@ -81,15 +70,30 @@ func New(dir string, skip []string) *Index {
 	return x
 }
 
-// Follow starts a log, which Poll and Refresh add to until Unfollow.
-func (x *Index) Follow() *Log {
-	log := &Log{}
-	x.logs[log] = true
-	return log
+// ChangedSince returns the directories in which a name or a file may have
+// changed since the index's Clock had the given value. If a file with several
+// names has changed, it reports instead that any directory may have.
+func (x *Index) ChangedSince(clock uint64) (dirs []string, all bool) {
+	if clock == 0 || x.linked > clock {
+		return nil, true
+	}
+	if x.latest <= clock {
+		return nil, false
+	}
+	var visit func(*Dir)
+	visit = func(d *Dir) {
+		if d.changed > clock {
+			dirs = append(dirs, d.Path)
+		}
+		for _, e := range d.Entries {
+			if e.Dir != nil {
+				visit(e.Dir)
+			}
+		}
+	}
+	visit(x.Root)
+	return dirs, false
 }
-
-// Unfollow ends a log.
-func (x *Index) Unfollow(log *Log) { delete(x.logs, log) }
 
 // Refresh brings the listing up to date.
 func (x *Index) Refresh() error {
@@ -103,7 +107,8 @@ func (x *Index) Refresh() error {
 		x.stale[x.Root] = true
 		x.Version++
 	}
-	x.Poll()
+	x.Clock++
+	x.poll()
 	pending := make([]*Dir, 0, len(x.stale))
 	for d := range x.stale {
 		pending = append(pending, d)
@@ -113,11 +118,18 @@ func (x *Index) Refresh() error {
 			x.list(d)
 		}
 	}
+	for name := range x.written {
+		var info unix.Stat_t
+		if x.linked < x.Clock && unix.Lstat(path.Join(x.dir, name), &info) == nil && info.Mode&unix.S_IFMT == unix.S_IFREG && info.Nlink > 1 {
+			x.linked = x.Clock
+		}
+	}
+	x.written = map[string]bool{}
 	return nil
 }
 
-// Poll reads the events that are waiting, and reports whether there were any.
-func (x *Index) Poll() (changed bool) {
+// poll reads the events that are waiting.
+func (x *Index) poll() {
 	defer runtime.KeepAlive(x)
 	for x.notify >= 0 {
 		n, err := unix.Read(x.notify, x.buffer)
@@ -130,10 +142,9 @@ func (x *Index) Poll() (changed bool) {
 			watch, mask := int32(binary.NativeEndian.Uint32(data)), binary.NativeEndian.Uint32(data[4:])
 			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(data[12:]))
 			x.event(watch, mask, bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00"))
-			data, changed = data[end:], true
+			data = data[end:]
 		}
 	}
-	return changed
 }
 
 func (x *Index) event(watch int32, mask uint32, name []byte) {
@@ -141,30 +152,18 @@ func (x *Index) event(watch int32, mask uint32, name []byte) {
 		for _, d := range x.watched {
 			x.stale[d] = true
 		}
-		for log := range x.logs {
-			log.Incomplete = true
-		}
 	}
 	d := x.watched[watch]
 	if d == nil {
 		return
 	}
 	x.stale[d] = true
-	if mask&(unix.IN_CREATE|unix.IN_MOVED_TO) == 0 {
-		return
-	}
-	for log := range x.logs {
-		if len(log.Created) < maxCreated {
-			log.Created = append(log.Created, path.Join(d.Path, string(name)))
-		} else {
-			log.Incomplete = true
-		}
-	}
+	x.written[path.Join(d.Path, string(name))] = true
 }
 
 // list reads a directory again, and the new directories below it.
 func (x *Index) list(d *Dir) {
-	x.stale[d] = true
+	x.stale[d], d.changed, x.latest = true, x.Clock, x.Clock
 	entries, err := x.read(d)
 	if err == nil && d.watch != 0 {
 		delete(x.stale, d)
@@ -176,11 +175,12 @@ func (x *Index) list(d *Dir) {
 	var fresh []*Dir
 	for i := range entries {
 		e := &entries[i]
-		if e.kind != unix.DT_DIR {
-			continue
-		}
 		if at, found := slices.BinarySearchFunc(d.Entries, *e, byName); found && same(d.Entries[at], *e) {
 			e.Dir, d.Entries[at].Dir = d.Entries[at].Dir, nil
+		} else if e.kind != unix.DT_DIR {
+			if x.Clock > 1 { // no event names a file that was made before its directory was watched
+				x.written[path.Join(d.Path, e.Name)] = true
+			}
 		} else if p := path.Join(d.Path, e.Name); !slices.Contains(x.skip, path.Join(x.dir, p)) {
 			e.Dir = &Dir{Path: p}
 			fresh = append(fresh, e.Dir)
@@ -189,7 +189,7 @@ func (x *Index) list(d *Dir) {
 	for _, old := range d.Entries {
 		x.forget(old.Dir)
 	}
-	d.Entries, d.Unreadable, d.Memo = entries, err != nil, nil
+	d.Entries, d.Unreadable = entries, err != nil
 	x.Version++
 	for _, child := range fresh {
 		x.list(child)
@@ -249,7 +249,8 @@ func (x *Index) read(d *Dir) (entries []Entry, err error) {
 }
 
 func (x *Index) watch(d *Dir, name string, fd int) {
-	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_DELETE_SELF | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
+	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_DELETE_SELF |
+		unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
 	watch, err := unix.InotifyAddWatch(x.notify, name, events)
 	if int32(watch) != d.watch {
 		x.unwatch(d)

@@ -1,0 +1,324 @@
+//go:build unix
+
+package mirror
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Changes calls fn with what commands did to the mirror since the last call.
+// Applied in that order to the files that they saw, the changes give the files
+// that they left. The removal of a directory follows the removal of its entries.
+//
+// After an error, from fn or a [*ConflictError], fn is not called again and the
+// remaining changes are dropped. The caller must then discard what it staged.
+func (t *Tree) Changes(ctx context.Context, src Source, fn func(Change) (Disposition, error)) error {
+	w := &walker{Tree: t, ctx: ctx, src: src, fn: fn}
+	if t.watcher.poll() {
+		t.root.markAll(needsWalk)
+	}
+	err := w.fromRoot()
+	if err == nil && w.linked {
+		// The file's other names may be anywhere, and the watcher reported only this one.
+		t.root.markAll(needsWalk)
+		err = w.fromRoot()
+	}
+	if err != nil {
+		t.root.markAll(needsWalk)
+	}
+	return errors.Join(w.err, err)
+}
+
+// Discard has the next sync undo what commands did since the last call of
+// Changes, except in scratch space if keepScratch is set.
+func (t *Tree) Discard(keepScratch bool) error {
+	return t.Changes(context.Background(), nil, func(c Change) (Disposition, error) {
+		if keepScratch && t.scratch(c.Path) != "" {
+			return Scratch, nil
+		}
+		return Drop, nil
+	})
+}
+
+// SetShared says whether the mirror may hold writes that have not been reported,
+// or get them at any moment, because a command runs in the background.
+func (t *Tree) SetShared(shared bool) { t.shared = shared }
+
+// A walker is one call of Changes.
+type walker struct {
+	*Tree
+	ctx    context.Context
+	src    Source
+	fn     func(Change) (Disposition, error)
+	err    error // the first from fn, or the first conflict
+	linked bool  // a changed file has several names
+	later  map[*node]bool
+}
+
+func (w *walker) fromRoot() error {
+	if root, _, err := w.dir.stat(filesName); err != nil {
+		return err
+	} else if root.Mode.Perm() != 0o755 {
+		if err := w.dir.chmod(filesName, 0o755); err != nil {
+			return err
+		}
+	}
+	return w.directory(w.dir, filesName, w.root, w.path)
+}
+
+// directory walks a directory and those below it, as far as they are marked.
+func (w *walker) directory(parent dir, name string, n *node, p string) error {
+	here, below := n.take(needsWalk)
+	if !here && !below {
+		return nil
+	}
+	d, err := parent.sub(name)
+	if isMoved(err) {
+		n.parent.mark(needsWalk)
+		return nil
+	} else if err != nil {
+		return &fs.PathError{Op: "walk", Path: p, Err: err}
+	}
+	defer d.close()
+	if here {
+		if err := w.entries(d, n, p); err != nil {
+			return err
+		}
+	}
+	for name, c := range n.Children {
+		if c.Local.Mode.IsDir() {
+			if err := w.directory(d, name, c, join(p, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// entries compares one directory's entries with their nodes.
+func (w *walker) entries(d dir, n *node, p string) error {
+	w.watch(n, d)
+	names, err := d.names()
+	if err != nil {
+		return &fs.PathError{Op: "walk", Path: p, Err: err}
+	}
+	for name, c := range n.Children {
+		if c.Local.exists() {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	var changed []string
+	for _, name := range slices.Compact(names) {
+		now, linked, err := d.stat(name)
+		if err != nil {
+			return &fs.PathError{Op: "walk", Path: join(p, name), Err: err}
+		}
+		if c := n.Children[name]; c == nil && !now.exists() || c != nil && c.Local == now && !c.written || w.later[c] {
+			continue
+		}
+		if len(p)+1+len(name) > maxPathLength {
+			w.fail(fmt.Errorf("the command made a path longer than %d bytes", maxPathLength))
+			if err := d.removeAll(name); err != nil {
+				return &fs.PathError{Op: "walk", Path: p, Err: err}
+			}
+			continue
+		}
+		w.linked = w.linked || linked
+		c := n.child(name)
+		if err := w.entry(d, name, c, join(p, name), now); err != nil {
+			return &fs.PathError{Op: "walk", Path: join(p, name), Err: err}
+		}
+		if c.State == staged {
+			changed = append(changed, name)
+		}
+	}
+	w.checkSource(n, p, changed, false)
+	return nil
+}
+
+func (w *walker) fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+// entry reports a path that is no longer as its node says.
+func (w *walker) entry(d dir, name string, c *node, p string, now stamp) error {
+	if c.Local.exists() && (!now.exists() || now.Mode.IsDir() != c.Local.Mode.IsDir()) {
+		if !w.removed(c, p) || !now.exists() {
+			return nil
+		}
+	}
+	if !now.Mode.IsDir() {
+		return w.file(d, name, c, p, now)
+	}
+	if now.Inode != c.Local.Inode {
+		c.markAll(needsWalk)
+	}
+	change := Change{Path: p, Mode: now.Mode}
+	if now.Mode&ownerAccess != ownerAccess {
+		if now.Mode |= ownerAccess; isMoved(d.chmod(name, now.Mode.Perm())) {
+			return nil
+		}
+	}
+	// A directory that was removed and made again is no change, if its mode is the same.
+	if change.Mode == c.Local.Mode && !c.Source.Synthetic {
+		c.Local = now
+		return nil
+	}
+	w.settle(c, now, w.report(c, change))
+	return nil
+}
+
+// removed reports the removal of what a node had, and returns false if that is left for later.
+func (w *walker) removed(c *node, p string) bool {
+	var changed []string
+	for name, below := range c.Children {
+		if below.Local.exists() && !w.removed(below, join(p, name)) {
+			return false
+		}
+		if below.State == staged {
+			changed = append(changed, name)
+		}
+	}
+	disposition := w.report(c, Change{Path: p, Removed: true, Mode: c.Local.Mode})
+	if disposition == Staged && c.Local.Mode.IsDir() {
+		w.checkSource(c, p, changed, true)
+	}
+	w.settle(c, stamp{}, disposition)
+	return disposition != Later
+}
+
+func (w *walker) file(d dir, name string, c *node, p string, now stamp) error {
+	var sum hash.Hash
+	var content io.Reader
+	var file *os.File
+	defer func() { file.Close() }()
+	if w.shared && w.err == nil && now.Mode.IsRegular() && w.scratch(p) == "" {
+		var err error
+		if file, err = w.snapshot(d, name, now); err != nil {
+			return err
+		} else if file == nil {
+			w.settle(c, now, Later)
+			return nil
+		}
+	}
+	open := func() (_ io.Reader, err error) {
+		switch {
+		case now.Mode.Type() == fs.ModeSymlink:
+			var target string
+			target, err = d.readlink(name)
+			content = strings.NewReader(target)
+		case file == nil:
+			file, err = d.open(name, now.Mode.Perm())
+			if content = file; now.Mode&0o400 == 0 {
+				now, _, _ = d.stat(name) // opening it took a change of mode
+			}
+		default:
+			content = file
+		}
+		if err != nil {
+			return nil, &fs.PathError{Op: "read", Path: p, Err: err}
+		}
+		sum = sha256.New()
+		content = io.TeeReader(io.LimitReader(content, now.Size), sum)
+		return content, nil
+	}
+	disposition := w.report(c, Change{Path: p, Mode: now.Mode, Size: now.Size, Open: open})
+	w.settle(c, now, disposition)
+	if disposition == Staged && sum != nil {
+		if _, err := io.Copy(io.Discard, content); err == nil {
+			c.Hash = sum.Sum(nil)
+		}
+	}
+	return nil
+}
+
+// snapshot copies a file that a running command may be writing. It returns nil
+// if the file changed meanwhile.
+func (w *walker) snapshot(d dir, name string, was stamp) (*os.File, error) {
+	file, err := d.open(name, was.Mode.Perm())
+	if isMoved(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	copied, err := os.CreateTemp(w.home+"/"+incomingName, "")
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.CopyN(copied, file, was.Size)
+	err = errors.Join(err, os.Remove(copied.Name()))
+	if now, _, _ := d.stat(name); now.Size != was.Size || now.Modified != was.Modified || now.Inode != was.Inode {
+		return nil, copied.Close()
+	}
+	if _, seekErr := copied.Seek(0, io.SeekStart); err != nil || seekErr != nil {
+		return nil, errors.Join(err, seekErr, copied.Close())
+	}
+	return copied, nil
+}
+
+// report passes a change to fn, unless there is nothing to tell.
+func (w *walker) report(c *node, change Change) Disposition {
+	w.fail(context.Cause(w.ctx))
+	if w.err != nil || c.Source.Synthetic || change.Removed && !c.Source.Exists {
+		return Drop
+	}
+	disposition, err := w.fn(change)
+	if w.fail(err); err != nil {
+		return Drop
+	}
+	return disposition
+}
+
+// settle records what is to become of a change.
+func (w *walker) settle(c *node, now stamp, disposition Disposition) {
+	if disposition == Later {
+		if w.later == nil {
+			w.later = map[*node]bool{}
+		}
+		w.later[c] = true
+		c.parent.mark(needsWalk)
+		return
+	}
+	w.record(c, now, [...]state{Drop: dropped, Staged: staged, Scratch: scratch}[disposition])
+	if disposition != Scratch {
+		c.parent.mark(needsSync)
+	}
+}
+
+// checkSource fails the walk if the source has changed any of the named entries
+// of a directory since they were synced. It runs after they were staged, so
+// what the caller staged them over is what the commands saw. If the directory
+// was removed, a new entry in the source is a conflict too.
+func (w *walker) checkSource(n *node, p string, changed []string, removed bool) {
+	if w.err != nil || len(changed) == 0 && !removed {
+		return
+	}
+	listed, err := w.src.List(w.ctx, p)
+	w.fail(err)
+	current := make(map[string]original, len(listed))
+	for i, e := range listed {
+		if current[e.Name] = originalOf(&listed[i]); removed && n.Children[e.Name] == nil {
+			w.fail(&ConflictError{join(p, e.Name)})
+		}
+	}
+	for _, name := range changed {
+		c, now := n.Children[name], current[name]
+		bothRemoved, bothDirs := !now.Exists && !c.Local.exists(), now.Mode.IsDir() && c.Local.Mode.IsDir()
+		if now != c.Source && !bothRemoved && !bothDirs {
+			w.fail(&ConflictError{join(p, name)})
+		}
+	}
+}

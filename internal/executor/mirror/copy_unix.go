@@ -1,0 +1,251 @@
+//go:build unix
+
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// blockSize is what a file is assumed to take beyond its bytes.
+	blockSize = 4 << 10
+	// cloneFrom is the size from which it pays to try sharing a file's blocks.
+	cloneFrom = 64 << 10
+	// progressEvery is how long a copy runs before its progress is first shown, and between updates.
+	progressEvery = time.Second
+)
+
+// A batch is the files that a sync copies into one directory.
+type batch struct {
+	node  *node
+	path  string
+	fresh bool // the sync made the directory, so no command has files open in it
+	files []Entry
+}
+
+// A SpaceError reports that the disk has no room for a mirror. Nothing was copied.
+type SpaceError struct {
+	Needed, Free int64
+	// Largest holds the folders that need the most, with their sizes.
+	Largest []string
+}
+
+func (e *SpaceError) Error() string {
+	return fmt.Sprintf("commands run in a copy of the files, which needs %d MiB more, and the disk that holds it has %d MiB free. The largest parts are %s",
+		e.Needed>>20, e.Free>>20, strings.Join(e.Largest, ", "))
+}
+
+// freeSpace is replaced by a test.
+var freeSpace = func(dir string) (int64, error) {
+	_, free, err := Space(dir)
+	return free, err
+}
+
+func (s *syncer) checkSpace(total Progress) error {
+	needed := total.TotalBytes + total.TotalFiles*blockSize
+	free, err := freeSpace(s.home)
+	if err != nil || needed <= free {
+		return err
+	}
+	sizes := map[string]int64{}
+	for _, b := range s.batches {
+		for _, e := range b.files {
+			top, _, _ := strings.Cut(strings.TrimPrefix(join(b.path, e.Name)[len(s.path):], "/"), "/")
+			sizes[join(s.path, top)] += e.Size + blockSize
+		}
+	}
+	largest := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
+	largest = largest[:min(len(largest), 3)]
+	for i, p := range largest {
+		largest[i] = fmt.Sprintf("%s (%d MiB)", p, sizes[p]>>20)
+	}
+	return &SpaceError{needed, free, largest}
+}
+
+// A copier copies a sync's batches, several at once.
+type copier struct {
+	*syncer
+	incoming     dir
+	files, bytes atomic.Int64
+	temporary    atomic.Int64 // numbers the files in incoming
+	mu           sync.Mutex   // guards the tree's nodes
+}
+
+func (s *syncer) copyBatches(progress func(Progress)) (err error) {
+	if len(s.batches) == 0 {
+		return nil
+	}
+	var total Progress
+	for _, b := range s.batches {
+		for _, e := range b.files {
+			total.TotalFiles, total.TotalBytes = total.TotalFiles+1, total.TotalBytes+e.Size
+		}
+	}
+	if err := s.checkSpace(total); err != nil {
+		return err
+	}
+	c := &copier{syncer: s}
+	if c.incoming, err = s.dir.sub(incomingName); err != nil {
+		return err
+	}
+	defer c.incoming.close()
+
+	finished := make(chan error)
+	go func() {
+		workers, ctx := errgroup.WithContext(s.ctx)
+		workers.SetLimit(max(4, runtime.GOMAXPROCS(0)))
+		for _, b := range s.batches {
+			workers.Go(func() error { return c.batch(ctx, b) })
+		}
+		finished <- workers.Wait()
+	}()
+	tick := time.NewTicker(progressEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-finished:
+			return err
+		case <-tick.C:
+			if total.Files, total.Bytes = c.files.Load(), c.bytes.Load(); progress != nil {
+				progress(total)
+			}
+		}
+	}
+}
+
+func (c *copier) batch(ctx context.Context, b *batch) error {
+	d, err := c.open(b.path)
+	if isMoved(err) {
+		return nil // by a running command, so the next walk reports it
+	} else if err != nil {
+		return &fs.PathError{Op: "mirror", Path: b.path, Err: err}
+	}
+	defer d.close()
+	for i := range b.files {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		e := &b.files[i]
+		n := b.node.Children[e.Name]
+		local, err := c.file(ctx, d, join(b.path, e.Name), e, n.Local, b.fresh)
+		c.mu.Lock()
+		switch {
+		case err == nil:
+			n.Source = originalOf(e)
+			c.record(n, local, synced)
+		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist):
+			// The source lost the file, or a running command wrote it first.
+			b.node.mark(needsSync)
+			err = nil
+		}
+		c.mu.Unlock()
+		if err != nil {
+			return &fs.PathError{Op: "mirror", Path: join(b.path, e.Name), Err: err}
+		}
+		c.files.Add(1)
+	}
+	// Watching only now keeps the copy from flooding the watcher.
+	if b.fresh {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.watch(b.node, d); c.shared {
+			b.node.mark(needsWalk)
+		}
+	}
+	return nil
+}
+
+// file copies one file or link over the one that had the stamp old, if any.
+func (c *copier) file(ctx context.Context, d dir, p string, e *Entry, old stamp, fresh bool) (stamp, error) {
+	content, err := c.src.Open(ctx, p)
+	if err != nil {
+		return stamp{}, err
+	}
+	defer content.Close()
+	in, name := d, e.Name
+	if !fresh {
+		in, name = c.incoming, strconv.FormatInt(c.temporary.Add(1), 10)
+	}
+	if err = c.create(ctx, in, name, e, content); err == nil {
+		err = in.setModified(name, e.Modified)
+	}
+	if err == nil && !fresh {
+		if now, _, _ := d.stat(e.Name); now != old {
+			err = fs.ErrExist
+		} else {
+			err = unix.Renameat(int(in), name, int(d), e.Name)
+		}
+	}
+	if err != nil {
+		if !fresh || !errors.Is(err, fs.ErrExist) {
+			_ = in.remove(name, false)
+		}
+		return stamp{}, err
+	}
+	local, _, err := d.stat(e.Name)
+	return local, err
+}
+
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+func (c *copier) create(ctx context.Context, d dir, name string, e *Entry, content io.Reader) error {
+	if e.Mode.Type() == fs.ModeSymlink {
+		target, err := io.ReadAll(io.LimitReader(content, unix.PathMax))
+		if err != nil {
+			return err
+		}
+		return unix.Symlinkat(string(target), int(d), name)
+	}
+	fd, err := unix.Openat(int(d), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := unix.Fchmod(fd, uint32(e.Mode.Perm())); err != nil {
+		return err
+	}
+	if from, ok := content.(interface{ Fd() uintptr }); ok && e.Size >= cloneFrom && clone(fd, int(from.Fd())) {
+		c.bytes.Add(e.Size)
+		return nil
+	}
+	buffer := buffers.Get().(*[256 << 10]byte)
+	defer buffers.Put(buffer)
+	_, err = io.CopyBuffer(fileWriter{ctx, fd, &c.bytes}, struct{ io.Reader }{content}, buffer[:])
+	return err
+}
+
+// A fileWriter writes to a descriptor and counts the bytes. An os.File would
+// add system calls for each of many small files.
+type fileWriter struct {
+	ctx     context.Context
+	fd      int
+	written *atomic.Int64
+}
+
+func (w fileWriter) Write(p []byte) (total int, err error) {
+	for total < len(p) {
+		n, err := unix.Write(w.fd, p[total:])
+		if err != nil {
+			return total, err
+		}
+		total += n
+	}
+	w.written.Add(int64(total))
+	return total, context.Cause(w.ctx)
+}

@@ -1,0 +1,122 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/mirror"
+	"github.com/paddock/paddock/internal/gate"
+)
+
+// An invocation is one call's use of a session: it syncs the mirrors, may run a
+// command, and collects the changes.
+type invocation struct {
+	*confined
+	*command
+	view      *gate.View
+	session   *session
+	workspace executor.Workspace
+	sources   map[string]*gitSource // by the mount's path
+}
+
+func (s *confined) run(ctx context.Context, c *command) error {
+	n, err := s.begin(ctx, c)
+	if err != nil {
+		return fmt.Errorf("%w: %w", executor.ErrNotStarted, err)
+	}
+	defer s.pool.release(n.session)
+	if err = c.supervise(ctx, n.execute); err == nil {
+		err = n.collect(ctx)
+	} else {
+		err = errors.Join(err, n.session.Discard())
+	}
+	if err != nil && c.started {
+		n.view.Discard()
+		return fmt.Errorf("%w. None of its changes were kept", err)
+	}
+	return err
+}
+
+// begin acquires the thread's session and syncs it. The caller must release the session.
+func (s *confined) begin(ctx context.Context, c *command) (*invocation, error) {
+	view := gate.ViewFrom(ctx)
+	if view == nil {
+		return nil, errors.New("commands run only within an agent's run")
+	}
+	session, err := s.pool.acquire(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	n := &invocation{confined: s, command: c, view: view, session: session}
+	if err := n.sync(ctx); err != nil {
+		s.pool.release(session)
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *invocation) sync(ctx context.Context) error {
+	if n.caches != nil {
+		if _, err := n.caches.buildCache(n.session.key); err != nil {
+			return err
+		}
+	}
+	if err := n.describeWorkspace(ctx); err != nil {
+		return err
+	}
+	reset, err := n.session.Sync(ctx, n.workspace)
+	if _, full := errors.AsType[*mirror.SpaceError](err); full {
+		return fmt.Errorf("%w. Leave out what commands do not need with a rule that denies reading it, or free some room: `paddock threads prune` removes old copies", err)
+	} else if err != nil {
+		return err
+	}
+	if len(reset) > 0 {
+		n.notes = append(n.notes, "The real files changed in these scratch folders, so what earlier commands left there is gone: "+summary(reset))
+	}
+	if covered := n.session.Layout().Covered; len(covered) > 0 {
+		n.notes = append(n.notes, "Commands find the system's files, not the workspace's, at: "+summary(covered))
+	}
+	return nil
+}
+
+// showProgress tells observers, but not the model, how far a long copy has come.
+func (n *invocation) showProgress(p mirror.Progress) {
+	text := fmt.Sprintf("[Copying the project for the sandbox: %s of %s files, %s of %s]\n",
+		humanize.Comma(p.Files), humanize.Comma(p.TotalFiles), humanize.IBytes(uint64(p.Bytes)), humanize.IBytes(uint64(p.TotalBytes)))
+	if n.streams != nil {
+		_, _ = io.WriteString(n.streams.Err, text)
+	} else if n.call != nil {
+		n.call.Output(text)
+	}
+}
+
+// execute runs the command to its end.
+func (n *invocation) execute(ctx context.Context) (code int, err error) {
+	detach := n.session.network.attach(n.call)
+	command := executor.Command{Argv: []string{n.host.Shell(), "-c", "--", n.line}, Env: n.env, Stdout: n.output}
+	if s := n.streams; s != nil {
+		command.Stdin, command.Stdout, command.Stderr = s.In, io.MultiWriter(n.output, s.Out), io.MultiWriter(n.output, s.Err)
+	}
+	wait, err := n.session.Start(ctx, command)
+	if err == nil {
+		code, err = wait()
+	}
+	if refused := detach(); len(refused) > 0 {
+		n.notes = append(n.notes, "Connections were refused to "+summary(refused)+". The operator can list hosts in sandbox.network")
+	}
+	if code != 0 {
+		n.addFailureHints()
+	}
+	for hostDir, inside := range n.session.Layout().Aliases {
+		if strings.Contains(n.output.String(), hostDir+"/") {
+			n.notes = append(n.notes, fmt.Sprintf("The file tools know %s as %s", hostDir, inside))
+		}
+	}
+	return code, err
+}

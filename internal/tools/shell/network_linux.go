@@ -1,0 +1,89 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/policy"
+)
+
+// proxyAddress is where commands find the proxy, on their own loopback interface.
+var proxyAddress = netip.MustParseAddrPort("127.0.0.1:31280")
+
+// An auditor records a connection. After an error the connection must not be made.
+type auditor interface {
+	Connecting(ctx context.Context, address string, verdict policy.Verdict) error
+}
+
+// A network connects one session's commands to the listed hosts. Each connection
+// is audited under the call that is using the session, and refused if there is none.
+type network struct {
+	proxy *egress.Proxy // nil if no host is listed
+
+	// auditing is held for reading during an audit, so that none outlasts its call.
+	auditing sync.RWMutex
+	call     auditor
+
+	mu       sync.Mutex
+	refusals int
+	refused  map[string]bool
+}
+
+func newNetwork(hosts egress.Hosts) *network {
+	n := &network{}
+	if len(hosts) > 0 {
+		n.proxy = egress.NewProxy(hosts, n.audit)
+	}
+	return n
+}
+
+func (n *network) services() map[netip.AddrPort]func(net.Listener) {
+	if n.proxy == nil {
+		return nil
+	}
+	return map[netip.AddrPort]func(net.Listener){proxyAddress: n.proxy.Serve}
+}
+
+// maxRefusals keeps one call from filling the audit log.
+const maxRefusals = 1000
+
+func (n *network) audit(ctx context.Context, address string, verdict policy.Verdict) error {
+	n.auditing.RLock()
+	defer n.auditing.RUnlock()
+	if n.call == nil {
+		return errors.New("there is no audit log")
+	}
+	n.mu.Lock()
+	closed := n.refusals >= maxRefusals
+	if !closed && verdict.Mode == policy.Deny {
+		n.refused[address] = true
+		n.refusals++
+	}
+	n.mu.Unlock()
+	if closed {
+		return errors.New("too many connections were refused")
+	}
+	return n.call.Connecting(ctx, address, verdict)
+}
+
+// attach audits connections under c, until the returned function is called.
+// That function returns the addresses that were refused meanwhile.
+func (n *network) attach(c auditor) (detach func() (refused []string)) {
+	n.auditing.Lock()
+	defer n.auditing.Unlock()
+	n.call, n.refused, n.refusals = c, map[string]bool{}, 0
+	return func() []string {
+		n.auditing.Lock()
+		defer n.auditing.Unlock()
+		if n.call = nil; n.proxy != nil {
+			n.proxy.CloseIdle()
+		}
+		return slices.Collect(maps.Keys(n.refused))
+	}
+}
