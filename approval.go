@@ -39,6 +39,15 @@ type Action struct {
 	// Held reports whether the call has already run, so that only its Changes wait
 	// for approval.
 	Held bool
+	// ExitCode is set if the held call ran a command to its end.
+	ExitCode *int
+	// Output is what the held call returned, with the middle left out if it is
+	// long. It comes from a program, so show it only as text.
+	Output string
+	// Dropped holds the verdicts on the first of the held call's writes that the
+	// rules denied, and DroppedCount counts them all. Approval does not apply them.
+	Dropped      []policy.Verdict
+	DroppedCount int
 	// Grant describes what [Decision.Remember] would allow. It is empty if the
 	// approval cannot be remembered.
 	Grant string
@@ -46,17 +55,25 @@ type Action struct {
 
 // MarshalJSON implements [json.Marshaler].
 func (in Interrupt) MarshalJSON() ([]byte, error) {
+	type dropped struct {
+		Path string `json:"path"`
+		Rule string `json:"rule"`
+	}
 	type request struct {
-		Name        string               `json:"name"`
-		Args        json.RawMessage      `json:"args"`
-		Description string               `json:"description"`
-		CallID      string               `json:"tool_call_id"`
-		Rule        string               `json:"rule"`
-		Subagent    string               `json:"subagent,omitempty"`
-		Paths       []string             `json:"paths,omitempty"`
-		Changes     *workspace.ChangeSet `json:"changes,omitempty"`
-		Held        bool                 `json:"held,omitempty"`
-		Grant       string               `json:"grant,omitempty"`
+		Name         string               `json:"name"`
+		Args         json.RawMessage      `json:"args"`
+		Description  string               `json:"description"`
+		CallID       string               `json:"tool_call_id"`
+		Rule         string               `json:"rule"`
+		Subagent     string               `json:"subagent,omitempty"`
+		Paths        []string             `json:"paths,omitempty"`
+		Changes      *workspace.ChangeSet `json:"changes,omitempty"`
+		Held         bool                 `json:"held,omitempty"`
+		Grant        string               `json:"grant,omitempty"`
+		ExitCode     *int                 `json:"exit_code,omitempty"`
+		Output       string               `json:"output,omitempty"`
+		Dropped      []dropped            `json:"dropped,omitempty"`
+		DroppedCount int                  `json:"dropped_count,omitempty"`
 	}
 	type review struct {
 		Name    string         `json:"action_name"`
@@ -76,6 +93,7 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 	for _, a := range in.Actions {
 		wire.Value.Requests = append(wire.Value.Requests, request{
 			a.Tool, a.Args, a.Description, a.CallID, a.Verdict.Rule, in.Subagent, engine.PreviewPaths(a.Changes), a.Changes, a.Held, a.Grant,
+			a.ExitCode, a.Output, convert(a.Dropped, func(v policy.Verdict) dropped { return dropped{v.Path, v.Rule} }), a.DroppedCount,
 		})
 		wire.Value.Reviews = append(wire.Value.Reviews, review{a.Tool, a.Allowed, a.Tool, a.Allowed})
 	}

@@ -104,6 +104,8 @@ func publicEvent(e engine.Event) Event {
 	case EventLoaded:
 		loaded := publicLoaded(*e.Entry.Loaded)
 		event.Loaded = &loaded
+	case EventJob:
+		event.Job = new(publicJob(*e.Job))
 	case EventCompaction:
 		event.Message = e.Entry.Message
 	}
@@ -122,10 +124,18 @@ func publicAction(ask *thread.Ask) Action {
 		CallID: ask.Call.ID, Tool: ask.Call.Name, Args: ask.Call.Args, Description: ask.Description,
 		Verdict: ask.Verdict, Allowed: convertStrings[DecisionType](ask.Allowed), Changes: ask.Set, Held: ask.Held != nil,
 	}
+	if ask.Held != nil {
+		action.ExitCode = ask.Held.ExitCode
+		action.Output, action.Dropped, action.DroppedCount = engine.HeldOutcome(ask.Held)
+	}
 	if ask.Grant != nil {
 		action.Grant = ask.Grant.Scope
 	}
 	return action
+}
+
+func publicJob(job engine.Job) Job {
+	return Job{job.ID, job.Command, job.Started, JobState(job.State), job.ExitCode}
 }
 
 func publicGrant(grant thread.Grant) Grant { return Grant(grant) }

@@ -10,7 +10,7 @@ import (
 
 // Errors to test for with [errors.Is].
 var (
-	// ErrNotFound means that there is no such thread, checkpoint, change set or grant.
+	// ErrNotFound means that there is no such thread, checkpoint, change set, grant or job.
 	ErrNotFound = engine.ErrNotFound
 	// ErrBusy means that another run is using the thread.
 	ErrBusy = engine.ErrBusy

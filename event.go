@@ -24,6 +24,7 @@ const (
 	EventInterrupt  EventType = "interrupt"  // Interrupt: the run is about to end, paused
 	EventWarning    EventType = "warning"    // Text
 	EventCustom     EventType = "custom"     // CallID, Value: from tool.Emit
+	EventJob        EventType = "job"        // Job: a background job has started or ended
 )
 
 // An Event is one thing that happened in a run. All readers of the run's events
@@ -52,4 +53,5 @@ type Event struct {
 	Loaded    *Loaded            `json:"loaded,omitempty"`
 	Interrupt *Interrupt         `json:"interrupt,omitempty"`
 	Value     json.RawMessage    `json:"value,omitempty"`
+	Job       *Job               `json:"job,omitempty"`
 }

@@ -26,6 +26,7 @@ type Agent struct {
 	main      *role
 	subagents map[string]*role
 	recovered sync.Once
+	runs      sync.Map // the active *Run of each thread, by the thread's id
 }
 
 // Info is an agent's configuration as it took effect. Its fields are documented

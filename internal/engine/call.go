@@ -221,7 +221,7 @@ func (a attempt) deniedWritesNote() []llm.Part {
 	if a.DroppedCount == 0 {
 		return nil
 	}
-	text := "\n[These writes were denied and did not happen, whatever the output says:"
+	text := "\n" + deniedHeading
 	shown := a.Dropped[:min(len(a.Dropped), 10)]
 	for _, verdict := range shown {
 		text += "\n  " + verdict.Path + ", by " + verdict.Rule

@@ -36,6 +36,7 @@ type Event struct {
 	Text      string
 	Value     json.RawMessage
 	Interrupt *Interrupt
+	Job       *Job
 }
 
 // entryEvents maps the kinds of entry that observers see to their event types.

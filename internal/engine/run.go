@@ -143,6 +143,7 @@ func (r *Run) execute() {
 		r.events.Add(Event{Type: eventInterrupt, Subagent: in.Subagent, Task: in.Task, Checkpoint: r.result.Checkpoint, Interrupt: in})
 	}
 	r.cancel(nil)
+	r.agent.runs.CompareAndDelete(r.Thread(), r)
 	close(r.done)
 	r.events.Close()
 }

@@ -77,6 +77,7 @@ func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) 
 		r.cancel(err)
 		return nil, errors.Join(err, s.close(ctx))
 	}
+	a.runs.Store(id, r)
 	go r.execute()
 	return r, nil
 }

@@ -157,6 +157,9 @@ type Held struct {
 	Parts      []llm.Part `json:"parts,omitempty"`
 	DurationMS float64    `json:"duration_ms"`
 	ExitCode   *int       `json:"exit_code,omitempty"`
+	// Dropped holds the first of the writes that the rules denied, and DroppedCount counts them all.
+	Dropped      []policy.Verdict `json:"dropped,omitempty"`
+	DroppedCount int              `json:"dropped_count,omitempty"`
 }
 
 // A Decision answers an Ask.

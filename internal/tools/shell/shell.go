@@ -71,6 +71,7 @@ type Execute struct {
 	cfg      sandbox.Config
 	commands commandPolicy
 	runner   runner
+	jobs     jobTable
 }
 
 // New returns the execute tool, which is a [call.ArgPolicy]. An error that wraps
