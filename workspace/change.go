@@ -31,6 +31,10 @@ type Change struct {
 
 // A ChangeSet summarizes changes that are judged and applied together. The agent
 // can list all the changes of a set, a page at a time, and show their diffs.
+//
+// The counts, the preview and the listing leave out git's objects, refs, logs,
+// index and operation state, which Git describes instead. Git's configuration and
+// hooks are listed like any other file.
 type ChangeSet struct {
 	ID       string `json:"id"`
 	Added    int    `json:"added,omitempty"`
@@ -38,7 +42,13 @@ type ChangeSet struct {
 	Deleted  int    `json:"deleted,omitempty"`
 	// Preview holds all the changes of a small set and some of a large one.
 	Preview []Change `json:"preview,omitempty"`
+	// Git holds what the set does to each git repository that it changes.
+	Git []GitChange `json:"git,omitempty"`
 }
 
-// Len returns the number of changes in the set.
+// Len returns the number of changes to files and folders. It is zero for a set
+// that only commits: see [ChangeSet.Empty].
 func (s ChangeSet) Len() int { return s.Added + s.Modified + s.Deleted }
+
+// Empty reports whether the set changes neither a file nor a git repository.
+func (s ChangeSet) Empty() bool { return s.Len() == 0 && len(s.Git) == 0 }
