@@ -45,7 +45,7 @@ func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
 	}
 	findings := rules.Lint(rules.LintInput{
 		Rules: a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
-		Meant: func(path string) (string, bool) { return w.files.View(gate.DenyInterrupts).WithMount(ctx, path) },
+		SuggestPath: func(path string) (string, bool) { return w.files.View(gate.DenyInterrupts).WithMount(ctx, path) },
 		Judge: func(op policy.Op, path string) policy.Verdict {
 			verdict, judgeErr := w.Explain(ctx, op, path)
 			if judgeErr != nil {

@@ -11,7 +11,7 @@ import (
 
 const threadSteps = 100
 
-// stepCPU returns the CPU time of a step in threads of 100, after one such thread to warm up.
+// stepCPU returns the CPU time per step in 100-step threads, after one warm-up thread.
 func (b *bench) stepCPU(runner program, onSQLite bool) (float64, error) {
 	// Enough threads for many garbage collections, and for Node's JIT compiler to warm up.
 	batch := work.Batch{FirstThread: 1, Threads: 50, Steps: threadSteps}

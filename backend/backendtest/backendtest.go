@@ -123,7 +123,8 @@ func (s subject) wantEntries(dir string, want ...string) {
 	}
 }
 
-// wantRefused checks that every method fails for a name, with target unless that is nil.
+// wantRefused checks that every method fails for name. If target is not nil, each
+// error must match it.
 func (s subject) wantRefused(name string, target error) {
 	s.Helper()
 	_, statErr := s.files.Stat(s.Context(), name)

@@ -1,5 +1,5 @@
 // Paddock runs an AI agent under rules that say which files it may read and write.
-// Run "paddock help" for its commands, or see docs/cli.md.
+// Run "paddock help" for its commands, or see docs/reference/cli.md.
 package main
 
 import (

@@ -58,6 +58,9 @@ func (t *Tree) Dir(name string) (*Dir, error) {
 	if !valid(name) {
 		return nil, fs.ErrInvalid
 	}
+	if dir, ok := t.root.subAtOnce(name); ok {
+		return dir, nil
+	}
 	dir := t.root
 	for element := range strings.SplitSeq(name, "/") {
 		next, err := dir.Sub(element)
@@ -108,26 +111,39 @@ func (t *Tree) Stat(name string) (Stat, error) { return inParent(t, name, (*Dir)
 // Open opens a regular file.
 func (t *Tree) Open(name string) (*File, error) {
 	return inParent(t, name, func(dir *Dir, base string) (*File, error) {
-		// Stat first, because opening a device can have side effects.
-		if stat, err := dir.Stat(base); err != nil {
-			return nil, err
-		} else if err := regular(stat); err != nil {
+		stat, err := dir.Stat(base)
+		if err != nil {
 			return nil, err
 		}
-		return dir.Open(base)
+		return dir.openRegular(base, stat)
 	})
+}
+
+// openRegular checks an entry's type before opening it, because opening a device can have side effects.
+func (d *Dir) openRegular(name string, stat Stat) (*File, error) {
+	if err := regular(stat); err != nil {
+		return nil, err
+	}
+	return d.Open(name)
 }
 
 // Content returns a file's bytes or a link's target.
 func (t *Tree) Content(name string) (io.ReadCloser, error) {
-	if target, err := inParent(t, name, (*Dir).Readlink); err == nil {
-		return io.NopCloser(strings.NewReader(target)), nil
-	}
-	file, err := t.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	return file, nil
+	return inParent(t, name, func(dir *Dir, base string) (io.ReadCloser, error) {
+		stat, err := dir.Stat(base)
+		if err != nil {
+			return nil, err
+		}
+		if stat.Mode.Type() == fs.ModeSymlink {
+			target, err := dir.Readlink(base)
+			return io.NopCloser(strings.NewReader(target)), err
+		}
+		file, err := dir.openRegular(base, stat)
+		if err != nil {
+			return nil, err
+		}
+		return file, nil
+	})
 }
 
 func regular(stat Stat) error {

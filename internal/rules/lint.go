@@ -40,9 +40,9 @@ type LintInput struct {
 	// Judge returns a verdict that takes mounts and guards into account. If Judge is
 	// nil, Lint uses the rules alone.
 	Judge func(op policy.Op, cleanPath string) policy.Verdict
-	// Meant takes a path that is outside all mounts, and returns the path on a disk
+	// SuggestPath takes a path that is outside all mounts, and returns the path on a disk
 	// mount that was probably intended. It may be nil.
-	Meant func(cleanPath string) (string, bool)
+	SuggestPath func(cleanPath string) (string, bool)
 	// ReadableDiskFiles yields the workspace paths of files on disk. It may be nil.
 	ReadableDiskFiles iter.Seq[string]
 }
@@ -96,7 +96,7 @@ func patternFindings(set *Set) (findings []Finding) {
 // they use host paths, or paths relative to the project's folder.
 func mountFindings(in LintInput, set *Set) (findings []Finding) {
 	for _, e := range set.entries {
-		if e.mode == policy.Allow || in.Meant == nil {
+		if e.mode == policy.Allow || in.SuggestPath == nil {
 			continue
 		}
 		isLooser := func(op policy.Op, name string) bool { return e.ops&op != 0 && in.Judge(op, name).Mode < e.mode }
@@ -105,7 +105,7 @@ func mountFindings(in LintInput, set *Set) (findings []Finding) {
 			if anchor == "/" {
 				continue
 			}
-			if meant, ok := in.Meant(anchor); ok && (isLooser(policy.Read, meant) || isLooser(policy.Write, meant)) {
+			if meant, ok := in.SuggestPath(anchor); ok && (isLooser(policy.Read, meant) || isLooser(policy.Write, meant)) {
 				findings = append(findings, Finding{
 					Code: "outside-mounts", Severity: severityWarning, Rule: e.rule, Path: meant,
 					Message: fmt.Sprintf("%s does not cover %s: %s is outside every mount except the thread's own root", e.text, meant, anchor),

@@ -14,8 +14,8 @@ import (
 // chat is the wire format of Chat Completions.
 type chat struct{ *client }
 
-// Encode returns a whole message, except for a user turn. That is the inside of
-// a JSON string, so that Body can join several. Images go in Extra.
+// Encode returns a complete JSON message. For a user turn it returns only the
+// escaped text, without quotes, so that Body can join consecutive turns. Images go in Extra.
 func (chat) Encode(turn provider.Turn) provider.Fragment {
 	if turn.Role == llm.Assistant {
 		return provider.Fragment{JSON: provider.JSON(assistantMessage(turn))}
@@ -53,7 +53,7 @@ func assistantMessage(turn provider.Turn) object {
 			}
 		}
 	}
-	message["content"] = text.String() // never null, on which some chat templates fail
+	message["content"] = text.String() // some chat templates fail on null content
 	if calls != nil {
 		message["tool_calls"] = calls
 	}

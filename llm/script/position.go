@@ -12,8 +12,8 @@ import (
 // A position names a step. Its script is -1 if none matched the prompt.
 type position struct{ script, step int }
 
-// native records the position in a reply, so that finding the next one does
-// not depend on the length of the history, and survives compaction.
+// native stores the position in a reply. The next step can then be found without
+// scanning the history, even after compaction.
 func (p position) native() *llm.Native {
 	return &llm.Native{Provider: provider, Data: fmt.Appendf(nil, "[%d,%d]", p.script, p.step)}
 }

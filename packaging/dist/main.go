@@ -20,8 +20,8 @@ import (
 
 // Each archive contains these as well as the program.
 var (
-	shippedFiles   = []string{"README.md", "LICENSE"}
-	shippedFolders = []string{"docs", "packaging"}
+	shippedFiles   = []string{"README.md", "LICENSE", "CONTRIBUTING.md", "SECURITY.md"}
+	shippedFolders = []string{"docs", "packaging/apparmor"}
 )
 
 func main() {

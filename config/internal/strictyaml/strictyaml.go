@@ -18,7 +18,7 @@ import (
 
 const (
 	maxDepth = 100
-	// maxValues counts aliases each time that they are used.
+	// maxValues limits the number of decoded values. An alias counts each time it is expanded.
 	maxValues = 1_000_000
 )
 

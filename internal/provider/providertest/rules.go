@@ -43,7 +43,8 @@ func (x *exchange) addTool(tool gjson.Result, schemaField string) {
 	x.req.Tools = append(x.req.Tools, llm.ToolSpec{Name: name, Description: tool.Get("description").Str, Schema: json.RawMessage(schema.Raw)})
 }
 
-// addCall reports whether this server made the call.
+// addCall validates a tool call and appends it to message. It reports whether
+// this server issued the call.
 func (x *exchange) addCall(message *llm.Message, id, name, args string) (ours bool) {
 	x.require(isName(name, 64), "call name %q must match ^[a-zA-Z0-9_-]{1,64}$", name)
 	x.require(json.Valid([]byte(args)) && gjson.Parse(args).IsObject(), "the arguments of call %q are not a JSON object", id)

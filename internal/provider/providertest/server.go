@@ -1,9 +1,9 @@
 // Package providertest runs loopback servers that speak the providers' APIs and
 // enforce their documented rules. It shares no code with the adapters.
 //
-// A request that breaks a rule fails the test. One that is only too large, or
-// whose signed reasoning has gone stale, gets the provider's error, from which
-// a client is expected to recover.
+// A request that breaks a rule fails the test. An oversized request, or one with
+// stale signed reasoning, gets the provider's error instead, so that tests can
+// check recovery.
 package providertest
 
 import (

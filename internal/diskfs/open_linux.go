@@ -1,0 +1,19 @@
+package diskfs
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// subAtOnce opens a directory at any depth below d in one system call, following
+// no link. If it fails, the caller opens each element in turn, which finds out why.
+func (d *Dir) subAtOnce(name string) (*Dir, bool) {
+	fd, err := unix.Openat2(d.fd, name, &unix.OpenHow{
+		Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH,
+	})
+	if err != nil {
+		return nil, false
+	}
+	return &Dir{os.NewFile(uintptr(fd), d.file.Name()+"/"+name), fd}, true
+}

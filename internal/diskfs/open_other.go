@@ -1,0 +1,5 @@
+//go:build !linux
+
+package diskfs
+
+func (*Dir) subAtOnce(string) (*Dir, bool) { return nil, false }
