@@ -28,11 +28,11 @@ func ViewFrom(ctx context.Context) *View {
 type toolFiles struct{ view *View }
 
 func (t toolFiles) Open(ctx context.Context, path string) (io.ReadCloser, error) {
-	return t.view.Open(ctx, path)
+	return t.view.Open(ctx, t.view.Unalias(ctx, path))
 }
 
 func (t toolFiles) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	r, err := t.view.Open(ctx, path)
+	r, err := t.view.Open(ctx, t.view.Unalias(ctx, path))
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (t toolFiles) ReadFile(ctx context.Context, path string) ([]byte, error) {
 }
 
 func (t toolFiles) ReadDir(ctx context.Context, path string) ([]fs.DirEntry, error) {
-	infos, err := t.view.ReadDir(ctx, path)
+	infos, err := t.view.ReadDir(ctx, t.view.Unalias(ctx, path))
 	if err != nil {
 		return nil, err
 	}
@@ -53,10 +53,12 @@ func (t toolFiles) ReadDir(ctx context.Context, path string) ([]fs.DirEntry, err
 }
 
 func (t toolFiles) WriteFile(ctx context.Context, path string, data []byte) error {
-	return t.view.Write(ctx, path, bytes.NewReader(data))
+	return t.view.Write(ctx, t.view.Unalias(ctx, path), bytes.NewReader(data))
 }
 
-func (t toolFiles) Remove(ctx context.Context, path string) error { return t.view.Remove(ctx, path) }
+func (t toolFiles) Remove(ctx context.Context, path string) error {
+	return t.view.Remove(ctx, t.view.Unalias(ctx, path))
+}
 
 type fileInfo struct{ info backend.Info }
 

@@ -55,6 +55,8 @@
 //	list.go        ReadDir
 //	walk.go        the concurrent Walk that searches use
 //	suggest.go     suggestions for a path that lacks its mount's prefix
+//	hostpath.go    accepting the host paths that commands see
+//	scratch.go     reading what commands left in scratch space
 //
 // Writing:
 //

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/rules"
@@ -58,6 +59,7 @@ type Gate struct {
 	lock         func(context.Context, string) (func(), error)
 	checkLocks   func() error
 	index        aliasIndex
+	sandbox      atomic.Pointer[sandbox] // nil unless commands run in one
 }
 
 // New validates cfg and returns a Gate for it.

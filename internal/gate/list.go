@@ -59,7 +59,7 @@ type dirent struct {
 	name string
 	kind fs.FileMode
 	info *backend.Info // nil unless the backend's listing included it
-	// overlay is true if the entry is staged or leads to another mount.
+	// overlay is true if the entry is staged, is a scratch file or leads to another mount.
 	overlay bool
 }
 
@@ -75,6 +75,9 @@ func (v *View) list(ctx context.Context, name string, above *diskfs.Dir) (listin
 	list, err := v.w.list(ctx, name, above)
 	if err != nil {
 		return list, err
+	}
+	if layer := v.scratch.Load(); layer != nil {
+		layer.addTo(ctx, &list, name)
 	}
 	extra := slices.Clone(v.w.gate.mountParents[name])
 	v.mu.RLock()

@@ -103,9 +103,14 @@ func (v *View) open(ctx context.Context, p *resolvedPath, dir *diskfs.Dir) (io.R
 		return r, withPath(err, p.requested)
 	}
 	var file *diskfs.File
-	if dir != nil {
+	switch {
+	case p.mirror != nil:
+		if file, err = p.mirror.Open(vol.rel(p.path)); err == nil {
+			file.Stat.Links = p.Links
+		}
+	case dir != nil:
 		file, err = dir.Open(after(p.path, parent(p.path)))
-	} else {
+	default:
 		file, err = vol.disk.Open(vol.rel(p.path))
 	}
 	if err != nil {

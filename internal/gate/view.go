@@ -35,7 +35,8 @@ type View struct {
 	w           *Workspace
 	reads       Reads
 	cachedTable atomic.Pointer[aliasTable]
-	restricted  atomic.Int32 // whether any read is restricted: 0 unknown, 1 no, 2 yes
+	scratch     atomic.Pointer[scratchLayer] // nil unless ShowScratch is in effect
+	restricted  atomic.Int32                 // whether any read is restricted: 0 unknown, 1 no, 2 yes
 
 	writing sync.Mutex // held for the whole of an operation that stages
 
@@ -58,6 +59,7 @@ func (w *Workspace) View(reads Reads) *View { return &View{w: w, reads: reads} }
 func (v *View) Untracked() *View {
 	untracked := v.w.View(DenyInterrupts)
 	untracked.cachedTable.Store(v.cachedTable.Load())
+	untracked.scratch.Store(v.scratch.Load())
 	return untracked
 }
 
@@ -170,7 +172,7 @@ func (v *View) readsRestricted() bool {
 	return v.restricted.Load() == 2
 }
 
-// lstat is like files.lstat, but takes staged changes into account.
+// lstat is like files.lstat, but takes staged changes and scratch files into account.
 func (v *View) lstat(ctx context.Context, name string) (item, error) {
 	v.mu.RLock()
 	d, ok := v.staged[name]
@@ -182,7 +184,11 @@ func (v *View) lstat(ctx context.Context, name string) (item, error) {
 	if ok {
 		return it, nil
 	}
-	return v.w.lstat(ctx, name)
+	it, err := v.w.lstat(ctx, name)
+	if layer := v.scratch.Load(); layer != nil && err == nil {
+		it = layer.lstat(ctx, name, it)
+	}
+	return it, err
 }
 
 func itemOf(n *node) item {

@@ -184,8 +184,9 @@ func (e *mountError) Is(target error) bool {
 type item struct {
 	diskfs.Stat
 	exists  bool
-	implied bool   // a directory only because a mount lies below it
-	hash    string // of the content, if that is known to be in the blobs
+	implied bool         // a directory only because a mount lies below it
+	hash    string       // of the content, if that is known to be in the blobs
+	mirror  *diskfs.Tree // the mirror that holds it, if it is a scratch file
 }
 
 func (it item) isDir() bool  { return it.exists && it.Mode.IsDir() }
@@ -229,6 +230,10 @@ func (f *files) lstat(ctx context.Context, name string) (item, error) {
 
 // content opens a file's bytes or a link's target. It does not check the rules.
 func (f *files) content(ctx context.Context, name string, it item) (io.ReadCloser, error) {
+	if it.mirror != nil {
+		r, err := it.mirror.Content(f.gate.mountOf(name).rel(name))
+		return r, pathError("open", name, err)
+	}
 	if it.hash != "" {
 		r, err := f.blobs.Open(ctx, it.hash)
 		return r, pathError("open", name, err)

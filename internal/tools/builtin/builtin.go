@@ -46,13 +46,13 @@ var fileTools = sync.OnceValue(func() []tool.Tool {
 		s.Properties["output_mode"].Enum = []any{modeFiles, modeContent, modeCount}
 	}}
 	return []tool.Tool{
-		newTool(tool.Spec{Name: "ls", ReadOnly: true}, path, inView(ls)),
-		newTool(tool.Spec{Name: "read_file", ReadOnly: true}, filePath, inView(readFile)),
+		newTool(tool.Spec{Name: "ls", ReadOnly: true}, path, inView(seeingScratch(ls))),
+		newTool(tool.Spec{Name: "read_file", ReadOnly: true}, filePath, inView(seeingScratch(readFile))),
 		newTool(tool.Spec{Name: "write_file"}, filePath, inView(writeFile)),
 		newTool(tool.Spec{Name: "edit_file"}, filePath, inView(editFile)),
 		newTool(tool.Spec{Name: "delete"}, filePath, inView(deleteFile)),
-		newTool(tool.Spec{Name: "glob", ReadOnly: true}, path, inView(glob)),
-		newTool(tool.Spec{Name: "grep", ReadOnly: true}, grepOptions, inView(grep)),
+		newTool(tool.Spec{Name: "glob", ReadOnly: true}, path, inView(seeingScratch(glob))),
+		newTool(tool.Spec{Name: "grep", ReadOnly: true}, grepOptions, inView(seeingScratch(grep))),
 	}
 })
 
@@ -85,7 +85,10 @@ func (b *builtin[In]) Call(ctx context.Context, raw json.RawMessage) ([]llm.Part
 	return b.run(ctx, in)
 }
 
-func inView[In any](run func(context.Context, *gate.View, In) ([]llm.Part, error)) func(context.Context, In) ([]llm.Part, error) {
+// A viewFunc is the body of a file tool.
+type viewFunc[In any] = func(context.Context, *gate.View, In) ([]llm.Part, error)
+
+func inView[In any](run viewFunc[In]) func(context.Context, In) ([]llm.Part, error) {
 	return func(ctx context.Context, in In) ([]llm.Part, error) {
 		view := gate.ViewFrom(ctx)
 		if view == nil {

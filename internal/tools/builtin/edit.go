@@ -26,6 +26,10 @@ type editArgs struct {
 }
 
 func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, error) {
+	in.Path = view.Unalias(ctx, in.Path)
+	if err := refuseScratch(ctx, view, in.Path, true); err != nil {
+		return nil, err
+	}
 	// Check the write first, so that nobody is asked to approve the read for an edit
 	// that will be denied.
 	if verdict, err := view.Judge(ctx, policy.Write, in.Path); err != nil {

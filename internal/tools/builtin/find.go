@@ -25,7 +25,7 @@ type lsArgs struct {
 }
 
 func ls(ctx context.Context, view *gate.View, in lsArgs) ([]llm.Part, error) {
-	dir, err := rules.Clean(cmp.Or(in.Path, "/"))
+	dir, err := rules.Clean(view.Unalias(ctx, cmp.Or(in.Path, "/")))
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +49,9 @@ func ls(ctx context.Context, view *gate.View, in lsArgs) ([]llm.Part, error) {
 			line += " (link)"
 		default:
 			line += " (" + count(entry.Size, "byte") + ")"
+		}
+		if view.IsScratch(ctx, path.Join(dir, entry.Name), false) {
+			line += " (scratch)"
 		}
 		if !out.add(line) {
 			out.note(fmt.Sprintf("[The first %d of %d entries. Use glob to narrow them.]", i, len(entries)))

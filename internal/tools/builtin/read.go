@@ -31,6 +31,7 @@ type readArgs struct {
 }
 
 func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, error) {
+	in.Path = view.Unalias(ctx, in.Path)
 	file, err := view.Open(ctx, in.Path)
 	if err != nil {
 		return nil, err
@@ -58,6 +59,9 @@ func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, er
 	text, err := p.read(ctx, cmp.Or(max(in.Limit, 0), defaultLimit))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", printable(in.Path), err)
+	}
+	if view.IsScratch(ctx, in.Path, true) {
+		text += scratchNote
 	}
 	return reply(text)
 }

@@ -20,6 +20,10 @@ type writeArgs struct {
 }
 
 func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, error) {
+	in.Path = view.Unalias(ctx, in.Path)
+	if err := refuseScratch(ctx, view, in.Path, true); err != nil {
+		return nil, err
+	}
 	name, err := rules.Clean(in.Path)
 	if err != nil {
 		return nil, err
@@ -66,6 +70,10 @@ type deleteArgs struct {
 }
 
 func deleteFile(ctx context.Context, view *gate.View, in deleteArgs) ([]llm.Part, error) {
+	in.Path = view.Unalias(ctx, in.Path)
+	if err := refuseScratch(ctx, view, in.Path, false); err != nil {
+		return nil, err
+	}
 	if err := view.Remove(ctx, in.Path); err != nil {
 		return nil, err
 	}

@@ -59,6 +59,7 @@ func (s Scope) walk(ctx context.Context, view *gate.View, visit func(gate.Entry)
 	if err != nil {
 		return false, err
 	}
+	root, pick.base = view.Unalias(ctx, root), view.Unalias(ctx, pick.base)
 	ignores := ignoresAbove(ctx, view.Untracked(), pick.base)
 	var ignored, began atomic.Bool
 	err = view.Walk(ctx, pick.base, func(entry gate.Entry) error {
