@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/backend/s3"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/store"
@@ -169,7 +170,7 @@ func (f *File) Sandbox(dataDir string) *sandbox.Config {
 		cfg.Expose = append(cfg.Expose, f.hostPath(path))
 	}
 	if dataDir != "" {
-		cfg.CacheDir = filepath.Join(dataDir, "cache")
+		cfg.CacheDir = filepath.Join(dataDir, shell.CacheFolder)
 	}
 	return cfg
 }

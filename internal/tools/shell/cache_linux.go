@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/mirror"
+	"github.com/paddock/paddock/internal/gate"
 )
 
 // cacheLifetime is how long an unused cache is kept.
@@ -36,14 +36,7 @@ type caches struct {
 
 // buildCache returns the build cache for a key, and marks the key as used.
 func (c *caches) buildCache(key string) (string, error) {
-	c.prune.Do(func() {
-		list, _ := os.ReadDir(c.dir)
-		for _, item := range list {
-			if info, err := item.Info(); err == nil && strings.HasPrefix(item.Name(), cachePrefix) && time.Since(info.ModTime()) > cacheLifetime {
-				_ = mirror.RemoveAll(filepath.Join(c.dir, item.Name())) // the next process tries again
-			}
-		}
-	})
+	c.prune.Do(c.expire)
 	// A command may change the inner folder's mode. The outer one keeps the host's other users out.
 	outer, now := filepath.Join(c.dir, cachePrefix+key), time.Now()
 	inner := filepath.Join(outer, buildCacheName)
@@ -83,4 +76,25 @@ func (c *caches) lockMirror(key, thread string) (*executor.LockedDir, error) {
 // rememberThread notes which thread uses a mirror. If that fails, the thread may get another mirror next time.
 func rememberThread(dir, thread string) {
 	_ = os.WriteFile(filepath.Join(dir, threadName), []byte(thread), 0o600)
+}
+
+// findMirror returns the mirror that a thread used last, unless another thread has used it since.
+func (c *caches) findMirror(key, thread string) (_ gate.Mirror, ok bool) {
+	outer := filepath.Join(c.dir, cachePrefix+key)
+	var found string
+	var newest time.Time
+	for _, dir := range folders(outer, mirrorPrefix) {
+		name := filepath.Join(dir, threadName)
+		if last, err := os.ReadFile(name); err != nil || string(last) != thread {
+			continue
+		}
+		if info, err := os.Stat(name); err == nil && info.ModTime().After(newest) {
+			found, newest = dir, info.ModTime()
+		}
+	}
+	info, err := os.Stat(outer) // buildCache sets its time before each sync
+	if found == "" || err != nil {
+		return gate.Mirror{}, false
+	}
+	return gate.Mirror{Dir: func(mount string) string { return executor.MirrorDir(found, mount) }, Synced: info.ModTime()}, true
 }

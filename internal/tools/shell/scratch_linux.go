@@ -7,8 +7,17 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/policy"
 )
+
+// shareWithFileTools lets the file tools read scratch files, and accept the paths that commands see.
+func (s *confined) shareWithFileTools(g *gate.Gate) error {
+	if s.caches == nil {
+		return g.SetSandbox(nil, nil)
+	}
+	return g.SetSandbox(s.cfg.Scratch, s.caches.findMirror)
+}
 
 // scratchAbove returns the topmost scratch path that p lies in, or "".
 func (s *confined) scratchAbove(p string) (top string) {

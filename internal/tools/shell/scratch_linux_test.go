@@ -26,7 +26,7 @@ func TestScratchPersistsBetweenCommands(t *testing.T) {
 				}
 				b := open(t, files, cfg)
 				o := b.try("echo 'echo built' > build/app; chmod +x build/app; touch -d @1000 src/a.o; mkdir out; ln -s ../build/app out/app; rm build/old")
-				if o.err != nil || o.staged.Set.Len() > 0 || !strings.Contains(o.text, `later commands only, and the file tools do not see them: ["/ws/build" "/ws/out" "/ws/src/a.o"]`) {
+				if o.err != nil || o.staged.Set.Len() > 0 || !strings.Contains(o.text, `: ["/ws/build" "/ws/out" "/ws/src/a.o"]`) {
 					t.Fatalf("got %s, %v, %+v", o.text, o.err, o.staged)
 				}
 				must(t, b.tool.Close())
