@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/store"
@@ -48,7 +51,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 }
 
 func (d *doctor) runChecks(ctx context.Context) {
-	checks := []func(context.Context){d.checkModel, d.checkDatabase, d.checkSandbox, d.checkAgent}
+	checks := []func(context.Context){d.checkModel, d.checkDatabase, d.checkSandbox, d.checkSpace, d.checkAgent}
 	if _, err := d.loadConfig(); err != nil {
 		d.report("config", "", err)
 		d.status, checks = exitUsage, checks[1:3]
@@ -133,6 +136,19 @@ func (d *doctor) checkSandbox(ctx context.Context) {
 		d.print("warn", "sandbox", description)
 	default:
 		d.report("sandbox", description, err)
+	}
+}
+
+// checkSpace reports what the sandbox keeps in the data folder, if anything.
+func (d *doctor) checkSpace(context.Context) {
+	dir, err := d.dataDir()
+	if err != nil {
+		return // checkDatabase has reported it
+	}
+	dir = filepath.Join(dir, shell.CacheFolder)
+	if space := shell.SpaceUsed(dir); space != (shell.Space{}) {
+		d.report("space", fmt.Sprintf("mirrors take %s, which paddock threads prune frees, and build caches %s, in %s",
+			humanize.Bytes(uint64(space.Mirrors)), humanize.Bytes(uint64(space.BuildCaches)), dir), nil)
 	}
 }
 

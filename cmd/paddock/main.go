@@ -42,6 +42,7 @@ func commands(a *app) []*cobra.Command {
 		newInitCommand(a),
 		newChatCommand(a),
 		newRunCommand(a),
+		newExecCommand(a),
 		newResumeCommand(a),
 		newACPCommand(a),
 		newThreadsCommand(a),

@@ -82,11 +82,7 @@ func (f resumeFlags) decider(cmd *cobra.Command) (decider, error) {
 }
 
 func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) error {
-	agent, err := a.openAgent(ctx)
-	if err != nil {
-		return err
-	}
-	thread, err := agent.Thread(ctx, id)
+	agent, thread, err := a.openToResume(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -116,5 +112,13 @@ func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) 
 	if err != nil {
 		return err
 	}
-	return turn.follow(ctx, run)
+	if err := turn.follow(ctx, run); err != nil || !isExecTurn(thread) {
+		return err
+	}
+	// No model is there to notice that approved writes were lost.
+	record, err := a.execRecord(ctx, id)
+	if err != nil || record.Decision == string(paddock.Reject) {
+		return err
+	}
+	return execFailure(record)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"text/tabwriter"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/text/units"
+	"github.com/paddock/paddock/internal/tools/shell"
 )
 
 func newThreadsCommand(a *app) *cobra.Command {
@@ -93,7 +95,7 @@ type pruneFlags struct {
 func newPruneCommand(a *app) *cobra.Command {
 	var flags pruneFlags
 	cmd := &cobra.Command{
-		Use: "prune", Short: "Delete old threads, and free stored file contents that are no longer used", Args: takes(0),
+		Use: "prune", Short: "Delete old threads, and free the stored contents and the sandbox's mirrors that are not in use", Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.prune(cmd.Context(), flags) },
 	}
 	cmd.Flags().StringVar(&flags.olderThan, "older-than", "30d", "delete threads that have not changed for this `AGE`")
@@ -136,10 +138,29 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 		}
 	}
 	if flags.dryRun {
-		return nil
+		return a.pruneMirrors(true)
 	}
 	freed, err := db.Sweep(ctx)
 	fmt.Fprintf(a.stdout, "Deleted %s and freed %s of contents. The audit log is kept.\n", term.Plural(deleted, "thread"), humanize.Bytes(uint64(freed)))
+	return errors.Join(err, a.pruneMirrors(false))
+}
+
+func (a *app) pruneMirrors(dryRun bool) error {
+	dir, err := a.dataDir()
+	if err != nil {
+		return err
+	}
+	pruned, err := shell.PruneMirrors(filepath.Join(dir, shell.CacheFolder), dryRun)
+	verb := "Freed"
+	if dryRun {
+		verb = "Would free"
+	}
+	if pruned.Bytes > 0 {
+		fmt.Fprintf(a.stdout, "%s %s of the sandbox's mirrors and scratch files.\n", verb, humanize.Bytes(uint64(pruned.Bytes)))
+	}
+	if pruned.InUse > 0 {
+		fmt.Fprintf(a.stdout, "Kept %s in use.\n", term.Plural(pruned.InUse, "mirror"))
+	}
 	return err
 }
 
