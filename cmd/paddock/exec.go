@@ -73,25 +73,25 @@ func shellLine(args []string) (string, error) {
 // An execution is one use of "paddock exec".
 type execution struct {
 	*app
+	streams  shell.Streams
 	endInput func()
 	denied   bool // the rules denied some of the command's writes
 	applied  bool
 }
 
 func (a *app) exec(ctx context.Context, line string) error {
-	e := &execution{app: a}
+	e := &execution{app: a, streams: shell.Streams{Out: a.stdout, Err: a.stderr}}
 	agent, err := e.open(ctx, line)
 	if err != nil {
 		return err
 	}
 	// Without this, a closed pipe would end Paddock instead of the command.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	streams := &shell.Streams{Out: a.stdout, Err: a.stderr}
-	if streams.In, e.endInput, err = interruptible(a.stdin); err != nil {
+	if e.streams.In, e.endInput, err = interruptible(a.stdin); err != nil {
 		return err
 	}
 	prompt := &llm.Message{ID: execPromptID, Role: llm.User, Parts: []llm.Part{llm.Text(line)}}
-	run, err := agent.Start(shell.WithStreams(ctx, streams), paddock.Request{Messages: []*llm.Message{prompt}})
+	run, err := agent.Start(shell.WithStreams(ctx, &e.streams), paddock.Request{Messages: []*llm.Message{prompt}})
 	if err != nil {
 		return err
 	}
@@ -149,11 +149,15 @@ func interruptible(in io.Reader) (_ io.Reader, stop func(), _ error) {
 	return reader, func() { reader.Cancel() }, nil
 }
 
-// afterCommand is middleware that names the denied writes once the command has ended.
+// afterCommand is middleware that prints the sandbox's notes and the denied writes once the command has ended.
 func (e *execution) afterCommand(next paddock.ToolFunc) paddock.ToolFunc {
 	return func(ctx context.Context, call llm.ToolCall) ([]llm.Part, error) {
 		parts, err := next(ctx, call)
-		if e.endInput(); err != nil {
+		e.endInput()
+		for _, note := range e.streams.Notes {
+			fmt.Fprintln(e.stderr, term.StyleOf(e.stderr).Dim("note: "+term.Line(note)))
+		}
+		if err != nil {
 			return parts, err
 		}
 		staged, err := gate.ViewFrom(ctx).Finalize(context.WithoutCancel(ctx))

@@ -9,6 +9,8 @@ import (
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
+	// Notes holds, once the call has returned, what a model would be told beside the output.
+	Notes []string
 }
 
 type streamsKey struct{}
