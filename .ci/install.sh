@@ -2,7 +2,7 @@
 # Source this to install the tools and clients that the checks use.
 
 missing=()
-for package in chromium curl git make python3-pytest python3-venv ripgrep; do
+for package in chromium curl git make maven postgresql-client python3-pytest python3-venv ripgrep; do
 	dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
 done
 if ((${#missing[@]})); then
@@ -17,6 +17,11 @@ if [ ! -x "$tools/env/bin/golangci-lint" ] || [ ! -x "$tools/env/bin/bwrap" ]; t
 fi
 mkdir -p "$tools/bin"
 ln -sf "$tools/env/bin/golangci-lint" "$tools/env/bin/bwrap" "$tools/bin/"
+if [ ! -x "$tools/bin/uv" ]; then
+	python3 -m pip install -q --target "$tools/uv" uv
+	ln -sf "$tools/uv/bin/uv" "$tools/bin/"
+fi
+[ -x "$tools/bin/pnpm" ] || npm install --silent --global --prefix "$tools" pnpm@10
 export PATH=$tools/bin:$PATH
 
 make test-clients

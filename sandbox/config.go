@@ -39,10 +39,12 @@ type Config struct {
 	// system's directories and the toolchains on PATH.
 	Expose []string
 	// Env is added to the environment of commands. From Paddock's own environment,
-	// commands inherit only PATH, the locale and the locations of toolchains.
+	// commands inherit only PATH, the locale, and the locations of toolchains and
+	// of certificate authorities.
 	Env map[string]string
 	// Network holds the hosts that commands may reach through an HTTP proxy, as
-	// "example.com" or "*.example.com" (ports 80 and 443) or "host:port".
+	// "example.com" or "*.example.com" (ports 80 and 443) or "host:port". The last
+	// form also takes plain TCP connections, such as those of a database client.
 	Network []string
 
 	// AllowCommands holds commands that need no approval under interrupt_on.

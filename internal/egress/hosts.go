@@ -41,12 +41,18 @@ func ParseHosts(entries []string) (Hosts, error) {
 }
 
 // NoProxy returns the value of NO_PROXY: the loopback names, which refer to the
-// sandbox itself. A loopback name that is in hosts refers to the host machine, so
-// it is left out.
+// sandbox itself. One that is listed without a port is left out, since only the
+// proxy leads to it. With a port it has a [Forward], and its other ports stay the sandbox's.
 func (hosts Hosts) NoProxy() string {
 	return strings.Join(slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
-		return slices.ContainsFunc(hosts, func(h host) bool { return h.name == name })
+		return slices.ContainsFunc(hosts, func(h host) bool { return h.name == name && h.port == "" })
 	}), ",")
+}
+
+// Allows reports whether a host and port are listed.
+func (hosts Hosts) Allows(address string) bool {
+	_, ok := hosts.find(address)
+	return ok
 }
 
 func (hosts Hosts) find(address string) (found host, ok bool) {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestFind(t *testing.T) {
-	hosts, err := ParseHosts([]string{" Example.COM. ", "*.example.org", "example.net:8443", "[::1]:81"})
+	hosts, err := ParseHosts([]string{" Example.COM. ", "*.example.org", "example.net:8443", "[::1]:81", "localhost"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,7 +19,7 @@ func TestFind(t *testing.T) {
 			t.Errorf("%s: got %v", address, got)
 		}
 	}
-	if got := hosts.NoProxy(); got != "localhost,127.0.0.1" {
+	if got := hosts.NoProxy(); got != "127.0.0.1,::1" {
 		t.Errorf("NO_PROXY is %q", got)
 	}
 }

@@ -1,5 +1,5 @@
-// Package egress is the HTTP proxy through which a sandbox reaches the network.
-// The proxy connects only to listed hosts, and audits every attempt first.
+// Package egress is the proxy through which a sandbox reaches the network, by
+// HTTP or by plain TCP. It connects only to listed hosts, and audits every attempt first.
 package egress
 
 import (
@@ -101,15 +101,10 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer client.Close()
-	defer context.AfterFunc(r.Context().Value(servingKey{}).(context.Context), func() { upstream.Close() })()
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return
 	}
-	go func() {
-		_, _ = io.Copy(upstream, buffered)
-		_ = upstream.(*net.TCPConn).CloseWrite()
-	}()
-	_, _ = io.Copy(client, upstream)
+	splice(r.Context().Value(servingKey{}).(context.Context), client, buffered, upstream)
 }
 
 // dial is the only place where a connection is made.

@@ -44,7 +44,8 @@ type Executor interface {
 type Sandbox interface {
 	// Start starts a command. Cancelling ctx kills it.
 	Start(context.Context, Command) (Wait, error)
-	// Listen accepts the connections that commands make to a loopback address.
+	// Listen accepts the connections that commands make to an address, which
+	// becomes one of the sandbox's own if it is not a loopback address.
 	Listen(netip.AddrPort) (net.Listener, error)
 	// Done is closed once the sandbox has ended, for whatever reason.
 	Done() <-chan struct{}

@@ -32,7 +32,7 @@ type Config struct {
 	// Scratch returns the topmost scratch path that holds a workspace path, or ""
 	// if the path is not in scratch space. It may be nil.
 	Scratch func(path string) string
-	// Services serve the connections that commands make to loopback addresses.
+	// Services serve the connections that commands make to these addresses.
 	// Each is called when a sandbox starts, and must return once its listener is closed.
 	Services map[netip.AddrPort]func(net.Listener)
 }

@@ -3,6 +3,8 @@ package namespaces
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +22,11 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
 	/etc/protocols /etc/services /etc/mime.types /etc/terminfo /etc/fonts
 	/etc/python3* /etc/perl /etc/java* /etc/php /etc/R /etc/maven/m2.conf /etc/maven/logging`
 
+// credentialFiles are where package managers look for settings, which may hold
+// passwords, below the prefix of an installation such as /usr/local.
+const credentialFiles = `etc/npmrc pip.conf .condarc conf/settings.xml
+	*maven*/conf/settings.xml share/*maven*/conf/settings.xml versions/*/pip.conf versions/*/etc/npmrc installs/*/*/pip.conf installs/*/*/etc/npmrc`
+
 // An entry is a host file or directory as a command sees it, read-only.
 type entry struct {
 	target string // the path in the sandbox
@@ -33,7 +40,10 @@ type Host struct {
 	entries []entry
 	secrets []string
 	home    string
-	crates  string // Cargo's downloads, if they are shown
+	// withheld holds paths that are shown only if the operator exposes them by name.
+	withheld []string
+	files    []executor.File // for each command's home
+	names    string          // further lines of the hosts file
 }
 
 // NewHost returns a Host that shows the system directories. The host paths in
@@ -46,6 +56,8 @@ func NewHost(secrets []string) *Host {
 	if home, err := os.UserHomeDir(); err == nil && Resolve(home) != "/" {
 		h.home = Resolve(home)
 	}
+	h.withholdCredentials("/usr")
+	h.withholdCredentials("/usr/local")
 	for pattern := range strings.FieldsSeq(systemPaths) {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, p := range matches {
@@ -57,6 +69,38 @@ func NewHost(secrets []string) *Host {
 		}
 	}
 	return h
+}
+
+func (h *Host) withholdCredentials(prefix string) {
+	for pattern := range strings.FieldsSeq(credentialFiles) {
+		matches, _ := fs.Glob(os.DirFS(prefix), pattern) // the patterns are well formed
+		for _, name := range matches {
+			h.withheld = append(h.withheld, Resolve(filepath.Join(prefix, name)))
+		}
+	}
+}
+
+// Replace shows a link to target in place of the host path p, unless p is shown already.
+func (h *Host) Replace(p, target string) {
+	h.withheld = append(h.withheld, Resolve(p))
+	h.add(entry{target: p, link: target}, nil)
+}
+
+// AddHomeFile adds a file to the home folder of each command.
+func (h *Host) AddHomeFile(name, text string) {
+	h.files = append(h.files, executor.File{Name: filepath.Join(executor.HomeDir, name), Text: text})
+}
+
+// AddHomeLink adds a symbolic link to the home folder of each command.
+func (h *Host) AddHomeLink(name, target string) {
+	h.files = append(h.files, executor.File{Name: filepath.Join(executor.HomeDir, name), Link: target})
+}
+
+// AddName makes a host name resolve to an address for commands.
+func (h *Host) AddName(name string, address netip.Addr) {
+	if line := fmt.Sprintln(address, name); !strings.Contains(h.names, line) {
+		h.names += line
+	}
 }
 
 // Resolve returns the absolute form of a host path, with links resolved as far
@@ -75,9 +119,9 @@ func Resolve(p string) string {
 // Show adds a host path, if it exists, leaving out the home directory and the
 // secrets. It reports whether commands will find the path.
 func (h *Host) Show(p string) bool {
-	leaveOut := h.secrets
+	leaveOut := slices.Concat(h.secrets, h.withheld)
 	if source := Resolve(p); h.home != "" && executor.Within(h.home, source) {
-		leaveOut = append(slices.Clip(leaveOut), h.home)
+		leaveOut = append(leaveOut, h.home)
 	}
 	return h.show(p, leaveOut)
 }

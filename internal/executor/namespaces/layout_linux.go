@@ -54,6 +54,7 @@ func (l *Launcher) Plan(spec executor.Spec) (executor.Layout, error) {
 		}
 	}
 	p.addAccount()
+	p.Files = append(p.Files, l.host.files...)
 	for _, dir := range []string{"/tmp", spec.Workdir} {
 		if _, taken := p.obstacle(dir); !taken && !l.host.Shows(dir) {
 			p.Points = append(p.Points, executor.Point{Path: dir, Mode: fs.ModeDir, Optional: true})
@@ -142,15 +143,12 @@ func (p *planner) addAccount() {
 	for _, f := range []executor.File{
 		{Name: "passwd", Text: fmt.Sprintf("agent:x:%d:%d::%s:%s\n", uid, gid, Home, p.host.Shell())},
 		{Name: "group", Text: fmt.Sprintf("agent:x:%d:\n", gid)},
-		{Name: "hosts", Text: "127.0.0.1 localhost sandbox\n::1 localhost\n"},
+		{Name: "hosts", Text: "127.0.0.1 localhost sandbox\n::1 localhost\n" + p.host.names},
 	} {
 		if !p.host.Shows("/etc/" + f.Name) {
 			p.Files = append(p.Files, f)
 			p.place(entry{target: "/etc/" + f.Name, link: Private + "/" + f.Name})
 		}
-	}
-	if p.host.crates != "" {
-		p.Files = append(p.Files, executor.File{Name: executor.HomeDir + "/.cargo/registry", Link: p.host.crates})
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"sync"
@@ -229,13 +228,4 @@ func (p pending) next() (boot.Report, error) {
 		}
 		return boot.Report{}, errEnded
 	}
-}
-
-func (sb *sandbox) Listen(address netip.AddrPort) (net.Listener, error) {
-	report, err := sb.request(boot.Request{Op: boot.Listen, Address: address.Addr().As4(), Port: int(address.Port())}).next()
-	if err != nil {
-		return nil, err
-	}
-	defer report.File.Close()
-	return net.FileListener(report.File)
 }

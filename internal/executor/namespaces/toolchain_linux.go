@@ -1,7 +1,6 @@
 package namespaces
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,8 +14,8 @@ import (
 const siblingNames = "bin shims lib lib64 libexec include share pyvenv.cfg versions version installs plugins pyenv.d rbenv.d"
 
 // installMarkers identify a directory that holds one toolchain and nothing else:
-// Go, a JDK or a conda environment.
-const installMarkers = "pkg/tool lib/modules conda-meta"
+// Go, a JDK, Maven or a conda environment.
+const installMarkers = "pkg/tool lib/modules bin/m2.conf conda-meta"
 
 // ShowPrograms shows a directory on PATH and the installation that it belongs to.
 // It does the same for the targets of links in the directory. It reports whether
@@ -56,6 +55,7 @@ func (h *Host) showInstallation(dir string) bool {
 	if prefix == "/" || prefix == h.home || h.Shows(prefix) || !slices.Contains([]string{"bin", "sbin", "shims", "condabin"}, filepath.Base(resolved)) {
 		return true
 	}
+	h.withholdCredentials(prefix)
 	for mark := range strings.FieldsSeq(installMarkers) {
 		if _, err := os.Stat(filepath.Join(prefix, mark)); err == nil && filepath.Base(prefix) != ".local" {
 			return h.Show(prefix)
@@ -72,9 +72,8 @@ func (h *Host) showInstallation(dir string) bool {
 
 // ShowToolchainData shows the toolchain directories that are not on PATH. It
 // returns the environment variables that point to them, since commands have a
-// different HOME. Downloaded packages are shown only if offline is true: with a
-// network, tools need a writable cache.
-func (h *Host) ShowToolchainData(offline bool) map[string]string {
+// different HOME.
+func (h *Host) ShowToolchainData() map[string]string {
 	env := map[string]string{}
 	find := func(variable, usual string) string {
 		if p := os.Getenv(variable); filepath.IsAbs(p) {
@@ -94,17 +93,6 @@ func (h *Host) ShowToolchainData(offline bool) map[string]string {
 		if p := find(variable, usual); p != "" && (h.Shows(p+"/shims") || h.Shows(p+"/lib")) {
 			env[variable] = p
 		}
-	}
-	if !offline {
-		return env
-	}
-	gopath, _, _ := strings.Cut(find("GOPATH", "go"), ":")
-	if modules := cmp.Or(find("GOMODCACHE", ""), filepath.Join(gopath, "pkg/mod")); filepath.IsAbs(modules) && h.Show(modules) {
-		env["GOMODCACHE"] = modules
-	}
-	if crates := filepath.Join(find("CARGO_HOME", ".cargo"), "registry"); filepath.IsAbs(crates) && h.Show(crates) {
-		h.crates = crates
-		env["CARGO_NET_OFFLINE"] = "true"
 	}
 	return env
 }

@@ -27,6 +27,7 @@ type confined struct {
 	pool     *pool
 	env      []string
 	hosts    egress.Hosts
+	crates   string            // the host's Cargo registry, if build caches are filled from it
 	scratch  func(string) bool // nil if there is none
 	caches   *caches           // nil if there is no cache folder
 	identity func() string
@@ -69,8 +70,13 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	}
 	s.env = s.environment()
 	s.identity = sync.OnceValue(gitIdentity)
-	if s.executor, err = findLauncher(context.Background(), cfg.Launcher, s.host); err != nil {
+	launcher, err := findLauncher(context.Background(), cfg.Launcher, s.host)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	s.executor = launcher
+	if err := s.setUpForwards(context.Background(), launcher); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -91,6 +97,9 @@ func (s *confined) openSession(key, thread string) (_ *session, err error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Cache != "" && s.crates != "" {
+		seedCargo(cfg.Cache, s.crates)
 	}
 	cfg.Dir = opened.dir.Path
 	if opened.Session, err = executor.Open(s.executor, cfg); err != nil {

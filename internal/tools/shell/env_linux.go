@@ -16,32 +16,36 @@ import (
 // commands.
 func (s *confined) environment() []string {
 	env := map[string]string{
-		"PATH": s.searchPath(), "HOME": namespaces.Home, "TMPDIR": namespaces.Temp, "XDG_CACHE_HOME": namespaces.Cache,
+		"HOME": namespaces.Home, "TMPDIR": namespaces.Temp, "XDG_CACHE_HOME": namespaces.Cache,
 		"USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat",
-		"npm_config_cache": namespaces.Cache + "/npm", "npm_config_update_notifier": "false",
-		"GOPATH": namespaces.Cache + "/go", "GOFLAGS": "-modcacherw",
 		// Keep git status and Python imports from writing files, which the rules would
 		// then have to judge.
 		"GIT_OPTIONAL_LOCKS": "0", "PYTHONDONTWRITEBYTECODE": "1",
 		"GIT_TERMINAL_PROMPT": "0",
 	}
 	inherit(env, "LANG LC_ALL LC_CTYPE TZ GOTOOLCHAIN PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN")
-	maps.Copy(env, s.host.ShowToolchainData(len(s.hosts) == 0))
-	if len(s.hosts) == 0 {
-		env["GOPROXY"] = "off"
-	} else {
+	s.setUpNode(env)
+	env["PATH"] = s.searchPath()
+	maps.Copy(env, s.host.ShowToolchainData())
+	s.setUpGo(env)
+	s.setUpPython(env)
+	s.setUpCargo(env)
+	s.setUpMaven()
+	s.passCertificates(env)
+	if !s.offline() {
 		url := "http://" + proxyAddress.String()
 		for name, value := range map[string]string{"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": s.hosts.NoProxy()} {
 			env[name], env[strings.ToLower(name)] = value, value
 		}
-		env["NODE_USE_ENV_PROXY"], env["CARGO_HOME"] = "1", namespaces.Cache+"/cargo"
+		env["NODE_USE_ENV_PROXY"] = "1"
 	}
 	maps.Copy(env, s.cfg.Env)
 	return environ(env)
 }
 
 // searchPath returns the PATH for commands. A directory inside a mount is listed
-// by its workspace path, so that the rules apply to it.
+// by its host path, so that the scripts its programs make work on the host too.
+// Its workspace path follows, for when the mirror cannot be shown at the host path.
 func (s *confined) searchPath() string {
 	var dirs []string
 	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/bin") {
@@ -49,7 +53,7 @@ func (s *confined) searchPath() string {
 			continue
 		}
 		if inside, ok := s.workspacePath(namespaces.Resolve(dir)); ok {
-			dir = inside
+			dirs, dir = append(dirs, namespaces.Resolve(dir)), inside
 		} else if slices.Contains(dirs, dir) || !s.host.ShowPrograms(dir) {
 			continue
 		}

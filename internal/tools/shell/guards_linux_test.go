@@ -243,6 +243,7 @@ func TestBadConfiguration(t *testing.T) {
 		"sandbox.scratch":        {Scratch: []string{"build/**"}},
 		"sandbox.network":        {Network: []string{"https://example.com"}},
 		"sandbox.env":            {Env: map[string]string{"A=B": ""}},
+		"another port":           {Network: []string{"localhost:31280"}},
 		"sandbox.commands.allow": {AllowCommands: []string{"git *"}},
 		"not an absolute path":   {Expose: []string{"data"}},
 		"no such file":           {Expose: []string{dir + "/missing"}},

@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/executor/namespaces"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -24,7 +26,8 @@ type auditor interface {
 // A network connects one session's commands to the listed hosts. Each connection
 // is audited under the call that is using the session, and refused if there is none.
 type network struct {
-	proxy *egress.Proxy // nil if no host is listed
+	proxy    *egress.Proxy // nil if no host is listed
+	forwards []egress.Forward
 
 	// auditing is held for reading during an audit, so that none outlasts its call.
 	auditing sync.RWMutex
@@ -36,7 +39,7 @@ type network struct {
 }
 
 func newNetwork(hosts egress.Hosts) *network {
-	n := &network{}
+	n := &network{forwards: hosts.Forwards()}
 	if len(hosts) > 0 {
 		n.proxy = egress.NewProxy(hosts, n.audit)
 	}
@@ -47,7 +50,30 @@ func (n *network) services() map[netip.AddrPort]func(net.Listener) {
 	if n.proxy == nil {
 		return nil
 	}
-	return map[netip.AddrPort]func(net.Listener){proxyAddress: n.proxy.Serve}
+	services := map[netip.AddrPort]func(net.Listener){proxyAddress: n.proxy.Serve}
+	for _, f := range n.forwards {
+		services[f.Listen] = func(l net.Listener) { n.proxy.Forward(l, f.Target) }
+	}
+	return services
+}
+
+// setUpForwards names the forwarded hosts for commands, and checks that this
+// machine lets a sandbox listen for them.
+func (s *confined) setUpForwards(ctx context.Context, l *namespaces.Launcher) error {
+	var addresses []netip.AddrPort
+	for _, f := range s.hosts.Forwards() {
+		if f.Listen == proxyAddress {
+			return fmt.Errorf("sandbox.network: the sandbox's proxy uses %s: move that server to another port", f.Target)
+		}
+		if addresses = append(addresses, f.Listen); f.Name != "" {
+			s.host.AddName(f.Name, f.Listen.Addr())
+		}
+	}
+	if err := l.CheckListen(ctx, addresses); err != nil {
+		return fmt.Errorf("sandbox.network: this machine does not let the sandbox forward a listed port (%w): "+
+			"list the host by name with a port above 1023, or without a port if it is 80 or 443", err)
+	}
+	return nil
 }
 
 // maxRefusals keeps one call from filling the audit log.

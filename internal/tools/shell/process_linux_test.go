@@ -133,12 +133,12 @@ func TestNetworkIsOnlyTheListedHosts(t *testing.T) {
 		requests.Store(0)
 		cfg.Network = []string{address(plain), address(secure)}
 		b := open(t, gate.Config{}, cfg)
-		o := b.try(fmt.Sprintf("curl -s %s; curl -sk %s; curl -s %s; curl -sp %[3]s; curl -s --noproxy '*' %[1]s", plain.URL, secure.URL, unlisted.URL))
+		o := b.try(fmt.Sprintf("unset no_proxy NO_PROXY; curl -s %s; curl -sk %s; curl -s %s; curl -sp %[3]s; curl -s --noproxy '*' %[3]s", plain.URL, secure.URL, unlisted.URL))
 		want := []string{"allow " + address(plain), "allow " + address(secure), "deny " + address(unlisted), "deny " + address(unlisted)}
 		if !slices.Equal(o.connections, want) || !strings.HasPrefix(o.text, "hello hello the sandbox refused") || !strings.Contains(o.text, "Connections were refused") {
 			t.Errorf("audited %q and told %s, %v", o.connections, o.text, o.err)
 		}
-		o = b.call(t.Context(), b.Workspace.Workspace, &outcome{auditErr: errors.New("disk full")}, map[string]any{"command": "curl -s " + plain.URL})
+		o = b.call(t.Context(), b.Workspace.Workspace, &outcome{auditErr: errors.New("disk full")}, map[string]any{"command": "curl -s --noproxy '' " + plain.URL})
 		if !strings.Contains(o.text, "could not be audited") || requests.Load() != 2 {
 			t.Errorf("%d requests arrived; %s", requests.Load(), o.text)
 		}

@@ -70,8 +70,8 @@ func serve(r Request, running commands) error {
 		return running.start(r)
 	case Kill:
 		running.kill(r.ID)
-	case Listen:
-		return listen(r)
+	case Socket:
+		return sendSocket(r)
 	}
 	return nil
 }
@@ -137,20 +137,13 @@ func enableLoopback() error {
 	return os.NewSyscallError("enabling loopback", unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request))
 }
 
-// listen opens a socket in the sandbox's network namespace. The launcher accepts
-// connections on the socket from outside the namespace.
-func listen(r Request) error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+// sendSocket gives the launcher a socket in the sandbox's network namespace.
+func sendSocket(r Request) error {
+	fd, err := unix.Socket(r.Family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return os.NewSyscallError("socket", err)
 	}
 	defer unix.Close(fd)
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: r.Address, Port: r.Port}); err != nil {
-		return err
-	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-		return err
-	}
-	Report{Kind: Listening, ID: r.ID}.send(fd)
+	Report{Kind: Created, ID: r.ID}.send(fd)
 	return nil
 }

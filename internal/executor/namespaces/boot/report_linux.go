@@ -11,11 +11,11 @@ import (
 
 // The kinds of report.
 const (
-	Ready     = 'r' // the sandbox is built
-	Started   = 's' // a command has started
-	Exited    = 'x' // it has ended, and so has every process that it started
-	Listening = 'l' // carries the socket
-	Failed    = 'e' // answers the specification or any request
+	Ready   = 'r' // the sandbox is built
+	Started = 's' // a command has started
+	Exited  = 'x' // it has ended, and so has every process that it started
+	Created = 'c' // carries the socket
+	Failed  = 'e' // answers the specification or any request
 )
 
 // A Report is a message from the first process to the launcher.

@@ -50,8 +50,8 @@ const (
 	Start Op = iota + 1
 	// Kill kills the command that was started under the same ID.
 	Kill
-	// Listen opens a TCP socket in the sandbox's network, for the launcher to accept on.
-	Listen
+	// Socket makes a TCP socket in the sandbox's network, for the launcher to listen on.
+	Socket
 )
 
 // A Request asks the first process to do something.
@@ -62,6 +62,5 @@ type Request struct {
 	Argv, Env []string
 	Dir       string
 
-	Address [4]byte
-	Port    int
+	Family int // of a socket
 }

@@ -1,0 +1,60 @@
+package shell
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"html"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/executor/namespaces"
+)
+
+// setUpMaven writes settings for Maven, since the user's own hold passwords and
+// Java ignores the proxy variables. Maven writes to its local repository even
+// offline, so that one is private, and the host's is a repository to fetch from.
+// Java finds these files through the home folder in the sandbox's /etc/passwd.
+func (s *confined) setUpMaven() {
+	repository := s.showBelow(mavenRepository(), "")
+	if repository == "" && !onPath("java") && os.Getenv("JAVA_HOME") == "" {
+		return
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "<settings>\n<localRepository>%s/maven</localRepository>\n<offline>%t</offline>\n", namespaces.Cache, s.offline())
+	if !s.offline() {
+		b.WriteString("<proxies>\n")
+		for _, protocol := range []string{"http", "https"} {
+			fmt.Fprintf(&b, "<proxy><id>%s</id><protocol>%[1]s</protocol><host>%s</host><port>%d</port><nonProxyHosts>%s</nonProxyHosts></proxy>\n",
+				protocol, proxyAddress.Addr(), proxyAddress.Port(), strings.ReplaceAll(s.hosts.NoProxy(), ",", "|"))
+		}
+		b.WriteString("</proxies>\n")
+	}
+	if repository != "" {
+		// What was installed on the host has no checksums, and may be installed again.
+		const policy = "<checksumPolicy>ignore</checksumPolicy><updatePolicy>always</updatePolicy>"
+		fmt.Fprintf(&b, "<profiles><profile><id>host</id>\n<repositories><repository>%s</repository></repositories>\n"+
+			"<pluginRepositories><pluginRepository>%[1]s</pluginRepository></pluginRepositories>\n"+
+			"</profile></profiles>\n<activeProfiles><activeProfile>host</activeProfile></activeProfiles>\n",
+			"<id>host</id><url>"+html.EscapeString(fileURL(repository))+"</url><releases>"+policy+"</releases><snapshots>"+policy+"</snapshots>")
+	}
+	b.WriteString("</settings>\n")
+	s.host.AddHomeFile(".m2/settings.xml", b.String())
+	s.host.AddHomeFile(".mavenrc", `MAVEN_OPTS="-Daether.offline.protocols=file $MAVEN_OPTS"`+"\n")
+}
+
+// mavenRepository returns the local repository that Maven uses on the host.
+func mavenRepository() string {
+	var settings struct {
+		LocalRepository string `xml:"localRepository"`
+	}
+	data, _ := os.ReadFile(hostPath("", ".m2/settings.xml"))
+	_ = xml.Unmarshal(data, &settings) // without the setting, the default applies
+	repository := cmp.Or(strings.TrimSpace(settings.LocalRepository), "${user.home}/.m2/repository")
+	repository = strings.Replace(repository, "${user.home}", hostPath("", "."), 1)
+	if _, err := os.Stat(filepath.Join(repository, "settings.xml")); err == nil {
+		return "" // the repository is the folder that holds the passwords
+	}
+	return repository
+}
