@@ -135,7 +135,7 @@ func TestADeniedFileThatAppearsLate(t *testing.T) {
 
 // A new name for a file can take it from a session that has already seen it, and removing the name gives it back.
 func TestAFileThatBecomesDenied(t *testing.T) {
-	for name, link := range map[string]func(old, new string) error{"hard link": os.Link, "symbolic link": os.Symlink} {
+	for name, link := range map[string]func(from, to string) error{"hard link": os.Link, "symbolic link": os.Symlink} {
 		t.Run(name, func(t *testing.T) {
 			dir := tree(t, t.TempDir(), map[string]string{"src/deep/a": "text"})
 			b := open(t, project(dir, rule(policy.Deny, both, "/ws/vault/**")), sandbox.Config{})
