@@ -15,7 +15,7 @@ type GitChange struct {
 	// Commits are those that no branch, tag or HEAD led to before, newest first.
 	Commits     []GitCommit `json:"commits,omitempty"`
 	MoreCommits int         `json:"more_commits,omitempty"`
-	// Dropped are the commits that none leads to afterwards, newest first.
+	// Dropped are the commits that none leads to afterwards, newest first, without their files.
 	Dropped     []GitCommit `json:"dropped,omitempty"`
 	MoreDropped int         `json:"more_dropped,omitempty"`
 	// Staged is how the index differs from HEAD afterwards, if either changes.

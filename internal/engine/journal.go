@@ -200,6 +200,18 @@ func listPaths(paths []string, total int) string {
 	return list
 }
 
+// listChanges lists the first few paths that a set changes, and then its git repositories.
+func listChanges(set workspace.ChangeSet) string {
+	var parts []string
+	if set.Len() > 0 {
+		parts = append(parts, listPaths(PreviewPaths(&set), set.Len()))
+	}
+	for _, repo := range set.Git {
+		parts = append(parts, "the git repository "+repo.Repository)
+	}
+	return strings.Join(parts, "; ")
+}
+
 func textParts(text string) []llm.Part { return []llm.Part{llm.Text(text)} }
 
 // PreviewPaths returns the paths in a change set's preview. The set may be nil.

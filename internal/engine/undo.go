@@ -26,8 +26,7 @@ func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse worksp
 			return err
 		}
 		record := manualRecord("undo", user, inverse.ID, argsOf("paths", PreviewPaths(&inverse)))
-		note := noteEntry("A person undid the file changes of one of your turns. These are back as they were before it: " +
-			listPaths(PreviewPaths(&inverse), inverse.Len()))
+		note := noteEntry("A person undid the file changes of one of your turns. These are back as they were before it: " + listChanges(inverse))
 		return refuse(record, applySet(ctx, r.files, inverse, true, &journal{
 			log: r.log, origin: thread.Entry{Undoes: prompt}, message: note, record: record, began: began,
 		}))
@@ -51,7 +50,7 @@ func (s *session) lastWrites(ctx context.Context) (prompt int, net workspace.Cha
 		}
 	})
 	for _, prompt := range slices.Backward(slices.Compact(prompts)) {
-		if net, err := gate.Compose(ctx, s.log, byPrompt[prompt]); err != nil || net.Len() > 0 {
+		if net, err := gate.Compose(ctx, s.log, byPrompt[prompt]); err != nil || !net.Empty() {
 			return prompt, net, err
 		}
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ type Journal interface {
 // If only [Journal.Applied] fails, a set whose intent was recorded stays
 // applied, and [Workspace.Recover] records it later.
 func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved bool, j Journal) error {
-	if set.Len() == 0 {
+	if set.Empty() {
 		return nil
 	}
 	a, v := w.newApplier(set), w.View(DenyInterrupts)
@@ -70,6 +71,9 @@ func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved
 	if err == nil {
 		err = refuse(dirVerdict)
 	}
+	for _, r := range a.repos {
+		err = cmp.Or(err, refuse(v.judgeRepo(r.repoChange)))
+	}
 	if err != nil {
 		return err
 	}
@@ -93,7 +97,8 @@ func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Jour
 	defer unlock()
 	ctx = context.WithoutCancel(ctx)
 	sw := a.newSetWriter(resume)
-	if err := sw.run(ctx); err != nil {
+	err = sw.writeAll(ctx)
+	if a.releaseRepos(); err != nil {
 		return sw.mismatched, err
 	}
 	return sw.mismatched, j.Applied(ctx, set, sw.done)
@@ -105,6 +110,7 @@ type applier struct {
 	*files
 	set    workspace.ChangeSet
 	mounts []*mount
+	repos  []*repoApplier
 	// conflictPath is a path that a writer outside our locks changed after the
 	// check. The rollback leaves that writer's version in place.
 	conflictPath string
@@ -123,6 +129,9 @@ func (a *applier) addMount(name string) {
 // validate checks that the set is well formed, collects its mounts, and calls fn
 // with each change.
 func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error) error {
+	if err := a.loadRepos(ctx); err != nil {
+		return err
+	}
 	last := ""
 	for c, err := range Changes(ctx, a.blobs, a.set) {
 		if err != nil {
@@ -133,6 +142,7 @@ func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error)
 		}
 		last = c.Path
 		a.addMount(c.Path)
+		a.noteChange(c)
 		if err := fn(c); err != nil {
 			return err
 		}
@@ -149,6 +159,11 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 		return err
 	}
 	defer unlock()
+	for _, r := range a.repos {
+		if err := r.precheck(ctx); err != nil {
+			return err
+		}
+	}
 	if err := a.check(ctx, judge); err != nil {
 		return err
 	}
@@ -160,12 +175,17 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 		}
 	}
 	sw := a.newSetWriter(forward)
-	if err = sw.run(ctx); err == nil {
+	defer a.releaseRepos()
+	if err = sw.writeAll(ctx); err == nil {
+		a.releaseRepos() // recovery would not remove git's locks once the outcome is recorded
 		if err = j.Applied(ctx, a.set, sw.done); err == nil || intended {
 			return err
 		}
 	}
-	if undoErr := a.newSetWriter(backward).run(ctx); undoErr != nil {
+	if !sw.started {
+		return err
+	}
+	if undoErr := errors.Join(a.newSetWriter(backward).run(ctx), a.revertRepos(ctx)); undoErr != nil {
 		return errors.Join(err, fmt.Errorf("some changes could not be rolled back: %w", undoErr))
 	}
 	return err
@@ -186,6 +206,9 @@ func (a *applier) traverse(ctx context.Context, enter, leave func(workspace.Chan
 	for c, err := range Changes(ctx, a.blobs, a.set) {
 		if err == nil {
 			err = leaveUntil(c.Path)
+		}
+		if err == nil && a.leavesObject(ctx, c, open) {
+			continue
 		}
 		if err == nil {
 			err = enter(c)
@@ -226,7 +249,7 @@ func (a *applier) check(ctx context.Context, judge func(string, item) error) err
 		// It is not a conflict if someone else has created the same folder.
 		ok = ok || c.Before == nil && isDir(c.After) && it.isDir()
 		dir := parent(c.Path)
-		if ok && !it.exists && !made[dir] && dir != lastDir {
+		if ok && !it.exists && !made[dir] && dir != lastDir && !a.repoOwnsFolder(dir) {
 			var above item
 			above, err = a.lstat(ctx, dir)
 			if ok = above.isDir() && !above.implied; ok {

@@ -68,8 +68,8 @@ func byPath(a, b workspace.Change) int { return comparePaths(a.Path, b.Path) }
 
 // newSet makes a set from changes that are sorted by path. The changes in first
 // come first in the preview.
-func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace.Change) (set workspace.ChangeSet, err error) {
-	if len(changes) == 0 {
+func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace.Change, repos []repoChange) (set workspace.ChangeSet, err error) {
+	if len(changes) == 0 && len(repos) == 0 {
 		return set, nil
 	}
 	for _, c := range changes {
@@ -93,6 +93,10 @@ func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace
 				set.Preview = append(set.Preview, c)
 			}
 		}
+	}
+	if len(repos) > 0 {
+		err = storeWithRepos(ctx, blobs, &set, changes, repos)
+		return set, err
 	}
 	if len(changes) <= maxPreview {
 		sum := sha256.New()
@@ -172,15 +176,19 @@ func Compose(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSe
 			net[c.Path] = c
 		}
 	}
+	repos, err := composeRepos(ctx, blobs, sets, net)
+	if err != nil {
+		return workspace.ChangeSet{}, err
+	}
 	maps.DeleteFunc(net, func(_ string, c workspace.Change) bool { return sameNode(c.Before, c.After) })
-	return newSet(ctx, blobs, slices.SortedFunc(maps.Values(net), byPath), nil)
+	return newSet(ctx, blobs, slices.SortedFunc(maps.Values(net), byPath), nil, repos)
 }
 
 func sameContent(a, b *node) bool {
 	return a == b || a != nil && b != nil && a.Kind == b.Kind && a.Hash == b.Hash
 }
 
-// Invert returns the set that undoes set.
+// Invert returns the set that undoes set. It removes no git object and no repository.
 func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
 	var changes []workspace.Change
 	for c, err := range Changes(ctx, blobs, set) {
@@ -189,7 +197,15 @@ func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (
 		}
 		changes = append(changes, inverse(c))
 	}
-	return newSet(ctx, blobs, changes, nil)
+	repos, err := repoChanges(ctx, blobs, set)
+	if err != nil {
+		return workspace.ChangeSet{}, err
+	}
+	changes = keepRepositories(changes, repos)
+	for i, r := range repos {
+		repos[i] = r.inverse()
+	}
+	return newSet(ctx, blobs, changes, nil, repos)
 }
 
 func inverse(c workspace.Change) workspace.Change {

@@ -37,6 +37,8 @@ func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string,
 		mode = fmt.Sprintf("%s: mode %04o becomes %04o\n", name, c.Before.Mode, c.After.Mode)
 	}
 	switch {
+	case before.withheld || after.withheld:
+		return fmt.Sprintf("%s%s: git's version cannot be shown, since it is too large or may not be read\n", mode, name), nil
 	case sameContent(c.Before, c.After) && mode != "":
 		return mode, nil
 	case sameContent(c.Before, c.After):
@@ -56,6 +58,8 @@ type side struct {
 	what  string // empty if absent
 	text  string
 	lines bool // it can be compared line by line
+	// withheld marks a file in a commit or an index whose content was not stored.
+	withheld bool
 }
 
 func (s side) label(prefix, name string) string {
@@ -73,6 +77,8 @@ func loadSide(ctx context.Context, blobs storage.Blobs, n *node) (side, error) {
 		return side{what: "folder"}, nil
 	case n.Size > maxDiffSize:
 		return side{what: fmt.Sprintf("large file (%d bytes)", n.Size)}, nil
+	case n.Hash == "":
+		return side{withheld: true}, nil
 	}
 	r, err := blobs.Open(ctx, n.Hash)
 	if err != nil {

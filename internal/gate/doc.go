@@ -35,6 +35,15 @@
 //
 // An undo is one more change set, made by [Invert] and applied in the same way.
 //
+// # Git
+//
+// What a command does to a repository's objects, refs, logs, index and operation
+// state is not staged as files. A [GitCollector] compares it by value with what
+// the command was shown, and stages one update for the repository, which becomes
+// part of the change set. If such a set has a denied change, none of it applies.
+// Apply writes the objects, then the files, and then the refs, under git's own
+// locks. Package gitrepo knows git's formats.
+//
 // # Files
 //
 // Setup:
@@ -73,4 +82,13 @@
 //
 //	sandbox.go               staging what a command wrote
 //	sandbox_source_linux.go  what a command may read, for its mirror
+//
+// Git:
+//
+//	git.go                the git part of a change set
+//	git_judge.go          what would make git run a program
+//	git_source_linux.go   how commands see a repository
+//	git_collect_linux.go  staging what they did to it
+//	git_describe.go       showing that to a person
+//	git_apply.go          applying it along with the files
 package gate

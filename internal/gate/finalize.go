@@ -17,8 +17,11 @@ type Staged struct {
 	// whole set was refused.
 	Set workspace.ChangeSet
 	// Verdict is the strictest verdict in Set. It is Deny if the whole set was
-	// refused, which happens when a set has both a denied change and a deletion.
+	// refused, which happens when a denied change comes with a deletion or with a
+	// git operation.
 	Verdict policy.Verdict
+	// Refusal says why the whole set was refused, in words that follow "because".
+	Refusal string
 	// Dropped holds the verdicts of the first denied changes. DroppedCount counts
 	// all of them.
 	Dropped      []policy.Verdict
@@ -62,6 +65,9 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 		if same && (!d.unreadable || hasChild) {
 			continue
 		}
+		if hasChild && isDirOnly(change) && slices.ContainsFunc(v.repos, func(r stagedRepo) bool { return r.ownsFolder(name) }) {
+			continue
+		}
 		if !hasChild || !isDirOnly(change) {
 			verdict, err := v.judgeStaged(ctx, change, d)
 			if err != nil {
@@ -79,17 +85,28 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 		changes = append(changes, change)
 		deletes = deletes || d.after == nil
 	}
+	var repos []repoChange
+	for _, r := range v.repos {
+		verdict := stricter(r.verdict, v.judgeRepo(r.repoChange))
+		if verdict.Mode == policy.Deny {
+			drops.add(verdict)
+		}
+		staged.Verdict, repos = stricter(staged.Verdict, verdict), append(repos, r.repoChange)
+	}
 	staged.Dropped, staged.DroppedCount = drops.verdicts, drops.count
-	// The deletion may be half of a move whose write was denied. Applying it alone
-	// would lose the file.
-	if drops.count > 0 && deletes {
-		staged.Verdict = drops.verdicts[0]
+	switch {
+	case drops.count == 0:
+	case len(repos) > 0:
+		staged.Verdict, staged.Refusal = drops.verdicts[0], "a git operation applies whole or not at all"
+		return staged, nil
+	case deletes: // the deletion may be half of a move whose write was denied
+		staged.Verdict, staged.Refusal = drops.verdicts[0], "it also deletes files and could lose data"
 		return staged, nil
 	}
 	slices.Reverse(changes)
 	slices.Reverse(needApproval)
 	var err error
-	staged.Set, err = newSet(ctx, v.w.blobs, changes, needApproval)
+	staged.Set, err = newSet(ctx, v.w.blobs, changes, needApproval, repos)
 	return staged, err
 }
 
@@ -101,6 +118,12 @@ func isDirOnly(c workspace.Change) bool {
 }
 
 func (v *View) judgeStaged(ctx context.Context, change workspace.Change, d *stagedChange) (policy.Verdict, error) {
+	switch {
+	case v.changesObject(change.Path, change.After):
+		return denial(policy.Write, change.Path, ruleGitObject), nil
+	case d.blind && len(v.repos) > 0:
+		return denial(policy.Write, change.Path, ruleGitHidden), nil
+	}
 	verdict, err := v.judgeChange(ctx, change)
 	verdict = stricter(d.verdict, verdict)
 	if err != nil || change.After == nil || change.After.Kind != symlinkKind {

@@ -103,42 +103,16 @@ func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
 	return verdict
 }
 
-// isGitControlFile reports whether writing a path can make git run a program.
-func isGitControlFile(name string) bool {
-	if !strings.Contains(name, "/.") {
-		return false
-	}
-	_, inside, ok := strings.Cut(strings.ToLower(name), "/.git/")
-	if !ok {
-		return false
-	}
-	elements := strings.Split(inside, "/")
-	nested := elements[0] == "modules" || elements[0] == "worktrees"
-	for i, element := range elements {
-		switch element {
-		case "hooks", "config", "config.worktree", "commondir", "git-rebase-todo":
-			// In other positions the element is the name of a branch.
-			if i == 0 || element == "git-rebase-todo" || nested {
-				return true
-			}
-		}
-	}
-	return isGitControlFile("/" + inside)
-}
-
-// allowsGit reports whether the agent's rule pattern that matches the path
-// mentions .git explicitly.
-func (w *Workspace) allowsGit(name string) bool {
-	pattern := w.gate.mountOf(name).rulesFor(w.rules[0]).Pattern(policy.Write, name)
-	return strings.Contains(pattern+"/", "/.git/")
-}
-
 // judge returns the strictest verdict among a path and the names that other
-// mounts and symbolic links give it. It does not access the path.
+// mounts and symbolic links give it. It does not access the path, though for a
+// write it reads the configuration of the git repositories above it.
 func (v *View) judge(op policy.Op, name string) policy.Verdict {
 	verdict := v.w.judgeName(op, name)
 	if verdict.Mode == policy.Deny {
 		return verdict
+	}
+	if op == policy.Write && verdict.Mode == policy.Allow && v.isGitProgram(name, false) {
+		verdict = needsApproval(name, ruleGitProgram)
 	}
 	for _, other := range v.aliases(op, name) {
 		theirs := v.w.judgeName(op, other.path)
@@ -205,6 +179,9 @@ func (v *View) judgeKind(ctx context.Context, name string, node *node) (policy.V
 	// folder.
 	if strings.EqualFold(path.Base(name), ".git") && !v.w.allowsGit(name) {
 		return needsApproval(name, ruleGit), nil
+	}
+	if runs, err := v.makesGitRun(ctx, name, node); runs || err != nil {
+		return needsApproval(name, ruleGit), err
 	}
 	if node.Kind != symlinkKind {
 		return policy.Verdict{}, nil

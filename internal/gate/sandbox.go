@@ -77,18 +77,17 @@ func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, 
 	}
 	it, err := v.w.lstat(ctx, name)
 	if err == nil && !v.readable(resolvedPath{item: it, requested: name, path: name}) {
-		v.Hold(name, ruleUnreadable)
+		v.holdBlindWrite(name)
 	}
 	return err
 }
 
-// Hold makes the change that is staged at a clean path wait for approval.
-func (v *View) Hold(name, rule string) {
+func (v *View) holdBlindWrite(name string) {
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if d := v.staged[name]; d != nil {
-		d.verdict = stricter(d.verdict, needsApproval(name, rule))
+		d.verdict, d.blind = stricter(d.verdict, needsApproval(name, ruleUnreadable)), true
 	}
 }

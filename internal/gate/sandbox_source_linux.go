@@ -42,7 +42,9 @@ type Watcher struct {
 	indexes map[*mount]*dirindex.Index
 	version uint64      // the sum of the indexes' versions when table was taken
 	table   *aliasTable // as fresh as the indexes
-	epoch   int         // grows when the symbolic links change, since any verdict may depend on them
+	// repositories holds the git folders on each disk, relative to its mount.
+	repositories map[*mount][]string
+	epoch        int // grows when the symbolic links change, since any verdict may depend on them
 }
 
 // NewWatcher returns a watcher for the gate's disks. It starts on first use.
@@ -84,6 +86,7 @@ func (w *Watcher) Sources(ctx context.Context, v *View, cursor *Cursor) ([]*Sour
 		s := &Source{MountInfo: info, v: reader, mount: m, cursor: cursor, remote: remote, all: true}
 		if index := w.indexes[m]; index != nil {
 			seen := cursor.seen[m]
+			s.repositories = w.repositories[m]
 			s.now = position{index.Clock, w.epoch}
 			s.dirs, s.all = index.ChangedSince(seen.clock)
 			s.all = s.all || seen.epoch != w.epoch || len(s.dirs) > 0 && cursor.hardLinkHidden.Load()
@@ -119,6 +122,10 @@ func (w *Watcher) refresh() error {
 	if version == w.version {
 		return nil
 	}
+	w.repositories = map[*mount][]string{}
+	for m, index := range w.indexes {
+		w.repositories[m] = findRepositories(nil, index.Root)
+	}
 	listed := time.Now()
 	table := w.gate.aliasTable(false, func(t *aliasTable) bool { return t.taken.After(listed) })
 	if w.table == nil || !maps.EqualFunc(table.links, w.table.links, slices.Equal) {
@@ -140,6 +147,8 @@ type Source struct {
 	now    position
 	dirs   []string // relative to the mount
 	all    bool
+
+	repositories []string // relative to the mount
 }
 
 // remoteTotal counts the files that are not on disk, each directory once.

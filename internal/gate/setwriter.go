@@ -38,6 +38,7 @@ type setWriter struct {
 	direction direction
 	writers   map[*mount]*diskfs.Writer
 	skipped   map[string]bool // entered directories that leave must not change
+	started   bool            // files may have been written
 	linked    bool            // a symbolic link has changed
 	others    int             // how many of done are outside state mounts
 

@@ -31,6 +31,8 @@ type stagedChange struct {
 	// not read. The write still counts as a change. Otherwise the call could use it
 	// to confirm a guess at the content.
 	unreadable bool
+	// blind marks a command's write over a file that was hidden from it.
+	blind bool
 }
 
 // Write stages a file's new content. It follows links, creates parent
@@ -315,7 +317,7 @@ func (v *View) Discard() {
 	defer v.writing.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.staged, v.stagedIn, v.dropped = nil, nil, dropped{}
+	v.staged, v.stagedIn, v.repos, v.dropped = nil, nil, nil, dropped{}
 }
 
 // WriteInternal writes a file below [ResultsDir] or [HistoryDir], where tool
@@ -344,7 +346,7 @@ func (w *Workspace) WriteInternal(ctx context.Context, path string, content []by
 	for _, name := range v.stagedPaths() {
 		changes = append(changes, workspace.Change{Path: name, Before: v.staged[name].before, After: v.staged[name].after})
 	}
-	set, err := newSet(ctx, w.blobs, changes, nil)
+	set, err := newSet(ctx, w.blobs, changes, nil, nil)
 	if err != nil {
 		return err
 	}

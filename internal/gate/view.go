@@ -37,8 +37,10 @@ type View struct {
 	cachedTable atomic.Pointer[aliasTable]
 	scratch     atomic.Pointer[scratchLayer] // nil unless ShowScratch is in effect
 	restricted  atomic.Int32                 // whether any read is restricted: 0 unknown, 1 no, 2 yes
+	programs    gitPrograms
 
-	writing sync.Mutex // held for the whole of an operation that stages
+	writing sync.Mutex   // held for the whole of an operation that stages
+	repos   []stagedRepo // guarded by writing
 
 	mu       sync.RWMutex
 	verdict  policy.Verdict

@@ -10,12 +10,14 @@ import (
 
 	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/mirror"
+	"github.com/paddock/paddock/internal/gate"
 )
 
 // A collector stages in a call's view what commands did to the mirrors.
 type collector struct {
 	*invocation
 	ctx  context.Context
+	git  *gate.GitCollector
 	size int64
 	// written maps a host path to the workspace path that was written, where mounts share a folder.
 	written map[string]string
@@ -28,8 +30,18 @@ func (n *invocation) collect(ctx context.Context) error {
 		invocation: n, ctx: ctx, written: map[string]string{},
 		special: map[string]bool{}, keptScratch: map[string]bool{}, lostScratch: map[string]bool{},
 	}
+	c.git = n.session.git.Collect(n.view, n.session.MirrorOf, n.session.Busy())
+	defer c.git.Close()
 	if err := n.session.Changes(ctx, n.workspace, c.change); err != nil {
 		return err
+	}
+	denied, err := c.git.Finish(ctx)
+	if err != nil {
+		return err
+	}
+	for _, dir := range denied {
+		c.notes = append(c.notes, "The rules deny writes in "+dir+", so git commands that change the repository have no effect. "+
+			"To allow git, the operator can remove the rule that denies them: git's configuration and hooks would still wait for approval")
 	}
 	c.note("Changes in scratch space are kept for later commands only, and the file tools do not see them", c.keptScratch)
 	c.note("Changes in scratch space were not kept", c.lostScratch)
@@ -49,7 +61,18 @@ func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Dispo
 	if err := c.limits().Check(executor.Limits{WriteBytes: c.size}); err != nil {
 		return mirror.Drop, err
 	}
-	switch top := c.scratchAbove(change.Path); {
+	if c.git.Waits(change.Path) {
+		return mirror.Later, nil
+	}
+	top := c.scratchAbove(change.Path)
+	// A branch may have the name of a scratch folder, so only the git folder's own path counts.
+	if folder := c.git.Folder(change.Path); folder != "" && c.scratchAbove(folder) == "" {
+		if disposition, taken, err := c.git.Take(c.ctx, folder, change); taken {
+			return disposition, err
+		}
+		top = ""
+	}
+	switch {
 	case top != "" && c.caches != nil && m.HostDir != "":
 		c.keptScratch[top] = true
 		return mirror.Scratch, nil
@@ -89,12 +112,9 @@ func (c *collector) stage(m executor.Mount, change mirror.Change) (err error) {
 			return err
 		}
 	}
-	if index := c.sources[m.Path].index(change.Path); index != nil && change.Mode.IsRegular() {
-		var holdBy string
-		if content, holdBy, err = index.unmask(change.Path, content); err != nil {
+	if change.Mode.IsRegular() && m.HostDir != "" && isGitPointer(change.Path) {
+		if content, err = c.hostPointer(content); err != nil {
 			return err
-		} else if holdBy != "" {
-			defer c.view.Hold(change.Path, holdBy)
 		}
 	}
 	return c.view.StageWritten(c.ctx, change.Path, change.Mode, content)

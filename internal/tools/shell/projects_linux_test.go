@@ -54,7 +54,7 @@ func TestRealProjects(t *testing.T) {
 	}
 }
 
-func git(t *testing.T, dir, args string) string {
+func git(t testing.TB, dir, args string) string {
 	t.Helper()
 	cmd := exec.Command(testenv.Program(t, "git"), strings.Fields("-c user.name=t -c user.email=t@example.com "+args)...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir + "/none"}
@@ -73,7 +73,7 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 		"index version 4": {"/ws", "update-index --index-version 4"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := tree(t, t.TempDir(), map[string]string{".env": marker, "secrets/a": marker, "secrets.md": "", "lib/a": "old", "gone": ""})
+			dir := tree(t, t.TempDir(), map[string]string{".env": marker, "secrets/a": marker, "secrets.md": "", "pkg/a": "old", "gone": ""})
 			for _, args := range []string{"init -q", "add -A", "commit -qm first", test.prepare} {
 				git(t, dir, args)
 			}
@@ -84,10 +84,10 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 			if o := b.try("git status --short"); !strings.HasPrefix(o.text, "<no output>") || o.staged.Set.Len() > 0 {
 				t.Errorf("status gave %s, %v, %+v", o.text, o.err, o.staged)
 			}
-			b.want("echo new > lib/a; echo new > b; rm gone; git add -A; git status --short", "A  b\nD  gone\nM  lib/a")
+			b.want("echo new > pkg/a; echo new > b; rm gone; git add -A; git status --short", "A  b\nD  gone\nM  pkg/a")
 			b.ok("git commit -qam second && echo newer > b && git stash -q && git stash pop -q && git commit -qam third")
 			for args, want := range map[string]string{
-				"ls-tree -r --name-only HEAD": ".env\nb\nlib/a\nsecrets.md\nsecrets/a",
+				"ls-tree -r --name-only HEAD": ".env\nb\npkg/a\nsecrets.md\nsecrets/a",
 				"ls-files -t .env secrets":    "H .env\nH secrets/a",
 				"status --short":              "",
 				"rev-list --count HEAD":       "3",
@@ -97,24 +97,13 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 					t.Errorf("git %s: got %q, want %q", args, got, want)
 				}
 			}
-			b.want("git mv lib moved; git status --short", "R  lib/a -> moved/a")
-			if o := b.try("rm .git/index; git add -A; git commit -qm fourth"); o.staged.Verdict.Rule != ruleUnlisted {
+			b.want("git mv pkg moved; git status --short", "R  pkg/a -> moved/a")
+			if o := b.try("rm .git/index; git add -A; git commit -qm fourth"); o.staged.Verdict.Mode != policy.Interrupt {
 				t.Errorf("committing hidden files as deleted is not held: %+v, %v\n%s", o.staged, o.err, o.text)
 			}
 			if o := b.try("git config core.pager less"); o.staged.Verdict.Mode != policy.Interrupt {
 				t.Errorf("a change of config is not held: %+v", o.staged)
 			}
 		})
-	}
-}
-
-func TestGitIndexThatCannotBeMarkedIsHeld(t *testing.T) {
-	dir := tree(t, t.TempDir(), map[string]string{".env": marker, "a": ""})
-	for _, args := range []string{"init -q --object-format=sha256", "add -A", "commit -qm first"} {
-		git(t, dir, args)
-	}
-	o := open(t, project(dir, rule(policy.Deny, both, "/**/.env")), sandbox.Config{}).try("git commit -am second")
-	if o.staged.Verdict.Rule != ruleUnmarked {
-		t.Errorf("got %+v, %v\n%s", o.staged.Verdict, o.err, o.text)
 	}
 }

@@ -2,6 +2,8 @@ package shell
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/paddock/paddock/internal/executor"
 )
@@ -12,12 +14,19 @@ func (n *invocation) describeWorkspace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	borrowed, err := n.session.git.Refresh(ctx, sources, n.session.Busy())
+	if err != nil {
+		return err
+	}
 	n.workspace = executor.Workspace{Files: n.gitFiles, Progress: n.showProgress}
+	for _, target := range slices.Sorted(maps.Keys(borrowed)) {
+		n.workspace.Extra = append(n.workspace.Extra, executor.Bind{Target: target, Source: borrowed[target]})
+	}
 	n.sources = map[string]*gitSource{}
 	for _, source := range sources {
-		n.sources[source.Path] = &gitSource{Source: source, state: &n.session.git}
+		n.sources[source.Path] = source
 		n.workspace.Mounts = append(n.workspace.Mounts, executor.Mount{
-			Path: source.Path, HostDir: source.HostDir, Source: n.sources[source.Path],
+			Path: source.Path, HostDir: source.HostDir, Source: n.session.git.Wrap(source),
 			// The root is writable even if its mount is read-only, so that /tmp works.
 			// The gate drops those writes.
 			Writable: !source.ReadOnly || source.Path == "/",

@@ -1,0 +1,177 @@
+package gate
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/gate/gitrepo"
+	"github.com/paddock/paddock/policy"
+)
+
+const (
+	ruleGitProgram = "built-in default (git would later run what this file says)"
+	ruleGitObject  = "git's objects are added only by git commands, and are never replaced or removed"
+	ruleGitReplace = "built-in default (a replacement ref makes git show one object in place of another)"
+	ruleGitHidden  = "a git operation would replace a file that commands cannot read, and lose what is in it"
+
+	maxTodoSize = 16 << 20
+)
+
+// isGitControlFile reports whether writing a path can make git run a program, going by the path alone.
+func isGitControlFile(name string) bool {
+	if !strings.Contains(name, "/.") {
+		return false
+	}
+	_, inside, ok := strings.Cut(strings.ToLower(name), "/.git/")
+	if !ok {
+		return false
+	}
+	elements := strings.Split(inside, "/")
+	nested := elements[0] == "modules" || elements[0] == "worktrees"
+	for i, element := range elements {
+		if element == "refs" || element == "logs" { // what follows is the name of a branch
+			nested = nested && i == 1
+		}
+		if (i == 0 || nested) && slices.Contains(gitControlNames, element) {
+			return true
+		}
+	}
+	return isAlternates(name) || isGitControlFile("/"+inside)
+}
+
+// gitControlNames are the entries of a git folder that name programs, or other folders to take them from.
+var gitControlNames = []string{"hooks", "config", "config.worktree", "commondir", "gitdir"}
+
+func isAlternates(name string) bool {
+	return strings.HasSuffix(name, "alternates") && strings.HasSuffix(parent(name), "/objects/info")
+}
+
+// allowsGit reports whether the agent's rule pattern that matches the path
+// mentions .git explicitly.
+func (w *Workspace) allowsGit(name string) bool {
+	pattern := w.gate.mountOf(name).rulesFor(w.rules[0]).Pattern(policy.Write, name)
+	return strings.Contains(pattern+"/", "/.git/")
+}
+
+// gitPrograms remembers, for one view, which paths the repositories' configurations name.
+type gitPrograms struct {
+	mu    sync.Mutex
+	byDir map[string][]gitProgram // by host directory, for the repositories at and above it
+}
+
+// A gitProgram is a host path that git runs, or reads its configuration from.
+type gitProgram struct {
+	path   string // as toSlashPath returns it
+	folder bool   // what is below it counts too
+}
+
+// above returns the programs of every repository whose working tree holds a host directory.
+func (p *gitPrograms) above(dir string) []gitProgram {
+	programs, known := p.byDir[dir]
+	if known {
+		return programs
+	}
+	if dir != filepath.Dir(dir) {
+		programs = slices.Clip(p.above(filepath.Dir(dir)))
+	}
+	if location, ok := gitrepo.At(dir); ok {
+		files, folders := location.Programs()
+		for i, name := range slices.Concat(files, folders) {
+			target, links, _ := resolveHostPath(name) // a loop of links leads to no program
+			for _, name := range append(links, name, target) {
+				if name != "" {
+					programs = append(programs, gitProgram{toSlashPath(name), i >= len(files) && name == target})
+				}
+			}
+		}
+	}
+	if p.byDir == nil {
+		p.byDir = map[string][]gitProgram{}
+	}
+	p.byDir[dir] = programs
+	return programs
+}
+
+// isGitProgram reports whether a repository's configuration names a path. With
+// orAbove, it also reports whether the path is on the way to one that is named.
+func (v *View) isGitProgram(name string, orAbove bool) bool {
+	m := v.w.gate.mountOf(name)
+	if !m.onDisk() {
+		return false
+	}
+	host := v.w.gate.hostPath(name)
+	v.programs.mu.Lock()
+	programs := v.programs.above(filepath.Dir(host))
+	v.programs.mu.Unlock()
+	host = toSlashPath(host)
+	return slices.ContainsFunc(programs, func(p gitProgram) bool {
+		rest, inside := m.cut(host, p.path)
+		return inside && (p.folder || rest == "") || orAbove && m.contains(host, p.path)
+	}) && !v.w.allowsGit(name)
+}
+
+// makesGitRun reports whether writing a file or a link would have git run a
+// program, for a reason that the path alone does not show.
+func (v *View) makesGitRun(ctx context.Context, name string, n *node) (bool, error) {
+	if v.w.allowsGit(name) {
+		return false, nil
+	}
+	lower := strings.ToLower(name)
+	if n.Kind == symlinkKind && (strings.Contains(lower, "/.git/") || v.isGitProgram(name, true)) {
+		return true, nil
+	}
+	if gitrepo.IsTodo(lower) && n.Hash != "" {
+		content, err := v.w.readAll(ctx, name, item{hash: n.Hash}, maxTodoSize)
+		return n.Size > maxTodoSize || n.Kind == symlinkKind || gitrepo.TodoRunsProgram(lower, content), err
+	}
+	// Git takes any folder with a HEAD for a repository, whatever its name.
+	has := func(dir, entry string) bool {
+		it, _ := v.lstat(ctx, join(dir, entry)) // git cannot use what cannot be examined
+		return it.exists && (entry != "HEAD" || !it.isDir())
+	}
+	switch dir, base := parent(name), path.Base(lower); {
+	case isAlternates(lower):
+		return has(parent(parent(dir)), "HEAD"), nil
+	case base == "head":
+		return !strings.Contains(lower, "/.git/") && slices.ContainsFunc(gitControlNames, func(entry string) bool { return has(dir, entry) }), nil
+	case slices.Contains(gitControlNames, base) && has(dir, "HEAD"):
+		return true, nil
+	}
+	hooks := strings.LastIndex(lower, "/hooks/")
+	return hooks >= 0 && len(lower) == len(name) && has(path.Join("/", name[:hooks]), "HEAD"), nil
+}
+
+// changesObject reports whether a staged change writes or removes a git object as
+// a plain file. An object may go only with its whole database.
+func (v *View) changesObject(name string, after *node) bool {
+	m := v.w.gate.mountOf(name)
+	objects := objectFolder(name)
+	if top := join(m.Path, "objects"); objects == "" && m.onDisk() && below(name, top) && !below(name, top+"/info") {
+		if _, err := os.Lstat(filepath.Join(m.HostDir, "HEAD")); err == nil { // the mount is a git folder
+			objects = top
+		}
+	}
+	if objects == "" || !m.onDisk() || isDir(after) {
+		return false
+	}
+	whole := v.staged[objects]
+	return after != nil || whole == nil || whole.after != nil
+}
+
+// judgeRepo returns the strictest verdict among the paths that an update writes.
+func (v *View) judgeRepo(r repoChange) (verdict policy.Verdict) {
+	for _, rel := range r.Update.Paths() {
+		name := join(r.Dir, rel)
+		own := v.judge(policy.Write, name)
+		if strings.HasPrefix(rel, "refs/replace/") && !v.w.allowsGit(name) {
+			own = stricter(own, needsApproval(name, ruleGitReplace))
+		}
+		verdict = stricter(verdict, own)
+	}
+	return verdict
+}
