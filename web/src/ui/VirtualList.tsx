@@ -1,4 +1,4 @@
-import { measureElement, useVirtualizer } from "@tanstack/react-virtual";
+import { elementScroll, measureElement, useVirtualizer } from "@tanstack/react-virtual";
 import {
   useCallback,
   useEffect,
@@ -27,6 +27,14 @@ export function VirtualList<T>(props: Props<T>): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   const lastTop = useRef(0);
+
+  /** Takes a move up from `lastTop` for the user's. Every scroll by code must therefore set `lastTop`. */
+  function noteScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
+    if (scrollHeight - scrollTop - clientHeight < 8) atEnd.current = true;
+    else if (scrollTop < lastTop.current) atEnd.current = false;
+    lastTop.current = scrollTop;
+  }
+
   const getItemKey = useCallback((index: number) => keyOf?.(items[index] as T) ?? index, [items, keyOf]);
   const list = useVirtualizer({
     count: items.length,
@@ -38,6 +46,14 @@ export function VirtualList<T>(props: Props<T>): ReactNode {
       row.checkVisibility()
         ? measureElement(row, entry, list)
         : (list.measurementsCache[list.indexFromElement(row)]?.size ?? rowHeight),
+    // The virtualizer scrolls up when a row above the viewport measures less than its estimate. On a busy page,
+    // that scroll's event comes before the render that returns to the end.
+    scrollToFn(offset, options, list) {
+      if (!list.scrollElement) return;
+      noteScroll(list.scrollElement);
+      elementScroll(offset, options, list);
+      lastTop.current = list.scrollElement.scrollTop;
+    },
     overscan: Math.ceil(600 / rowHeight),
     initialOffset: followEnd === undefined ? 0 : items.length * rowHeight,
     useFlushSync: false,
@@ -62,12 +78,6 @@ export function VirtualList<T>(props: Props<T>): ReactNode {
     if (scroller.current) resizes.observe(scroller.current);
     return () => resizes.disconnect();
   }, []);
-
-  function noteScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
-    if (scrollHeight - scrollTop - clientHeight < 8) atEnd.current = true;
-    else if (scrollTop < lastTop.current) atEnd.current = false;
-    lastTop.current = scrollTop;
-  }
 
   const rows = list.getVirtualItems();
   return (
