@@ -136,14 +136,16 @@ func (w *Workspace) Content(ctx context.Context, path string, node workspace.Nod
 // sets, in path order. If setID is empty, Changes yields the net effect of all
 // of the thread's writes.
 func (w *Workspace) Changes(ctx context.Context, setID string) iter.Seq2[workspace.Change, error] {
-	set, err := w.find(ctx, setID)
+	set, err := w.ChangeSet(ctx, setID)
 	if err != nil {
 		return func(yield func(workspace.Change, error) bool) { yield(workspace.Change{}, err) }
 	}
 	return gate.Changes(ctx, w.blobs, set)
 }
 
-func (w *Workspace) find(ctx context.Context, setID string) (workspace.ChangeSet, error) {
+// ChangeSet returns the summary of the set that [Workspace.Changes] lists, which
+// includes what it does to git repositories.
+func (w *Workspace) ChangeSet(ctx context.Context, setID string) (workspace.ChangeSet, error) {
 	if setID == "" {
 		return gate.Compose(ctx, w.blobs, w.applied)
 	}

@@ -84,12 +84,15 @@ func TestACommandsOutputAndHeldWritesAreShown(t *testing.T) {
 		testenv.Missing(t, err.Error())
 	}
 	dir := t.TempDir()
-	command := map[string]string{"command": "echo running; for i in $(seq 60); do echo $i > f$i; done"}
+	command := map[string]string{"command": "echo running; for i in $(seq 60); do echo $i > f$i; done; touch locked; exit 3"}
 	agent, err := paddock.New(paddock.Config{
-		Model:       script.New(script.Step{Calls: []script.Call{{Name: "execute", Args: command}}}, script.Step{Text: "Done."}),
-		Mounts:      []backend.Mount{{Path: "/w", Backend: backend.Disk(dir)}},
-		Permissions: []policy.Rule{{Ops: policy.Write, Paths: []string{"/w/**"}, Mode: policy.Interrupt}},
-		Sandbox:     &sandbox.Config{Workdir: "/w"},
+		Model:  script.New(script.Step{Calls: []script.Call{{Name: "execute", Args: command}}}, script.Step{Text: "Done."}),
+		Mounts: []backend.Mount{{Path: "/w", Backend: backend.Disk(dir)}},
+		Permissions: []policy.Rule{
+			{Ops: policy.Write, Paths: []string{"/w/locked"}, Mode: policy.Deny},
+			{Ops: policy.Write, Paths: []string{"/w/**"}, Mode: policy.Interrupt},
+		},
+		Sandbox: &sandbox.Config{Workdir: "/w"},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -116,6 +119,10 @@ func TestACommandsOutputAndHeldWritesAreShown(t *testing.T) {
 	why, rest := content[0].Content.Content.Text.Text, content[len(content)-1].Content.Content.Text.Text
 	if !strings.Contains(editor.running, "running") || !strings.Contains(why, "held back") || !strings.Contains(rest, "40 more changes") {
 		t.Errorf("the editor saw %q, %q and %q", editor.running, why, rest)
+	}
+	output := content[1].Content.Content.Text.Text
+	if !strings.Contains(why, "Exit code: 3") || !strings.Contains(why, "/w/locked, by rule 1") || !strings.Contains(output, "│ running") {
+		t.Errorf("the reviewer saw the outcome %q and the output %q", why, output)
 	}
 	if written, _ := filepath.Glob(filepath.Join(dir, "f*")); len(written) != 60 || len(editor.asked.Options) != 2 {
 		t.Errorf("%d files were written, after the options %v", len(written), editor.asked.Options)

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text/review"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/workspace"
 )
@@ -94,12 +95,18 @@ func (t *turn) card(action paddock.Action) (content []sdk.ToolCallContent, err e
 	if action.Held {
 		why += "\nThe call has run. Its changes are held back until you decide."
 	}
+	for _, line := range review.Outcome(action) {
+		why += "\n" + line
+	}
 	if kindOf(action.Tool) != sdk.ToolKindEdit || !slices.ContainsFunc(content, func(c sdk.ToolCallContent) bool { return c.Diff != nil }) {
 		var args bytes.Buffer
 		if err := json.Indent(&args, action.Args, "", "  "); err != nil {
 			return nil, err
 		}
 		why += "\n" + args.String()
+	}
+	if action.Output != "" {
+		content = slices.Insert(content, 0, verbatimLines(review.Output(action)))
 	}
 	return slices.Insert(content, 0, verbatim(why)), nil
 }
@@ -110,6 +117,16 @@ func (t *turn) diffs(ctx context.Context, set workspace.ChangeSet) (content []sd
 		return nil, err
 	}
 	defer files.Close()
+	if len(set.Git) > 0 {
+		content = append(content, verbatimLines(review.Git(set.Git)))
+	}
+	for heading, change := range review.Unseen(set.Git) {
+		diff, err := files.Diff(ctx, change)
+		if err != nil {
+			return nil, err
+		}
+		content = append(content, verbatim(heading+"\n"+diff))
+	}
 	changes := set.Preview // lists changes that need approval first, in case not all can be shown
 	if set.Len() > len(changes) && set.Len() <= maxDiffs {
 		changes = nil

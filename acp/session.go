@@ -3,13 +3,13 @@ package acp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text/review"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -109,6 +109,8 @@ func (s *session) offerCommands() {
 	s.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: []sdk.AvailableCommand{
 		{Name: "undo", Description: "Undo the latest turn's file changes"},
 		{Name: "resume", Description: "Ask for a pending approval again, or continue a run that was stopped"},
+		{Name: "jobs", Description: "List the background jobs"},
+		{Name: "stop", Description: "Stop a background job, such as /stop job-1"},
 		{Name: "compact", Description: "Summarise the conversation to free context"},
 	}}})
 }
@@ -125,10 +127,15 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 	if len(blocks) == 1 && blocks[0].Text != nil {
 		command = strings.TrimSpace(blocks[0].Text.Text)
 	}
+	if words := strings.Fields(command); len(words) == 2 && words[0] == "/stop" {
+		return t.report(words[1]+" was stopped.", t.agent.StopJob(t.ctx, request.Thread, words[1], t.opts.User))
+	}
 	switch command {
+	case "/jobs", "/stop":
+		return t.report(describeJobs(t.agent.Jobs(request.Thread)), nil)
 	case "/undo":
 		set, err := t.agent.Undo(t.ctx, request.Thread, t.opts.User)
-		return t.report(fmt.Sprintf("Undone: %d restored, %d removed.", set.Added+set.Modified, set.Deleted), err)
+		return t.report(strings.Join(append([]string{review.Undone(set)}, review.Git(set.Git)...), "\n"), err)
 	case "/compact":
 		return t.report("The conversation was summarised.", t.agent.Compact(t.ctx, request.Thread))
 	case "/resume":

@@ -62,6 +62,8 @@ func (t *turn) show(event paddock.Event) {
 		if main {
 			t.notify("Earlier messages were summarised to fit the model's window.")
 		}
+	case paddock.EventJob:
+		t.notify(describeJob(*event.Job))
 	case paddock.EventWarning:
 		t.notify(event.Text)
 	}
@@ -168,7 +170,7 @@ func kindOf(tool string) sdk.ToolKind {
 		return sdk.ToolKindEdit
 	case "delete":
 		return sdk.ToolKindDelete
-	case "execute":
+	case "execute", "job":
 		return sdk.ToolKindExecute
 	case "write_todos", "task":
 		return sdk.ToolKindThink
@@ -214,6 +216,8 @@ func block(part llm.Part) sdk.ContentBlock {
 }
 
 func verbatim(text string) sdk.ToolCallContent { return sdk.ToolContent(sdk.TextBlock(fenced(text))) }
+
+func verbatimLines(lines []string) sdk.ToolCallContent { return verbatim(strings.Join(lines, "\n")) }
 
 // fenced keeps text from being read as Markdown, with a fence longer than any run of backticks in it.
 func fenced(text string) string {

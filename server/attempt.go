@@ -62,7 +62,7 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		end.Status, end.Error = queue.Failed, err.Error()
 		s.cfg.Logger.Warn("a run failed", "run", job.ID, "thread", job.Thread, "error", err)
 	case result.Interrupt != nil:
-		end.Interrupt, end.Task = wire.JSON(result.Interrupt), result.Interrupt.Task
+		end.Interrupt, end.Task = wire.JSON(wire.Interrupt(result.Interrupt)), result.Interrupt.Task
 		a.debounce()
 	}
 	a.publishBegin()
@@ -131,6 +131,9 @@ func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
 			plain.Native, event.Message = nil, &plain
 		}
 		a.server.metrics.countEvent(a.agent, &event)
+		if event.Type == paddock.EventJob {
+			a.server.jobThreads.Store(a.job.Thread, true)
+		}
 		event.Changes = withOneFile(event.Changes)
 		a.job.Publish(queue.Event{Agent: &event, Files: event.Files})
 	}
@@ -138,13 +141,14 @@ func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
 }
 
 // withOneFile cuts a set's preview down to its first written file, which the web
-// UI opens. Events are stored, and no other client reads the preview.
+// UI opens. Events are stored, and no other client reads the preview or the
+// git operations.
 func withOneFile(set *workspace.ChangeSet) *workspace.ChangeSet {
 	if set == nil {
 		return nil
 	}
 	short := *set
-	short.Preview = nil
+	short.Preview, short.Git = nil, nil
 	for _, change := range set.Preview {
 		if change.After != nil && change.After.Kind == workspace.File {
 			short.Preview = []workspace.Change{{Path: change.Path, After: change.After}}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/paddock/paddock"
@@ -94,6 +95,8 @@ type Server struct {
 	mux     *http.ServeMux
 	started time.Time
 	streams chan struct{} // a semaphore for open streams
+	// jobThreads holds the ids of the threads that have started background jobs here.
+	jobThreads sync.Map
 }
 
 // The intervals of the server's background work. Tests shorten them.
@@ -127,7 +130,8 @@ func New(cfg Config) (*Server, error) {
 	}
 	s.catalog = catalog.Catalog{DB: s.db}
 	s.queue = queue.New(queue.Config{
-		DB: s.db, Agents: names, Work: s.observeWork, Fire: s.fire, Slots: cfg.Limits.Runs, Backlog: cfg.Limits.Queued,
+		DB: s.db, Agents: names, Work: s.observeWork, Fire: s.fire, BeforeDelete: s.stopJobs,
+		Slots: cfg.Limits.Runs, Backlog: cfg.Limits.Queued,
 		Poll: pollInterval, Waker: s.db.Join(s.cleanupTask(), cfg.Logger), Logger: cfg.Logger,
 	})
 	s.metrics = s.newMetrics()
@@ -188,4 +192,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // the runs, including any that had not stopped when ctx was done.
 //
 // Call it before [http.Server.Shutdown], which waits for streams.
-func (s *Server) Shutdown(ctx context.Context) error { return s.queue.Close(ctx) }
+//
+// Shutdown logs the background jobs that are still running. They end when their agent is closed.
+func (s *Server) Shutdown(ctx context.Context) error {
+	defer s.logEndingJobs()
+	return s.queue.Close(ctx)
+}

@@ -250,5 +250,5 @@ func (s *Server) outcome(ctx context.Context, run *queue.Run, end *queue.End) ([
 	if thread.Interrupt == nil {
 		return valuesOf(ctx, agent, thread, "", nil)
 	}
-	return valuesOf(ctx, agent, thread, "", wire.JSON(thread.Interrupt))
+	return valuesOf(ctx, agent, thread, "", wire.JSON(wire.Interrupt(thread.Interrupt)))
 }

@@ -60,7 +60,7 @@ func (s *Server) describeThread(ctx context.Context, row storage.Thread, l listi
 		return nil, err
 	}
 	if thread.Interrupt != nil && status != paddock.ThreadBusy {
-		object["interrupts"] = wire.Object{wire.DerivedID(thread.Interrupt.ID): []any{thread.Interrupt}}
+		object["interrupts"] = wire.Object{wire.DerivedID(thread.Interrupt.ID): []any{wire.Interrupt(thread.Interrupt)}}
 	}
 	if l.wants("values") {
 		object["values"], err = valuesOf(ctx, agent, thread, "", nil)

@@ -40,8 +40,11 @@ func (s *Server) uiRoutes() map[string]handler {
 		"GET /paddock/download": s.withFiles(downloadFile),
 		"PUT /paddock/file":     s.withThread(toChange, saveFile),
 		"GET /paddock/changes":  s.withFiles(s.listChanges),
+		"GET /paddock/git":      s.withFiles(s.listGit),
 		"GET /paddock/diff":     s.withFiles(s.showDiff),
 		"POST /paddock/undo":    s.withThread(toChange, undoTurn),
+
+		"POST /paddock/stop": s.withThread(toChange, s.stopJob),
 
 		"GET /paddock/check":   s.checkRules,
 		"GET /paddock/explain": s.withFiles(explainPath),

@@ -19,34 +19,47 @@ const changesPerPage = 10_000
 // A pending set is shown in full, since a reviewer must see all that they approve. Applied
 // changes are filtered by the current read rules.
 func (s *Server) eachChange(in scope, visit func(workspace.Change) bool) error {
-	set := in.param("set")
-	if in.row.ID == "" {
-		return noThread("")
-	}
-	if set != "" {
-		thread, _, err := s.snapshot(in.ctx, in.row, 0)
-		if err != nil {
-			return err
-		}
-		asksAbout := func(action paddock.Action) bool { return action.Changes != nil && action.Changes.ID == set }
-		if thread.Interrupt == nil || !slices.ContainsFunc(thread.Interrupt.Actions, asksAbout) {
-			return errorOf(http.StatusNotFound, "these changes no longer wait for approval")
-		}
+	set, err := s.namedSet(in)
+	if err != nil {
+		return err
 	}
 	for change, err := range in.files.Changes(in.ctx, set) {
 		if err != nil {
 			return err
 		}
-		if set == "" {
-			if verdict, err := in.files.Explain(in.ctx, policy.Read, change.Path); err != nil || verdict.Mode == policy.Deny {
-				continue
-			}
+		if set == "" && !in.mayRead(change.Path) {
+			continue
 		}
 		if !visit(change) {
 			break
 		}
 	}
 	return in.ctx.Err()
+}
+
+// namedSet returns the id of the pending set that a call names, or "" if it names none.
+func (s *Server) namedSet(in scope) (string, error) {
+	set := in.param("set")
+	if in.row.ID == "" {
+		return "", noThread("")
+	}
+	if set == "" {
+		return "", nil
+	}
+	thread, _, err := s.snapshot(in.ctx, in.row, 0)
+	if err != nil {
+		return "", err
+	}
+	asksAbout := func(action paddock.Action) bool { return action.Changes != nil && action.Changes.ID == set }
+	if thread.Interrupt == nil || !slices.ContainsFunc(thread.Interrupt.Actions, asksAbout) {
+		return "", errorOf(http.StatusNotFound, "these changes no longer wait for approval")
+	}
+	return set, nil
+}
+
+func (in scope) mayRead(path string) bool {
+	verdict, err := in.files.Explain(in.ctx, policy.Read, path)
+	return err == nil && verdict.Mode != policy.Deny
 }
 
 func (s *Server) listChanges(in scope) error {
@@ -91,10 +104,14 @@ func (s *Server) showDiff(in scope) error {
 		return err
 	}
 	var found workspace.Change
-	err = s.eachChange(in, func(change workspace.Change) bool {
-		found = change
-		return change.Path != path
-	})
+	if commit := in.param("commit"); commit != "" {
+		found, err = s.findInGit(in, commit, path)
+	} else {
+		err = s.eachChange(in, func(change workspace.Change) bool {
+			found = change
+			return change.Path != path
+		})
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock"
@@ -33,6 +34,7 @@ type threadWatcher struct {
 	run           string
 	messages      []*llm.Message
 	taskLengths   map[string]int
+	jobs          []paddock.Job
 }
 
 func (s *Server) uiEvents(c *call) error {
@@ -92,7 +94,20 @@ func (w *threadWatcher) relay(event *queue.Event) error {
 	if event.Agent == nil || w.inSnapshot(event.Agent) {
 		return nil
 	}
+	if event.Agent.Type == paddock.EventJob {
+		return w.refresh()
+	}
 	return w.send("agent", event.Agent)
+}
+
+// sendJobs sends the thread's jobs if they have changed. They are not in the thread's log,
+// and may end between runs.
+func (w *threadWatcher) sendJobs(jobs []paddock.Job) error {
+	if slices.EqualFunc(jobs, w.jobs, func(a, b paddock.Job) bool { return a.ID == b.ID && a.State == b.State }) {
+		return nil
+	}
+	w.jobs = jobs
+	return w.send("jobs", wire.List(jobs))
 }
 
 // inSnapshot reports whether a snapshot has already sent the content of an event. It is
@@ -123,6 +138,9 @@ func (w *threadWatcher) refresh() error {
 		return noThread(in.row.ID)
 	}
 	if run == w.run && (in.row.Head == w.head || run != "" && run == w.streaming) {
+		if err := w.sendJobs(w.server.visibleJobs(in.row)); err != nil {
+			return err
+		}
 		return w.out.Heartbeat()
 	}
 
@@ -130,7 +148,7 @@ func (w *threadWatcher) refresh() error {
 	if thread, in.agent, err = w.server.snapshot(in.ctx, in.row, 0); err != nil {
 		return err
 	}
-	w.head, w.run = in.row.Head, run
+	w.head, w.run, w.jobs = in.row.Head, run, w.server.visibleJobs(in.row)
 	snapshot, err := w.describe(in, thread)
 	if err != nil {
 		return err
@@ -171,7 +189,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object,
 		"info": info, "run": w.run, "unfinished": thread.Unfinished && !leased, "error": thread.Error, "interrupt": nil,
 		"keep": keep, "messages": withVerdicts(thread.Messages[keep:], thread), "tasks": tasks, "reviews": reviews,
 		"todos": wire.List(thread.Todos), "grants": wire.List(thread.Grants), "loaded": thread.Loaded,
-		"usage": thread.Usage, "context_tokens": thread.ContextTokens,
+		"usage": thread.Usage, "context_tokens": thread.ContextTokens, "jobs": wire.List(w.jobs),
 	}
 	if thread.Interrupt != nil && w.run == "" {
 		snapshot["interrupt"] = describeInterrupt(thread.Interrupt)
@@ -201,6 +219,7 @@ func describeInterrupt(interrupt *paddock.Interrupt) wire.Object {
 		actions = append(actions, wire.Object{
 			"call_id": action.CallID, "tool": action.Tool, "args": args.String(), "description": action.Description,
 			"verdict": action.Verdict, "allowed": action.Allowed, "changes": action.Changes, "held": action.Held, "grant": action.Grant,
+			"exit_code": action.ExitCode, "output": action.Output, "dropped": wire.List(action.Dropped), "dropped_count": action.DroppedCount,
 		})
 	}
 	return wire.Object{"id": interrupt.ID, "subagent": interrupt.Subagent, "actions": actions}

@@ -174,6 +174,6 @@ func undoTurn(in scope) error {
 	} else if err != nil {
 		return err
 	}
-	undone.Preview = nil
+	undone.Preview, undone.Git = nil, in.readableGit(undone.Git)
 	return in.reply(undone)
 }

@@ -340,16 +340,35 @@ steps:
 	w.shows("12.3k tokens · context 12.3k · plan 1/2")
 }
 
-func TestChatTruncatesLongOutput(t *testing.T) {
-	testenv.SkipIfShort(t, "waits for the keyboard to be idle before each approval")
+// sandboxedFolder returns a project whose commands' writes need approval, except that those to locked are denied.
+func sandboxedFolder(t *testing.T, script string) *folder {
+	testenv.SkipIfShort(t, "runs commands in the sandbox")
 	if _, err := sandbox.Probe(t.Context(), sandbox.Config{}); err != nil {
 		testenv.Missing(t, err.Error())
 	}
 	t.Parallel()
-	w := newFolder(t, map[string]string{
-		"paddock.yaml": "model: script:model.yaml\nmounts: {/w: {disk: .}}\nsandbox: {}\npermissions: [{operations: [write], paths: [/w/**], mode: interrupt}]",
-		"model.yaml":   "steps: [{calls: [{name: execute, args: {command: 'seq 100; touch a'}}]}, {calls: [{name: execute, args: {command: 'seq 30; sleep 100'}}]}]",
-	}).chat(100, 30)
+	return newFolder(t, map[string]string{
+		"paddock.yaml": `model: script:model.yaml
+mounts: {/w: {disk: .}}
+sandbox: {}
+permissions: [{operations: [write], paths: [/w/locked], mode: deny}, {operations: [write], paths: [/w/**], mode: interrupt}]`,
+		"model.yaml": script,
+	})
+}
+
+func TestChatShowsAHeldCommandsOutcome(t *testing.T) {
+	w := sandboxedFolder(t, "steps: [{calls: [{name: execute, args: {command: 'seq 50; touch a locked; exit 3'}}]}, {text: Done.}]").chat(100, 30)
+	w.press("go\r")
+	w.see("Approval needed", "Exit code: 3", "│ 4\n    … 34 lines not shown\n    │ 39\n", "not applied if you approve", "/w/locked, by rule 1", "Changes: 1 added")
+	w.choose("v")
+	w.see("│ 4\n    │ 5\n")
+	w.choose("a")
+	w.see("✗ execute", "Done.")
+	w.leave()
+}
+
+func TestChatTruncatesLongOutput(t *testing.T) {
+	w := sandboxedFolder(t, "steps: [{calls: [{name: execute, args: {command: 'seq 100; touch a'}}]}, {calls: [{name: execute, args: {command: 'seq 30; sleep 100'}}]}]").chat(100, 30)
 	w.press("go\r")
 	w.see("│ 20\n  … 60 lines not shown: /output prints them.\n  │ 81\n", "│ 100\n", "Approval needed")
 	w.choose("a")

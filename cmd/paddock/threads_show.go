@@ -49,6 +49,13 @@ func newShowCommand(a *app) *cobra.Command {
 			return nil
 		}
 		showThread(a.stdout, thread)
+		set, err := files.ChangeSet(ctx, "")
+		if err != nil {
+			a.warn("the thread's git operations cannot be shown: " + err.Error())
+		}
+		if git := term.StyleOf(a.stdout).Git(set.Git); git != nil {
+			fmt.Fprintf(a.stdout, "\n%s\n", strings.Join(git, "\n"))
+		}
 		if thread.Interrupt != nil {
 			showCards(ctx, a.stdout, thread.Interrupt, files, 0)
 			fmt.Fprintln(a.stdout, "\nAnswer with:", a.commandLine("resume", thread.ID, "--interrupt", shellQuote(thread.Interrupt.ID)))

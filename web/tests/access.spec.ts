@@ -1,19 +1,4 @@
-import { AxeBuilder } from "@axe-core/playwright";
-import type { Page } from "@playwright/test";
-import { approval, conversation, expect, openTab, press, row, say, test, viewer } from "./harness";
-
-/** Scans the page in both themes. */
-async function scan(page: Page): Promise<void> {
-  await expect(page.getByText("Loading")).toHaveCount(0);
-  for (const colorScheme of ["light", "dark"] as const) {
-    await page.emulateMedia({ colorScheme });
-    const { violations } = await new AxeBuilder({ page }).analyze();
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    expect
-      .soft(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${colorScheme} ${id}: ${node.html}`)))
-      .toEqual([]);
-  }
-}
+import { approval, conversation, expect, openTab, press, row, say, scan, test, viewer } from "./harness";
 
 test("no view has a serious accessibility finding, in either theme", async ({ page, paddock }) => {
   test.slow();

@@ -61,6 +61,7 @@ func (q *Queue) Discard(ctx context.Context, run *Run) error {
 		return err
 	}
 	q.needsSweep.Store(true)
+	q.BeforeDelete(ctx, run.Thread)
 	if err := q.DB.DeleteThread(ctx, run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
 		return err
 	}
@@ -84,5 +85,6 @@ func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
 		}
 	}
 	q.needsSweep.Store(true)
+	q.BeforeDelete(ctx, thread.ID)
 	return q.DB.DeleteThread(ctx, thread.ID)
 }

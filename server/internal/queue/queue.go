@@ -47,6 +47,8 @@ type Config struct {
 	// Fire prepares the run for a cron's firing. Several instances may call it
 	// for one firing, and one of their runs is accepted.
 	Fire func(ctx context.Context, cron *Cron) (*Run, error)
+	// BeforeDelete is called before a thread is deleted, once it has no run.
+	BeforeDelete func(ctx context.Context, thread string)
 	// Slots is the maximum number of runs that this instance runs at once. Backlog is the
 	// maximum number of waiting runs across all instances.
 	Slots, Backlog int

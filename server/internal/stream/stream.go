@@ -188,6 +188,8 @@ func (s *Stream) follow(event *paddock.Event, behind bool) {
 		}
 	case paddock.EventOutput:
 		s.dialect.custom(task, event.CallID, customOutput, wire.Object{"tool_call_id": event.CallID, "text": event.Text})
+	case paddock.EventJob:
+		s.dialect.custom(task, event.CallID, customJob, event.Job)
 	case paddock.EventWarning:
 		s.dialect.custom(task, "", customWarning, wire.Object{"text": event.Text})
 	case paddock.EventCompaction:
@@ -200,6 +202,7 @@ func (s *Stream) follow(event *paddock.Event, behind bool) {
 // The names of Paddock's own custom events.
 const (
 	customOutput     = "paddock.output"
+	customJob        = "paddock.job"
 	customWarning    = "paddock.warning"
 	customCompaction = "paddock.compaction"
 	customRestart    = "paddock.restart"

@@ -87,7 +87,7 @@ func NewState(thread *paddock.Thread, task string) State {
 	}
 	last := &state.Tasks[len(state.Tasks)-1]
 	if last.Error = OrNull(thread.Error); in != nil {
-		state.Interrupts = []*paddock.Interrupt{in}
+		state.Interrupts = []*paddock.Interrupt{Interrupt(in)}
 		last.Interrupts = state.Interrupts
 	}
 	return state

@@ -64,3 +64,7 @@ export async function undo(scope: Scope): Promise<ChangeSet> {
 export async function revoke(scope: Scope, grant: string): Promise<void> {
   await post(route("revoke", { ...scope, grant }));
 }
+
+export async function stopJob(scope: Scope, job: string): Promise<void> {
+  await post(route("stop", { ...scope, job }));
+}

@@ -3,7 +3,7 @@ import { useEffect, useState, useSyncExternalStore } from "react";
 import { ApiError, queries, request, route } from "./client";
 import { refreshFiles } from "./queries";
 import { withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
-import type { AgentEvent, Snapshot } from "./types";
+import type { AgentEvent, Job, Snapshot } from "./types";
 
 export interface Followed {
   id: string;
@@ -54,6 +54,8 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
       thread = withSnapshot(thread && reconnecting ? withoutDrafts(thread) : thread, JSON.parse(data) as Snapshot);
       reconnecting = false;
       pause = 0;
+    } else if (name === "jobs" && thread) {
+      thread = { ...thread, jobs: JSON.parse(data) as Job[] };
     } else if (name === "agent" && thread) {
       const event = JSON.parse(data) as AgentEvent;
       thread = withEvent(thread, event);

@@ -20,6 +20,9 @@ export interface Thread extends Snapshot {
 /** How much of a running command's output is kept. */
 const outputTail = 32_000;
 
+/** Until a command starts, its output is how far the sandbox's copy has come. What follows replaces it. */
+const copyProgress = /^\[Copying the project for the sandbox: .*\]\n$/;
+
 export function withSnapshot(thread: Thread | undefined, snapshot: Snapshot): Thread {
   const live = snapshot.run !== "" && snapshot.run === thread?.run ? thread : { drafts: {}, output: {} };
   return {
@@ -59,7 +62,7 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
       };
     }
     case "output": {
-      const text = ((thread.output[event.call_id] ?? "") + event.text).slice(-outputTail);
+      const text = ((thread.output[event.call_id] ?? "").replace(copyProgress, "") + event.text).slice(-outputTail);
       return { ...thread, output: { ...thread.output, [event.call_id]: text } };
     }
     case "changes":

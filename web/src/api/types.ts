@@ -90,6 +90,44 @@ export interface ChangeSet {
   added?: number;
   modified?: number;
   deleted?: number;
+  git?: GitChange[];
+}
+
+export interface GitChange {
+  repository: string;
+  refs?: GitRef[];
+  more_refs?: number;
+  commits?: GitCommit[];
+  more_commits?: number;
+  dropped?: GitCommit[];
+  more_dropped?: number;
+  staged?: GitFile[];
+  more_staged?: number;
+  index?: boolean;
+  in_progress?: string;
+}
+
+export interface GitRef {
+  name: string;
+  from?: string;
+  to?: string;
+}
+
+export interface GitCommit {
+  hash: string;
+  subject: string;
+  author: string;
+  stash?: boolean;
+  files?: GitFile[];
+  more_files?: number;
+}
+
+export interface GitFile {
+  path: string;
+  before?: object;
+  after?: object;
+  /** Whether git gets something other than what the working file holds. */
+  unseen?: boolean;
 }
 
 export interface Action {
@@ -102,6 +140,11 @@ export interface Action {
   allowed: DecisionType[];
   changes?: ChangeSet;
   held: boolean;
+  exit_code: number | null;
+  output: string;
+  /** The first of the held call's writes that the rules denied. */
+  dropped: Verdict[];
+  dropped_count: number;
   grant: string;
 }
 
@@ -130,6 +173,13 @@ export interface Review {
   user: string;
 }
 
+export interface Job {
+  id: string;
+  command: string;
+  state: "running" | "exited" | "stopped";
+  exit_code?: number;
+}
+
 /** A thread's state. It leaves out the first `keep` messages, and the tasks and reviews, that were sent before. */
 export interface Snapshot extends Conversation {
   info: ThreadInfo;
@@ -141,6 +191,7 @@ export interface Snapshot extends Conversation {
   unfinished: boolean;
   interrupt: Interrupt | null;
   grants: { id: string; scope: string; user?: string }[];
+  jobs: Job[];
   loaded: Loaded;
   error: string;
   usage: Usage;

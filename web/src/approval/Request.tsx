@@ -9,7 +9,9 @@ import { Await, Badge } from "../ui/common";
 import { Block, Line, Text } from "../ui/Text";
 import { ChangeBrowser } from "../workspace/ChangeBrowser";
 import { Diff } from "../workspace/Diff";
+import { Git } from "../workspace/Git";
 import { EditForm } from "./EditForm";
+import { Outcome, OutcomeBadges } from "./Outcome";
 
 interface Props {
   action: Action;
@@ -31,6 +33,7 @@ export function Request({ action, position, decision, decide }: Props): ReactNod
         <code>
           <Line>{verdict.path ?? ""}</Line>
         </code>
+        <OutcomeBadges action={action} />
         {position && <span className="aside">{position}</span>}
       </h3>
       <p className="rule-line">
@@ -61,11 +64,8 @@ export function Request({ action, position, decision, decide }: Props): ReactNod
 /** The arguments of these tools are not shown, since the diff has the same information. */
 const fileWriters = ["write_file", "edit_file", "delete"];
 
-function RequestDetails({
-  action: { tool, args, description, verdict, changes, held },
-}: {
-  action: Action;
-}): ReactNode {
+function RequestDetails({ action }: { action: Action }): ReactNode {
+  const { tool, args, description, verdict, changes, held } = action;
   const { command, ...others } = JSON.parse(args) as Args;
   const isCommand = tool === "execute" && typeof command === "string" && Object.keys(others).length === 0;
   return (
@@ -77,6 +77,8 @@ function RequestDetails({
       )}
       {isCommand && <Block className="terminal">{`$ ${command}`}</Block>}
       {!isCommand && (!changes || held || !fileWriters.includes(tool)) && <Block>{args}</Block>}
+      <Outcome action={action} />
+      {changes && <Git changes={changes.git} set={changes.id} />}
       {changes && <Pending set={changes} asked={verdict.path} />}
     </div>
   );
@@ -90,7 +92,8 @@ function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }):
       {(all) => {
         const changes = withoutImpliedFolders(all);
         const [only] = changes;
-        if (changes.length === 1 && only && only.path === asked && only.effect !== "deleted")
+        if (!only) return null;
+        if (changes.length === 1 && only.path === asked && only.effect !== "deleted")
           return <Diff set={set.id} path={only.path} />;
         return (
           <>

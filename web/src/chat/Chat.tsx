@@ -12,6 +12,7 @@ import { linkTo, navigate } from "../lib/location";
 import { Badge, Empty, Failure, Loading, Notice } from "../ui/common";
 import { Line } from "../ui/Text";
 import { Composer } from "./Composer";
+import { Jobs } from "./Jobs";
 import { Plan } from "./Plan";
 import { NextPrompt } from "./NextPrompt";
 import { Transcript } from "./Transcript";
@@ -85,6 +86,7 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
           </Notice>
         )}
         {thread && <Plan todos={thread.todos} collapsed={Boolean(thread.interrupt)} />}
+        {thread && <Jobs key={scope.thread} jobs={thread.jobs} collapsed={Boolean(thread.interrupt)} />}
         {thread?.interrupt && <Approval key={thread.interrupt.id + thread.error} interrupt={thread.interrupt} />}
         {scripted && thread && !run && !thread.interrupt && !action.isPending && (
           <NextPrompt agents={agents} thread={thread} suggest={suggestInNewThread} />

@@ -32,6 +32,7 @@ const icons = new Map<string, LucideIcon>([
   ["glob", Search],
   ["grep", Search],
   ["execute", SquareTerminal],
+  ["job", SquareTerminal],
   ["write_todos", ListChecks],
   ["task", Bot],
 ]);
@@ -96,6 +97,7 @@ export function ToolCall(props: Props): ReactNode {
           <code className="clip">
             <Line>{subjectOf(call.args).slice(0, 200)}</Line>
           </code>
+          {isCommand && call.args.background === true && <Badge tone="quiet">Background</Badge>}
           <Outcome {...props} />
         </>
       }

@@ -27,6 +27,7 @@ export function ago(time: string, now: number): string {
 
 /** Returns the argument that best says what a call is about. */
 export function subjectOf(args: Args | null): string {
+  if (typeof args?.action === "string" && typeof args.id === "string") return `${args.action} ${args.id}`;
   const likely = ["command", "file_path", "pattern", "path", "description"].map((name) => args?.[name]);
   return [...likely, ...Object.values(args ?? {})].find((value) => typeof value === "string") ?? "";
 }

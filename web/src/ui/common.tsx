@@ -15,6 +15,10 @@ export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): 
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
+export function ExitCode({ code }: { code: number }): ReactNode {
+  return <Badge tone={code === 0 ? "good" : "bad"}>Exit code {code}</Badge>;
+}
+
 export function Effect({ effect }: Pick<Change, "effect">): ReactNode {
   return (
     <span className={`effect ${effect}`} role="img" aria-label={effect} title={effect}>

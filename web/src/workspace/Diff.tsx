@@ -8,9 +8,12 @@ import { Await } from "../ui/common";
 import { plain, Text } from "../ui/Text";
 import { VirtualList } from "../ui/VirtualList";
 
-/** One file's diff in a pending change set. If `set` is "", the diff covers the whole thread. */
-export function Diff({ set, path }: { set: string; path: string }): ReactNode {
-  const query = useScoped<{ diff: string }>("diff", { set, path });
+/**
+ * One file's diff in a pending change set. If `set` is "", the diff covers the whole thread.
+ * With `commit`, which is a hash or "index", the diff is of what git gets there.
+ */
+export function Diff({ set, path, commit }: { set: string; path: string; commit?: string }): ReactNode {
+  const query = useScoped<{ diff: string }>("diff", { set, path, ...(commit && { commit }) });
   const lines = useMemo(() => parseDiff(query.data?.diff ?? ""), [query.data]);
   const count = (kind: DiffLine["kind"]): number => lines.filter((line) => line.kind === kind).length;
   return (

@@ -42,6 +42,7 @@ type chat struct {
 	Config
 	*screen
 	progress *progress
+	jobs     *jobWatcher
 	listed   []paddock.ThreadInfo // the last output of /threads, in order
 }
 
@@ -51,6 +52,8 @@ func Run(ctx context.Context, cfg Config) (thread string, err error) {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
 	c := &chat{Config: cfg, screen: newScreen(cfg.In, cfg.Out, quit)}
+	c.jobs = &jobWatcher{agent: cfg.Agent, screen: c.screen, reported: map[jobKey]bool{}}
+	go c.jobs.watch(ctx)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -60,6 +63,7 @@ func Run(ctx context.Context, cfg Config) (thread string, err error) {
 	_, err = c.program.Run()
 	quit()
 	<-ended
+	c.jobs.writeLeaving(cfg.Out)
 	return c.Thread, err
 }
 
@@ -161,7 +165,8 @@ func (c *chat) open(ctx context.Context, id string) error {
 	if c.Thread = id; id == "" {
 		c.Thread = uuid.NewString()
 	}
-	c.progress = newProgress(c.screen, c.Agent.Info().Model)
+	c.jobs.open(c.Thread)
+	c.progress = newProgress(c.screen, c.jobs, c.Agent.Info().Model)
 	thread, err := c.state(ctx)
 	if err != nil {
 		return err

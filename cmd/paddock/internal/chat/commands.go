@@ -37,6 +37,8 @@ func commands() []command {
 		{"/undo", "", "undo the latest turn's file changes", (*chat).undo},
 		{"/output", "", "show the last truncated output in full", (*chat).output},
 		{"/resume", "", "ask for an approval again, or continue a stopped run", (*chat).resume},
+		{"/jobs", "", "list this thread's background jobs", (*chat).listJobs},
+		{"/stop", "ID|all", "stop a background job", (*chat).stopJob},
 		{"/grants", "", "list what is approved for the rest of this thread", (*chat).grants},
 		{"/revoke", "N|all", "revoke a grant", (*chat).revoke},
 		{"/threads", "[N|ID]", "list the latest threads, or open one", (*chat).threads},
@@ -44,7 +46,7 @@ func commands() []command {
 		{"/memory", "[edit [PATH]]", "show memory and skills, or edit a memory file", (*chat).memory},
 		{"/compact", "", "summarise the conversation to free context", (*chat).compact},
 		{"/help", "", "list commands and keys", (*chat).help},
-		{"/exit", "", "leave, and keep the thread", (*chat).exit},
+		{"/exit", "", "leave: the thread is kept, and its jobs end", (*chat).exit},
 	}
 }
 
@@ -144,14 +146,20 @@ func (c *chat) diff(ctx context.Context, _ string) error {
 			return err
 		}
 		defer files.Close()
-		changed := false
+		set, err := files.ChangeSet(ctx, "")
+		if err != nil {
+			return err
+		}
+		for _, line := range c.style.Git(set.Git) {
+			fmt.Fprintln(c, line)
+		}
 		for line := range term.Diffs(ctx, files, "", c.style) {
-			if changed = true; ctx.Err() != nil {
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 			fmt.Fprintln(c, line)
 		}
-		if !changed {
+		if set.Empty() {
 			c.note("This thread has no file changes.")
 		}
 		return nil

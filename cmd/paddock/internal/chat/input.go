@@ -48,6 +48,7 @@ type model struct {
 	*screen
 	open   []string
 	status status
+	jobs   jobsMsg
 	stop   func()
 	since  time.Time
 
@@ -101,6 +102,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.open = msg
 	case status:
 		m.status = msg
+	case jobsMsg:
+		m.jobs = msg
 	case historyMsg:
 		m.history = append(msg, m.history...)
 		m.recalled = len(m.history)

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,10 @@ const (
 	headLines, headBytes = 20, 4 << 10
 	tailLines, tailBytes = 20, 4 << 10
 )
+
+// copyProgress matches the lines that precede a command's output during a long
+// copy into the sandbox. The status shows the latest, and the transcript none.
+var copyProgress = regexp.MustCompile(`^\[Copying the project for the sandbox: .*\]\n$`)
 
 // An outputBuffer collects one command's output and hides the middle of it, so
 // that a noisy test run does not push the conversation out of the scrollback.

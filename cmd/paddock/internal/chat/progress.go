@@ -17,6 +17,7 @@ import (
 // A progress shows one thread's events, as lines of the transcript and as the status.
 type progress struct {
 	screen  *screen
+	jobs    *jobWatcher
 	printer term.Printer
 	model   llm.Info
 
@@ -37,14 +38,14 @@ type task struct {
 	calls                int
 }
 
-func newProgress(s *screen, model llm.Info) *progress {
-	return &progress{screen: s, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*outputBuffer{}}
+func newProgress(s *screen, jobs *jobWatcher, model llm.Info) *progress {
+	return &progress{screen: s, jobs: jobs, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*outputBuffer{}}
 }
 
 // reset sets the status from a thread that is not running.
 func (p *progress) reset(thread *paddock.Thread) {
 	p.tokens, p.context, p.todos = thread.Usage.Total(), thread.ContextTokens, thread.Todos
-	p.tasks, p.activity = nil, ""
+	p.tasks, p.activity, p.latest = nil, "", ""
 	p.show()
 }
 
@@ -67,6 +68,10 @@ func (p *progress) print(event paddock.Event) {
 	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
 		return // the plan itself is shown
 	}
+	if event.Type == paddock.EventJob {
+		p.jobs.update(*event.Job)
+		return
+	}
 	if event.Type == paddock.EventOutput {
 		p.addOutput(event.CallID, event.Text)
 		return
@@ -83,6 +88,11 @@ func (p *progress) print(event paddock.Event) {
 }
 
 func (p *progress) addOutput(call, text string) {
+	if p.running[call] == nil && copyProgress.MatchString(text) {
+		p.latest = strings.TrimSpace(text)
+		p.show()
+		return
+	}
 	if p.running[call] == nil {
 		p.running[call] = new(outputBuffer)
 	}
@@ -93,12 +103,12 @@ func (p *progress) addOutput(call, text string) {
 
 func (p *progress) endOutput(call string) {
 	output := p.running[call]
-	if output == nil {
+	if p.latest = ""; output == nil {
 		return
 	}
 	delete(p.running, call)
 	notice, tail := output.end()
-	if p.latest = ""; notice != "" {
+	if notice != "" {
 		p.truncated = output.whole.String()
 		p.printer.EndLine()
 		fmt.Fprintln(p.screen, p.screen.style.Dim(notice))

@@ -60,7 +60,7 @@ func (m *model) above(width int) (lines []string) {
 			lines = append(lines, wrap(expandTabs(row), width)...)
 		}
 	}
-	lines = append(lines, "")
+	lines = append(append(lines, ""), m.jobs...)
 	if m.stop != nil {
 		elapsed := time.Since(m.since)
 		turning := []rune(spinner)
@@ -84,6 +84,8 @@ func (m *model) above(width int) (lines []string) {
 
 func (m *model) below() (lines []string) {
 	switch matches := completions(m.draft.String()); {
+	case m.leaving && len(m.jobs) > 0:
+		return []string{m.style.Dim("Ctrl-C again leaves, and ends the running jobs.")}
 	case m.leaving:
 		return []string{m.style.Dim("Ctrl-C again leaves.")}
 	case m.focused && m.asked.kind == askChoice:

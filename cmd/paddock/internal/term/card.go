@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text/review"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -37,8 +38,8 @@ type Card struct {
 func (c Card) action() paddock.Action { return c.Interrupt.Actions[c.Index] }
 
 // Write prints the call, the rule that requires approval, the arguments and the
-// diff. A positive limit truncates the arguments and diff to that many lines.
-// Write reports whether it truncated them.
+// diff. A positive limit truncates the arguments and diff to that many lines, and
+// folds a held call's output. Write reports whether it left anything out.
 func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (cut bool) {
 	action := c.action()
 	title := "Approval needed"
@@ -54,7 +55,7 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 		fmt.Fprintf(w, "  %s\n", Line(note))
 	}
 	if action.Held {
-		fmt.Fprintln(w, "  The call has run. Its changes are held back until you decide.")
+		cut = style.writeOutcome(w, action, limit > 0)
 	}
 	shown := 0
 	for line := range c.details(ctx, style) {
@@ -66,11 +67,7 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 		fmt.Fprintln(w, "  "+line)
 	}
 	if shown > tallCard {
-		recap := style.Bold(Call(action.Tool, action.Args))
-		if action.Changes != nil {
-			recap += " (" + Counts(*action.Changes) + ")"
-		}
-		fmt.Fprintln(w, style.Yellow("End of:"), recap)
+		fmt.Fprintln(w, style.Yellow("End of:"), style.Bold(Call(action.Tool, action.Args))+recap(action))
 	}
 	return cut
 }
@@ -85,7 +82,15 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 				}
 			}
 		}
-		if action.Changes == nil || !yield("Changes: "+Counts(*action.Changes)) {
+		if action.Changes == nil {
+			return
+		}
+		for _, line := range style.Git(action.Changes.Git) {
+			if !yield(line) {
+				return
+			}
+		}
+		if (action.Changes.Len() > 0 || action.Changes.Empty()) && !yield("Changes: "+Counts(*action.Changes)) {
 			return
 		}
 		// The names come first, so that one long diff cannot push the others out of sight.
@@ -96,6 +101,13 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 		}
 		if more := action.Changes.Len() - len(action.Changes.Preview); more > 0 && !yield(fmt.Sprintf("  and %d more", more)) {
 			return
+		}
+		for heading, change := range review.Unseen(action.Changes.Git) {
+			for _, line := range append([]string{style.Yellow(heading)}, diffLines(ctx, c.Files, change, style)...) {
+				if !yield(line) {
+					return
+				}
+			}
 		}
 		Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
 	}
@@ -122,17 +134,21 @@ func Diffs(ctx context.Context, files Files, setID string, style Style) iter.Seq
 				yield(style.Red("The changes cannot be shown: " + Line(err.Error())))
 				return
 			}
-			diff, err := files.Diff(ctx, change)
-			if err != nil {
-				diff = fmt.Sprintf("%s: the diff cannot be shown: %v", Line(change.Path), err)
-			}
-			for _, line := range style.Diff(diff) {
+			for _, line := range diffLines(ctx, files, change, style) {
 				if !yield(line) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func diffLines(ctx context.Context, files Files, change workspace.Change, style Style) []string {
+	diff, err := files.Diff(ctx, change)
+	if err != nil {
+		diff = fmt.Sprintf("%s: the diff cannot be shown: %v", Line(change.Path), err)
+	}
+	return style.Diff(diff)
 }
 
 // arguments formats a call's arguments in full. Strings are shown as text, not as JSON.

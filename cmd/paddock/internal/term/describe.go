@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text/review"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -19,7 +20,14 @@ func Call(tool string, args json.RawMessage) string {
 	var fields map[string]any
 	_ = json.Unmarshal(args, &fields) // other arguments are shown as they are
 	var shown []string
-	for _, name := range []string{"command", "subagent_type", "description", "pattern", "file_path", "path"} {
+	names := []string{"command", "subagent_type", "description", "pattern", "file_path", "path"}
+	if tool == "job" {
+		names = []string{"action", "id", "text"}
+	}
+	if tool == "execute" && fields["background"] == true {
+		shown = append(shown, "(background)")
+	}
+	for _, name := range names {
 		if text, ok := fields[name].(string); ok {
 			shown = append(shown, text)
 		}
@@ -63,6 +71,17 @@ func failedCommand(result string) string {
 	return ""
 }
 
+// Job describes a background job on one line.
+func (s Style) Job(job paddock.Job) string {
+	state := s.Green("is running")
+	if job.ExitCode != nil {
+		state = "exited with code " + s.exitCode(*job.ExitCode)
+	} else if job.State != paddock.JobRunning {
+		state = "was stopped"
+	}
+	return fmt.Sprintf("%s %s: %s", Line(job.ID), state, s.Dim(Line(Clip(job.Command, summaryWidth))))
+}
+
 // Todos formats a plan, with one line for each item.
 func (s Style) Todos(todos []paddock.Todo) (lines []string) {
 	for _, todo := range todos {
@@ -90,6 +109,17 @@ func (s Style) Change(change workspace.Change) string {
 	}
 }
 
+// Git describes what a change set does to its repositories.
+func (s Style) Git(changes []workspace.GitChange) []string {
+	lines := review.Git(changes)
+	for i, line := range lines {
+		if lines[i] = Line(line); !strings.HasPrefix(line, " ") {
+			lines[i] = s.Bold(lines[i])
+		}
+	}
+	return lines
+}
+
 // Counts summarises a change set, as in "2 added, 1 deleted".
 func Counts(set workspace.ChangeSet) string {
 	var parts []string
@@ -98,7 +128,9 @@ func Counts(set workspace.ChangeSet) string {
 			parts = append(parts, fmt.Sprint(count, []string{" added", " modified", " deleted"}[i]))
 		}
 	}
-	if parts == nil {
+	if parts == nil && !set.Empty() {
+		return "changes to git only"
+	} else if parts == nil {
 		return "no changes"
 	}
 	return strings.Join(parts, ", ")

@@ -47,6 +47,8 @@ func (p *Printer) Print(event paddock.Event) {
 		p.Output(event.Text)
 	case paddock.EventTodos:
 		p.lines(event, p.Style.Todos(event.Todos)...)
+	case paddock.EventJob:
+		p.lines(event, p.Style.Job(*event.Job))
 	case paddock.EventCompaction:
 		p.lines(event, p.Style.Dim("Earlier messages were summarised to fit the model's window."))
 	case paddock.EventWarning:

@@ -69,11 +69,16 @@ func TestAllTextIsEscaped(t *testing.T) {
 			{Type: paddock.EventMessage, Subagent: text, Verdict: &verdict, Message: &llm.Message{Role: llm.Tool, CallID: "1", ToolName: text, Parts: parts, Failed: true}},
 			{Type: paddock.EventTodos, Todos: []paddock.Todo{{Content: text}}},
 			{Type: paddock.EventWarning, Text: text},
+			{Type: paddock.EventJob, Job: &paddock.Job{ID: text, Command: text}},
 			{Type: paddock.EventCustom, Value: args},
 		} {
 			printer.Print(event)
 		}
 		action := paddock.Action{Tool: text, Args: args, Description: text + ".", Verdict: verdict, Changes: new(workspace.ChangeSet)}
+		action.Held, action.Output = rapid.Bool().Draw(t, "held"), text
+		action.Dropped, action.DroppedCount = []policy.Verdict{{Path: text, Rule: text}}, 1
+		commits := []workspace.GitCommit{{Hash: text, Subject: text, Author: text, Files: []workspace.GitFile{{Change: workspace.Change{Path: text}, Unseen: true}}}}
+		action.Changes.Git = []workspace.GitChange{{Repository: text, Refs: []workspace.GitRef{{Name: text, From: text, To: text}}, Commits: commits, InProgress: text}}
 		Card{Interrupt: &paddock.Interrupt{Subagent: text, Actions: []paddock.Action{action}}, Files: oneDiff(text)}.Write(t.Context(), &screen, Style{}, 0)
 
 		var line strings.Builder

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text/review"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -17,7 +18,7 @@ func (s Style) WriteUndo(w io.Writer, set workspace.ChangeSet, err error) error 
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "Undone: %d restored, %d removed.\n", set.Added+set.Modified, set.Deleted)
+	fmt.Fprintln(w, review.Undone(set))
 	for _, change := range set.Preview {
 		verb := s.Green("restored")
 		if change.After == nil {
@@ -27,6 +28,9 @@ func (s Style) WriteUndo(w io.Writer, set workspace.ChangeSet, err error) error 
 	}
 	if more := set.Len() - len(set.Preview); more > 0 {
 		fmt.Fprintf(w, "  and %d more\n", more)
+	}
+	for _, line := range s.Git(set.Git) {
+		fmt.Fprintln(w, line)
 	}
 	return nil
 }
