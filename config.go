@@ -30,8 +30,8 @@ type Config struct {
 	Tools []tool.Tool
 	// DisableTools names built-in tools to leave out.
 	DisableTools []string
-	// Sandbox, if not nil, enables the execute tool, which runs shell commands. If
-	// this machine cannot confine commands, the tool is left out and
+	// Sandbox, if not nil, enables the execute tool, which runs shell commands, and
+	// the job tool. If this machine cannot confine commands, both are left out and
 	// [Info.Warnings] says why.
 	Sandbox *sandbox.Config
 

@@ -184,8 +184,8 @@ func (a *Agent) History(ctx context.Context, id string, before int64, limit int)
 	return snapshots, err
 }
 
-// DeleteThread deletes a thread and its files on state mounts. The thread's
-// audit records are kept.
+// DeleteThread deletes a thread and its files on state mounts, and stops its
+// jobs. The thread's audit records are kept.
 func (a *Agent) DeleteThread(ctx context.Context, id string) error {
 	return a.engine.DeleteThread(ctx, id)
 }

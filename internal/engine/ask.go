@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -47,6 +48,10 @@ func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 		if listed && verdict.Mode == policy.Allow && (!byArgs || level > 0) && review.selects(c.call) {
 			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: "interrupt_on: " + c.call.Name}
 		}
+		// Input may be only a part of a command, so When cannot judge it.
+		if _, listed := reviews[tools.Execute]; listed && verdict.Mode == policy.Allow && c.sendsJobInput() {
+			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: "interrupt_on: " + tools.Execute}
+		}
 	}
 	return t, verdict, nil
 }
@@ -56,6 +61,11 @@ func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 func (r Review) selects(call llm.ToolCall) (selected bool) {
 	defer func() { selected = recover() != nil || selected }()
 	return r.When == nil || r.When(call.Args)
+}
+
+// narrow removes the decisions that the review does not allow.
+func (r Review) narrow(decisions []string) []string {
+	return slices.DeleteFunc(decisions, func(d string) bool { return len(r.Decisions) > 0 && !slices.Contains(r.Decisions, d) })
 }
 
 // precheck returns the approval request that the call is known to need before
@@ -120,8 +130,9 @@ func (c *activeCall) askIfNeeded(verdict policy.Verdict, preview *workspace.Chan
 	allowed := slices.Clone(allDecisions)
 	for _, reviews := range c.worker.reviews {
 		review := reviews[c.call.Name]
-		if len(review.Decisions) > 0 {
-			allowed = slices.DeleteFunc(allowed, func(d string) bool { return !slices.Contains(review.Decisions, d) })
+		allowed = review.narrow(allowed)
+		if c.sendsJobInput() {
+			allowed = reviews[tools.Execute].narrow(allowed)
 		}
 		if review.Description != "" {
 			ask.Description = review.Description

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/audit"
@@ -14,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/internal/tools/call"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 )
@@ -37,6 +39,7 @@ type activeCall struct {
 	target   string // the file that a link leads to; see thread.Ask
 	exitCode *int
 	output   json.RawMessage
+	jobs     []string // whose writes may be among the call's
 	// halt is set when a subagent stops without finishing. The call then stays
 	// open, whatever middleware returns.
 	halt error
@@ -73,6 +76,14 @@ func (c *activeCall) isParallel() bool {
 // perform runs or resumes the call. It returns nil once the call has a result,
 // even a failed one. An error means that the call is still open.
 func (c *activeCall) perform(ctx context.Context) error {
+	err := c.advance(ctx)
+	if t := c.worker.tools[c.call.Name]; err == nil && t != nil && !t.spec.ReadOnly {
+		c.worker.run.syncJobs(ctx)
+	}
+	return err
+}
+
+func (c *activeCall) advance(ctx context.Context) error {
 	c.began = time.Now()
 	switch {
 	case c.asked != nil && c.decision == nil:
@@ -81,7 +92,7 @@ func (c *activeCall) perform(ctx context.Context) error {
 		c.withdraw()
 		return nil
 	case c.decided(decisionReject):
-		c.reject(cmp.Or(c.decision.Message, "none was given"))
+		c.reject(ctx, cmp.Or(c.decision.Message, "none was given"))
 		return nil
 	case c.decided(decisionRespond):
 		return c.finish(ctx, textParts(c.decision.Message), nil)
@@ -93,7 +104,7 @@ func (c *activeCall) perform(ctx context.Context) error {
 	t, callVerdict, err := c.validate()
 	switch {
 	case errors.Is(err, errRejectedBefore):
-		c.reject("")
+		c.reject(ctx, "")
 		return nil
 	case err != nil:
 		return c.finish(ctx, nil, err)
@@ -149,7 +160,7 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool, callVerdict 
 	// meanwhile.
 	ctx = context.WithoutCancel(ctx)
 	var err error
-	switch parts := slices.Concat(tried.parts, tried.deniedWritesNote()); {
+	switch parts := c.withVerdict(tried); {
 	case tried.err != nil:
 		err = c.finish(ctx, parts, tried.err)
 	case tried.Verdict.Mode == policy.Interrupt:
@@ -209,11 +220,32 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	switch {
 	case tried.err != nil:
 	case tried.Verdict.Mode == policy.Deny:
-		tried.err = fmt.Errorf("none of this call's writes were kept, because it also deletes files and could lose data: %w", &gate.DeniedError{Verdict: tried.Verdict})
+		tried.err = fmt.Errorf("%w. None of this call's writes were kept, because it also deletes files and could lose data", &gate.DeniedError{Verdict: tried.Verdict})
 	case t.kind == fileTool && tried.strictest.Mode == policy.Deny:
 		tried.err = &gate.DeniedError{Verdict: tried.strictest}
 	}
 	return tried
+}
+
+// withVerdict puts what became of an attempt's writes before its result.
+func (c *activeCall) withVerdict(tried attempt) []llm.Part {
+	parts := tried.parts
+	if tried.DroppedCount > 0 {
+		parts = c.withoutSuccess(parts)
+	}
+	if len(c.jobs) > 0 && tried.Set.Len()+tried.DroppedCount > 0 {
+		parts = slices.Concat(textParts("[This call's writes may include those of "+strings.Join(c.jobs, ", ")+"]\n"), parts)
+	}
+	return slices.Concat(tried.deniedWritesNote(), parts)
+}
+
+// withoutSuccess keeps a command's result from saying that it succeeded.
+func (c *activeCall) withoutSuccess(parts []llm.Part) []llm.Part {
+	parts = slices.Clone(parts)
+	for i := 0; c.exitCode != nil && *c.exitCode == 0 && i < len(parts); i++ {
+		parts[i].Text = shell.WithoutSuccess(parts[i].Text)
+	}
+	return parts
 }
 
 // deniedWritesNote tells the model which writes the rules denied.
@@ -221,7 +253,7 @@ func (a attempt) deniedWritesNote() []llm.Part {
 	if a.DroppedCount == 0 {
 		return nil
 	}
-	text := "\n" + deniedHeading
+	text := deniedHeading
 	shown := a.Dropped[:min(len(a.Dropped), 10)]
 	for _, verdict := range shown {
 		text += "\n  " + verdict.Path + ", by " + verdict.Rule
@@ -229,7 +261,7 @@ func (a attempt) deniedWritesNote() []llm.Part {
 	if a.DroppedCount > len(shown) {
 		text += fmt.Sprintf("\n  and %d more", a.DroppedCount-len(shown))
 	}
-	return textParts(text + "]")
+	return textParts(text + "]\n")
 }
 
 func currentCall(ctx context.Context) *activeCall { return call.From(ctx).(*activeCall) }
@@ -250,10 +282,13 @@ func (c *activeCall) Output(text string) {
 }
 
 func (c *activeCall) Connecting(ctx context.Context, address string, verdict policy.Verdict) error {
-	w := c.worker
-	w.log.Audit(&audit.Record{
-		Event: audit.Connect, Run: w.run.id, User: w.log.Row().Owner, Subagent: w.subagent, CallID: c.call.ID,
-		Tool: c.call.Name, Args: argsOf("address", address), Decision: verdict.Mode.String(), Rule: verdict.Rule,
-	})
-	return w.log.Flush(ctx)
+	return c.worker.run.auditConnection(ctx, audit.Record{Subagent: c.worker.subagent, CallID: c.call.ID, Tool: c.call.Name}, address, verdict)
+}
+
+// auditConnection completes and stores a record that says who is connecting.
+func (r *Run) auditConnection(ctx context.Context, record audit.Record, address string, verdict policy.Verdict) error {
+	record.Event, record.Run, record.User = audit.Connect, r.id, r.log.Row().Owner
+	record.Args, record.Decision, record.Rule = argsOf("address", address), verdict.Mode.String(), verdict.Rule
+	r.log.Audit(&record)
+	return r.log.Flush(ctx)
 }

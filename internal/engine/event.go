@@ -19,6 +19,7 @@ const (
 	eventInterrupt  = "interrupt"
 	eventWarning    = "warning"
 	eventCustom     = "custom"
+	eventJob        = "job"
 )
 
 // An Event is one thing that happened in a run.

@@ -26,7 +26,7 @@ func TestHeldWritesAreAppliedAfterARestartWithoutRerunning(t *testing.T) {
 	f.cfg.Sandbox = nil
 	f.answer(paddock.Finished, approve)
 	result := f.results()[0]
-	if !held.Held || f.file("/ws/free") == absent || !strings.Contains(result, f.file("/ws/reports/a")) || strings.Contains(result, "MARK") || !strings.Contains(result, "/ws/reports/.env, by rule 1") {
+	if !held.Held || f.file("/ws/free") == absent || !strings.HasSuffix(result+"\n", f.file("/ws/reports/a")) || strings.Contains(result, "MARK") || !strings.Contains(result, "/ws/reports/.env, by rule 1") {
 		t.Errorf("held %+v; the result is %q", held, result)
 	}
 	records := f.audit()

@@ -40,7 +40,7 @@ func (c *activeCall) applyWrites(ctx context.Context, set workspace.ChangeSet, a
 		return context.Cause(ctx)
 	}
 	if c.started || c.asked != nil && c.asked.Held != nil {
-		return c.finish(ctx, parts, fmt.Errorf("the call ran, but none of its writes were kept: %w", err))
+		return c.finish(ctx, parts, fmt.Errorf("%w. The call ran, but none of its writes were kept", err))
 	}
 	return c.finish(ctx, nil, err)
 }
@@ -62,16 +62,21 @@ func (c *activeCall) finish(ctx context.Context, parts []llm.Part, err error) er
 
 // reject records that a reviewer rejected the call. An empty reason means that
 // the model repeated a call which was rejected earlier.
-func (c *activeCall) reject(reason string) {
+func (c *activeCall) reject(ctx context.Context, reason string) {
 	text := "A person rejected this call, and nothing was changed. Their reason: " + reason + "\nDo not make the same call again."
+	var output []llm.Part
 	if c.asked != nil && c.asked.Held != nil {
 		text = "This call ran, but a person rejected its writes, so none was kept. Their reason: " + reason + "\nDo not make the same call again."
+		// Another tool's result would claim that the rejected work was done.
+		if c.exitCode = c.asked.Held.ExitCode; c.exitCode != nil || c.usesShell() {
+			output = slices.Concat(textParts("\n"), c.withoutSuccess(c.asked.Held.Parts))
+		}
 	}
 	if reason == "" {
 		text = errRejectedBefore.Error()
 		c.verdict = policy.Verdict{Mode: policy.Deny, Rule: "a person's earlier rejection of the same call"}
 	}
-	result := c.entry(textParts(text), true)
+	result := c.entry(c.fitResult(ctx, append(textParts(text), output...)), true)
 	result.Rejected = true
 	record := c.outcomeRecord(result, errors.New(text))
 	c.worker.log.Audit(&record, result)
@@ -81,7 +86,9 @@ func (c *activeCall) reject(reason string) {
 // new input, or started by a run that was aborted.
 func (c *activeCall) withdraw() {
 	text, outcome := "This call was withdrawn when a new message arrived. Nothing of it is pending.", outcomeError
-	if c.started {
+	if c.asked != nil && c.asked.Held != nil {
+		text = "This call was withdrawn when a new message arrived. It had run, but none of its writes were kept."
+	} else if c.started {
 		text, outcome = "Outcome unknown: this call had started when the run was aborted, and it was not run again. "+
 			"Check whether it took effect before you repeat it.", outcomeUnknown
 	}
@@ -93,19 +100,21 @@ func (c *activeCall) withdraw() {
 
 // result returns the entry that tells the model how the call went.
 func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *thread.Entry {
+	var heading []string
 	if err != nil {
-		text := "Error: " + err.Error()
-		if len(parts) > 0 {
-			text = "\n" + text
-		}
-		parts = append(slices.Clip(parts), llm.Text(text))
+		heading, parts = append(heading, "Error: "+err.Error()), c.withoutSuccess(parts)
 	}
-	parts = c.fitResult(ctx, parts)
 	if c.call.Name != c.proposed.Name || !bytes.Equal(c.call.Args, c.proposed.Args) {
 		args := window.Excerpt(string(c.call.Args), "[…]", c.resultTokens/2)
-		parts = append(textParts(fmt.Sprintf("[A person edited this call. What ran was %s with %s]\n", c.call.Name, args)), parts...)
+		heading = append(heading, fmt.Sprintf("[A person edited this call. What ran was %s with %s]", c.call.Name, args))
 	}
-	entry := c.entry(parts, err != nil)
+	if len(heading) > 0 {
+		if len(parts) > 0 {
+			heading = append(heading, "")
+		}
+		parts = append(textParts(strings.Join(heading, "\n")), parts...)
+	}
+	entry := c.entry(c.fitResult(ctx, parts), err != nil)
 	if err == nil {
 		entry.Output = c.output
 		c.addFolderInstructions(ctx, entry)

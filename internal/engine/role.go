@@ -67,7 +67,7 @@ func (a *Agent) buildRoles(cfg Config) error {
 	if cfg.OutputSchema != nil {
 		err = errors.Join(err, set.addOutput(cfg))
 	}
-	if err := errors.Join(err, checkReviews(cfg.InterruptOn, append(known, set.names()...))); err != nil {
+	if err := errors.Join(err, set.pairJobTools(cfg.Middleware), checkReviews(cfg.InterruptOn, append(known, set.names()...))); err != nil {
 		return err
 	}
 	a.main = a.newRole(cfg, cfg.Model, set)
@@ -121,6 +121,9 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 			}
 		}
 		maps.DeleteFunc(set, func(name string, _ *boundTool) bool { return !slices.Contains(subagent.OnlyTools, name) })
+	}
+	if err := set.pairJobTools(cfg.Middleware); err != nil {
+		return nil, err
 	}
 
 	model := subagent.Model

@@ -137,6 +137,9 @@ func (r *Run) execute() {
 	if err := r.close(r.ctx); err != nil {
 		main.warn(fmt.Sprintf("the run ended, but releasing its thread failed: %v", err))
 	}
+	if r.agent.shell != nil {
+		r.agent.shell.RunEnded(r.Thread())
+	}
 	// Send the interrupt only after releasing the thread, so that an observer can
 	// resume at once.
 	if in := r.result.Interrupt; in != nil {

@@ -60,10 +60,14 @@ func (a *Agent) Threads(ctx context.Context, query storage.ThreadQuery) ([]stora
 	return a.db.Threads(ctx, query)
 }
 
-// DeleteThread deletes a thread and its state files.
+// DeleteThread deletes a thread and its state files, and stops its jobs.
 func (a *Agent) DeleteThread(ctx context.Context, id string) error {
 	a.histories.Forget(id)
-	return threadError(id, a.db.DeleteThread(ctx, id))
+	err := a.db.DeleteThread(ctx, id)
+	if a.shell != nil && (err == nil || errors.Is(err, ErrNotFound)) {
+		a.shell.DropJobs(id)
+	}
+	return threadError(id, err)
 }
 
 // Blobs returns a reader of stored file contents that needs no lease.

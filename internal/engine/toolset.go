@@ -45,6 +45,14 @@ func (t *boundTool) direct(ctx context.Context, call llm.ToolCall) ([]llm.Part, 
 	return t.Call(ctx, call.Args)
 }
 
+// unwrap returns the tool itself, or nil if t is nil.
+func (t *boundTool) unwrap() tool.Tool {
+	if t == nil {
+		return nil
+	}
+	return t.Tool
+}
+
 // A toolset holds tools by name.
 type toolset map[string]*boundTool
 
@@ -69,6 +77,9 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 		default:
 			a.shell = execute
 			err = errors.Join(err, set.add(externalTool, cfg.Middleware, execute))
+			if job := execute.JobTool(); job != nil {
+				err = errors.Join(err, set.add(externalTool, cfg.Middleware, job))
+			}
 		}
 	}
 	for _, name := range cfg.DisableTools {
@@ -104,6 +115,19 @@ func (set toolset) add(kind toolKind, middleware []Middleware, tools ...tool.Too
 			}
 		}
 		set[name], added[name] = bound, true
+	}
+	return nil
+}
+
+// pairJobTools removes the built-in job tool from a set that lacks the built-in
+// execute, and takes background jobs from execute in a set that lacks job.
+func (set toolset) pairJobTools(middleware []Middleware) error {
+	execute, hasExecute := set[tools.Execute].unwrap().(*shell.Execute)
+	switch _, hasJob := set[tools.Job].unwrap().(*shell.JobTool); {
+	case hasJob && !hasExecute:
+		delete(set, tools.Job)
+	case hasExecute && !hasJob:
+		return set.add(externalTool, middleware, execute.WithoutJobs())
 	}
 	return nil
 }

@@ -72,6 +72,8 @@ func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (e
 	}
 	r := newRun(ctx, s, "")
 	defer r.cancel(nil)
+	countWrites := func(state *thread.State) int { return len(state.Writes) }
+	writes := readState(s.log, countWrites)
 	err = change(r)
 
 	if refused, ok := errors.AsType[*refusal](err); ok {
@@ -85,6 +87,9 @@ func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (e
 	} else if err == nil {
 		s.log.Append(&thread.Entry{Kind: thread.KindUpdate})
 		err = s.commit(ctx)
+		if readState(s.log, countWrites) != writes {
+			r.syncJobs(ctx)
+		}
 	}
 	return errors.Join(err, s.close(ctx))
 }

@@ -25,7 +25,7 @@ const (
 	KindMessage  Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
 	KindTodos    Kind = "todos"    // Todos
 	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
-	KindStart    Kind = "start"    // Call: a call with side effects has started
+	KindStart    Kind = "start"    // Call: a call with side effects has started; Job if it starts one
 	KindIntent   Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if Set is applied
 	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back
 	KindApplied  Kind = "applied"  // Call, Set, Files, Undoes
@@ -72,6 +72,9 @@ type Entry struct {
 	// Files is set only if it differs from Set.Preview. See [Entry.Changed].
 	Files  []workspace.Change `json:"files,omitempty"`
 	Undoes int                `json:"undoes,omitempty"` // the number of the prompt being undone
+
+	// Job is the number in the id of a background job.
+	Job int `json:"job,omitempty"`
 
 	Ask       *Ask      `json:"ask,omitempty"`
 	Interrupt string    `json:"interrupt,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -109,6 +110,31 @@ func (l *Log) Len() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.history.Len()
+}
+
+// LastJob returns the highest number that a job has had, on any branch.
+func (l *Log) LastJob() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lastJob()
+}
+
+func (l *Log) lastJob() int {
+	for _, entry := range slices.Backward(l.history.entries) {
+		if entry.Job > 0 {
+			return entry.Job
+		}
+	}
+	return 0
+}
+
+// AppendJob gives a start entry the next job number, and appends it.
+func (l *Log) AppendJob(start *Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if start.Job = l.lastJob() + 1; l.err == nil {
+		l.err = l.append(nil, []*Entry{start})
+	}
 }
 
 // Append adds entries, which are all stored by the same Flush.

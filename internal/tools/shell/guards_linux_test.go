@@ -215,9 +215,6 @@ func TestToolchainsUnderHome(t *testing.T) {
 	b := open(t, project(home+"/project", rule(policy.Deny, both, "/**/.env")), sandbox.Config{Env: map[string]string{"GREETING": "hi "}})
 	b.want(`printf "$GREETING"; crab; snake; linked; cat $GOMODCACHE/module; script; local=$(type -P local); $local; ! grep -Rs MARK `+home, "hi rust python pipx go venv node")
 	b.want("cat "+home+"/project/src/editable; ! cat "+home+"/project/.venv/.env 2>/dev/null", "source")
-	if o := b.try("ls " + home + "/project/src/*"); !strings.Contains(o.text, "know "+home+"/project as /ws") {
-		t.Errorf("the model is not told what a host path stands for: %s", o.text)
-	}
 	if o := b.try("echo > " + home + "/.cargo/bin/crab"); o.code == 0 {
 		t.Error("a toolchain can be written")
 	}

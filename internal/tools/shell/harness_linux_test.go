@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -186,9 +187,14 @@ func (b *fixture) ok(line string) string {
 	if o.err != nil || o.code != 0 {
 		b.t.Fatalf("%s: %v\n%s", line, o.err, o.text)
 	}
-	output, _, _ := strings.Cut(o.text, "\n[Command succeeded")
-	return output
+	return o.output()
 }
+
+// resultHeading matches the status and the notes. A note starts with a capitalised word.
+var resultHeading = regexp.MustCompile(`^(\[(job-|[A-Z][a-z]* ).*\]\n)+`)
+
+// output returns what the command printed.
+func (o *outcome) output() string { return resultHeading.ReplaceAllString(o.text, "") }
 
 func (b *fixture) want(line, output string) {
 	b.t.Helper()

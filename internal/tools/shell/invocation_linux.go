@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -21,6 +22,7 @@ type invocation struct {
 	*command
 	view      *gate.View
 	session   *session
+	detach    func() []string // from the network
 	workspace executor.Workspace
 	sources   map[string]*gitSource // by the mount's path
 }
@@ -30,20 +32,28 @@ func (s *confined) run(ctx context.Context, c *command) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", executor.ErrNotStarted, err)
 	}
-	defer s.pool.release(n.session)
+	defer n.end()
 	if err = c.supervise(ctx, n.execute); err == nil {
 		err = n.collect(ctx)
 	} else {
 		err = errors.Join(err, n.session.Discard())
 	}
 	if err != nil && c.started {
-		n.view.Discard()
-		return fmt.Errorf("%w. None of its changes were kept", err)
+		return n.discard(err)
 	}
 	return err
 }
 
-// begin acquires the thread's session and syncs it. The caller must release the session.
+// discard drops what the call has staged, and adds that to its error.
+func (n *invocation) discard(err error) error {
+	n.view.Discard()
+	if jobs := n.jobs(); len(jobs) > 0 {
+		return fmt.Errorf("%w. No changes were kept, including any that %s made since the last call", err, strings.Join(idsOf(jobs), ", "))
+	}
+	return fmt.Errorf("%w. None of its changes were kept", err)
+}
+
+// begin acquires the thread's session and syncs it. The caller must call end.
 func (s *confined) begin(ctx context.Context, c *command) (*invocation, error) {
 	view := gate.ViewFrom(ctx)
 	if view == nil {
@@ -58,10 +68,30 @@ func (s *confined) begin(ctx context.Context, c *command) (*invocation, error) {
 		s.pool.release(session)
 		return nil, err
 	}
+	n.notes = append(n.notes, slices.DeleteFunc(session.notes, func(note string) bool { return slices.Contains(n.notes, note) })...)
+	session.notes, session.workspace, session.scratch = nil, n.workspace, s.scratchAbove
+	n.mentionJobs()
+	session.connections.use(c.call, nil)
+	n.detach = session.network.attach(&session.connections)
 	return n, nil
 }
 
+// end releases the session, and leaves its network to the jobs that are running.
+func (n *invocation) end() {
+	n.session.connections.use(nil, n.jobs())
+	if !n.session.Busy() {
+		n.detach()
+	}
+	if refused := n.session.connections.takeRefused(); len(refused) > 0 {
+		n.notes = append(n.notes, "Connections were refused to "+summary(refused)+". The operator can list hosts in sandbox.network")
+	}
+	n.pool.release(n.session)
+}
+
 func (n *invocation) sync(ctx context.Context) error {
+	if n.session.Busy() {
+		ctx = context.WithoutCancel(ctx) // a sync that fails ends the jobs
+	}
 	if n.caches != nil {
 		if _, err := n.caches.buildCache(n.session.key); err != nil {
 			return err
@@ -96,10 +126,13 @@ func (n *invocation) showProgress(p mirror.Progress) {
 	}
 }
 
+func (n *invocation) shellCommand() executor.Command {
+	return executor.Command{Argv: []string{n.host.Shell(), "-c", "--", n.line}, Env: n.env, Stdout: n.output}
+}
+
 // execute runs the command to its end.
 func (n *invocation) execute(ctx context.Context) (code int, err error) {
-	detach := n.session.network.attach(n.call)
-	command := executor.Command{Argv: []string{n.host.Shell(), "-c", "--", n.line}, Env: n.env, Stdout: n.output}
+	command := n.shellCommand()
 	if s := n.streams; s != nil {
 		command.Stdin, command.Stdout, command.Stderr = s.In, io.MultiWriter(n.output, s.Out), io.MultiWriter(n.output, s.Err)
 	}
@@ -107,16 +140,8 @@ func (n *invocation) execute(ctx context.Context) (code int, err error) {
 	if err == nil {
 		code, err = wait()
 	}
-	if refused := detach(); len(refused) > 0 {
-		n.notes = append(n.notes, "Connections were refused to "+summary(refused)+". The operator can list hosts in sandbox.network")
-	}
 	if code != 0 {
 		n.addFailureHints()
-	}
-	for hostDir, inside := range n.session.Layout().Aliases {
-		if strings.Contains(n.output.String(), hostDir+"/") {
-			n.notes = append(n.notes, fmt.Sprintf("The file tools know %s as %s", hostDir, inside))
-		}
 	}
 	return code, err
 }

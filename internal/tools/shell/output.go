@@ -2,6 +2,8 @@ package shell
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -21,6 +23,11 @@ type output struct {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.write(p)
+	return len(p), nil
+}
+
+func (o *output) write(p []byte) {
 	o.total += int64(len(p))
 	n := min(len(p), o.limit-o.limit/2-len(o.head))
 	o.head = append(o.head, p[:n]...)
@@ -28,7 +35,6 @@ func (o *output) Write(p []byte) (int, error) {
 	if len(o.tail) > o.limit {
 		o.tail = o.tail[:copy(o.tail, o.tail[len(o.tail)-o.limit/2:])]
 	}
-	return len(p), nil
 }
 
 // next returns the part of head that has not been streamed yet, up to the last
@@ -37,31 +43,78 @@ func (o *output) next() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	text := o.head[o.shown:]
-	for i := max(0, len(text)-utf8.UTFMax+1); i < len(text); i++ {
-		if !utf8.FullRune(text[i:]) {
-			text = text[:i]
-		}
-	}
+	text = text[:completeLen(text)]
 	o.shown += len(text)
 	return asText(string(text))
 }
 
 // rest returns everything that next has not returned. Call it after the command
 // has ended.
-func (o *output) rest() string { return o.from(o.shown) }
-
-func (o *output) String() string { return o.from(0) }
-
-func (o *output) from(start int) string {
+func (o *output) rest() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	tail := o.tail[max(0, len(o.tail)-o.limit/2):]
-	gap := ""
-	if cut := o.total - int64(len(o.head)+len(tail)); cut > 0 {
-		gap = fmt.Sprintf("\n[Output was truncated: %d bytes are left out here]\n", cut)
-	}
-	return asText(string(o.head[start:]) + gap + string(tail))
+	return o.format(o.shown, asText)
 }
+
+// String returns the output as the model sees it.
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.format(0, forModel)
+}
+
+// take is like String, but empties o. If more may follow, it leaves behind a
+// character or an escape sequence that is not complete.
+func (o *output) take(more bool) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	last := &o.head
+	if len(o.tail) > 0 {
+		last = &o.tail
+	}
+	var unfinished []byte
+	if more {
+		n := completeLen(*last)
+		if at := unfinishedEscape.FindIndex((*last)[:n]); at != nil {
+			n = at[0]
+		}
+		*last, unfinished = (*last)[:n], slices.Clone((*last)[n:])
+		o.total -= int64(len(unfinished))
+	}
+	text := o.format(0, forModel)
+	o.head, o.tail, o.total = nil, nil, 0
+	o.write(unfinished)
+	return text
+}
+
+var unfinishedEscape = regexp.MustCompile(`\x1b(\[[0-9;?]{0,32})?$`)
+
+// size returns how many bytes have been written and not taken.
+func (o *output) size() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.total
+}
+
+func (o *output) format(start int, clean func(string) string) string {
+	head, tail := string(o.head[start:]), string(o.tail[max(0, len(o.tail)-o.limit/2):])
+	if cut := o.total - int64(len(o.head)+len(tail)); cut > 0 {
+		return fmt.Sprintf("%s\n[Output was truncated: %d bytes are left out here]\n%s", clean(head), cut, clean(tail))
+	}
+	return clean(head + tail)
+}
+
+// completeLen returns the length of text without an incomplete character at its end.
+func completeLen(text []byte) int {
+	for i := max(0, len(text)-utf8.UTFMax+1); i < len(text); i++ {
+		if !utf8.FullRune(text[i:]) {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func forModel(output string) string { return asText(plainText(output)) }
 
 // asText replaces invalid UTF-8 and NUL bytes, which model APIs and databases
 // reject.

@@ -153,6 +153,12 @@ func parse(line string) (commands [][]string, plain bool) {
 	return commands, plain
 }
 
+// isComplete reports whether a shell that has read script has no command left unfinished.
+func isComplete(script string) bool {
+	_, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	return !syntax.IsIncomplete(err) && !strings.HasSuffix(script, "\\\n")
+}
+
 // isPlain reports whether a node has no effect of its own. Only the listed nodes
 // qualify, because assignments, arithmetic and most expansions can run code.
 func isPlain(node syntax.Node) bool {

@@ -3,18 +3,22 @@ package shell
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/mirror"
 	"github.com/paddock/paddock/internal/gate"
 )
 
 const (
-	// idleLifetime is how long a session stays open after its last call, unless a job is running.
+	// idleLifetime is how long a session stays open after its last call, unless it has jobs.
 	idleLifetime = 10 * time.Minute
+	// unreadLifetime is the same for a session whose jobs have ended unread.
+	unreadLifetime = 24 * time.Hour
 	// callsPerCore bounds the commands that run at once, and so the mirrors on disk. Others queue.
 	callsPerCore = 4
 )
@@ -32,12 +36,21 @@ type session struct {
 	// turn holds a token while a call uses the session.
 	turn chan struct{}
 	// served is the thread that last had the turn.
-	served string
+	served      string
+	connections connections
+	// workspace is as of the last call, and notes are for the next.
+	workspace executor.Workspace
+	notes     []string
+	scratch   func(path string) string // see [executor.Config]
+	closed    bool
+	// syncing is held by a sync between calls, from before it asks for the turn.
+	syncing sync.Mutex
 
 	// The pool's lock guards these.
 	key, thread string
 	calls       int // that have the turn or wait for it
 	idle        *time.Timer
+	lastCall    time.Time
 }
 
 func (s *session) close() error {
@@ -50,6 +63,7 @@ func (s *session) close() error {
 type pool struct {
 	open  func(key, thread string) (*session, error)
 	slots chan struct{}
+	jobs  jobTable
 
 	mu       sync.Mutex
 	sessions []*session
@@ -76,7 +90,7 @@ func (p *pool) acquire(ctx context.Context, view *gate.View) (*session, error) {
 		p.leave(s)
 		return nil, err
 	}
-	if p.isClosed() {
+	if s.closed || p.isClosed() {
 		p.release(s)
 		return nil, errClosed
 	}
@@ -105,7 +119,7 @@ func (p *pool) find(key, thread string) (*session, error) {
 	}
 	at := slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == key && s.thread == thread })
 	if at < 0 {
-		at = slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == key && s.isIdle() })
+		at = slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == key && s.calls == 0 && !p.hasJobs(s) })
 	}
 	if at < 0 {
 		s, err := p.open(key, thread)
@@ -122,8 +136,34 @@ func (p *pool) find(key, thread string) (*session, error) {
 	return s, nil
 }
 
-// isIdle is called with the pool's lock held.
-func (s *session) isIdle() bool { return s.calls == 0 && !s.Busy() }
+// hasJobs is called with the pool's lock held.
+func (p *pool) hasJobs(s *session) bool { return len(p.jobs.using(s.key, s.thread)) > 0 }
+
+// ifFree calls use with the view's session, if a job is running there. It does
+// not wait for a call that is using the session, since a sync follows that too.
+func (p *pool) ifFree(view *gate.View, use func(*session) error) error {
+	key := view.CacheKey()
+	p.mu.Lock()
+	at := slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == key && s.thread == view.Thread() && s.Busy() })
+	if at < 0 {
+		p.mu.Unlock()
+		return nil
+	}
+	s := p.sessions[at]
+	p.mu.Unlock()
+
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+		if !s.closed && s.served == view.Thread() {
+			return use(s)
+		}
+	default:
+	}
+	return nil
+}
 
 func (p *pool) release(s *session) {
 	<-s.turn
@@ -134,6 +174,7 @@ func (p *pool) leave(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.calls--
+	s.lastCall = time.Now()
 	s.idle.Reset(idleLifetime)
 	<-p.slots
 }
@@ -147,27 +188,70 @@ func (p *pool) isClosed() bool {
 func (p *pool) expire(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case p.closed:
-	case s.isIdle():
-		p.sessions = slices.DeleteFunc(p.sessions, func(other *session) bool { return other == s })
-		_ = s.close() // a mirror that was not saved is only copied again
-	default:
+	switch at := slices.Index(p.sessions, s); {
+	case at < 0:
+	case s.calls > 0 || s.Busy() || p.hasJobs(s) && time.Since(s.lastCall) < unreadLifetime:
 		s.idle.Reset(idleLifetime)
+	default:
+		p.sessions = slices.Delete(p.sessions, at, at+1)
+		_ = p.retire(s, nil) // a mirror that was not saved is only copied again
 	}
+}
+
+// remove takes sessions out of the pool. The caller must retire them.
+func (p *pool) remove(match func(*session) bool) (removed []*session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sessions = slices.DeleteFunc(p.sessions, func(s *session) bool {
+		if !match(s) {
+			return false
+		}
+		removed = append(removed, s)
+		return true
+	})
+	return removed
+}
+
+// retire waits for the call that is using a session, stops its jobs for the
+// given cause, and closes it.
+func (p *pool) retire(s *session, cause error) error {
+	s.idle.Stop()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.closed = true
+	jobs := p.jobs.using(s.key, s.thread)
+	for _, j := range jobs {
+		j.stop(cause)
+		j.expired.Store(true)
+	}
+	if len(jobs) > 0 {
+		if paths, err := s.dropWrites(); len(paths) > 0 || err != nil {
+			slog.Warn("background jobs ended, and their last writes were dropped because no call had collected them",
+				"thread", s.thread, "jobs", idsOf(jobs), "paths", summary(paths))
+		}
+	}
+	return s.close()
+}
+
+// dropWrites discards the uncollected changes, and returns their paths outside scratch space.
+func (s *session) dropWrites() (paths []string, err error) {
+	err = s.Changes(context.Background(), s.workspace, func(_ executor.Mount, change mirror.Change) (mirror.Disposition, error) {
+		if s.scratch(change.Path) != "" {
+			return mirror.Scratch, nil
+		}
+		paths = append(paths, change.Path)
+		return mirror.Drop, nil
+	})
+	return paths, err
 }
 
 // close waits for the calls that are running, and then closes every session.
 func (p *pool) close() (err error) {
 	p.mu.Lock()
-	sessions := p.sessions
-	p.sessions, p.closed = nil, true
+	p.closed = true
 	p.mu.Unlock()
-	for _, s := range sessions {
-		s.idle.Stop()
-		s.turn <- struct{}{}
-		err = errors.Join(err, s.close())
-		<-s.turn
+	for _, s := range p.remove(func(*session) bool { return true }) {
+		err = errors.Join(err, p.retire(s, errClosed))
 	}
 	return err
 }

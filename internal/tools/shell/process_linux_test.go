@@ -47,7 +47,7 @@ func TestCancellingEndsEveryProcess(t *testing.T) {
 		defer cancel()
 		o := b.during(ctx, `exec 9> $XDG_CACHE_HOME/lock; flock 9; trap '' TERM HUP; echo x > partial
 			setsid sleep 600 & (sleep 600 &); echo ready; wait`, cancel)
-		if !errors.Is(o.err, context.Canceled) || !strings.HasPrefix(o.text, "ready\n") {
+		if !errors.Is(o.err, context.Canceled) || !strings.HasPrefix(o.text, "[Command failed with exit code 137]\nready") {
 			t.Errorf("got %q, %v", o.text, o.err)
 		}
 		b.lacks("/ws/partial")
@@ -63,7 +63,7 @@ func TestLimits(t *testing.T) {
 		cfg.MaxOutput, cfg.MaxProcesses, cfg.MaxMemory, cfg.MaxWriteBytes = 100, 20, 16<<20, 1<<20
 		b := open(t, project(t.TempDir()), cfg)
 		o := b.try("seq 100000")
-		if got := o.streamed; !strings.HasPrefix(got, "1\n2\n") || !strings.HasSuffix(got, "\n100000\n") || !strings.Contains(got, "588795 bytes are left out") || !strings.HasPrefix(o.text, got) {
+		if got := o.streamed; !strings.HasPrefix(got, "1\n2\n") || !strings.HasSuffix(got, "\n100000\n") || !strings.Contains(got, "588795 bytes are left out") || o.output()+"\n" != got {
 			t.Errorf("long output came to observers as %q, and to the model as %q", got, o.text)
 		}
 		for line, want := range map[string]string{
@@ -135,7 +135,7 @@ func TestNetworkIsOnlyTheListedHosts(t *testing.T) {
 		b := open(t, gate.Config{}, cfg)
 		o := b.try(fmt.Sprintf("unset no_proxy NO_PROXY; curl -s %s; curl -sk %s; curl -s %s; curl -sp %[3]s; curl -s --noproxy '*' %[3]s", plain.URL, secure.URL, unlisted.URL))
 		want := []string{"allow " + address(plain), "allow " + address(secure), "deny " + address(unlisted), "deny " + address(unlisted)}
-		if !slices.Equal(o.connections, want) || !strings.HasPrefix(o.text, "hello hello the sandbox refused") || !strings.Contains(o.text, "Connections were refused") {
+		if !slices.Equal(o.connections, want) || !strings.HasPrefix(o.output(), "hello hello the sandbox refused") || !strings.Contains(o.text, "Connections were refused") {
 			t.Errorf("audited %q and told %s, %v", o.connections, o.text, o.err)
 		}
 		o = b.call(t.Context(), b.Workspace.Workspace, &outcome{auditErr: errors.New("disk full")}, map[string]any{"command": "curl -s --noproxy '' " + plain.URL})
@@ -156,12 +156,12 @@ func TestUnconfined(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", args, verdict, decided)
 		}
 	}
-	if o := b.try("cat .env; printf %s $API_KEY; exit 3"); o.code != 3 || !strings.HasPrefix(o.text, "visible\n") || !strings.Contains(o.text, "did not apply") {
+	if o := b.try("cat .env; printf %s $API_KEY; exit 3"); o.code != 3 || o.output() != "visible" || !strings.Contains(o.text, "did not apply") {
 		t.Errorf("got %s, %v", o.text, o.err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if o := b.during(ctx, "echo ready; sleep 600 & wait", cancel); !errors.Is(o.err, context.Canceled) || !strings.HasPrefix(o.text, "ready") {
+	if o := b.during(ctx, "echo ready; sleep 600 & wait", cancel); !errors.Is(o.err, context.Canceled) || !strings.HasPrefix(o.output(), "ready") {
 		t.Errorf("got %s, %v", o.text, o.err)
 	}
 }

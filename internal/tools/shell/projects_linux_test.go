@@ -81,7 +81,7 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 				Mounts: []backend.Mount{{Path: test.mount, Backend: backend.Disk(dir)}},
 				Rules:  []policy.Rule{rule(policy.Deny, both, "/**/.env", "/**/secrets/**")},
 			}, sandbox.Config{})
-			if o := b.try("git status --short"); !strings.HasPrefix(o.text, "<no output>") || o.staged.Set.Len() > 0 {
+			if o := b.try("git status --short"); o.output() != "<no output>" || o.staged.Set.Len() > 0 {
 				t.Errorf("status gave %s, %v, %+v", o.text, o.err, o.staged)
 			}
 			b.want("echo new > pkg/a; echo new > b; rm gone; git add -A; git status --short", "A  b\nD  gone\nM  pkg/a")

@@ -1,4 +1,4 @@
-// Package shell implements the execute tool. A command sees the part of the
+// Package shell implements the execute and job tools. A command sees the part of the
 // workspace that the rules let it read. Its writes are recorded in the call's
 // change set, which the run then judges.
 package shell
@@ -25,6 +25,8 @@ import (
 // ErrUnavailable means that the sandbox cannot start on this machine.
 var ErrUnavailable = errors.New("the sandbox is unavailable")
 
+var errNoJobs = errors.New("background jobs are not available")
+
 const (
 	// maxCommand is slightly less than Linux's limit on the length of one argument.
 	maxCommand = 128_000
@@ -32,6 +34,8 @@ const (
 	streamInterval = 100 * time.Millisecond
 
 	exitTimedOut = 124 // the same as timeout(1)
+
+	succeeded = "Command succeeded with exit code 0"
 )
 
 var (
@@ -43,8 +47,10 @@ var (
 
 const schema = `{"type":"object","properties":{` +
 	`"command":{"type":"string","description":"The shell command."},` +
-	`"timeout":{"type":"integer","minimum":0,"description":"Seconds to allow, if fewer than the limit."}` +
+	`"timeout":{"type":"integer","minimum":0,"description":"Seconds to allow, if fewer than the limit."}%s` +
 	`},"required":["command"],"additionalProperties":false}`
+
+const backgroundSchema = `,"background":{"type":"boolean","description":"Return at once with a job's id, and leave the command running."}`
 
 // A runner runs one command. An error means that it did not run to its end, or
 // that its changes cannot be used.
@@ -53,13 +59,15 @@ type runner interface {
 	close() error
 }
 
-// A command is one call of the tool.
+// A command is one call of either tool.
 type command struct {
-	line    string
-	timeout time.Duration
-	call    call.Call // nil outside a run
-	output  *output
-	streams *Streams // nil unless a person runs the command
+	line       string
+	timeout    time.Duration
+	background bool
+	job        *job      // set for a call of the job tool
+	call       call.Call // nil outside a run
+	output     *output
+	streams    *Streams // nil unless a person runs the command
 
 	started bool
 	code    int
@@ -68,10 +76,10 @@ type command struct {
 
 // Execute is the execute tool.
 type Execute struct {
-	cfg      sandbox.Config
-	commands commandPolicy
-	runner   runner
-	jobs     jobTable
+	cfg        sandbox.Config
+	commands   commandPolicy
+	runner     runner
+	background jobRunner // nil if jobs are not offered
 }
 
 // New returns the execute tool, which is a [call.ArgPolicy]. An error that wraps
@@ -93,7 +101,15 @@ func New(cfg sandbox.Config, g *gate.Gate) (*Execute, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.background, _ = e.runner.(jobRunner)
 	return e, nil
+}
+
+// WithoutJobs returns the tool for an agent that lacks the job tool. It shares e's sandboxes.
+func (e *Execute) WithoutJobs() *Execute {
+	foreground := *e
+	foreground.background = nil
+	return &foreground
 }
 
 // Close ends every process that the tool has started. It waits for the calls that are running.
@@ -109,10 +125,14 @@ func (e *Execute) Spec() tool.Spec {
 		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + "."
 	}
 	if len(e.cfg.Scratch) > 0 {
-		scratch = " You may also write to " + strings.Join(e.cfg.Scratch, ", ") + ", whatever the rules say. That is scratch space: the file tools and the user never see what you write there."
+		scratch = " You may also write to " + strings.Join(e.cfg.Scratch, ", ") + ", whatever the rules say. That is scratch space: the file tools can read what you write there, but it never reaches the user's files."
 	}
-	description = strings.NewReplacer("{workdir}", e.cfg.Workdir, "{timeout}", e.cfg.Timeout.String(), "{network}", network, "{scratch}", scratch).Replace(description)
-	return tool.Spec{Name: "execute", Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)}
+	server, background := "start a server and use it in the same call", ""
+	if e.background != nil {
+		server, background = "start a server with background: true", backgroundSchema
+	}
+	description = strings.NewReplacer("{server}", server, "{workdir}", e.cfg.Workdir, "{timeout}", e.cfg.Timeout.String(), "{network}", network, "{scratch}", scratch).Replace(description)
+	return tool.Spec{Name: "execute", Description: strings.TrimSpace(description), Schema: fmt.Appendf(nil, schema, background)}
 }
 
 // JudgeArgs judges a call by its command alone.
@@ -121,6 +141,8 @@ func (e *Execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
 	var decided bool
 	if c, err := e.parse(args); err == nil {
 		verdict, decided = e.commands.judge(c.line)
+	} else if errors.Is(err, errNoJobs) {
+		return verdict, true // nobody is asked about a call that cannot run
 	}
 	if e.cfg.Unconfined && verdict.Mode != policy.Deny {
 		return policy.Verdict{Mode: policy.Interrupt, Rule: "sandbox.unconfined (the command runs on the host, and the rules do not bind it)"}, true
@@ -130,12 +152,13 @@ func (e *Execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
 
 func (e *Execute) parse(args json.RawMessage) (*command, error) {
 	var in struct {
-		Command string
-		Timeout float64
+		Command    string
+		Timeout    float64
+		Background bool
 	}
 	switch err := json.Unmarshal(args, &in); {
 	case err != nil:
-		return nil, fmt.Errorf("command must be a string, and timeout a number of seconds: %w", err)
+		return nil, fmt.Errorf("command must be a string, timeout a number of seconds and background true or false: %w", err)
 	case strings.TrimSpace(in.Command) == "":
 		return nil, errors.New(`the argument "command" is missing or empty`)
 	case len(in.Command) > maxCommand:
@@ -144,9 +167,13 @@ func (e *Execute) parse(args json.RawMessage) (*command, error) {
 		return nil, errors.New("a command cannot hold a NUL character")
 	case in.Timeout < 0:
 		return nil, errors.New("timeout cannot be negative")
+	case in.Background && e.cfg.Unconfined:
+		return nil, fmt.Errorf("%w, because commands run unconfined: leave out background", errNoJobs)
+	case in.Background && e.background == nil:
+		return nil, fmt.Errorf("%w, because you lack the built-in job tool: leave out background", errNoJobs)
 	}
 	timeout := time.Duration(min(in.Timeout, e.cfg.Timeout.Seconds()) * float64(time.Second))
-	return &command{line: in.Command, timeout: cmp.Or(timeout, e.cfg.Timeout), output: &output{limit: e.cfg.MaxOutput}}, nil
+	return &command{line: in.Command, background: in.Background, timeout: cmp.Or(timeout, e.cfg.Timeout), output: &output{limit: e.cfg.MaxOutput}}, nil
 }
 
 // Call implements [tool.Tool].
@@ -159,7 +186,13 @@ func (e *Execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 		return nil, fmt.Errorf("the command is refused by %s", verdict.Rule)
 	}
 	c.call, c.streams = call.From(ctx), streamsFrom(ctx)
+	if c.background {
+		return e.startJob(ctx, c)
+	}
 	err = e.runner.run(ctx, c)
+	if c.streams != nil {
+		c.streams.Notes = c.notes
+	}
 	if !c.started {
 		return nil, err
 	}
@@ -169,16 +202,26 @@ func (e *Execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	if text := c.output.rest(); c.call != nil && text != "" {
 		c.call.Output(text)
 	}
-	lines := []string{cmp.Or(strings.TrimSuffix(c.output.String(), "\n"), "<no output>")}
-	if c.code == 0 {
-		lines = append(lines, "[Command succeeded with exit code 0]")
-	} else {
-		lines = append(lines, fmt.Sprintf("[Command failed with exit code %d]", c.code))
+	status := succeeded
+	if c.code != 0 {
+		status = fmt.Sprintf("Command failed with exit code %d", c.code)
 	}
-	for _, note := range c.notes {
-		lines = append(lines, "["+asText(note)+"]")
+	return c.result(status, cmp.Or(strings.TrimSuffix(c.output.String(), "\n"), "<no output>")), err
+}
+
+// result puts the status and the notes before the output, which can say anything.
+func (c *command) result(status, output string) []llm.Part {
+	var text strings.Builder
+	for _, line := range append([]string{status}, c.notes...) {
+		text.WriteString("[" + asText(line) + "]\n")
 	}
-	return []llm.Part{llm.Text(strings.Join(lines, "\n"))}, err
+	return []llm.Part{llm.Text(text.String() + strings.TrimSuffix(output, "\n"))}
+}
+
+// WithoutSuccess rewords the result of a command whose writes were not all kept,
+// so that it does not say that the command succeeded.
+func WithoutSuccess(result string) string {
+	return strings.Replace(result, "["+succeeded+"]", "[Command ended with exit code 0]", 1)
 }
 
 // supervise calls run with the command's timeout, and streams the output while run

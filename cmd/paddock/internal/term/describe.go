@@ -54,18 +54,19 @@ func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Ve
 	return s.Green("✓ ") + line
 }
 
-// reason returns the error line of a failed call's result. That line follows any output.
+// reason returns the first line of a failed call's result, which gives the cause.
 func reason(result string) string {
-	why, _, _ := strings.Cut(strings.TrimSpace(result[max(0, strings.LastIndex(result, "\nError: ")):]), "\n")
+	why, _, _ := strings.Cut(strings.TrimSpace(result), "\n")
 	return why
 }
 
 // failedCommand returns "exit code N" if result is that of a failed command, and
 // "" otherwise. Such a result is not marked as failed, so failedCommand reads the
-// last status line, which Paddock itself wrote.
+// first status line, which Paddock itself wrote.
 func failedCommand(result string) string {
-	status, _, _ := strings.Cut(result[max(0, strings.LastIndex(result, "\n[Command ")):], "]")
-	if code, failed := strings.CutPrefix(strings.TrimSpace(status), "[Command failed with "); failed {
+	_, status, _ := strings.Cut("\n"+result, "\n[Command ")
+	status, _, _ = strings.Cut(status, "]")
+	if code, failed := strings.CutPrefix(status, "failed with "); failed {
 		return code
 	}
 	return ""

@@ -108,8 +108,8 @@ func TestCardShowsTheContentThatItsDiffDoesNot(t *testing.T) {
 
 func TestAFailedCommandIsMarked(t *testing.T) {
 	for text, want := range map[string]string{
-		"FAIL\n[Command failed with exit code 2]\n[a note]":                         "✗ execute  exit code 2",
-		"\n[Command failed with exit code 2]\n[Command succeeded with exit code 0]": "✓ execute",
+		"[Command failed with exit code 2]\n[a note]\nFAIL":                       "✗ execute  exit code 2",
+		"[Command succeeded with exit code 0]\n[Command failed with exit code 2]": "✓ execute",
 	} {
 		if got := (Style{}).Result(llm.ToolCall{}, &llm.Message{ToolName: "execute", Parts: []llm.Part{llm.Text(text)}}, nil); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -119,8 +119,8 @@ func TestAFailedCommandIsMarked(t *testing.T) {
 
 func TestAFailureShowsItsReasonAndNotTheOutput(t *testing.T) {
 	for text, want := range map[string]string{
-		"start\nError: the command's own\n\nError: timed out\nNothing was kept.": "✗ execute  Error: timed out",
-		"A person rejected this call.\nDo not repeat it.":                        "✗ execute  A person rejected this call.",
+		"Error: timed out\n[Command failed with exit code 124]\nError: the command's own": "✗ execute  Error: timed out",
+		"A person rejected this call.\nDo not repeat it.":                                 "✗ execute  A person rejected this call.",
 	} {
 		result := &llm.Message{ToolName: "execute", Parts: []llm.Part{llm.Text(text)}, Failed: true}
 		if got := (Style{}).Result(llm.ToolCall{}, result, nil); got != want {
