@@ -27,7 +27,7 @@ func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 		return nil, noRule, &call.QuotingError{Reason: "the call is malformed. ", Quote: c.call.Malformed}
 	case t == nil:
 		return nil, noRule, unknownName("tool", c.call.Name, w.prompt.Tools)
-	case c.decision == nil && readState(w.log, func(state *thread.State) bool { return state.Conversation(w.task).WasRejected(c.call) }):
+	case c.decision == nil && !c.pollsJob() && readState(w.log, func(state *thread.State) bool { return state.Conversation(w.task).WasRejected(c.call) }):
 		return nil, noRule, errRejectedBefore
 	}
 

@@ -105,6 +105,13 @@ func (c *activeCall) sendsJobInput() bool {
 	return ok && job.SendsInput(c.call.Args)
 }
 
+// pollsJob reports whether the call only reads or stops a job. Such a call may be
+// repeated after a rejection, since it collects different writes each time.
+func (c *activeCall) pollsJob() bool {
+	job, ok := c.worker.tools[c.call.Name].unwrap().(*shell.JobTool)
+	return ok && !job.SendsInput(c.call.Args)
+}
+
 // The methods of shell.JobCall follow.
 
 func (c *activeCall) NewJob(ctx context.Context) (string, shell.JobOwner, error) {

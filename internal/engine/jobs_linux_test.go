@@ -192,6 +192,17 @@ func TestAJobsWritesAreJudged(t *testing.T) {
 	f.do(job("job-1", "output", ""), "[job-1 ended with exit code 3]\n<no new output>")
 }
 
+func TestAJobCanBeReadAgainAfterItsWritesAreRejected(t *testing.T) {
+	f := newJobFixture(t, nil, func(cfg *paddock.Config) { cfg.Permissions = reportsNeedApproval })
+	f.do(background("mkdir reports; touch reports/a"), "[job-1 started")
+	f.awaitEnd()
+	output := job("job-1", "output", "")
+	f.ask(output)
+	f.next.Store(&output)
+	f.decide(reject, "[job-1 ended with exit code 0]")
+	f.wantFile("/ws/reports/a", absent)
+}
+
 func TestTheVerdictComesBeforeTheOutput(t *testing.T) {
 	f := newJobFixture(t, nil, func(cfg *paddock.Config) {
 		cfg.Permissions = append([]policy.Rule{rule(policy.Write, policy.Deny, "/ws/locked")}, reportsNeedApproval...)

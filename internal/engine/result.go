@@ -66,7 +66,10 @@ func (c *activeCall) reject(ctx context.Context, reason string) {
 	text := "A person rejected this call, and nothing was changed. Their reason: " + reason + "\nDo not make the same call again."
 	var output []llm.Part
 	if c.asked != nil && c.asked.Held != nil {
-		text = "This call ran, but a person rejected its writes, so none was kept. Their reason: " + reason + "\nDo not make the same call again."
+		text = "This call ran, but a person rejected its writes, so none was kept. Their reason: " + reason
+		if !c.pollsJob() {
+			text += "\nDo not make the same call again."
+		}
 		// Another tool's result would claim that the rejected work was done.
 		if c.exitCode = c.asked.Held.ExitCode; c.exitCode != nil || c.usesShell() {
 			output = slices.Concat(textParts("\n"), c.withoutSuccess(c.asked.Held.Parts))
