@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/text/suggest"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/mcp"
 	"github.com/paddock/paddock/tool"
 )
 
-var builtinTools = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", "execute", "write_todos", "task"}
+var builtinTools = tools.Builtin
 
 const wordCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
