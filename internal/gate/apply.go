@@ -99,7 +99,7 @@ func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Jour
 	sw := a.newSetWriter(resume)
 	err = sw.writeAll(ctx)
 	if a.releaseRepos(); err != nil {
-		return sw.mismatched, err
+		return sw.mismatched, fmt.Errorf("%w: %w", ErrUnsettled, err)
 	}
 	return sw.mismatched, j.Applied(ctx, set, sw.done)
 }
@@ -186,7 +186,7 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 		return err
 	}
 	if undoErr := errors.Join(a.newSetWriter(backward).run(ctx), a.revertRepos(ctx)); undoErr != nil {
-		return errors.Join(err, fmt.Errorf("some changes could not be rolled back: %w", undoErr))
+		return errors.Join(err, fmt.Errorf("%w, and could not be rolled back: %w", ErrUnsettled, undoErr))
 	}
 	return err
 }

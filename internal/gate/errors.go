@@ -17,6 +17,12 @@ var (
 	errTooManyLinks = errors.New("too many levels of symbolic links")
 )
 
+// ErrUnsettled is wrapped by an error of [Workspace.Apply] or [Workspace.Recover]
+// that leaves the files neither wholly before the set nor wholly after it. The
+// caller must keep the intent open, and call Recover before anything else
+// touches those files.
+var ErrUnsettled = errors.New("the change is only partly applied")
+
 // A DeniedError is a refusal by the rules. It is the same whether or not the
 // path exists, and it wraps [fs.ErrPermission].
 type DeniedError struct{ Verdict policy.Verdict }
