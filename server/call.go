@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net/http"
 	"os"
 	"reflect"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/text/jsoncost"
 	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
@@ -94,9 +96,20 @@ func (c *call) decode(into any) error {
 	return decode(data, into)
 }
 
-// jsonBody is body without the byte order mark that a file saved on Windows may have.
+// minDecodedSize is the memory that the lists and objects of any request may take once they
+// are decoded. A server that accepts larger bodies than the default allows more in proportion.
+const minDecodedSize = 80 << 20
+
+// jsonBody is body for JSON, which every route that takes JSON must use. It refuses a body
+// that would take too much memory to decode, and removes the byte order mark that a file
+// saved on Windows may have.
 func (c *call) jsonBody() ([]byte, error) {
 	data, err := c.body()
+	limit := max(minDecodedSize, 5*min(c.limits.Body, math.MaxInt64/5))
+	// Messages, updates and decisions become large structs, however short their JSON is.
+	if jsoncost.Exceeds(data, limit, "messages", "updates", "resume", "response") {
+		return nil, wire.Invalid("the request has too many list elements and object members, which would take over %d MiB of memory: split it, or send bulk data as a string", limit>>20)
+	}
 	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }
 

@@ -4,18 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"strings"
 
 	"github.com/tmaxmax/go-sse"
 )
-
-// maxEventSize allows a data line of 32 MiB, and the event's other fields.
-const maxEventSize = 32<<20 + 4<<10
-
-var errEventTooLarge = fmt.Errorf("an event in the reply is larger than %d MB", maxEventSize>>20)
 
 // events yields the data of each server-sent event in body. An error ends the sequence.
 func events(body io.Reader) iter.Seq2[string, error] {

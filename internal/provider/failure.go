@@ -50,8 +50,8 @@ func ParseFailure(object gjson.Result) *Failure {
 		object = inner
 	}
 	f := &Failure{
-		code:    object.Get("type").Str + " " + object.Get("code").Str,
-		message: cmp.Or(object.Get("message").Str, object.Get("error").Str, object.Get("detail").String(), object.Raw),
+		code:    clip(object.Get("type").Str + " " + object.Get("code").Str),
+		message: clip(cmp.Or(object.Get("message").Str, object.Get("error").Str, object.Get("detail").String(), object.Raw)),
 	}
 	if code := object.Get("code").Int(); code >= 400 && code < 600 {
 		f.status = int(code)
@@ -60,6 +60,9 @@ func ParseFailure(object gjson.Result) *Failure {
 	}
 	return f
 }
+
+// clip shortens a server's text to the size of an error.
+func clip(text string) string { return text[:min(len(text), maxErrorSize)] }
 
 func (f *Failure) mentions(phrases ...string) bool {
 	text := strings.ToLower(f.code + " " + f.message)
@@ -98,8 +101,9 @@ func (f *Failure) rejectedContent(history []*Fragment) (omit Omit) {
 // retryLimit returns the most retries that are worth making after this failure.
 func (f *Failure) retryLimit() int {
 	wait, _ := f.retryAfter()
+	_, tooLarge := errors.AsType[tooLargeError](f.cause)
 	if f.overflow() || wait > maxRetryAfter || f.mentions("insufficient_quota", "image input is not supported") ||
-		f.header.Get("X-Should-Retry") == "false" || errors.Is(f.cause, errTooLarge) || errors.Is(f.cause, errEventTooLarge) {
+		f.header.Get("X-Should-Retry") == "false" || tooLarge {
 		return 0
 	}
 	if f.unreachable() {

@@ -150,7 +150,7 @@ func (m *model) retry(ctx context.Context, req *llm.Request, body []byte, emit f
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if reply.emitted {
+		if reply.deltas > 0 {
 			emit(llm.Delta{Restart: true})
 		}
 		f.attempts = retries + 1

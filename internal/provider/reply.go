@@ -17,12 +17,14 @@ import (
 const maxArgsDepth = 64
 
 // A Reply collects the pieces of an assistant message, and emits them as they arrive.
+// It copies the strings that it is given, since each may be a small part of a large event.
 type Reply struct {
 	Usage llm.Usage
 	Stop  llm.Stop
 
 	emit            func(llm.Delta)
-	emitted         bool
+	deltas, size    int
+	err             error // set once the reply exceeds a limit
 	text, reasoning strings.Builder
 	calls           []*Call
 	items           []item
@@ -39,19 +41,28 @@ type Call struct {
 }
 
 func (r *Reply) send(delta llm.Delta) {
-	r.emitted = true
-	r.emit(delta)
+	if r.deltas++; r.deltas > maxDeltas {
+		r.err = errTooManyDeltas
+	}
+	if r.err == nil {
+		r.emit(delta)
+	}
+}
+
+func (r *Reply) add(it item) {
+	r.Reserve(BlockSize + len(it.Raw))
+	r.items = append(r.items, it)
 }
 
 // BeginText starts a block of text. Later requests send raw back with that text.
-func (r *Reply) BeginText(raw json.RawMessage) { r.items = append(r.items, item{Text: -1, Raw: raw}) }
+func (r *Reply) BeginText(raw json.RawMessage) { r.add(item{Text: -1, Raw: raw}) }
 
 // Text adds to the answer.
 func (r *Reply) Text(text string) {
-	if text == "" {
+	if text == "" || !r.Reserve(len(text)) {
 		return
 	}
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	text = strings.Clone(strings.ToValidUTF8(text, "\uFFFD"))
 	if len(r.items) == 0 || r.items[len(r.items)-1].Text == 0 {
 		r.BeginText(nil)
 	}
@@ -63,16 +74,16 @@ func (r *Reply) Text(text string) {
 
 // Reasoning adds to the reasoning that people may read.
 func (r *Reply) Reasoning(text string) {
-	if text != "" {
+	if text != "" && r.Reserve(len(text)) {
 		r.reasoning.WriteString(text)
-		r.send(llm.Delta{Reasoning: text})
+		r.send(llm.Delta{Reasoning: strings.Clone(text)})
 	}
 }
 
 // Keep records reasoning that the provider wants back at this place in the reply.
-func (r *Reply) Keep(raw json.RawMessage) { r.items = append(r.items, item{Raw: raw}) }
+func (r *Reply) Keep(raw json.RawMessage) { r.add(item{Raw: raw}) }
 
-// KeepFirst is [Reply.Keep] for the start of the reply.
+// KeepFirst is [Reply.Keep] for the start of the reply, and for content that has been reserved.
 func (r *Reply) KeepFirst(raw json.RawMessage) { r.items = slices.Insert(r.items, 0, item{Raw: raw}) }
 
 // BeginCall starts a call. It generates an ID if the server sent none.
@@ -80,8 +91,11 @@ func (r *Reply) BeginCall(id, name string) *Call {
 	if id == "" {
 		id = newCallID()
 	}
+	id, name = strings.Clone(id), strings.Clone(name)
+	r.Reserve(len(id) + len(name))
 	call := &Call{ID: id, Name: name, index: len(r.calls)}
-	r.calls, r.items = append(r.calls, call), append(r.items, item{Call: true})
+	r.calls = append(r.calls, call)
+	r.add(item{Call: true})
 	r.send(llm.Delta{Call: &llm.CallDelta{Index: call.index, ID: id, Name: name}})
 	return call
 }
@@ -90,9 +104,9 @@ func newCallID() string { return "call_" + rand.Text() }
 
 // Args adds to a call's arguments.
 func (r *Reply) Args(call *Call, fragment string) {
-	if fragment != "" {
+	if fragment != "" && r.Reserve(len(fragment)) {
 		call.Args = append(call.Args, fragment...)
-		r.send(llm.Delta{Call: &llm.CallDelta{Index: call.index, Args: fragment}})
+		r.send(llm.Delta{Call: &llm.CallDelta{Index: call.index, Args: strings.Clone(fragment)}})
 	}
 }
 

@@ -13,12 +13,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/paddock/paddock/internal/text/jsoncost"
 	"github.com/paddock/paddock/llm"
 )
 
 const (
-	// A stream uses about 300 bytes for each token.
-	maxReplySize = 256 << 20
 	maxErrorSize = 1 << 20
 	// usageWait limits the wait for token counts after a reply's content has ended.
 	usageWait = 5 * time.Second
@@ -44,14 +43,11 @@ type Decoder interface {
 	Terminator() Progress
 	// Whole handles a reply that was not streamed.
 	Whole(gjson.Result) (Progress, *Failure)
-	// Close adds the parts of the reply that are known only at its end.
+	// Close adds the parts of a complete reply that are known only at its end.
 	Close()
 }
 
-var (
-	errStalled  = errors.New("stalled")
-	errTooLarge = fmt.Errorf("the reply is larger than %d MB", maxReplySize>>20)
-)
+var errStalled = errors.New("stalled")
 
 func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, reply *Reply) *Failure {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -74,8 +70,10 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	default:
 		watched.body = res.Body
 		decoder := m.api.NewDecoder(req, reply)
-		f = readReply(watched, decoder)
-		decoder.Close()
+		f = readReply(watched, decoder, reply)
+		if f == nil {
+			decoder.Close()
+		}
 	}
 	if f != nil && errors.Is(context.Cause(ctx), errStalled) {
 		return connectionFailure(fmt.Errorf("the server sent nothing for %v", m.opts.StallTimeout))
@@ -85,7 +83,7 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 
 // readReply tells a stream from a whole reply by the first byte of the body,
 // because servers send the wrong Content-Type.
-func readReply(watched *watchedReader, decoder Decoder) *Failure {
+func readReply(watched *watchedReader, decoder Decoder, reply *Reply) *Failure {
 	body := bufio.NewReader(watched)
 	first, err := body.ReadByte()
 	for err == nil && strings.IndexByte(" \t\r\n", first) >= 0 {
@@ -99,7 +97,7 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 	case '<':
 		return &Failure{status: http.StatusNotFound, message: "the server answered with a web page"}
 	case '{':
-		return readWhole(body, decoder)
+		return readWhole(body, decoder, reply)
 	}
 
 	progress := Partial
@@ -114,7 +112,7 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 		if data = strings.TrimSpace(data); data == "[DONE]" {
 			next = decoder.Terminator()
 		} else if data != "" {
-			next, f = decode(data, decoder.Event)
+			next, f = decode(data, decoder.Event, reply)
 		}
 		if f != nil {
 			return f
@@ -133,27 +131,36 @@ func readReply(watched *watchedReader, decoder Decoder) *Failure {
 	return nil
 }
 
-func readWhole(body io.Reader, decoder Decoder) *Failure {
-	data, err := io.ReadAll(body)
+func readWhole(body io.Reader, decoder Decoder, reply *Reply) *Failure {
+	data, err := io.ReadAll(io.LimitReader(body, maxEventSize+1))
 	if err != nil {
 		return connectionFailure(err)
+	} else if len(data) > maxEventSize {
+		return connectionFailure(errEventTooLarge)
 	}
-	progress, f := decode(string(data), decoder.Whole)
+	progress, f := decode(string(data), decoder.Whole, reply)
 	if f == nil && progress == Partial {
-		return &Failure{status: http.StatusNotFound, message: "the answer is not a model's reply: " + string(data)}
+		return &Failure{status: http.StatusNotFound, message: "the answer is not a model's reply: " + clip(string(data))}
 	}
 	return f
 }
 
-func decode(data string, handle func(gjson.Result) (Progress, *Failure)) (Progress, *Failure) {
-	if !json.Valid([]byte(data)) {
+// decode passes one JSON value to handle, which adds it to reply.
+func decode(data string, handle func(gjson.Result) (Progress, *Failure), reply *Reply) (Progress, *Failure) {
+	if raw := []byte(data); !json.Valid(raw) {
 		return Partial, connectionFailure(errors.New("the server sent broken JSON"))
+	} else if jsoncost.Exceeds(raw, maxEventCost) {
+		return Partial, connectionFailure(errEventTooDense)
 	}
 	event := gjson.Parse(data)
 	if event.Get("error").Type != gjson.Null || event.Get("type").Str == "error" || event.Get("object").Str == "error" {
 		return Partial, ParseFailure(event)
 	}
-	return handle(event)
+	progress, f := handle(event)
+	if reply.err != nil {
+		return Partial, connectionFailure(reply.err)
+	}
+	return progress, f
 }
 
 // A watchedReader aborts a request whose body stalls or grows without bound.
@@ -165,8 +172,8 @@ type watchedReader struct {
 }
 
 func (w *watchedReader) Read(p []byte) (int, error) {
-	if w.size > maxReplySize {
-		return 0, errTooLarge
+	if w.size > maxBodySize {
+		return 0, errBodyTooLarge
 	}
 	w.timer.Reset(w.timeout)
 	n, err := w.body.Read(p)

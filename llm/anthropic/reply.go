@@ -31,7 +31,9 @@ func (d *decoder) Event(event gjson.Result) (provider.Progress, *provider.Failur
 	case "message_start":
 		d.addUsage(event.Get("message.usage"))
 	case "content_block_start":
-		d.open[index] = d.begin(event.Get("content_block"))
+		if d.reply.Reserve(provider.BlockSize + len(event.Raw)) { // the block refers to the event
+			d.open[index] = d.begin(event.Get("content_block"))
+		}
 	case "content_block_delta":
 		if b != nil {
 			d.extend(b, event.Get("delta"))
@@ -96,8 +98,10 @@ func (d *decoder) extend(b *block, delta gjson.Result) {
 	d.reply.Text(delta.Get("text").Str)
 	thinking := delta.Get("thinking").Str
 	d.reply.Reasoning(thinking)
-	b.thinking.WriteString(thinking)
-	b.signature.WriteString(delta.Get("signature").Str)
+	if signature := delta.Get("signature").Str; d.reply.Reserve(len(signature)) {
+		b.thinking.WriteString(thinking)
+		b.signature.WriteString(signature)
+	}
 }
 
 func (d *decoder) end(b *block) {

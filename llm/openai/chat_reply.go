@@ -26,7 +26,7 @@ type chatDecoder struct {
 
 	// The fields that a server may want back with the message.
 	reasoningContent, reasoning strings.Builder
-	details                     []gjson.Result
+	details                     details
 	extra                       json.RawMessage
 }
 
@@ -81,11 +81,15 @@ func (d *chatDecoder) Whole(completion gjson.Result) (provider.Progress, *provid
 // returns the call that it continues, if any.
 func (d *chatDecoder) apply(delta gjson.Result, find func(piece gjson.Result) *chatCall) {
 	content, plain := delta.Get("reasoning_content").Str, delta.Get("reasoning").Str
-	d.reasoningContent.WriteString(content)
-	d.reasoning.WriteString(plain)
 	d.reply.Reasoning(cmp.Or(content, plain))
-	d.details = append(d.details, delta.Get("reasoning_details").Array()...)
-	if extra := delta.Get("extra_content"); extra.IsObject() {
+	if content == "" || d.reply.Reserve(len(plain)) {
+		d.reasoningContent.WriteString(content)
+		d.reasoning.WriteString(plain)
+	}
+	for _, piece := range delta.Get("reasoning_details").Array() {
+		d.details.add(d.reply, piece)
+	}
+	if extra := delta.Get("extra_content"); extra.IsObject() && d.reply.Reserve(len(extra.Raw)) {
 		d.extra = json.RawMessage(extra.Raw)
 	}
 	for _, part := range delta.Get("content").Array() { // a string is a list of one
@@ -96,7 +100,9 @@ func (d *chatDecoder) apply(delta gjson.Result, find func(piece gjson.Result) *c
 		d.reply.Stop = llm.StopRefusal
 	}
 	for _, piece := range delta.Get("tool_calls").Array() {
-		d.extend(find(piece), piece)
+		if d.reply.Reserve(0) { // finding a call takes longer with each one
+			d.extend(find(piece), piece)
+		}
 	}
 }
 
@@ -157,12 +163,13 @@ func (d *chatDecoder) extend(call *chatCall, piece gjson.Result) {
 		if previous := d.latest(func(c *chatCall) bool { return c.nameRepeated && c.index == index }); previous != nil {
 			name, previous.nameRepeated = cmp.Or(name, previous.Name), false
 		}
-		call = &chatCall{Call: d.reply.BeginCall(id, name), id: id, index: index}
+		call = &chatCall{Call: d.reply.BeginCall(id, name), id: strings.Clone(id), index: strings.Clone(index)}
+		d.reply.Reserve(len(index))
 		d.calls = append(d.calls, call)
 	case name == call.Name:
 		call.nameRepeated = name != "" && len(call.Args) > 0
-	default:
-		call.Name += name
+	case name != "" && d.reply.Reserve(len(name)):
+		call.Name = strings.Clone(call.Name + name)
 	}
 	if string(call.Args) == "{}" && strings.HasPrefix(args, "{") {
 		call.Args = call.Args[:0] // it was a placeholder
@@ -171,7 +178,7 @@ func (d *chatDecoder) extend(call *chatCall, piece gjson.Result) {
 		call.nameRepeated = false
 		d.reply.Args(call.Call, args)
 	}
-	if extra := piece.Get("extra_content"); extra.IsObject() {
+	if extra := piece.Get("extra_content"); extra.IsObject() && d.reply.Reserve(len(extra.Raw)) {
 		call.Raw = json.RawMessage(extra.Raw)
 	}
 }
@@ -184,8 +191,8 @@ func (d *chatDecoder) Close() {
 	if d.reasoning.Len() > 0 {
 		fields["reasoning"] = d.reasoning.String()
 	}
-	if d.details != nil {
-		fields["reasoning_details"] = joinDetails(d.details)
+	if d.details.joined != nil {
+		fields["reasoning_details"] = d.details.joined
 	}
 	if d.extra != nil {
 		fields["extra_content"] = d.extra
@@ -195,29 +202,36 @@ func (d *chatDecoder) Close() {
 	}
 }
 
-// joinDetails reassembles streamed reasoning_details, because a signature
+// details reassembles streamed reasoning_details, because a signature
 // covers a whole text and comes with its last piece.
-func joinDetails(pieces []gjson.Result) (details []object) {
-	var text strings.Builder
-	previous := ""
-	for _, piece := range pieces {
-		kind := piece.Get("type").Str
-		field := strings.TrimPrefix(kind, "reasoning.")
-		textual := field == "text" || field == "summary"
-		if current := kind + piece.Get("index").Raw; !textual || current != previous {
-			details, previous = append(details, object{}), current
-			text.Reset()
+type details struct {
+	joined []object
+	text   strings.Builder // of the last detail
+	last   string          // the type and index of the last detail
+}
+
+func (d *details) add(reply *provider.Reply, piece gjson.Result) {
+	kind := piece.Get("type").Str
+	field := strings.TrimPrefix(kind, "reasoning.")
+	textual := field == "text" || field == "summary"
+	if current := kind + piece.Get("index").Raw; !textual || current != d.last {
+		if !reply.Reserve(provider.BlockSize) {
+			return
 		}
-		detail := details[len(details)-1]
-		for name, value := range piece.Map() {
-			if value.String() != "" {
-				detail[name] = json.RawMessage(value.Raw)
-			}
-		}
-		if textual {
-			text.WriteString(piece.Get(field).Str)
-			detail[field] = text.String()
+		d.joined, d.last = append(d.joined, object{}), current
+		d.text.Reset()
+	}
+	detail := d.joined[len(d.joined)-1]
+	for name, value := range piece.Map() {
+		const memberSize = 64
+		known, _ := detail[name].(json.RawMessage)
+		isNew := value.String() != "" && value.Raw != string(known) && (!textual || name != field)
+		if isNew && reply.Reserve(memberSize+len(name)+len(value.Raw)) {
+			detail[strings.Clone(name)] = json.RawMessage(value.Raw)
 		}
 	}
-	return details
+	if text := piece.Get(field).Str; textual && reply.Reserve(len(text)) {
+		d.text.WriteString(text)
+		detail[strings.Clone(field)] = d.text.String()
+	}
 }

@@ -154,6 +154,7 @@ func (d *responseDecoder) finish(response gjson.Result) (provider.Progress, *pro
 // item returns the item at index, and begins it if it is new.
 func (d *responseDecoder) item(index int64, value gjson.Result) *outputItem {
 	if d.items[index] == nil {
+		d.reply.Reserve(provider.BlockSize)
 		d.items[index] = &outputItem{}
 		if phase := value.Get("phase"); phase.Str != "" {
 			d.reply.BeginText(json.RawMessage(phase.Raw))
@@ -174,7 +175,7 @@ func (d *responseDecoder) end(index int64, value gjson.Result) {
 	case item.call != nil:
 		if args := value.Get("arguments").String(); len(item.call.Args) == 0 {
 			d.reply.Args(item.call, args)
-		} else if args != "" {
+		} else if args != "" && d.reply.Reserve(max(len(args)-len(item.call.Args), 0)) {
 			item.call.Args = []byte(args) // the finished item overrides the deltas
 		}
 	case kind == "message":

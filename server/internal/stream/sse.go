@@ -34,28 +34,41 @@ func NewWriter(w http.ResponseWriter, contentType string, timeout time.Duration)
 	return &Writer{w: w, timeout: timeout}
 }
 
-// A payload appends one line of JSON. It is called only if the event is wanted.
-type payload func(data []byte) ([]byte, error)
+// A payload returns one line of JSON, in pieces. It is called only if the event is wanted.
+type payload func() ([]string, error)
 
 // event sends an event. A negative id is left out.
 func (w *Writer) event(name string, id int64, data payload) error {
 	if w.err != nil {
 		return w.err
 	}
-	if w.pending == nil {
-		w.pending = buffers.Get().(*[]byte)
-	}
-	frame, err := data(append(append(append(*w.pending, "event: "...), name...), "\ndata: "...))
+	pieces, err := data()
 	if err != nil {
 		return err
 	}
+	w.buffer("event: ", name, "\ndata: ")
+	w.buffer(pieces...)
 	if id >= 0 {
-		frame = strconv.AppendInt(append(frame, "\nid: "...), id, 10)
+		w.buffer("\nid: ", strconv.FormatInt(id, 10))
 	}
-	if *w.pending = append(frame, "\n\n"...); len(*w.pending) >= flushSize {
-		return w.Flush()
+	w.buffer("\n\n")
+	return w.err
+}
+
+// buffer adds to the buffer, and flushes it whenever it is full. A client that stalls in the
+// middle of a large event therefore holds no copy of that event.
+func (w *Writer) buffer(pieces ...string) {
+	for _, piece := range pieces {
+		for piece != "" && w.err == nil {
+			if w.pending == nil {
+				w.pending = buffers.Get().(*[]byte)
+			}
+			n := min(len(piece), flushSize-len(*w.pending))
+			if *w.pending, piece = append(*w.pending, piece[:n]...), piece[n:]; len(*w.pending) == flushSize {
+				_ = w.Flush() // the error stays in w.err
+			}
+		}
 	}
-	return nil
 }
 
 // Gone reports whether the client has left or stalled.
@@ -79,9 +92,8 @@ func (w *Writer) Send(data []byte) error {
 	control := http.NewResponseController(w.w)
 	if buffered := w.pending; buffered != nil {
 		w.write(control, *buffered)
-		if w.pending, *buffered = nil, (*buffered)[:0]; cap(*buffered) <= 8*flushSize {
-			buffers.Put(buffered)
-		}
+		w.pending, *buffered = nil, (*buffered)[:0]
+		buffers.Put(buffered)
 	}
 	if w.write(control, data); w.err == nil {
 		w.err = control.Flush()

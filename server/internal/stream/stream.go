@@ -89,8 +89,12 @@ type reply struct {
 	blocks          []string // the keys of the content blocks that the commands dialect has opened
 }
 
-// maxBacklog is how far a stream may fall behind, in events, before it skips intermediate states.
-const maxBacklog = 256
+const (
+	// maxBacklog is how far a stream may fall behind, in events, before it skips intermediate states.
+	maxBacklog = 256
+	// largeState is the size from which a state is sent once for each step, not after each change.
+	largeState = 128 << 10
+)
 
 // Send writes the frames of some events. An error ends the stream.
 func (s *Stream) Send(ctx context.Context, events []*queue.Event) error {
@@ -105,7 +109,7 @@ func (s *Stream) Send(ctx context.Context, events []*queue.Event) error {
 		case event.End != nil:
 			s.finish(event.End)
 		case event.Agent != nil && s.Begin != nil:
-			s.follow(event.Agent, len(events)-i > maxBacklog)
+			s.follow(event.Agent, events[i+1:])
 		}
 		if s.err != nil {
 			return s.err
@@ -157,7 +161,7 @@ func (s *Stream) open(begin *queue.Begin) (err error) {
 	return nil
 }
 
-func (s *Stream) follow(event *paddock.Event, behind bool) {
+func (s *Stream) follow(event *paddock.Event, backlog []*queue.Event) {
 	task := event.Task
 	agent := s.agentStreams[task]
 	if agent == nil {
@@ -170,14 +174,14 @@ func (s *Stream) follow(event *paddock.Event, behind bool) {
 		s.delta(task, agent, event)
 	case paddock.EventMessage:
 		s.message(task, agent, event)
-		s.state(task, behind)
+		s.state(task, len(backlog) >= maxBacklog || s.isLarge(task) && !showsStep(event, backlog))
 	case paddock.EventChanges:
 		paths := s.values.Change(s.event.Files, time.UnixMilli(s.event.Time))
 		agent.paths = append(agent.paths, paths...)
 		if task != "" {
 			s.agentStreams[""].paths = append(s.agentStreams[""].paths, paths...)
 		}
-		s.state("", len(paths) == 0)
+		s.state("", len(paths) == 0 || s.isLarge(""))
 	case paddock.EventTodos:
 		s.values.Conversation(task).Todos, agent.todos = event.Todos, true
 		s.stale = s.stale || task == ""
@@ -197,6 +201,18 @@ func (s *Stream) follow(event *paddock.Event, behind bool) {
 	case paddock.EventCustom:
 		s.dialect.custom(task, event.CallID, "", event.Value)
 	}
+}
+
+func (s *Stream) isLarge(task string) bool { return s.values.Size(task) >= largeState }
+
+// showsStep reports whether a large state is sent after a message. It is sent after a prompt
+// or a reply, so that clients see the calls while they run, and their results with the next
+// reply. Of several in a row, as in a run's input, only the last counts.
+func showsStep(event *paddock.Event, backlog []*queue.Event) bool {
+	isTurn := func(e *paddock.Event) bool {
+		return e != nil && e.Type == paddock.EventMessage && e.Task == event.Task && e.Message.Role != llm.Tool && !paddock.IsNote(e.Message)
+	}
+	return isTurn(event) && (len(backlog) == 0 || !isTurn(backlog[0].Agent))
 }
 
 // The names of Paddock's own custom events.
@@ -265,7 +281,7 @@ func (s *Stream) message(task string, agent *agentStream, event *paddock.Event) 
 }
 
 func (s *Stream) update(task, node string, agent *agentStream, messages []json.RawMessage) {
-	s.dialect.update(task, node, func(data []byte) (_ []byte, err error) {
+	s.dialect.update(task, node, func() (_ []string, err error) {
 		var changed struct {
 			Messages []json.RawMessage          `json:"messages,omitempty"`
 			Files    map[string]json.RawMessage `json:"files,omitempty"`
@@ -276,7 +292,8 @@ func (s *Stream) update(task, node string, agent *agentStream, messages []json.R
 			changed.Todos = wire.List(s.values.Conversation(task).Todos)
 		}
 		changed.Files, err = s.values.Files(s.ctx, agent.paths)
-		return append(data, wire.JSON(changed)...), err
+		s.releaseReader(task)
+		return []string{string(wire.JSON(changed))}, err
 	})
 	agent.paths, agent.todos = nil, false
 }
@@ -326,29 +343,37 @@ func (s *Stream) next() (id int64, unseen bool) {
 }
 
 func (s *Stream) stateOf(task string, interrupt json.RawMessage) payload {
-	return func(data []byte) ([]byte, error) { return s.values.Append(s.ctx, data, task, interrupt) }
+	return func() ([]string, error) {
+		defer s.releaseReader(task)
+		return s.values.Pieces(s.ctx, task, interrupt)
+	}
 }
 
-func encoded(value any) payload {
-	return func(data []byte) ([]byte, error) { return append(data, wire.JSON(value)...), nil }
+// releaseReader closes the reader of a large thread before a write that may stall, because
+// an open reader holds the thread's state.
+func (s *Stream) releaseReader(task string) {
+	if s.isLarge("") || s.isLarge(task) {
+		s.reader.Close()
+	}
 }
+
+func encoded(value any) payload { return lazily(func() any { return value }) }
 
 // lazily is like [encoded], but computes the value only if the frame is sent.
 func lazily(value func() any) payload {
-	return func(data []byte) ([]byte, error) { return append(data, wire.JSON(value())...), nil }
+	return func() ([]string, error) { return []string{string(wire.JSON(value()))}, nil }
 }
 
 // within returns a JSON object that has the given fields, followed by the field name with
 // the given value.
 func within(fields func() wire.Object, name string, value payload) payload {
-	return func(data []byte) ([]byte, error) {
-		if fields == nil {
-			data = append(data, '{')
-		} else {
-			data = append(data, wire.JSON(fields())...)
-			data[len(data)-1] = ','
+	return func() ([]string, error) {
+		head := []byte("{")
+		if fields != nil {
+			head = wire.JSON(fields())
+			head[len(head)-1] = ','
 		}
-		data, err := value(append(append(data, wire.JSON(name)...), ':'))
-		return append(data, '}'), err
+		pieces, err := value()
+		return slices.Concat([]string{string(head), string(wire.JSON(name)), ":"}, pieces, []string{"}"}), err
 	}
 }

@@ -51,12 +51,12 @@ func (f File) With(content []byte) File {
 var errOmitted = errors.New("its content is omitted")
 
 // ParseFile returns the content of a file object or a plain string. It returns nil for null.
-func ParseFile(data json.RawMessage) ([]byte, error) {
+func ParseFile(data []byte) ([]byte, error) {
 	if Absent(data) {
 		return nil, nil
 	}
 	var file struct {
-		Content  json.RawMessage
+		Content  span
 		Encoding string
 		Omitted  bool
 	}

@@ -35,16 +35,19 @@ func ParseInput(data json.RawMessage) (Input, error) {
 		return in, nil
 	}
 	var values struct {
-		Messages json.RawMessage            `json:"messages"`
-		Files    map[string]json.RawMessage `json:"files"`
-		Todos    *[]paddock.Todo            `json:"todos"`
+		Messages span            `json:"messages"`
+		Files    map[string]span `json:"files"`
+		Todos    *[]paddock.Todo `json:"todos"`
 	}
 	if err := json.Unmarshal(data, &values); err != nil {
 		return in, Invalid(`state values are an object with "messages", "files" (an object) or "todos" (a list), such as %s`, InputShape)
 	}
 	if values.Messages == nil && values.Files == nil && values.Todos == nil {
-		var others map[string]any
-		in.OnlyUnknownKeys = json.Unmarshal(data, &others) == nil && slices.ContainsFunc(slices.Collect(maps.Values(others)), func(value any) bool { return value != nil })
+		var others map[string]span
+		_ = json.Unmarshal(data, &others) // it was decoded as an object above
+		for _, value := range others {
+			in.OnlyUnknownKeys = in.OnlyUnknownKeys || !Absent(value)
+		}
 	}
 	in.Todos = values.Todos
 	if in.Todos != nil {
@@ -81,19 +84,28 @@ func ParseInput(data json.RawMessage) (Input, error) {
 // Edits reports whether the input sets more than messages.
 func (in Input) Edits() bool { return len(in.Files) > 0 || in.Todos != nil }
 
-func oneOrMany(data json.RawMessage) (items []json.RawMessage) {
+// A span is like [json.RawMessage], but refers to the input of [json.Unmarshal] instead of
+// copying it. Otherwise each level of a request would hold a copy of all the levels below.
+type span []byte
+
+func (s *span) UnmarshalJSON(data []byte) error {
+	*s = data
+	return nil
+}
+
+func oneOrMany(data span) (items []span) {
 	if !Absent(data) && json.Unmarshal(data, &items) != nil {
-		return []json.RawMessage{data}
+		return []span{data}
 	}
 	return items
 }
 
 type clientMessage struct {
-	Type    string          `json:"type"`
-	Role    string          `json:"role"`
-	ID      string          `json:"id"`
-	Name    string          `json:"name"`
-	Content json.RawMessage `json:"content"`
+	Type    string `json:"type"`
+	Role    string `json:"role"`
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Content span   `json:"content"`
 	Calls   []struct {
 		ToolCall
 		Function struct{ Name, Arguments string } `json:"function"` // OpenAI's form
@@ -101,16 +113,16 @@ type clientMessage struct {
 	CallID string `json:"tool_call_id"`
 	Status string `json:"status"`
 	Kwargs struct {
-		Note any `json:"note"`
+		Note span `json:"note"`
 	} `json:"additional_kwargs"`
 }
 
 // decodeMessage reads each form that LangChain accepts for a message.
-func decodeMessage(data json.RawMessage) (m clientMessage, err error) {
-	var pair []json.RawMessage
+func decodeMessage(data span) (m clientMessage, err error) {
+	var pair []span
 	var serialized struct {
-		Class  []string        `json:"id"`
-		Kwargs json.RawMessage `json:"kwargs"`
+		Class  []string `json:"id"`
+		Kwargs span     `json:"kwargs"`
 	}
 	switch {
 	case data[0] == '"':
@@ -131,13 +143,13 @@ func decodeMessage(data json.RawMessage) (m clientMessage, err error) {
 }
 
 // parseMessage parses a client's message. It returns nil for a Paddock note that the client sent back.
-func parseMessage(data json.RawMessage) (*llm.Message, error) {
+func parseMessage(data span) (*llm.Message, error) {
 	in, err := decodeMessage(data)
 	if err != nil {
 		return nil, err
 	}
 	if paddock.IsNote(&llm.Message{ID: in.ID, Role: llm.User}) {
-		if in.Kwargs.Note == true {
+		if string(in.Kwargs.Note) == "true" {
 			return nil, nil
 		}
 		return nil, fmt.Errorf("ids like %.40q are reserved for Paddock's own notes", in.ID)
@@ -172,11 +184,11 @@ func parseMessage(data json.RawMessage) (*llm.Message, error) {
 	return m, nil
 }
 
-func parseContent(data json.RawMessage) (parts []llm.Part, err error) {
+func parseContent(data span) (parts []llm.Part, err error) {
 	for _, item := range oneOrMany(data) {
 		var block struct {
 			Type, Text   string
-			ImageURL     json.RawMessage `json:"image_url"`
+			ImageURL     span `json:"image_url"`
 			URL          string
 			Base64, Data string
 			MimeType     string `json:"mime_type"`

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/llm"
@@ -23,20 +24,21 @@ type Values struct {
 	reader        *Reader
 	conversations map[string]*Conversation // by task
 	files         map[string]*fileValue
-	content       int64           // total bytes of content in files
-	encodedFiles  json.RawMessage // nil when out of date
+	content       int64       // total bytes of content in files
+	encodedFiles  *sharedText // nil when out of date
 }
 
 // A Conversation is the part of the state that is separate for the main agent and for each subagent.
 type Conversation struct {
 	Todos    []paddock.Todo
-	messages []byte // encoded and joined by commas
+	messages sharedText // encoded and joined by commas
 }
 
 type fileValue struct {
 	paddock.File
 	read    bool
-	encoded json.RawMessage // nil if the rules hide the file
+	visible bool                  // the rules do not hide the file
+	encoded unique.Handle[string] // set if it is visible
 	content int64
 }
 
@@ -83,11 +85,12 @@ func (v *Values) Conversation(task string) *Conversation {
 }
 
 // Add appends an encoded message.
-func (c *Conversation) Add(message json.RawMessage) {
-	if len(c.messages) > 0 {
-		c.messages = append(c.messages, ',')
-	}
-	c.messages = append(c.messages, message...)
+func (c *Conversation) Add(message json.RawMessage) { c.messages.addItem(string(message)) }
+
+// Size returns roughly how many bytes a conversation's state has.
+func (v *Values) Size(task string) int64 {
+	const fileObject = 128 // a path, an encoding and two times
+	return int64(v.Conversation(task).messages.size()+fileObject*len(v.files)) + v.content
 }
 
 // Change records writes that were applied at the given time, and returns the paths of the
@@ -106,7 +109,7 @@ func (v *Values) Change(changes []workspace.Change, at time.Time) (paths []strin
 			file.Node = *change.After
 			v.files[change.Path] = file
 		}
-		if isFile || existed && (!old.read || old.encoded != nil) {
+		if isFile || existed && (!old.read || old.visible) {
 			paths, v.encodedFiles = append(paths, change.Path), nil
 		}
 	}
@@ -120,8 +123,8 @@ func (v *Values) Files(ctx context.Context, paths []string) (map[string]json.Raw
 	for _, path := range paths {
 		if file := v.files[path]; file == nil {
 			files[path] = nil
-		} else if file.encoded != nil {
-			files[path] = file.encoded
+		} else if file.visible {
+			files[path] = json.RawMessage(file.encoded.Value())
 		}
 	}
 	return files, err
@@ -129,7 +132,7 @@ func (v *Values) Files(ctx context.Context, paths []string) (map[string]json.Raw
 
 // readFiles encodes files from newest to oldest, so that the newest keep their content if
 // the state reaches MaxStateContent.
-func (v *Values) readFiles(ctx context.Context, paths []string) (err error) {
+func (v *Values) readFiles(ctx context.Context, paths []string) error {
 	paths = slices.DeleteFunc(paths, func(path string) bool { return v.files[path] == nil || v.files[path].read })
 	slices.SortFunc(paths, func(a, b string) int {
 		return cmp.Or(v.files[b].Modified.Compare(v.files[a].Modified), cmp.Compare(a, b))
@@ -137,8 +140,12 @@ func (v *Values) readFiles(ctx context.Context, paths []string) (err error) {
 	for _, path := range slices.Compact(paths) {
 		file := v.files[path]
 		fits := file.Size <= MaxFileContent && v.content+file.Size <= MaxStateContent
-		if file.encoded, err = v.reader.encode(ctx, path, file.File, fits); err != nil {
+		encoded, err := v.reader.encode(ctx, path, file.File, fits)
+		if err != nil {
 			return err
+		}
+		if file.visible = encoded != nil; file.visible {
+			file.encoded = unique.Make(string(encoded))
 		}
 		if file.read = true; fits {
 			file.content = file.Size
@@ -150,36 +157,44 @@ func (v *Values) readFiles(ctx context.Context, paths []string) (err error) {
 
 // Append appends a conversation's state to data, with a pending interrupt unless that is nil.
 func (v *Values) Append(ctx context.Context, data []byte, task string, interrupt json.RawMessage) ([]byte, error) {
+	pieces, err := v.Pieces(ctx, task, interrupt)
+	data = slices.Grow(data, int(v.Size(task)))
+	for _, piece := range pieces {
+		data = append(data, piece...)
+	}
+	return data, err
+}
+
+// Pieces returns what [Values.Append] would append, without copying the messages and files.
+func (v *Values) Pieces(ctx context.Context, task string, interrupt json.RawMessage) ([]string, error) {
 	if v.encodedFiles == nil {
 		paths := slices.Sorted(maps.Keys(v.files))
 		if err := v.readFiles(ctx, slices.Clone(paths)); err != nil {
 			return nil, err
 		}
+		v.encodedFiles = new(sharedText)
 		for _, path := range paths {
-			if encoded := v.files[path].encoded; encoded != nil {
-				v.encodedFiles = append(append(append(append(v.encodedFiles, ','), JSON(path)...), ':'), encoded...)
+			if file := v.files[path]; file.visible {
+				v.encodedFiles.addItem(string(JSON(path)) + ":")
+				v.encodedFiles.add(file.encoded.Value())
 			}
 		}
 	}
-	field := func(name string, value json.RawMessage) {
-		data = append(append(append(append(data, `,"`...), name...), `":`...), value...)
-	}
 	conversation := v.Conversation(task)
-	data = append(append(data, `{"messages":[`...), conversation.messages...)
-	data = append(append(data, `],"files":{`...), v.encodedFiles[min(1, len(v.encodedFiles)):]...)
-	data = append(data, '}')
-	field("todos", JSON(List(conversation.Todos)))
+	pieces := conversation.messages.appendTo([]string{`{"messages":[`})
+	pieces = v.encodedFiles.appendTo(append(pieces, `],"files":{`))
+	pieces = append(pieces, `},"todos":`, string(JSON(List(conversation.Todos))))
 	if task == "" {
 		loaded := JSON(LoadedValues(v.Loaded))
-		data = append(append(data, ','), loaded[1:len(loaded)-1]...)
+		pieces = append(pieces, ",", string(loaded[1:len(loaded)-1]))
 		if v.Output != nil {
-			field("structured_response", JSON(v.Output))
+			pieces = append(pieces, `,"structured_response":`, string(JSON(v.Output)))
 		}
 	}
 	if interrupt != nil {
-		field("__interrupt__", JSON([]json.RawMessage{interrupt}))
+		pieces = append(pieces, `,"__interrupt__":`, string(JSON([]json.RawMessage{interrupt})))
 	}
-	return append(data, '}'), nil
+	return append(pieces, "}"), nil
 }
 
 // LoadedValues returns the state's keys for memory and skills.

@@ -37,7 +37,7 @@ func JSON(value any) json.RawMessage {
 }
 
 // Absent reports whether a field was left out or null, which mean the same.
-func Absent(field json.RawMessage) bool {
+func Absent(field []byte) bool {
 	return len(field) == 0 || string(field) == "null"
 }
 
