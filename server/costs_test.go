@@ -54,11 +54,11 @@ func TestRefusedBodiesTakeLittleMemory(t *testing.T) {
 		{"POST /runs/wait", run + `"input":{"messages":[@]}}`, `"a"`, 200_000},
 		{"POST /runs/wait", run + `"input":{"messages":[{"type":"ai","tool_calls":[@]}]}}`, "1", 200_000},
 		{"POST /runs/wait", run + `"input":{"todos":[@]}}`, "1", 1_040_000},
-		{"POST /runs/wait", run + `"input":{"files":{@}}}`, `"#":""`, 320_000},
+		{"POST /runs/wait", run + `"input":{"files":{@}}}`, `"#":""`, 200_000},
 		{"POST /runs/wait", run + `"metadata":{"a":[@]}}`, nested, 230},
 		{"POST /runs/wait", run + `"command":{"resume":{"decisions":[@]}}}`, "1", 200_000},
 		{"POST /threads/t/commands", `{"method":"run.start","params":` + run + `"config":{"a":[@]}}}`, `{"a":1}`, 185_000},
-		{"POST /threads", `{"if_exists":"no","metadata":{@}}`, `"#":1`, 320_000},
+		{"POST /threads", `{"if_exists":"no","metadata":{@}}`, `"#":1`, 200_000},
 		{"POST /threads", `{"if_exists":"no","supersteps":[{"updates":[@]}]}`, "1", 200_000},
 		{"POST /store/items/search", `{"limit":-1,"filter":{"a":[@]}}`, "[]", 1_040_000},
 	} {

@@ -25,10 +25,10 @@ const maxDelay = 366 * 24 * time.Hour
 // effect, so nothing in it can loosen the rules.
 type runRequest struct {
 	checkpointRef
-	Assistant string          `json:"assistant_id"`
-	Input     json.RawMessage `json:"input"`
-	Command   json.RawMessage `json:"command"`
-	Metadata  wire.Object     `json:"metadata"`
+	Assistant string      `json:"assistant_id"`
+	Input     wire.Span   `json:"input"`
+	Command   wire.Span   `json:"command"`
+	Metadata  wire.Object `json:"metadata"`
 
 	Modes        stringList `json:"stream_mode"`
 	Subgraphs    bool       `json:"stream_subgraphs"`
@@ -100,7 +100,7 @@ func parseRunRequest(data []byte) (_ *runRequest, err error) {
 			return nil, err
 		}
 	}
-	values := req.Input
+	values := []byte(req.Input)
 	if wire.Absent(values) {
 		values = command.Update
 	}

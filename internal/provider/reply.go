@@ -24,7 +24,8 @@ type Reply struct {
 
 	emit            func(llm.Delta)
 	deltas, size    int
-	err             error // set once the reply exceeds a limit
+	held            llm.Delta // the content that has not been emitted yet
+	err             error     // set once the reply exceeds a limit
 	text, reasoning strings.Builder
 	calls           []*Call
 	items           []item
@@ -38,15 +39,6 @@ type Call struct {
 	Raw json.RawMessage
 
 	index int
-}
-
-func (r *Reply) send(delta llm.Delta) {
-	if r.deltas++; r.deltas > maxDeltas {
-		r.err = errTooManyDeltas
-	}
-	if r.err == nil {
-		r.emit(delta)
-	}
 }
 
 func (r *Reply) add(it item) {

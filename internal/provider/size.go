@@ -14,8 +14,9 @@ const (
 	maxEventCost = 32 << 20
 	// maxReplySize limits what is kept: text, reasoning, calls and the provider's own fields.
 	maxReplySize = 16 << 20
-	// maxDeltas limits the pieces of a reply, each of which an observer may keep.
-	maxDeltas = 500_000
+	// maxDeltas limits the pieces that are emitted, each of which an observer may keep. Since
+	// small pieces are joined, only a reply that keeps changing their kind reaches it.
+	maxDeltas = 60_000
 
 	// BlockSize is what a block or a call counts towards the size of a reply, even if it is empty.
 	BlockSize = 512
@@ -33,7 +34,7 @@ var (
 	errEventTooLarge = tooLargeError(fmt.Sprintf("one JSON value in it is larger than %d MB", maxEventSize>>20))
 	errEventTooDense = tooLargeError("one JSON value in it has too many elements")
 	errReplyTooLarge = tooLargeError(fmt.Sprintf("its content is larger than %d MB", maxReplySize>>20))
-	errTooManyDeltas = tooLargeError(fmt.Sprintf("it comes in more than %d pieces", maxDeltas))
+	errTooManyDeltas = tooLargeError(fmt.Sprintf("it switches between text, reasoning and calls too often, making over %d pieces", maxDeltas))
 )
 
 // Reserve counts size bytes towards the reply's limit, and reports whether they fit. If

@@ -60,7 +60,8 @@ func TestHugeRepliesAreRefusedInBoundedMemory(t *testing.T) {
 		{"reasoning", chat, "", chunk(`{"reasoning_content":"@"}`), "", 150},
 		{"reasoning details", chat, "", chunk(`{"reasoning_details":[{"type":"reasoning.encrypted","data":"@"}]}`), "", 150},
 		{"arguments", chat, "", chunk(`{"tool_calls":[{"index":0,"function":{"arguments":"@"}}]}`), "", 150},
-		{"tiny pieces", chat, "", chunk(`{"content":[` + strings.Repeat(`"a",`, 10_000) + `"a"]}`), "", 150},
+		{"small pieces", chat, "", chunk(`{"content":[` + strings.Repeat(`"`+words[:50]+`",`, 1000) + `"a"]}`), "", 150},
+		{"alternating pieces", chat, "", chunk(`{"content":"a","reasoning":"b"}`), "", 150},
 		{"one event", chat, `data: {"choices":[{"delta":{"content":"`, words, `"}}]}`, 150},
 		{"whole, within the limit on events", chat, `{"choices":[{"message":{"content":"`, words, `"}}]}`, 17},
 	} {
@@ -89,8 +90,9 @@ func TestTheLongestRealReplyIsAccepted(t *testing.T) {
 	model := canned(t, providertest.Chat, -1, func(*http.Request) (*http.Response, error) {
 		return response(http.StatusOK, strings.Repeat(token, tokens)+"data: [DONE]\n\n"), nil
 	})
-	reply, err := model.Generate(t.Context(), &llm.Request{Messages: []*llm.Message{textMessage(llm.User, "hi")}}, nil)
-	if err != nil || len(reply.Parts[0].Text) != tokens*len("word ") {
-		t.Fatalf("the reply is incomplete: %v", err)
+	var emitted strings.Builder
+	reply, err := model.Generate(t.Context(), &llm.Request{Messages: []*llm.Message{textMessage(llm.User, "hi")}}, func(delta llm.Delta) { emitted.WriteString(delta.Reasoning) })
+	if want := strings.Repeat("word ", tokens); err != nil || reply.Parts[0].Text != want || emitted.String() != want {
+		t.Fatalf("%d of %d bytes were emitted, and the error is %v", emitted.Len(), len(want), err)
 	}
 }

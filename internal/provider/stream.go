@@ -71,7 +71,7 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 		watched.body = res.Body
 		decoder := m.api.NewDecoder(req, reply)
 		f = readReply(watched, decoder, reply)
-		if f == nil {
+		if reply.flush(); f == nil {
 			decoder.Close()
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	elementCost = 80  // an element of a list
 	objectCost  = 320 // a map with room for smallObject members, or a struct
 	memberCost  = 40  // one of an object's first smallObject members
-	growthCost  = 256 // a member after those
+	growthCost  = 400 // a member after those
 
 	smallObject = 8
 )
@@ -98,7 +98,7 @@ func (c container) elementCost(rest []byte) int64 {
 
 // isOneOf matches a quoted key as encoding/json matches the name of a field.
 func isOneOf(quoted []byte, names []string) bool {
-	const longest = 256 // more than any name takes, even with every letter escaped
+	const longest = 400 // more than any name takes, even with every letter escaped
 	if len(names) == 0 || len(quoted) > longest {
 		return false
 	}

@@ -56,7 +56,7 @@ func ParseFile(data []byte) ([]byte, error) {
 		return nil, nil
 	}
 	var file struct {
-		Content  span
+		Content  Span
 		Encoding string
 		Omitted  bool
 	}

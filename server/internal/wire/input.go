@@ -29,21 +29,21 @@ const InputShape = `{"messages": [{"type": "human", "content": "..."}]}`
 
 // ParseInput reads state values. It ignores the keys that a client cannot set,
 // since clients send back whole states.
-func ParseInput(data json.RawMessage) (Input, error) {
+func ParseInput(data []byte) (Input, error) {
 	var in Input
 	if Absent(data) {
 		return in, nil
 	}
 	var values struct {
-		Messages span            `json:"messages"`
-		Files    map[string]span `json:"files"`
+		Messages Span            `json:"messages"`
+		Files    map[string]Span `json:"files"`
 		Todos    *[]paddock.Todo `json:"todos"`
 	}
 	if err := json.Unmarshal(data, &values); err != nil {
 		return in, Invalid(`state values are an object with "messages", "files" (an object) or "todos" (a list), such as %s`, InputShape)
 	}
 	if values.Messages == nil && values.Files == nil && values.Todos == nil {
-		var others map[string]span
+		var others map[string]Span
 		_ = json.Unmarshal(data, &others) // it was decoded as an object above
 		for _, value := range others {
 			in.OnlyUnknownKeys = in.OnlyUnknownKeys || !Absent(value)
@@ -66,7 +66,9 @@ func ParseInput(data json.RawMessage) (Input, error) {
 			in.Messages = append(in.Messages, message)
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(values.Files)) {
+	paths := slices.AppendSeq(make([]string, 0, len(values.Files)), maps.Keys(values.Files))
+	slices.Sort(paths)
+	for _, path := range paths {
 		content, err := ParseFile(values.Files[path])
 		if errors.Is(err, errOmitted) {
 			continue
@@ -74,7 +76,7 @@ func ParseInput(data json.RawMessage) (Input, error) {
 			return in, Invalid("file %q: %v", path, err)
 		}
 		if in.Files == nil {
-			in.Files = map[string][]byte{}
+			in.Files = make(map[string][]byte, len(values.Files))
 		}
 		in.Files[path] = content
 	}
@@ -84,18 +86,19 @@ func ParseInput(data json.RawMessage) (Input, error) {
 // Edits reports whether the input sets more than messages.
 func (in Input) Edits() bool { return len(in.Files) > 0 || in.Todos != nil }
 
-// A span is like [json.RawMessage], but refers to the input of [json.Unmarshal] instead of
+// A Span is like [json.RawMessage], but refers to the input of [json.Unmarshal] instead of
 // copying it. Otherwise each level of a request would hold a copy of all the levels below.
-type span []byte
+type Span []byte
 
-func (s *span) UnmarshalJSON(data []byte) error {
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Span) UnmarshalJSON(data []byte) error {
 	*s = data
 	return nil
 }
 
-func oneOrMany(data span) (items []span) {
+func oneOrMany(data Span) (items []Span) {
 	if !Absent(data) && json.Unmarshal(data, &items) != nil {
-		return []span{data}
+		return []Span{data}
 	}
 	return items
 }
@@ -105,7 +108,7 @@ type clientMessage struct {
 	Role    string `json:"role"`
 	ID      string `json:"id"`
 	Name    string `json:"name"`
-	Content span   `json:"content"`
+	Content Span   `json:"content"`
 	Calls   []struct {
 		ToolCall
 		Function struct{ Name, Arguments string } `json:"function"` // OpenAI's form
@@ -113,16 +116,16 @@ type clientMessage struct {
 	CallID string `json:"tool_call_id"`
 	Status string `json:"status"`
 	Kwargs struct {
-		Note span `json:"note"`
+		Note Span `json:"note"`
 	} `json:"additional_kwargs"`
 }
 
 // decodeMessage reads each form that LangChain accepts for a message.
-func decodeMessage(data span) (m clientMessage, err error) {
-	var pair []span
+func decodeMessage(data Span) (m clientMessage, err error) {
+	var pair []Span
 	var serialized struct {
 		Class  []string `json:"id"`
-		Kwargs span     `json:"kwargs"`
+		Kwargs Span     `json:"kwargs"`
 	}
 	switch {
 	case data[0] == '"':
@@ -143,7 +146,7 @@ func decodeMessage(data span) (m clientMessage, err error) {
 }
 
 // parseMessage parses a client's message. It returns nil for a Paddock note that the client sent back.
-func parseMessage(data span) (*llm.Message, error) {
+func parseMessage(data Span) (*llm.Message, error) {
 	in, err := decodeMessage(data)
 	if err != nil {
 		return nil, err
@@ -184,11 +187,11 @@ func parseMessage(data span) (*llm.Message, error) {
 	return m, nil
 }
 
-func parseContent(data span) (parts []llm.Part, err error) {
+func parseContent(data Span) (parts []llm.Part, err error) {
 	for _, item := range oneOrMany(data) {
 		var block struct {
 			Type, Text   string
-			ImageURL     span `json:"image_url"`
+			ImageURL     Span `json:"image_url"`
 			URL          string
 			Base64, Data string
 			MimeType     string `json:"mime_type"`

@@ -15,13 +15,13 @@ type Command struct{ Resume, Update, Goto json.RawMessage }
 
 // ParseCommand parses a run's command. It rejects an answer that is not under "resume",
 // which would otherwise start a run that does nothing.
-func ParseCommand(data json.RawMessage) (Command, error) {
-	var fields map[string]span
+func ParseCommand(data []byte) (Command, error) {
+	var fields map[string]Span
 	if Absent(data) {
 		return Command{}, nil
 	}
 	err := json.Unmarshal(data, &fields)
-	maps.DeleteFunc(fields, func(_ string, value span) bool { return Absent(value) })
+	maps.DeleteFunc(fields, func(_ string, value Span) bool { return Absent(value) })
 	command := Command{[]byte(fields["resume"]), []byte(fields["update"]), []byte(fields["goto"])}
 	if err != nil || len(fields) > 0 && command.Resume == nil && command.Update == nil && command.Goto == nil {
 		return Command{}, Invalid(`a "command" is an object with "resume" or "update": to answer, send {"resume": %s}`, decisionsShape)
@@ -32,7 +32,7 @@ func ParseCommand(data json.RawMessage) (Command, error) {
 // ParseResume reads the value of a resume: decisions, or an object that maps an
 // interrupt's id to them. The id is empty in the first form.
 func ParseResume(data json.RawMessage) (interrupt string, decisions []paddock.Decision, err error) {
-	var fields map[string]span
+	var fields map[string]Span
 	if json.Unmarshal(data, &fields) == nil {
 		keys := slices.Collect(maps.Keys(fields))
 		// If an id were silently ignored, the answer could apply to a different interrupt.
