@@ -167,7 +167,11 @@ func saveFile(in scope) error {
 	return in.done(err)
 }
 
-func undoTurn(in scope) error {
+func undoTurn(in scope) (err error) {
+	if in.files, err = in.agent.Workspace(in.ctx, in.row.ID, in.user.Name); err != nil {
+		return err
+	}
+	defer in.files.Close()
 	undone, err := in.agent.Undo(in.ctx, in.row.ID, in.user.actor())
 	if errors.Is(err, paddock.ErrNothingToUndo) {
 		return errorOf(http.StatusConflict, "%v", err)

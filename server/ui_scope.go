@@ -16,7 +16,7 @@ type scope struct {
 	// row is zero if the call names no thread.
 	row   storage.Thread
 	agent *paddock.Agent
-	// files is set by withFiles.
+	// files is set by withFiles, and not by withThread.
 	files *paddock.Workspace
 }
 

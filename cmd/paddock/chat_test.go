@@ -367,6 +367,50 @@ func TestChatShowsAHeldCommandsOutcome(t *testing.T) {
 	w.leave()
 }
 
+func TestChatShowsACommit(t *testing.T) {
+	const command = "git checkout -qb fix && echo committed > a && git add a && git commit -qm Fix && echo working > a"
+	f := sandboxedFolder(t, "steps: [{calls: [{name: execute, args: {command: '"+command+"'}}]}, {text: Done.}]")
+	setup := exec.CommandContext(t.Context(), "sh", "-ec", "git init -b main; git config user.name Test; git config user.email test@example.com; git add .; git commit -m Begin")
+	setup.Dir = f.dir
+	if out, err := setup.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	w := f.chat(120, 30, "--thread", "t")
+	w.press("go\r")
+	w.see("Approval needed", "HEAD: main → fix", "new commit", "Fix (Test <test@example.com>)", "Changes: 1 added", "not in the working file", "+committed", "In the working files", "+working")
+	w.choose("a")
+	w.see("Done.")
+	if shown := f.output("threads", "show", "t"); !strings.Contains(shown, "branch fix: created") {
+		t.Errorf("threads show printed:\n%s", shown)
+	}
+	w.press("/diff\r/undo\r")
+	w.see("> /diff", "branch fix: created", "+working", "Undone", "HEAD: fix → main", "dropped commit")
+	w.leave()
+	if strings.Contains(w.text(), ".git/objects") {
+		t.Errorf("git's objects are listed:\n%s", w.text())
+	}
+}
+
+func TestChatShowsAndStopsJobs(t *testing.T) {
+	w := sandboxedFolder(t, `steps:
+  - calls: [{name: execute, args: {command: sleep 600, background: true}}]
+  - calls: [{name: execute, args: {command: sleep 601, background: true}}]
+  - calls: [{name: execute, args: {command: sleep 2; exit 4, background: true}}]
+  - text: Started.`).chat(100, 30)
+	w.press("go\r")
+	w.see("✓ execute (background) sleep 600")
+	w.shows("job-3 exited with code 4")
+	w.see("Started.")
+	w.shows("job-1 is running: sleep 600\njob-2 is running: sleep 601\n>")
+	w.press("/stop job-9\r")
+	w.see("no job was stopped")
+	w.press("/stop job-1\r/jobs\r/new\r")
+	w.see("job-1 was stopped", "> /jobs", "job-2 is running", "Jobs end when you leave", "This is a new thread")
+	w.shows("1 job running in other threads")
+	w.leave()
+	w.see("job-2 ends with the chat: sleep 601")
+}
+
 func TestChatTruncatesLongOutput(t *testing.T) {
 	w := sandboxedFolder(t, "steps: [{calls: [{name: execute, args: {command: 'seq 100; touch a'}}]}, {calls: [{name: execute, args: {command: 'seq 30; sleep 100'}}]}]").chat(100, 30)
 	w.press("go\r")

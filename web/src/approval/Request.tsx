@@ -93,11 +93,11 @@ function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }):
         const changes = withoutImpliedFolders(all);
         const [only] = changes;
         if (!only) return null;
-        if (changes.length === 1 && only.path === asked && only.effect !== "deleted")
+        if (changes.length === 1 && !set.git && only.path === asked && only.effect !== "deleted")
           return <Diff set={set.id} path={only.path} />;
         return (
           <>
-            <p className="aside">{countEffects(changes)}</p>
+            <p className="aside">{(set.git ? "In the working files: " : "") + countEffects(changes)}</p>
             <ChangeBrowser changes={changes} set={set.id} first={asked} />
           </>
         );

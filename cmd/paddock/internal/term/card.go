@@ -102,12 +102,17 @@ func (c Card) details(ctx context.Context, style Style) iter.Seq[string] {
 		if more := action.Changes.Len() - len(action.Changes.Preview); more > 0 && !yield(fmt.Sprintf("  and %d more", more)) {
 			return
 		}
+		unseen := false
 		for heading, change := range review.Unseen(action.Changes.Git) {
+			unseen = true
 			for _, line := range append([]string{style.Yellow(heading)}, diffLines(ctx, c.Files, change, style)...) {
 				if !yield(line) {
 					return
 				}
 			}
+		}
+		if unseen && action.Changes.Len() > 0 && !yield(style.Yellow("In the working files:")) {
+			return
 		}
 		Diffs(ctx, c.Files, action.Changes.ID, style)(yield)
 	}
