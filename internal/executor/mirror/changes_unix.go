@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 )
@@ -22,7 +23,7 @@ import (
 // After an error, from fn or a [*ConflictError], fn is not called again and the
 // remaining changes are dropped. The caller must then discard what it staged.
 func (t *Tree) Changes(ctx context.Context, src Source, fn func(Change) (Disposition, error)) error {
-	w := &walker{Tree: t, ctx: ctx, src: src, fn: fn}
+	w := &walker{Tree: t, ctx: ctx, src: src, fn: fn, staged: map[*node]bool{}}
 	if t.watcher.poll() {
 		t.root.markAll(needsWalk)
 	}
@@ -62,6 +63,7 @@ type walker struct {
 	err    error // the first from fn, or the first conflict
 	linked bool  // a changed file has several names
 	later  map[*node]bool
+	staged map[*node]bool // the nodes for which this walk has staged anything
 }
 
 func (w *walker) fromRoot() error {
@@ -138,7 +140,7 @@ func (w *walker) entries(d dir, n *node, p string) error {
 		if err := w.entry(d, name, c, join(p, name), now); err != nil {
 			return &fs.PathError{Op: "walk", Path: join(p, name), Err: err}
 		}
-		if c.State == staged {
+		if w.staged[c] {
 			changed = append(changed, name)
 		}
 	}
@@ -152,15 +154,26 @@ func (w *walker) fail(err error) {
 	}
 }
 
+func (w *walker) conflict(c *node, p string) {
+	c.conflicted = true
+	w.fail(&ConflictError{p})
+}
+
 // entry reports a path that is no longer as its node says.
 func (w *walker) entry(d dir, name string, c *node, p string, now stamp) error {
+	// A job may keep a file in place of a directory whose removal was not applied.
+	coversDir := c.Source.Mode.IsDir() && !c.Local.Mode.IsDir()
 	if c.Local.exists() && (!now.exists() || now.Mode.IsDir() != c.Local.Mode.IsDir()) {
 		if !w.removed(c, p) || !now.exists() {
 			return nil
 		}
 	}
 	if !now.Mode.IsDir() {
-		return w.file(d, name, c, p, now)
+		err := w.file(d, name, c, p, now)
+		if coversDir && w.staged[c] {
+			w.conflict(c, p)
+		}
+		return err
 	}
 	if now.Inode != c.Local.Inode {
 		c.markAll(needsWalk)
@@ -183,18 +196,20 @@ func (w *walker) entry(d dir, name string, c *node, p string, now stamp) error {
 // removed reports the removal of what a node had, and returns false if that is left for later.
 func (w *walker) removed(c *node, p string) bool {
 	var changed []string
+	emptied := true
 	for name, below := range c.Children {
-		if below.Local.exists() && !w.removed(below, join(p, name)) {
-			return false
+		if below.Local.exists() && (w.later[below] || !w.removed(below, join(p, name))) {
+			emptied = false
 		}
-		if below.State == staged {
+		if w.staged[below] {
 			changed = append(changed, name)
 		}
 	}
-	disposition := w.report(c, Change{Path: p, Removed: true, Mode: c.Local.Mode})
-	if disposition == Staged && c.Local.Mode.IsDir() {
-		w.checkSource(c, p, changed, true)
+	disposition := Later
+	if emptied {
+		disposition = w.report(c, Change{Path: p, Removed: true, Mode: c.Local.Mode})
 	}
+	w.checkSource(c, p, changed, disposition == Staged && c.Local.Mode.IsDir())
 	w.settle(c, stamp{}, disposition)
 	return disposition != Later
 }
@@ -292,6 +307,9 @@ func (w *walker) settle(c *node, now stamp, disposition Disposition) {
 		c.parent.mark(needsWalk)
 		return
 	}
+	if disposition == Staged {
+		w.staged[c] = true
+	}
 	w.record(c, now, [...]state{Drop: dropped, Staged: staged, Scratch: scratch}[disposition])
 	if disposition != Scratch {
 		c.parent.mark(needsSync)
@@ -301,16 +319,19 @@ func (w *walker) settle(c *node, now stamp, disposition Disposition) {
 // checkSource fails the walk if the source has changed any of the named entries
 // of a directory since they were synced. It runs after they were staged, so
 // what the caller staged them over is what the commands saw. If the directory
-// was removed, a new entry in the source is a conflict too.
+// was removed, any entry that the mirror never had is a conflict too.
 func (w *walker) checkSource(n *node, p string, changed []string, removed bool) {
 	if w.err != nil || len(changed) == 0 && !removed {
 		return
 	}
 	listed, err := w.src.List(w.ctx, p)
-	w.fail(err)
+	if w.fail(err); len(listed) == 0 {
+		w.checkDirectory(n, p)
+	}
 	current := make(map[string]original, len(listed))
 	for i, e := range listed {
-		if current[e.Name] = originalOf(&listed[i]); removed && n.Children[e.Name] == nil {
+		current[e.Name] = originalOf(&listed[i])
+		if c := n.Children[e.Name]; removed && (c == nil || c.Source != current[e.Name]) {
 			w.fail(&ConflictError{join(p, e.Name)})
 		}
 	}
@@ -318,7 +339,22 @@ func (w *walker) checkSource(n *node, p string, changed []string, removed bool) 
 		c, now := n.Children[name], current[name]
 		bothRemoved, bothDirs := !now.Exists && !c.Local.exists(), now.Mode.IsDir() && c.Local.Mode.IsDir()
 		if now != c.Source && !bothRemoved && !bothDirs {
-			w.fail(&ConflictError{join(p, name)})
+			w.conflict(c, join(p, name))
 		}
+	}
+}
+
+// checkDirectory fails the walk if the source has a file or a link in place
+// of a directory, or of one above it.
+func (w *walker) checkDirectory(n *node, p string) {
+	if w.err != nil || n == w.root || w.staged[n] { // what was staged is checked with its own directory
+		return
+	}
+	listed, err := w.src.List(w.ctx, path.Dir(p))
+	if w.fail(err); len(listed) == 0 {
+		w.checkDirectory(n.parent, path.Dir(p))
+	}
+	if slices.ContainsFunc(listed, func(e Entry) bool { return e.Name == path.Base(p) && !e.Mode.IsDir() }) {
+		w.fail(&ConflictError{p})
 	}
 }

@@ -147,10 +147,14 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 		c.mu.Lock()
 		switch {
 		case err == nil:
-			n.Source = originalOf(e)
+			n.Source, n.Unread = originalOf(e), original{}
 			c.record(n, local, synced)
+		case errors.Is(err, errLeftOut):
+			n.Source, n.Unread = original{}, originalOf(e)
+			c.record(n, stamp{}, dropped)
+			fallthrough
 		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist):
-			// The source lost the file, or a running command wrote it first.
+			// The next sync tries again, also if a running command got to the path first.
 			b.node.mark(needsSync)
 			err = nil
 		}
@@ -174,7 +178,9 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 // file copies one file or link over the one that had the stamp old, if any.
 func (c *copier) file(ctx context.Context, d dir, p string, e *Entry, old stamp, fresh bool) (stamp, error) {
 	content, err := c.src.Open(ctx, p)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return stamp{}, leaveOut(d, e.Name, old)
+	} else if err != nil {
 		return stamp{}, err
 	}
 	defer content.Close()
@@ -200,6 +206,18 @@ func (c *copier) file(ctx context.Context, d dir, p string, e *Entry, old stamp,
 	}
 	local, _, err := d.stat(e.Name)
 	return local, err
+}
+
+var errLeftOut = errors.New("the source cannot open the file")
+
+// leaveOut removes the old copy of a file that the source cannot open, and then returns errLeftOut.
+func leaveOut(d dir, name string, old stamp) error {
+	if now, _, _ := d.stat(name); now != old {
+		return fs.ErrExist
+	} else if !old.exists() {
+		return errLeftOut
+	}
+	return cmp.Or(d.remove(name, false), errLeftOut)
 }
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}

@@ -70,7 +70,8 @@ const (
 	Staged
 	// Scratch keeps the change in the mirror alone.
 	Scratch
-	// Later leaves the change to be reported again.
+	// Later leaves the change to be reported again. Only a shared tree keeps it
+	// through a sync.
 	Later
 )
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -31,6 +32,9 @@ type fixture struct {
 	t      *testing.T
 	home   string
 	source *mirrortest.Folder
+	// lenient applies changes as the gate does: it makes missing folders, puts a
+	// folder in a file's place, and removes a folder with its entries.
+	lenient bool
 }
 
 func newFixture(t *testing.T, files ...string) *fixture {
@@ -75,6 +79,14 @@ func (f *fixture) collect(apply bool) (paths []string, err error) {
 			return mirror.Scratch, nil
 		}
 		step, err := f.source.Prepare(c)
+		if name := f.source.Host(c.Path); f.lenient && c.Removed {
+			step = func() error { return os.RemoveAll(name) }
+		} else if f.lenient {
+			steps = append(steps, func() error {
+				_ = unix.Unlink(name)
+				return os.MkdirAll(filepath.Dir(name), 0o755)
+			})
+		}
 		steps, paths = append(steps, step), append(paths, c.Path)
 		return mirror.Staged, err
 	})

@@ -23,10 +23,17 @@ type Synced struct {
 	Reset []string
 }
 
-// Sync makes the mirror match src. It keeps scratch files, and any write that
-// [Tree.Changes] has not reported yet. If progress is not nil, it is called now
-// and then during a long copy.
+// Sync makes the mirror match src. It keeps scratch files and, in a shared tree,
+// any write that [Tree.Changes] has not reported yet. If progress is not nil, it
+// is called now and then during a long copy. The result is valid even after an error.
 func (t *Tree) Sync(ctx context.Context, src Source, progress func(Progress)) (Synced, error) {
+	// What a failed walk left behind, or a program on the host did to the mirror,
+	// must not be taken for the next command's work.
+	if !t.shared {
+		if err := t.Discard(false); err != nil {
+			return Synced{}, err
+		}
+	}
 	dirs, all := src.Changed()
 	if all {
 		t.root.markAll(needsSync)
@@ -45,7 +52,7 @@ func (t *Tree) Sync(ctx context.Context, src Source, progress func(Progress)) (S
 	}
 	if err != nil {
 		t.root.markAll(needsSync | needsWalk)
-		return Synced{}, err
+		return s.result, err
 	}
 	if t.unwatched {
 		t.awaitTick()
@@ -139,14 +146,24 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 	b := &batch{node: n, path: p, fresh: fresh}
 	for name, c := range n.Children {
 		e, at := wanted[name], join(p, name)
+		if applied, err := s.wasApplied(c, at, e); err != nil {
+			return nil, &fs.PathError{Op: "mirror", Path: at, Err: err}
+		} else if applied {
+			s.adopt(c, name, e)
+			continue
+		}
 		if changed := c.Source != originalOf(e); !changed && (c.State == synced || c.State == scratch) && (c.Source.Exists || c.Local.exists()) {
 			continue
-		} else if changed && !fresh && !(c.Source.Mode.IsDir() && e != nil && e.Mode.IsDir()) {
+		} else if changed && !fresh && (e == nil || c.Unread != originalOf(e) && !(c.Source.Mode.IsDir() && e.Mode.IsDir())) {
 			if top := s.scratch(at); top != "" {
 				s.outdated[top] = true
 			}
 		}
 		if !n.Local.Mode.IsDir() && n != s.root {
+			if s.scratch(p) == "" {
+				n.mark(needsSync) // the directory itself is postponed
+				return nil, nil
+			}
 			// Commands removed this scratch directory, and it stays removed unless it is reset.
 			c.Source, c.State = originalOf(e), scratch
 			continue
@@ -159,7 +176,7 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 				return nil, &fs.PathError{Op: "mirror", Path: p, Err: err}
 			}
 		}
-		switch step, err := s.entry(d, name, at, c, e, fresh); {
+		switch step, err := s.entry(d, name, c, e, fresh); {
 		case err != nil:
 			return nil, &fs.PathError{Op: "mirror", Path: at, Err: err}
 		case step == copyFile:
@@ -192,19 +209,14 @@ const (
 )
 
 // entry brings one path in line with e, which is nil if the source has nothing there.
-func (s *syncer) entry(d dir, name, p string, c *node, e *Entry, fresh bool) (step, error) {
+func (s *syncer) entry(d dir, name string, c *node, e *Entry, fresh bool) (step, error) {
 	want := originalOf(e)
-	if applied, err := s.wasApplied(c, p, e); err != nil {
-		return done, err
-	} else if applied {
-		// The mirror's own file stays, since a job may have it open.
-		c.Source, c.State, c.Hash, c.Children = want, synced, nil, nil
-		s.unsaved++
-		return done, nil
-	}
 	if !fresh {
 		now, _, err := d.stat(name)
-		if err != nil || now != c.Local && s.shared {
+		// More writes to a file in conflict could only be conflicts too, and would
+		// fail every walk for as long as a job appends to it.
+		lost := c.conflicted && now.Mode.IsRegular() && c.Local.Mode.IsRegular()
+		if err != nil || now != c.Local && s.shared && !lost {
 			return postponed, err
 		}
 		c.Local = now // removing a hard link, for one, changes the other names unreported
@@ -244,10 +256,18 @@ func (s *syncer) entry(d dir, name, p string, c *node, e *Entry, fresh bool) (st
 	return fillDir, err
 }
 
-// wasApplied reports whether the source now holds the file that was staged from the mirror.
+// wasApplied reports whether the source now has the change that was staged from the mirror.
 func (s *syncer) wasApplied(c *node, p string, e *Entry) (bool, error) {
-	if c.State != staged || c.Hash == nil || e == nil || e.Mode.Type() != c.Local.Mode.Type() || e.Size != c.Local.Size ||
-		e.Mode.IsRegular() && e.Mode != c.Local.Mode {
+	switch {
+	case c.State != staged:
+		return false, nil
+	case e == nil:
+		return !c.Local.exists(), nil
+	case e.Synthetic:
+		return false, nil
+	case e.Mode.IsDir():
+		return e.Mode|ownerAccess == c.Local.Mode, nil
+	case c.Hash == nil || e.Mode.Type() != c.Local.Mode.Type() || e.Size != c.Local.Size || e.Mode.IsRegular() && e.Mode != c.Local.Mode:
 		return false, nil
 	}
 	content, err := s.src.Open(s.ctx, p)
@@ -260,6 +280,21 @@ func (s *syncer) wasApplied(c *node, p string, e *Entry) (bool, error) {
 	sum := sha256.New()
 	_, err = io.Copy(sum, content)
 	return bytes.Equal(sum.Sum(nil), c.Hash), err
+}
+
+// adopt records that a change was applied. It does not touch the mirror, where a
+// job may have the file open, or may have changed the path again.
+func (s *syncer) adopt(c *node, name string, e *Entry) {
+	c.Source, c.State, c.Hash = originalOf(e), synced, nil
+	s.unsaved++
+	switch {
+	case e == nil:
+		delete(c.parent.Children, name)
+	case e.Mode.IsDir():
+		c.mark(needsSync)
+	default:
+		c.Children = nil
+	}
 }
 
 // remove removes what the mirror is known to hold at a path. It leaves what a

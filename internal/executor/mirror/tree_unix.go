@@ -45,6 +45,7 @@ type Tree struct {
 // A node records one path on both sides. Its exported fields are saved in the manifest.
 type node struct {
 	Source   original // as of the last sync
+	Unread   original // what the source last listed but could not open
 	Local    stamp    // as of the last sync or walk
 	State    state
 	Hash     []byte // of the content that was staged
@@ -54,6 +55,7 @@ type node struct {
 	// needs holds the work that this directory needs, and below the work that any under it does.
 	needs, below work
 	written      bool // the kernel reported a write since Local was recorded
+	conflicted   bool // the last change was reported as a conflict
 }
 
 // An original is what a source has at a path. The zero value is nothing.
@@ -252,7 +254,7 @@ func (t *Tree) open(p string) (dir, error) {
 
 // record notes the state of a file in the mirror.
 func (t *Tree) record(n *node, local stamp, s state) {
-	n.Local, n.State, n.Hash, n.written = local, s, nil, false
+	n.Local, n.State, n.Hash, n.written, n.conflicted = local, s, nil, false, false
 	t.newest = max(t.newest, local.Changed)
 	t.unsaved++
 }
