@@ -75,23 +75,13 @@ func BenchmarkGoBuild(b *testing.B) {
 	compare(b, ours, host)
 }
 
-// BenchmarkLargeTree compares a later command among 100,000 files with the first.
+// BenchmarkLargeTree compares a later command among 100,000 files with one in an empty project.
 func BenchmarkLargeTree(b *testing.B) {
-	dir := b.TempDir()
-	for i := range 5000 {
-		files := map[string]string{}
-		for j := range 20 {
-			files[fmt.Sprintf("%d/%d/%d.js", i/50, i, j)] = ""
-		}
-		tree(b, dir, files)
-	}
-	tree(b, dir, map[string]string{".env": marker, "7/350/.env": marker})
+	large, empty := open(b, project(largeTree(b), noEnv), sandbox.Config{}), open(b, project(b.TempDir(), noEnv), sandbox.Config{})
+	large.ok("true")
+	empty.ok("true")
 	for name, line := range map[string]string{"unchanged": "true", "after a write": "echo > new$RANDOM"} {
-		b.Run(name, func(b *testing.B) {
-			warm := open(b, project(dir, noEnv), sandbox.Config{})
-			warm.ok(line)
-			compare(b, func() { warm.ok(line) }, func() { open(b, project(dir, noEnv), sandbox.Config{}).ok(line) })
-		})
+		b.Run(name, func(b *testing.B) { compare(b, func() { large.ok(line) }, func() { empty.ok(line) }) })
 	}
 }
 
@@ -146,4 +136,34 @@ func BenchmarkLargeChangeSet(b *testing.B) {
 	}
 	b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 	b.ReportMetric(float64(peak)/(files*size), "ratio")
+}
+
+// BenchmarkFirstCommand compares the first command among 100,000 files with `cp -a`.
+// The reopened case is the first command of a later process, which finds the mirror.
+func BenchmarkFirstCommand(b *testing.B) {
+	dir := largeTree(b)
+	first := func(cache string) {
+		s := open(b, project(dir, noEnv), sandbox.Config{CacheDir: cache})
+		s.ok("true")
+		must(b, s.tool.Close())
+	}
+	copyAll := func() { must(b, exec.Command("cp", "-a", dir, b.TempDir()).Run()) }
+	b.Run("new", func(b *testing.B) { compare(b, func() { first(b.TempDir()) }, copyAll) })
+	b.Run("reopened", func(b *testing.B) {
+		cache := b.TempDir()
+		first(cache)
+		compare(b, func() { first(cache) }, copyAll)
+	})
+}
+
+func largeTree(b *testing.B) string {
+	dir := b.TempDir()
+	for i := range 5000 {
+		files := map[string]string{}
+		for j := range 20 {
+			files[fmt.Sprintf("%d/%d/%d.js", i/50, i, j)] = strings.Repeat("x", 1000)
+		}
+		tree(b, dir, files)
+	}
+	return tree(b, dir, map[string]string{".env": marker, "7/350/.env": marker})
 }
