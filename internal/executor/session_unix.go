@@ -5,8 +5,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
@@ -146,8 +144,7 @@ func (s *Session) openTrees(mounts []Mount) error {
 		if s.trees[m.Path] != nil {
 			continue
 		}
-		id := sha256.Sum256([]byte(m.Path))
-		home := filepath.Join(s.cfg.Dir, "tree-"+hex.EncodeToString(id[:8]))
+		home := treeHome(s.cfg.Dir, m.Path)
 		opened, err := mirror.Open(home, m.Path, s.cfg.Scratch)
 		if err != nil {
 			return err

@@ -43,7 +43,7 @@ func (n *invocation) collect(ctx context.Context) error {
 		c.notes = append(c.notes, "The rules deny writes in "+dir+", so git commands that change the repository have no effect. "+
 			"To allow git, the operator can remove the rule that denies them: git's configuration and hooks would still wait for approval")
 	}
-	c.note("Changes in scratch space are kept for later commands only, and the file tools do not see them", c.keptScratch)
+	c.note("Changes in scratch space are kept for later commands and the file tools, and never reach the real files", c.keptScratch)
 	c.note("Changes in scratch space were not kept", c.lostScratch)
 	c.note("Pipes and sockets were not kept", c.special)
 	return nil

@@ -78,7 +78,7 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	if err := s.setUpForwards(context.Background(), launcher); err != nil {
 		return nil, err
 	}
-	return s, nil
+	return s, s.shareWithFileTools(g)
 }
 
 func (s *confined) close() error { return s.pool.close() }

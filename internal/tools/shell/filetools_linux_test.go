@@ -20,12 +20,6 @@ import (
 	"github.com/paddock/paddock/tool"
 )
 
-func openShared(t testing.TB, files gate.Config, cfg sandbox.Config) *fixture {
-	b := open(t, files, cfg)
-	must(t, b.tool.runner.(*confined).shareWithFileTools(b.Gate))
-	return b
-}
-
 // useFileTool calls a file tool with pairs of argument names and values. It
 // returns the result or the error's text, and what the call staged.
 func useFileTool(t testing.TB, w *gate.Workspace, name string, pairs ...string) (string, gate.Staged) {
@@ -58,12 +52,12 @@ func TestFileToolsReadScratch(t *testing.T) {
 	dir := tree(t, t.TempDir(), map[string]string{"build/old": "old", "build/same": "same", "src/a": "a", ".env": marker})
 	files := project(dir, rule(policy.Deny, both, "/**/.env"))
 	cfg := sandbox.Config{Scratch: []string{"/ws/build/**", "/ws/out/**", "/ws/**/*.o"}, CacheDir: t.TempDir()}
-	b := openShared(t, files, cfg)
+	b := open(t, files, cfg)
 	time.Sleep(mirror.ClockTick) // so that the command's files are newer than the real ones
 	b.ok("mkdir -p out/sub; echo built | tee out/sub/app build/old src/a.o out/.env; mkfifo out/pipe; " +
 		"ln -s $PWD/out/sub out/in; ln -s ../.env out/env; ln -s " + outside + " out/away")
 	must(t, b.tool.Close())
-	b = openShared(t, files, cfg) // as after a restart
+	b = open(t, files, cfg) // as after a restart
 	w := b.Workspace.Workspace
 
 	for _, name := range []string{"/ws/out/sub/app", "/ws/out/in/app", "/ws/build/old", dir + "/src/a.o"} {
@@ -109,7 +103,7 @@ func TestFileToolsReadScratch(t *testing.T) {
 func TestFileToolsAcceptHostPaths(t *testing.T) {
 	dir := tree(t, t.TempDir(), map[string]string{"src/a": "text", ".env": marker})
 	files := project(dir, rule(policy.Deny, both, "/ws/.env"), rule(policy.Interrupt, policy.Write, "/ws/**"))
-	b := openShared(t, files, sandbox.Config{})
+	b := open(t, files, sandbox.Config{})
 	w := b.Workspace.Workspace
 	b.want("pwd", dir)
 	wantFromTool(t, w, "text", "read_file", "file_path", dir+"/src/a")
@@ -135,7 +129,7 @@ func BenchmarkGrepBesideScratch(b *testing.B) {
 	dir := tree(b, b.TempDir(), sources)
 	for name, scratch := range map[string][]string{"none": nil, "folder": {"/ws/build/**"}, "anywhere": {"/ws/**/*.o"}} {
 		b.Run(name, func(b *testing.B) {
-			f := openShared(b, project(dir), sandbox.Config{Scratch: scratch, CacheDir: b.TempDir()})
+			f := open(b, project(dir), sandbox.Config{Scratch: scratch, CacheDir: b.TempDir()})
 			f.ok("true")
 			for b.Loop() {
 				useFileTool(b, f.Workspace.Workspace, "grep", "pattern", "absent")

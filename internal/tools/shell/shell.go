@@ -122,7 +122,7 @@ func (e *Execute) Spec() tool.Spec {
 		description = unconfinedDescription
 	}
 	if len(e.cfg.Network) > 0 {
-		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + "."
+		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + ". A host listed with a port also takes direct TCP connections."
 	}
 	if len(e.cfg.Scratch) > 0 {
 		scratch = " You may also write to " + strings.Join(e.cfg.Scratch, ", ") + ", whatever the rules say. That is scratch space: the file tools can read what you write there, but it never reaches the user's files."
