@@ -154,7 +154,7 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 		}
 		if changed := c.Source != originalOf(e); !changed && (c.State == synced || c.State == scratch) && (c.Source.Exists || c.Local.exists()) {
 			continue
-		} else if changed && !fresh && (e == nil || c.Unread != originalOf(e) && !(c.Source.Mode.IsDir() && e.Mode.IsDir())) {
+		} else if changed && !fresh && (e == nil || c.isNew(e)) {
 			if top := s.scratch(at); top != "" {
 				s.outdated[top] = true
 			}
@@ -196,6 +196,12 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 		s.batches = append(s.batches, b)
 	}
 	return made, nil
+}
+
+// isNew reports whether a changed entry has content that no sync has met before.
+func (n *node) isNew(e *Entry) bool {
+	bothDirs := n.Source.Mode.IsDir() && e.Mode.IsDir()
+	return !bothDirs && n.Unread != originalOf(e)
 }
 
 // A step is what remains to be done for an entry.
