@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
+
+	"github.com/paddock/paddock/llm"
 )
 
 func ctrl(r rune) tea.KeyPressMsg { return tea.KeyPressMsg{Code: r, Mod: tea.ModCtrl} }
@@ -108,4 +111,22 @@ func TestOutputBufferShowsBothEndsAndReportsTheRest(t *testing.T) {
 			t.Fatalf("too much is shown: %q", shown)
 		}
 	})
+}
+
+func TestCopyProgressStaysOutOfTheTranscript(t *testing.T) {
+	const line = "[Copying the project for the sandbox: 1 of 9 files, 1 B of 9 B]\n"
+	s := newScreen(strings.NewReader(""), io.Discard, func() {})
+	s.program.Kill() // what is sent to it is discarded
+	var transcript strings.Builder
+	p := newProgress(s, nil, llm.Info{})
+	p.printer.Out = &transcript
+	p.addOutput("1", line)
+	if p.latest != strings.TrimSpace(line) {
+		t.Errorf("the status shows %q", p.latest)
+	}
+	p.addOutput("1", "output\n")
+	p.addOutput("1", line) // the command's own
+	if want := "  │ output\n  │ " + line; transcript.String() != want || p.latest != "" {
+		t.Errorf("the transcript is %q and the status %q", &transcript, p.latest)
+	}
 }
