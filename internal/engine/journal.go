@@ -116,11 +116,11 @@ func (s *session) recoverWrites(ctx context.Context) error {
 		if intent.Message != nil {
 			j.message = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
 		}
-		conflicts, err := s.files.Recover(ctx, *intent.Set, j)
+		recovery, err := s.files.Recover(ctx, *intent.Set, j)
 		if err != nil {
 			return fmt.Errorf("completing a write after a crash: %w", err)
 		}
-		if len(conflicts) > 0 {
+		if conflicts := recovery.Left; len(conflicts) > 0 {
 			text := "A crash stopped a write. These files changed again before it was completed, and were left as they are: " + listPaths(conflicts, len(conflicts))
 			note, record := noteEntry(text), j.record
 			note.Task, note.Subagent = intent.Task, intent.Subagent

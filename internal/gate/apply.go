@@ -82,28 +82,6 @@ func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved
 	})
 }
 
-// Recover finishes a set whose intent was recorded and that may be partly
-// applied. It skips and returns the paths that match neither the before nor the
-// after side of their change.
-func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Journal) (mismatched []string, err error) {
-	a := w.newApplier(set)
-	if err := a.validate(ctx, func(workspace.Change) error { return nil }); err != nil {
-		return nil, err
-	}
-	unlock, err := w.lock(ctx, a.mounts)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	ctx = context.WithoutCancel(ctx)
-	sw := a.newSetWriter(resume)
-	err = sw.writeAll(ctx)
-	if a.releaseRepos(); err != nil {
-		return sw.mismatched, fmt.Errorf("%w: %w", ErrUnsettled, err)
-	}
-	return sw.mismatched, j.Applied(ctx, set, sw.done)
-}
-
 // An applier applies one set. Each pass streams the set again, so memory use
 // does not grow with the size of the set.
 type applier struct {
@@ -114,6 +92,7 @@ type applier struct {
 	// conflictPath is a path that a writer outside our locks changed after the
 	// check. The rollback leaves that writer's version in place.
 	conflictPath string
+	recovery     Recovery
 }
 
 func (w *Workspace) newApplier(set workspace.ChangeSet) *applier {

@@ -102,12 +102,12 @@ func TestAProcessKilledAtAnyStageOfApplyRecovers(t *testing.T) {
 		var first os.FileInfo
 		for range 2 {
 			reported := 0
-			mismatched, err := r.Recover(t.Context(), set, hooks{
+			recovery, err := r.Recover(t.Context(), set, hooks{
 				intend:  func() error { return errors.New("intended again") },
 				applied: func(files []workspace.Change) error { reported = len(files); return nil },
 			})
-			if err != nil || mismatched != nil || reported != set.Len() {
-				t.Fatalf("stage %d: recovered %d of %d, but for %v: %v", stage, reported, set.Len(), mismatched, err)
+			if err != nil || recovery.Left != nil || reported != set.Len() {
+				t.Fatalf("stage %d: recovered %d of %d, but for %v: %v", stage, reported, set.Len(), recovery.Left, err)
 			}
 			wantSnapshot(t, r.dir, after)
 			info, err := os.Stat(r.dir + "/a")
@@ -144,9 +144,9 @@ func TestRecoveryLeavesWhatMatchesNeitherSide(t *testing.T) {
 	r := newFixture(t, mixedBefore)
 	set := r.stage(mixedChanges).Set
 	tree{"a": "a person's", "b/c/theirs": "x"}.create(t, r.dir)
-	mismatched, err := r.Recover(t.Context(), set, hooks{})
-	if slices.Sort(mismatched); err != nil || !slices.Equal(mismatched, []string{"/ws/a", "/ws/b", "/ws/b/c"}) {
-		t.Errorf("got %v, %v", mismatched, err)
+	recovery, err := r.Recover(t.Context(), set, hooks{})
+	if slices.Sort(recovery.Left); err != nil || !slices.Equal(recovery.Left, []string{"/ws/a", "/ws/b", "/ws/b/c"}) {
+		t.Errorf("got %v, %v", recovery.Left, err)
 	}
 	r.wantContent("/ws/a", "a person's")
 	r.wantContent("/ws/b/c/theirs", "x")

@@ -23,6 +23,11 @@ var (
 // touches those files.
 var ErrUnsettled = errors.New("the change is only partly applied")
 
+// ErrNotApplied is wrapped by an error of [Workspace.Recover] that leaves the files
+// wholly as they were before the set. The set is settled, and the caller abandons
+// its intent.
+var ErrNotApplied = errors.New("the change was not applied")
+
 // A DeniedError is a refusal by the rules. It is the same whether or not the
 // path exists, and it wraps [fs.ErrPermission].
 type DeniedError struct{ Verdict policy.Verdict }
@@ -43,12 +48,15 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	const shown = 5
-	names := strings.Join(e.Paths[:min(shown, len(e.Paths))], ", ")
-	if len(e.Paths) > shown {
+	return "conflict: " + somePaths(e.Paths, 5) + " changed in the meantime, so nothing was written; read again and retry"
+}
+
+func somePaths(paths []string, shown int) string {
+	names := strings.Join(paths[:min(shown, len(paths))], ", ")
+	if len(paths) > shown {
 		names += " and more"
 	}
-	return "conflict: " + names + " changed in the meantime, so nothing was written; read again and retry"
+	return names
 }
 
 // pathError returns err as a [*fs.PathError] for a workspace path, replacing any

@@ -155,7 +155,9 @@ func (w *setWriter) writeAll(ctx context.Context) error {
 			}
 			err := r.prepare(ctx, w.direction == resume)
 			if conflict, ok := errors.AsType[*ConflictError](err); ok && w.direction == resume {
-				w.mismatched = append(w.mismatched, conflict.Paths...)
+				for _, name := range conflict.Paths {
+					notePath(&w.recovery.Left, name)
+				}
 				r.release()
 			} else if err != nil {
 				return err

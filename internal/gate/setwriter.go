@@ -42,8 +42,7 @@ type setWriter struct {
 	linked    bool            // a symbolic link has changed
 	others    int             // how many of done are outside state mounts
 
-	done       []workspace.Change
-	mismatched []string
+	done []workspace.Change
 }
 
 func (a *applier) newSetWriter(d direction) *setWriter {
@@ -67,7 +66,7 @@ func (w *setWriter) run(ctx context.Context) error {
 				w.conflictPath = c.Path
 				return &ConflictError{[]string{c.Path}}
 			}
-			w.mismatched = append(w.mismatched, c.Path)
+			notePath(&w.recovery.Left, c.Path)
 			return nil
 		}
 	}
@@ -116,7 +115,7 @@ func (w *setWriter) enter(ctx context.Context, c workspace.Change) error {
 		err = w.write(ctx, c.Path, c.After)
 	}
 	if w.direction != forward && isAbsent(err) { // the parent folder no longer exists
-		w.mismatched = append(w.mismatched, c.Path)
+		notePath(&w.recovery.Left, c.Path)
 		return nil
 	}
 	if err == nil {
@@ -142,7 +141,7 @@ func (w *setWriter) leave(ctx context.Context, c workspace.Change) error {
 			return err
 		}
 		if len(list.entries) > 0 {
-			w.mismatched = append(w.mismatched, c.Path)
+			notePath(&w.recovery.Left, c.Path)
 			return nil
 		}
 	}
@@ -185,8 +184,10 @@ func (w *setWriter) isPending(ctx context.Context, c workspace.Change) (bool, er
 		return false, err
 	}
 	pending, err := w.matches(ctx, c.Path, it, c.Before)
-	if pending = pending || w.isPartlyApplied(c, it); !pending && err == nil {
-		w.mismatched = append(w.mismatched, c.Path)
+	if pending = pending || w.isPartlyApplied(c, it); pending && w.direction == resume {
+		notePath(&w.recovery.Written, c.Path)
+	} else if !pending && err == nil {
+		notePath(&w.recovery.Left, c.Path)
 	}
 	return pending, err
 }

@@ -1,0 +1,72 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/workspace"
+)
+
+// A Recovery says what [Workspace.Recover] did that a person must know. Each
+// list holds at most a hundred paths.
+type Recovery struct {
+	// Written lists the paths that were as before the set, and have now been
+	// changed. A person may have put them back by hand: that looks the same.
+	Written []string
+	// Left lists the paths that match neither side of their change, and stay as they are.
+	Left []string
+	// Kept lists the new names of versions that would otherwise have been lost.
+	Kept []string
+}
+
+// String returns the recovery in whole sentences, or "" if there is nothing to tell.
+func (r Recovery) String() string {
+	var sentences []string
+	for _, part := range []struct {
+		text  string
+		paths []string
+	}{
+		{"These files were still as before the change, or had been put back, and it has now been applied to them", r.Written},
+		{"These files changed again before it was completed, and were left as they are", r.Left},
+		{"Some files had two versions, so the second was kept as", r.Kept},
+	} {
+		if len(part.paths) > 0 {
+			sentences = append(sentences, part.text+": "+somePaths(part.paths, 20)+".")
+		}
+	}
+	return strings.Join(sentences, " ")
+}
+
+// notePath adds a path to a list that is meant for a person, unless the list is full.
+func notePath(list *[]string, name string) {
+	if len(*list) < maxConflicts {
+		*list = append(*list, name)
+	}
+}
+
+// Recover settles a set whose intent was recorded and that may be partly
+// applied. It finishes the set, around whatever has been edited since.
+//
+// If the set cannot be finished, as on a disk that is too small for it, the error
+// wraps [ErrUnsettled], and Recover must be called again. The exception is a set
+// none of which is in place: the files then stay as they were before it, the error
+// wraps [ErrNotApplied], and the caller abandons the intent.
+func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Journal) (Recovery, error) {
+	a := w.newApplier(set)
+	if err := a.validate(ctx, func(workspace.Change) error { return nil }); err != nil {
+		return Recovery{}, fmt.Errorf("%w: %w", ErrUnsettled, err)
+	}
+	unlock, err := w.lock(ctx, a.mounts)
+	if err != nil {
+		return Recovery{}, fmt.Errorf("%w: %w", ErrUnsettled, err)
+	}
+	defer unlock()
+	ctx = context.WithoutCancel(ctx)
+	sw := a.newSetWriter(resume)
+	err = sw.writeAll(ctx)
+	if a.releaseRepos(); err != nil {
+		return a.recovery, fmt.Errorf("%w: %w", ErrUnsettled, err)
+	}
+	return a.recovery, j.Applied(ctx, set, sw.done)
+}
