@@ -67,6 +67,13 @@ func removeAbandoned(parent string) {
 	}
 }
 
+// Removed reports whether someone has removed or replaced the directory.
+func (d *LockedDir) Removed() bool {
+	locked, _ := d.lock.Stat()
+	now, err := os.Stat(d.Path)
+	return err != nil || !os.SameFile(locked, now)
+}
+
 // Release gives the directory up.
 func (d *LockedDir) Release() {
 	if d.temporary {

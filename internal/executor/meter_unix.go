@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,15 +23,17 @@ const SampleInterval = 50 * time.Millisecond
 type meter struct {
 	limits Limits
 	dirs   []string
-	began  time.Time
+	// synced is when the session last synced, in Unix nanoseconds. Counting starts
+	// again from there, so that a job is not charged for hours of others' writes.
+	synced *atomic.Int64
+	began  int64
 	// recountAt is how much of the disk must be in use before the session can have passed its limit.
 	recountAt int64
 }
 
-func newMeter(limits Limits, dir, cache string) *meter {
-	used, _, _ := mirror.Space(dir)
-	// File times come from a clock that lags by up to one tick.
-	return &meter{limits, []string{dir, cache}, time.Now().Add(-mirror.ClockTick), used + limits.WriteBytes}
+func newMeter(limits Limits, synced *atomic.Int64, dirs ...string) *meter {
+	used, _, _ := mirror.Space(dirs[0])
+	return &meter{limits, dirs, synced, synced.Load(), used + limits.WriteBytes}
 }
 
 // watch returns when ctx is cancelled or the limit is passed.
@@ -51,6 +54,11 @@ func (m *meter) watch(ctx context.Context) error {
 
 func (m *meter) check() error {
 	used, _, _ := mirror.Space(m.dirs[0])
+	if synced := m.synced.Load(); synced != m.began {
+		m.began, m.recountAt = synced, used+m.limits.WriteBytes
+	}
+	// File times come from a clock that lags by up to one tick.
+	since := m.began - int64(mirror.ClockTick)
 	// Others may free space meanwhile, which must not raise the limit.
 	if m.recountAt = min(m.recountAt, used+m.limits.WriteBytes); used <= m.recountAt {
 		return nil
@@ -61,7 +69,7 @@ func (m *meter) check() error {
 			var info unix.Stat_t
 			if errors.Is(err, fs.ErrPermission) {
 				written += m.limits.WriteBytes + 1 // a folder that a command has locked may hold anything
-			} else if unix.Lstat(name, &info) == nil && time.Unix(info.Ctim.Unix()).After(m.began) {
+			} else if unix.Lstat(name, &info) == nil && info.Ctim.Nano() > since {
 				written += info.Blocks * 512
 			}
 			return nil

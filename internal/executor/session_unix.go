@@ -14,6 +14,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/paddock/paddock/internal/executor/mirror"
 )
@@ -71,6 +72,7 @@ type Session struct {
 	// reports that one has run since changes were last taken.
 	jobs        atomic.Int32
 	uncollected bool
+	synced      atomic.Int64 // see meter
 }
 
 type tree struct {
@@ -112,6 +114,7 @@ func (s *Session) MirrorOf(mount string) string {
 // it reset, as [mirror.Synced] describes.
 func (s *Session) Sync(ctx context.Context, w Workspace) (reset []string, err error) {
 	busy := s.Busy()
+	defer func() { s.synced.Store(time.Now().UnixNano()) }()
 	if err := s.openTrees(w.Mounts); err != nil {
 		return nil, err
 	}
@@ -125,7 +128,7 @@ func (s *Session) Sync(ctx context.Context, w Workspace) (reset []string, err er
 		t.SetShared(s.uncollected)
 		t.points = withPoints(m, w.Mounts, s.layout.Points, t.points)
 		synced, err := t.Sync(ctx, t.points, w.Progress)
-		if err != nil || synced.Rebuilt {
+		if synced.Rebuilt {
 			s.Restart()
 		}
 		if err != nil {
@@ -214,7 +217,7 @@ func (s *Session) Start(ctx context.Context, c Command) (Wait, error) {
 	}
 	c.Dir = cmp.Or(c.Dir, s.layout.Workdir)
 	ctx, stop := context.WithCancelCause(ctx)
-	meter := newMeter(s.cfg.Limits, s.cfg.Dir, s.cfg.Cache)
+	meter := newMeter(s.cfg.Limits, &s.synced, s.cfg.Dir, s.cfg.Cache)
 	wait, err := s.sandbox.Start(ctx, c)
 	if err != nil {
 		stop(nil)

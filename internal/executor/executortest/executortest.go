@@ -31,6 +31,7 @@ func Run(t *testing.T, e executor.Executor, bash string) {
 		"private folders":            testPrivateFolders,
 		"no process is left":         testNoProcessIsLeft,
 		"jobs":                       testJobs,
+		"a job's write limit":        testJobWriteLimit,
 		"services":                   testServices,
 		"close ends jobs":            testCloseEndsJobs,
 		"survives hostile commands":  testHostileCommands,
@@ -72,7 +73,7 @@ func newFixture(t *testing.T, e executor.Executor, bash string) *fixture {
 	}
 	var err error
 	f.Session, err = executor.Open(e, executor.Config{
-		Dir: t.TempDir(), Workdir: "/ws", Limits: executor.Limits{Processes: 256, Memory: 1 << 30, WriteBytes: 1 << 30},
+		Dir: t.TempDir(), Workdir: "/ws", Limits: executor.Limits{Processes: 256, Memory: 1 << 30, WriteBytes: 4 << 20},
 		Services: map[netip.AddrPort]func(net.Listener){service: greet},
 	})
 	f.must(err)
@@ -225,6 +226,18 @@ func testJobs(f *fixture) {
 	j.input.Close()
 	f.must(<-j.ended)
 	f.want(sleepers, "0")
+}
+
+// The limit applies from one sync to the next, and not to the whole life of a job.
+func testJobWriteLimit(f *fixture) {
+	j := f.job("while read -r name; do head -c 1M /dev/zero > ~/$name; sleep 0.06; echo done; done")
+	for i := range 6 {
+		f.want("true", "")
+		fmt.Fprintln(j.input, i)
+		f.wantLine(j, "done")
+	}
+	j.input.Close()
+	f.must(<-j.ended)
 }
 
 func testServices(f *fixture) {

@@ -80,6 +80,9 @@ func (p *pool) acquire(ctx context.Context, view *gate.View) (*session, error) {
 	if err := take(ctx, p.slots); err != nil {
 		return nil, err
 	}
+	for _, s := range p.remove(func(s *session) bool { return s.calls == 0 && s.dir.Removed() }) {
+		_ = p.retire(s, errors.New("the sandbox's copy of the files was removed")) // there is nothing left to save
+	}
 	thread := view.Thread()
 	s, err := p.find(view.CacheKey(), thread)
 	if err != nil {
