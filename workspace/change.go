@@ -19,6 +19,19 @@ type Node struct {
 	Size int64       `json:"size,omitempty"`
 	// Hash is the hexadecimal SHA-256 of a file's bytes or a link's target.
 	Hash string `json:"hash,omitempty"`
+
+	// The remaining fields are set only for what is on a disk. A difference in them
+	// is never a conflict.
+
+	// ModTime is the modification time of a file or a link, in RFC 3339 format. If
+	// it is empty, the file gets the time at which it is written.
+	ModTime string `json:"mod_time,omitempty"`
+	// Owner is "uid:gid". It is empty for a new file, which gets the owner, the
+	// group and the ACL that its folder hands down.
+	Owner string `json:"owner,omitempty"`
+	// Attributes is the hash under which the ACLs, the extended attributes and a
+	// folder's setgid and sticky bits are stored. It is empty if there are none.
+	Attributes string `json:"attributes,omitempty"`
 }
 
 // A Change turns one path from Before into After. Before is nil if the change

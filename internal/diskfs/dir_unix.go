@@ -197,16 +197,6 @@ func (d *Dir) remove(name string, isDir bool) error {
 	return unix.Unlinkat(d.fd, name, 0)
 }
 
-// chmod keeps the setgid bit, which makes new files in a shared folder inherit
-// its group.
-func (d *Dir) chmod(perm fs.FileMode) error {
-	info, err := d.file.Stat()
-	if err == nil {
-		err = d.file.Chmod(perm | info.Mode()&(fs.ModeSetgid|fs.ModeSticky))
-	}
-	return Cause(err)
-}
-
 func (d *Dir) sync() error {
 	// Some file systems cannot sync a directory.
 	if err := d.file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {

@@ -160,7 +160,6 @@ func (d *Dir) mkdir(name string) error           { return Cause(d.root.Mkdir(nam
 func (d *Dir) symlink(target, name string) error { return d.root.Symlink(target, name) }
 func (d *Dir) rename(from, to string) error      { return d.root.Rename(from, to) }
 func (d *Dir) remove(name string, _ bool) error  { return Cause(d.root.Remove(name)) }
-func (*Dir) chmod(fs.FileMode) error             { return nil }
 func (*Dir) sync() error                         { return nil }
 func (*Dir) tryLock() (bool, error)              { return false, errors.ErrUnsupported }
 func (*Dir) unlock()                             {}

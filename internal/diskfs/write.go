@@ -33,6 +33,12 @@ func (t *Tree) Writer(tag string, grouped bool) *Writer {
 
 // Write behaves like the Write method of backend.FS.
 func (w *Writer) Write(name string, mode fs.FileMode, content io.Reader) error {
+	return w.Put(name, Metadata{Mode: mode}, content)
+}
+
+// Put is like Write, with more metadata than a mode.
+func (w *Writer) Put(name string, meta Metadata, content io.Reader) error {
+	mode := meta.Mode
 	return w.change(name, func(dir *Dir, base string) error {
 		old, err := dir.Stat(base)
 		exists := err == nil
@@ -42,13 +48,11 @@ func (w *Writer) Write(name string, mode fs.FileMode, content io.Reader) error {
 		case exists && old.Mode.IsDir() != mode.IsDir():
 			return fs.ErrExist
 		case mode.IsDir():
-			return writeDir(dir, base, mode.Perm(), exists)
+			return writeDir(dir, base, meta, exists)
 		case mode.Type() == fs.ModeSymlink:
-			err = w.writeLink(dir, content)
-		case mode.IsRegular() && exists:
-			err = w.writeFile(dir, mode.Perm(), content, &old)
+			err = w.writeLink(dir, base, meta, content)
 		case mode.IsRegular():
-			err = w.writeFile(dir, mode.Perm(), content, nil)
+			err = w.writeFile(dir, base, meta, content)
 		default:
 			return ErrSpecial
 		}
@@ -62,44 +66,37 @@ func (w *Writer) Write(name string, mode fs.FileMode, content io.Reader) error {
 	})
 }
 
-func writeDir(parent *Dir, name string, perm fs.FileMode, exists bool) error {
+func writeDir(parent *Dir, name string, meta Metadata, exists bool) error {
 	if !exists {
 		if err := parent.mkdir(name); err != nil {
 			return err
 		}
+		meta.Keep = false
 	}
-	dir, err := parent.Sub(name)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.chmod(perm)
+	return parent.setMetadata(name, name, meta)
 }
 
-func (w *Writer) writeLink(dir *Dir, content io.Reader) error {
+func (w *Writer) writeLink(dir *Dir, base string, meta Metadata, content io.Reader) error {
 	target, err := io.ReadAll(content)
+	if err == nil {
+		err = dir.symlink(string(target), w.temp)
+	}
 	if err != nil {
 		return err
 	}
-	return dir.symlink(string(target), w.temp)
+	return dir.setMetadata(w.temp, base, meta)
 }
 
-func (w *Writer) writeFile(dir *Dir, perm fs.FileMode, content io.Reader, old *Stat) error {
+func (w *Writer) writeFile(dir *Dir, base string, meta Metadata, content io.Reader) error {
 	file, err := dir.create(w.temp)
 	if err != nil {
 		return err
 	}
 	if content != nil {
-		_, err = io.Copy(file, content)
-	}
-	if old != nil {
-		_ = file.Chown(old.uid, old.gid) // keep the owner, if this user is allowed to
+		err = CopySparse(file, content)
 	}
 	if err == nil {
-		// File systems without permissions, such as FAT, refuse this.
-		if err = file.Chmod(perm); errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) {
-			err = nil
-		}
+		err = dir.setMetadata(w.temp, base, meta)
 	}
 	if err == nil && !w.grouped {
 		err = file.Sync()

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"maps"
 	"slices"
@@ -21,48 +20,6 @@ import (
 // maxPreview is how many changes a ChangeSet holds inline. The full list of a
 // larger set is stored in the blobs, as JSON Lines under the set's ID.
 const maxPreview = 20
-
-type node = workspace.Node
-
-const (
-	fileKind    = workspace.File
-	dirKind     = workspace.Dir
-	symlinkKind = workspace.Symlink
-)
-
-func isDir(n *node) bool { return n != nil && n.Kind == dirKind }
-
-func sameNode(a, b *node) bool { return a == b || a != nil && b != nil && *a == *b }
-
-// nodeOf converts an item to a node. It keeps only the permission bits, which
-// strips setuid, setgid and sticky.
-func nodeOf(it item) *node {
-	switch {
-	case it.Mode.IsDir():
-		return &node{Kind: dirKind, Mode: it.Mode.Perm()}
-	case it.isLink():
-		return &node{Kind: symlinkKind, Mode: fs.ModePerm, Size: it.Size, Hash: it.hash}
-	}
-	return &node{Kind: fileKind, Mode: it.Mode.Perm(), Size: it.Size, Hash: it.hash}
-}
-
-func modeOf(n *node) fs.FileMode {
-	switch n.Kind {
-	case dirKind:
-		return fs.ModeDir | n.Mode.Perm()
-	case symlinkKind:
-		return fs.ModeSymlink | fs.ModePerm
-	}
-	return n.Mode.Perm()
-}
-
-func digest(content io.Reader) (hash string, size int64, err error) {
-	sum := sha256.New()
-	if content != nil {
-		size, err = io.Copy(sum, content)
-	}
-	return hex.EncodeToString(sum.Sum(nil)), size, err
-}
 
 func byPath(a, b workspace.Change) int { return comparePaths(a.Path, b.Path) }
 
@@ -184,10 +141,6 @@ func Compose(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSe
 	return newSet(ctx, blobs, slices.SortedFunc(maps.Values(net), byPath), nil, repos)
 }
 
-func sameContent(a, b *node) bool {
-	return a == b || a != nil && b != nil && a.Kind == b.Kind && a.Hash == b.Hash
-}
-
 // Invert returns the set that undoes set. It removes no git object and no repository.
 func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
 	var changes []workspace.Change
@@ -195,7 +148,7 @@ func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (
 		if err != nil {
 			return workspace.ChangeSet{}, err
 		}
-		changes = append(changes, inverse(c))
+		changes = append(changes, withNewTime(inverse(c)))
 	}
 	repos, err := repoChanges(ctx, blobs, set)
 	if err != nil {

@@ -72,6 +72,7 @@
 //	stage.go       staging writes
 //	remove.go      staging removals
 //	finalize.go    from staged changes to a change set
+//	node.go        comparing nodes; their times and attributes
 //	changeset.go   storing, composing and inverting change sets
 //	diff.go        showing a change to a person
 //	apply.go       Apply and Recover: the checks and the journal

@@ -102,17 +102,17 @@ func (w *setWriter) enter(ctx context.Context, c workspace.Change) error {
 			err = w.removeUnlessDir(ctx, c.Path)
 		}
 		if err == nil {
-			err = w.write(ctx, c.Path, &node{Kind: dirKind, Mode: c.After.Mode | ownerAccess})
+			err = w.write(ctx, c, withMode(c.After, c.After.Mode|ownerAccess))
 		}
 	case isDir(c.Before):
 		if c.Before.Mode&ownerAccess != ownerAccess {
-			return w.write(ctx, c.Path, &node{Kind: dirKind, Mode: c.Before.Mode | ownerAccess})
+			return w.write(ctx, c, withMode(c.Before, c.Before.Mode|ownerAccess))
 		}
 		return nil
 	case c.After == nil:
 		err = w.remove(ctx, c.Path)
 	default:
-		err = w.write(ctx, c.Path, c.After)
+		err = w.write(ctx, c, c.After)
 	}
 	if w.direction != forward && isAbsent(err) { // the parent folder no longer exists
 		notePath(&w.recovery.Left, c.Path)
@@ -133,7 +133,7 @@ func (w *setWriter) leave(ctx context.Context, c workspace.Change) error {
 		if c.After.Mode&ownerAccess == ownerAccess {
 			return nil
 		}
-		return w.write(ctx, c.Path, c.After)
+		return w.write(ctx, c, c.After)
 	}
 	if w.direction != forward {
 		list, err := w.list(ctx, c.Path, nil)
@@ -147,7 +147,7 @@ func (w *setWriter) leave(ctx context.Context, c workspace.Change) error {
 	}
 	err := w.remove(ctx, c.Path)
 	if err == nil && c.After != nil {
-		err = w.write(ctx, c.Path, c.After)
+		err = w.write(ctx, c, c.After)
 	}
 	if err == nil {
 		w.report(c)
@@ -174,7 +174,7 @@ func (w *setWriter) isPending(ctx context.Context, c workspace.Change) (bool, er
 		}
 	}
 	done, err := w.matches(ctx, c.Path, it, c.After)
-	if done && isDir(c.After) && (it.implied || it.Mode.Perm() != c.After.Mode) {
+	if done && (isTouch(c) || isDir(c.After) && (it.implied || it.Mode.Perm() != c.After.Mode)) {
 		return true, nil
 	}
 	if done {
@@ -235,12 +235,17 @@ func (w *setWriter) lockedVolume(ctx context.Context, name string) (*volume, err
 	return vol, err
 }
 
-func (w *setWriter) write(ctx context.Context, name string, n *node) error {
-	vol, err := w.lockedVolume(ctx, name)
+// write puts n at a change's path, in place of the change's before side.
+func (w *setWriter) write(ctx context.Context, c workspace.Change, n *node) error {
+	c.After = n
+	vol, err := w.lockedVolume(ctx, c.Path)
 	if err != nil {
 		return err
 	}
-	rel, mode := vol.rel(name), modeOf(n)
+	rel, mode := vol.rel(c.Path), modeOf(n)
+	if vol.disk != nil && isTouch(c) {
+		return w.writer(vol).Touch(rel, modTimeOf(n))
+	}
 	if vol.records != nil && !isDir(n) {
 		return vol.records.Adopt(rel, storage.File{Path: rel, Mode: mode, Size: n.Size, Hash: n.Hash, Modified: time.Now()})
 	}
@@ -254,7 +259,11 @@ func (w *setWriter) write(ctx context.Context, name string, n *node) error {
 		content = blob
 	}
 	if vol.disk != nil {
-		return w.writer(vol).Write(rel, mode, content)
+		meta, err := w.metadataOf(ctx, c)
+		if err != nil {
+			return err
+		}
+		return w.writer(vol).Put(rel, meta, content)
 	}
 	return vol.Write(ctx, rel, mode, content)
 }

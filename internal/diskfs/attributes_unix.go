@@ -1,0 +1,273 @@
+//go:build unix
+
+package diskfs
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The extended attributes in which Linux keeps ACLs.
+const (
+	defaultACL = "system.posix_acl_default"
+)
+
+const dirFlags = fs.ModeSetgid | fs.ModeSticky
+
+// setMetadata gives the entry called name its metadata. The entry is complete, and
+// is about to take the place of the one called replaces, which need not exist. For
+// a directory that stays in place, the two names are the same.
+func (d *Dir) setMetadata(name, replaces string, meta Metadata) error {
+	want, err := d.attributesFor(name, replaces, meta)
+	if err != nil {
+		return err
+	}
+	var uid, gid int
+	if _, err := fmt.Sscanf(want.Owner, "%d:%d", &uid, &gid); err == nil {
+		// Only root can give a file away, but its owner can choose among their groups.
+		if unix.Fchownat(d.fd, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			_ = unix.Fchownat(d.fd, name, -1, gid, unix.AT_SYMLINK_NOFOLLOW)
+		}
+	}
+	if meta.Mode.Type() != fs.ModeSymlink {
+		err = d.withEntry(name, func(file *os.File) error { return setAttributes(file, meta.Mode, want) })
+	}
+	if err != nil || meta.Modified.IsZero() || meta.Mode.IsDir() {
+		return err
+	}
+	return d.setModified(name, meta.Modified)
+}
+
+// attributesFor chooses between the attributes in meta and those of the replaced entry.
+func (d *Dir) attributesFor(name, replaces string, meta Metadata) (Attributes, error) {
+	switch {
+	case meta.Owner != "" && !meta.Keep:
+		return meta.Attributes, nil
+	case name == replaces && meta.Keep:
+		return Attributes{}, nil
+	case name == replaces:
+		return meta.Attributes, nil
+	}
+	stat, err := d.Stat(replaces)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && stat.Mode.Type() != meta.Mode.Type() {
+		return meta.Attributes, nil
+	} else if err != nil {
+		return Attributes{}, err
+	}
+	old, err := d.readAttributes(replaces, stat)
+	if errors.Is(err, fs.ErrPermission) {
+		old.Extended, err = meta.Extended, nil
+	}
+	if !meta.Keep && len(meta.Extended) > 0 {
+		added := map[string][]byte{}
+		maps.Copy(added, old.Extended)
+		maps.Copy(added, meta.Extended)
+		old.Extended = added
+	}
+	return old, err
+}
+
+func setAttributes(file *os.File, mode fs.FileMode, want Attributes) error {
+	fd, perm, exact := int(file.Fd()), mode.Perm(), want.Owner != ""
+	if mode.IsDir() {
+		info, err := file.Stat()
+		if err != nil {
+			return Cause(err)
+		}
+		if perm |= want.Flags & dirFlags; !exact {
+			perm |= info.Mode() & dirFlags
+		}
+	}
+	if exact {
+		present, err := listExtended(fd)
+		if err != nil {
+			return err
+		}
+		for _, name := range present {
+			if _, wanted := want.Extended[name]; !wanted {
+				_ = unix.Fremovexattr(fd, name) // the system may insist on its own, such as a security label
+			}
+		}
+	}
+	// In reverse order the ACLs come after "user.", whose attributes need the write
+	// permission that an ACL may take away.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(want.Extended))) {
+		if !isCarried(name) {
+			continue
+		}
+		if err := unix.Fsetxattr(fd, name, want.Extended[name], 0); err != nil && !isRefused(err) {
+			return fmt.Errorf("setting the attribute %q: %w", name, err)
+		}
+	}
+	if err := file.Chmod(perm); !isRefused(err) {
+		return Cause(err)
+	}
+	return nil
+}
+
+// isRefused reports whether an error means that this user or this file system
+// cannot have some metadata, as FAT cannot have permissions.
+func isRefused(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
+}
+
+// isCarried reports whether an extended attribute may pass from one file to
+// another. Those that do not grant privilege, or describe the old file's bytes.
+func isCarried(name string) bool {
+	return name == "security.selinux" ||
+		!strings.HasPrefix(name, "security.") && !strings.HasPrefix(name, "trusted.overlay.") && name != "com.apple.decmpfs"
+}
+
+func (d *Dir) attributes(name string) (Attributes, error) {
+	stat, err := d.Stat(name)
+	if err != nil {
+		return Attributes{}, err
+	}
+	attributes, err := d.readAttributes(name, stat)
+	if errors.Is(err, fs.ErrPermission) {
+		err = nil
+	}
+	return attributes, err
+}
+
+// readAttributes returns the owner even if it fails.
+func (d *Dir) readAttributes(name string, stat Stat) (Attributes, error) {
+	a := Attributes{Owner: fmt.Sprintf("%d:%d", stat.uid, stat.gid)}
+	if !stat.Mode.IsRegular() && !stat.Mode.IsDir() {
+		return a, nil
+	}
+	err := d.withEntry(name, func(file *os.File) (err error) {
+		if stat.Mode.IsDir() {
+			info, err := file.Stat()
+			if err != nil {
+				return Cause(err)
+			}
+			a.Flags = info.Mode() & dirFlags
+		}
+		a.Extended, err = ReadExtended(int(file.Fd()))
+		return err
+	})
+	return a, err
+}
+
+// withEntry calls fn with a file or a directory, open for reading.
+func (d *Dir) withEntry(name string, fn func(*os.File) error) error {
+	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	return fn(file)
+}
+
+// ReadExtended returns those extended attributes of an open file that may pass
+// to another file.
+func ReadExtended(fd int) (map[string][]byte, error) {
+	names, err := listExtended(fd)
+	if len(names) == 0 {
+		return nil, err
+	}
+	values := make(map[string][]byte, len(names))
+	for _, name := range names {
+		if values[name], err = readSized(func(p []byte) (int, error) { return unix.Fgetxattr(fd, name, p) }); err != nil {
+			return nil, fmt.Errorf("reading the attribute %q: %w", name, err)
+		}
+	}
+	return values, nil
+}
+
+func listExtended(fd int) ([]string, error) {
+	list, err := readSized(func(p []byte) (int, error) { return unix.Flistxattr(fd, p) })
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, nil
+	}
+	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+	return slices.DeleteFunc(names, func(name string) bool { return !isCarried(name) }), err
+}
+
+// readSized makes a system call that returns the size it needs when it is given no buffer.
+func readSized(call func([]byte) (int, error)) ([]byte, error) {
+	for {
+		size, err := call(nil)
+		if size <= 0 || err != nil {
+			return []byte{}, err
+		}
+		buffer := make([]byte, size)
+		if size, err = call(buffer); !errors.Is(err, unix.ERANGE) { // otherwise it has grown
+			return buffer[:max(size, 0)], err
+		}
+	}
+}
+
+// DefaultMode returns the permissions that the directory's default ACL allows
+// to new files, if it has one.
+func (d *Dir) DefaultMode() (perm fs.FileMode, ok bool) {
+	acl, err := readSized(func(p []byte) (int, error) { return unix.Fgetxattr(d.fd, defaultACL, p) })
+	if err != nil || len(acl) < aclHeaderSize {
+		return 0, false
+	}
+	for entry := range slices.Chunk(acl[aclHeaderSize:], aclEntrySize) {
+		if len(entry) < aclEntrySize {
+			break
+		}
+		// The mask comes after the group, and takes its place in the permissions.
+		if shift, ok := aclShifts[binary.LittleEndian.Uint16(entry)]; ok {
+			perm = perm&^(7<<shift) | fs.FileMode(entry[2]&7)<<shift
+		}
+	}
+	return perm, true
+}
+
+// An ACL is a version followed by entries, each a tag, permissions and an id.
+const (
+	aclHeaderSize = 4
+	aclEntrySize  = 8
+
+	aclOwner = 0x01
+	aclGroup = 0x04
+	aclMask  = 0x10
+	aclOther = 0x20
+)
+
+var aclShifts = map[uint16]int{aclOwner: 6, aclGroup: 3, aclMask: 3, aclOther: 0}
+
+func (d *Dir) setModified(name string, modified time.Time) error {
+	times := make([]unix.Timespec, 2)
+	var err error
+	if times[1], err = unix.TimeToTimespec(modified); err != nil {
+		return err
+	}
+	times[0] = unix.NsecToTimespec(time.Now().UnixNano())
+	if err = unix.UtimesNanoAt(d.fd, name, times, unix.AT_SYMLINK_NOFOLLOW); isRefused(err) {
+		return nil
+	}
+	return err
+}
+
+// startUmask is read before main starts, because reading the umask changes it for a moment.
+var startUmask = func() fs.FileMode {
+	mask := unix.Umask(0o077)
+	unix.Umask(mask)
+	return fs.FileMode(mask)
+}()
+
+// Umask returns the process's umask.
+func Umask() fs.FileMode {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, line, _ := strings.Cut(string(status), "\nUmask:")
+	var mask fs.FileMode
+	if _, err := fmt.Sscanf(line, "%o", &mask); err != nil {
+		return startUmask
+	}
+	return mask
+}

@@ -1,0 +1,131 @@
+package gate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/workspace"
+)
+
+type node = workspace.Node
+
+const (
+	fileKind    = workspace.File
+	dirKind     = workspace.Dir
+	symlinkKind = workspace.Symlink
+)
+
+func isDir(n *node) bool { return n != nil && n.Kind == dirKind }
+
+// sameNode reports whether nothing is known to differ between two nodes. A time
+// or an owner that one of them lacks is not a difference.
+func sameNode(a, b *node) bool {
+	return sameButTime(a, b) && (a == nil || a.ModTime == b.ModTime || a.ModTime == "" || b.ModTime == "")
+}
+
+func sameButTime(a, b *node) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return sameContent(a, b) && a.Mode == b.Mode && (sameAttributes(a, b) || a.Owner == "" || b.Owner == "")
+}
+
+func sameAttributes(a, b *node) bool { return a.Owner == b.Owner && a.Attributes == b.Attributes }
+
+// isTouch reports whether a change sets a file's time and nothing else. Such a
+// change leaves the file in place.
+func isTouch(c workspace.Change) bool {
+	return sameButTime(c.Before, c.After) && !sameNode(c.Before, c.After)
+}
+
+// withNewTime drops the time from a change that replaces a file's content. An undo
+// or a redo needs that: with its old time, the file would look older than what was
+// built from the content that it replaces.
+func withNewTime(c workspace.Change) workspace.Change {
+	if c.Before != nil && c.After != nil && c.After.ModTime != "" && !sameContent(c.Before, c.After) {
+		after := *c.After
+		after.ModTime, c.After = "", &after
+	}
+	return c
+}
+
+// withMode returns a copy of n with other permissions.
+func withMode(n *node, perm fs.FileMode) *node {
+	changed := *n
+	changed.Mode = perm
+	return &changed
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// modTimeOf returns the zero time if the node has none.
+func modTimeOf(n *node) time.Time {
+	t, _ := time.Parse(time.RFC3339Nano, n.ModTime)
+	return t
+}
+
+// metadataOf returns what a disk needs to write a change's after side. If the
+// change leaves the attributes alone, the file keeps those that it has by then,
+// which the user may have changed.
+func (f *files) metadataOf(ctx context.Context, c workspace.Change) (diskfs.Metadata, error) {
+	n := c.After
+	attributes, err := f.attributesOf(ctx, n)
+	return diskfs.Metadata{
+		Mode: modeOf(n), Modified: modTimeOf(n), Attributes: attributes,
+		Keep: c.Before != nil && c.Before.Kind == n.Kind && sameAttributes(c.Before, n),
+	}, err
+}
+
+func (f *files) attributesOf(ctx context.Context, n *node) (diskfs.Attributes, error) {
+	attributes := diskfs.Attributes{Owner: n.Owner}
+	if n.Attributes == "" {
+		return attributes, nil
+	}
+	r, err := f.blobs.Open(ctx, n.Attributes)
+	if err != nil {
+		return attributes, err
+	}
+	defer r.Close()
+	err = json.NewDecoder(r).Decode(&attributes)
+	return attributes, err
+}
+
+// nodeOf converts an item to a node. It keeps only the permission bits, which
+// strips setuid, setgid and sticky.
+func nodeOf(it item) *node {
+	switch {
+	case it.Mode.IsDir():
+		return &node{Kind: dirKind, Mode: it.Mode.Perm()}
+	case it.isLink():
+		return &node{Kind: symlinkKind, Mode: fs.ModePerm, Size: it.Size, Hash: it.hash}
+	}
+	return &node{Kind: fileKind, Mode: it.Mode.Perm(), Size: it.Size, Hash: it.hash}
+}
+
+func modeOf(n *node) fs.FileMode {
+	switch n.Kind {
+	case dirKind:
+		return fs.ModeDir | n.Mode.Perm()
+	case symlinkKind:
+		return fs.ModeSymlink | fs.ModePerm
+	}
+	return n.Mode.Perm()
+}
+
+func digest(content io.Reader) (hash string, size int64, err error) {
+	sum := sha256.New()
+	if content != nil {
+		size, err = io.Copy(sum, content)
+	}
+	return hex.EncodeToString(sum.Sum(nil)), size, err
+}
+
+func sameContent(a, b *node) bool {
+	return a == b || a != nil && b != nil && a.Kind == b.Kind && a.Hash == b.Hash
+}
