@@ -16,7 +16,6 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
-	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/sandbox"
@@ -29,8 +28,8 @@ const checkTimeout = time.Minute
 // A doctor runs the checks of "paddock doctor". A failed check does not stop the others.
 type doctor struct {
 	*app
-	ask, asJSON bool
-	status      int
+	ask, full, asJSON bool
+	status            int
 }
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -45,6 +44,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&d.ask, "ask", false, "send the model one short request")
+	cmd.Flags().BoolVar(&d.full, "full", false, "take as long as the checks need, so that all of a large database is read")
 	cmd.Flags().BoolVar(&d.asJSON, "json", false, "write JSON Lines")
 	a.addModelFlag(cmd)
 	return cmd
@@ -60,6 +60,9 @@ func (d *doctor) runChecks(ctx context.Context) {
 	}
 	for _, check := range checks {
 		bounded, cancel := context.WithTimeout(ctx, checkTimeout)
+		if d.full {
+			bounded = ctx
+		}
 		check(bounded)
 		cancel()
 	}
@@ -111,14 +114,14 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 		d.print("warn", "database", "there is none yet; it will be SQLite in "+dir)
 		return
 	}
-	db, err := d.openDB(ctx)
-	if err == nil {
-		_, err = db.Threads(ctx, storage.ThreadQuery{Limit: 1})
-	}
+	description := "SQLite in " + dir
 	if d.databaseURL() != "" {
-		d.report("database", "PostgreSQL", err)
+		description = "PostgreSQL"
+	}
+	if db, err := d.openDB(ctx); err != nil {
+		d.report("database", description, err)
 	} else {
-		d.report("database", "SQLite in "+dir, err)
+		d.reportDamage(ctx, db, description)
 	}
 }
 
