@@ -56,7 +56,7 @@ test("on a busy page, the conversation follows its end until the user scrolls up
       constructor() {
         super();
         const post = this.port2.postMessage.bind(this.port2);
-        this.port2.postMessage = (message) => void setTimeout(() => post(message, []), 150);
+        this.port2.postMessage = (message) => void setTimeout(() => post(message, []), 500);
       }
     };
     // A list that has stopped following can reach its end again by chance, so every render is checked.
