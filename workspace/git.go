@@ -19,6 +19,7 @@ type GitChange struct {
 	Dropped     []GitCommit `json:"dropped,omitempty"`
 	MoreDropped int         `json:"more_dropped,omitempty"`
 	// Staged is how the index differs from HEAD afterwards, if either changes.
+	// It is empty in an undo.
 	Staged     []GitFile `json:"staged,omitempty"`
 	MoreStaged int       `json:"more_staged,omitempty"`
 	// Index reports that the index changes, even if nothing is left staged.

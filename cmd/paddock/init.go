@@ -38,11 +38,11 @@ func (a *app) initProject() error {
 	if err != nil {
 		return err
 	}
-	disk, err := relativeTo(a.configFlag, ".")
+	mounted, note, err := a.chooseMounts(found)
 	if err != nil {
 		return err
 	}
-	settings, settingsErr := found.Config(model, disk)
+	settings, settingsErr := found.Config(model, mounted.workspace, mounted.git)
 	instructions, instructionsErr := found.Instructions()
 	if err := errors.Join(settingsErr, instructionsErr); err != nil {
 		return err
@@ -66,11 +66,15 @@ func (a *app) initProject() error {
 		items []string
 	}{
 		{"model", []string{model}}, {"project", found.Languages}, {"tests", found.Tests}, {"skills", found.Skills},
-		{"denied", append([]string{".env files", "secrets/"}, found.Secrets...)}, {"test keys left readable", found.Fixtures},
+		{"denied", append([]string{".env files", "secrets/"}, found.Secrets...)}, {"denied in other packages", found.OtherSecrets},
+		{"test keys left readable", found.Fixtures},
 	} {
 		if len(fact.items) > 0 {
 			fmt.Fprintf(a.stdout, "  %s: %s\n", fact.label, term.Line(term.Clip(strings.Join(fact.items, ", "), 200)))
 		}
+	}
+	for _, line := range note {
+		fmt.Fprintln(a.stdout, "  git:", term.Line(line))
 	}
 	switch err := createFile(memoryFile, instructions); {
 	case errors.Is(err, fs.ErrExist):
@@ -85,6 +89,39 @@ func (a *app) initProject() error {
 	}
 	fmt.Fprintln(a.stdout, "\nNext: paddock doctor, then paddock chat or paddock run \"Explain this project\"")
 	return nil
+}
+
+// initMounts holds the folders that init mounts, as the configuration names them.
+type initMounts struct{ workspace, git string }
+
+// chooseMounts mounts as much as git needs. The notes tell the user of anything beyond the project's folder.
+func (a *app) chooseMounts(found *project.Project) (mounted initMounts, notes []string, err error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return mounted, nil, err
+	}
+	resolved, err := filepath.EvalSymlinks(here)
+	if err != nil {
+		return mounted, nil, err
+	}
+	repo := project.FindRepository(resolved)
+	if repo.Top != "" && containsHome(repo.Top) {
+		repo, notes = project.Repository{}, []string{"will not work, since the repository in " + repo.Top + " holds your home folder and was not mounted"}
+	}
+	name := func(dir string) (string, error) {
+		if here != resolved && dir != "." { // ".." would be ambiguous
+			return filepath.ToSlash(dir), nil
+		}
+		return relativeTo(a.configFlag, dir)
+	}
+	if mounted.workspace, err = name(cmp.Or(repo.Top, ".")); repo.Top != "" {
+		notes = append(notes, "mounted the whole repository, "+repo.Top+". The agent works in "+repo.Package+", and can read the other packages")
+	}
+	if repo.GitDir != "" && err == nil {
+		mounted.git, err = name(repo.GitDir)
+		notes = append(notes, "mounted "+repo.GitDir+" as /git. The agent can read the history of all its branches")
+	}
+	return mounted, notes, errors.Join(err, found.Mount(repo))
 }
 
 // defaultModel picks a provider according to which API key is set.

@@ -32,6 +32,7 @@ type GitCollector struct {
 	edits   map[string]*repoEdits // by git folder; nil for a folder that is not a repository's
 	// waiting holds the folders and working trees of the repositories in which a job's git is at work.
 	waiting []string
+	scratch map[string]bool
 }
 
 // repoEdits holds what commands did in one git folder.
@@ -46,7 +47,7 @@ type repoEdits struct {
 // mirrorOf returns the host directory of a mount's mirror, and busy says that a
 // job may still be writing there. The caller must close the collector.
 func (rs *Repositories) Collect(v *View, mirrorOf func(mount string) string, busy bool) *GitCollector {
-	c := &GitCollector{repos: rs, view: v, mirrorOf: mirrorOf, busy: busy, mirrors: map[*mount]*os.Root{}, edits: map[string]*repoEdits{}}
+	c := &GitCollector{repos: rs, view: v, mirrorOf: mirrorOf, busy: busy, mirrors: map[*mount]*os.Root{}, edits: map[string]*repoEdits{}, scratch: map[string]bool{}}
 	for _, r := range rs.byDir {
 		for worktree := range r.tops {
 			locked := func(name string) bool { return c.stat(join(r.dir, worktree+name+".lock")) != nil }
@@ -124,6 +125,9 @@ func (c *GitCollector) Folder(name string) (folder string) {
 func (c *GitCollector) Waits(name string) bool {
 	return slices.ContainsFunc(c.waiting, func(dir string) bool { return within(name, dir) })
 }
+
+// InScratch records that a change stays in scratch space, so it must not be part of a git operation.
+func (c *GitCollector) InScratch(name string) { c.scratch[name] = true }
 
 // Take handles a change in a git folder that Folder returned. It returns false if
 // the change is to a plain file, which the caller should stage like any other.
@@ -247,7 +251,32 @@ func (c *GitCollector) update(ctx context.Context, e *repoEdits) (_ *stagedRepo,
 		return nil, err
 	}
 	d := &describer{View: c.view, ctx: ctx, store: store, format: e.format, tops: c.tops(ctx, e, result)}
+	if err := c.checkScratch(r.Update, d.tops, e.snapshot, result); err != nil {
+		return nil, err
+	}
 	return r, d.describe(&r.repoChange, e.snapshot, result)
+}
+
+// checkScratch refuses an update that comes with a change to a tracked file in
+// scratch space. That change would be lost, and after a stash is popped it is the only copy.
+func (c *GitCollector) checkScratch(u *gitrepo.Update, tops map[string]string, snapshots ...gitrepo.Snapshot) error {
+	for worktree, top := range tops {
+		for _, snapshot := range snapshots {
+			if len(c.scratch) == 0 || top == "" {
+				continue
+			}
+			index, err := gitrepo.ParseIndex(snapshot[worktree+"index"], u.Format)
+			if err != nil {
+				return err
+			}
+			for _, e := range index.Entries {
+				if name := join(top, e.Name); c.scratch[name] {
+					return fmt.Errorf("git tracks %s, whose changes stay in scratch space: the operator can take it out of sandbox.scratch", name)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // text returns a small file as the view has it, or "" if there is none.

@@ -175,10 +175,7 @@ func (r *repository) read(ctx context.Context, s *Source, changed []string, all 
 	}
 	r.snapshot.Unpack()
 
-	r.format, r.unsupported = gitrepo.ReadConfig(gate.hostPath(r.dir)).Format()
-	if it, _ := s.v.w.lstat(ctx, join(r.dir, gitrepo.Alternates)); it.Size > 0 {
-		r.unsupported = errors.New("it borrows objects from another: copy them with `git repack -a -d`, and remove " + gitrepo.Alternates)
-	}
+	r.format, r.unsupported = gitrepo.Supported(gate.hostPath(r.dir))
 	for _, worktree := range r.snapshot.Worktrees() {
 		r.tops[worktree] = gate.fromHost(gitrepo.WorkingTree(gate.hostPath(r.dir), worktree))
 		if index := r.files[worktree+"index"]; index != nil && index.masked == nil && r.unsupported == nil {

@@ -107,8 +107,17 @@ func readSmall(name string) string {
 	return string(data)
 }
 
-// ReadConfig returns the settings in a git folder's own file, without what that includes.
-func ReadConfig(gitDir string) Config { return ParseConfig(readSmall(filepath.Join(gitDir, "config"))) }
+// readConfig returns the settings in a git folder's own file, without what that includes.
+func readConfig(gitDir string) Config { return ParseConfig(readSmall(filepath.Join(gitDir, "config"))) }
+
+// Supported returns the format of the repository in a common git folder on the
+// host, or an error that says why this package cannot update it.
+func Supported(common string) (Format, error) {
+	if strings.TrimSpace(readSmall(filepath.Join(common, Alternates))) != "" {
+		return "", errors.New("it borrows objects from another repository: copy them with `git repack -a -d`, and remove " + Alternates)
+	}
+	return readConfig(common).Format()
+}
 
 // A Location holds the host paths of a working tree and its git folders.
 type Location struct {
@@ -154,7 +163,7 @@ func WorkingTree(common, worktree string) string {
 		}
 		return ""
 	}
-	if top := ReadConfig(common).Get("core.worktree"); top != "" {
+	if top := readConfig(common).Get("core.worktree"); top != "" {
 		return resolve(common, top)
 	}
 	if filepath.Base(common) == ".git" {

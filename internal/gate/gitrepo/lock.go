@@ -13,8 +13,8 @@ import (
 // lockMark is the content of this package's lock files, by which those that a crash left are known.
 const lockMark = "locked by paddock\n"
 
-// lockPatience is how long to wait for git to release a lock. A test shortens it.
-var lockPatience = 3 * time.Second
+// lockPatience is how long to wait for git to release a lock.
+const lockPatience = 2 * time.Second
 
 // lock takes git's lock on a file in the git folder.
 func (t *Transaction) lock(name string) error {

@@ -72,6 +72,9 @@ func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Dispo
 		}
 		top = ""
 	}
+	if top != "" {
+		c.git.InScratch(change.Path)
+	}
 	switch {
 	case top != "" && c.caches != nil && m.HostDir != "":
 		c.keptScratch[top] = true

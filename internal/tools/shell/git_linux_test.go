@@ -1,8 +1,12 @@
 package shell
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -14,6 +18,7 @@ import (
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/gate/gatetest"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -425,4 +430,123 @@ git config core.hooksPath .husky/_; git config include.path ../shared.cfg; git c
 			t.Errorf("a file tool's write to %s: %+v", name, staged)
 		}
 	}
+}
+
+func TestGitAndScratchSpace(t *testing.T) {
+	dir := t.TempDir()
+	shell(t, dir, "git init -qb main; mkdir dist; echo 1 > dist/kept\n"+history+"; echo mine > dist/kept; git stash -q")
+	r := &repo{open(t, project(dir, review), sandbox.Config{CacheDir: t.TempDir(), Scratch: []string{"/**/dist/**"}}), dir}
+	r.do("echo > dist/built; git checkout -qb dist/next")
+	r.shows("git branch --show-current; ls dist", "dist/next\nkept")
+	if o := r.try("git stash pop"); o.err == nil || !strings.Contains(o.err.Error(), "sandbox.scratch") {
+		t.Errorf("got %v, %+v", o.err, o.staged)
+	}
+}
+
+// crashing fails the nth read of a blob, after calling crash.
+type crashing struct {
+	storage.Blobs
+	countdown int
+	crash     func()
+}
+
+func (b *crashing) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
+	if b.countdown--; b.countdown == 0 {
+		b.crash()
+		return nil, errors.New("the disk failed")
+	}
+	return b.Blobs.Open(ctx, hash)
+}
+
+func TestGitOperationThatFailsOrCrashesHalfWay(t *testing.T) {
+	testenv.SkipIfShort(t, "runs dozens of git commands")
+	r := newRepo(t, history+"; git pack-refs --all", review)
+	before := r.state()
+	set := r.hold("git branch -qD side; echo 1 >> a; git commit -qam one; ! git merge -q --no-commit clean || echo 2 > n")
+	var crashed []string
+	for n := 1; ; n++ {
+		w, err := r.Gate.Open(t.Context(), gate.Session{Blobs: &crashing{r.Blobs, n, func() {
+			crashed = append(crashed, t.TempDir())
+			r.host("cp -a . " + crashed[len(crashed)-1])
+		}}})
+		must(t, err)
+		err = w.Apply(t.Context(), set, true, gatetest.Journal{})
+		if must(t, w.Close()); err == nil {
+			break
+		}
+		if after := r.state(); after != before {
+			t.Fatalf("a failure at read %d left\n%s\nwant\n%s", n, after, before)
+		}
+	}
+	want := r.state()
+	if len(crashed) < 5 || r.host("ls "+crashed[len(crashed)-1]+"/.git/index.lock") == "" {
+		t.Fatalf("only %d crashes were tried", len(crashed))
+	}
+	for _, dir := range crashed {
+		g, err := gate.New(project(dir, review))
+		must(t, err)
+		w, err := g.Open(t.Context(), gate.Session{Blobs: r.Blobs})
+		must(t, err)
+		for range 2 { // recovery may itself be cut short
+			if mismatched, err := w.Recover(t.Context(), set, gatetest.Journal{}); err != nil || mismatched != nil {
+				t.Fatal(mismatched, err)
+			}
+		}
+		must(t, w.Close())
+		recovered := &repo{r.fixture, dir}
+		if got := strings.ReplaceAll(recovered.state(), dir, r.dir); got != want {
+			t.Errorf("recovery left\n%s\nwant\n%s", got, want)
+		}
+		recovered.shows("git reflog | grep -c 'commit: one'", "1")
+	}
+}
+
+func TestGitWaitsForTheUsersLock(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for a lock")
+	r := newRepo(t, history, review)
+	set := r.hold("echo 1 >> a; git commit -qam one")
+	r.host("touch .git/index.lock")
+	before := contents(t, r.dir)
+	if err := r.apply(set); err == nil || !strings.Contains(err.Error(), "index.lock exists") || !maps.Equal(before, contents(t, r.dir)) {
+		t.Errorf("got %v", err)
+	}
+	r.want("git add a; git log -1 --format=%s", "main")
+	r.host("rm .git/index.lock")
+	must(t, r.apply(set))
+}
+
+// Earlier releases stored a commit as the files that git wrote.
+func TestCommitStoredAsPlainFiles(t *testing.T) {
+	r := newRepo(t, history)
+	copied := t.TempDir()
+	shell(t, copied, "cp -a "+r.dir+"/. .; echo 1 >> a; git commit -qam old")
+	var set workspace.ChangeSet
+	describe := func(name string) *workspace.Node {
+		info, err := os.Stat(name)
+		if err != nil {
+			return nil
+		} else if info.IsDir() {
+			return &workspace.Node{Kind: workspace.Dir, Mode: info.Mode().Perm()}
+		}
+		data, _ := os.ReadFile(name)
+		hash, size, err := r.Blobs.Put(t.Context(), bytes.NewReader(data))
+		must(t, err)
+		return &workspace.Node{Kind: workspace.File, Mode: info.Mode().Perm(), Size: size, Hash: hash}
+	}
+	must(t, filepath.WalkDir(copied, func(name string, _ fs.DirEntry, err error) error {
+		rel := name[len(copied):]
+		c := workspace.Change{Path: "/ws" + rel, Before: describe(r.dir + rel), After: describe(name)}
+		if c.Before == nil {
+			set.Added, set.Preview = set.Added+1, append(set.Preview, c)
+		} else if *c.Before != *c.After && rel != "" {
+			set.Modified, set.Preview = set.Modified+1, append(set.Preview, c)
+		}
+		return err
+	}))
+	r.host("git hash-object -w " + copied + "/a") // an object that exists by now is no conflict
+	must(t, r.apply(set))
+	r.host("git tag kept")
+	must(t, r.apply(r.inverse(set)))
+	r.shows("git log -1 --format=%s; git show kept:a | tail -1", "main\n1")
+	r.state()
 }

@@ -29,6 +29,12 @@ type Project struct {
 	// Fixtures look like credentials but belong to tests, which need to read them.
 	Fixtures []string
 	Skills   []string
+
+	// Repository and what follows are set by [Project.Mount].
+	Repository Repository
+	// OtherSecrets are the secrets outside the package, relative to the repository's top. A folder ends in a slash.
+	OtherSecrets []string
+	otherSamples []string
 }
 
 // Inspect reads a project's files. It runs nothing.

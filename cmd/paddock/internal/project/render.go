@@ -3,6 +3,8 @@ package project
 import (
 	"embed"
 	"os"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -10,17 +12,42 @@ import (
 //go:embed *.tmpl
 var templates embed.FS
 
-// Config returns a paddock.yaml for the project. The disk argument is the
-// project's folder, relative to that file.
-func (p *Project) Config(model, disk string) ([]byte, error) {
-	return render("paddock.yaml.tmpl", map[string]string{
-		"model":   scalar(model),
-		"disk":    scalar(disk),
-		"skills":  list("\nskills:", "  ", p.Skills, inWorkspace),
-		"samples": list("\n  - operations: [read] # sample files, which hold no secrets\n    paths:", "      ", p.Samples, literal),
-		"secrets": list("", "      ", p.Secrets, literal),
-		"scratch": list("\n  scratch: # build output, which commands write to a private copy without approval", "    ", p.Scratch, inWorkspace),
-	})
+// Config returns a paddock.yaml for the project. The disk argument is the folder
+// to mount as the workspace, and gitDisk is the git folder if that is elsewhere.
+// Each is absolute, or relative to the file.
+func (p *Project) Config(model, disk, gitDisk string) ([]byte, error) {
+	pkg := p.Repository.Package
+	inPackage := func(name string) string { return scalar(path.Join("/workspace", pkg, name)) }
+	pattern := func(glob string) string { return scalar(path.Join(literal(pkg), glob)) }
+	file := func(name string) string { return scalar(literal(path.Join(pkg, name))) }
+	samples := slices.Concat(each(p.Samples, file), each(p.otherSamples, outside))
+	values := map[string]string{
+		"model":    scalar(model),
+		"disk":     scalar(disk),
+		"mounted":  "# The agent sees this project's folder as /workspace.",
+		"workdir":  inPackage(""),
+		"memory":   inPackage("AGENTS.md"),
+		"skills":   list("\nskills:", "  ", each(p.Skills, inPackage)),
+		"samples":  list("\n  - operations: [read] # sample files, which hold no secrets\n    paths:", "      ", samples),
+		"secrets":  list("", "      ", slices.Concat([]string{pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))),
+		"readable": "/workspace/**",
+		"writable": pattern("**"),
+		"scratch":  list("\n  scratch: # build output, which commands write to a private copy without approval", "    ", each(p.Scratch, pattern)),
+	}
+	if gitDisk != "" {
+		values["git"] = "\n  /git: # this working tree's git folder, with the history of all its branches\n    disk: " + scalar(gitDisk)
+		values["readable"] += ", /git/**"
+	}
+	if pkg == "" {
+		values["writable"] = values["readable"]
+	} else {
+		values["mounted"] = "# This project is one package of a git repository. Git needs all of it, so the\n" +
+			"# agent sees the whole repository as /workspace, and can read the other packages\n" +
+			"# and their history. To work without git, mount only the package's folder."
+		values["others"] = "\n  - operations: [write] # the other packages, which a checkout or a merge may change, and git's own files\n" +
+			"    mode: interrupt\n    paths: [" + values["readable"] + "]"
+	}
+	return render("paddock.yaml.tmpl", values)
 }
 
 // Instructions returns a first AGENTS.md.
@@ -43,18 +70,19 @@ func render(name string, values map[string]string) ([]byte, error) {
 }
 
 // list returns heading followed by a YAML list, or "" if there are no items.
-func list(heading, indent string, items []string, format func(string) string) string {
+func list(heading, indent string, items []string) string {
 	if len(items) == 0 {
 		return ""
 	}
-	lines := []string{heading}
-	for _, item := range items {
-		lines = append(lines, indent+"- "+format(item))
-	}
-	return strings.Join(lines, "\n")
+	return heading + "\n" + indent + "- " + strings.Join(items, "\n"+indent+"- ")
 }
 
-func inWorkspace(pattern string) string { return "/workspace/" + pattern }
+func each(items []string, format func(string) string) (formatted []string) {
+	for _, item := range items {
+		formatted = append(formatted, format(item))
+	}
+	return formatted
+}
 
 // scalar quotes text if necessary, so that YAML reads it back unchanged.
 func scalar(text string) string {
@@ -65,7 +93,7 @@ func scalar(text string) string {
 	return text
 }
 
-// literal returns the pattern that matches one file of the project. A character
+// literal returns the pattern that matches one path in the workspace. A character
 // that a rule cannot name is matched by a wildcard.
 func literal(name string) string {
 	pattern := []byte("/workspace/")
@@ -79,5 +107,5 @@ func literal(name string) string {
 			pattern = append(pattern, string(r)...)
 		}
 	}
-	return scalar(string(pattern))
+	return string(pattern)
 }

@@ -1,0 +1,130 @@
+package gitrepo
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock/paddock/internal/testenv"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func git(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(testenv.Program(t, "git"), append([]string{"-c", "user.name=t", "-c", "user.email=t@example.com"}, args...)...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+	output, err := cmd.Output()
+	must(t, err)
+	return string(output)
+}
+
+// newRepo returns a repository in which a file has changed a little in each commit, so that git stores deltas.
+func newRepo(t *testing.T, f Format) string {
+	dir := t.TempDir()
+	git(t, dir, "init", "-q", "--object-format="+string(f))
+	for i := range 4 {
+		text := strings.Repeat("a line that stays\n", 5000) + strings.Repeat("one that is added\n", i)
+		must(t, os.WriteFile(filepath.Join(dir, "file"), []byte(text), 0o644))
+		must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("file", strings.Repeat("x", 140-i))), nil, 0o644))
+		git(t, dir, "add", "-A")
+		git(t, dir, "commit", "-qm", "change")
+	}
+	return dir
+}
+
+// damage returns data with one byte changed, or cut short.
+func damage(random *rand.Rand, data []byte) []byte {
+	data = slices.Clone(data)
+	if random.IntN(4) == 0 {
+		return data[:random.IntN(len(data))]
+	}
+	data[random.IntN(len(data))] = byte(random.Uint32())
+	return data
+}
+
+func TestStoreReadsWhatGitWrites(t *testing.T) {
+	for _, f := range []Format{SHA1, SHA256} {
+		dir := newRepo(t, f)
+		root, err := os.OpenRoot(filepath.Join(dir, ".git"))
+		must(t, err)
+		defer root.Close()
+		ids := strings.Fields(git(t, dir, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)"))
+		// An object that a command added is returned only if it matches its hash.
+		readAll := func() (failed int) {
+			s := OpenStore(f, nil, root)
+			defer s.Close()
+			for _, id := range ids {
+				if _, err := s.read(ID(id), 1<<20); err != nil {
+					failed++
+				}
+			}
+			return failed
+		}
+		for _, args := range []string{"status", "repack -adf", "-c repack.useDeltaBaseOffset=false repack -adf"} {
+			if git(t, dir, strings.Fields(args)...); readAll() > 0 {
+				t.Errorf("%s: objects cannot be read after git %s", f, args)
+			}
+		}
+		packs, _ := filepath.Glob(filepath.Join(dir, ".git/objects/pack/*.pack"))
+		whole, err := os.ReadFile(packs[0])
+		must(t, err)
+		must(t, os.Chmod(packs[0], 0o644))
+		random, failed := rand.New(rand.NewPCG(1, 2)), 0
+		for range 50 {
+			must(t, os.WriteFile(packs[0], damage(random, whole), 0o644))
+			failed += readAll()
+		}
+		if failed == 0 {
+			t.Errorf("%s: no damage to a pack was noticed", f)
+		}
+	}
+}
+
+func TestIndexIsWrittenAsGitWritesIt(t *testing.T) {
+	for _, f := range []Format{SHA1, SHA256} {
+		dir := newRepo(t, f)
+		for _, args := range []string{"--index-version 2", "--skip-worktree file", "--index-version 4"} {
+			git(t, dir, strings.Fields("update-index "+args)...)
+			data, err := os.ReadFile(filepath.Join(dir, ".git/index"))
+			must(t, err)
+			index, err := ParseIndex(data, f)
+			if must(t, err); !bytes.Equal(index.Encode(), data) {
+				t.Errorf("%s: the index differs from git's after %s", f, args)
+			}
+			random := rand.New(rand.NewPCG(1, 2))
+			for range 500 {
+				if index, err := ParseIndex(damage(random, data), f); err == nil {
+					again, err := ParseIndex(index.Encode(), f)
+					if must(t, err); again.value() != index.value() {
+						t.Fatal("writing an index changed what it means")
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestConfigIsReadAsGitReadsIt(t *testing.T) {
+	dir := t.TempDir()
+	for _, text := range []string{
+		"[core]\n\thooksPath = a\n", "\ufeff[CORE]\r\nHOOKSPATH=a b  # why\r\n", "[core] hooksPath = \" a#;\\\"\" ; why", "[core]\nbare\nhooksPath = a\\\nb\\\\c",
+		"[core]\nhooksPath = a\n[core \"x]\"]\nhooksPath = b\n# [core]\nhooksPath = c", "[x]\ny = \"[core]\"\n[core]\n;hooksPath = a\nhooksPath\t= b\t\n",
+	} {
+		must(t, os.WriteFile(filepath.Join(dir, "config"), []byte(text), 0o644))
+		if got, want := ParseConfig(text).Get("core.hookspath")+"\n", git(t, dir, "config", "-f", "config", "core.hooksPath"); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
