@@ -3,6 +3,7 @@ package shell
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/paddock/paddock/internal/gate/gatetest"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/workspace"
@@ -488,8 +490,8 @@ func TestGitOperationThatFailsOrCrashesHalfWay(t *testing.T) {
 		w, err := g.Open(t.Context(), gate.Session{Blobs: r.Blobs})
 		must(t, err)
 		for range 2 { // recovery may itself be cut short
-			if mismatched, err := w.Recover(t.Context(), set, gatetest.Journal{}); err != nil || mismatched != nil {
-				t.Fatal(mismatched, err)
+			if recovery, err := w.Recover(t.Context(), set, gatetest.Journal{}); err != nil || recovery.Left != nil {
+				t.Fatal(recovery, err)
 			}
 		}
 		must(t, w.Close())
@@ -548,5 +550,30 @@ func TestCommitStoredAsPlainFiles(t *testing.T) {
 	r.host("git tag kept")
 	must(t, r.apply(r.inverse(set)))
 	r.shows("git log -1 --format=%s; git show kept:a | tail -1", "main\n1")
+	r.state()
+}
+
+// A jobStarter is a call that may start one job.
+type jobStarter struct{ *outcome }
+
+func (s jobStarter) NewJob(context.Context) (string, JobOwner, error) { return "job-1", s, nil }
+func (jobStarter) HadJob(string) bool                                 { return false }
+func (jobStarter) SharesWrites([]string)                              {}
+func (jobStarter) Changed(Job)                                        {}
+
+func TestGitInABackgroundJob(t *testing.T) {
+	testenv.SkipIfShort(t, "runs a job")
+	r := newRepo(t, history, review)
+	// The job stops in the middle of a commit, where git holds the lock on the index.
+	const job = `echo 1 >> a; GIT_EDITOR='touch $TMPDIR/editing; until [ -e $TMPDIR/go ]; do sleep 0.05; done; echo job >' git commit -qa; touch $TMPDIR/done; sleep 600`
+	args, _ := json.Marshal(map[string]any{"command": "until [ -e $TMPDIR/start ]; do sleep 0.05; done; " + job, "background": true})
+	_, err := r.tool.Call(call.With(gate.WithView(t.Context(), r.View(gate.DenyInterrupts)), jobStarter{new(outcome)}), args)
+	must(t, err)
+	if o := r.try("touch $TMPDIR/start; until [ -e $TMPDIR/editing ]; do sleep 0.05; done"); o.err != nil || !o.staged.Set.Empty() {
+		t.Fatalf("half of a commit was collected: %v, %+v", o.err, o.staged)
+	}
+	r.do("touch $TMPDIR/go; until [ -e $TMPDIR/done ]; do sleep 0.05; done")
+	r.shows("git log -1 --format=%s; git status --short", "job")
+	r.want("git log -1 --format=%s; git status --short", "job")
 	r.state()
 }
