@@ -23,7 +23,7 @@ const module = "github.com/paddock/paddock"
 var layers = [][]string{
 	{"cmd", "examples", "packaging", "test"},
 	{"config"},
-	{"server", "acp", "web"},
+	{"server", "acp", "web", "internal/review"},
 	{"."},
 	{"internal/engine"},
 	{"internal/tools", "mcp"},

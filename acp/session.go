@@ -9,7 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/text/review"
+	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/llm"
 )
 

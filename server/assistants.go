@@ -171,7 +171,7 @@ type assistantSearch struct {
 	Metadata wire.Object `json:"metadata"`
 }
 
-// filter reads a call's search and keeps the assistants that match it.
+// filter returns the assistants that match the request's search parameters.
 func (search *assistantSearch) filter(c *call, assistants []*catalog.Assistant) ([]*catalog.Assistant, error) {
 	if err := c.decode(search); err != nil {
 		return nil, err

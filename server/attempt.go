@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/server/internal/queue"
@@ -150,7 +152,8 @@ func withOneFile(set *workspace.ChangeSet) *workspace.ChangeSet {
 	short := *set
 	short.Preview, short.Git = nil, nil
 	for _, change := range set.Preview {
-		if change.After != nil && change.After.Kind == workspace.File {
+		offloaded := strings.HasPrefix(change.Path, gate.ResultsDir+"/") || strings.HasPrefix(change.Path, gate.HistoryDir+"/")
+		if change.After != nil && change.After.Kind == workspace.File && !offloaded {
 			short.Preview = []workspace.Change{{Path: change.Path, After: change.After}}
 			break
 		}

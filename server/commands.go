@@ -111,7 +111,7 @@ func (s *Server) dispatch(c *call, method string, params commandParams) (wire.Ob
 	return handlers[method](c, row, params)
 }
 
-// startRun submits a command as the request that the classic protocol would send.
+// startRun converts a command to a classic run request and submits it.
 func (s *Server) startRun(c *call, params commandParams, request wire.Object) (wire.Object, error) {
 	request["assistant_id"], request["config"], request["metadata"] = params.Assistant, params.Config, params.Metadata
 	req, err := parseRunRequest(wire.JSON(request))

@@ -19,7 +19,7 @@ type Call interface {
 	Emit(value json.RawMessage)
 	// Output sends a piece of a command's output to the run's observers.
 	Output(text string)
-	// Exited puts a command's exit code in the call's audit line.
+	// Exited puts a command's exit code in the call's audit record.
 	Exited(code int)
 	// Connecting audits a network connection that a command requested. If it returns
 	// an error, the connection must not be made.

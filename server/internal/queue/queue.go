@@ -62,8 +62,8 @@ type Config struct {
 type Waker interface {
 	// Wake sends topic to the listeners, no earlier than at, which may be zero. It must not block.
 	Wake(topic string, at time.Time)
-	// Listen passes topics to woken until ctx ends.
-	Listen(ctx context.Context, woken func(topic string))
+	// Listen passes topics to handle until ctx ends.
+	Listen(ctx context.Context, handle func(topic string))
 }
 
 // The topics of a [Waker].
@@ -121,7 +121,7 @@ func (q *Queue) Start() {
 	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
 	q.loops.Go(func() { q.flushEvents(ctx) })
 	if q.Waker != nil {
-		q.loops.Go(func() { q.Waker.Listen(ctx, q.woken) })
+		q.loops.Go(func() { q.Waker.Listen(ctx, q.handleNotification) })
 	}
 }
 
@@ -195,7 +195,7 @@ func (q *Queue) every(ctx context.Context, interval time.Duration, early signal,
 // wake passes a topic to this instance and to the others.
 func (q *Queue) wake(topic string, at time.Time) {
 	if !at.After(time.Now()) {
-		q.woken(topic)
+		q.handleNotification(topic)
 	}
 	q.wakeOthers(topic, at)
 }
@@ -206,7 +206,7 @@ func (q *Queue) wakeOthers(topic string, at time.Time) {
 	}
 }
 
-func (q *Queue) woken(topic string) {
+func (q *Queue) handleNotification(topic string) {
 	switch thread, isThread := strings.CutPrefix(topic, topicThread); {
 	case isThread:
 		q.notify(thread)

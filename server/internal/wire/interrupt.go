@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/text/review"
+	"github.com/paddock/paddock/internal/review"
 )
 
 // Interrupt returns an interrupt whose descriptions also give each action's git

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/text/review"
+	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/workspace"
 )
 

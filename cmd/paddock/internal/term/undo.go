@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/text/review"
+	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/workspace"
 )
 
