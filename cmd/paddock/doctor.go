@@ -169,6 +169,7 @@ func (d *doctor) checkAgent(ctx context.Context) {
 	if err := d.checkFiles(ctx, agent); err != nil {
 		d.report("files", "", err)
 	}
+	d.checkGit(ctx, agent)
 	if findings, err := agent.Check(ctx); err != nil || len(findings) == 0 {
 		d.report("rules", summarize(nil), err)
 	} else if detail := summarize(findings) + ": see paddock policy check"; countErrors(findings) > 0 {

@@ -220,7 +220,7 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	switch {
 	case tried.err != nil:
 	case tried.Verdict.Mode == policy.Deny:
-		tried.err = fmt.Errorf("%w. None of this call's writes were kept, because it also deletes files and could lose data", &gate.DeniedError{Verdict: tried.Verdict})
+		tried.err = fmt.Errorf("%w. None of this call's writes were kept, because %s", &gate.DeniedError{Verdict: tried.Verdict}, tried.Refusal)
 	case t.kind == fileTool && tried.strictest.Mode == policy.Deny:
 		tried.err = &gate.DeniedError{Verdict: tried.strictest}
 	}
@@ -233,7 +233,7 @@ func (c *activeCall) withVerdict(tried attempt) []llm.Part {
 	if tried.DroppedCount > 0 {
 		parts = c.withoutSuccess(parts)
 	}
-	if len(c.jobs) > 0 && tried.Set.Len()+tried.DroppedCount > 0 {
+	if len(c.jobs) > 0 && (!tried.Set.Empty() || tried.DroppedCount > 0) {
 		parts = slices.Concat(textParts("[This call's writes may include those of "+strings.Join(c.jobs, ", ")+"]\n"), parts)
 	}
 	return slices.Concat(tried.deniedWritesNote(), parts)

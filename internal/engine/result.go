@@ -24,7 +24,7 @@ import (
 // applyWrites applies a call's writes and records its result in the same
 // commit.
 func (c *activeCall) applyWrites(ctx context.Context, set workspace.ChangeSet, approved bool, parts []llm.Part) error {
-	if set.Len() == 0 {
+	if set.Empty() {
 		return c.finish(ctx, parts, nil)
 	}
 	w := c.worker

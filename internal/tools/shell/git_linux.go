@@ -17,8 +17,6 @@ import (
 // gitState is what a session knows of the repositories in its mirrors.
 type gitState = gate.Repositories
 
-type gitSource = gate.Source
-
 // isGitPointer reports whether a file is one of the two by which a linked worktree and its repository find each other.
 func isGitPointer(name string) bool {
 	return path.Base(name) == ".git" || path.Base(name) == "gitdir" && path.Base(path.Dir(path.Dir(name))) == "worktrees"

@@ -158,7 +158,7 @@ func (b *fixture) call(ctx context.Context, w *gate.Workspace, o *outcome, args 
 	}
 	o.staged, err = view.Finalize(b.t.Context())
 	must(b.t, err)
-	if o.staged.Verdict.Mode == policy.Allow && o.staged.Set.Len() > 0 {
+	if o.staged.Verdict.Mode == policy.Allow && !o.staged.Set.Empty() {
 		must(b.t, w.Apply(b.t.Context(), o.staged.Set, false, gatetest.Journal{}))
 	}
 	return o

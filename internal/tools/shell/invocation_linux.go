@@ -24,7 +24,6 @@ type invocation struct {
 	session   *session
 	detach    func() []string // from the network
 	workspace executor.Workspace
-	sources   map[string]*gitSource // by the mount's path
 }
 
 func (s *confined) run(ctx context.Context, c *command) error {

@@ -22,9 +22,7 @@ func (n *invocation) describeWorkspace(ctx context.Context) error {
 	for _, target := range slices.Sorted(maps.Keys(borrowed)) {
 		n.workspace.Extra = append(n.workspace.Extra, executor.Bind{Target: target, Source: borrowed[target]})
 	}
-	n.sources = map[string]*gitSource{}
 	for _, source := range sources {
-		n.sources[source.Path] = source
 		n.workspace.Mounts = append(n.workspace.Mounts, executor.Mount{
 			Path: source.Path, HostDir: source.HostDir, Source: n.session.git.Wrap(source),
 			// The root is writable even if its mount is read-only, so that /tmp works.
