@@ -154,6 +154,9 @@ func publicError(err error) error {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		return errors.Join(convert(joined.Unwrap(), publicError)...)
 	}
+	if _, conflict := public.(*ConflictError); conflict && err.Error() != public.Error() { //nolint:errorlint // it was made above
+		return engine.Errorf(public, "%v", err) // the text may name a program, or a file that was kept
+	}
 	return public
 }
 

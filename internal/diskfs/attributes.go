@@ -49,5 +49,5 @@ func (t *Tree) NewMode(dir string, perm fs.FileMode) fs.FileMode {
 
 // Touch sets the modification time of a file or a link, and leaves it in place.
 func (w *Writer) Touch(name string, modified time.Time) error {
-	return w.change(name, func(dir *Dir, base string) error { return dir.setModified(base, modified) })
+	return w.change("touch", name, func(dir *Dir, base string) error { return dir.setModified(base, modified) })
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -39,7 +38,10 @@ type Stat struct {
 
 // A Tree is an open host folder. Its methods take names in the form that
 // backend.FS uses, and return errors that contain no path.
-type Tree struct{ root *Dir }
+type Tree struct {
+	root   *Dir
+	forced bool
+}
 
 // Open opens a folder, following links in the folder's own path.
 func Open(folder Folder) (*Tree, error) {
@@ -47,7 +49,7 @@ func Open(folder Folder) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tree{root}, nil
+	return &Tree{root: root}, nil
 }
 
 // Close releases the folder.
@@ -76,33 +78,31 @@ func (t *Tree) Dir(name string) (*Dir, error) {
 // valid is fs.ValidPath for names that need not be UTF-8.
 func valid(name string) bool { return fs.ValidPath(strings.ToValidUTF8(name, "?")) }
 
-// parent opens the directory that holds name. The caller releases it.
-func (t *Tree) parent(name string) (dir *Dir, base string, err error) {
-	if !valid(name) {
-		return nil, "", fs.ErrInvalid
-	}
-	above, base := path.Split(name)
-	if above == "" {
-		return t.root, base, nil
-	}
-	dir, err = t.Dir(above[:len(above)-1])
-	return dir, base, err
-}
-
 func (t *Tree) release(dir *Dir) {
 	if dir != t.root {
 		_ = dir.Close()
 	}
 }
 
-func inParent[T any](t *Tree, name string, fn func(*Dir, string) (T, error)) (T, error) {
-	dir, base, err := t.parent(name)
-	if err != nil {
-		var zero T
-		return zero, err
+// inParent performs one operation on an entry of a directory.
+func inParent[T any](t *Tree, name string, fn func(*Dir, string) (T, error)) (result T, err error) {
+	if !valid(name) {
+		return result, fs.ErrInvalid
 	}
-	defer t.release(dir)
-	return fn(dir, base)
+	above, base := split(name)
+	err = t.in("read", above, func(dir *Dir) (err error) {
+		result, err = fn(dir, base)
+		return err
+	})
+	return result, err
+}
+
+// split is like path.Dir and path.Base for a valid name, which needs no cleaning.
+func split(name string) (dir, base string) {
+	if i := strings.LastIndexByte(name, '/'); i >= 0 {
+		return name[:i], name[i+1:]
+	}
+	return ".", name
 }
 
 // Stat describes the file, directory or link at name.
@@ -115,16 +115,8 @@ func (t *Tree) Open(name string) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		return dir.openRegular(base, stat)
+		return t.openRegular(dir, base, stat)
 	})
-}
-
-// openRegular checks an entry's type before opening it, because opening a device can have side effects.
-func (d *Dir) openRegular(name string, stat Stat) (*File, error) {
-	if err := regular(stat); err != nil {
-		return nil, err
-	}
-	return d.Open(name)
 }
 
 // Content returns a file's bytes or a link's target.
@@ -138,7 +130,7 @@ func (t *Tree) Content(name string) (io.ReadCloser, error) {
 			target, err := dir.Readlink(base)
 			return io.NopCloser(strings.NewReader(target)), err
 		}
-		file, err := dir.openRegular(base, stat)
+		file, err := t.openRegular(dir, base, stat)
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path"
 	"syscall"
 	"time"
 )
@@ -39,7 +38,7 @@ func (w *Writer) Write(name string, mode fs.FileMode, content io.Reader) error {
 // Put is like Write, with more metadata than a mode.
 func (w *Writer) Put(name string, meta Metadata, content io.Reader) error {
 	mode := meta.Mode
-	return w.change(name, func(dir *Dir, base string) error {
+	return w.change("put", name, func(dir *Dir, base string) error {
 		old, err := dir.Stat(base)
 		exists := err == nil
 		switch {
@@ -50,9 +49,9 @@ func (w *Writer) Put(name string, meta Metadata, content io.Reader) error {
 		case mode.IsDir():
 			return writeDir(dir, base, meta, exists)
 		case mode.Type() == fs.ModeSymlink:
-			err = w.writeLink(dir, base, meta, content)
+			err = writeLink(dir, w.temp, base, meta, content)
 		case mode.IsRegular():
-			err = w.writeFile(dir, base, meta, content)
+			err = w.writeFile(dir, w.temp, base, meta, content)
 		default:
 			return ErrSpecial
 		}
@@ -76,27 +75,27 @@ func writeDir(parent *Dir, name string, meta Metadata, exists bool) error {
 	return parent.setMetadata(name, name, meta)
 }
 
-func (w *Writer) writeLink(dir *Dir, base string, meta Metadata, content io.Reader) error {
+func writeLink(dir *Dir, name, replaces string, meta Metadata, content io.Reader) error {
 	target, err := io.ReadAll(content)
 	if err == nil {
-		err = dir.symlink(string(target), w.temp)
+		err = dir.symlink(string(target), name)
 	}
 	if err != nil {
 		return err
 	}
-	return dir.setMetadata(w.temp, base, meta)
+	return dir.setMetadata(name, replaces, meta)
 }
 
-func (w *Writer) writeFile(dir *Dir, base string, meta Metadata, content io.Reader) error {
-	file, err := dir.create(w.temp)
+func (w *Writer) writeFile(dir *Dir, name, replaces string, meta Metadata, content io.Reader) error {
+	file, err := dir.create(name)
 	if err != nil {
 		return err
 	}
-	if content != nil {
+	if err = callHook("write"); err == nil && content != nil {
 		err = CopySparse(file, content)
 	}
 	if err == nil {
-		err = dir.setMetadata(w.temp, base, meta)
+		err = dir.setMetadata(name, replaces, meta)
 	}
 	if err == nil && !w.grouped {
 		err = file.Sync()
@@ -109,7 +108,7 @@ func (w *Writer) Remove(name string) error {
 	if name == "." {
 		return syscall.EBUSY
 	}
-	return w.change(name, func(dir *Dir, base string) error {
+	return w.change("remove", name, func(dir *Dir, base string) error {
 		stat, err := dir.Stat(base)
 		if err != nil {
 			return err
@@ -122,40 +121,41 @@ func (w *Writer) Remove(name string) error {
 // may have left beside name. It also makes Sync cover that writer's changes in
 // the directory.
 func (w *Writer) RemoveTemp(name string) error {
-	err := w.change(name, func(dir *Dir, _ string) error { return dir.remove(w.temp, false) })
+	err := w.change("remove", name, func(dir *Dir, _ string) error { return dir.remove(w.temp, false) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-func (w *Writer) change(name string, fn func(dir *Dir, base string) error) error {
-	dir, base, err := w.tree.parent(name)
-	if err != nil {
-		return err
+func (w *Writer) change(op, name string, fn func(dir *Dir, base string) error) error {
+	if !valid(name) {
+		return fs.ErrInvalid
 	}
-	defer w.tree.release(dir)
-	if !w.grouped {
-		w.dirty[path.Dir(name)] = true
-		return fn(dir, base)
-	}
-	stat, err := dir.Stat(".")
-	if err != nil {
-		return err
-	}
-	if w.devices[stat.ID.Device] == nil {
-		kept, err := dir.Sub(".")
+	above, base := split(name)
+	return w.tree.in(op, above, func(dir *Dir) error {
+		if !w.grouped {
+			w.dirty[above] = true
+			return fn(dir, base)
+		}
+		stat, err := dir.Stat(".")
 		if err != nil {
 			return err
 		}
-		w.devices[stat.ID.Device] = kept
-	}
-	return fn(dir, base)
+		if w.devices[stat.ID.Device] == nil {
+			kept, err := dir.Sub(".")
+			if err != nil {
+				return err
+			}
+			w.devices[stat.ID.Device] = kept
+		}
+		return fn(dir, base)
+	})
 }
 
-// Sync makes the changes durable and ends the writer's work.
+// Sync makes the changes durable, and releases what the writer holds open.
 func (w *Writer) Sync() error {
-	var errs []error
+	errs := []error{callHook("sync")}
 	for _, dir := range w.devices {
 		errs = append(errs, dir.syncAll(), dir.Close())
 	}
@@ -164,6 +164,8 @@ func (w *Writer) Sync() error {
 		// change.
 		if dir, err := w.tree.Dir(name); err == nil {
 			errs = append(errs, dir.sync(), dir.Close())
+		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			errs = append(errs, err)
 		}
 	}
 	clear(w.devices)

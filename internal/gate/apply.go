@@ -3,11 +3,9 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -33,11 +31,25 @@ type Journal interface {
 	Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error
 }
 
+// A Teller is a [Journal] that can tell a person something about a set that has
+// been applied: where a second version of a file was kept.
+type Teller interface{ Tell(text string) }
+
+// Undoing returns a workspace for applying an undo or a redo. No mode of the user's
+// own files and folders stops it, and a mode that they have set since stays.
+func (w *Workspace) Undoing() *Workspace {
+	undoing := *w
+	undoing.undoing = true
+	return &undoing
+}
+
 // Apply judges a set again and applies all of it or none.
 //
 // If the set is denied, or needs approval and approved is false, Apply returns a
 // [*DeniedError]. If the files have changed since they were staged, it returns a
-// [*ConflictError]. Once the checks have passed, cancelling ctx has no effect.
+// [*ConflictError], or an [*InUseError] if a program has one open for writing. After
+// any error but [ErrUnsettled] the files are as before, except for the user's own
+// edits. Once the checks have passed, cancelling ctx has no effect.
 // If only [Journal.Applied] fails, a set whose intent was recorded stays
 // applied, and [Workspace.Recover] records it later.
 func (w *Workspace) Apply(ctx context.Context, set workspace.ChangeSet, approved bool, j Journal) error {
@@ -92,11 +104,18 @@ type applier struct {
 	// conflictPath is a path that a writer outside our locks changed after the
 	// check. The rollback leaves that writer's version in place.
 	conflictPath string
-	recovery     Recovery
+	undoing      bool // see [Workspace.Undoing]
+
+	disks    []*diskWriter
+	linked   bool               // the set changes a symbolic link
+	started  bool               // files may have changed
+	done     []workspace.Change // the changes that the journal is told of
+	others   int                // how many changes outside state mounts have been made
+	recovery Recovery
 }
 
 func (w *Workspace) newApplier(set workspace.ChangeSet) *applier {
-	return &applier{files: w.files, set: set}
+	return &applier{files: w.files, set: set, undoing: w.undoing}
 }
 
 func (a *applier) addMount(name string) {
@@ -119,7 +138,11 @@ func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error)
 		if clean, err := rules.CleanExact(c.Path); err != nil || clean != c.Path || comparePaths(last, c.Path) >= 0 {
 			return fmt.Errorf("change set %.12s is damaged at %q", a.set.ID, c.Path)
 		}
+		if c.After != nil && isTemporaryName(c.Path) {
+			return pathError("write", c.Path, errTemporaryName)
+		}
 		last = c.Path
+		a.linked = a.linked || c.Before != nil && c.Before.Kind == symlinkKind || c.After != nil && c.After.Kind == symlinkKind
 		a.addMount(c.Path)
 		a.noteChange(c)
 		if err := fn(c); err != nil {
@@ -153,19 +176,17 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 			return err
 		}
 	}
-	sw := a.newSetWriter(forward)
-	defer a.releaseRepos()
-	if err = sw.writeAll(ctx); err == nil {
-		a.releaseRepos() // recovery would not remove git's locks once the outcome is recorded
-		if err = j.Applied(ctx, a.set, sw.done); err == nil || intended {
-			return err
+	if err = a.write(ctx); err == nil {
+		if err = j.Applied(ctx, a.set, a.done); err != nil && !intended {
+			err = a.rollBack(ctx, err)
 		}
 	}
-	if !sw.started {
-		return err
-	}
-	if undoErr := errors.Join(a.newSetWriter(backward).run(ctx), a.revertRepos(ctx)); undoErr != nil {
-		return errors.Join(err, fmt.Errorf("%w, and could not be rolled back: %w", ErrUnsettled, undoErr))
+	if kept := (Recovery{Kept: a.recovery.Kept}).String(); kept != "" {
+		if err != nil {
+			return fmt.Errorf("%w. %s", err, kept)
+		} else if teller, ok := j.(Teller); ok {
+			teller.Tell(kept)
+		}
 	}
 	return err
 }
@@ -200,96 +221,4 @@ func (a *applier) traverse(ctx context.Context, enter, leave func(workspace.Chan
 		}
 	}
 	return leaveUntil("")
-}
-
-// check returns a [*ConflictError] if the files differ from the before side of
-// the set.
-func (a *applier) check(ctx context.Context, judge func(string, item) error) error {
-	var (
-		conflicts []string
-		made      = map[string]bool{} // entered directories that will exist
-		remaining = map[string]int{}  // entries left in entered directories that must end up empty
-		lastDir   string              // the last directory found to exist
-	)
-	conflict := func(name string) {
-		if len(conflicts) < maxConflicts {
-			conflicts = append(conflicts, name)
-		}
-	}
-	err := a.traverse(ctx, func(c workspace.Change) error {
-		it, err := a.lstat(ctx, c.Path)
-		if err == nil && judge != nil {
-			err = judge(c.Path, it)
-		}
-		if err != nil {
-			return err
-		}
-		ok, err := a.matches(ctx, c.Path, it, c.Before)
-		// It is not a conflict if someone else has created the same folder.
-		ok = ok || c.Before == nil && isDir(c.After) && it.isDir()
-		dir := parent(c.Path)
-		if ok && !it.exists && !made[dir] && dir != lastDir && !a.repoOwnsFolder(dir) {
-			var above item
-			above, err = a.lstat(ctx, dir)
-			if ok = above.isDir() && !above.implied; ok {
-				lastDir = dir
-			}
-		}
-		if !ok {
-			conflict(c.Path)
-		}
-		if _, emptied := remaining[dir]; emptied && it.exists && c.After == nil {
-			remaining[dir]--
-		}
-		if isDir(c.After) {
-			made[c.Path] = true
-		} else if ok && err == nil && isDir(c.Before) {
-			var list listing
-			list, err = a.list(ctx, c.Path, nil)
-			list.close()
-			remaining[c.Path] = len(list.entries)
-		}
-		return errors.Join(err, ctx.Err())
-	}, func(c workspace.Change) error {
-		if remaining[c.Path] > 0 {
-			conflict(c.Path)
-		}
-		delete(made, c.Path)
-		delete(remaining, c.Path)
-		return nil
-	})
-	if err == nil && conflicts != nil {
-		return &ConflictError{conflicts}
-	}
-	return err
-}
-
-// matches reports whether the item at a path equals want. Any directory matches
-// any other.
-func (f *files) matches(ctx context.Context, name string, it item, want *node) (bool, error) {
-	if want == nil || !it.exists {
-		return want == nil && (!it.exists || it.implied), nil
-	}
-	got := nodeOf(it)
-	if it.special() || got.Kind != want.Kind || isDir(got) {
-		return isDir(got) && isDir(want), nil
-	}
-	m := f.gate.mountOf(name)
-	keepsModes := m.state || m.onDisk() && diskfs.KeepsModes
-	if got.Kind == fileKind && (got.Size != want.Size || keepsModes && got.Mode != want.Mode) {
-		return false, nil
-	}
-	if got.Hash == "" {
-		r, err := f.content(ctx, name, it)
-		if isAbsent(err) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		defer r.Close()
-		if got.Hash, _, err = digest(r); err != nil {
-			return false, pathError("read", name, err)
-		}
-	}
-	return got.Hash == want.Hash, nil
 }

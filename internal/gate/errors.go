@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,10 +12,11 @@ import (
 )
 
 var (
-	errTooLarge     = fmt.Errorf("a file over %d MiB cannot be written, replaced or deleted here", MaxFileSize>>20)
-	errTooMany      = fmt.Errorf("one call may change at most %d paths; do the work in parts", MaxChanges)
-	errNotUTF8      = errors.New("a name that is not UTF-8 cannot be recorded; rename it by hand")
-	errTooManyLinks = errors.New("too many levels of symbolic links")
+	errTooLarge      = fmt.Errorf("a file over %d MiB cannot be written, replaced or deleted here", MaxFileSize>>20)
+	errTooMany       = fmt.Errorf("one call may change at most %d paths; do the work in parts", MaxChanges)
+	errNotUTF8       = errors.New("a name that is not UTF-8 cannot be recorded; rename it by hand")
+	errTemporaryName = errors.New("Paddock uses that name for its temporary files; choose another")
+	errTooManyLinks  = errors.New("too many levels of symbolic links")
 )
 
 // ErrUnsettled is wrapped by an error of [Workspace.Apply] or [Workspace.Recover]
@@ -50,6 +52,20 @@ type ConflictError struct {
 func (e *ConflictError) Error() string {
 	return "conflict: " + somePaths(e.Paths, 5) + " changed in the meantime, so nothing was written; read again and retry"
 }
+
+// An InUseError reports that a program has a file open for writing. It would go on
+// writing to the old file if that were replaced. The error wraps a [*ConflictError].
+type InUseError struct {
+	Path    string
+	Program string // empty if it is not known
+}
+
+func (e *InUseError) Error() string {
+	return fmt.Sprintf("conflict: %s has %s open for writing, and would lose its later writes, so nothing was written; close the file there and retry, or work on a copy",
+		cmp.Or(e.Program, "another program"), e.Path)
+}
+
+func (e *InUseError) Unwrap() error { return &ConflictError{[]string{e.Path}} }
 
 func somePaths(paths []string, shown int) string {
 	names := strings.Join(paths[:min(shown, len(paths))], ", ")

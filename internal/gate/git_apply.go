@@ -144,38 +144,28 @@ func (r *repoApplier) release() {
 	}
 }
 
-// writeAll writes a whole set: git's objects, then the files, and then git's refs,
-// so that no ref ever leads to what is not there yet. When resuming, it leaves a
-// repository that someone has changed since as it is.
-func (w *setWriter) writeAll(ctx context.Context) error {
-	prepare := func(created bool) error {
-		for _, r := range w.repos {
-			if r.created != created {
-				continue
-			}
-			err := r.prepare(ctx, w.direction == resume)
-			if conflict, ok := errors.AsType[*ConflictError](err); ok && w.direction == resume {
-				for _, name := range conflict.Paths {
-					notePath(&w.recovery.Left, name)
-				}
-				r.release()
-			} else if err != nil {
-				return err
-			}
+// prepareRepos prepares the repositories that the set creates, or the others. When
+// resuming, it leaves one that someone has changed since as it is.
+func (a *applier) prepareRepos(ctx context.Context, created bool, d direction) error {
+	for _, r := range a.repos {
+		if r.created != created {
+			continue
 		}
-		return nil
+		err := r.prepare(ctx, d == resume)
+		if conflict, ok := errors.AsType[*ConflictError](err); ok && d == resume {
+			for _, name := range conflict.Paths {
+				notePath(&a.recovery.Left, name)
+			}
+			r.release()
+		} else if err != nil {
+			return err
+		}
 	}
-	if err := prepare(false); err != nil {
-		return err
-	}
-	w.started = true
-	if err := w.run(ctx); err != nil {
-		return err
-	}
-	if err := prepare(true); err != nil {
-		return err
-	}
-	for _, r := range w.repos {
+	return nil
+}
+
+func (a *applier) writeRepos(ctx context.Context) error {
+	for _, r := range a.repos {
 		if r.writing = r.transaction != nil; r.writing {
 			if err := r.transaction.Write(ctx); err != nil {
 				return r.explain(err)
@@ -185,7 +175,7 @@ func (w *setWriter) writeAll(ctx context.Context) error {
 	return nil
 }
 
-// revertRepos puts back the refs that a failed writeAll had moved.
+// revertRepos puts back the refs that a failed writeRepos had moved.
 func (a *applier) revertRepos(ctx context.Context) (err error) {
 	for _, r := range a.repos {
 		if r.writing {

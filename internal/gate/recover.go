@@ -2,7 +2,7 @@ package gate
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/workspace"
@@ -40,7 +40,7 @@ func (r Recovery) String() string {
 
 // notePath adds a path to a list that is meant for a person, unless the list is full.
 func notePath(list *[]string, name string) {
-	if len(*list) < maxConflicts {
+	if len(*list) < maxConflicts && !slices.Contains(*list, name) {
 		*list = append(*list, name)
 	}
 }
@@ -55,18 +55,19 @@ func notePath(list *[]string, name string) {
 func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Journal) (Recovery, error) {
 	a := w.newApplier(set)
 	if err := a.validate(ctx, func(workspace.Change) error { return nil }); err != nil {
-		return Recovery{}, fmt.Errorf("%w: %w", ErrUnsettled, err)
+		return Recovery{}, unsettled(err)
 	}
 	unlock, err := w.lock(ctx, a.mounts)
 	if err != nil {
-		return Recovery{}, fmt.Errorf("%w: %w", ErrUnsettled, err)
+		return Recovery{}, unsettled(err)
 	}
 	defer unlock()
 	ctx = context.WithoutCancel(ctx)
-	sw := a.newSetWriter(resume)
-	err = sw.writeAll(ctx)
-	if a.releaseRepos(); err != nil {
-		return a.recovery, fmt.Errorf("%w: %w", ErrUnsettled, err)
+	a.undoing = true
+	err = a.resume(ctx)
+	a.recovery.Written = slices.DeleteFunc(a.recovery.Written, func(name string) bool { return slices.Contains(a.recovery.Left, name) })
+	if err != nil {
+		return a.recovery, err
 	}
-	return a.recovery, j.Applied(ctx, set, sw.done)
+	return a.recovery, j.Applied(ctx, set, a.done)
 }

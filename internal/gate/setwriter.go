@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/paddock/paddock/backend"
@@ -13,14 +12,6 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/workspace"
 )
-
-// groupedSync is the number of changes above which one sync of the file system
-// is faster than one sync for each file.
-const groupedSync = 32
-
-// ownerAccess is added to a directory's mode while the changes below it are
-// made.
-const ownerAccess = 0o700
 
 // A direction says which side of a set a setWriter writes, and what it may
 // assume.
@@ -32,21 +23,31 @@ const (
 	backward                  // restore the before side; the set may be partly applied
 )
 
-// A setWriter writes the changes of a set to the mounts.
+// A setWriter makes the changes that a set has on the mounts that are not disks.
+// Backends cannot rename, so it writes in place, and rolls back from the blobs.
 type setWriter struct {
 	*applier
 	direction direction
-	writers   map[*mount]*diskfs.Writer
+	freeing   bool            // make only the changes that free space
 	skipped   map[string]bool // entered directories that leave must not change
-	started   bool            // files may have been written
-	linked    bool            // a symbolic link has changed
-	others    int             // how many of done are outside state mounts
-
-	done []workspace.Change
 }
 
-func (a *applier) newSetWriter(d direction) *setWriter {
-	return &setWriter{applier: a, direction: d}
+func (a *applier) writeBackends(ctx context.Context, d direction) error {
+	if len(a.disks) == len(a.mounts) {
+		return nil
+	}
+	// A backend that is full has room for the old files only once the new ones are gone.
+	if d != forward {
+		if err := (&setWriter{applier: a, direction: d, freeing: true}).run(ctx); err != nil {
+			return err
+		}
+	}
+	return (&setWriter{applier: a, direction: d}).run(ctx)
+}
+
+// freesSpace reports whether a change removes a file or makes it smaller.
+func freesSpace(c workspace.Change) bool {
+	return c.Before != nil && !isDir(c.Before) && (c.After == nil || c.After.Size < c.Before.Size)
 }
 
 func (w *setWriter) run(ctx context.Context) error {
@@ -55,7 +56,7 @@ func (w *setWriter) run(ctx context.Context) error {
 			if w.direction == backward {
 				c = inverse(c)
 			}
-			if c.Path == w.conflictPath {
+			if c.Path == w.conflictPath || w.gate.mountOf(c.Path).onDisk() || w.freeing && !freesSpace(c) {
 				return nil
 			}
 			err := fn(ctx, c)
@@ -70,21 +71,12 @@ func (w *setWriter) run(ctx context.Context) error {
 			return nil
 		}
 	}
-	err := w.traverse(ctx, step(w.enter), step(w.leave))
-	for m, writer := range w.writers {
-		err = errors.Join(err, pathError("sync", m.Path, writer.Sync()))
-	}
-	if w.linked {
-		w.gate.index.expire()
-	}
-	slices.SortFunc(w.done, byPath)
-	return err
+	return w.traverse(ctx, step(w.enter), step(w.leave))
 }
 
 // enter makes a change. For a directory, leave does the part that must wait
 // until the directory's entries are done.
 func (w *setWriter) enter(ctx context.Context, c workspace.Change) error {
-	w.linked = w.linked || c.Before != nil && c.Before.Kind == symlinkKind || c.After != nil && c.After.Kind == symlinkKind
 	pending, err := w.isPending(ctx, c)
 	switch {
 	case err != nil:
@@ -102,11 +94,11 @@ func (w *setWriter) enter(ctx context.Context, c workspace.Change) error {
 			err = w.removeUnlessDir(ctx, c.Path)
 		}
 		if err == nil {
-			err = w.write(ctx, c, withMode(c.After, c.After.Mode|ownerAccess))
+			err = w.write(ctx, c, withMode(c.After, c.After.Mode|diskfs.OwnerAccess))
 		}
 	case isDir(c.Before):
-		if c.Before.Mode&ownerAccess != ownerAccess {
-			return w.write(ctx, c, withMode(c.Before, c.Before.Mode|ownerAccess))
+		if c.Before.Mode&diskfs.OwnerAccess != diskfs.OwnerAccess {
+			return w.write(ctx, c, withMode(c.Before, c.Before.Mode|diskfs.OwnerAccess))
 		}
 		return nil
 	case c.After == nil:
@@ -130,7 +122,7 @@ func (w *setWriter) leave(ctx context.Context, c workspace.Change) error {
 		return nil
 	}
 	if isDir(c.After) {
-		if c.After.Mode&ownerAccess == ownerAccess {
+		if c.After.Mode&diskfs.OwnerAccess == diskfs.OwnerAccess {
 			return nil
 		}
 		return w.write(ctx, c, c.After)
@@ -168,11 +160,6 @@ func (w *setWriter) isPending(ctx context.Context, c workspace.Change) (bool, er
 	if w.direction == forward { // a folder that someone else made keeps its mode
 		return !it.isDir() || it.implied, nil
 	}
-	if vol, err := w.volumeOf(ctx, c.Path); err == nil && vol.disk != nil && w.direction == resume {
-		if err := w.writer(vol).RemoveTemp(vol.rel(c.Path)); err != nil {
-			return false, err
-		}
-	}
 	done, err := w.matches(ctx, c.Path, it, c.After)
 	if done && (isTouch(c) || isDir(c.After) && (it.implied || it.Mode.Perm() != c.After.Mode)) {
 		return true, nil
@@ -184,7 +171,7 @@ func (w *setWriter) isPending(ctx context.Context, c workspace.Change) (bool, er
 		return false, err
 	}
 	pending, err := w.matches(ctx, c.Path, it, c.Before)
-	if pending = pending || w.isPartlyApplied(c, it); pending && w.direction == resume {
+	if pending = pending || isPartlyApplied(c, it); pending && w.direction == resume {
 		notePath(&w.recovery.Written, c.Path)
 	} else if !pending && err == nil {
 		notePath(&w.recovery.Left, c.Path)
@@ -193,35 +180,16 @@ func (w *setWriter) isPending(ctx context.Context, c workspace.Change) (bool, er
 }
 
 // isPartlyApplied reports whether a crash in the middle of the change could have
-// left this item.
-func (w *setWriter) isPartlyApplied(c workspace.Change, it item) bool {
-	if c.After == nil {
-		return false
-	}
-	if !it.exists { // swapping a directory and a file removes the old one first
-		return c.Before != nil && isDir(c.Before) != isDir(c.After)
-	}
-	// A power cut before a grouped sync can keep a file's name and lose its bytes.
-	return w.set.Len() > groupedSync && c.After.Kind == fileKind && it.Mode.IsRegular() && it.Size == 0
+// left this item: swapping a directory and a file removes the old one first.
+func isPartlyApplied(c workspace.Change, it item) bool {
+	return !it.exists && c.Before != nil && c.After != nil && isDir(c.Before) != isDir(c.After)
 }
 
+// report leaves the changes that free space to the full pass, which finds them done.
 func (w *setWriter) report(c workspace.Change) {
-	if !w.gate.InState(c.Path) {
-		if w.others++; w.others > maxReported {
-			return
-		}
+	if !w.freeing {
+		w.applier.report(c)
 	}
-	w.done = append(w.done, c)
-}
-
-func (w *setWriter) writer(vol *volume) *diskfs.Writer {
-	if w.writers[vol.mount] == nil {
-		if w.writers == nil {
-			w.writers = map[*mount]*diskfs.Writer{}
-		}
-		w.writers[vol.mount] = vol.disk.Writer(storage.Hash([]byte(w.set.ID))[:16], w.set.Len() > groupedSync)
-	}
-	return w.writers[vol.mount]
 }
 
 // lockedVolume is like volumeOf, but fails if the lock has expired. A process
@@ -229,7 +197,7 @@ func (w *setWriter) writer(vol *volume) *diskfs.Writer {
 // process may have finished the set since.
 func (w *setWriter) lockedVolume(ctx context.Context, name string) (*volume, error) {
 	vol, err := w.volumeOf(ctx, name)
-	if err == nil && !vol.state && vol.disk == nil && w.gate.checkLocks != nil {
+	if err == nil && !vol.state && w.gate.checkLocks != nil {
 		err = w.gate.checkLocks()
 	}
 	return vol, err
@@ -243,9 +211,6 @@ func (w *setWriter) write(ctx context.Context, c workspace.Change, n *node) erro
 		return err
 	}
 	rel, mode := vol.rel(c.Path), modeOf(n)
-	if vol.disk != nil && isTouch(c) {
-		return w.writer(vol).Touch(rel, modTimeOf(n))
-	}
 	if vol.records != nil && !isDir(n) {
 		return vol.records.Adopt(rel, storage.File{Path: rel, Mode: mode, Size: n.Size, Hash: n.Hash, Modified: time.Now()})
 	}
@@ -258,13 +223,6 @@ func (w *setWriter) write(ctx context.Context, c workspace.Change, n *node) erro
 		defer blob.Close()
 		content = blob
 	}
-	if vol.disk != nil {
-		meta, err := w.metadataOf(ctx, c)
-		if err != nil {
-			return err
-		}
-		return w.writer(vol).Put(rel, meta, content)
-	}
 	return vol.Write(ctx, rel, mode, content)
 }
 
@@ -275,11 +233,7 @@ func (w *setWriter) remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if vol.disk != nil {
-		err = w.writer(vol).Remove(vol.rel(name))
-	} else {
-		err = vol.Remove(ctx, vol.rel(name))
-	}
+	err = vol.Remove(ctx, vol.rel(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -32,7 +32,8 @@ type Session struct {
 // A Workspace is a gate opened for one run. It is safe for concurrent use.
 type Workspace struct {
 	*files
-	rules []*rules.Set // the agent's, then each subagent's
+	rules   []*rules.Set // the agent's, then each subagent's
+	undoing bool
 }
 
 // files is the state that a workspace shares with the workspaces returned by
@@ -86,7 +87,7 @@ func (g *Gate) Open(_ context.Context, s Session) (*Workspace, error) {
 			}
 		}
 	}
-	return &Workspace{f, []*rules.Set{g.rules}}, nil
+	return &Workspace{files: f, rules: []*rules.Set{g.rules}}, nil
 }
 
 // Close closes the mounts, which also closes every workspace returned by Narrow.
@@ -110,7 +111,7 @@ func (w *Workspace) Narrow(set *rules.Set) *Workspace {
 	if set == nil {
 		return w
 	}
-	return &Workspace{w.files, append(slices.Clip(w.rules), set)}
+	return &Workspace{files: w.files, rules: append(slices.Clip(w.rules), set)}
 }
 
 // Judge returns the verdict for an operation on a path. It takes into account
