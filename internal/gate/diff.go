@@ -1,24 +1,32 @@
 package gate
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/text/linediff"
+	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/workspace"
 )
 
-// maxDiffSize is the size of the largest file whose lines are compared.
-const maxDiffSize = 2 << 20
+const (
+	// sniffSize is how much of a file decides whether it is text.
+	sniffSize     = 64 << 10
+	plainEncoding = "UTF-8"
+)
 
-// Diff describes a change: as a unified diff for text, and otherwise in one
-// line. Diff does not check the rules, so the caller must check that the path
-// may be read.
+// Diff describes a change: as a unified diff for anything that is mostly text,
+// and otherwise in one line. Diff does not check the rules, so the caller must
+// check that the path may be read.
 func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string, error) {
 	var sides [2]side
 	for i, n := range []*node{c.Before, c.After} {
@@ -43,8 +51,19 @@ func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string,
 		return mode, nil
 	case sameContent(c.Before, c.After):
 		return name + ": unchanged\n", nil
-	case before.lines && after.lines && before.text != after.text:
-		return mode + udiff.Unified(before.label("a", name), after.label("b", name), before.text, after.text), nil
+	case before.text.Open != nil && after.text.Open != nil:
+		hunks, err := linediff.Hunks(ctx, before.text, after.text)
+		if err != nil {
+			return "", fmt.Errorf("comparing %s: %w", c.Path, err)
+		}
+		if hunks != "" || before.what != "" && after.what != "" {
+			mode += encodingNote(name, before, after)
+		}
+		if hunks != "" {
+			return fmt.Sprintf("%s--- %s\n+++ %s\n%s", mode, before.label("a", name), after.label("b", name), hunks), nil
+		}
+	}
+	switch {
 	case c.Before == nil:
 		return fmt.Sprintf("%s: new %s\n", name, after.what), nil
 	case c.After == nil:
@@ -55,9 +74,10 @@ func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string,
 
 // A side is the before or after half of a change, prepared for display.
 type side struct {
-	what  string // empty if absent
-	text  string
-	lines bool // it can be compared line by line
+	what string // empty if absent
+	// text can be opened only if the side can be compared line by line.
+	text     linediff.Text
+	encoding string
 	// withheld marks a file in a commit or an index whose content was not stored.
 	withheld bool
 }
@@ -69,14 +89,23 @@ func (s side) label(prefix, name string) string {
 	return prefix + name
 }
 
+// encodingNote names the encodings of a diff whose lines are not the files' own bytes.
+func encodingNote(name string, before, after side) string {
+	switch either := cmp.Or(before.encoding, after.encoding); {
+	case before.encoding != "" && after.encoding != "" && before.encoding != after.encoding:
+		return fmt.Sprintf("%s: encoding %s becomes %s\n", name, before.encoding, after.encoding)
+	case either != plainEncoding:
+		return fmt.Sprintf("%s: shown as %s\n", name, either)
+	}
+	return ""
+}
+
 func loadSide(ctx context.Context, blobs storage.Blobs, n *node) (side, error) {
 	switch {
 	case n == nil:
-		return side{lines: true}, nil
+		return side{text: linediff.Text{Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }}}, nil
 	case isDir(n):
 		return side{what: "folder"}, nil
-	case n.Size > maxDiffSize:
-		return side{what: fmt.Sprintf("large file (%d bytes)", n.Size)}, nil
 	case n.Hash == "":
 		return side{withheld: true}, nil
 	}
@@ -85,13 +114,42 @@ func loadSide(ctx context.Context, blobs storage.Blobs, n *node) (side, error) {
 		return side{}, err
 	}
 	defer r.Close()
-	data, err := io.ReadAll(io.LimitReader(r, maxDiffSize))
-	switch text := string(data); {
-	case n.Kind == symlinkKind:
-		return side{what: fmt.Sprintf("link to %q", text)}, err
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return side{what: fmt.Sprintf("binary file (%d bytes)", n.Size)}, err
-	default:
-		return side{what: fmt.Sprintf("file (%d bytes)", n.Size), text: text, lines: true}, err
+	head, err := io.ReadAll(io.LimitReader(r, sniffSize))
+	if n.Kind == symlinkKind {
+		return side{what: fmt.Sprintf("link to %q", head)}, err
 	}
+	mark, isText := textfile.Sniff(head)
+	if !isText {
+		return side{what: fmt.Sprintf("binary file (%d bytes)", n.Size)}, err
+	}
+	s := side{what: fmt.Sprintf("file (%d bytes)", n.Size), encoding: encodingOf(mark, head)}
+	s.text = linediff.Text{Size: n.Size, Open: func() (io.ReadCloser, error) {
+		r, err := blobs.Open(ctx, n.Hash)
+		if err != nil || !mark.Wide() {
+			return r, err
+		}
+		return struct {
+			io.Reader
+			io.Closer
+		}{transform.NewReader(r, unicode.BOMOverride(mark.Encoding().NewDecoder())), r}, nil
+	}}
+	if mark.Wide() {
+		s.text.Size /= 2
+	}
+	return s, err
+}
+
+func encodingOf(mark textfile.BOM, head []byte) string {
+	if len(head) == sniffSize { // it may end inside a character
+		head = head[:bytes.LastIndexAny(head, "\n ")+1]
+	}
+	switch {
+	case mark == textfile.UTF16LE:
+		return "UTF-16LE"
+	case mark == textfile.UTF16BE:
+		return "UTF-16BE"
+	case !utf8.Valid(head):
+		return "Latin-1"
+	}
+	return plainEncoding
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
+// maxShownBlob is the size of the largest file that is copied out of git to be shown.
+const maxShownBlob = 16 << 20
+
 const (
 	// maxGitText limits a commit's subject and its author, in bytes.
 	maxGitText = 200
@@ -199,7 +202,7 @@ func (d *describer) node(name string, e gitrepo.TreeEntry) (n *node, err error) 
 	}
 	content, unavailable := []byte("Subproject commit "+e.ID+"\n"), error(nil)
 	if e.Mode != gitrepo.ModeSubmodule {
-		content, unavailable = d.store.Blob(e.ID, maxDiffSize)
+		content, unavailable = d.store.Blob(e.ID, maxShownBlob)
 	}
 	if unavailable == nil {
 		n.Hash, n.Size, err = d.w.store(d.ctx, bytes.NewReader(content))

@@ -384,7 +384,7 @@ func TestDiff(t *testing.T) {
 	r := newFixture(t, tree{"text": "a\nb\n", "bin": "\x00\x01", "mode": "m", "link": "-> text"})
 	must(t, os.Chmod(r.dir+"/mode", 0o755))
 	set := r.stage(tree{
-		"/ws/text": "a\nc\n", "/ws/bin": "", "/ws/mode": "m", "/ws/link": "-> mode", "/ws/dir/new\n": "n\n", "/ws/huge": strings.Repeat("x", 3<<20),
+		"/ws/text": "a\nc\n", "/ws/bin": "", "/ws/mode": "m", "/ws/link": "-> mode", "/ws/dir/new\n": "n\n",
 	}).Set
 	var got string
 	for c, err := range gate.Changes(t.Context(), r.Blobs, set) {
@@ -399,7 +399,6 @@ func TestDiff(t *testing.T) {
 +++ b"/ws/dir/new\n"
 @@ -0,0 +1 @@
 +n
-/ws/huge: new large file (3145728 bytes)
 /ws/link: link to "text" becomes link to "mode"
 /ws/mode: mode 0755 becomes 0644
 --- a/ws/text
