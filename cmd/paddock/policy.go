@@ -126,7 +126,7 @@ func newExplainCommand(a *app) *cobra.Command {
 			return errors.Join(err, writeLines(a, verdicts))
 		}
 		for _, v := range verdicts {
-			fmt.Fprintf(a.stdout, "%s: %s %s\n  by %s\n", term.StyleOf(a.stdout).Mode(v.Mode), v.Op, term.Line(v.Path), term.Line(v.Rule))
+			fmt.Fprintf(a.stdout, "%s: %s %s\n  %s\n", term.StyleOf(a.stdout).Mode(v.Mode), v.Op, term.Line(v.Path), reason(v))
 		}
 		return nil
 	}
@@ -188,8 +188,8 @@ func (a *app) testPolicy(ctx context.Context, name string) error {
 				continue
 			}
 			failed++
-			fmt.Fprintf(a.stdout, "%s:%d: %s %s: expected %s, got %s by %s\n",
-				term.Line(name), row.line, v.Op, term.Line(row.path), style.Mode(row.mode), style.Mode(v.Mode), term.Line(v.Rule))
+			fmt.Fprintf(a.stdout, "%s:%d: %s %s: expected %s, got %s %s\n",
+				term.Line(name), row.line, v.Op, term.Line(row.path), style.Mode(row.mode), style.Mode(v.Mode), reason(v))
 		}
 	}
 	if fmt.Fprintf(a.stdout, "%d passed, %d failed.\n", passed, failed); failed > 0 {
@@ -246,4 +246,13 @@ func (e *expectation) parse(line string) error {
 		return err
 	}
 	return e.mode.UnmarshalText([]byte(verdict))
+}
+
+// reason says what decided a verdict. The label of a rule is a name, and most
+// other labels are sentences.
+func reason(v policy.Verdict) string {
+	if strings.HasPrefix(v.Rule, "rule ") || strings.HasPrefix(v.Rule, "built-in default") {
+		return "by " + term.Line(v.Rule)
+	}
+	return "because " + term.Line(v.Rule)
 }
