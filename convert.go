@@ -138,7 +138,9 @@ func publicJob(job engine.Job) Job {
 	return Job{job.ID, job.Command, job.Started, JobState(job.State), job.ExitCode}
 }
 
-func publicGrant(grant thread.Grant) Grant { return Grant(grant) }
+func publicGrant(grant thread.Grant) Grant {
+	return Grant{ID: grant.ID, Tool: grant.Tool, Scope: grant.Scope, User: grant.User}
+}
 
 // publicError replaces the gate's errors with their exported types, and keeps
 // any other errors that were joined to them.

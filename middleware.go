@@ -13,7 +13,9 @@ type Middleware struct {
 	// modified copy to next.
 	Model func(next ModelFunc) ModelFunc
 	// Tool wraps each tool call. It runs after any approval that the call is known
-	// to need, and before the call's writes are checked against the rules.
+	// to need, and before the call's writes are checked against the rules. If it
+	// changes the arguments, the new ones are judged and audited, and an earlier
+	// approval does not cover them. It must pass on a context derived from its own.
 	Tool func(next ToolFunc) ToolFunc
 }
 

@@ -199,7 +199,7 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: !main.Done(),
 		Messages: slices.Clone(main.Messages), Verdicts: maps.Clone(state.Verdicts), Todos: publicTodos(main.Todos),
 		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(engine.PendingInterrupt(state)),
-		Grants: convert(state.Grants, publicGrant), Output: main.Output,
+		Grants: convert(a.engine.WorkingGrants(ctx, row, state), publicGrant), Output: main.Output,
 		Usage: state.Usage, ContextTokens: main.Tokens(0),
 	}
 	if state.End != nil {

@@ -26,12 +26,23 @@ func (disk) String() string { return "disk" }
 // names.
 func (d disk) Folder() diskfs.Folder { return diskfs.Folder(d) }
 
-func (d disk) Open(context.Context, Session) (FS, error) {
+func (d disk) Open(ctx context.Context, _ Session) (FS, error) {
 	tree, err := diskfs.Open(d.Folder())
 	if err != nil {
 		return nil, fsname.Error("open", string(d), err)
 	}
-	return diskTree{tree}, nil
+	guard := diskfs.GuardFrom(ctx)
+	if guard == nil {
+		return diskTree{tree}, nil
+	}
+	folder, err := diskfs.Real(d.Folder())
+	if err == nil {
+		err = guard(string(folder), false)
+	}
+	if err != nil {
+		return nil, fsname.Error("open", string(d), errors.Join(err, tree.Close()))
+	}
+	return guardedDisk{diskTree{tree}, folder, guard}, nil
 }
 
 type diskTree struct{ tree *diskfs.Tree }

@@ -76,18 +76,18 @@ func (c *activeCall) precheck(ctx context.Context) *thread.Ask {
 		return nil
 	}
 	if t.kind != fileTool {
-		return c.askIfNeeded(callVerdict, nil)
+		return c.askIfNeeded(ctx, callVerdict, nil)
 	}
 	files := c.worker.files
 	if callVerdict.Mode == policy.Allow && !files.MayAsk(policy.Read) && (t.spec.ReadOnly || !files.MayAsk(policy.Write)) {
 		return nil
 	}
-	return c.askAboutAttempt(t, callVerdict, c.try(ctx, t, t.direct))
+	return c.askAboutAttempt(ctx, t, callVerdict, c.try(ctx, t, t.direct))
 }
 
 // askAboutAttempt returns the approval request that a file tool's attempt needs
 // before its result and writes are used, or nil.
-func (c *activeCall) askAboutAttempt(t *boundTool, callVerdict policy.Verdict, tried attempt) *thread.Ask {
+func (c *activeCall) askAboutAttempt(ctx context.Context, t *boundTool, callVerdict policy.Verdict, tried attempt) *thread.Ask {
 	verdict := tried.strictest
 	if callVerdict.Mode > verdict.Mode {
 		verdict = callVerdict
@@ -102,24 +102,24 @@ func (c *activeCall) askAboutAttempt(t *boundTool, callVerdict policy.Verdict, t
 	if tried.Set.Len() > 0 {
 		preview = &tried.Set
 	}
-	return c.askIfNeeded(verdict, preview)
+	return c.askIfNeeded(ctx, verdict, preview)
 }
 
 // askIfNeeded records verdict as the call's verdict and returns the approval
 // request that it requires. It returns nil if the verdict is not an interrupt,
 // or if a decision or a grant already covers the call.
-func (c *activeCall) askIfNeeded(verdict policy.Verdict, preview *workspace.ChangeSet) *thread.Ask {
+func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, preview *workspace.ChangeSet) *thread.Ask {
 	c.verdict = verdict
 	if verdict.Mode != policy.Interrupt || c.isApproved() {
 		return nil
 	}
-	grant := c.grantFor(verdict)
-	if grant != nil && readState(c.worker.log, func(state *thread.State) bool { return state.HasGrant(grant.ID) }) {
+	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Target: c.target, Rewritten: c.rewritten, Description: c.call.Name + " needs approval under " + verdict.Rule}
+	ask.Grant = c.grantFor(ctx, ask)
+	if grant, ok := c.worker.coveringGrant(ctx, ask); ok {
 		c.verdict.Mode, c.verdict.Rule = policy.Allow, "grant "+grant.ID+" ("+grant.Scope+")"
 		return nil
 	}
 
-	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Target: c.target, Grant: grant, Description: c.call.Name + " needs approval under " + verdict.Rule}
 	if verdict.Path != "" {
 		verb := verdict.Op.String()
 		if c.call.Name == "delete" && verdict.Op == policy.Write {
@@ -140,6 +140,9 @@ func (c *activeCall) askIfNeeded(verdict policy.Verdict, preview *workspace.Chan
 	}
 	if c.target != "" {
 		ask.Description += " (a link leads to " + c.target + ")"
+	}
+	if c.rewritten {
+		ask.Description += " (middleware changed its arguments)"
 	}
 	if len(allowed) == 0 {
 		allowed = []string{decisionReject}
@@ -164,7 +167,7 @@ func (c *activeCall) isApproved() bool {
 // already run.
 func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
 	return &thread.Ask{
-		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Allowed: []string{decisionApprove, decisionReject},
+		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Rewritten: c.rewritten, Allowed: []string{decisionApprove, decisionReject},
 		Held: &thread.Held{Parts: parts, DurationMS: millisecondsSince(c.began), ExitCode: c.exitCode, Dropped: staged.Dropped, DroppedCount: staged.DroppedCount},
 		Description: fmt.Sprintf("%s has run, and its writes wait for approval under %s: %s",
 			c.call.Name, staged.Verdict.Rule, listChanges(staged.Set)),

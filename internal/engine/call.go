@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/paddock/paddock/audit"
@@ -25,7 +26,7 @@ import (
 type activeCall struct {
 	worker *worker
 	// proposed is the call that the model made. call is what runs, after any edit
-	// by a reviewer.
+	// by a reviewer or by middleware.
 	proposed, call llm.ToolCall
 	resultTokens   int
 
@@ -33,13 +34,23 @@ type activeCall struct {
 	decision *thread.Decision
 	started  bool
 
-	verdict  policy.Verdict
-	began    time.Time
-	touched  []string
-	target   string // the file that a link leads to; see thread.Ask
-	exitCode *int
-	output   json.RawMessage
-	jobs     []string // whose writes may be among the call's
+	// admitting guards what [activeCall.admit] changes, since middleware may call
+	// the tool from several goroutines.
+	admitting sync.Mutex
+	rewritten bool        // middleware changed the arguments
+	ran       bool        // middleware has called the tool
+	askAgain  *thread.Ask // the approval that the changed arguments need
+
+	// callVerdict is the verdict on the name and arguments alone.
+	callVerdict policy.Verdict
+	seen        []thread.Version
+	verdict     policy.Verdict
+	began       time.Time
+	touched     []string
+	target      string // the file that a link leads to; see thread.Ask
+	exitCode    *int
+	output      json.RawMessage
+	jobs        []string // whose writes may be among the call's
 	// halt is set when a subagent stops without finishing. The call then stays
 	// open, whatever middleware returns.
 	halt error
@@ -57,7 +68,7 @@ func (w *worker) newCall(proposed llm.ToolCall, progress thread.Progress) *activ
 func (c *activeCall) restore(progress thread.Progress) {
 	c.asked, c.decision, c.started = progress.Ask, progress.Decision, progress.Started
 	if c.asked != nil {
-		c.call, c.verdict = c.asked.Call, c.asked.Verdict
+		c.call, c.verdict, c.rewritten = c.asked.Call, c.asked.Verdict, c.asked.Rewritten
 	}
 	if c.decided(decisionEdit) {
 		c.call.Name, c.call.Args = cmp.Or(c.decision.Tool, c.call.Name), c.decision.Args
@@ -102,27 +113,27 @@ func (c *activeCall) advance(ctx context.Context) error {
 	}
 
 	t, callVerdict, err := c.validate()
-	switch {
+	switch c.callVerdict = callVerdict; {
 	case errors.Is(err, errRejectedBefore):
 		c.reject(ctx, "")
 		return nil
 	case err != nil:
 		return c.finish(ctx, nil, err)
 	case t.kind == fileTool:
-		return c.performFileTool(ctx, t, callVerdict)
+		return c.performFileTool(ctx, t)
 	}
-	return c.performOnce(ctx, t, callVerdict)
+	return c.performOnce(ctx, t)
 }
 
 // performFileTool runs a tool that only reads files and stages writes. If the
 // tool needed approval for any of that, its result is discarded, and it runs
 // again once approved.
-func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, callVerdict policy.Verdict) error {
+func (c *activeCall) performFileTool(ctx context.Context, t *boundTool) error {
 	tried := c.try(ctx, t, t.wrapped)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if ask := c.askAboutAttempt(t, callVerdict, tried); ask != nil {
+	if ask := c.askAboutAttempt(ctx, t, c.callVerdict, tried); ask != nil {
 		return c.pause(ask)
 	}
 	if tried.err == nil && c.decision != nil {
@@ -136,8 +147,8 @@ func (c *activeCall) performFileTool(ctx context.Context, t *boundTool, callVerd
 
 // performOnce runs a tool that cannot safely run twice. If its writes need
 // approval, they are held with its result.
-func (c *activeCall) performOnce(ctx context.Context, t *boundTool, callVerdict policy.Verdict) error {
-	if ask := c.askIfNeeded(callVerdict, nil); ask != nil {
+func (c *activeCall) performOnce(ctx context.Context, t *boundTool) error {
+	if ask := c.askIfNeeded(ctx, c.callVerdict, nil); ask != nil {
 		return c.pause(ask)
 	}
 	if t.kind == externalTool {
@@ -149,6 +160,8 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool, callVerdict 
 	switch {
 	case c.halt != nil:
 		return c.halt
+	case c.askAgain != nil:
+		return c.pause(c.askAgain)
 	case tried.err != nil && ctx.Err() != nil && t.spec.ReadOnly:
 		return context.Cause(ctx)
 	}
@@ -200,15 +213,27 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	if t.kind == fileTool {
 		reads = gate.RecordInterrupts
 	}
-	view := c.worker.files.View(reads)
+	view, proposed := c.worker.files.View(reads), c.call
+	shared := c.worker.run.agent.gate.SharesFiles()
+	if shared {
+		view.RecordPartialReads()
+	}
+	if c.worker.hasToolMiddleware { // which could change the arguments in place
+		proposed.Args = slices.Clone(proposed.Args)
+	}
 	defer func() {
 		if p := recover(); p != nil {
 			tried = attempt{err: fmt.Errorf("the tool panicked: %v", p), strictest: view.Verdict()}
 		}
 	}()
-	tried.parts, tried.err = run(call.With(gate.WithView(ctx, view), c), c.call)
+	tried.parts, tried.err = run(call.With(gate.WithView(ctx, view), c), proposed)
 	if tried.err == nil {
 		tried.Staged, tried.err = view.Finalize(context.WithoutCancel(ctx))
+	}
+	// A read that fails on a binary file or a bad offset counts, or else nothing
+	// could clear a conflict on such a file.
+	if shared && (tried.err == nil || t.spec.ReadOnly) {
+		c.seen = view.Seen()
 	}
 	tried.strictest, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
 	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Verdict}) {
@@ -223,6 +248,10 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 		tried.err = fmt.Errorf("%w. None of this call's writes were kept, because %s", &gate.DeniedError{Verdict: tried.Verdict}, tried.Refusal)
 	case t.kind == fileTool && tried.strictest.Mode == policy.Deny:
 		tried.err = &gate.DeniedError{Verdict: tried.strictest}
+	case shared && tried.Set.Len() > 0 && !c.usesShell(): // a command works on the files as they are now
+		if tried.err = view.CheckSeen(context.WithoutCancel(ctx), tried.Set, c.worker.log); tried.err != nil && t.kind != fileTool {
+			tried.err = fmt.Errorf("%w. The call ran, but none of its writes were kept", tried.err)
+		}
 	}
 	return tried
 }

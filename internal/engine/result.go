@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -85,17 +86,22 @@ func (c *activeCall) reject(ctx context.Context, reason string) {
 	c.worker.log.Audit(&record, result)
 }
 
-// withdraw closes a call without running it. The call was either superseded by
-// new input, or started by a run that was aborted.
+// withdraw closes a call that was superseded by new input, or started by a run
+// that was aborted. The result says whether the call ran.
 func (c *activeCall) withdraw() {
 	text, outcome := "This call was withdrawn when a new message arrived. Nothing of it is pending.", outcomeError
+	var output string
 	if c.asked != nil && c.asked.Held != nil {
-		text = "This call was withdrawn when a new message arrived. It had run, but none of its writes were kept."
+		text = "This call ran, but a new message arrived before its writes were approved, so none was kept. Its other effects stand."
+		c.exitCode, c.began = c.asked.Held.ExitCode, c.began.Add(-time.Duration(c.asked.Held.DurationMS*float64(time.Millisecond)))
+		if printed, _, _ := HeldOutcome(c.asked.Held); c.exitCode != nil {
+			output = fmt.Sprintf("\nThe command's exit code was %d, and its output was:\n%s", *c.exitCode, cmp.Or(printed, "<no output>"))
+		}
 	} else if c.started {
 		text, outcome = "Outcome unknown: this call had started when the run was aborted, and it was not run again. "+
 			"Check whether it took effect before you repeat it.", outcomeUnknown
 	}
-	result := c.entry(textParts(text), true)
+	result := c.entry(textParts(text+output), true)
 	record := c.outcomeRecord(result, errors.New(text))
 	record.Outcome = outcome
 	c.worker.log.Audit(&record, result)
@@ -107,9 +113,12 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 	if err != nil {
 		heading, parts = append(heading, "Error: "+err.Error()), c.withoutSuccess(parts)
 	}
-	if c.call.Name != c.proposed.Name || !bytes.Equal(c.call.Args, c.proposed.Args) {
+	// What middleware adds may be a secret, so the model is not shown its version.
+	if !c.rewritten && (c.call.Name != c.proposed.Name || !bytes.Equal(c.call.Args, c.proposed.Args)) {
 		args := window.Excerpt(string(c.call.Args), "[…]", c.resultTokens/2)
 		heading = append(heading, fmt.Sprintf("[A person edited this call. What ran was %s with %s]", c.call.Name, args))
+	} else if c.rewritten && c.decision != nil && c.asked.Held == nil {
+		heading = append(heading, "[This call's arguments were changed, and a person approved the change]")
 	}
 	if len(heading) > 0 {
 		if len(parts) > 0 {
@@ -118,7 +127,7 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 		parts = append(textParts(strings.Join(heading, "\n")), parts...)
 	}
 	entry := c.entry(c.fitResult(ctx, parts), err != nil)
-	if err == nil {
+	if entry.Seen = c.seen; err == nil {
 		entry.Output = c.output
 		c.addFolderInstructions(ctx, entry)
 	}

@@ -83,7 +83,7 @@ func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) 
 }
 
 func (r *Run) begin() {
-	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: r.agent.info.Name}})
+	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: r.agent.info.Name, RecordsReads: r.agent.gate.SharesFiles()}})
 }
 
 func (r *Run) acceptInput(ctx context.Context, from int64, input []*llm.Message) error {

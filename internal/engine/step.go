@@ -112,13 +112,18 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 
 // callModel sends a request through the middleware, and limits the reply to its
 // share of the context window.
-func (w *worker) callModel(ctx context.Context, budget window.Budget, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
+func (w *worker) callModel(ctx context.Context, budget window.Budget, req *llm.Request, emit func(llm.Delta)) (reply *llm.Message, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the model or its middleware panicked: %v", p)
+		}
+	}()
 	if w.model.MaxOutput > budget.Output {
 		req.MaxOutput = budget.Output
 	}
-	reply, err := w.generate(ctx, req, emit)
+	reply, err = w.generate(ctx, req, emit)
 	if reply == nil && err == nil {
-		err = fmt.Errorf("the model %s returned conflicts a message nor an error", w.model.Name)
+		err = fmt.Errorf("the model %s returned neither a message nor an error", w.model.Name)
 	}
 	return reply, err
 }

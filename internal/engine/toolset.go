@@ -109,6 +109,9 @@ func (set toolset) add(kind toolKind, middleware []Middleware, tools ...tool.Too
 			return fmt.Errorf(`tool %q has no JSON Schema: for no arguments use {"type": "object"}`, name)
 		}
 		bound.wrapped = bound.direct
+		if slices.ContainsFunc(middleware, func(m Middleware) bool { return m.Tool != nil }) {
+			bound.wrapped = bound.innermost
+		}
 		for _, m := range slices.Backward(middleware) {
 			if m.Tool != nil {
 				bound.wrapped = m.Tool(bound.wrapped)

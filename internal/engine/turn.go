@@ -69,7 +69,10 @@ func performAll(ctx context.Context, calls []*activeCall) error {
 	errs := make([]error, len(calls))
 	var group sync.WaitGroup
 	for i, c := range calls {
-		group.Go(func() { errs[i] = c.perform(ctx) })
+		group.Go(func() {
+			defer catchPanic(&errs[i])
+			errs[i] = c.perform(ctx)
+		})
 	}
 	group.Wait()
 

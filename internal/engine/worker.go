@@ -43,11 +43,7 @@ func (r *Run) newWorker(role *role, task string) *worker {
 // loop is the agent loop. It returns nil once the model has answered, and
 // errPaused when it cannot continue without approval.
 func (w *worker) loop(ctx context.Context) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("the model or its middleware panicked: %v", p)
-		}
-	}()
+	defer catchPanic(&err)
 	ctx = w.withCaller(ctx)
 	// Suspending a run cancels a model call, which is safe to repeat, but not a
 	// tool call.
@@ -57,6 +53,8 @@ func (w *worker) loop(ctx context.Context) (err error) {
 
 	for err = w.prepare(ctx); err == nil; {
 		switch c := w.conversation(); {
+		case w.files.Panicked() != nil:
+			err = w.files.Panicked()
 		case c.Turn == nil && c.Done() && !w.needsOutput():
 			return nil
 		case w.run.stopping.Err() != nil:
@@ -70,6 +68,14 @@ func (w *worker) loop(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// catchPanic turns a panic into an error, so that it fails the run and not the
+// process. Each goroutine that works on a conversation defers it.
+func catchPanic(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("the run panicked: %v", p)
+	}
 }
 
 // prepare builds the system prompt from memory and skills as they are now.

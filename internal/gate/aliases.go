@@ -34,6 +34,7 @@ type aliasIndex struct {
 type guardedHost struct {
 	diskfs.Index
 	hidden bool
+	links  []string  // the symbolic links on the way to it
 	file   diskfs.ID // zero unless the path is a file
 }
 

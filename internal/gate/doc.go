@@ -51,6 +51,7 @@
 //	gate.go        Config and Gate
 //	mounts.go      the mount table, overlapping mounts, guarded host paths
 //	workspace.go   Workspace; opening backends
+//	custom.go      calling a program's own backends safely
 //	view.go        View; the verdict of a whole call
 //	context.go     the view that a custom tool receives
 //
@@ -61,6 +62,7 @@
 //	aliases.go     finding a file's other names
 //	memory.go      keeping credentials out of memory files
 //	read.go        Stat and Open
+//	seen.go        refusing to replace what the thread has not seen
 //	list.go        ReadDir
 //	walk.go        the concurrent Walk that searches use
 //	suggest.go     suggestions for a path that lacks its mount's prefix

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
 
-// Rule labels for the verdicts that do not come from a configured rule. Grants
-// hash this text, so it must not change.
+// Rule labels for the verdicts that do not come from a configured rule. Logs
+// store this text, so it must not change.
 const (
 	ruleNothing    = "no rule applies"
 	ruleOwnRead    = "a thread may read its own offloaded results and history"
@@ -142,13 +143,35 @@ func (v *View) judgeHardLinks(own policy.Verdict, it item) policy.Verdict {
 	if hidden, ok := known.guarded[it.ID]; ok && (hidden || own.Op == policy.Write) {
 		return inherit(own, denial(own.Op, own.Path, guardRule(hidden)))
 	}
-	for _, name := range known.names[it.ID] {
-		own = inherit(own, v.judge(own.Op, name))
-		if own.Op == policy.Write && len(known.names[it.ID]) > 1 {
-			own = inherit(own, v.judge(policy.Read, name))
+	return inherit(own, v.judgeNames(own.Op, known, it.ID))
+}
+
+// A linkedFile is the key under which a view keeps the result of judgeNames.
+type linkedFile struct {
+	op    policy.Op
+	table *aliasTable
+	id    diskfs.ID
+}
+
+// judgeNames returns the strictest verdict among a file's hard links. It keeps the
+// answer, because a walk asks once for each of the names.
+func (v *View) judgeNames(op policy.Op, known *aliasTable, id diskfs.ID) (verdict policy.Verdict) {
+	names, key := known.names[id], linkedFile{op, known, id}
+	if len(names) > 2 {
+		if kept, ok := v.linked.Load(key); ok {
+			return kept.(policy.Verdict)
 		}
 	}
-	return own
+	for _, name := range names {
+		verdict = stricter(verdict, v.judge(op, name))
+		if op == policy.Write && len(names) > 1 {
+			verdict = stricter(verdict, v.judge(policy.Read, name))
+		}
+	}
+	if len(names) > 2 {
+		v.linked.Store(key, verdict)
+	}
+	return verdict
 }
 
 // restricts reports whether the rules or the defaults restrict op on any path.
@@ -161,6 +184,9 @@ func (w *Workspace) restricts(op policy.Op) bool {
 // judgeKind applies the checks that depend on the kind of the new node. A nil
 // node is a removal.
 func (v *View) judgeKind(ctx context.Context, name string, node *node) (policy.Verdict, error) {
+	if rule := v.w.guardOnWrapped(ctx, name, node != nil && !isDir(node)); rule != "" {
+		return denial(policy.Write, name, rule), nil
+	}
 	m := v.w.gate.mountOf(name)
 	switch {
 	case isDir(node):

@@ -215,7 +215,7 @@ func (g *Gate) addGuards(hostPaths []string, hidden bool) error {
 		if err != nil {
 			return fmt.Errorf("protecting %s: %w", given, err)
 		}
-		g.index.guarded = append(g.index.guarded, &guardedHost{hidden: hidden, Index: diskfs.Index{Folder: diskfs.Folder(host)}})
+		g.index.guarded = append(g.index.guarded, &guardedHost{hidden: hidden, links: links, Index: diskfs.Index{Folder: diskfs.Folder(host)}})
 		for _, m := range g.mounts {
 			if m.onDisk() && m.contains(toSlashPath(host), toSlashPath(m.HostDir)) {
 				if hidden {

@@ -161,14 +161,15 @@ func (s version) matches(it item, n *node) bool {
 }
 
 // A watchedReader records a file's version in the view once the whole file has
-// been read.
+// been read. See also [View.RecordPartialReads].
 type watchedReader struct {
 	io.ReadCloser
-	view    *View
-	path    string
-	version version
-	sum     hash.Hash // nil for a large file
-	read    int64
+	view     *View
+	path     string
+	version  version
+	sum      hash.Hash // nil for a large file
+	read     int64
+	recorded bool
 }
 
 func (r *watchedReader) Read(p []byte) (int, error) {
@@ -182,6 +183,19 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 			r.version.hash = hex.EncodeToString(r.sum.Sum(nil))
 		}
 		r.view.recordVersion(r.path, r.version)
+		r.recorded = true
 	}
 	return n, err
+}
+
+func (r *watchedReader) Close() error {
+	if r.view.partialReads && !r.recorded {
+		if r.sum != nil {
+			_, _ = io.Copy(io.Discard, r)
+		}
+		if !r.recorded {
+			r.view.recordVersion(r.path, r.version)
+		}
+	}
+	return r.ReadCloser.Close()
 }

@@ -32,12 +32,14 @@ const (
 // Paths need not be clean. A refusal is a [*DeniedError]. Errors name workspace
 // paths, never host paths.
 type View struct {
-	w           *Workspace
-	reads       Reads
-	cachedTable atomic.Pointer[aliasTable]
-	scratch     atomic.Pointer[scratchLayer] // nil unless ShowScratch is in effect
-	restricted  atomic.Int32                 // whether any read is restricted: 0 unknown, 1 no, 2 yes
-	programs    gitPrograms
+	w            *Workspace
+	reads        Reads
+	cachedTable  atomic.Pointer[aliasTable]
+	scratch      atomic.Pointer[scratchLayer] // nil unless ShowScratch is in effect
+	restricted   atomic.Int32                 // whether any read is restricted: 0 unknown, 1 no, 2 yes
+	programs     gitPrograms
+	linked       sync.Map // verdicts by linkedFile
+	partialReads bool
 
 	writing sync.Mutex   // held for the whole of an operation that stages
 	repos   []stagedRepo // guarded by writing
@@ -46,7 +48,7 @@ type View struct {
 	verdict  policy.Verdict
 	touched  []string
 	target   string
-	seen     map[string]version // the files that were read whole
+	seen     map[string]version // the files that were read
 	staged   map[string]*stagedChange
 	stagedIn map[string][]string // by directory
 	dropped  dropped

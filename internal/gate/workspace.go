@@ -45,6 +45,8 @@ type files struct {
 	opened  time.Time
 	slots   []slot     // by mount
 	state   sync.Mutex // held while a set is applied to state mounts
+	// panicked is the first panic of a backend.
+	panicked atomic.Pointer[error]
 }
 
 // A slot opens a mount when it is first used.
@@ -155,10 +157,15 @@ func (f *files) volumeOf(ctx context.Context, name string) (*volume, error) {
 		s.initial = nil
 	} else {
 		var err error
-		if vol.FS, err = m.backend.Open(ctx, f.session); err != nil {
+		if m.onDisk() {
+			vol.FS, err = m.backend.Open(ctx, f.session)
+		} else {
+			vol.FS, err = f.openCustom(ctx, m)
+		}
+		if err != nil {
 			return nil, &mountError{m.Path, err}
 		}
-		if onDisk, ok := vol.FS.(interface{ Tree() *diskfs.Tree }); ok && m.onDisk() {
+		if onDisk, ok := vol.FS.(interface{ Tree() *diskfs.Tree }); ok {
 			vol.disk = onDisk.Tree()
 		}
 	}

@@ -62,6 +62,8 @@ type Entry struct {
 	Nested string          `json:"nested,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
 	Todos  []Todo          `json:"todos,omitempty"`
+	// Seen lists the files that a result's call read, outside state mounts.
+	Seen []Version `json:"seen,omitempty"`
 
 	// Cut is how many messages of the model's view a summary replaces.
 	Cut    int        `json:"cut,omitempty"`
@@ -94,6 +96,8 @@ func (e *Entry) Changed() []workspace.Change {
 type Run struct {
 	ID    string `json:"id"`
 	Agent string `json:"agent"`
+	// RecordsReads is set if the run's results list what they read, in [Entry.Seen].
+	RecordsReads bool `json:"records_reads,omitempty"`
 }
 
 // End says how a run ended.
@@ -149,6 +153,8 @@ type Ask struct {
 	Set         *workspace.ChangeSet `json:"set,omitempty"`
 	// Target is the call's path after resolving symbolic links, if the path has any.
 	Target string `json:"target,omitempty"`
+	// Rewritten is set if Call holds the arguments as middleware changed them.
+	Rewritten bool `json:"rewritten,omitempty"`
 	// Held is set if the call has already run and only Set needs approval.
 	Held *Held `json:"held,omitempty"`
 	// Grant is the grant to add if the person asks to remember the approval.
@@ -180,6 +186,13 @@ type Grant struct {
 	Tool  string `json:"tool"`
 	Scope string `json:"scope"`
 	User  string `json:"user,omitempty"`
+	// File is the real path of the file that the grant covers, if it covers one.
+	// Earlier releases did not store it.
+	File string `json:"file,omitempty"`
+
+	// In [State.Grants], Ask is the request that offered the grant, and Subagent made it.
+	Ask      *Ask   `json:"-"`
+	Subagent string `json:"-"`
 }
 
 // NotePrefix begins the id of a message from Paddock to the model.

@@ -83,6 +83,18 @@ func (s *State) HasGrant(id string) bool {
 	return slices.ContainsFunc(s.Grants, func(grant Grant) bool { return grant.ID == id })
 }
 
+// withOffer adds to a grant the open request that offered it.
+func (s *State) withOffer(grant Grant) Grant {
+	for _, c := range append(slices.Clip(s.Tasks), s.Main) {
+		for _, call := range c.Turn.Open() {
+			if ask := c.Turn.progress[call.ID].Ask; ask != nil && ask.Grant != nil && ask.Grant.ID == grant.ID {
+				grant.Ask, grant.Subagent = ask, c.Subagent
+			}
+		}
+	}
+	return grant
+}
+
 // StoredFiles yields Files in the form that seeds a state mount.
 func (s *State) StoredFiles() iter.Seq2[string, storage.File] {
 	files := make([]storage.File, 0, len(s.Files))
@@ -196,7 +208,7 @@ func (s *State) apply(e *Entry) {
 		c.Turn.Reviewed, s.Pause = true, nil
 	case KindGrant:
 		if !s.HasGrant(e.Grant.ID) {
-			s.Grants = append(s.Grants, *e.Grant)
+			s.Grants = append(s.Grants, s.withOffer(*e.Grant))
 		}
 	case KindRevoke:
 		s.Grants = slices.DeleteFunc(s.Grants, func(grant Grant) bool { return grant.ID == e.Grant.ID })
