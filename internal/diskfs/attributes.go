@@ -34,17 +34,15 @@ func (t *Tree) Attributes(name string) (Attributes, error) {
 	return inParent(t, name, (*Dir).attributes)
 }
 
-// NewMode returns the permissions that a program gets if it asks for perm when it
-// creates a file in a directory: the directory's default ACL limits them, or else
-// the umask does.
-func (t *Tree) NewMode(dir string, perm fs.FileMode) fs.FileMode {
-	if d, err := t.Dir(dir); err == nil {
-		defer d.Close()
-		if allowed, ok := d.DefaultMode(); ok {
-			return perm & allowed
-		}
+// DefaultMode returns the permissions that a directory's default ACL allows to
+// new files, if it has one. Otherwise the [Umask] limits them.
+func (t *Tree) DefaultMode(name string) (perm fs.FileMode, ok bool) {
+	dir, err := t.Dir(name)
+	if err != nil {
+		return 0, false
 	}
-	return perm &^ Umask()
+	defer dir.Close()
+	return dir.defaultMode()
 }
 
 // Touch sets the modification time of a file or a link, and leaves it in place.

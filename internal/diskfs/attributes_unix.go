@@ -16,10 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The extended attributes in which Linux keeps ACLs.
-const (
-	defaultACL = "system.posix_acl_default"
-)
+// defaultACL is the extended attribute in which Linux keeps the ACL for a directory's new entries.
+const defaultACL = "system.posix_acl_default"
 
 const dirFlags = fs.ModeSetgid | fs.ModeSticky
 
@@ -209,9 +207,7 @@ func readSized(call func([]byte) (int, error)) ([]byte, error) {
 	}
 }
 
-// DefaultMode returns the permissions that the directory's default ACL allows
-// to new files, if it has one.
-func (d *Dir) DefaultMode() (perm fs.FileMode, ok bool) {
+func (d *Dir) defaultMode() (perm fs.FileMode, ok bool) {
 	acl, err := readSized(func(p []byte) (int, error) { return unix.Fgetxattr(d.fd, defaultACL, p) })
 	if err != nil || len(acl) < aclHeaderSize {
 		return 0, false
@@ -228,8 +224,24 @@ func (d *Dir) DefaultMode() (perm fs.FileMode, ok bool) {
 	return perm, true
 }
 
+// SetDefaultMode gives an open directory a default ACL that names nobody and
+// allows perm. If limited is false, it removes the default ACL.
+func SetDefaultMode(fd int, perm fs.FileMode, limited bool) error {
+	if !limited {
+		_ = unix.Fremovexattr(fd, defaultACL) // systems differ in how they say that there is none
+		return nil
+	}
+	acl := binary.LittleEndian.AppendUint32(nil, aclVersion)
+	for _, tag := range []uint16{aclOwner, aclGroup, aclOther} {
+		acl = binary.LittleEndian.AppendUint16(acl, tag)
+		acl = append(acl, byte(perm>>aclShifts[tag]&7), 0, 0, 0, 0, 0)
+	}
+	return unix.Fsetxattr(fd, defaultACL, acl, 0)
+}
+
 // An ACL is a version followed by entries, each a tag, permissions and an id.
 const (
+	aclVersion    = 2
 	aclHeaderSize = 4
 	aclEntrySize  = 8
 

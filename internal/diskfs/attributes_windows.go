@@ -25,8 +25,7 @@ func (d *Dir) setModified(name string, modified time.Time) error {
 
 func (*Dir) attributes(string) (Attributes, error) { return Attributes{}, nil }
 
-// DefaultMode reports that no directory limits the permissions of new files.
-func (*Dir) DefaultMode() (perm fs.FileMode, ok bool) { return 0, false }
+func (*Dir) defaultMode() (perm fs.FileMode, ok bool) { return 0, false }
 
 // Umask returns the usual umask, because Windows has none.
 func Umask() fs.FileMode { return 0o022 }

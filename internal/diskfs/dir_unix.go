@@ -96,7 +96,7 @@ func newStat(raw *unix.Stat_t) Stat {
 		mode |= fs.ModeDevice
 	}
 	return Stat{
-		Mode: mode, Size: raw.Size,
+		Mode: mode, Size: raw.Size, Holes: max(0, raw.Size-raw.Blocks*512),
 		Modified: time.Unix(raw.Mtim.Unix()), Changed: time.Unix(raw.Ctim.Unix()),
 		ID: ID{uint64(raw.Dev), raw.Ino}, Links: uint64(raw.Nlink),
 		uid: int(raw.Uid), gid: int(raw.Gid),

@@ -28,6 +28,7 @@ type ID struct{ Device, Inode uint64 }
 type Stat struct {
 	Mode     fs.FileMode
 	Size     int64
+	Holes    int64 // how much of Size takes no room on the disk
 	Modified time.Time
 	Changed  time.Time // the last change of content or metadata, where the system records it
 	ID       ID

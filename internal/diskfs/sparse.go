@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 	"sync"
 )
 
@@ -16,8 +15,14 @@ var (
 	copyBuffers = sync.Pool{New: func() any { return new([32 * holeSize]byte) }}
 )
 
+// A SparseFile is the part of [os.File] that [CopySparse] needs.
+type SparseFile interface {
+	io.WriterAt
+	Truncate(size int64) error
+}
+
 // CopySparse copies content to an empty file, and leaves a hole for each block of zeros.
-func CopySparse(file *os.File, content io.Reader) error {
+func CopySparse(file SparseFile, content io.Reader) error {
 	buffer := copyBuffers.Get().(*[32 * holeSize]byte)
 	defer copyBuffers.Put(buffer)
 	var size, written int64 // where the content and the file end so far

@@ -99,6 +99,7 @@ func wasReached(listener *net.TCPListener) bool {
 
 type emptySource struct{}
 
-func (emptySource) List(context.Context, string) ([]mirror.Entry, error) { return nil, nil }
-func (emptySource) Open(context.Context, string) (io.ReadCloser, error)  { return nil, fs.ErrNotExist }
-func (emptySource) Changed() ([]string, bool)                            { return nil, false }
+func (emptySource) List(context.Context, string) ([]mirror.Entry, error)    { return nil, nil }
+func (emptySource) Open(context.Context, string) (io.ReadCloser, error)     { return nil, fs.ErrNotExist }
+func (emptySource) DefaultMode(context.Context, string) (fs.FileMode, bool) { return 0, false }
+func (emptySource) Changed() ([]string, bool)                               { return nil, false }

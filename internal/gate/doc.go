@@ -83,7 +83,8 @@
 //
 // Commands in the sandbox:
 //
-//	sandbox.go               staging what a command wrote
+//	sandbox.go               what the sandbox needs to know of the mounts
+//	written.go               staging what a command wrote
 //	sandbox_source_linux.go  what a command may read, for its mirror
 //
 // Git:

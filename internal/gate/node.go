@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,8 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"time"
+	"unique"
 
 	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -63,6 +66,14 @@ func withMode(n *node, perm fs.FileMode) *node {
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// timeOf returns an item's time as a node has it.
+func timeOf(it item) string {
+	if it.Mode.IsDir() || it.Modified.IsZero() {
+		return ""
+	}
+	return formatTime(it.Modified)
+}
 
 // modTimeOf returns the zero time if the node has none.
 func modTimeOf(n *node) time.Time {
@@ -128,4 +139,41 @@ func digest(content io.Reader) (hash string, size int64, err error) {
 
 func sameContent(a, b *node) bool {
 	return a == b || a != nil && b != nil && a.Kind == b.Kind && a.Hash == b.Hash
+}
+
+// readAttributes returns the attributes of a path on a disk, or none if it is gone.
+func (f *files) readAttributes(ctx context.Context, name string) (diskfs.Attributes, error) {
+	vol, err := f.volumeOf(ctx, name)
+	if err != nil {
+		return diskfs.Attributes{}, err
+	}
+	attributes, err := vol.disk.Attributes(vol.rel(name))
+	if isAbsent(err) {
+		return diskfs.Attributes{}, nil
+	}
+	return attributes, pathError("stat", name, err)
+}
+
+// storeAttributes puts attributes in the blobs, and names them in n. It is called
+// with v.writing held.
+func (v *View) storeAttributes(ctx context.Context, n *node, attributes diskfs.Attributes) error {
+	if n.Owner = unique.Make(attributes.Owner).Value(); attributes.Flags == 0 && len(attributes.Extended) == 0 {
+		return nil
+	}
+	data, err := json.Marshal(attributes)
+	if err != nil {
+		return err
+	}
+	// Where one file has an ACL or a label, thousands have the same.
+	if n.Attributes = storage.Hash(data); v.storedAttributes[n.Attributes] {
+		return nil
+	}
+	if _, _, err := v.w.blobs.Put(ctx, bytes.NewReader(data)); err != nil {
+		return err
+	}
+	if v.storedAttributes == nil {
+		v.storedAttributes = map[string]bool{}
+	}
+	v.storedAttributes[n.Attributes] = true
+	return nil
 }

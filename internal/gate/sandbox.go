@@ -5,14 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
-
-	"github.com/paddock/paddock/internal/rules"
 )
-
-const ruleUnreadable = "built-in default (a command replaced a file that it could not read, and may have meant to add to it)"
 
 // GuardedHostPaths returns the configuration's Hidden and Protected paths, with links resolved.
 func (g *Gate) GuardedHostPaths() (hidden, protected []string) {
@@ -58,36 +52,3 @@ func (w *Workspace) digest() (digest string) {
 
 // Thread returns the id of the thread whose files the view holds.
 func (v *View) Thread() string { return v.w.session.Thread }
-
-// StageWritten is [View.Stage] for a file that a command wrote. Unreadable files
-// were hidden from the command, so replacing one needs approval.
-func (v *View) StageWritten(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
-	name, err := rules.CleanExact(path)
-	if err != nil {
-		return err
-	}
-	if err := v.Stage(ctx, name, mode, content); err != nil {
-		return err
-	}
-	v.mu.RLock()
-	d := v.staged[name]
-	v.mu.RUnlock()
-	if d == nil || d.before == nil || isDir(d.before) {
-		return nil
-	}
-	it, err := v.w.lstat(ctx, name)
-	if err == nil && !v.readable(resolvedPath{item: it, requested: name, path: name}) {
-		v.holdBlindWrite(name)
-	}
-	return err
-}
-
-func (v *View) holdBlindWrite(name string) {
-	v.writing.Lock()
-	defer v.writing.Unlock()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if d := v.staged[name]; d != nil {
-		d.verdict, d.blind = stricter(d.verdict, needsApproval(name, ruleUnreadable)), true
-	}
-}

@@ -175,6 +175,14 @@ func (s *Source) Hides(ctx context.Context, name string) bool {
 	return !s.v.readable(resolvedPath{item: it, requested: name, path: name})
 }
 
+// DefaultMode implements [mirror.Source].
+func (s *Source) DefaultMode(ctx context.Context, dir string) (perm fs.FileMode, ok bool) {
+	if vol, err := s.v.w.volumeOf(ctx, dir); err == nil && vol.disk != nil {
+		return vol.disk.DefaultMode(vol.rel(dir))
+	}
+	return 0, false
+}
+
 // List implements [mirror.Source].
 func (s *Source) List(ctx context.Context, dir string) ([]mirror.Entry, error) {
 	list, err := s.v.list(ctx, dir, nil)
@@ -196,6 +204,7 @@ func (s *Source) List(ctx context.Context, dir string) ([]mirror.Entry, error) {
 		e := mirror.Entry{Name: entry.name, Mode: modeOf(nodeOf(it))}
 		if !it.isDir() {
 			e.Size, e.Modified, e.Version = it.Size, it.Modified, diskVersion(it)
+			e.Holes, e.KeepsTime = it.Holes, s.mount.onDisk()
 		}
 		if entries = append(entries, e); it.Changed.After(newest) && !it.isDir() {
 			newest = it.Changed

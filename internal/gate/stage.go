@@ -17,7 +17,7 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// The default permissions of new files and directories.
+// The permissions of new files and directories that are not on a disk.
 const (
 	filePerm = 0o644
 	dirPerm  = 0o755
@@ -36,7 +36,7 @@ type stagedChange struct {
 }
 
 // Write stages a file's new content. It follows links, creates parent
-// directories and keeps an existing file's mode. If the view has read the whole
+// directories and keeps an existing file's mode and attributes. If the view has read the whole
 // file and the file has changed since, Write returns a [*ConflictError].
 func (v *View) Write(ctx context.Context, path string, content io.Reader) error {
 	name, err := rules.Clean(path)
@@ -56,6 +56,8 @@ func (v *View) Write(ctx context.Context, path string, content io.Reader) error 
 		}
 		if p.exists {
 			file.Mode = p.Mode.Perm()
+		} else {
+			file.Mode = v.newMode(ctx, p.path, 0o666)
 		}
 		if content, err = v.judgeContent(ctx, &p, file, content); err != nil {
 			return err
@@ -65,6 +67,27 @@ func (v *View) Write(ctx context.Context, path string, content io.Reader) error 
 		return err
 	}
 	return withPath(v.put(ctx, p, file, content), name)
+}
+
+// newMode returns the permissions that a program would get if it asked for perm
+// when creating a path and its missing parents.
+func (v *View) newMode(ctx context.Context, name string, perm fs.FileMode) fs.FileMode {
+	vol, err := v.w.volumeOf(ctx, name)
+	if err != nil || vol.disk == nil {
+		return perm & dirPerm
+	}
+	dir := parent(name)
+	for ; below(dir, vol.Path); dir = parent(dir) {
+		if it, _ := v.w.lstat(ctx, dir); it.isDir() && !it.implied {
+			break
+		}
+	}
+	if within(dir, vol.Path) {
+		if allowed, ok := vol.disk.DefaultMode(vol.rel(dir)); ok {
+			return perm & allowed
+		}
+	}
+	return perm &^ diskfs.Umask()
 }
 
 // judgeContent updates p's verdict with the checks on the new node and its
@@ -89,6 +112,11 @@ func (v *View) judgeContent(ctx context.Context, p *resolvedPath, n *node, conte
 // is nil, and a link's content is its target. [View.Finalize] reports any
 // denials.
 func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
+	return v.stage(ctx, path, mode, content, nil)
+}
+
+// stage takes w if it was a command that wrote the path.
+func (v *View) stage(ctx context.Context, path string, mode fs.FileMode, content io.Reader, w *Written) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
 		return err
@@ -102,6 +130,9 @@ func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content
 	}
 	n := nodeOf(it)
 	p, err := v.resolveExact(ctx, name)
+	if err == nil {
+		err = v.describeWritten(ctx, p, n, w)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -123,7 +154,10 @@ func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content
 			return nil
 		}
 	}
-	return v.put(ctx, p, n, content)
+	if err := v.put(ctx, p, n, content); err != nil {
+		return err
+	}
+	return v.judgeWritten(ctx, p, w)
 }
 
 // resolveExact judges a path for writing without following links. Unlike
@@ -166,8 +200,8 @@ func (v *View) stageDir(ctx context.Context, p resolvedPath, dir *node) error {
 		case err != nil:
 			return err
 		case !visible: // the call must not learn that the directory already exists
-			dir.Mode = p.Mode.Perm()
-		case p.Mode.Perm() == dir.Mode || p.implied || p.path == v.w.gate.mountOf(p.path).Path:
+			*dir = node{Kind: dirKind, Mode: p.Mode.Perm()}
+		case p.Mode.Perm() == dir.Mode && dir.Owner == "" || p.implied || p.path == v.w.gate.mountOf(p.path).Path:
 			return nil
 		}
 	}
@@ -188,6 +222,9 @@ func (v *View) dropUnlessSame(ctx context.Context, p resolvedPath, n *node, cont
 			return pathError("write", p.requested, err)
 		}
 		if same, err := v.w.matches(ctx, p.path, p.item, n); same || err != nil {
+			if n.ModTime != "" && n.ModTime != timeOf(p.item) {
+				v.touches = append(v.touches, p.path)
+			}
 			return err
 		}
 	}
@@ -224,14 +261,21 @@ func (v *View) put(ctx context.Context, p resolvedPath, n *node, content io.Read
 			return pathError("write", p.requested, err)
 		}
 	}
+	if d.before != nil && d.before.Kind == n.Kind && n.Owner == "" {
+		n.Owner, n.Attributes = d.before.Owner, d.before.Attributes
+	}
 	d.after, d.unreadable = n, d.before != nil && sameNode(d.before, n) && !v.readable(p)
 	if d.unreadable && isDir(n) {
 		d.unreadable = p.verdict.Mode == policy.Deny
 	}
+	var missingPerm fs.FileMode
+	if len(missing) > 0 {
+		missingPerm = v.newMode(ctx, missing[len(missing)-1], fs.ModePerm)
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, dir := range missing {
-		above := stagedChange{after: &node{Kind: dirKind, Mode: dirPerm}}
+		above := stagedChange{after: &node{Kind: dirKind, Mode: missingPerm}}
 		if old := v.staged[dir]; old != nil {
 			above.before, above.verdict = old.before, old.verdict
 		}
@@ -257,6 +301,16 @@ func (v *View) startChange(ctx context.Context, p resolvedPath) (stagedChange, e
 		return d, pathError("write", p.requested, errTooLarge)
 	case p.exists && !p.implied:
 		d.before = nodeOf(p.item)
+	}
+	if d.before != nil && v.w.gate.mountOf(p.path).onDisk() {
+		attributes, err := v.w.readAttributes(ctx, p.path)
+		if err == nil {
+			err = v.storeAttributes(ctx, d.before, attributes)
+		}
+		if err != nil {
+			return d, err
+		}
+		d.before.ModTime = timeOf(p.item)
 	}
 	if d.before != nil && !isDir(d.before) && d.before.Hash == "" {
 		r, err := v.w.content(ctx, p.path, p.item)
@@ -317,7 +371,7 @@ func (v *View) Discard() {
 	defer v.writing.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.staged, v.stagedIn, v.repos, v.dropped = nil, nil, nil, dropped{}
+	v.staged, v.stagedIn, v.repos, v.touches, v.dropped = nil, nil, nil, nil, dropped{}
 }
 
 // WriteInternal writes a file below [ResultsDir] or [HistoryDir], where tool

@@ -41,8 +41,10 @@ type View struct {
 	linked       sync.Map // verdicts by linkedFile
 	partialReads bool
 
-	writing sync.Mutex   // held for the whole of an operation that stages
-	repos   []stagedRepo // guarded by writing
+	writing          sync.Mutex      // held for the whole of an operation that stages
+	repos            []stagedRepo    // guarded by writing
+	touches          []string        // guarded by writing; see SettleTouches
+	storedAttributes map[string]bool // guarded by writing; by hash
 
 	mu       sync.RWMutex
 	verdict  policy.Verdict

@@ -14,7 +14,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/diskfs"
 )
+
+// datedFrom is how far a file's modification time must be from its last change to
+// count as chosen. A program may write a file, and rename it a little later.
+const datedFrom = 10 * time.Second
 
 // Changes calls fn with what commands did to the mirror since the last call.
 // Applied in that order to the files that they saw, the changes give the files
@@ -24,8 +31,12 @@ import (
 // remaining changes are dropped. The caller must then discard what it staged.
 func (t *Tree) Changes(ctx context.Context, src Source, fn func(Change) (Disposition, error)) error {
 	w := &walker{Tree: t, ctx: ctx, src: src, fn: fn, staged: map[*node]bool{}}
-	if t.watcher.poll() {
+	incomplete, moved := t.watcher.poll()
+	if incomplete {
 		t.root.markAll(needsWalk)
+	}
+	if src != nil && (t.moved || moved || incomplete || t.unwatched) {
+		w.origins = t.origins()
 	}
 	err := w.fromRoot()
 	if err == nil && w.linked {
@@ -36,6 +47,7 @@ func (t *Tree) Changes(ctx context.Context, src Source, fn func(Change) (Disposi
 	if err != nil {
 		t.root.markAll(needsWalk)
 	}
+	t.moved = w.origins != nil && len(w.later) > 0
 	return errors.Join(w.err, err)
 }
 
@@ -57,13 +69,14 @@ func (t *Tree) SetShared(shared bool) { t.shared = shared }
 // A walker is one call of Changes.
 type walker struct {
 	*Tree
-	ctx    context.Context
-	src    Source
-	fn     func(Change) (Disposition, error)
-	err    error // the first from fn, or the first conflict
-	linked bool  // a changed file has several names
-	later  map[*node]bool
-	staged map[*node]bool // the nodes for which this walk has staged anything
+	ctx     context.Context
+	src     Source
+	fn      func(Change) (Disposition, error)
+	err     error               // the first from fn, or the first conflict
+	linked  bool                // a changed file has several names
+	origins map[identity]origin // nil if nothing was moved
+	later   map[*node]bool
+	staged  map[*node]bool // the nodes for which this walk has staged anything
 }
 
 func (w *walker) fromRoot() error {
@@ -175,17 +188,17 @@ func (w *walker) entry(d dir, name string, c *node, p string, now stamp) error {
 		}
 		return err
 	}
-	if now.Inode != c.Local.Inode {
+	if now.identity() != c.Local.identity() {
 		c.markAll(needsWalk)
 	}
-	change := Change{Path: p, Mode: now.Mode}
+	change := Change{Path: p, Mode: now.Mode, From: w.originOf(c, now).path}
 	if now.Mode&ownerAccess != ownerAccess {
 		if now.Mode |= ownerAccess; isMoved(d.chmod(name, now.Mode.Perm())) {
 			return nil
 		}
 	}
 	// A directory that was removed and made again is no change, if its mode is the same.
-	if change.Mode == c.Local.Mode && !c.Source.Synthetic {
+	if change.Mode == c.Local.Mode && change.From == "" && !c.Source.Synthetic {
 		c.Local = now
 		return nil
 	}
@@ -249,8 +262,23 @@ func (w *walker) file(d dir, name string, c *node, p string, now stamp) error {
 		content = io.TeeReader(io.LimitReader(content, now.Size), sum)
 		return content, nil
 	}
-	disposition := w.report(c, Change{Path: p, Mode: now.Mode, Size: now.Size, Open: open})
-	w.settle(c, now, disposition)
+	was := w.originOf(c, now)
+	attributes := was.attributes
+	change := Change{Path: p, Mode: now.Mode, Size: now.Size, From: was.path, Open: open}
+	if !was.local.exists() || now.Modified != was.local.Modified {
+		change.Modified = time.Unix(0, now.Modified)
+		change.Dated = change.Modified.Sub(time.Unix(0, now.Changed)).Abs() > datedFrom
+	}
+	change.Extended = func() (values map[string][]byte) {
+		if file != nil {
+			values, attributes = attributesSince(int(file.Fd()), was.attributes)
+		}
+		return values
+	}
+	disposition := w.report(c, change)
+	if w.settle(c, now, disposition); disposition != Later {
+		c.Attributes = attributes
+	}
 	if disposition == Staged && sum != nil {
 		if _, err := io.Copy(io.Discard, content); err == nil {
 			c.Hash = sum.Sum(nil)
@@ -273,7 +301,8 @@ func (w *walker) snapshot(d dir, name string, was stamp) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = io.CopyN(copied, file, was.Size)
+	copyAttributes(int(copied.Fd()), int(file.Fd()))
+	err = diskfs.CopySparse(copied, io.LimitReader(file, was.Size))
 	err = errors.Join(err, os.Remove(copied.Name()))
 	if now, _, _ := d.stat(name); now.Size != was.Size || now.Modified != was.Modified || now.Inode != was.Inode {
 		return nil, copied.Close()
@@ -338,7 +367,7 @@ func (w *walker) checkSource(n *node, p string, changed []string, removed bool) 
 	for _, name := range changed {
 		c, now := n.Children[name], current[name]
 		bothRemoved, bothDirs := !now.Exists && !c.Local.exists(), now.Mode.IsDir() && c.Local.Mode.IsDir()
-		if now != c.Source && !bothRemoved && !bothDirs {
+		if now != c.Source && !bothRemoved && !bothDirs && !w.onlyTouched(c, join(p, name), now) {
 			w.conflict(c, join(p, name))
 		}
 	}

@@ -20,6 +20,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/diskfs"
 )
 
 const (
@@ -27,6 +29,8 @@ const (
 	blockSize = 4 << 10
 	// cloneFrom is the size from which it pays to try sharing a file's blocks.
 	cloneFrom = 64 << 10
+	// skipFrom is the size of a file's holes from which it pays not to read them.
+	skipFrom = 64 << 20
 	// progressEvery is how long a copy runs before its progress is first shown, and between updates.
 	progressEvery = time.Second
 )
@@ -67,7 +71,7 @@ func (s *syncer) checkSpace(total Progress) error {
 	for _, b := range s.batches {
 		for _, e := range b.files {
 			top, _, _ := strings.Cut(strings.TrimPrefix(join(b.path, e.Name)[len(s.path):], "/"), "/")
-			sizes[join(s.path, top)] += e.Size + blockSize
+			sizes[join(s.path, top)] += e.Size - e.Holes + blockSize
 		}
 	}
 	largest := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
@@ -94,7 +98,7 @@ func (s *syncer) copyBatches(progress func(Progress)) (err error) {
 	var total Progress
 	for _, b := range s.batches {
 		for _, e := range b.files {
-			total.TotalFiles, total.TotalBytes = total.TotalFiles+1, total.TotalBytes+e.Size
+			total.TotalFiles, total.TotalBytes = total.TotalFiles+1, total.TotalBytes+e.Size-e.Holes
 		}
 	}
 	if err := s.checkSpace(total); err != nil {
@@ -143,11 +147,13 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 		}
 		e := &b.files[i]
 		n := b.node.Children[e.Name]
-		local, err := c.file(ctx, d, join(b.path, e.Name), e, n.Local, b.fresh)
+		var made copied
+		local, err := c.file(ctx, d, join(b.path, e.Name), e, n.Local, b.fresh, &made)
 		c.mu.Lock()
 		switch {
 		case err == nil:
 			n.Source, n.Unread = originalOf(e), original{}
+			n.Checksum, n.Attributes = made.checksum, made.attributes
 			c.record(n, local, synced)
 		case errors.Is(err, errLeftOut):
 			n.Source, n.Unread = original{}, originalOf(e)
@@ -175,8 +181,14 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 	return nil
 }
 
+// copied holds what a node records of a copy, besides its stamp.
+type copied struct {
+	checksum   *checksum
+	attributes []string
+}
+
 // file copies one file or link over the one that had the stamp old, if any.
-func (c *copier) file(ctx context.Context, d dir, p string, e *Entry, old stamp, fresh bool) (stamp, error) {
+func (c *copier) file(ctx context.Context, d dir, p string, e *Entry, old stamp, fresh bool, made *copied) (stamp, error) {
 	content, err := c.src.Open(ctx, p)
 	if errors.Is(err, fs.ErrNotExist) {
 		return stamp{}, leaveOut(d, e.Name, old)
@@ -188,7 +200,7 @@ func (c *copier) file(ctx context.Context, d dir, p string, e *Entry, old stamp,
 	if !fresh {
 		in, name = c.incoming, strconv.FormatInt(c.temporary.Add(1), 10)
 	}
-	if err = c.create(ctx, in, name, e, content); err == nil {
+	if *made, err = c.create(ctx, in, name, e, content); err == nil {
 		err = in.setModified(name, e.Modified)
 	}
 	if err == nil && !fresh {
@@ -220,32 +232,37 @@ func leaveOut(d dir, name string, old stamp) error {
 	return cmp.Or(d.remove(name, false), errLeftOut)
 }
 
-var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
-
-func (c *copier) create(ctx context.Context, d dir, name string, e *Entry, content io.Reader) error {
+func (c *copier) create(ctx context.Context, d dir, name string, e *Entry, content io.Reader) (made copied, err error) {
+	sum := new(checksum)
 	if e.Mode.Type() == fs.ModeSymlink {
-		target, err := io.ReadAll(io.LimitReader(content, unix.PathMax))
+		target, err := io.ReadAll(io.TeeReader(io.LimitReader(content, unix.PathMax), sum))
 		if err != nil {
-			return err
+			return made, err
 		}
-		return unix.Symlinkat(string(target), int(d), name)
+		return copied{checksum: sum}, unix.Symlinkat(string(target), int(d), name)
 	}
 	fd, err := unix.Openat(int(d), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return err
+		return made, err
 	}
 	defer unix.Close(fd)
+	from, onDisk := content.(interface{ Fd() uintptr })
+	if onDisk {
+		made.attributes = copyAttributes(fd, int(from.Fd()))
+	}
 	if err := unix.Fchmod(fd, uint32(e.Mode.Perm())); err != nil {
-		return err
+		return made, err
 	}
-	if from, ok := content.(interface{ Fd() uintptr }); ok && e.Size >= cloneFrom && clone(fd, int(from.Fd())) {
-		c.bytes.Add(e.Size)
-		return nil
+	to := fileWriter{ctx, fd, &c.bytes}
+	switch {
+	case onDisk && e.Size >= cloneFrom && clone(fd, int(from.Fd())):
+		c.bytes.Add(e.Size - e.Holes)
+		return made, nil
+	case onDisk && e.Holes >= skipFrom:
+		return made, to.copyData(int(from.Fd()), e.Size)
 	}
-	buffer := buffers.Get().(*[256 << 10]byte)
-	defer buffers.Put(buffer)
-	_, err = io.CopyBuffer(fileWriter{ctx, fd, &c.bytes}, struct{ io.Reader }{content}, buffer[:])
-	return err
+	made.checksum = sum
+	return made, diskfs.CopySparse(to, io.TeeReader(content, sum))
 }
 
 // A fileWriter writes to a descriptor and counts the bytes. An os.File would
@@ -256,9 +273,9 @@ type fileWriter struct {
 	written *atomic.Int64
 }
 
-func (w fileWriter) Write(p []byte) (total int, err error) {
+func (w fileWriter) WriteAt(p []byte, offset int64) (total int, err error) {
 	for total < len(p) {
-		n, err := unix.Write(w.fd, p[total:])
+		n, err := unix.Pwrite(w.fd, p[total:], offset+int64(total))
 		if err != nil {
 			return total, err
 		}
@@ -266,4 +283,32 @@ func (w fileWriter) Write(p []byte) (total int, err error) {
 	}
 	w.written.Add(int64(total))
 	return total, context.Cause(w.ctx)
+}
+
+func (w fileWriter) Truncate(size int64) error { return unix.Ftruncate(w.fd, size) }
+
+// copyData copies the parts of a file that are not holes.
+func (w fileWriter) copyData(from int, size int64) error {
+	buffer := make([]byte, 64<<10)
+	for at := int64(0); at < size; {
+		start, err := unix.Seek(from, at, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) { // only a hole is left
+			break
+		} else if err != nil {
+			return err
+		}
+		end, err := unix.Seek(from, start, unix.SEEK_HOLE)
+		if err != nil {
+			return err
+		}
+		n, err := unix.Pread(from, buffer[:min(end-start, int64(len(buffer)))], start)
+		if err != nil || n == 0 {
+			return err
+		}
+		if _, err := w.WriteAt(buffer[:n], start); err != nil {
+			return err
+		}
+		at = start + int64(n)
+	}
+	return w.Truncate(size)
 }

@@ -17,12 +17,13 @@ import (
 const ownerAccess = 0o700
 
 // A stamp identifies the state of a file in the mirror. The zero stamp means
-// that there is no file. Commands can set every field but Changed.
+// that there is no file. Commands can set every field but Changed and Born.
 type stamp struct {
 	Mode              fs.FileMode
 	Inode             uint64
 	Size              int64
 	Modified, Changed int64
+	Born              int64 // zero if the file system does not record it
 }
 
 func (s stamp) exists() bool { return s != stamp{} }
@@ -86,12 +87,14 @@ func (d dir) below(rel string) (dir, error) {
 // stat returns the zero stamp for a missing file. linked reports a file with several names.
 func (d dir) stat(name string) (s stamp, linked bool, err error) {
 	var raw unix.Stat_t
-	if err := unix.Fstatat(int(d), name, &raw, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
+	born, err := d.lstat(name, &raw)
+	if errors.Is(err, unix.ENOENT) {
 		return stamp{}, false, nil
 	} else if err != nil {
 		return stamp{}, false, err
 	}
 	s = stampOf(&raw)
+	s.Born = born
 	return s, s.Mode.IsRegular() && raw.Nlink > 1, nil
 }
 

@@ -31,6 +31,9 @@ type Source interface {
 	// Changed returns the directories whose entries may have changed since the
 	// last call, or reports that any may have.
 	Changed() (dirs []string, all bool)
+	// DefaultMode returns the permissions that a directory allows to new files,
+	// if that is not up to the umask.
+	DefaultMode(ctx context.Context, dir string) (perm fs.FileMode, ok bool)
 }
 
 // An Entry is a file, a directory or a symbolic link in a [Source].
@@ -38,7 +41,10 @@ type Entry struct {
 	Name     string
 	Mode     fs.FileMode // the type and permission bits
 	Size     int64
+	Holes    int64 // how much of Size takes no room
 	Modified time.Time
+	// KeepsTime says that the source can take the time of a change to the entry.
+	KeepsTime bool
 	// Version differs whenever the content may. It is zero for a directory.
 	Version [32]byte
 	// Synthetic marks an entry that the workspace does not have, such as a mount
@@ -54,6 +60,15 @@ type Change struct {
 	Removed bool
 	Mode    fs.FileMode
 	Size    int64
+	// From is the path that commands moved it from, if they did.
+	From string
+	// Modified is zero for a directory, and if commands left the time as it was.
+	Modified time.Time
+	// Dated reports that commands chose that time, and did not get it by writing.
+	Dated bool
+	// Extended returns a file's extended attributes in the user namespace, with a nil
+	// value for each that commands removed. It may be called after Open.
+	Extended func() map[string][]byte
 	// Open returns a file's bytes or a link's target. It may be called once,
 	// before the function that received the change returns.
 	Open func() (io.Reader, error)

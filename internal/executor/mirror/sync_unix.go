@@ -133,6 +133,9 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 	if err != nil {
 		return nil, err
 	}
+	if err := s.syncDefaultMode(p); err != nil {
+		return nil, &fs.PathError{Op: "mirror", Path: p, Err: err}
+	}
 	wanted := make(map[string]*Entry, len(listed))
 	for i := range listed {
 		if len(p)+1+len(listed[i].Name) <= maxPathLength {
@@ -284,8 +287,16 @@ func (s *syncer) wasApplied(c *node, p string, e *Entry) (bool, error) {
 	}
 	defer content.Close()
 	sum := sha256.New()
-	_, err = io.Copy(sum, content)
-	return bytes.Equal(sum.Sum(nil), c.Hash), err
+	var now checksum
+	if _, err = io.Copy(io.MultiWriter(sum, &now), content); err != nil || !bytes.Equal(sum.Sum(nil), c.Hash) {
+		return false, err
+	}
+	// A new time that was not applied is undone, unless a job may have the file open.
+	if e.KeepsTime && !s.shared && c.Source == originalOf(e) && e.Modified.UnixNano() != c.Local.Modified {
+		return false, nil
+	}
+	c.Checksum = &now
+	return true, nil
 }
 
 // adopt records that a change was applied. It does not touch the mirror, where a

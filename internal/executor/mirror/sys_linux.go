@@ -27,6 +27,25 @@ func (d dir) chmod(name string, perm fs.FileMode) error {
 	return unix.Chmod(descriptorPath(fd), uint32(perm))
 }
 
+// lstat fills in the fields of raw that a stamp needs, and returns when the file was created.
+func (d dir) lstat(name string, raw *unix.Stat_t) (born int64, err error) {
+	var x unix.Statx_t
+	err = unix.Statx(int(d), name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x)
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) { // old containers forbid statx
+		return 0, unix.Fstatat(int(d), name, raw, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	nanoseconds := func(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
+	raw.Mode, raw.Ino, raw.Size = uint32(x.Mode), x.Ino, int64(x.Size)
+	raw.Mtim, raw.Ctim = unix.NsecToTimespec(nanoseconds(x.Mtime)), unix.NsecToTimespec(nanoseconds(x.Ctime))
+	if x.Nlink > 1 {
+		raw.Nlink = 2 // the field's type depends on the processor, and only "several" matters
+	}
+	if x.Mask&unix.STATX_BTIME != 0 {
+		born = nanoseconds(x.Btime)
+	}
+	return born, err
+}
+
 // clone makes to share from's blocks, on a file system that can, and reports whether it did.
 func clone(to, from int) bool { return unix.IoctlFileClone(to, from) == nil }
 
@@ -58,8 +77,8 @@ func (w *watcher) add(n *node, d dir) bool {
 }
 
 // poll marks what has changed as needing a walk. It reports whether something
-// else may have changed too.
-func (w *watcher) poll() (incomplete bool) {
+// else may have changed too, and whether anything was moved.
+func (w *watcher) poll() (incomplete, moved bool) {
 	var buffer [16 << 10]byte
 	var created, removed bool
 	for {
@@ -67,7 +86,7 @@ func (w *watcher) poll() (incomplete bool) {
 		if err != nil || size <= 0 {
 			// A write through a hard link is reported under that name only, so a
 			// link that came and went may have changed a file anywhere.
-			return incomplete || created && removed || !errors.Is(err, unix.EAGAIN)
+			return incomplete || created && removed || !errors.Is(err, unix.EAGAIN), moved
 		}
 		for data := buffer[:size]; len(data) >= unix.SizeofInotifyEvent; {
 			id, mask := int32(binary.NativeEndian.Uint32(data)), binary.NativeEndian.Uint32(data[4:])
@@ -76,6 +95,7 @@ func (w *watcher) poll() (incomplete bool) {
 			data = data[end:]
 
 			incomplete = incomplete || mask&unix.IN_Q_OVERFLOW != 0
+			moved = moved || mask&unix.IN_MOVED_FROM != 0
 			created = created || mask&unix.IN_CREATE != 0 && mask&unix.IN_ISDIR == 0
 			removed = removed || created && mask&(unix.IN_DELETE|unix.IN_MOVED_TO) != 0
 			n := w.dirs[id]

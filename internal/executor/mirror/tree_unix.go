@@ -34,7 +34,9 @@ type Tree struct {
 	watcher *watcher
 	// unwatched reports that the watcher has failed to watch some directory.
 	unwatched bool
-	shared    bool // see SetShared
+	// moved reports that commands may have moved a file that no walk has reported yet.
+	moved  bool
+	shared bool // see SetShared
 
 	// newest is the latest change time that a node has recorded.
 	newest int64
@@ -50,6 +52,10 @@ type node struct {
 	State    state
 	Hash     []byte // of the content that was staged
 	Children map[string]*node
+	// Checksum is that of Source's content, unless it was copied without being read.
+	Checksum    *checksum
+	Attributes  []string // the names of Local's extended attributes
+	HadDefaults bool     // only in the root: see syncDefaultMode
 
 	parent *node
 	// needs holds the work that this directory needs, and below the work that any under it does.

@@ -14,7 +14,7 @@ import (
 // checkCharset returns an error if insert would add non-ASCII text to a file that is not UTF-8.
 func checkCharset(file, insert string) error {
 	if strings.ContainsFunc(insert, func(r rune) bool { return r > unicode.MaxASCII }) && !utf8.ValidString(file) {
-		return errors.New("it is not UTF-8, so only ASCII can be added without mixing encodings. Use an escape, or write the whole file anew")
+		return errors.New("it is not UTF-8, so only ASCII can be added without mixing encodings. Use an escape, or delete the file and write it anew")
 	}
 	return nil
 }

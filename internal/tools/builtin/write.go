@@ -29,12 +29,12 @@ func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, 
 		return nil, err
 	}
 	var content io.Reader = strings.NewReader(in.Content)
-	if mark := existingMark(ctx, view, in.Path); mark != textfile.NoBOM {
-		encoded, err := mark.Encode([]byte(strings.TrimPrefix(in.Content, "\uFEFF")))
+	if old := existingContent(ctx, view, in.Path); len(old) > 0 {
+		data, err := textfile.Rewrite(old, in.Content)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s was not changed: %w. To replace it with UTF-8, delete it first", printable(name), err)
 		}
-		content = bytes.NewReader(encoded)
+		content = bytes.NewReader(data)
 	}
 	if err := view.Write(ctx, in.Path, content); err != nil {
 		return nil, err
@@ -52,17 +52,16 @@ func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, 
 	return reply("Wrote " + printable(name) + ".")
 }
 
-// existingMark returns the byte order mark of the file about to be replaced.
-// Writing does not require permission to read, so an unreadable file counts as having no mark.
-func existingMark(ctx context.Context, view *gate.View, path string) textfile.BOM {
+// existingContent returns the file about to be replaced, or the start of a huge one.
+// Writing does not require permission to read, so an unreadable file counts as empty.
+func existingContent(ctx context.Context, view *gate.View, path string) []byte {
 	file, err := view.Untracked().Open(ctx, path)
 	if err != nil {
-		return textfile.NoBOM
+		return nil
 	}
 	defer file.Close()
-	head := make([]byte, textfile.BOMSize)
-	n, _ := io.ReadFull(file, head)
-	return textfile.BOMOf(head[:n])
+	data, _ := io.ReadAll(io.LimitReader(file, maxEditSize+1))
+	return data[:runeBoundary(data, min(len(data), maxEditSize))]
 }
 
 type deleteArgs struct {

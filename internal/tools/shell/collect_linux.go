@@ -3,7 +3,6 @@ package shell
 import (
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -23,17 +22,27 @@ type collector struct {
 	written map[string]string
 	// These hold paths for the notes. Those in scratch space are its topmost ones.
 	special, keptScratch, lostScratch map[string]bool
+	strays                            strays
+	deletes                           bool // a removal was staged
 }
 
 func (n *invocation) collect(ctx context.Context) error {
 	c := &collector{
-		invocation: n, ctx: ctx, written: map[string]string{},
+		invocation: n, ctx: ctx, written: map[string]string{}, strays: newStrays(),
 		special: map[string]bool{}, keptScratch: map[string]bool{}, lostScratch: map[string]bool{},
 	}
 	c.git = n.session.git.Collect(n.view, n.session.MirrorOf, n.session.Busy())
 	defer c.git.Close()
 	if err := n.session.Changes(ctx, n.workspace, c.change); err != nil {
 		return err
+	}
+	c.refuseHalfMoves()
+	untouched, err := n.view.SettleTouches(ctx)
+	if err != nil {
+		return err
+	}
+	if len(untouched) > 0 {
+		c.notes = append(c.notes, "These files have the same content and cannot be written freely, so they keep their old times: "+summary(untouched))
 	}
 	denied, err := c.git.Finish(ctx)
 	if err != nil {
@@ -56,7 +65,7 @@ func (c *collector) note(text string, paths map[string]bool) {
 }
 
 func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Disposition, error) {
-	// Sparse and linked files count in full, as they will when applied.
+	// Sparse and linked files count in full, as they do in the store.
 	c.size += change.Size
 	if err := c.limits().Check(executor.Limits{WriteBytes: c.size}); err != nil {
 		return mirror.Drop, err
@@ -75,6 +84,9 @@ func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Dispo
 	if top != "" {
 		c.git.InScratch(change.Path)
 	}
+	if top != "" {
+		c.addStray(m, change, top)
+	}
 	switch {
 	case top != "" && c.caches != nil && m.HostDir != "":
 		c.keptScratch[top] = true
@@ -82,6 +94,7 @@ func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Dispo
 	case top != "":
 		return c.drop(c.lostScratch, top), nil
 	case c.isDeniedTemp(c.ctx, change.Path):
+		c.addStray(m, change, "/tmp")
 		return c.drop(c.lostScratch, "/tmp"), nil
 	case !change.Removed && change.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 		return c.drop(c.special, change.Path), nil
@@ -107,20 +120,22 @@ func (c *collector) drop(list map[string]bool, path string) mirror.Disposition {
 
 func (c *collector) stage(m executor.Mount, change mirror.Change) (err error) {
 	if change.Removed {
+		c.deletes = true
 		return c.view.StageRemove(c.ctx, change.Path)
 	}
-	var content io.Reader
+	w := gate.Written{Mode: change.Mode, From: change.From, Modified: change.Modified, Dated: change.Dated}
 	if !change.Mode.IsDir() {
-		if content, err = change.Open(); err != nil {
+		if w.Content, err = change.Open(); err != nil {
 			return err
 		}
+		w.Extended = change.Extended()
 	}
 	if change.Mode.IsRegular() && m.HostDir != "" && isGitPointer(change.Path) {
-		if content, err = c.hostPointer(content); err != nil {
+		if w.Content, err = c.hostPointer(w.Content); err != nil {
 			return err
 		}
 	}
-	return c.view.StageWritten(c.ctx, change.Path, change.Mode, content)
+	return c.view.StageWritten(c.ctx, change.Path, w)
 }
 
 func (s *confined) sharesFolder(m executor.Mount) bool {

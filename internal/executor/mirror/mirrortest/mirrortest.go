@@ -32,6 +32,9 @@ func (f *Folder) Host(p string) string { return filepath.Join(f.Dir, p[len(f.Mou
 // Changed implements [mirror.Source].
 func (*Folder) Changed() ([]string, bool) { return nil, true }
 
+// DefaultMode implements [mirror.Source].
+func (*Folder) DefaultMode(context.Context, string) (fs.FileMode, bool) { return 0, false }
+
 // List implements [mirror.Source].
 func (f *Folder) List(_ context.Context, dir string) (entries []mirror.Entry, err error) {
 	if info, err := os.Lstat(f.Host(dir)); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {

@@ -1,0 +1,127 @@
+package shell
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/mirror"
+	"github.com/paddock/paddock/workspace"
+)
+
+// A stray is a file that commands left where it never reaches the real files: in
+// scratch space, in a /tmp that the rules deny, or in a temporary folder.
+type stray struct {
+	place string // what a message calls the folder
+	root  string // a host directory
+	name  string // below root
+	hash  string // once it has been needed
+}
+
+// strays finds the stray that a deleted file has become.
+type strays struct {
+	bySize map[int64][]*stray
+	// byName holds the places of files by their paths below a temporary folder, and
+	// byOrigin those of renamed files by their old paths. Both find a file that was
+	// edited as well as moved.
+	byName, byOrigin map[string]string
+}
+
+func newStrays() strays {
+	return strays{map[int64][]*stray{}, map[string]string{}, map[string]string{}}
+}
+
+// addStray records a change that stays out of the real files, in the folder place.
+func (c *collector) addStray(m executor.Mount, change mirror.Change, place string) {
+	if change.Removed || !change.Mode.IsRegular() {
+		return
+	}
+	name := strings.TrimPrefix(change.Path[len(m.Path):], "/")
+	c.strays.add(&stray{place: place, root: c.session.MirrorOf(m.Path), name: name}, change.Size)
+	if change.From != "" {
+		c.strays.byOrigin[change.From] = place
+	}
+	if place == "/tmp" {
+		c.strays.byName[change.Path[len(place):]] = place
+	}
+}
+
+func (s strays) add(file *stray, size int64) {
+	if size > 0 { // all empty files are alike
+		s.bySize[size] = append(s.bySize[size], file)
+	}
+}
+
+// addFolder records the files in a directory of a temporary folder.
+func (s strays) addFolder(place, root string, parent *diskfs.Dir, name string) {
+	entries, _ := parent.List() // what cannot be listed cannot be recognized
+	for _, entry := range entries {
+		below := path.Join(name, entry.Name())
+		if dir, err := parent.Sub(entry.Name()); err == nil {
+			s.addFolder(place, root, dir, below)
+			dir.Close()
+		} else if stat, err := parent.Stat(entry.Name()); err == nil && stat.Mode.IsRegular() {
+			s.add(&stray{place: place, root: root, name: below}, stat.Size)
+			s.byName["/"+below] = place
+		}
+	}
+}
+
+// refuseHalfMoves denies the deletion of each file that was moved to where it
+// would not be kept.
+func (c *collector) refuseHalfMoves() {
+	if !c.deletes {
+		return
+	}
+	for place, root := range c.session.Temporary() {
+		if tree, err := diskfs.Open(diskfs.Folder(root)); err == nil {
+			if dir, err := tree.Dir("."); err == nil {
+				c.strays.addFolder(place, root, dir, "")
+				dir.Close()
+			}
+			tree.Close()
+		}
+	}
+	if c.view.DenyHalfMoves(c.strays.placeOf) {
+		c.notes = append(c.notes, "A file cannot be moved to scratch space or a temporary folder, where it would be lost. "+
+			"Move it within the workspace, or delete it in a command that leaves no copy of it there")
+	}
+}
+
+// placeOf returns the folder that holds what a deleted file has become, or "".
+func (s strays) placeOf(name string, file workspace.Node) string {
+	if place := s.byOrigin[name]; place != "" {
+		return place
+	}
+	for i := range len(name) {
+		if name[i] == '/' && s.byName[name[i:]] != "" {
+			return s.byName[name[i:]]
+		}
+	}
+	for _, candidate := range s.bySize[file.Size] {
+		if candidate.hash == "" {
+			candidate.hash = candidate.digest()
+		}
+		if candidate.hash == file.Hash {
+			return candidate.place
+		}
+	}
+	return ""
+}
+
+// digest hashes as much of the file as can be read.
+func (s *stray) digest() string {
+	sum := sha256.New()
+	if tree, err := diskfs.Open(diskfs.Folder(s.root)); err == nil {
+		defer tree.Close()
+		if file, err := tree.Open(s.name); err == nil {
+			defer file.Close()
+			_, _ = io.CopyN(sum, file, file.Stat.Size)
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
