@@ -360,7 +360,7 @@ func (w *walker) checkSource(n *node, p string, changed []string, removed bool) 
 	current := make(map[string]original, len(listed))
 	for i, e := range listed {
 		current[e.Name] = originalOf(&listed[i])
-		if c := n.Children[e.Name]; removed && (c == nil || c.Source != current[e.Name]) {
+		if c := n.Children[e.Name]; removed && (c == nil || c.Source != current[e.Name] && !w.onlyTouched(c, join(p, e.Name), current[e.Name])) {
 			w.fail(&ConflictError{join(p, e.Name)})
 		}
 	}

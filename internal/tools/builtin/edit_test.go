@@ -153,15 +153,31 @@ func TestEditNeedsReadAndWrite(t *testing.T) {
 	})
 }
 
-func TestWriteKeepsTheByteOrderMark(t *testing.T) {
+func TestWriteKeepsTheEncodingAndLineEnds(t *testing.T) {
 	onEveryMount(t, func(f *fixture) {
 		for _, c := range [][3]string{
 			{"\uFEFFold", "new", "\uFEFFnew"}, {"\uFEFFold", "\uFEFFnew", "\uFEFFnew"},
-			{"\xfe\xff\x00o", "n", "\xfe\xff\x00n"}, {"old\r\n", "new\n", "new\n"},
+			{"\xfe\xff\x00o", "n", "\xfe\xff\x00n"}, {"old\r\n", "new\nlast", "new\r\nlast"},
+			{"old\r\n", "given\r\nnew\n", "given\r\nnew\r\n"}, {"old\n", "given\r\n", "given\r\n"},
+			{"a\nb\r\nc\n", "b\nnew\na\n", "b\r\nnew\na\n"}, {"\uFEFFa\r\n", "b\n", "\uFEFFb\r\n"},
+			{"\xff\xfeo\x00\r\x00\n\x00", "é\n", "\xff\xfe\xe9\x00\r\x00\n\x00"},
+			{"caf\xe9\r\n", "tea\n", "tea\r\n"}, {"\x89PNG\r\n\x1a\n\x00", "é\n", "é\n"},
 		} {
 			f.put(files{"/ws/a": c[0]})
 			f.wantResult("write_file", object{"file_path": "/ws/a", "content": c[1]}, "Wrote /ws/a.")
 			f.wantFile("/ws/a", c[2])
+		}
+	})
+}
+
+func TestWriteRefusesToChangeAnEncoding(t *testing.T) {
+	onEveryMount(t, func(f *fixture) {
+		for old, text := range map[string]string{
+			"caf\xe9\n": "café\n", "th\xe9\n": "th\uFFFD\n", "o\x00l\x00d\x00": "new", "\xff\xfe\x00\x00o\x00\x00\x00": "new",
+		} {
+			f.put(files{"/ws/a": old})
+			f.wantContains("write_file", object{"file_path": "/ws/a", "content": text}, "delete it first")
+			f.wantFile("/ws/a", old)
 		}
 	})
 }

@@ -263,7 +263,7 @@ func TestUnprivileged(t *testing.T) {
 
 	cmd := exec.CommandContext(t.Context(), home+"/test", "-test.v", "-test.run=^Test")
 	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI")}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody, Groups: []uint32{otherGroup}}}
 	output, err := cmd.CombinedOutput()
 	if cmd.Process == nil {
 		testenv.Missing(t, "this test needs to start a program as nobody: "+err.Error())
