@@ -55,8 +55,8 @@ func (v *View) describeWritten(ctx context.Context, p resolvedPath, n *node, w *
 	}
 	var attributes diskfs.Attributes
 	if was.exists && was.Mode.Type() == w.Mode.Type() {
-		if n.ModTime = timeOf(was); isDir(n) && n.Mode == was.Mode.Perm()|ownerAccess {
-			n.Mode = was.Mode.Perm() // the mirror had added the rest
+		if n.ModTime = timeOf(was); isDir(n) && n.Mode == was.Mode.Perm()|diskfs.OwnerAccess {
+			n.Mode = was.Mode.Perm() // the mirror gives the owner full access to every directory
 		}
 		if w.From != "" || len(w.Extended) > 0 {
 			var err error
