@@ -1,6 +1,6 @@
 import { useMemo, type ReactNode } from "react";
 import { useScoped } from "../api/queries";
-import { parseDiff, type DiffLine } from "../lib/diff";
+import { countLines, parseDiff, type DiffLine } from "../lib/diff";
 import { extensionOf, plural } from "../lib/format";
 import { Code } from "../ui/Code";
 import { Markdown } from "../ui/Markdown";
@@ -15,7 +15,7 @@ import { VirtualList } from "../ui/VirtualList";
 export function Diff({ set, path, commit }: { set: string; path: string; commit?: string }): ReactNode {
   const query = useScoped<{ diff: string }>("diff", { set, path, ...(commit && { commit }) });
   const lines = useMemo(() => parseDiff(query.data?.diff ?? ""), [query.data]);
-  const count = (kind: DiffLine["kind"]): number => lines.filter((line) => line.kind === kind).length;
+  const { added, deleted, cut, partial } = useMemo(() => countLines(lines), [lines]);
   return (
     <Await query={query}>
       {() => (
@@ -24,7 +24,8 @@ export function Diff({ set, path, commit }: { set: string; path: string; commit?
             {(line) => <Row line={line} extension={extensionOf(path)} />}
           </VirtualList>
           <p className="diff-size">
-            {plural(count("added"), "line")} added, {count("deleted").toLocaleString("en")} deleted
+            {plural(added, "line")} added, {deleted.toLocaleString("en")} deleted
+            {partial ? " in the part that was compared" : cut && ", not all shown"}
           </p>
         </div>
       )}
@@ -39,7 +40,8 @@ export function ProposedDocument({ set, path }: { set: string; path: string }): 
     <Await query={query}>
       {({ diff }) => {
         const added = parseDiff(diff).filter((line) => line.kind === "added");
-        if (added.length === 0) return <Diff set={set} path={path} />; // Diff explains why there are no lines
+        // Diff explains why there are no lines, or which are left out.
+        if (added.length === 0 || /^\\ .* is cut/m.test(diff)) return <Diff set={set} path={path} />;
         return (
           <div className="document" tabIndex={0}>
             <Markdown>{added.map((line) => line.text).join("\n")}</Markdown>
