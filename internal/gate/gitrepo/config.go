@@ -13,6 +13,7 @@ import (
 const (
 	maxConfigSize = 1 << 20
 	maxConfigs    = 100 // files, since includes may form a cycle
+	maxSection    = 200 // bytes of a section's name that are kept, since each of its keys repeats them
 )
 
 // A Setting is one value in a configuration file. Its key is in lower case, as in "core.hookspath".
@@ -23,7 +24,7 @@ type Config []Setting
 
 // ParseConfig reads git's configuration syntax. It accepts more than git does.
 func ParseConfig(text string) (config Config) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n") + "\n"
 	var section string
 	for {
 		switch text = strings.TrimLeft(text, " \t\r\n"); {
@@ -33,9 +34,9 @@ func ParseConfig(text string) (config Config) {
 			_, text, _ = strings.Cut(text, "\n")
 		case text[0] == '[':
 			section, text = cutValue(text[1:], "]")
-			section = strings.Replace(section, " ", ".", 1)
+			section = strings.Replace(section[:min(len(section), maxSection)], " ", ".", 1)
 		default:
-			end := strings.IndexAny(text+"\n", "=\n#;")
+			end := strings.IndexAny(text, "=\n#;")
 			key, value := strings.TrimSpace(text[:end]), "true"
 			if text = text[end:]; strings.HasPrefix(text, "=") {
 				value, text = cutValue(text[1:], "\n#;")

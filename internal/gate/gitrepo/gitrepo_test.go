@@ -2,6 +2,8 @@ package gitrepo
 
 import (
 	"bytes"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -113,6 +115,51 @@ func TestIndexIsWrittenAsGitWritesIt(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestSmallInputsCannotTakeMuchTimeOrMemory(t *testing.T) {
+	config := ParseConfig("[" + strings.Repeat("s", maxConfigSize/2) + "]\n" + strings.Repeat("k\n", maxConfigSize/4))
+	if len(config) != maxConfigSize/4 || len(config[0].Key) > 2*maxSection {
+		t.Errorf("got %d settings, with keys of %d bytes", len(config), len(config[0].Key))
+	}
+
+	// The commit has 2^40 folders, and no file.
+	dir := t.TempDir()
+	git(t, dir, "init", "-q")
+	write := func(kind, data string) ID {
+		must(t, os.WriteFile(filepath.Join(dir, "object"), []byte(data), 0o644))
+		return ID(strings.TrimSpace(git(t, dir, "hash-object", "-w", "-t", kind, "object")))
+	}
+	tree := write(typeTree, "")
+	for range 4 {
+		raw, _ := hex.DecodeString(string(tree))
+		var entries strings.Builder
+		for i := range 1024 {
+			fmt.Fprintf(&entries, "40000 %04d\x00%s", i, raw)
+		}
+		tree = write(typeTree, entries.String())
+	}
+	id := write(typeCommit, "tree "+string(tree)+"\nauthor a <a> 1 +0000\ncommitter a <a> 1 +0000\n\n"+strings.Repeat("x", 1<<20))
+	root, err := os.OpenRoot(filepath.Join(dir, ".git"))
+	must(t, err)
+	defer root.Close()
+	s := OpenStore(SHA1, root, nil)
+	defer s.Close()
+	c, err := s.Commit(id)
+	if must(t, err); len(c.Subject) != maxCommitText {
+		t.Errorf("the commit keeps a subject of %d bytes", len(c.Subject))
+	}
+	_, errChanged := s.Changed(c)
+	_, errStaged := s.Staged(Snapshot{"HEAD": []byte(id)}, "")
+	if !errors.Is(errChanged, errTooManyObjects) || !errors.Is(errStaged, errTooManyObjects) {
+		t.Errorf("got %v and %v", errChanged, errStaged)
+	}
+
+	long := IndexEntry{TreeEntry: TreeEntry{Name: strings.Repeat("n", maxPathLength), ID: id}}
+	index := &Index{format: SHA1, version: 4, Entries: slices.Repeat([]IndexEntry{long}, maxIndexNames/maxPathLength+1)}
+	if _, err := ParseIndex(index.Encode(), SHA1); err == nil || !strings.Contains(err.Error(), "MiB") {
+		t.Errorf("got %.100v", err)
 	}
 }
 

@@ -126,20 +126,35 @@ func (s *Store) Changed(c *Commit) ([]Difference, error) {
 		}
 		before = parent.Tree
 	}
-	return s.compareTrees(nil, "", before, c.Tree)
+	return (&treeWalk{Store: s}).compareTrees(nil, "", before, c.Tree)
 }
 
-func (s *Store) compareTrees(found []Difference, dir string, a, b ID) ([]Difference, error) {
-	switch {
-	case a == b:
-		return found, nil
-	case len(dir) > maxPathLength:
-		return nil, errTooDeep
-	case len(found) > maxObjects:
-		return nil, errTooManyObjects
+// A treeWalk counts the folders that it enters. A few trees that each name the next
+// several times make any number of folders, which need not hold a file.
+type treeWalk struct {
+	*Store
+	folders int
+}
+
+func (w *treeWalk) enter(dir string) error {
+	if len(dir) > maxPathLength {
+		return errTooDeep
+	} else if w.folders++; w.folders > maxObjects {
+		return errTooManyObjects
 	}
-	before, errBefore := s.tree(a)
-	after, err := s.tree(b)
+	return nil
+}
+
+func (w *treeWalk) compareTrees(found []Difference, dir string, a, b ID) ([]Difference, error) {
+	if a == b {
+		return found, nil
+	} else if len(found) > maxObjects {
+		return nil, errTooManyObjects
+	} else if err := w.enter(dir); err != nil {
+		return nil, err
+	}
+	before, errBefore := w.tree(a)
+	after, err := w.tree(b)
 	if err := cmp.Or(errBefore, err); err != nil {
 		return nil, err
 	}
@@ -149,7 +164,7 @@ func (s *Store) compareTrees(found []Difference, dir string, a, b ID) ([]Differe
 		if fileBefore != fileAfter {
 			found = append(found, Difference{dir + name, fileBefore, fileAfter})
 		}
-		if found, err = s.compareTrees(found, dir+name+"/", treeBefore, treeAfter); err != nil {
+		if found, err = w.compareTrees(found, dir+name+"/", treeBefore, treeAfter); err != nil {
 			return nil, err
 		}
 	}
@@ -175,7 +190,7 @@ func (s *Store) Staged(snapshot Snapshot, worktree string) (found []Difference, 
 	if head := snapshot.Resolve(worktree + "HEAD"); head != "" {
 		c, err := s.Commit(head)
 		if err == nil {
-			err = s.flatten(committed, "", c.Tree, index)
+			err = (&treeWalk{Store: s}).flatten(committed, "", c.Tree, index)
 		}
 		if err != nil {
 			return nil, err
@@ -196,13 +211,13 @@ func (s *Store) Staged(snapshot Snapshot, worktree string) (found []Difference, 
 }
 
 // flatten lists a tree's files by path. It does not enter the folders that a sparse index holds whole.
-func (s *Store) flatten(files map[string]TreeEntry, dir string, id ID, index *Index) error {
-	if len(dir) > maxPathLength {
-		return errTooDeep
+func (w *treeWalk) flatten(files map[string]TreeEntry, dir string, id ID, index *Index) error {
+	if err := w.enter(dir); err != nil {
+		return err
 	} else if len(files) > len(index.Entries)+maxObjects {
 		return errTooManyObjects
 	}
-	entries, err := s.tree(id)
+	entries, err := w.tree(id)
 	if err != nil {
 		return err
 	}
@@ -210,7 +225,7 @@ func (s *Store) flatten(files map[string]TreeEntry, dir string, id ID, index *In
 		if name = dir + name; e.Mode == ModeTree {
 			name += "/"
 			if _, whole := slices.BinarySearchFunc(index.Entries, name, func(e IndexEntry, name string) int { return strings.Compare(e.Name, name) }); !whole {
-				if err := s.flatten(files, name, e.ID, index); err != nil {
+				if err := w.flatten(files, name, e.ID, index); err != nil {
 					return err
 				}
 				continue

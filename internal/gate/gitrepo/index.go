@@ -29,6 +29,9 @@ const (
 	statSize       = 40
 )
 
+// maxIndexNames bounds the paths in an index, which version 4 compresses.
+const maxIndexNames = 256 << 20
+
 var errDamagedIndex = errors.New("the index is damaged")
 
 // An Index is the list of files that the next commit will have.
@@ -74,9 +77,13 @@ func ParseIndex(data []byte, f Format) (*Index, error) {
 		return nil, fmt.Errorf("the index has version %d: convert it with `git update-index --index-version 4`", x.version)
 	}
 	count, rest := binary.BigEndian.Uint32(data[8:]), data[12:len(data)-f.size()]
-	for range count {
+	names := 0
+	for i := range count {
 		if rest = x.parseEntry(rest); rest == nil {
 			return nil, errDamagedIndex
+		}
+		if names += len(x.Entries[i].Name); names > maxIndexNames {
+			return nil, fmt.Errorf("the paths in the index take over %d MiB: run git yourself", maxIndexNames>>20)
 		}
 	}
 	for len(rest) > 0 {

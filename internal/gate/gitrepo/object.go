@@ -12,7 +12,11 @@ import (
 	"strings"
 )
 
-const maxPathLength = 4096
+const (
+	maxPathLength = 4096
+	// maxCommitText bounds the author and the subject that a [Commit] keeps.
+	maxCommitText = 1024
+)
 
 // A Format is the hash function that names a repository's objects.
 type Format string
@@ -87,7 +91,7 @@ type Commit struct {
 func (f Format) parseCommit(id ID, data []byte) (*Commit, error) {
 	header, message, _ := strings.Cut(string(data), "\n\n")
 	subject, _, _ := strings.Cut(strings.TrimLeft(message, "\n"), "\n")
-	c, valid := &Commit{ID: id, Subject: subject}, true
+	c, valid := &Commit{ID: id, Subject: keep(subject)}, true
 	// Git reads these fields by position, so a later line of the same name must not count.
 	lines := strings.Split(header, "\n")
 	next := func(name string) (value string, ok bool) {
@@ -100,17 +104,21 @@ func (f Format) parseCommit(id ID, data []byte) (*Commit, error) {
 	}
 	tree, hasTree := next("tree")
 	for parent, ok := next("parent"); ok; parent, ok = next("parent") {
-		c.Parents, valid = append(c.Parents, ID(parent)), valid && f.valid(ID(parent))
+		c.Parents, valid = append(c.Parents, ID(keep(parent))), valid && f.valid(ID(parent))
 	}
 	author, hasAuthor := next("author")
 	committer, hasCommitter := next("committer")
-	if c.Tree = ID(tree); !valid || !hasTree || !hasAuthor || !hasCommitter || !f.valid(c.Tree) {
+	if c.Tree = ID(keep(tree)); !valid || !hasTree || !hasAuthor || !hasCommitter || !f.valid(c.Tree) {
 		return nil, fmt.Errorf("commit %s is malformed", id)
 	}
-	c.Author, _ = parseIdentity(author)
+	author, _ = parseIdentity(author)
+	c.Author = keep(author)
 	_, c.time = parseIdentity(committer)
 	return c, nil
 }
+
+// keep copies the start of a field, so that a cached commit does not hold all of its object in memory.
+func keep(field string) string { return strings.Clone(field[:min(len(field), maxCommitText)]) }
 
 // parseIdentity splits a line such as "Name <address> 1700000000 +0000".
 func parseIdentity(line string) (who string, seconds int64) {
