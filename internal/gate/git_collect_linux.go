@@ -254,7 +254,12 @@ func (c *GitCollector) update(ctx context.Context, e *repoEdits) (_ *stagedRepo,
 	if err := c.checkScratch(r.Update, d.tops, e.snapshot, result); err != nil {
 		return nil, err
 	}
-	return r, d.describe(&r.repoChange, e.snapshot, result)
+	if err := d.describe(&r.repoChange, e.snapshot, result); err != nil {
+		return nil, err
+	}
+	programs, err := d.judgePrograms(r.Update, e.snapshot, result)
+	r.verdict = stricter(r.verdict, programs)
+	return r, err
 }
 
 // checkScratch refuses an update that comes with a change to a tracked file in

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate/gitrepo"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -103,14 +104,50 @@ func describeUpdate(shown *workspace.GitChange, u *gitrepo.Update) {
 	shown.Objects = u.Objects
 }
 
-// commits returns the stashes and commits that an update brings into a repository, without their files.
-func (d *describer) commits(u *gitrepo.Update, result, start gitrepo.Snapshot) (shown []workspace.GitCommit, err error) {
-	var tips []gitrepo.ID
+// judgePrograms asks for approval if an index or a new commit has a hook, or another
+// of git's programs, that the working file does not. A checkout on the host would
+// write it and then run it. It must follow describe.
+func (d *describer) judgePrograms(u *gitrepo.Update, before, after gitrepo.Snapshot) (verdict policy.Verdict, err error) {
+	judge := func(top string, differences []gitrepo.Difference) {
+		for _, diff := range differences {
+			name := path.Join(top, diff.Path)
+			if diff.After.ID != "" && d.isGitProgram(name, diff.After.Mode == gitrepo.ModeSymlink) && d.isUnseen(name, diff.After) {
+				verdict = needsApproval(name, ruleGitProgram)
+			}
+		}
+	}
+	for _, worktree := range u.Worktrees() {
+		staged, err := d.store.Staged(after, worktree)
+		if err != nil {
+			return verdict, err
+		}
+		judge(cmp.Or(d.tops[worktree], d.top), staged)
+	}
+	if u.Creates() { // it needs approval anyway
+		return verdict, nil
+	}
+	stashes, _ := u.Stashes()
+	commits, err := d.store.Between(append(movedTips(u, after), stashes...), before.Tips())
+	for i := 0; i < len(commits) && err == nil && verdict.Mode == policy.Allow; i++ {
+		var changed []gitrepo.Difference
+		changed, err = d.store.Changed(commits[i])
+		judge(d.top, changed)
+	}
+	return verdict, err
+}
+
+// movedTips returns where the refs that an update moves lead, apart from the stash.
+func movedTips(u *gitrepo.Update, result gitrepo.Snapshot) (tips []gitrepo.ID) {
 	for _, e := range u.Refs {
 		if id := result.Resolve(e.Name); id != "" && e.From != e.To && e.Name != gitrepo.Stash {
 			tips = append(tips, id)
 		}
 	}
+	return tips
+}
+
+// commits returns the stashes and commits that an update brings into a repository, without their files.
+func (d *describer) commits(u *gitrepo.Update, result, start gitrepo.Snapshot) (shown []workspace.GitCommit, err error) {
 	stashes, _ := u.Stashes()
 	for _, id := range stashes {
 		c, err := d.store.Commit(id)
@@ -119,7 +156,7 @@ func (d *describer) commits(u *gitrepo.Update, result, start gitrepo.Snapshot) (
 		}
 		shown = append(shown, describeCommit(c, true))
 	}
-	commits, err := d.store.Between(tips, start.Tips())
+	commits, err := d.store.Between(movedTips(u, result), start.Tips())
 	for _, c := range commits {
 		shown = append(shown, describeCommit(c, false))
 	}

@@ -121,8 +121,12 @@ func (v *View) makesGitRun(ctx context.Context, name string, n *node) (bool, err
 	if v.w.allowsGit(name) {
 		return false, nil
 	}
-	lower := strings.ToLower(name)
-	if n.Kind == symlinkKind && (strings.Contains(lower, "/.git/") || v.isGitProgram(name, true)) {
+	lower, m := strings.ToLower(name), v.w.gate.mountOf(name)
+	if m.isGitFolder() {
+		lower = strings.ToLower(path.Join("/.git", m.rel(name)))
+	}
+	inGitFolder := strings.Contains(lower, "/.git/")
+	if isGitControlFile(lower) || n.Kind == symlinkKind && (inGitFolder || v.isGitProgram(name, true)) {
 		return true, nil
 	}
 	if gitrepo.IsTodo(lower) && n.Hash != "" {
@@ -138,12 +142,26 @@ func (v *View) makesGitRun(ctx context.Context, name string, n *node) (bool, err
 	case isAlternates(lower):
 		return has(parent(parent(dir)), "HEAD"), nil
 	case base == "head":
-		return !strings.Contains(lower, "/.git/") && slices.ContainsFunc(gitControlNames, func(entry string) bool { return has(dir, entry) }), nil
+		it, _ := v.w.lstat(ctx, name) // one that cannot be examined counts as new
+		return (!inGitFolder || !it.exists) && slices.ContainsFunc(gitControlNames, func(entry string) bool { return has(dir, entry) }), nil
 	case slices.Contains(gitControlNames, base) && has(dir, "HEAD"):
 		return true, nil
 	}
-	hooks := strings.LastIndex(lower, "/hooks/")
-	return hooks >= 0 && len(lower) == len(name) && has(path.Join("/", name[:hooks]), "HEAD"), nil
+	for dir := parent(name); dir != "/"; dir = parent(dir) {
+		if strings.EqualFold(path.Base(dir), "hooks") && has(parent(dir), "HEAD") {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// isGitFolder reports whether the mount is itself a git folder, as that of a linked worktree is.
+func (m *mount) isGitFolder() bool {
+	has := func(entry string) bool {
+		_, err := os.Lstat(filepath.Join(m.HostDir, entry))
+		return err == nil
+	}
+	return m.onDisk() && has("HEAD") && has("objects")
 }
 
 // changesObject reports whether a staged change writes or removes a git object as
@@ -151,10 +169,8 @@ func (v *View) makesGitRun(ctx context.Context, name string, n *node) (bool, err
 func (v *View) changesObject(name string, after *node) bool {
 	m := v.w.gate.mountOf(name)
 	objects := objectFolder(name)
-	if top := join(m.Path, "objects"); objects == "" && m.onDisk() && below(name, top) && !below(name, top+"/info") {
-		if _, err := os.Lstat(filepath.Join(m.HostDir, "HEAD")); err == nil { // the mount is a git folder
-			objects = top
-		}
+	if top := join(m.Path, "objects"); objects == "" && below(name, top) && !below(name, top+"/info") && m.isGitFolder() {
+		objects = top
 	}
 	if objects == "" || !m.onDisk() || isDir(after) {
 		return false
@@ -165,6 +181,10 @@ func (v *View) changesObject(name string, after *node) bool {
 
 // judgeRepo returns the strictest verdict among the paths that an update writes.
 func (v *View) judgeRepo(r repoChange) (verdict policy.Verdict) {
+	// A new HEAD makes git use the configuration and the hooks that are beside it.
+	if config := join(r.Dir, "config"); r.Update.Creates() && !v.w.allowsGit(config) {
+		verdict = needsApproval(config, ruleGit)
+	}
 	for _, rel := range r.Update.Paths() {
 		name := join(r.Dir, rel)
 		own := v.judge(policy.Write, name)

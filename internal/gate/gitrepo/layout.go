@@ -35,6 +35,9 @@ func (k Kind) InSnapshot() bool { return k >= Ref }
 // Alternates is the file that lists the folders from which a repository borrows objects.
 const Alternates = "objects/info/alternates"
 
+// shallowFile lists the commits whose parents were not fetched.
+const shallowFile = "shallow"
+
 var hints = []string{"ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG", "TAG_EDITMSG", "NOTES_EDITMSG", "EDIT_DESCRIPTION"}
 
 // Classify returns the kind of a path that is relative to a repository's common git folder.
@@ -66,7 +69,7 @@ func Classify(name string) Kind {
 		return IndexFile
 	case "rr-cache":
 		return Hint
-	case "rebase-merge", "rebase-apply", "sequencer", "shallow", "AUTO_MERGE", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD":
+	case "rebase-merge", "rebase-apply", "sequencer", shallowFile, "AUTO_MERGE", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD":
 		return State
 	}
 	return Plain
@@ -104,7 +107,8 @@ func TodoRunsProgram(name, content string) bool {
 	case strings.HasSuffix(name, "/strategy"):
 		return foreign(content)
 	case strings.HasSuffix(name, "/opts"):
-		return slices.ContainsFunc(ParseConfig(content), func(s Setting) bool { return s.Key == "options.strategy" && foreign(s.Value) })
+		return len(content) > maxConfigSize ||
+			slices.ContainsFunc(ParseConfig(content), func(s Setting) bool { return s.Key == "options.strategy" && foreign(s.Value) })
 	}
 	for line := range strings.Lines(content) {
 		if words := strings.Fields(line); len(words) > 0 && (words[0] == "x" || strings.HasPrefix(words[0], "exec")) {

@@ -118,8 +118,8 @@ func Compare(ctx context.Context, s *Store, blobs storage.Blobs, before, after S
 	if after.Value("HEAD") == "" {
 		return nil, errors.New("it would be left without a HEAD")
 	}
-	for id := range strings.FieldsSeq(string(before["shallow"]) + " " + string(after["shallow"])) {
-		s.shallow[ID(id)] = true
+	if err := s.markShallow(before, after); err != nil {
+		return nil, err
 	}
 	u := &Update{Format: s.format}
 	for _, name := range unionKeys(before, after) {
@@ -157,6 +157,28 @@ func Compare(ctx context.Context, s *Store, blobs storage.Blobs, before, after S
 	}
 	u.Forward, u.Backward, u.Objects = []Bundle{forward}, []Bundle{backward}, lacking
 	return u, nil
+}
+
+// markShallow notes the commits at which history ends. That may change only for
+// new commits: git prunes what lies behind a new end, and an update does not carry
+// what lies behind an old one.
+func (s *Store) markShallow(before, after Snapshot) error {
+	ends := func(snapshot Snapshot) map[ID]bool {
+		ids := map[ID]bool{}
+		for line := range strings.Lines(string(snapshot[shallowFile])) {
+			ids[ID(strings.ToLower(line[:min(len(line), 2*s.format.size())]))] = true // git ignores the rest of the line
+		}
+		return ids
+	}
+	old, now := ends(before), ends(after)
+	maps.Copy(s.shallow, old)
+	maps.Copy(s.shallow, now)
+	for id := range s.shallow {
+		if old[id] != now[id] && s.owns(id) {
+			return errors.New("it changes the depth of its history, as `git fetch --depth` and `--unshallow` do: run it yourself")
+		}
+	}
+	return nil
 }
 
 func (u *Update) addEdit(s *Store, name string, before, after Snapshot) error {
@@ -326,6 +348,7 @@ func (u *Update) roots(s *Store, result Snapshot) (roots []ID, err error) {
 
 // Invert returns the update that undoes u. Logs other than the stash's keep their
 // entries, so an undone commit can still be found. A new repository keeps its HEAD.
+// The list of shallow commits stays too, since those commits do, without their parents.
 func (u *Update) Invert() *Update {
 	inverse := &Update{Format: u.Format, Forward: u.Backward, Backward: u.Forward, Undo: true}
 	for _, e := range u.Refs {
@@ -337,7 +360,7 @@ func (u *Update) Invert() *Update {
 		inverse.Refs = append(inverse.Refs, RefEdit{e.Name, e.To, e.From})
 	}
 	for _, e := range u.Files {
-		if Classify(e.Name) != Hint {
+		if Classify(e.Name) != Hint && e.Name != shallowFile {
 			inverse.Files = append(inverse.Files, FileEdit{e.Name, e.To, e.From})
 		}
 	}

@@ -434,6 +434,62 @@ git config core.hooksPath .husky/_; git config include.path ../shared.cfg; git c
 	}
 }
 
+// The user's next checkout would write the hook, and run it at once.
+func TestHookThatOnlyGitHoldsIsHeld(t *testing.T) {
+	r := newRepo(t, "mkdir .githooks; echo old > .githooks/post-checkout\n"+history+"; git config core.hooksPath .githooks")
+	const edit, restore = "echo new > .githooks/post-checkout; ", "; echo old > .githooks/post-checkout"
+	for _, line := range []string{
+		edit + "git add -A" + restore,
+		edit + "git checkout -qb other; git commit -qam hook; git checkout -q main",
+		"echo new > .githooks/post-merge; git stash -qu",
+	} {
+		if o := r.try(line); o.err != nil || o.staged.Verdict.Mode != policy.Interrupt {
+			t.Errorf("%s: %v, %+v\n%s", line, o.err, o.staged.Verdict, o.text)
+		}
+	}
+	r.host("echo mine > .githooks/post-checkout")
+	if o := r.try("git commit -qam mine"); o.err != nil || o.staged.Verdict.Mode != policy.Allow {
+		t.Errorf("committing the user's own hook: %v, %+v\n%s", o.err, o.staged.Verdict, o.text)
+	}
+}
+
+// Git reuses the folder in "modules" when the user initializes a submodule.
+func TestNewSubmoduleFolderIsHeld(t *testing.T) {
+	top := t.TempDir()
+	shell(t, top, "git init -qb main main; cd main\n"+history+"; git worktree add -q ../linked clean; git init -q ../linked/inner")
+	shell(t, top, "d=linked/inner/.git/modules/app/logs; mkdir -p $d; echo > $d/config")
+	r := &repo{open(t, gate.Config{
+		Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(top + "/linked")}, {Path: "/git", Backend: backend.Disk(top + "/main/.git")}},
+	}, sandbox.Config{Workdir: "/ws"}), top + "/linked"}
+	for _, line := range []string{
+		"git init -q --bare /git/modules/sub",
+		"git init -q --bare inner/.git/modules/lib/logs",
+		"d=inner/.git/modules/app/logs; mkdir -p $d; echo 'ref: refs/heads/main' > $d/HEAD",
+		"mkdir -p /git/modules/sub; echo > /git/modules/sub/config",
+		"ln -s description /git/link",
+	} {
+		if o := r.try(line); o.err != nil || o.staged.Verdict.Mode != policy.Interrupt {
+			t.Errorf("%s: %v, %+v\n%s", line, o.err, o.staged.Verdict, o.text)
+		}
+	}
+}
+
+func TestGitAndShallowHistory(t *testing.T) {
+	// With so low a limit git keeps what it fetches in a pack, as it does for any real history.
+	const fetch = "git -c fetch.unpackLimit=1 fetch -q "
+	r := newRepo(t, history+"; echo copy > .git/info/exclude; git clone -q --depth 1 --no-tags file://$PWD copy; git -C copy remote set-url origin ..", review)
+	for _, line := range []string{"cd copy; " + fetch + "--unshallow", fetch + "--depth 1 ./copy main"} {
+		if o := r.try(line); o.err == nil || !strings.Contains(o.err.Error(), "depth of its history") {
+			t.Errorf("%s: %v, %+v\n%s", line, o.err, o.staged.Set.Git, o.text)
+		}
+	}
+	r.host("git commit -q --allow-empty -m second; git commit -q --allow-empty -m third")
+	set := r.do("cd copy; " + fetch + "--depth 1; git reset -q --hard origin/main")
+	r.shows("cd copy; git fsck --no-dangling; git log --format=%s", "third")
+	must(t, r.apply(r.inverse(set)))
+	r.shows("cd copy; git fsck --no-dangling; git gc -q; git log --format=%s", "main")
+}
+
 func TestGitAndScratchSpace(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, "git init -qb main; mkdir dist; echo 1 > dist/kept\n"+history+"; echo mine > dist/kept; git stash -q")
