@@ -61,8 +61,8 @@ func (t *Tree) Dir(name string) (*Dir, error) {
 	if !valid(name) {
 		return nil, fs.ErrInvalid
 	}
-	if dir, ok := t.root.subAtOnce(name); ok {
-		return dir, nil
+	if dir, err := t.root.subAtOnce(name); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return dir, err
 	}
 	dir := t.root
 	for element := range strings.SplitSeq(name, "/") {

@@ -2,4 +2,6 @@
 
 package diskfs
 
-func (*Dir) subAtOnce(string) (*Dir, bool) { return nil, false }
+import "errors"
+
+func (*Dir) subAtOnce(string) (*Dir, error) { return nil, errors.ErrUnsupported }

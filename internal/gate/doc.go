@@ -28,10 +28,16 @@
 //     until a person decides. No lock is held meanwhile.
 //  4. Apply. [Workspace.Apply] judges the change set again, locks its mounts and
 //     checks that no file has changed since it was staged. It then records the
-//     intent in the [Journal], writes the files and records the outcome. If a
-//     write fails, Apply rolls the earlier writes back.
-//  5. Recover. If the process dies between the intent and the outcome,
-//     [Workspace.Recover] finishes the change set in a later run.
+//     intent in the [Journal], writes the files and records the outcome.
+//  5. Recover. If the process dies between the intent and the outcome, or Apply
+//     fails with [ErrUnsettled], [Workspace.Recover] settles the change set.
+//
+// On a disk, each new version is written under a temporary name beside its target.
+// Only when all are complete are the names swapped, and each version that comes out
+// is checked. If it is not the one that was staged, or anything fails, the names
+// are swapped back. A version is removed only if it equals a side of its change, so
+// a save by the user survives at any moment. Other backends are written in place,
+// and rolled back from the blobs.
 //
 // An undo is one more change set, made by [Invert] and applied in the same way.
 //
@@ -77,9 +83,14 @@
 //	node.go        comparing nodes; their times and attributes
 //	changeset.go   storing, composing and inverting change sets
 //	diff.go        showing a change to a person
-//	apply.go       Apply and Recover: the checks and the journal
+//	apply.go       Apply: judging again, and the journal
+//	recover.go     Recover, and what it tells a person
+//	check.go       finding conflicts and files in use
 //	lock.go        locking mounts
-//	setwriter.go   the writes themselves, and rolling them back
+//	write.go       the order of the writes, and of a rollback
+//	diskwriter.go  writing new versions on a disk, and swapping them in
+//	diskclean.go   removing temporary names, and keeping the user's versions
+//	setwriter.go   writing to other backends
 //
 // Commands in the sandbox:
 //

@@ -1,0 +1,126 @@
+package gate_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/testenv"
+)
+
+// inNamespace runs the test again in user and mount namespaces of its own, as the
+// given user. It reports whether this is that second run.
+func inNamespace(t *testing.T, uid int) bool {
+	if os.Getenv("IN_NAMESPACE") != "" {
+		return true
+	}
+	child := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "IN_NAMESPACE=1")
+	child.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Getegid(), Size: 1}},
+	}
+	if output, err := child.CombinedOutput(); err != nil && child.ProcessState == nil {
+		testenv.Missing(t, "user namespaces: "+err.Error())
+	} else if err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+	return false
+}
+
+func TestAFullDiskLeavesTheVeryFiles(t *testing.T) {
+	if !inNamespace(t, 0) {
+		return
+	}
+	dir := t.TempDir()
+	must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m,nr_inodes=12"))
+	defer syscall.Unmount(dir, syscall.MNT_DETACH) //nolint:errcheck // the namespace ends with the test
+	r := openFixture(t, tree{"a": strings.Repeat("a", 600_000)}.create(t, dir), gate.Config{})
+	before := snapshot(t, dir)
+	first, err := os.Stat(dir + "/a")
+	must(t, err)
+	many := tree{"/ws/a": "small"}
+	for i := range 20 {
+		many[fmt.Sprint("/ws/d/", i)] = "x"
+	}
+	for _, files := range []tree{{"/ws/a": "", "/ws/b": strings.Repeat("b", 700_000), "/ws/c": strings.Repeat("c", 700_000)}, many} {
+		staged := r.stage(files)
+		if err := r.apply(staged); !errors.Is(err, syscall.ENOSPC) || errors.Is(err, gate.ErrUnsettled) {
+			t.Errorf("applying gave %v", err)
+		}
+		if _, err := r.Recover(t.Context(), staged.Set, hooks{}); !errors.Is(err, gate.ErrNotApplied) {
+			t.Errorf("recovering gave %v", err)
+		}
+		wantSnapshot(t, dir, before)
+		if now, err := os.Stat(dir + "/a"); err != nil || !os.SameFile(first, now) {
+			t.Errorf("the file was replaced: %v", err)
+		}
+	}
+	if os.WriteFile(dir+"/filler", make([]byte, 1<<20), 0o644) == nil {
+		t.Fatal("the disk is not full")
+	}
+	must(t, r.remove("/ws/a")) // a deletion needs no space
+}
+
+func TestNoModeBlocksAnUndo(t *testing.T) {
+	if !inNamespace(t, 1000) {
+		return
+	}
+	r := newFixture(t, tree{"key": "secret", "d/f": "old", "e/f": "old", "mine/f": "old"})
+	want := snapshot(t, r.dir)
+	v, ctx := r.view(), t.Context()
+	must(t, errors.Join(
+		v.Stage(ctx, "/ws/key", 0, strings.NewReader("secret")),
+		v.Stage(ctx, "/ws/d/f", 0, strings.NewReader("new")), v.Stage(ctx, "/ws/d", fs.ModeDir, nil),
+		v.Stage(ctx, "/ws/e/f", 0o644, strings.NewReader("new")), v.Stage(ctx, "/ws/mine/f", 0o644, strings.NewReader("new")),
+		v.Stage(ctx, "/ws/n/f", 0, strings.NewReader("new")), v.Stage(ctx, "/ws/n", fs.ModeDir, nil),
+	))
+	undo, err := gate.Invert(ctx, r.Blobs, r.Commit(t, v).Set)
+	must(t, errors.Join(err, os.Chmod(r.dir+"/e/f", 0o600), os.Chmod(r.dir+"/mine", 0o555)))
+	defer os.Chmod(r.dir+"/mine", 0o755) //nolint:errcheck // if this fails, so does the cleanup
+	if err := r.apply(r.stage(tree{"/ws/mine/g": "x"})); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("an ordinary write to a read-only folder gave %v", err)
+	}
+	must(t, r.Undoing().Apply(ctx, undo, true, hooks{}))
+	want["e/f"], want["mine"] = "-rw------- old", "dr-xr-xr-x "
+	wantSnapshot(t, r.dir, want)
+}
+
+func TestOnlyAWriterBlocksAnApply(t *testing.T) {
+	r := newFixture(t, tree{"log": "old", "d/log": "old"})
+	reader, err := os.Open(r.dir + "/log")
+	must(t, err)
+	defer reader.Close()
+	must(t, r.write("/ws/log", "new"))
+
+	// The file is opened after the first check, so only the swap can notice.
+	before := snapshot(t, r.dir)
+	var writer *os.File
+	err = r.Apply(t.Context(), r.stage(tree{"/ws/a": "x", "/ws/d": ""}).Set, true, hooks{intend: func() (err error) {
+		writer, err = os.OpenFile(r.dir+"/d/log", os.O_WRONLY|os.O_APPEND, 0)
+		return err
+	}})
+	defer writer.Close()
+	if inUse, ok := errors.AsType[*gate.InUseError](err); !ok || inUse.Path != "/ws/d/log" || !strings.Contains(inUse.Program, fmt.Sprint(os.Getpid())) {
+		t.Errorf("got %v", err)
+	}
+	wantSnapshot(t, r.dir, before)
+	_, err = writer.WriteString(" and more")
+	must(t, err)
+	r.wantContent("/ws/d/log", "old and more")
+}
+
+func TestASetCannotPlantATemporaryName(t *testing.T) {
+	r := newFixture(t, nil)
+	if err := r.apply(r.stage(tree{"/ws/.paddock-0123456789abcdef0123.old": "x"})); err == nil {
+		t.Error("the set was applied")
+	}
+	wantSnapshot(t, r.dir, nil)
+}
