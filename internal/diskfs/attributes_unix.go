@@ -3,7 +3,6 @@
 package diskfs
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,10 +13,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// defaultACL is the extended attribute in which Linux keeps the ACL for a directory's new entries.
-const defaultACL = "system.posix_acl_default"
+	"github.com/paddock/paddock/internal/diskfs/xattr"
+)
 
 const dirFlags = fs.ModeSetgid | fs.ModeSticky
 
@@ -86,7 +84,7 @@ func setAttributes(file *os.File, mode fs.FileMode, want Attributes) error {
 		}
 	}
 	if exact {
-		present, err := listExtended(fd)
+		present, err := xattr.List(fd)
 		if err != nil {
 			return err
 		}
@@ -99,7 +97,7 @@ func setAttributes(file *os.File, mode fs.FileMode, want Attributes) error {
 	// In reverse order the ACLs come after "user.", whose attributes need the write
 	// permission that an ACL may take away.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(want.Extended))) {
-		if !isCarried(name) {
+		if !xattr.IsCarried(name) {
 			continue
 		}
 		if err := unix.Fsetxattr(fd, name, want.Extended[name], 0); err != nil && !isRefused(err) {
@@ -116,13 +114,6 @@ func setAttributes(file *os.File, mode fs.FileMode, want Attributes) error {
 // cannot have some metadata, as FAT cannot have permissions.
 func isRefused(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
-}
-
-// isCarried reports whether an extended attribute may pass from one file to
-// another. Those that do not grant privilege, or describe the old file's bytes.
-func isCarried(name string) bool {
-	return name == "security.selinux" ||
-		!strings.HasPrefix(name, "security.") && !strings.HasPrefix(name, "trusted.overlay.") && name != "com.apple.decmpfs"
 }
 
 func (d *Dir) attributes(name string) (Attributes, error) {
@@ -151,7 +142,7 @@ func (d *Dir) readAttributes(name string, stat Stat) (Attributes, error) {
 			}
 			a.Flags = info.Mode() & dirFlags
 		}
-		a.Extended, err = ReadExtended(int(file.Fd()))
+		a.Extended, err = xattr.Read(int(file.Fd()))
 		return err
 	})
 	return a, err
@@ -168,90 +159,7 @@ func (d *Dir) withEntry(name string, fn func(*os.File) error) error {
 	return fn(file)
 }
 
-// ReadExtended returns those extended attributes of an open file that may pass
-// to another file.
-func ReadExtended(fd int) (map[string][]byte, error) {
-	names, err := listExtended(fd)
-	if len(names) == 0 {
-		return nil, err
-	}
-	values := make(map[string][]byte, len(names))
-	for _, name := range names {
-		if values[name], err = readSized(func(p []byte) (int, error) { return unix.Fgetxattr(fd, name, p) }); err != nil {
-			return nil, fmt.Errorf("reading the attribute %q: %w", name, err)
-		}
-	}
-	return values, nil
-}
-
-func listExtended(fd int) ([]string, error) {
-	list, err := readSized(func(p []byte) (int, error) { return unix.Flistxattr(fd, p) })
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil, nil
-	}
-	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
-	return slices.DeleteFunc(names, func(name string) bool { return !isCarried(name) }), err
-}
-
-// readSized makes a system call that returns the size it needs when it is given no buffer.
-func readSized(call func([]byte) (int, error)) ([]byte, error) {
-	for {
-		size, err := call(nil)
-		if size <= 0 || err != nil {
-			return []byte{}, err
-		}
-		buffer := make([]byte, size)
-		if size, err = call(buffer); !errors.Is(err, unix.ERANGE) { // otherwise it has grown
-			return buffer[:max(size, 0)], err
-		}
-	}
-}
-
-func (d *Dir) defaultMode() (perm fs.FileMode, ok bool) {
-	acl, err := readSized(func(p []byte) (int, error) { return unix.Fgetxattr(d.fd, defaultACL, p) })
-	if err != nil || len(acl) < aclHeaderSize {
-		return 0, false
-	}
-	for entry := range slices.Chunk(acl[aclHeaderSize:], aclEntrySize) {
-		if len(entry) < aclEntrySize {
-			break
-		}
-		// The mask comes after the group, and takes its place in the permissions.
-		if shift, ok := aclShifts[binary.LittleEndian.Uint16(entry)]; ok {
-			perm = perm&^(7<<shift) | fs.FileMode(entry[2]&7)<<shift
-		}
-	}
-	return perm, true
-}
-
-// SetDefaultMode gives an open directory a default ACL that names nobody and
-// allows perm. If limited is false, it removes the default ACL.
-func SetDefaultMode(fd int, perm fs.FileMode, limited bool) error {
-	if !limited {
-		_ = unix.Fremovexattr(fd, defaultACL) // systems differ in how they say that there is none
-		return nil
-	}
-	acl := binary.LittleEndian.AppendUint32(nil, aclVersion)
-	for _, tag := range []uint16{aclOwner, aclGroup, aclOther} {
-		acl = binary.LittleEndian.AppendUint16(acl, tag)
-		acl = append(acl, byte(perm>>aclShifts[tag]&7), 0, 0, 0, 0, 0)
-	}
-	return unix.Fsetxattr(fd, defaultACL, acl, 0)
-}
-
-// An ACL is a version followed by entries, each a tag, permissions and an id.
-const (
-	aclVersion    = 2
-	aclHeaderSize = 4
-	aclEntrySize  = 8
-
-	aclOwner = 0x01
-	aclGroup = 0x04
-	aclMask  = 0x10
-	aclOther = 0x20
-)
-
-var aclShifts = map[uint16]int{aclOwner: 6, aclGroup: 3, aclMask: 3, aclOther: 0}
+func (d *Dir) defaultMode() (perm fs.FileMode, ok bool) { return xattr.DefaultMode(d.fd) }
 
 func (d *Dir) setModified(name string, modified time.Time) error {
 	times := make([]unix.Timespec, 2)

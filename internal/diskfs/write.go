@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"syscall"
 	"time"
+
+	"github.com/paddock/paddock/internal/diskfs/sparse"
 )
 
 // A Writer changes a tree, one name at a time. Its changes survive a power loss
@@ -92,7 +94,7 @@ func (w *Writer) writeFile(dir *Dir, name, replaces string, meta Metadata, conte
 		return err
 	}
 	if err = callHook("write"); err == nil && content != nil {
-		err = CopySparse(file, content)
+		err = sparse.Copy(file, content)
 	}
 	if err == nil {
 		err = dir.setMetadata(name, replaces, meta)

@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/diskfs/xattr"
 )
 
 // userAttributes returns the extended attributes that a mirror shows. The rest,
 // such as ACLs, name users or need privileges that a sandbox does not have.
 func userAttributes(fd int) map[string][]byte {
-	all, _ := diskfs.ReadExtended(fd) // the real file keeps those that are not shown
+	all, _ := xattr.Read(fd) // the real file keeps those that are not shown
 	maps.DeleteFunc(all, func(name string, _ []byte) bool { return !strings.HasPrefix(name, "user.") })
 	return all
 }
@@ -63,7 +63,7 @@ func (s *syncer) syncDefaultMode(p string) error {
 		return err
 	}
 	defer d.close()
-	if err := diskfs.SetDefaultMode(int(d), perm, limited); !errors.Is(err, errors.ErrUnsupported) {
+	if err := xattr.SetDefaultMode(int(d), perm, limited); !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil

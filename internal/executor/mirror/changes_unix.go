@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/diskfs/sparse"
 )
 
 // datedFrom is how far a file's modification time must be from its last change to
@@ -302,7 +302,7 @@ func (w *walker) snapshot(d dir, name string, was stamp) (*os.File, error) {
 		return nil, err
 	}
 	copyAttributes(int(copied.Fd()), int(file.Fd()))
-	err = diskfs.CopySparse(copied, io.LimitReader(file, was.Size))
+	err = sparse.Copy(copied, io.LimitReader(file, was.Size))
 	err = errors.Join(err, os.Remove(copied.Name()))
 	if now, _, _ := d.stat(name); now.Size != was.Size || now.Modified != was.Modified || now.Inode != was.Inode {
 		return nil, copied.Close()

@@ -21,7 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/diskfs/sparse"
 )
 
 const (
@@ -262,7 +262,7 @@ func (c *copier) create(ctx context.Context, d dir, name string, e *Entry, conte
 		return made, to.copyData(int(from.Fd()), e.Size)
 	}
 	made.checksum = sum
-	return made, diskfs.CopySparse(to, io.TeeReader(content, sum))
+	return made, sparse.Copy(to, io.TeeReader(content, sum))
 }
 
 // A fileWriter writes to a descriptor and counts the bytes. An os.File would

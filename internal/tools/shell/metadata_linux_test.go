@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/diskfs/xattr"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/gate/gatetest"
 	"github.com/paddock/paddock/internal/testenv"
@@ -92,7 +93,7 @@ func metadata(t *testing.T, name string) string {
 	file, err := os.Open(name)
 	must(t, err)
 	defer file.Close()
-	extended, err := diskfs.ReadExtended(int(file.Fd()))
+	extended, err := xattr.Read(int(file.Fd()))
 	must(t, err)
 	stat := statOf(t, name)
 	return fmt.Sprintf("%o %d:%d %q", stat.Mode, stat.Uid, stat.Gid, extended)

@@ -4,10 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"os"
 	"path"
 	"strings"
+	"syscall"
 
-	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/mirror"
 	"github.com/paddock/paddock/workspace"
@@ -56,19 +57,31 @@ func (s strays) add(file *stray, size int64) {
 	}
 }
 
-// addFolder records the files in a directory of a temporary folder.
-func (s strays) addFolder(place, root string, parent *diskfs.Dir, name string) {
-	entries, _ := parent.List() // what cannot be listed cannot be recognized
-	for _, entry := range entries {
-		below := path.Join(name, entry.Name())
-		if dir, err := parent.Sub(entry.Name()); err == nil {
-			s.addFolder(place, root, dir, below)
-			dir.Close()
-		} else if stat, err := parent.Stat(entry.Name()); err == nil && stat.Mode.IsRegular() {
-			s.add(&stray{place: place, root: root, name: below}, stat.Size)
-			s.byName["/"+below] = place
+// addFolder records the files in a temporary folder, as far as it can be listed.
+func (s strays) addFolder(place, dir string) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	var list func(folder string)
+	list = func(folder string) {
+		file, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+		if err != nil {
+			return
+		}
+		infos, _ := file.Readdir(-1)
+		file.Close()
+		for _, info := range infos {
+			if name := path.Join(folder, info.Name()); info.IsDir() {
+				list(name)
+			} else if info.Mode().IsRegular() {
+				s.add(&stray{place: place, root: dir, name: name}, info.Size())
+				s.byName["/"+name] = place
+			}
 		}
 	}
+	list(".")
 }
 
 // refuseHalfMoves denies the deletion of each file that was moved to where it
@@ -78,13 +91,7 @@ func (c *collector) refuseHalfMoves() {
 		return
 	}
 	for place, root := range c.session.Temporary() {
-		if tree, err := diskfs.Open(diskfs.Folder(root)); err == nil {
-			if dir, err := tree.Dir("."); err == nil {
-				c.strays.addFolder(place, root, dir, "")
-				dir.Close()
-			}
-			tree.Close()
-		}
+		c.strays.addFolder(place, root)
 	}
 	if c.view.DenyHalfMoves(c.strays.placeOf) {
 		c.notes = append(c.notes, "A file cannot be moved to scratch space or a temporary folder, where it would be lost. "+
@@ -104,7 +111,7 @@ func (s strays) placeOf(name string, file workspace.Node) string {
 	}
 	for _, candidate := range s.bySize[file.Size] {
 		if candidate.hash == "" {
-			candidate.hash = candidate.digest()
+			candidate.hash = candidate.digest(file.Size)
 		}
 		if candidate.hash == file.Hash {
 			return candidate.place
@@ -113,14 +120,17 @@ func (s strays) placeOf(name string, file workspace.Node) string {
 	return ""
 }
 
-// digest hashes as much of the file as can be read.
-func (s *stray) digest() string {
+// digest hashes as much of the file's first size bytes as can be read. A job may
+// have replaced the file, so digest stays within the root and waits for no pipe.
+func (s *stray) digest(size int64) string {
 	sum := sha256.New()
-	if tree, err := diskfs.Open(diskfs.Folder(s.root)); err == nil {
-		defer tree.Close()
-		if file, err := tree.Open(s.name); err == nil {
+	if root, err := os.OpenRoot(s.root); err == nil {
+		defer root.Close()
+		if file, err := root.OpenFile(s.name, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
 			defer file.Close()
-			_, _ = io.CopyN(sum, file, file.Stat.Size)
+			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+				_, _ = io.CopyN(sum, file, size)
+			}
 		}
 	}
 	return hex.EncodeToString(sum.Sum(nil))

@@ -1,4 +1,5 @@
-package diskfs
+// Package sparse writes files with holes.
+package sparse
 
 import (
 	"bytes"
@@ -15,14 +16,14 @@ var (
 	copyBuffers = sync.Pool{New: func() any { return new([32 * holeSize]byte) }}
 )
 
-// A SparseFile is the part of [os.File] that [CopySparse] needs.
-type SparseFile interface {
+// A File is the part of [os.File] that [Copy] needs.
+type File interface {
 	io.WriterAt
 	Truncate(size int64) error
 }
 
-// CopySparse copies content to an empty file, and leaves a hole for each block of zeros.
-func CopySparse(file SparseFile, content io.Reader) error {
+// Copy copies content to an empty file, and leaves a hole for each block of zeros.
+func Copy(file File, content io.Reader) error {
 	buffer := copyBuffers.Get().(*[32 * holeSize]byte)
 	defer copyBuffers.Put(buffer)
 	var size, written int64 // where the content and the file end so far
