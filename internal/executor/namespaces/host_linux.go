@@ -58,6 +58,12 @@ func NewHost(secrets []string) *Host {
 	}
 	h.withholdCredentials("/usr")
 	h.withholdCredentials("/usr/local")
+	// An installation below /usr is shown with it, so its credentials must be known first.
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if prefix := filepath.Dir(Resolve(dir)); executor.Within(prefix, "/usr") {
+			h.withholdCredentials(prefix)
+		}
+	}
 	for pattern := range strings.FieldsSeq(systemPaths) {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, p := range matches {

@@ -52,6 +52,9 @@ func (h *Host) showInstallation(dir string) bool {
 		return false
 	}
 	prefix := filepath.Dir(resolved)
+	if strings.HasSuffix(resolved, "/node_modules/.bin") {
+		return h.Show(prefix) // the programs load the packages beside them
+	}
 	if prefix == "/" || prefix == h.home || h.Shows(prefix) || !slices.Contains([]string{"bin", "sbin", "shims", "condabin"}, filepath.Base(resolved)) {
 		return true
 	}

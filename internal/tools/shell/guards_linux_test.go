@@ -197,6 +197,9 @@ func TestToolchainsUnderHome(t *testing.T) {
 		".local/bin/linked":                   "-> ../share/pipx/linked/bin/linked",
 		".local/share/pipx/linked/bin/linked": "#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/data",
 		".local/share/pipx/linked/lib/data":   "pipx ",
+		"tools/node_modules/.bin/tool":        "-> ../tool/bin/tool",
+		"tools/node_modules/tool/bin/tool":    "#!/bin/sh\ncat $(dirname $(realpath $0))/../dist/data",
+		"tools/node_modules/tool/dist/data":   "npm",
 		"go/pkg/mod/module":                   "go ",
 		"project/.venv/pyvenv.cfg":            "",
 		"project/.venv/bin/python":            "-> /bin/sh",
@@ -206,7 +209,7 @@ func TestToolchainsUnderHome(t *testing.T) {
 	})
 	tree(t, home, map[string]string{"project/.venv/bin/script": "#!" + home + "/project/.venv/bin/python\nprintf 'venv '"})
 	search := os.Getenv("PATH")
-	for _, dir := range []string{".cargo/bin", ".manager/shims", ".local/bin", "project/.venv/bin", "project/node_modules/.bin", "."} {
+	for _, dir := range []string{".cargo/bin", ".manager/shims", ".local/bin", "tools/node_modules/.bin", "project/.venv/bin", "project/node_modules/.bin", "."} {
 		search = filepath.Join(home, dir) + ":" + search
 	}
 	for name, value := range map[string]string{"HOME": home, "PATH": search, "GOPATH": "", "GOMODCACHE": "", "RUSTUP_HOME": "", "CARGO_HOME": ""} {
@@ -215,6 +218,7 @@ func TestToolchainsUnderHome(t *testing.T) {
 	b := open(t, project(home+"/project", rule(policy.Deny, both, "/**/.env")), sandbox.Config{Env: map[string]string{"GREETING": "hi "}})
 	b.want(`printf "$GREETING"; crab; snake; linked; cat $GOMODCACHE/module; script; local=$(type -P local); $local; ! grep -Rs MARK `+home, "hi rust python pipx go venv node")
 	b.want("cat "+home+"/project/src/editable; ! cat "+home+"/project/.venv/.env 2>/dev/null", "source")
+	b.want("tool", "npm")
 	if o := b.try("echo > " + home + "/.cargo/bin/crab"); o.code == 0 {
 		t.Error("a toolchain can be written")
 	}

@@ -5,10 +5,17 @@ import (
 	"strings"
 )
 
-// addFailureHints adds a note for the model if the output suggests that the
-// sandbox caused the failure.
-func (n *invocation) addFailureHints() {
-	text := strings.ToLower(n.output.String())
+// addHints adds a note for the model if the output suggests that the sandbox
+// caused a failure or a warning.
+func (n *invocation) addHints(failed bool) {
+	text := n.output.String()
+	if !failed {
+		if strings.Contains(text, "go: writing stat cache") {
+			n.notes = append(n.notes, "Go's warning about its stat cache is harmless: the module cache is read-only here")
+		}
+		return
+	}
+	text = strings.ToLower(text)
 	has := func(signs ...string) bool {
 		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
 	}

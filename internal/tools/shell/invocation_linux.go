@@ -139,8 +139,6 @@ func (n *invocation) execute(ctx context.Context) (code int, err error) {
 	if err == nil {
 		code, err = wait()
 	}
-	if code != 0 {
-		n.addFailureHints()
-	}
+	n.addHints(code != 0)
 	return code, err
 }

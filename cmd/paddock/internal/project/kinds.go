@@ -37,8 +37,6 @@ var kinds = []kind{
 func always(command string) func(folder) string { return func(folder) string { return command } }
 
 func pythonTest(f folder) string {
-	// A virtual environment's scripts contain its path on the host, which differs
-	// in the sandbox. Its interpreter works from any path, so use that.
 	python := "python3"
 	for _, candidate := range []string{"venv/bin/python", ".venv/bin/python"} {
 		if f.has(candidate) {

@@ -35,6 +35,10 @@ type Project struct {
 	// OtherSecrets are the secrets outside the package, relative to the repository's top. A folder ends in a slash.
 	OtherSecrets []string
 	otherSamples []string
+	// otherScratch holds the patterns of build output in the whole repository, relative to its top.
+	otherScratch []string
+
+	packages []string // the folders below the top that have a package.json
 }
 
 // Inspect reads a project's files. It runs nothing.
@@ -54,19 +58,31 @@ func Inspect(dir string) (*Project, error) {
 	if p.Tests == nil && strings.Contains("\n"+f.text("Makefile"), "\ntest:") {
 		p.Tests = []string{"make test"}
 	}
-	// Folders of these names hold source in some projects, so they count as output only if git ignores them.
-	for _, name := range []string{"build", "dist", "out", "coverage", "tmp"} {
-		if f.gitIgnores(name) {
-			p.Scratch = append(p.Scratch, name+"/**")
-		}
-	}
-	p.Scratch = slices.Compact(slices.Sorted(slices.Values(p.Scratch)))
 	for _, name := range []string{".agents/skills", ".claude/skills", ".deepagents/skills", "skills"} {
 		if found, _ := fs.Glob(f, name+"/*/SKILL.md"); found != nil { // the pattern is valid
 			p.Skills = append(p.Skills, name)
 		}
 	}
-	return p, fs.WalkDir(f, ".", p.visit)
+	err := fs.WalkDir(f, ".", p.visit)
+	for _, pkg := range append(p.packages, ".") {
+		p.addIgnoredOutput(f, pkg)
+	}
+	p.Scratch = slices.Compact(slices.Sorted(slices.Values(p.Scratch)))
+	return p, err
+}
+
+// addIgnoredOutput adds a package's usual output folders. Folders of these names
+// hold source in some projects, so they count only if git ignores them.
+func (p *Project) addIgnoredOutput(top folder, pkg string) {
+	own, err := fs.Sub(top, pkg)
+	if err != nil {
+		return
+	}
+	for _, name := range []string{"build", "dist", "out", "coverage", "tmp"} {
+		if top.gitIgnores(path.Join(pkg, name)) || (folder{own}).gitIgnores(name) {
+			p.Scratch = append(p.Scratch, path.Join(pkg, name, "**"))
+		}
+	}
 }
 
 // add reports whether dir holds a project of the given kind, and if so records
@@ -99,6 +115,11 @@ func (p *Project) visit(name string, entry fs.DirEntry, err error) error {
 	case entry.IsDir():
 		if name == "secrets" || slices.Contains([]string{".git", "node_modules", "site-packages", "__pycache__"}, base) {
 			return fs.SkipDir
+		}
+	case base == "package.json":
+		dir := path.Dir(name)
+		if !inTests(name) && !slices.ContainsFunc(strings.Split(dir, "/"), func(name string) bool { return !plainName.MatchString(name) }) {
+			p.packages = append(p.packages, dir)
 		}
 	case !secret.LooksSecret(name):
 		if isEnv {
@@ -152,7 +173,7 @@ func (f folder) subprojects() (names []string) {
 	return names
 }
 
-// gitIgnores reports whether git ignores a top-level folder, or everything in it.
+// gitIgnores reports whether the folder's own .gitignore ignores a folder in it, or everything in it.
 func (f folder) gitIgnores(name string) bool {
 	patterns := gitignore.Parse(f.text(".gitignore"))
 	ignored, _ := patterns.Match(name, true)

@@ -74,3 +74,13 @@ func TestIgnoredFoldersAreScratch(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkspacesPackagesHaveTheirOwnOutput(t *testing.T) {
+	found := inspect(t, map[string]string{
+		".gitignore": "dist\n", "packages/a/package.json": "{}", "packages/b/package.json": "{}", "packages/b/.gitignore": "/out\n",
+		"node_modules/dep/package.json": "{}", "packages/a/tests/app/package.json": "{}",
+	})
+	if want := []string{"dist/**", "packages/a/dist/**", "packages/b/dist/**", "packages/b/out/**"}; !slices.Equal(found.Scratch, want) {
+		t.Errorf("got %q, want %q", found.Scratch, want)
+	}
+}

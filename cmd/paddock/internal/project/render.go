@@ -21,6 +21,7 @@ func (p *Project) Config(model, disk, gitDisk string) ([]byte, error) {
 	pattern := func(glob string) string { return scalar(path.Join(literal(pkg), glob)) }
 	file := func(name string) string { return scalar(literal(path.Join(pkg, name))) }
 	samples := slices.Concat(each(p.Samples, file), each(p.otherSamples, outside))
+	scratch := slices.Concat(each(p.Scratch, pattern), each(p.otherScratch, func(glob string) string { return scalar("/workspace/" + glob) }))
 	values := map[string]string{
 		"model":    scalar(model),
 		"disk":     scalar(disk),
@@ -32,7 +33,7 @@ func (p *Project) Config(model, disk, gitDisk string) ([]byte, error) {
 		"secrets":  list("", "      ", slices.Concat([]string{pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))),
 		"readable": "/workspace/**",
 		"writable": pattern("**"),
-		"scratch":  list("\n  scratch: # build output, which commands write to a private copy without approval", "    ", each(p.Scratch, pattern)),
+		"scratch":  list("\n  scratch: # build output, which commands write to a private copy without approval", "    ", slices.Compact(slices.Sorted(slices.Values(scratch)))),
 	}
 	if gitDisk != "" {
 		values["git"] = "\n  /git: # this working tree's git folder, with the history of all its branches\n    disk: " + scalar(gitDisk)

@@ -51,13 +51,22 @@ func (p *Project) Mount(r Repository) error {
 	if p.Repository = r; r.Top == "" {
 		return nil
 	}
+	// A package is often built from the top, with the packages that it needs.
+	whole, err := Inspect(r.Top)
+	if err != nil {
+		return err
+	}
+	p.otherScratch = whole.Scratch
 	rest := new(Project)
-	err := fs.WalkDir(os.DirFS(r.Top), ".", func(name string, entry fs.DirEntry, err error) error {
+	p.OtherSecrets = []string{"secrets/"} // even before it exists, as in the package
+	err = fs.WalkDir(os.DirFS(r.Top), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case name == r.Package:
 			return fs.SkipDir
 		case err == nil && entry.IsDir() && entry.Name() == "secrets":
-			p.OtherSecrets = append(p.OtherSecrets, name+"/")
+			if name != "secrets" {
+				p.OtherSecrets = append(p.OtherSecrets, name+"/")
+			}
 			return fs.SkipDir
 		}
 		return rest.visit(name, entry, err)
