@@ -21,6 +21,11 @@ var (
 	ErrLimit = engine.ErrLimit
 	// ErrNothingToUndo means that no turn of the thread has writes left to undo.
 	ErrNothingToUndo = engine.ErrNothingToUndo
+	// ErrNothingToRedo means that the thread has no undo left to take back.
+	ErrNothingToRedo = engine.ErrNothingToRedo
+	// ErrUnsettled means that a change set is only partly applied, and cannot be
+	// settled yet, as on a full disk. Every later run and edit tries again first.
+	ErrUnsettled = gate.ErrUnsettled
 )
 
 // A DeniedError reports an operation that the rules denied. It matches

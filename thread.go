@@ -186,6 +186,9 @@ func (a *Agent) History(ctx context.Context, id string, before int64, limit int)
 
 // DeleteThread deletes a thread and its files on state mounts, and stops its
 // jobs. The thread's audit records are kept.
+//
+// If one of the thread's change sets is only partly applied, DeleteThread first
+// settles it, with a warning to the default [log/slog] logger, or else fails.
 func (a *Agent) DeleteThread(ctx context.Context, id string) error {
 	return a.engine.DeleteThread(ctx, id)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/paddock/paddock/llm"
-	"github.com/paddock/paddock/workspace"
 )
 
 // An Update is a person's own change to a thread.
@@ -32,19 +31,6 @@ type Update struct {
 func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, err error) {
 	checkpoint, err = a.engine.Update(ctx, engineUpdate(update))
 	return checkpoint, publicError(err)
-}
-
-// Undo reverts what the agent's tools and commands wrote in the last turn that
-// wrote anything, and tells the model. Calling Undo again reverts the turn
-// before that. Undo returns the changes that it made, and the audit log records
-// user as the person who made them.
-//
-// If any of the files has changed since the turn, Undo changes nothing and
-// fails with a [ConflictError]. If no writes are left, it fails with
-// [ErrNothingToUndo].
-func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse workspace.ChangeSet, err error) {
-	inverse, err = a.engine.Undo(ctx, threadID, user)
-	return inverse, publicError(err)
 }
 
 // Compact replaces what the model sees of a thread with a summary. A run does

@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -107,7 +108,8 @@ func (s *session) notify(text string) {
 
 func (s *session) offerCommands() {
 	s.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: []sdk.AvailableCommand{
-		{Name: "undo", Description: "Undo the latest turn's file changes"},
+		{Name: "undo", Description: "Undo the file changes of the latest turn, or of one turn, such as /undo 2"},
+		{Name: "redo", Description: "Take back the latest undo"},
 		{Name: "resume", Description: "Ask for a pending approval again, or continue a run that was stopped"},
 		{Name: "jobs", Description: "List the background jobs"},
 		{Name: "stop", Description: "Stop a background job, such as /stop job-1"},
@@ -129,13 +131,17 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 	}
 	if words := strings.Fields(command); len(words) == 2 && words[0] == "/stop" {
 		return t.report(words[1]+" was stopped.", t.agent.StopJob(t.ctx, request.Thread, words[1], t.opts.User))
+	} else if len(words) == 2 && words[0] == "/undo" {
+		return t.undo(words[1])
 	}
 	switch command {
 	case "/jobs", "/stop":
 		return t.report(describeJobs(t.agent.Jobs(request.Thread)), nil)
 	case "/undo":
-		set, err := t.agent.Undo(t.ctx, request.Thread, t.opts.User)
-		return t.report(strings.Join(append([]string{review.Undone(set)}, review.Git(set.Git)...), "\n"), err)
+		return t.undo("")
+	case "/redo":
+		redone, err := t.agent.Redo(t.ctx, request.Thread, t.opts.User)
+		return t.report(describeReversal("Redone", redone), err)
 	case "/compact":
 		return t.report("The conversation was summarised.", t.agent.Compact(t.ctx, request.Thread))
 	case "/resume":
@@ -155,6 +161,20 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 		return t.reviewAndResume(pending)
 	}
 	return stop, err
+}
+
+func (t *turn) undo(argument string) (sdk.StopReason, error) {
+	number, err := review.ParseTurn(argument)
+	if err != nil {
+		return t.report(err.Error(), nil)
+	}
+	undone, err := t.agent.UndoTurn(t.ctx, string(t.id), t.opts.User, number)
+	return t.report(describeReversal("Undone", undone), err)
+}
+
+func describeReversal(verb string, result paddock.Reversal) string {
+	summary := review.Reversed(verb, result.Turn, result.Changes)
+	return strings.Join(slices.Concat([]string{summary}, review.Git(result.Changes.Git), result.Warnings), "\n")
 }
 
 func (t *turn) report(success string, err error) (sdk.StopReason, error) {

@@ -230,7 +230,7 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case is(fs.ErrPermission):
 		return http.StatusForbidden
-	case isConflict, is(paddock.ErrBusy, queue.ErrBusy, storage.ErrExists):
+	case isConflict, is(paddock.ErrBusy, paddock.ErrUnsettled, queue.ErrBusy, storage.ErrExists):
 		return http.StatusConflict
 	case isAboutPath, is(paddock.ErrInvalid, storage.ErrInvalid, fs.ErrInvalid):
 		return http.StatusUnprocessableEntity

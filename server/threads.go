@@ -207,3 +207,13 @@ func (s *Server) copyThread(c *call) error {
 	}
 	return s.replyThread(c, row)
 }
+
+// dropThread deletes a thread that has no run. If its last run was aborted, its
+// agent first settles any change that was cut off.
+func (s *Server) dropThread(ctx context.Context, id string) error {
+	row, err := s.db.Thread(ctx, id)
+	if agent := s.agents[row.Agent]; err == nil && agent != nil && row.Status == storage.StatusBusy {
+		return agent.DeleteThread(ctx, id)
+	}
+	return s.db.DeleteThread(ctx, id)
+}

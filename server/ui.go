@@ -43,6 +43,7 @@ func (s *Server) uiRoutes() map[string]handler {
 		"GET /paddock/git":      s.withFiles(s.listGit),
 		"GET /paddock/diff":     s.withFiles(s.showDiff),
 		"POST /paddock/undo":    s.withThread(toChange, undoTurn),
+		"POST /paddock/redo":    s.withThread(toChange, redoTurn),
 
 		"POST /paddock/stop": s.withThread(toChange, s.stopJob),
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"mime"
 	"net/http"
@@ -165,19 +164,4 @@ func saveFile(in scope) error {
 		Expect: map[string]string{path: in.param("expect")},
 	})
 	return in.done(err)
-}
-
-func undoTurn(in scope) (err error) {
-	if in.files, err = in.agent.Workspace(in.ctx, in.row.ID, in.user.Name); err != nil {
-		return err
-	}
-	defer in.files.Close()
-	undone, err := in.agent.Undo(in.ctx, in.row.ID, in.user.actor())
-	if errors.Is(err, paddock.ErrNothingToUndo) {
-		return errorOf(http.StatusConflict, "%v", err)
-	} else if err != nil {
-		return err
-	}
-	undone.Preview, undone.Git = nil, in.readableGit(undone.Git)
-	return in.reply(undone)
 }

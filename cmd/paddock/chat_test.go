@@ -189,6 +189,13 @@ func TestChatApprovesShowsAndUndoes(t *testing.T) {
 	w.press("/undo\r/undo\r/dif\r")
 	w.see("Undone: 1 restored, 0 removed.\n  restored /w/a.txt", "nothing to undo", "did you mean /diff?")
 	f.wantFile("a.txt", "old\n")
+	w.press("/redo\r/redo\r")
+	w.see("Redone: 1 restored", "nothing to redo")
+	w.press("/undo 1\r/undo 1\r")
+	w.see("turn 1 has no changes left")
+	w.press("/undo one\r")
+	w.see(`"one" is not a turn`)
+	f.wantFile("a.txt", "old\n")
 	w.leave()
 	w.see("paddock chat --thread t")
 	if raw := string(w.raw); strings.Contains(raw, "\x1b[?1049h") || !strings.Contains(raw, "\x1b[31m-old") {

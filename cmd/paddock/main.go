@@ -31,7 +31,13 @@ var version string
 
 func main() {
 	// The first signal cancels the command, which then shuts down cleanly. A second signal kills it.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+		// Closing a terminal can send SIGHUP twice, so that one never kills.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop)
 	os.Exit(execute(ctx, os.Args[1:]))
 }
@@ -47,6 +53,7 @@ func commands(a *app) []*cobra.Command {
 		newACPCommand(a),
 		newThreadsCommand(a),
 		newUndoCommand(a),
+		newRedoCommand(a),
 		newServeCommand(a),
 		newPolicyCommand(a),
 		newAuditCommand(a),

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -118,6 +119,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 		return err
 	}
 	deleted := 0
+	openAgent := sync.OnceValues(func() (*paddock.Agent, error) { return a.openOffline(ctx) })
 	for _, thread := range old {
 		id := term.Line(thread.ID)
 		if thread.Status == string(paddock.ThreadInterrupted) && !flags.pending {
@@ -128,12 +130,15 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 			fmt.Fprintln(a.stdout, "Would delete", id)
 			continue
 		}
-		switch err := db.DeleteThread(ctx, thread.ID); {
-		case errors.Is(err, storage.ErrBusy):
-			fmt.Fprintf(a.stdout, "Kept %s: it has a run in progress\n", id)
+		switch err := deleteOld(ctx, db, openAgent, thread); {
 		case err == nil:
 			deleted++
-		case !errors.Is(err, storage.ErrNotFound):
+		case errors.Is(err, storage.ErrNotFound):
+		case errors.Is(err, storage.ErrBusy) && !errors.Is(err, storage.ErrUnsettled):
+			fmt.Fprintf(a.stdout, "Kept %s: it has a run in progress\n", id)
+		case thread.Status == storage.StatusBusy:
+			fmt.Fprintf(a.stdout, "Kept %s: %s\n", id, term.Line(err.Error()))
+		default:
 			return err
 		}
 	}
@@ -143,6 +148,19 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 	freed, err := db.Sweep(ctx)
 	fmt.Fprintf(a.stdout, "Deleted %s and freed %s of contents. The audit log is kept.\n", term.Plural(deleted, "thread"), humanize.Bytes(uint64(freed)))
 	return errors.Join(err, a.pruneMirrors(false))
+}
+
+// deleteOld deletes a thread. Only a busy one can have a change to settle first,
+// which needs the configuration.
+func deleteOld(ctx context.Context, db storage.DB, openAgent func() (*paddock.Agent, error), thread storage.Thread) error {
+	if thread.Status != storage.StatusBusy {
+		return db.DeleteThread(ctx, thread.ID)
+	}
+	agent, err := openAgent()
+	if err != nil {
+		return err
+	}
+	return agent.DeleteThread(ctx, thread.ID)
 }
 
 func (a *app) pruneMirrors(dryRun bool) error {

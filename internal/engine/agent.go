@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
@@ -17,16 +18,19 @@ import (
 
 // An Agent runs threads under one configuration. It is safe for concurrent use.
 type Agent struct {
-	info      Info
-	limits    Limits
-	db        storage.DB
-	histories *thread.Cache
-	gate      *gate.Gate
-	shell     *shell.Execute // nil if execute is not offered
-	main      *role
-	subagents map[string]*role
-	recovered sync.Once
-	runs      sync.Map // the active *Run of each thread, by the thread's id
+	info       Info
+	limits     Limits
+	db         storage.DB
+	histories  *thread.Cache
+	gate       *gate.Gate
+	shell      *shell.Execute // nil if execute is not offered
+	main       *role
+	subagents  map[string]*role
+	writer     thread.Writer
+	unconfined bool
+	// searchedBusy is set once the agent has looked for unmarked change sets. See [Agent.suspects].
+	searchedBusy atomic.Bool
+	runs         sync.Map // the active *Run of each thread, by the thread's id
 }
 
 // Info is an agent's configuration as it took effect. Its fields are documented
@@ -64,6 +68,8 @@ func New(cfg Config) (*Agent, error) {
 		Permissions: slices.Clone(cfg.Permissions), InterruptOn: slices.Sorted(maps.Keys(cfg.InterruptOn)),
 		Memory: slices.Clone(cfg.Memory), Skills: slices.Clone(cfg.Skills),
 	}
+	a.writer = thread.Writer{Agent: a.info.Name, Roots: rootsOf(a.info.Mounts)}
+	a.unconfined = cfg.Sandbox != nil && cfg.Sandbox.Unconfined
 	if err := a.buildRoles(cfg); err != nil {
 		return nil, err
 	}

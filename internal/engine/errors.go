@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 )
 
@@ -14,6 +15,7 @@ var (
 	ErrInvalid       = errors.New("invalid request")
 	ErrLimit         = errors.New("limit reached")
 	ErrNothingToUndo = errors.New("nothing to undo: no turn of this thread has any writes left")
+	ErrNothingToRedo = errors.New("nothing to redo: this thread has no undo left to take back")
 )
 
 // A kindError matches a sentinel error without including the sentinel's text.
@@ -31,8 +33,9 @@ func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
 }
 
-// isOutage reports whether err comes from an unavailable database or a lost
-// lease. The run itself has not failed, and can be continued later.
+// isOutage reports whether err comes from an unavailable database, a lost lease
+// or a partly applied change set. The run itself has not failed, and can be
+// continued later.
 func isOutage(err error) bool {
-	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost)
+	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost) || errors.Is(err, gate.ErrUnsettled)
 }

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +20,8 @@ import (
 // the gate applies it.
 type journal struct {
 	log *thread.Log
-	// origin identifies the writer. Only its Task, Subagent, Call and Undoes are
-	// set.
+	// origin identifies the writer. Only its Task, Subagent, Call and Reversal
+	// are set.
 	origin thread.Entry
 	// message, if not nil, is appended for the model once the change set is
 	// applied.
@@ -29,16 +29,50 @@ type journal struct {
 	record  audit.Record
 	began   time.Time
 
-	intended bool
+	run *Run // nil during recovery
+	// rounds is how many more times Intend may stop for the threads in unsettled.
+	rounds    int
+	unsettled []storage.Thread
+	intended  bool
 }
 
-// applySet applies a change set. If that fails after the intent was stored,
-// applySet marks the intent as abandoned, except in an outage, when recovery
-// completes the set.
+// maxSettleRounds limits how often one apply gives way to other threads. Without
+// a limit, steady writes to unrelated mounts could hold it up for ever.
+const maxSettleRounds = 3
+
+// errSettleFirst stops an apply that found other threads unsettled.
+var errSettleFirst = errors.New("another thread has a change to settle first")
+
+// applySet applies a change set for the run that ctx belongs to. If the files are
+// rolled back, it abandons the intent. If they are left partly changed, the intent
+// stays open and the run stops, so that whoever comes next settles it.
 func applySet(ctx context.Context, files *gate.Workspace, set workspace.ChangeSet, approved bool, j *journal) error {
+	r := ctx.Value(runKey{}).(*Run)
+	r.applying.Lock()
+	defer r.applying.Unlock()
+	if cause := context.Cause(r.stopping); errors.Is(cause, gate.ErrUnsettled) {
+		return cause
+	}
+	j.run, j.rounds = r, maxSettleRounds
 	err := files.Apply(ctx, set, approved, j)
-	if err != nil && j.intended && !isOutage(err) {
+	for errors.Is(err, errSettleFirst) {
+		err = r.settleOthers(ctx, j.unsettled)
+		if r.id != "" {
+			r.sendWarnings()
+		}
+		if j.rounds--; err == nil {
+			err = files.Apply(ctx, set, approved, j)
+		}
+	}
+	switch {
+	case errors.Is(err, gate.ErrUnsettled):
+		if j.intended {
+			err = fmt.Errorf("%w. %s", err, settleAdvice)
+		}
+		r.cancel(err)
+	case err != nil && j.intended && !isOutage(err):
 		j.log.Append(j.entry(thread.KindAbandon, nil))
+		_ = j.commit(ctx) // if this fails, so does the run's next commit
 	}
 	return err
 }
@@ -50,14 +84,26 @@ func (j *journal) entry(kind thread.Kind, set *workspace.ChangeSet) *thread.Entr
 }
 
 func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
+	// Another process may have died since the run began, or while it waited for the
+	// mounts' locks.
+	if j.rounds > 0 {
+		rows, err := j.run.agent.unsettled(ctx)
+		if err != nil {
+			return err
+		}
+		if j.unsettled = j.run.others(rows); len(j.unsettled) > 0 {
+			return errSettleFirst
+		}
+	}
 	intent := j.entry(thread.KindIntent, &set)
+	intent.Writer = &j.run.agent.writer
 	if j.message != nil {
 		intent.Message, intent.Verdict = j.message.Message, j.message.Verdict
 	}
 	record := j.record
 	record.Event, record.Outcome, record.ResultHash, record.Changes = audit.Intent, "", "", &set
 	j.log.Audit(&record, intent)
-	j.log.SetSummary(threadBusy, "") // recoverThreads looks only at busy threads
+	j.log.SetSummary(storage.StatusUnsettled, "")
 	j.intended = true
 	return j.log.Sync(ctx)
 }
@@ -73,6 +119,12 @@ func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []
 	if !j.intended {
 		return nil // writes to state mounts are stored by the next commit of the log
 	}
+	return j.commit(ctx)
+}
+
+// commit stores the outcome of an intent, so that other threads stop waiting for it.
+func (j *journal) commit(ctx context.Context) error {
+	j.log.SetSummary(readState(j.log, statusOf), "")
 	return j.log.Flush(ctx)
 }
 
@@ -94,84 +146,6 @@ func (internalJournal) Intend(context.Context, workspace.ChangeSet) error { retu
 func (j internalJournal) Applied(_ context.Context, set workspace.ChangeSet, files []workspace.Change) error {
 	j.log.Append(withFiles(&thread.Entry{Kind: thread.KindOffload, Set: &set}, files))
 	return nil
-}
-
-// recoverWrites completes each change set that has an intent in the log but no
-// outcome.
-func (s *session) recoverWrites(ctx context.Context) error {
-	intents := readState(s.log, func(state *thread.State) []*thread.Entry { return slices.Clone(state.Intents) })
-	if len(intents) == 0 {
-		return nil
-	}
-	if err := s.checkSameAgent(); err != nil {
-		return err
-	}
-	for _, intent := range intents {
-		j := &journal{
-			log:    s.log,
-			origin: thread.Entry{Task: intent.Task, Subagent: intent.Subagent, Call: intent.Call, Undoes: intent.Undoes},
-			record: s.recoveryRecord(intent),
-			began:  time.Now(), intended: true,
-		}
-		if intent.Message != nil {
-			j.message = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
-		}
-		recovery, err := s.files.Recover(ctx, *intent.Set, j)
-		if err != nil {
-			return fmt.Errorf("completing a write after a crash: %w", err)
-		}
-		if conflicts := recovery.Left; len(conflicts) > 0 {
-			text := "A crash stopped a write. These files changed again before it was completed, and were left as they are: " + listPaths(conflicts, len(conflicts))
-			note, record := noteEntry(text), j.record
-			note.Task, note.Subagent = intent.Task, intent.Subagent
-			record.Outcome, record.Detail = outcomeError, text
-			s.log.Audit(&record, note)
-		}
-	}
-	return s.commit(ctx)
-}
-
-func (s *session) recoveryRecord(intent *thread.Entry) audit.Record {
-	record := manualRecord("save", "", intent.Set.ID, nil)
-	if intent.Undoes > 0 {
-		record.Tool = "undo"
-	}
-	s.log.Read(func(state *thread.State) {
-		for _, call := range state.Conversation(intent.Task).Turn.Open() {
-			if call.ID == intent.Call {
-				c := activeCall{call: call, verdict: *intent.Verdict}
-				c.restore(state.Conversation(intent.Task).Turn.Progress(call.ID))
-				record = c.baseRecord(audit.Call)
-				record.Run, record.User, record.Subagent = state.Run.ID, s.log.Row().Owner, intent.Subagent
-			}
-		}
-	})
-	record.Outcome, record.Detail = outcomeOK, "completed after a crash"
-	return record
-}
-
-// maxRecoveredThreads limits the search for half-applied writes, which delays
-// an agent's first run.
-const maxRecoveredThreads = 16
-
-// recoverThreads completes the writes that crashed runs of any thread left half
-// applied, so that new work does not start from such files. It ignores errors,
-// since a thread that fails here fails again when it is next used.
-func (a *Agent) recoverThreads(ctx context.Context) {
-	rows, _ := a.db.Threads(ctx, storage.ThreadQuery{Status: threadBusy, Limit: maxRecoveredThreads})
-	for _, row := range rows {
-		incomplete := false
-		_ = a.ReadThread(ctx, row.ID, func(_ storage.Thread, history *thread.History) error {
-			incomplete = len(history.Head().Intents) > 0
-			return nil
-		})
-		if !incomplete {
-			continue
-		}
-		if s, err := a.open(ctx, row.ID); err == nil {
-			_ = s.close(ctx)
-		}
-	}
 }
 
 // The outcomes of an audit record.

@@ -52,6 +52,9 @@ type Run struct {
 	subagentSlots chan struct{}
 	claimedIDs    map[string]bool // guarded by the log's lock
 	warned        sync.Map
+	// applying is held while a change set is applied, so that none follows one that
+	// is left unsettled.
+	applying sync.Mutex
 
 	events feed.Feed[Event]
 	done   chan struct{}
@@ -59,12 +62,15 @@ type Run struct {
 	err    error
 }
 
+// runKey is the context key of the run that a call or an edit belongs to.
+type runKey struct{}
+
 func newRun(ctx context.Context, s *session, id string) *Run {
 	r := &Run{
 		session: s, id: id, done: make(chan struct{}),
 		subagentSlots: make(chan struct{}, s.agent.limits.Subagents), claimedIDs: map[string]bool{},
 	}
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(ctx, runKey{}, r))
 	r.stopping, r.stop = context.WithCancelCause(r.ctx)
 	s.log.Observe(r.emitEntry)
 	return r

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/google/uuid"
@@ -18,17 +19,37 @@ type session struct {
 	agent *Agent
 	log   *thread.Log
 	files *gate.Workspace
+	// warnings holds what the person has yet to be told about settled change sets.
+	warnings      []string
+	settledOthers bool // some of the warnings are about other threads
 }
 
-// open leases a thread and completes any write that a crash left half applied.
+// open leases a thread, after settling every change set that was left partly applied.
 func (a *Agent) open(ctx context.Context, id string) (*session, error) {
+	s, err := a.lease(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := a.suspects(ctx)
+	if err == nil {
+		err = s.settleOthers(ctx, rows)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close(ctx))
+	}
+	a.searchedBusy.Store(true)
+	return s, nil
+}
+
+// lease leases a thread and settles its own change sets.
+func (a *Agent) lease(ctx context.Context, id string) (*session, error) {
 	log, err := a.histories.Open(ctx, id)
 	if err != nil {
 		return nil, threadError(id, err)
 	}
 	s := &session{agent: a, log: log}
 	if err = s.openFiles(ctx); err == nil {
-		err = s.recoverWrites(ctx)
+		err = s.settle(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close(ctx))
@@ -41,11 +62,25 @@ func (s *session) openFiles(ctx context.Context) (err error) {
 	return err
 }
 
+// close releases the thread. It logs the warnings that had no other way to the person.
 func (s *session) close(ctx context.Context) (err error) {
+	LogWarnings(ctx, s.takeWarnings())
 	if s.files != nil {
 		err = s.files.Close()
 	}
 	return errors.Join(err, s.log.Close(ctx))
+}
+
+func (s *session) takeWarnings() (warnings []string) {
+	warnings, s.warnings = s.warnings, nil
+	return warnings
+}
+
+// LogWarnings sends warnings to the default logger, for a caller that cannot return them.
+func LogWarnings(ctx context.Context, warnings []string) {
+	for _, warning := range warnings {
+		slog.WarnContext(ctx, "paddock", "warning", warning)
+	}
 }
 
 // commit stores the appended entries and the thread's new status.
@@ -76,10 +111,14 @@ func (s *session) branch(ctx context.Context, from int64) error {
 	}
 	writes := func(state *thread.State) []thread.Write { return state.Writes }
 	abandoned := readState(s.log, writes)
-	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0)})
+	kept, err := s.keptWrites(ctx, abandoned, from)
+	if err != nil {
+		return err
+	}
+	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0), Kept: kept})
 
 	sameWrites := slices.EqualFunc(abandoned, readState(s.log, writes), func(a, b thread.Write) bool { return a.Set.ID == b.Set.ID })
-	if !sameWrites && slices.ContainsFunc(s.agent.info.Mounts, func(m gate.MountInfo) bool { return m.Kind != "state" && !m.ReadOnly }) {
+	if (!sameWrites || len(kept) > 0) && len(s.agent.writer.Roots) > 0 {
 		s.log.Append(noteEntry("This conversation was rewound to an earlier point. Only files on state mounts went back with it: " +
 			"files on other mounts keep later changes, so read them before you rely on them."))
 	}
@@ -87,6 +126,23 @@ func (s *session) branch(ctx context.Context, from int64) error {
 		return err
 	}
 	return s.openFiles(ctx)
+}
+
+// keptWrites returns the parts of the writes after a checkpoint that a rewind
+// does not take back, so that they can still be shown and undone.
+func (s *session) keptWrites(ctx context.Context, writes []thread.Write, checkpoint int64) (kept []thread.Write, err error) {
+	for _, write := range writes {
+		if write.Seq <= checkpoint || len(s.agent.writer.Roots) == 0 {
+			continue
+		}
+		if write.Set, err = s.agent.gate.WithoutState(ctx, s.log, write.Set); err != nil {
+			return nil, err
+		}
+		if write.Call = ""; !write.Set.Empty() {
+			kept = append(kept, write)
+		}
+	}
+	return kept, nil
 }
 
 // readState calls get with the log's state, under the log's lock, and returns

@@ -62,7 +62,6 @@ func (a *Agent) Resume(ctx context.Context, answer Answer) (*Run, error) {
 // the run. If runID is already the thread's latest run, launch does not call
 // accept.
 func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) error) (*Run, error) {
-	a.recovered.Do(func() { a.recoverThreads(ctx) })
 	s, err := a.open(ctx, id)
 	if err != nil {
 		return nil, err
@@ -77,13 +76,15 @@ func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) 
 		r.cancel(err)
 		return nil, errors.Join(err, s.close(ctx))
 	}
+	r.sendWarnings()
 	a.runs.Store(id, r)
 	go r.execute()
 	return r, nil
 }
 
 func (r *Run) begin() {
-	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: r.agent.info.Name, RecordsReads: r.agent.gate.SharesFiles()}})
+	a := r.agent
+	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: a.info.Name, RecordsReads: a.gate.SharesFiles(), Unconfined: a.unconfined}})
 }
 
 func (r *Run) acceptInput(ctx context.Context, from int64, input []*llm.Message) error {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 	"unicode"
@@ -16,13 +17,15 @@ import (
 // The statuses of a thread, as they are stored.
 const (
 	threadIdle        = "idle"
-	threadBusy        = "busy"
+	threadBusy        = storage.StatusBusy
 	threadInterrupted = "interrupted"
 	threadFailed      = "error"
 )
 
 func statusOf(state *thread.State) string {
 	switch {
+	case len(state.Intents) > 0:
+		return storage.StatusUnsettled
 	case state.Run.ID != "" && state.End == nil:
 		return threadBusy
 	case state.Pause != nil:
@@ -60,8 +63,16 @@ func (a *Agent) Threads(ctx context.Context, query storage.ThreadQuery) ([]stora
 	return a.db.Threads(ctx, query)
 }
 
-// DeleteThread deletes a thread and its state files, and stops its jobs.
+// DeleteThread deletes a thread and its state files, and stops its jobs. It first
+// settles the thread's change sets, since only its log can finish them.
 func (a *Agent) DeleteThread(ctx context.Context, id string) error {
+	if row, err := a.db.Thread(ctx, id); err == nil && row.Status == threadBusy {
+		warnings, err := a.settleThread(ctx, row)
+		LogWarnings(ctx, warnings)
+		if err != nil {
+			return fmt.Errorf("thread %q was not deleted: %w", id, err)
+		}
+	}
 	a.histories.Forget(id)
 	err := a.db.DeleteThread(ctx, id)
 	if a.shell != nil && (err == nil || errors.Is(err, ErrNotFound)) {
@@ -98,7 +109,7 @@ func threadError(id string, err error) error {
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return Errorf(ErrNotFound, "there is no thread %q", id)
-	case errors.Is(err, ErrBusy):
+	case errors.Is(err, ErrBusy) && !errors.Is(err, storage.ErrUnsettled):
 		return Errorf(ErrBusy, "thread %q is in use by another run: wait for that to end, or cancel it", id)
 	}
 	return err

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/gate"
@@ -10,49 +13,166 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// Undo reverts the writes of the latest turn that has any, tells the model, and
-// returns the change set that it applied.
-func (a *Agent) Undo(ctx context.Context, threadID, user string) (inverse workspace.ChangeSet, err error) {
-	err = a.edit(ctx, threadID, func(r *Run) error {
+// A Reversal is the result of an undo or a redo. Its fields are documented on
+// paddock.Reversal.
+type Reversal struct {
+	Turn     int
+	Changes  workspace.ChangeSet
+	Warnings []string
+}
+
+// Undo reverts the writes of the turn with a number, or for zero of the latest
+// turn that has any, and tells the model.
+func (a *Agent) Undo(ctx context.Context, threadID, user string, prompt int) (Reversal, error) {
+	isRetry := func(w *thread.Write) bool { return w.Undoes > 0 && (prompt == 0 || prompt == w.Undoes) }
+	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (thread.Write, error) {
+		if prompt == 0 {
+			return s.planLatestUndo(ctx)
+		}
+		turns := readState(s.log, func(state *thread.State) []int64 { return state.Turns })
+		if prompt < 0 || prompt > len(turns) {
+			return thread.Write{}, Errorf(ErrInvalid, "thread %q has no turn %d: turns count from 1, and it has %d", threadID, prompt, len(turns))
+		}
+		undo, _, err := s.planUndo(ctx, prompt, turns[prompt-1])
+		return undo, err
+	})
+}
+
+// Redo takes back the latest undo that has not been taken back, and tells the model.
+func (a *Agent) Redo(ctx context.Context, threadID, user string) (Reversal, error) {
+	isRetry := func(w *thread.Write) bool { return w.Redoes > 0 }
+	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (redo thread.Write, err error) {
+		undos := readState(s.log, func(state *thread.State) []thread.Write { return state.Undos })
+		if len(undos) == 0 {
+			return redo, ErrNothingToRedo
+		}
+		undo := undos[len(undos)-1]
+		redo.Redoes, redo.Turn = undo.Undoes, undo.Turn
+		redo.Set, err = gate.Invert(ctx, s.log, undo.Set)
+		return redo, err
+	})
+}
+
+// reverse applies the write that plan returns. If the last attempt at the same
+// thing was cut off, and has since been settled, reverse only reports that one.
+func (a *Agent) reverse(ctx context.Context, threadID, user string, isRetry func(*thread.Write) bool, plan func(*session) (thread.Write, error)) (result Reversal, err error) {
+	err = a.edit(ctx, threadID, func(r *Run) (err error) {
 		if err := r.checkSameAgent(); err != nil {
 			return err
 		}
 		began := time.Now()
-		prompt, written, err := r.lastWrites(ctx)
-		if err != nil {
+		var write thread.Write
+		if last := readState(r.log, func(state *thread.State) *thread.Write { return state.Unreported }); last != nil && isRetry(last) {
+			write = *last
+		} else if write, err = plan(r.session); err != nil {
+			return err
+		} else if err := r.applyReversal(write, user, began); err != nil {
 			return err
 		}
-		if inverse, err = gate.Invert(ctx, r.log, written); err != nil {
-			return err
-		}
-		record := manualRecord("undo", user, inverse.ID, argsOf("paths", PreviewPaths(&inverse)))
-		note := noteEntry("A person undid the file changes of one of your turns. These are back as they were before it: " + listChanges(inverse))
-		return refuse(record, applySet(ctx, r.files, inverse, true, &journal{
-			log: r.log, origin: thread.Entry{Undoes: prompt}, message: note, record: record, began: began,
-		}))
+		result = Reversal{cmp.Or(write.Undoes, write.Redoes), write.Set, slices.Concat(r.takeWarnings(), write.Warnings)}
+		return nil
 	})
 	if err != nil {
-		return workspace.ChangeSet{}, err
+		return Reversal{}, err
 	}
-	return inverse, nil
+	return result, nil
 }
 
-// lastWrites returns the latest prompt whose writes have a net effect, and that
-// effect.
-func (s *session) lastWrites(ctx context.Context) (prompt int, net workspace.ChangeSet, err error) {
-	byPrompt := map[int][]workspace.ChangeSet{}
-	var prompts []int
+func (r *Run) applyReversal(write thread.Write, user string, began time.Time) error {
+	set := write.Set
+	record := manualRecord(actionOf(write.Reversal), user, set.ID, argsOf("paths", PreviewPaths(&set)))
+	record.Detail = strings.Join(write.Warnings, " ")
+	j := &journal{log: r.log, origin: thread.Entry{Reversal: write.Reversal}, record: record, began: began}
+	if set.Empty() {
+		// Record that the turn is dealt with, so that the next undo goes further back.
+		if readState(r.log, func(state *thread.State) bool { return len(undoableSets(state.Writes, write.Turn)) > 0 }) {
+			return j.Applied(r.ctx, set, nil)
+		}
+		return nil
+	}
+	text := "A person undid the file changes of one of your turns. These are back as they were before it: "
+	if write.Redoes > 0 {
+		text = "A person brought back the file changes of a turn that they had undone. These are as that turn left them: "
+	}
+	j.message = noteEntry(strings.Join(append([]string{text + listChanges(set)}, write.Warnings...), "\n"))
+	return refuse(record, applySet(r.ctx, r.files, set, true, j))
+}
+
+// actionOf names a person's write in the audit log.
+func actionOf(reversal thread.Reversal) string {
+	switch {
+	case reversal.Undoes > 0:
+		return "undo"
+	case reversal.Redoes > 0:
+		return "redo"
+	}
+	return "save"
+}
+
+// planLatestUndo returns the undo of the turn that most recently wrote, among
+// those whose writes have a net effect.
+func (s *session) planLatestUndo(ctx context.Context) (thread.Write, error) {
+	tried := map[int64]bool{}
+	for _, write := range slices.Backward(readState(s.log, func(state *thread.State) []thread.Write { return state.Writes })) {
+		if !write.Undoable() || tried[write.Turn] {
+			continue
+		}
+		tried[write.Turn] = true
+		undo, hasEffect, err := s.planUndo(ctx, write.Prompt, write.Turn)
+		if err != nil || hasEffect {
+			undo.Warnings = append(undo.Warnings, s.skippedWarnings(write.Turn)...)
+			return undo, err
+		}
+	}
+	if warnings := s.skippedWarnings(0); len(warnings) > 0 {
+		return thread.Write{}, fmt.Errorf("%w. %s", ErrNothingToUndo, warnings[len(warnings)-1])
+	}
+	return thread.Write{}, ErrNothingToUndo
+}
+
+// planUndo returns the undo of a turn, and whether the turn's writes have a net effect.
+func (s *session) planUndo(ctx context.Context, prompt int, turn int64) (undo thread.Write, hasEffect bool, err error) {
+	var sets []workspace.ChangeSet
+	var untracked []string
+	s.log.Read(func(state *thread.State) { sets, untracked = undoableSets(state.Writes, turn), state.Untracked[turn] })
+	reversion, err := gate.Revert(ctx, s.log, sets)
+	undo.Set, undo.Undoes, undo.Turn = reversion.Set, prompt, turn
+	if shared := reversion.Shared; len(shared) > 0 {
+		undo.Warnings = append(undo.Warnings, "Not fully undone: someone else changed these during the turn, so they are back to that person's version, "+
+			"which may still hold the turn's earlier changes: "+listPaths(shared, len(shared)))
+	}
+	if repos := reversion.Repositories; len(repos) > 0 {
+		undo.Warnings = append(undo.Warnings, "Not removed: the git repositories and objects that the turn made, since later work may need them: "+listPaths(repos, len(repos)))
+	}
+	if len(untracked) > 0 {
+		undo.Warnings = append(undo.Warnings, untrackedWarning(prompt, untracked))
+	}
+	return undo, !reversion.Empty(), err
+}
+
+// skippedWarnings names the turns after the given one that an undo passes over,
+// because all that they did is outside any change set.
+func (s *session) skippedWarnings(after int64) (warnings []string) {
 	s.log.Read(func(state *thread.State) {
-		for _, write := range state.Writes {
-			if write.Prompt > 0 {
-				byPrompt[write.Prompt], prompts = append(byPrompt[write.Prompt], write.Set), append(prompts, write.Prompt)
+		for i, turn := range state.Turns {
+			tools := state.Untracked[turn]
+			if turn > after && len(tools) > 0 && !slices.ContainsFunc(state.Writes, func(w thread.Write) bool { return w.Turn == turn }) {
+				warnings = append(warnings, untrackedWarning(i+1, tools))
 			}
 		}
 	})
-	for _, prompt := range slices.Backward(slices.Compact(prompts)) {
-		if net, err := gate.Compose(ctx, s.log, byPrompt[prompt]); err != nil || !net.Empty() {
-			return prompt, net, err
+	return warnings
+}
+
+func untrackedWarning(prompt int, tools []string) string {
+	return fmt.Sprintf("Not undone: anything that these tools did in turn %d outside the sandbox and the file tools: %s", prompt, listPaths(tools, len(tools)))
+}
+
+func undoableSets(writes []thread.Write, turn int64) (sets []workspace.ChangeSet) {
+	for _, write := range writes {
+		if write.Undoable() && write.Turn == turn {
+			sets = append(sets, write.Set)
 		}
 	}
-	return 0, net, ErrNothingToUndo
+	return sets
 }

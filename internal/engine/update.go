@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/audit"
@@ -50,7 +51,7 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 		if w.conversation().Turn != nil && slices.ContainsFunc(messages, func(m *llm.Message) bool { return m.Role != llm.User }) {
 			return Errorf(ErrInvalid, "thread %q has calls pending, so only user messages can be added: answer or continue it first", update.Thread)
 		}
-		if err := r.save(ctx, update); err != nil {
+		if err := r.save(r.ctx, update); err != nil {
 			return err
 		}
 		if update.Todos != nil {
@@ -80,11 +81,13 @@ func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (e
 		if dropErr := s.log.Discard(ctx); dropErr != nil {
 			return errors.Join(err, dropErr, s.close(ctx))
 		}
-		// If an intent was already stored, its writes have been rolled back, so abandon
-		// it.
-		s.log.Audit(&refused.record, &thread.Entry{Kind: thread.KindAbandon})
+		s.log.Audit(&refused.record)
 		err = errors.Join(refused.cause, s.commit(ctx))
 	} else if err == nil {
+		// An edit has no events, so the thread itself shows what was settled first.
+		if len(s.warnings) > 0 && s.settledOthers {
+			s.log.Append(noteEntry(strings.Join(s.warnings, "\n")))
+		}
 		s.log.Append(&thread.Entry{Kind: thread.KindUpdate})
 		err = s.commit(ctx)
 		if readState(s.log, countWrites) != writes {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/paddock/paddock/internal/storage"
@@ -115,30 +114,6 @@ func Changes(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) 
 			yield(workspace.Change{}, fmt.Errorf("reading change set %.12s: %w", set.ID, err))
 		}
 	}
-}
-
-// Compose returns the net effect of sets that were applied in order. If someone
-// else changed a file between two of the sets, the result starts from that
-// person's version, so that an undo keeps their edit.
-func Compose(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSet) (workspace.ChangeSet, error) {
-	net := map[string]workspace.Change{}
-	for _, set := range sets {
-		for c, err := range Changes(ctx, blobs, set) {
-			if err != nil {
-				return workspace.ChangeSet{}, err
-			}
-			if earlier, ok := net[c.Path]; ok && (isDir(earlier.After) || sameContent(earlier.After, c.Before)) {
-				c.Before = earlier.Before
-			}
-			net[c.Path] = c
-		}
-	}
-	repos, err := composeRepos(ctx, blobs, sets, net)
-	if err != nil {
-		return workspace.ChangeSet{}, err
-	}
-	maps.DeleteFunc(net, func(_ string, c workspace.Change) bool { return sameNode(c.Before, c.After) })
-	return newSet(ctx, blobs, slices.SortedFunc(maps.Values(net), byPath), nil, repos)
 }
 
 // Invert returns the set that undoes set. It removes no git object and no repository.

@@ -39,7 +39,7 @@
 // a save by the user survives at any moment. Other backends are written in place,
 // and rolled back from the blobs.
 //
-// An undo is one more change set, made by [Invert] and applied in the same way.
+// An undo is one more change set, made by [Revert] and applied in the same way.
 //
 // # Git
 //
@@ -81,7 +81,8 @@
 //	remove.go      staging removals
 //	finalize.go    from staged changes to a change set
 //	node.go        comparing nodes; their times and attributes
-//	changeset.go   storing, composing and inverting change sets
+//	changeset.go   storing and inverting change sets
+//	compose.go     the net effect of several sets, and what undoes them
 //	diff.go        showing a change to a person
 //	apply.go       Apply: judging again, and the journal
 //	recover.go     Recover, and what it tells a person

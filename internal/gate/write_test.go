@@ -373,10 +373,8 @@ func TestUndoKeepsWhatAPersonWroteBetweenTwoSets(t *testing.T) {
 	must(t, errors.Join(r.apply(one), os.WriteFile(r.dir+"/a", []byte("person"), 0o644)))
 	two := r.stage(tree{"/ws/a": "agent again"})
 	must(t, r.apply(two))
-	net, err := gate.Compose(t.Context(), r.Blobs, []workspace.ChangeSet{one.Set, two.Set})
-	must(t, err)
-	undo, err := gate.Invert(t.Context(), r.Blobs, net)
-	must(t, errors.Join(err, r.apply(gate.Staged{Set: undo})))
+	undo, err := gate.Revert(t.Context(), r.Blobs, []workspace.ChangeSet{one.Set, two.Set})
+	must(t, errors.Join(err, r.apply(gate.Staged{Set: undo.Set})))
 	r.wantContent("/ws/a", "person")
 }
 

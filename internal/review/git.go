@@ -14,12 +14,28 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// Undone summarises the set that undid a turn. [Git] describes the rest.
-func Undone(set workspace.ChangeSet) string {
-	if set.Len() == 0 && !set.Empty() {
-		return "Undone: no working file changed."
+// Reversed summarises the set that undid or redid a turn. The verb is "Undone" or
+// "Redone". [Git] describes the rest.
+func Reversed(verb string, turn int, set workspace.ChangeSet) string {
+	switch {
+	case set.Empty():
+		return fmt.Sprintf("Nothing changed: turn %d has no changes left to undo.", turn)
+	case set.Len() == 0:
+		return verb + ": no working file changed."
 	}
-	return fmt.Sprintf("Undone: %d restored, %d removed.", set.Added+set.Modified, set.Deleted)
+	return fmt.Sprintf("%s: %d restored, %d removed.", verb, set.Added+set.Modified, set.Deleted)
+}
+
+// ParseTurn reads the argument of an undo command. None gives zero, the latest turn.
+func ParseTurn(argument string) (int, error) {
+	if argument == "" {
+		return 0, nil
+	}
+	turn, err := strconv.Atoi(argument)
+	if err != nil || turn < 1 {
+		return 0, fmt.Errorf("%.40q is not a turn: give the number of a prompt, counting from 1", argument)
+	}
+	return turn, nil
 }
 
 // Git describes what a change set does to its repositories.

@@ -57,7 +57,8 @@ type Threads interface {
 	// PatchThread merges keys into a thread's metadata.
 	PatchThread(ctx context.Context, id string, metadata map[string]any) error
 	// DeleteThread removes a thread and its log and keeps its audit chain. It
-	// fails with ErrBusy while the thread is leased.
+	// fails with ErrBusy while the thread is leased, and with ErrUnsettled while it
+	// is unsettled.
 	DeleteThread(ctx context.Context, id string) error
 }
 
@@ -71,10 +72,12 @@ type Thread struct {
 	Metadata map[string]any // with the types that JSON decodes to; never nil when read
 	// Origin is a random value that the creator sets. It distinguishes a thread from
 	// a deleted thread that had the same id.
-	Origin  string
-	Head    int64 // Seq of the last entry
-	Created time.Time
-	Updated time.Time // may lag the last commit by a second while the thread is leased
+	Origin string
+	// Unsettled reports that the stored status is [StatusUnsettled].
+	Unsettled bool
+	Head      int64 // Seq of the last entry
+	Created   time.Time
+	Updated   time.Time // may lag the last commit by a second while the thread is leased
 }
 
 // A ThreadQuery selects threads. Zero fields select all.
@@ -83,6 +86,7 @@ type ThreadQuery struct {
 	Agent         string
 	Owner         *string
 	Status        string
+	Unsettled     bool           // only the unsettled threads
 	Title         string         // a part of the title, in any letter case
 	Metadata      map[string]any // keys that must be present and equal
 	UpdatedBefore time.Time

@@ -35,7 +35,7 @@ func (t Thread) Prepare() (Thread, error) {
 	}
 	t.Created = t.Created.Truncate(time.Microsecond).UTC()
 	t.Updated = t.Updated.Truncate(time.Microsecond).UTC()
-	t.Status, t.Head = cmp.Or(t.Status, "idle"), 0
+	t.Status, t.Unsettled, t.Head = cmp.Or(t.Status, "idle"), false, 0
 	return t, nil
 }
 

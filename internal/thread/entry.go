@@ -19,16 +19,16 @@ type Kind string
 const (
 	KindRun      Kind = "run"      // Run
 	KindEnd      Kind = "end"      // End
-	KindBranch   Kind = "branch"   // Parent
+	KindBranch   Kind = "branch"   // Parent, Kept
 	KindUpdate   Kind = "update"   // none: it ends a person's edits between runs
 	KindLoaded   Kind = "loaded"   // Loaded
 	KindMessage  Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
 	KindTodos    Kind = "todos"    // Todos
 	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
 	KindStart    Kind = "start"    // Call: a call with side effects has started; Job if it starts one
-	KindIntent   Kind = "intent"   // Call, Set, Undoes; Message and Verdict are the result if Set is applied
+	KindIntent   Kind = "intent"   // Call, Set, Writer, Reversal; Message and Verdict are the result if Set is applied
 	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back
-	KindApplied  Kind = "applied"  // Call, Set, Files, Undoes
+	KindApplied  Kind = "applied"  // Call, Set, Files, Reversal
 	KindOffload  Kind = "kept"     // Set: an offloaded result or history
 	KindAsk      Kind = "ask"      // Ask
 	KindPause    Kind = "pause"    // Interrupt
@@ -72,8 +72,12 @@ type Entry struct {
 
 	Set *workspace.ChangeSet `json:"set,omitempty"`
 	// Files is set only if it differs from Set.Preview. See [Entry.Changed].
-	Files  []workspace.Change `json:"files,omitempty"`
-	Undoes int                `json:"undoes,omitempty"` // the number of the prompt being undone
+	Files []workspace.Change `json:"files,omitempty"`
+	Reversal
+	Writer *Writer `json:"writer,omitempty"`
+	// Kept lists the writes that a branch leaves in place, because they are not on
+	// state mounts.
+	Kept []Write `json:"kept,omitempty"`
 
 	// Job is the number in the id of a background job.
 	Job int `json:"job,omitempty"`
@@ -92,12 +96,22 @@ func (e *Entry) Changed() []workspace.Change {
 	return e.Set.Preview
 }
 
+// A Writer identifies the agent that applies a change set.
+type Writer struct {
+	Agent string `json:"agent"`
+	// Roots names the storage behind the agent's writable mounts, so that another
+	// agent can tell whether it shares any files.
+	Roots []string `json:"roots,omitempty"`
+}
+
 // Run identifies a run.
 type Run struct {
 	ID    string `json:"id"`
 	Agent string `json:"agent"`
 	// RecordsReads is set if the run's results list what they read, in [Entry.Seen].
 	RecordsReads bool `json:"records_reads,omitempty"`
+	// Unconfined reports that the run's commands write straight to the host.
+	Unconfined bool `json:"unconfined,omitempty"`
 }
 
 // End says how a run ended.

@@ -128,6 +128,12 @@ func (h *History) catchUp(ctx context.Context, db storage.DB, head int64) error 
 }
 
 func (h *History) damagedError(cause error) error {
-	return fmt.Errorf("entry %d of thread %q cannot be read (%s). Other threads are not affected: restore the database from a backup, or delete this thread",
-		h.Len()+1, h.id, cause.Error())
+	return damagedLog(fmt.Sprintf("entry %d of thread %q cannot be read (%s). Other threads are not affected: restore the database from a backup, or delete this thread",
+		h.Len()+1, h.id, cause.Error()))
 }
+
+// A damagedLog is an error that matches [storage.ErrDamaged].
+type damagedLog string
+
+func (e damagedLog) Error() string { return string(e) }
+func (damagedLog) Unwrap() error   { return storage.ErrDamaged }

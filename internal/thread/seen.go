@@ -27,7 +27,7 @@ func (l *Log) Accesses() []*Entry {
 	recorded := 0
 	for seq := l.history.Len(); seq > 0; seq = l.history.parent(seq) {
 		switch e := l.history.entries[seq-1]; {
-		case len(e.Seen) > 0, e.Kind == KindApplied && (e.Call != "" || e.Undoes > 0):
+		case len(e.Seen) > 0, e.Kind == KindApplied && (e.Call != "" || e.Undoes > 0 || e.Redoes > 0):
 			accesses = append(accesses, e)
 		case e.Kind == KindRun && e.Run.RecordsReads:
 			recorded = len(accesses)

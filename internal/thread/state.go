@@ -33,11 +33,18 @@ type State struct {
 	// be partly applied.
 	Writes  []Write
 	Intents []*Entry
+	// Undos lists the undos that have not been redone, the latest last.
+	Undos []Write
+	// Unreported is an undo or a redo whose process died before it could say so.
+	Unreported *Write
+	// Untracked names the tools whose effects no change set may hold, by turn.
+	Untracked map[int64][]string
 
 	Verdicts map[string]policy.Verdict
 	Loaded   Loaded
-	// Prompts counts the main conversation's prompts.
-	Prompts int
+	// Turns holds the position of each prompt of the main conversation. Unlike a
+	// prompt's number, its position identifies a turn on every branch.
+	Turns []int64
 	// Usage is the total for the thread. Spent counts the tokens since the prompt.
 	Usage llm.Usage
 	Spent int
@@ -53,15 +60,6 @@ type Pause struct{ ID, Task string }
 type File struct {
 	workspace.Node
 	Created, Modified time.Time
-}
-
-// A Write is an applied change set.
-type Write struct {
-	Set  workspace.ChangeSet
-	Call string // empty for what a person wrote
-	// Prompt numbers the prompt that the agent was working on. It is zero for
-	// what a person wrote, and for what has been undone.
-	Prompt int
 }
 
 func newState() *State { return &State{Main: new(Conversation)} }
@@ -167,7 +165,9 @@ func (s *State) apply(e *Entry) {
 	c := s.Conversation(e.Task)
 	switch e.Kind {
 	case KindRun:
-		s.Run, s.End = *e.Run, nil
+		s.Run, s.End, s.Unreported = *e.Run, nil, nil
+	case KindUpdate:
+		s.Unreported = nil
 	case KindEnd:
 		s.End = e.End
 		if e.End.Error != "" { // continuing a failed run retries it, with fresh limits
@@ -176,6 +176,10 @@ func (s *State) apply(e *Entry) {
 		}
 	case KindBranch:
 		s.branch()
+		for _, write := range e.Kept {
+			s.addWrite(write)
+		}
+		s.Unreported = nil
 	case KindLoaded:
 		s.Loaded = *e.Loaded
 	case KindMessage:
@@ -189,13 +193,14 @@ func (s *State) apply(e *Entry) {
 		}
 	case KindStart:
 		c.Turn.progress[e.Call].Started = true
+		s.noteUntracked(c.Turn, e.Call)
 	case KindIntent:
 		s.Intents = append(s.Intents, e)
 	case KindAbandon:
 		s.removeIntent(e.Call)
 	case KindApplied:
 		s.removeIntent(e.Call)
-		s.addWrite(e)
+		s.addWrite(s.writeOf(e))
 		s.updateFiles(e)
 	case KindOffload:
 		s.updateFiles(e)
@@ -247,7 +252,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 			s.Verdicts = put(s.Verdicts, m.CallID, *e.Verdict)
 		}
 	case m.Role == llm.User && c == s.Main && !IsNote(m):
-		s.Prompts++
+		s.Turns = append(s.Turns, e.Seq)
 		s.Spent = 0
 	}
 }
@@ -259,19 +264,6 @@ func (s *State) addUsage(usage llm.Usage) {
 
 func (s *State) removeIntent(call string) {
 	s.Intents = slices.DeleteFunc(s.Intents, func(intent *Entry) bool { return intent.Call == call })
-}
-
-func (s *State) addWrite(e *Entry) {
-	write := Write{Set: *e.Set, Call: e.Call}
-	if e.Call != "" {
-		write.Prompt = s.Prompts
-	}
-	for i := 0; e.Undoes > 0 && i < len(s.Writes); i++ {
-		if s.Writes[i].Prompt == e.Undoes {
-			s.Writes[i].Prompt = 0
-		}
-	}
-	s.Writes = append(s.Writes, write)
 }
 
 func (s *State) updateFiles(e *Entry) {

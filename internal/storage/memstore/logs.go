@@ -74,7 +74,11 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 		t.blobs[blob.Hash] = struct{}{}
 	}
 	if batch.Status != "" {
-		t.row.Status = batch.Status
+		if t.row.SetStatus(batch.Status); t.row.Unsettled {
+			db.unsettled[id] = t
+		} else {
+			delete(db.unsettled, id)
+		}
 	}
 	if batch.Title != "" {
 		t.row.Title, t.foldedTitle = batch.Title, storage.FoldTitle(batch.Title)

@@ -14,21 +14,23 @@ import (
 type DB struct {
 	locks storage.Locks
 
-	mu       sync.RWMutex
-	threads  map[string]*thread
-	chains   map[string]*chain
-	seals    []storage.Link
-	contents map[string][]byte
-	dirs     map[directory]map[string]storage.File
+	mu        sync.RWMutex
+	threads   map[string]*thread
+	unsettled map[string]*thread // an index of threads
+	chains    map[string]*chain
+	seals     []storage.Link
+	contents  map[string][]byte
+	dirs      map[directory]map[string]storage.File
 }
 
 // New returns an empty database.
 func New() *DB {
 	return &DB{
-		threads:  map[string]*thread{},
-		chains:   map[string]*chain{},
-		contents: map[string][]byte{},
-		dirs:     map[directory]map[string]storage.File{},
+		threads:   map[string]*thread{},
+		unsettled: map[string]*thread{},
+		chains:    map[string]*chain{},
+		contents:  map[string][]byte{},
+		dirs:      map[directory]map[string]storage.File{},
 	}
 }
 

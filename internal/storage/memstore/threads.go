@@ -80,6 +80,9 @@ func (db *DB) Threads(_ context.Context, q storage.ThreadQuery) ([]storage.Threa
 	db.mu.RLock()
 	defer db.mu.RUnlock()
 	candidates := db.threads
+	if q.Unsettled {
+		candidates = db.unsettled
+	}
 	if len(q.IDs) > 0 {
 		candidates = map[string]*thread{}
 		for _, id := range q.IDs {
@@ -118,6 +121,7 @@ func (t *thread) matches(q *storage.ThreadQuery, metadata storage.Metadata) bool
 	return (q.Agent == "" || t.row.Agent == q.Agent) &&
 		(q.Owner == nil || t.row.Owner == *q.Owner) &&
 		(q.Status == "" || t.row.Status == q.Status) &&
+		(!q.Unsettled || t.row.Unsettled) &&
 		(q.UpdatedBefore.IsZero() || t.row.Updated.Before(q.UpdatedBefore)) &&
 		strings.Contains(t.foldedTitle, q.Title)
 }
@@ -164,6 +168,9 @@ func (db *DB) DeleteThread(_ context.Context, id string) error {
 	}
 	if t.leased {
 		return storage.ThreadError(id, storage.ErrBusy)
+	}
+	if t.row.Unsettled {
+		return storage.ThreadError(id, storage.ErrUnsettled)
 	}
 	delete(db.threads, id)
 	return nil

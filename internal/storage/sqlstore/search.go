@@ -47,7 +47,12 @@ func (db *DB) Threads(ctx context.Context, q storage.ThreadQuery) ([]storage.Thr
 	if q.Owner != nil {
 		where = append(where, "owner = "+arg(storage.Text(*q.Owner)))
 	}
-	if q.Status != "" {
+	if q.Unsettled {
+		where = append(where, "status = "+arg(storage.Text(storage.StatusUnsettled)))
+	}
+	if q.Status == storage.StatusBusy {
+		where = append(where, "status IN ("+arg(storage.Text(q.Status))+", "+arg(storage.Text(storage.StatusUnsettled))+")")
+	} else if q.Status != "" {
 		where = append(where, "status = "+arg(storage.Text(q.Status)))
 	}
 	if q.Title != "" {

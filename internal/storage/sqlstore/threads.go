@@ -28,6 +28,7 @@ func scanThread(scan func(...any) error) (storage.Thread, error) {
 	if err != nil {
 		return t, orNotFound(err)
 	}
+	t.SetStatus(t.Status)
 	t.Created, t.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 	if err := json.Unmarshal(metadata, &t.Metadata); err != nil {
 		return t, damagedError("the metadata of thread %q is not JSON", t.ID)
@@ -112,6 +113,9 @@ func (db *DB) DeleteThreadIf(ctx context.Context, id string, cond func(Querier) 
 	lease, err := db.Acquire(ctx, id)
 	if err != nil {
 		return err
+	}
+	if lease.Thread.Unsettled {
+		return errors.Join(threadError(id, storage.ErrUnsettled), db.Release(ctx, lease))
 	}
 	key := lease.Token.(*LeaseHandle).Key
 	err = db.Write(ctx, func(tx Querier) error {

@@ -62,7 +62,7 @@ func (q *Queue) Discard(ctx context.Context, run *Run) error {
 	}
 	q.needsSweep.Store(true)
 	q.BeforeDelete(ctx, run.Thread)
-	if err := q.DB.DeleteThread(ctx, run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
+	if err := q.Drop(ctx, run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
 		return err
 	}
 	return nil
@@ -86,5 +86,5 @@ func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
 	}
 	q.needsSweep.Store(true)
 	q.BeforeDelete(ctx, thread.ID)
-	return q.DB.DeleteThread(ctx, thread.ID)
+	return q.Drop(ctx, thread.ID)
 }

@@ -49,6 +49,8 @@ type Config struct {
 	Fire func(ctx context.Context, cron *Cron) (*Run, error)
 	// BeforeDelete is called before a thread is deleted, once it has no run.
 	BeforeDelete func(ctx context.Context, thread string)
+	// Drop deletes a thread on request. The default is DB.DeleteThread.
+	Drop func(ctx context.Context, thread string) error
 	// Slots is the maximum number of runs that this instance runs at once. Backlog is the
 	// maximum number of waiting runs across all instances.
 	Slots, Backlog int
@@ -101,6 +103,9 @@ const servedHere = `length(replace($1, '/' || agent || '/', '')) < length($1)`
 
 // New returns a queue that does nothing until [Queue.Start].
 func New(cfg Config) *Queue {
+	if cfg.Drop == nil {
+		cfg.Drop = cfg.DB.DeleteThread
+	}
 	cfg.Poll = cmp.Or(cfg.Poll, 500*time.Millisecond)
 	q := &Queue{
 		Config: cfg, id: rand.Text(), agents: "/" + strings.Join(cfg.Agents, "/") + "/",

@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/internal/text/suggest"
 )
 
@@ -34,7 +35,8 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"/diff", "", "show everything this thread has changed", (*chat).diff},
-		{"/undo", "", "undo the latest turn's file changes", (*chat).undo},
+		{"/undo", "[N]", "undo the file changes of the latest turn, or of turn N", (*chat).undo},
+		{"/redo", "", "take back the latest undo", (*chat).redo},
 		{"/output", "", "show the last truncated output in full", (*chat).output},
 		{"/resume", "", "ask for an approval again, or continue a stopped run", (*chat).resume},
 		{"/jobs", "", "list this thread's background jobs", (*chat).listJobs},
@@ -166,14 +168,30 @@ func (c *chat) diff(ctx context.Context, _ string) error {
 	})
 }
 
-func (c *chat) undo(ctx context.Context, _ string) error {
+func (c *chat) undo(ctx context.Context, argument string) error {
+	turn, err := review.ParseTurn(argument)
+	if err != nil {
+		return err
+	}
 	return c.withSpinner(ctx, "Undoing", func(ctx context.Context) error {
-		set, err := c.Agent.Undo(ctx, c.Thread, c.User)
+		undone, err := c.Agent.UndoTurn(ctx, c.Thread, c.User, turn)
 		if errors.Is(err, paddock.ErrNotFound) || errors.Is(err, paddock.ErrNothingToUndo) {
-			c.note("There is nothing to undo.")
+			_, why, _ := strings.Cut(err.Error(), paddock.ErrNothingToUndo.Error()+".")
+			c.note("There is nothing to undo." + term.Line(why))
 			return nil
 		}
-		return c.style.WriteUndo(c, set, err)
+		return c.style.WriteReversal(c, "Undone", undone, err)
+	})
+}
+
+func (c *chat) redo(ctx context.Context, _ string) error {
+	return c.withSpinner(ctx, "Redoing", func(ctx context.Context) error {
+		redone, err := c.Agent.Redo(ctx, c.Thread, c.User)
+		if errors.Is(err, paddock.ErrNotFound) || errors.Is(err, paddock.ErrNothingToRedo) {
+			c.note("There is nothing to redo.")
+			return nil
+		}
+		return c.style.WriteReversal(c, "Redone", redone, err)
 	})
 }
 

@@ -4,21 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/review"
-	"github.com/paddock/paddock/workspace"
 )
 
-// WriteUndo prints the result of [paddock.Agent.Undo]. If Undo failed, WriteUndo
-// returns the error instead.
-func (s Style) WriteUndo(w io.Writer, set workspace.ChangeSet, err error) error {
+// WriteReversal prints the result of an undo or a redo, for which the verb is
+// "Undone" or "Redone". If that failed, WriteReversal returns the error instead.
+func (s Style) WriteReversal(w io.Writer, verb string, result paddock.Reversal, err error) error {
 	if _, ok := errors.AsType[*paddock.ConflictError](err); ok {
-		return fmt.Errorf("nothing was undone: %w", err)
+		return fmt.Errorf("nothing was %s: %w", strings.ToLower(verb), err)
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintln(w, review.Undone(set))
+	set := result.Changes
+	fmt.Fprintln(w, review.Reversed(verb, result.Turn, set))
 	for _, change := range set.Preview {
 		verb := s.Green("restored")
 		if change.After == nil {
@@ -31,6 +32,9 @@ func (s Style) WriteUndo(w io.Writer, set workspace.ChangeSet, err error) error 
 	}
 	for _, line := range s.Git(set.Git) {
 		fmt.Fprintln(w, line)
+	}
+	for _, warning := range result.Warnings {
+		fmt.Fprintln(w, s.Yellow("warning:"), Line(warning))
 	}
 	return nil
 }
