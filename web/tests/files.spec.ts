@@ -75,3 +75,27 @@ test("undo refuses, and names the file, if it has changed since", async ({ page,
   await expect(changes.getByRole("alert")).toContainText("/a.txt");
   expect(paddock.read("project/a.txt")).toBe("a person's");
 });
+
+test("one turn is undone by its number, and redone", async ({ page, paddock }) => {
+  await paddock.serve(onDisk, { steps: [{ calls: [write("/a.txt", "the agent's")] }, { text: "Done." }] });
+  await page.goto(paddock.url);
+  await say(page, "Go");
+  await expect(page.getByText("Done.")).toBeVisible();
+  const changes = await openTab(page, "Changes");
+  const undo = async (turn: string): Promise<void> => {
+    await press(changes, "Undo last turn");
+    await changes.getByLabel("Turn to undo").fill(turn);
+    await press(changes, /^Undo$/);
+  };
+  await undo("2");
+  await expect(changes.getByRole("alert")).toContainText("no turn 2");
+  await undo("1");
+  await expect(changes).toContainText("Undone: 0 restored, 1 removed.");
+  await undo("1");
+  await expect(changes).toContainText("turn 1 has no changes left to undo");
+  await press(changes, "Redo");
+  await expect(changes).toContainText("Redone: 1 restored, 0 removed.");
+  expect(paddock.read("project/a.txt")).toBe("the agent's");
+  await press(changes, "Redo");
+  await expect(changes.getByRole("alert")).toContainText("nothing to redo");
+});

@@ -3,7 +3,7 @@
 import { navigate } from "../lib/location";
 import { post, queries, request, route } from "./client";
 import { refreshFiles, type Scope } from "./queries";
-import type { ChangeSet, Decision } from "./types";
+import type { Decision, Reversal } from "./types";
 
 const threadURL = (thread: string): string => `/threads/${encodeURIComponent(thread)}`;
 
@@ -55,10 +55,11 @@ export async function save(scope: Scope, path: string, content: Blob, expect: st
   );
 }
 
-export async function undo(scope: Scope): Promise<ChangeSet> {
-  const undone = (await (await post(route("undo", { ...scope }))).json()) as ChangeSet;
-  await refreshFiles();
-  return undone;
+/** Undoes a turn, which is the latest if `turn` is "", or takes back the latest undo. */
+export async function reverse(scope: Scope, action: "undo" | "redo", turn: string): Promise<Reversal> {
+  // Refresh after a failure too: a change that had been cut off may have been settled first.
+  const response = await post(route(action, { ...scope, turn })).finally(refreshFiles);
+  return (await response.json()) as Reversal;
 }
 
 export async function revoke(scope: Scope, grant: string): Promise<void> {

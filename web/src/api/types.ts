@@ -93,6 +93,12 @@ export interface ChangeSet {
   git?: GitChange[];
 }
 
+/** The result of an undo or a redo. */
+export interface Reversal extends ChangeSet {
+  turn: number;
+  warnings?: string[];
+}
+
 export interface GitChange {
   repository: string;
   refs?: GitRef[];
