@@ -96,7 +96,7 @@ func (g *Gate) guardOnHost(op policy.Op, host string, replaces bool) string {
 // custom mount, or "". It finds the host paths that a wrapped disk uses for the
 // path by watching a Stat. The disk would refuse the write anyway, but by then a
 // person might have been asked to approve it.
-func (f *files) guardOnWrapped(ctx context.Context, name string, replaces bool) (rule string) {
+func (f *files) guardOnWrapped(ctx context.Context, name string, replaces bool) string {
 	m := f.gate.mountOf(name)
 	if m.state || m.onDisk() || len(f.gate.index.guarded) == 0 {
 		return ""
@@ -109,14 +109,18 @@ func (f *files) guardOnWrapped(ctx context.Context, name string, replaces bool) 
 	if !ok || !c.wrapsDisk.Load() {
 		return ""
 	}
+	return c.probeGuard(ctx, m.rel(name), replaces)
+}
+
+func (c *customFS) probeGuard(ctx context.Context, name string, replaces bool) (rule string) {
 	var mu sync.Mutex
-	defer c.catch(&err)
+	defer c.catch(new(error))
 	_, _ = c.inner.Stat(diskfs.WithGuard(ctx, func(host string, _ bool) error {
 		mu.Lock()
 		defer mu.Unlock()
-		rule = f.gate.guardOnHost(policy.Write, host, replaces)
+		rule = c.files.gate.guardOnHost(policy.Write, host, replaces)
 		return nil
-	}), m.rel(name))
+	}), name)
 	return rule
 }
 
