@@ -122,6 +122,13 @@ func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []
 	return j.commit(ctx)
 }
 
+// Tell passes a warning about an applied set to the person.
+func (j *journal) Tell(text string) {
+	if j.run.warnings = append(j.run.warnings, text); j.run.id != "" {
+		j.run.sendWarnings()
+	}
+}
+
 // commit stores the outcome of an intent, so that other threads stop waiting for it.
 func (j *journal) commit(ctx context.Context) error {
 	j.log.SetSummary(readState(j.log, statusOf), "")

@@ -95,7 +95,7 @@ func (r *Run) applyReversal(write thread.Write, user string, began time.Time) er
 		text = "A person brought back the file changes of a turn that they had undone. These are as that turn left them: "
 	}
 	j.message = noteEntry(strings.Join(append([]string{text + listChanges(set)}, write.Warnings...), "\n"))
-	return refuse(record, applySet(r.ctx, r.files, set, true, j))
+	return refuse(record, applySet(r.ctx, r.files.Undoing(), set, true, j))
 }
 
 // actionOf names a person's write in the audit log.
