@@ -84,13 +84,20 @@ func TestUndoingEveryTurnRestoresTheTree(t *testing.T) {
 				trees = append(trees, tree(t, dir))
 			}
 			trees = slices.CompactFunc(trees, maps.Equal)
-			for _, want := range slices.Backward(trees[:len(trees)-1]) {
-				_, err := f.agent().Undo(t.Context(), threadID, "")
+			// A turn may have changed only times, which a tree does not show.
+			undo := func(from map[string]string) (err error) {
+				for i := 0; i <= 4 && err == nil && maps.Equal(tree(t, dir), from); i++ {
+					_, err = f.agent().Undo(t.Context(), threadID, "")
+				}
+				return err
+			}
+			for i, want := range slices.Backward(trees[:len(trees)-1]) {
+				err := undo(trees[i+1])
 				if got := tree(t, dir); err != nil || !maps.Equal(got, want) {
 					t.Fatalf("undo gave %v and\n%v, want\n%v", err, got, want)
 				}
 			}
-			if _, err := f.agent().Undo(t.Context(), threadID, ""); !errors.Is(err, paddock.ErrNothingToUndo) {
+			if err := undo(trees[0]); !errors.Is(err, paddock.ErrNothingToUndo) {
 				t.Errorf("one undo too many gave %v", err)
 			}
 		})
