@@ -2,7 +2,7 @@
 # Source this to install the tools and clients that the checks use.
 
 missing=()
-for package in chromium curl git make maven postgresql-client python3-pytest python3-venv ripgrep; do
+for package in chromium curl git make maven postgresql-client python3-pytest python3-venv ripgrep sqlite3; do
 	dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
 done
 if ((${#missing[@]})); then
