@@ -44,6 +44,11 @@ func Diff(ctx context.Context, blobs storage.Blobs, c workspace.Change) (string,
 	if c.Before != nil && c.After != nil && c.Before.Kind == c.After.Kind && c.Before.Mode != c.After.Mode {
 		mode = fmt.Sprintf("%s: mode %04o becomes %04o\n", name, c.Before.Mode, c.After.Mode)
 	}
+	if isTouch(c) {
+		mode += fmt.Sprintf("%s: time %s becomes %s\n", name, c.Before.ModTime, c.After.ModTime)
+	} else if c.Before != nil && c.After != nil && c.Before.Owner != "" && c.After.Owner != "" && !sameAttributes(c.Before, c.After) {
+		mode += name + ": its group, ACL or extended attributes change\n"
+	}
 	switch {
 	case before.withheld || after.withheld:
 		return fmt.Sprintf("%s%s: git's version cannot be shown, since it is too large or may not be read\n", mode, name), nil

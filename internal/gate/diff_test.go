@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/text/textfile"
+	"github.com/paddock/paddock/workspace"
 )
 
 func TestDiffShowsAnythingThatIsMostlyText(t *testing.T) {
@@ -30,6 +32,23 @@ func TestDiffShowsAnythingThatIsMostlyText(t *testing.T) {
 		got, err := gate.Diff(t.Context(), r.Blobs, r.stage(tree{"/ws/f": test.after}).Set.Preview[0])
 		if got != test.want || err != nil {
 			t.Errorf("got %v and\n%.500s\nwant\n%s", err, got, test.want)
+		}
+	}
+}
+
+func TestDiffShowsAChangeOfMetadataAlone(t *testing.T) {
+	blobs := storage.MemoryBlobs()
+	hash, size, err := blobs.Put(t.Context(), strings.NewReader("text\n"))
+	must(t, err)
+	before := workspace.Node{Kind: workspace.File, Mode: 0o644, Size: size, Hash: hash, ModTime: "2001-01-01T00:00:00Z", Owner: "1:1"}
+	touched, regrouped := before, before
+	touched.ModTime, regrouped.Owner = "2002-02-02T00:00:00Z", "1:2"
+	for want, after := range map[string]*workspace.Node{
+		"/f: time 2001-01-01T00:00:00Z becomes 2002-02-02T00:00:00Z\n": &touched,
+		"/f: its group, ACL or extended attributes change\n":           &regrouped,
+	} {
+		if got, err := gate.Diff(t.Context(), blobs, workspace.Change{Path: "/f", Before: &before, After: after}); got != want || err != nil {
+			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
 }
