@@ -40,7 +40,7 @@ type repoEdits struct {
 	*repository
 	removed bool              // the whole folder is gone
 	written map[string][]byte // by path in the folder; nil if the file was removed
-	objects []string
+	objects []string          // to be added even if nothing refers to them
 }
 
 // Collect starts to collect into v the changes since the last Refresh. The function
@@ -144,7 +144,11 @@ func (c *GitCollector) Take(ctx context.Context, folder string, change mirror.Ch
 	case kind == gitrepo.Plain && (rel == "" || change.Removed || !change.Mode.IsDir()):
 		return mirror.Drop, false, nil
 	case kind == gitrepo.Object && !change.Removed && change.Mode.IsRegular():
-		e.objects = append(e.objects, rel)
+		if c.busy {
+			c.repos.kept[change.Path] = true
+		} else if !c.repos.kept[change.Path] {
+			e.objects = append(e.objects, rel)
+		}
 	case !kind.InSnapshot() || change.Mode.IsDir():
 	case change.Removed:
 		e.written[rel] = nil
@@ -191,9 +195,12 @@ func (e *repoEdits) checkAlternates(change mirror.Change) error {
 // hold their other changes by now. Finish returns the git folders whose update the
 // rules deny, in which case [View.Finalize] refuses the whole call.
 func (c *GitCollector) Finish(ctx context.Context) (denied []string, err error) {
+	if !c.busy {
+		clear(c.repos.kept)
+	}
 	for _, dir := range slices.Sorted(maps.Keys(c.edits)) {
 		e := c.edits[dir]
-		if e == nil || len(e.written) == 0 && (c.busy || len(e.objects) == 0) {
+		if e == nil || len(e.written) == 0 && len(e.objects) == 0 {
 			continue
 		}
 		r, err := c.update(ctx, e)
@@ -243,7 +250,7 @@ func (c *GitCollector) update(ctx context.Context, e *repoEdits) (_ *stagedRepo,
 	}
 	var loose []gitrepo.ID
 	for _, name := range e.objects {
-		if id, ok := e.format.LooseID(name); ok && !c.busy { // a job may be about to refer to them
+		if id, ok := e.format.LooseID(name); ok {
 			loose = append(loose, id)
 		}
 	}

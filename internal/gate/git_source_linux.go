@@ -65,6 +65,9 @@ type Repositories struct {
 	// changed holds the directories that the mirrors have yet to be told of, by mount.
 	changed map[*mount][]string
 	all     map[*mount]bool
+	// kept holds the paths of the objects that stay in the mirrors in case a job needs them.
+	// Some may be those of a refused operation, so one is added only if an update refers to it.
+	kept map[string]bool
 }
 
 // A repository is a common git folder.
@@ -99,7 +102,7 @@ type gitFile struct {
 // If fixed is set, no folder can be added to those.
 func (rs *Repositories) Refresh(ctx context.Context, sources []*Source, fixed bool) (borrowed map[string]string, err error) {
 	if rs.changed == nil {
-		rs.changed, rs.all = map[*mount][]string{}, map[*mount]bool{}
+		rs.changed, rs.all, rs.kept = map[*mount][]string{}, map[*mount]bool{}, map[string]bool{}
 	}
 	current, borrowed := map[string]*repository{}, map[string]string{}
 	for _, s := range sources {

@@ -633,3 +633,28 @@ func TestGitInABackgroundJob(t *testing.T) {
 	r.want("git log -1 --format=%s; git status --short", "job")
 	r.state()
 }
+
+func TestRefusedObjectsDoNotComeBackAfterAJob(t *testing.T) {
+	testenv.SkipIfShort(t, "runs a job")
+	r := newRepo(t, history+"; echo u > untracked", rule(policy.Deny, policy.Write, "/ws/untracked"), review)
+	before := contents(t, r.dir)
+	args, _ := json.Marshal(map[string]any{"command": "until [ -e $TMPDIR/stop ]; do sleep 0.05; done", "background": true})
+	_, err := r.tool.Call(call.With(gate.WithView(t.Context(), r.View(gate.DenyInterrupts)), jobStarter{new(outcome)}), args)
+	must(t, err)
+	r.hold("git commit -q --allow-empty -m rejected")
+	if o := r.try("git stash -qu"); o.staged.Verdict.Mode != policy.Deny {
+		t.Fatalf("the stash was not denied: %v, %+v", o.err, o.staged)
+	}
+	// The objects leave the mirror once the job has ended.
+	for tries := 0; ; tries++ {
+		o := r.try("touch $TMPDIR/stop; sleep 0.05; find .git/objects -type f -path '*/??/*' | sed s/^/left:/")
+		if o.err != nil || !o.staged.Set.Empty() || tries == 200 {
+			t.Fatalf("%v, %+v\n%s", o.err, o.staged, o.text)
+		} else if !strings.Contains(o.text, "left:") {
+			break
+		}
+	}
+	if !maps.Equal(before, contents(t, r.dir)) {
+		t.Error("the repository has changed")
+	}
+}
