@@ -41,6 +41,8 @@ type repoEdits struct {
 	removed bool              // the whole folder is gone
 	written map[string][]byte // by path in the folder; nil if the file was removed
 	objects []string          // to be added even if nothing refers to them
+	// placed holds the worktrees that were added or moved.
+	placed []string
 }
 
 // Collect starts to collect into v the changes since the last Refresh. The function
@@ -142,6 +144,9 @@ func (c *GitCollector) Take(ctx context.Context, folder string, change mirror.Ch
 	case rel == gitrepo.Alternates:
 		return mirror.Drop, true, e.checkAlternates(change)
 	case kind == gitrepo.Plain && (rel == "" || change.Removed || !change.Mode.IsDir()):
+		if worktree, own := gitrepo.CutWorktree(rel); worktree != "" && own == "gitdir" && !change.Removed {
+			e.placed = append(e.placed, worktree)
+		}
 		return mirror.Drop, false, nil
 	case kind == gitrepo.Object && !change.Removed && change.Mode.IsRegular():
 		if c.busy {
@@ -200,7 +205,11 @@ func (c *GitCollector) Finish(ctx context.Context) (denied []string, err error) 
 	}
 	for _, dir := range slices.Sorted(maps.Keys(c.edits)) {
 		e := c.edits[dir]
-		if e == nil || len(e.written) == 0 && len(e.objects) == 0 {
+		if e == nil {
+			continue
+		} else if err := c.checkPlaced(ctx, e); err != nil {
+			return nil, err
+		} else if len(e.written) == 0 && len(e.objects) == 0 {
 			continue
 		}
 		r, err := c.update(ctx, e)
@@ -217,6 +226,28 @@ func (c *GitCollector) Finish(ctx context.Context) (denied []string, err error) 
 		c.view.writing.Unlock()
 	}
 	return denied, nil
+}
+
+// checkPlaced refuses a worktree whose files would not reach the host, where its entry would then be broken.
+func (c *GitCollector) checkPlaced(ctx context.Context, e *repoEdits) error {
+	for _, worktree := range e.placed {
+		if host := c.hostTop(ctx, e, worktree); host != "" && c.view.w.gate.fromHost(host) == "" {
+			return fmt.Errorf("the git worktree %q would be outside the folders that are mounted from disk: "+
+				"add it inside the project, as in `git worktree add .worktrees/NAME`", host)
+		}
+	}
+	return nil
+}
+
+// hostTop returns where git on the host would look for a linked worktree's files, or "" if nothing says.
+func (c *GitCollector) hostTop(ctx context.Context, e *repoEdits, worktree string) string {
+	pointer := strings.TrimSpace(c.text(ctx, join(e.dir, worktree+"gitdir")))
+	if pointer == "" {
+		return ""
+	} else if !path.IsAbs(pointer) {
+		pointer = path.Join(c.view.w.gate.hostPath(e.dir), worktree, pointer)
+	}
+	return path.Dir(pointer)
 }
 
 // update returns what commands did to a repository, or nil if that comes to nothing.
@@ -304,9 +335,9 @@ func (c *GitCollector) tops(ctx context.Context, e *repoEdits, result gitrepo.Sn
 	tops := map[string]string{}
 	for _, worktree := range result.Worktrees() {
 		top, known := e.tops[worktree]
-		if pointer := strings.TrimSpace(c.text(ctx, join(e.dir, worktree+"gitdir"))); !known && path.IsAbs(pointer) {
-			top = c.view.w.gate.fromHost(path.Dir(pointer))
-		} else if !known && worktree == "" && path.Base(e.dir) == ".git" {
+		if !known && worktree != "" {
+			top = c.view.w.gate.fromHost(c.hostTop(ctx, e, worktree))
+		} else if !known && path.Base(e.dir) == ".git" {
 			top = parent(e.dir)
 		}
 		tops[worktree] = top

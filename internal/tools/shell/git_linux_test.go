@@ -658,3 +658,15 @@ func TestRefusedObjectsDoNotComeBackAfterAJob(t *testing.T) {
 		t.Error("the repository has changed")
 	}
 }
+
+func TestWorktreeOutsideTheProjectIsRefused(t *testing.T) {
+	r := newRepo(t, history+"; git worktree add -q wt side", review)
+	before := contents(t, r.dir)
+	for _, line := range []string{"git worktree add -q ../x", "git worktree add -q --detach $TMPDIR/x"} {
+		if o := r.try(line); o.err == nil || !strings.Contains(o.err.Error(), "inside the project") || !maps.Equal(before, contents(t, r.dir)) {
+			t.Errorf("%s: %v, %+v\n%s", line, o.err, o.staged, o.text)
+		}
+	}
+	r.do("git worktree add -q .worktrees/x")
+	r.shows("git -C .worktrees/x branch --show-current", "x")
+}
