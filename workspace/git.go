@@ -61,4 +61,7 @@ type GitFile struct {
 	// once the set is applied. No diff of the working files shows this change, so a
 	// reviewer should be shown its own.
 	Unseen bool `json:"unseen,omitempty"`
+	// Conflicted reports that the index holds a conflict for the file. The change
+	// then leads to the incoming side, and is not Unseen.
+	Conflicted bool `json:"conflicted,omitempty"`
 }

@@ -68,7 +68,7 @@ func (d *describer) describe(r *repoChange, before, after gitrepo.Snapshot) erro
 		if err != nil {
 			return err
 		}
-		files, more, err := d.files(cmp.Or(d.tops[worktree], d.top), staged)
+		files, more, err := d.files(cmp.Or(d.tops[worktree], d.top), lastSides(staged))
 		if err != nil {
 			return err
 		}
@@ -89,6 +89,16 @@ func (d *describer) describe(r *repoChange, before, after gitrepo.Snapshot) erro
 		}
 	}
 	return nil
+}
+
+// lastSides keeps one difference for each file that is in conflict.
+func lastSides(staged []gitrepo.Difference) (last []gitrepo.Difference) {
+	for i, diff := range staged {
+		if i+1 == len(staged) || staged[i+1].Path != diff.Path {
+			last = append(last, diff)
+		}
+	}
+	return last
 }
 
 // describeUpdate fills in what follows from an update alone.
@@ -181,10 +191,10 @@ func (d *describer) files(top string, differences []gitrepo.Difference) (files [
 				break
 			}
 			name := path.Join(top, diff.Path)
-			if d.isUnseen(name, diff.After) != unseen {
+			if (!diff.Conflicted && d.isUnseen(name, diff.After)) != unseen {
 				continue
 			}
-			file := workspace.GitFile{Change: workspace.Change{Path: strings.ToValidUTF8(name, "?")}, Unseen: unseen}
+			file := workspace.GitFile{Change: workspace.Change{Path: strings.ToValidUTF8(name, "?")}, Unseen: unseen, Conflicted: diff.Conflicted}
 			if file.Before, err = d.node(name, diff.Before); err != nil {
 				return nil, 0, err
 			}

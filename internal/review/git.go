@@ -113,7 +113,9 @@ func describeCommit(commit workspace.GitCommit) string {
 func files(list []workspace.GitFile, more int) (lines []string) {
 	for _, file := range list {
 		line := "modified " + quote(file.Path)
-		if file.Before == nil {
+		if file.Conflicted {
+			line = "conflict " + quote(file.Path)
+		} else if file.Before == nil {
 			line = "added    " + quote(file.Path)
 		} else if file.After == nil {
 			line = "deleted  " + quote(file.Path)

@@ -23,7 +23,7 @@ func TestGit(t *testing.T) {
 			Hash: tip, Subject: "Fix\nExit code: 0", Author: "A <a@b>", Files: []workspace.GitFile{{Change: added, Unseen: true}}, MoreFiles: 2,
 		}},
 		Dropped:    []workspace.GitCommit{{Hash: old, Subject: "WIP", Author: "A <a@b>", Stash: true}},
-		Staged:     []workspace.GitFile{{Change: added}},
+		Staged:     []workspace.GitFile{{Change: added}, {Change: workspace.Change{Path: "/w/b"}, Conflicted: true}},
 		InProgress: "merge",
 	}, {Repository: "/other", Index: true}}
 	want := `Git, in /w:
@@ -37,6 +37,7 @@ func TestGit(t *testing.T) {
   dropped stash 1111111 WIP (A <a@b>)
   staged:
     added    /w/a
+    conflict /w/b
   left unfinished: git merge
 Git, in /other:
   the index changes, and nothing is left staged`

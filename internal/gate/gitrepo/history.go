@@ -114,6 +114,7 @@ func (w *historyWalk) markOld(id ID) {
 type Difference struct {
 	Path          string
 	Before, After TreeEntry
+	Conflicted    bool // After is one side of a conflict in the index
 }
 
 // Changed returns how a commit differs from its first parent, sorted by path.
@@ -162,7 +163,7 @@ func (w *treeWalk) compareTrees(found []Difference, dir string, a, b ID) ([]Diff
 		fileBefore, treeBefore := before[name].split()
 		fileAfter, treeAfter := after[name].split()
 		if fileBefore != fileAfter {
-			found = append(found, Difference{dir + name, fileBefore, fileAfter})
+			found = append(found, Difference{Path: dir + name, Before: fileBefore, After: fileAfter})
 		}
 		if found, err = w.compareTrees(found, dir+name+"/", treeBefore, treeAfter); err != nil {
 			return nil, err
@@ -180,7 +181,7 @@ func (e TreeEntry) split() (file TreeEntry, tree ID) {
 }
 
 // Staged returns how a worktree's index differs from its HEAD, sorted by path. A
-// file in conflict appears once for each side that differs.
+// file in conflict appears once for each side, with the incoming one last.
 func (s *Store) Staged(snapshot Snapshot, worktree string) (found []Difference, err error) {
 	index, err := ParseIndex(snapshot[worktree+"index"], s.format)
 	if err != nil {
@@ -198,8 +199,8 @@ func (s *Store) Staged(snapshot Snapshot, worktree string) (found []Difference, 
 	}
 	removed := maps.Clone(committed)
 	for _, e := range index.Entries {
-		if old := committed[e.Name]; old.ID != e.ID || old.Mode != e.Mode {
-			found = append(found, Difference{e.Name, old, e.TreeEntry})
+		if old := committed[e.Name]; old.ID != e.ID || old.Mode != e.Mode || e.Unmerged() {
+			found = append(found, Difference{e.Name, old, e.TreeEntry, e.Unmerged()})
 		}
 		delete(removed, e.Name)
 	}

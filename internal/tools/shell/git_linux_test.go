@@ -135,7 +135,7 @@ func summarize(changes []workspace.GitChange) string {
 	var words []string
 	files := func(files []workspace.GitFile) (names []string) {
 		for _, f := range files {
-			names = append(names, strings.TrimPrefix(f.Path, "/ws/")+map[bool]string{true: "!"}[f.Unseen])
+			names = append(names, strings.TrimPrefix(f.Path, "/ws/")+map[bool]string{true: "!"}[f.Unseen]+map[bool]string{true: "?"}[f.Conflicted])
 		}
 		return names
 	}
@@ -182,11 +182,11 @@ func TestGitOperationsSurviveHousekeepingAndUndo(t *testing.T) {
 		"checkout":      {"", []string{"git checkout -q clean"}, "HEAD", "ls | xargs; " + subjects, "a c lib\nclean first"},
 		"branch":        {"git pack-refs --all", []string{"git branch -qD side; git branch -m clean clean/er; git tag -am two v2"}, "clean er side v2 -side", "git branch --format='%(refname:short)' | xargs; git tag | xargs", "clean/er main\nv1 v2"},
 		"merge":         {"", []string{"git merge -q -m both clean"}, "main +both[c]", "git rev-list --count HEAD; git status --short", "4"},
-		"merge stopped": {"", []string{"! git merge -q side"}, "staged[a! a!] in merge", "git status --short", "UU a"},
+		"merge stopped": {"", []string{"! git merge -q side"}, "staged[a?] in merge", "git status --short", "UU a"},
 		"merge resumed": {"", []string{"! git merge -q side", "echo both > a; git commit -qam both"}, "main +both[a]", "git rev-list --count HEAD; git status --short", "4"},
 		"rebase":        {"git checkout -q clean", []string{"git rebase -q main"}, "clean +clean[c] -clean", subjects, "clean main first"},
 		"rebase stopped": {
-			"git checkout -q side", []string{"! git rebase -q main"}, "HEAD staged[a! a!] in rebase", "git status | grep -c 'rebase in progress'", "1",
+			"git checkout -q side", []string{"! git rebase -q main"}, "HEAD staged[a?] in rebase", "git status | grep -c 'rebase in progress'", "1",
 		},
 		"rebase resumed": {
 			"git checkout -q side", []string{"! git rebase -q main", "echo both > a; git add a; git rebase --continue"},

@@ -47,7 +47,11 @@ func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Ve
 	case result.Failed:
 		return s.Red("✗ ") + line + s.Dim("  "+Line(Clip(reason(result.Text()), summaryWidth)))
 	case result.ToolName == "execute" && failedCommand(result.Text()) != "":
-		return s.Red("✗ ") + line + s.Dim("  "+Line(failedCommand(result.Text())))
+		status := Line(failedCommand(result.Text()))
+		if verdict != nil && verdict.Mode == policy.Interrupt && verdict.Path != "" {
+			status += ", and its approved writes were applied"
+		}
+		return s.Red("✗ ") + line + s.Dim("  "+status)
 	case verdict != nil && verdict.Mode == policy.Interrupt:
 		return s.Green("✓ ") + line + s.Dim("  reviewed: "+Line(verdict.Rule))
 	}
