@@ -162,7 +162,7 @@ func (e *execution) afterCommand(next paddock.ToolFunc) paddock.ToolFunc {
 		}
 		staged, err := gate.ViewFrom(ctx).Finalize(context.WithoutCancel(ctx))
 		for _, verdict := range staged.Dropped {
-			e.warn("the write to " + verdict.Path + " was denied by " + verdict.Rule)
+			e.warn("the write to " + verdict.Path + " was denied by this rule: " + verdict.Rule)
 		}
 		if more := staged.DroppedCount - len(staged.Dropped); more > 0 {
 			e.warn(fmt.Sprintf("and %d more", more))

@@ -97,7 +97,7 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 	switch {
 	case drops.count == 0:
 	case len(repos) > 0:
-		staged.Verdict, staged.Refusal = drops.verdicts[0], "a git operation applies whole or not at all"
+		staged.Verdict, staged.Refusal = drops.verdicts[0], gitRefusal(drops.verdicts[0], repos)
 		return staged, nil
 	case deletes: // the deletion may be half of a move whose write was denied
 		staged.Verdict, staged.Refusal = drops.verdicts[0], "it also deletes files and could lose data"

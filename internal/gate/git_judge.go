@@ -195,3 +195,13 @@ func (v *View) judgeRepo(r repoChange) (verdict policy.Verdict) {
 	}
 	return verdict
 }
+
+// gitRefusal returns [Staged.Refusal] for a git operation with a denied write. Commands
+// such as `git stash -u` remove every untracked file, including those that the rules protect.
+func gitRefusal(denied policy.Verdict, repos []repoChange) string {
+	const why = "a git operation applies whole or not at all"
+	if denied.Rule == ruleGitHidden || slices.ContainsFunc(repos, func(r repoChange) bool { return within(denied.Path, r.Dir) }) {
+		return why
+	}
+	return why + " (if the denied file is untracked, commit it or have git ignore it)"
+}

@@ -644,6 +644,8 @@ func TestRefusedObjectsDoNotComeBackAfterAJob(t *testing.T) {
 	r.hold("git commit -q --allow-empty -m rejected")
 	if o := r.try("git stash -qu"); o.staged.Verdict.Mode != policy.Deny {
 		t.Fatalf("the stash was not denied: %v, %+v", o.err, o.staged)
+	} else if !strings.Contains(o.staged.Refusal, "commit it or have git ignore it") {
+		t.Errorf("the refusal names no remedy: %s", o.staged.Refusal)
 	}
 	// The objects leave the mirror once the job has ended.
 	for tries := 0; ; tries++ {
