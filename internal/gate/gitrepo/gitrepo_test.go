@@ -175,3 +175,32 @@ func TestConfigIsReadAsGitReadsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestStoreChargesAllThatItUnpacks(t *testing.T) {
+	dir := newRepo(t, SHA1)
+	root, err := os.OpenRoot(filepath.Join(dir, ".git"))
+	must(t, err)
+	defer root.Close()
+	ids := strings.Fields(git(t, dir, "rev-parse", "HEAD:file", "HEAD~:file", "HEAD~2:file", "HEAD~3:file"))
+	for _, args := range []string{"status", "repack -adf"} {
+		git(t, dir, strings.Fields(args)...)
+		s := OpenStore(SHA1, root, nil)
+		defer s.Close()
+		s.budget = 300_000 // enough for any one version of the file, but not for all
+		for i, id := range ids {
+			if _, err = s.Blob(ID(id), maxObjectSize); i == 0 {
+				must(t, err)
+			}
+		}
+		if !errors.Is(err, errTooMuch) {
+			t.Errorf("after git %s: got %v", args, err)
+		}
+	}
+
+	s := OpenStore(SHA1, root, nil)
+	defer s.Close()
+	s.budget = budget(2 * len(git(t, dir, "cat-file", "tree", "HEAD")))
+	if _, err := s.tree(ID(strings.TrimSpace(git(t, dir, "rev-parse", "HEAD^{tree}")))); !errors.Is(err, errTooMuch) {
+		t.Errorf("parsing a tree: got %v", err)
+	}
+}

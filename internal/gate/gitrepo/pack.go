@@ -91,7 +91,7 @@ func (p *pack) find(id ID) (offset int64, found bool) {
 	return offset, true
 }
 
-func (p *pack) read(offset, limit int64, depth int) (object, error) {
+func (p *pack) read(offset, limit int64, b *budget, depth int) (object, error) {
 	if offset <= 0 || depth > maxDeltaDepth {
 		return object{}, errBadPack
 	}
@@ -107,7 +107,7 @@ func (p *pack) read(offset, limit int64, depth int) (object, error) {
 	kind, size := first>>4&7, int64(min(more, maxObjectSize))<<4|int64(first&0xf)
 	var base object
 	if packTypes[kind] == "" {
-		if base, err = p.readBase(r, kind, offset, depth); err != nil {
+		if base, err = p.readBase(r, kind, offset, b, depth); err != nil {
 			return object{}, err
 		}
 	}
@@ -115,16 +115,16 @@ func (p *pack) read(offset, limit int64, depth int) (object, error) {
 	if err != nil {
 		return object{}, err
 	}
-	data, err := readExactly(inflated, size, limit)
+	data, err := readExactly(inflated, size, limit, b)
 	if err != nil || base.kind == "" {
 		return object{packTypes[kind], data}, err
 	}
-	data, err = applyDelta(base.data, data, limit)
+	data, err = applyDelta(base.data, data, limit, b)
 	return object{base.kind, data}, err
 }
 
 // readBase returns the object to which the delta at offset applies.
-func (p *pack) readBase(r *bufio.Reader, kind byte, offset int64, depth int) (base object, err error) {
+func (p *pack) readBase(r *bufio.Reader, kind byte, offset int64, b *budget, depth int) (base object, err error) {
 	switch kind {
 	case deltaByOffset:
 		var back int64
@@ -140,7 +140,7 @@ func (p *pack) readBase(r *bufio.Reader, kind byte, offset int64, depth int) (ba
 	if base, ok := p.bases[offset]; ok || err != nil {
 		return base, err
 	}
-	if base, err = p.read(offset, maxObjectSize, depth+1); err != nil {
+	if base, err = p.read(offset, maxObjectSize, b, depth+1); err != nil {
 		return base, err
 	}
 	if p.cached += len(base.data); p.cached > maxPackCache {
@@ -152,14 +152,14 @@ func (p *pack) readBase(r *bufio.Reader, kind byte, offset int64, depth int) (ba
 }
 
 // applyDelta builds an object from instructions that copy part of base, or insert new bytes.
-func applyDelta(base, delta []byte, limit int64) ([]byte, error) {
+func applyDelta(base, delta []byte, limit int64, b *budget) ([]byte, error) {
 	r := bytes.NewBuffer(delta)
 	baseSize, _ := binary.ReadUvarint(r)
 	size, err := binary.ReadUvarint(r)
 	if err != nil || baseSize != uint64(len(base)) {
 		return nil, errBadPack
-	} else if size > uint64(limit) {
-		return nil, errTooLarge
+	} else if err := b.spend(int64(min(size, math.MaxInt64)), limit); err != nil {
+		return nil, err
 	}
 	result := make([]byte, 0, size)
 	for r.Len() > 0 && uint64(len(result)) < size {
@@ -171,8 +171,8 @@ func applyDelta(base, delta []byte, limit int64) ([]byte, error) {
 		var fields uint64 // four bytes of offset and three of length, each present if its bit is set
 		for bit := range 7 {
 			if op&(1<<bit) != 0 {
-				b, _ := r.ReadByte()
-				fields |= uint64(b) << (8 * bit)
+				next, _ := r.ReadByte()
+				fields |= uint64(next) << (8 * bit)
 			}
 		}
 		from, length := fields&math.MaxUint32, fields>>32

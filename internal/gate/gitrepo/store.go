@@ -13,13 +13,33 @@ import (
 	"syscall"
 )
 
-// maxObjectSize bounds one object, which is held in memory.
-const maxObjectSize = 256 << 20
+const (
+	// maxObjectSize bounds one object, which is held in memory.
+	maxObjectSize = 256 << 20
+	// maxInflated bounds all that one [Store] unpacks, since a small pack can describe any amount.
+	maxInflated = 2 << 30
+	// parsedTreeCost is about how many bytes of memory each byte of a tree takes once it is parsed.
+	parsedTreeCost = 8
+)
 
 var (
 	errMissing  = errors.New("is missing")
 	errTooLarge = fmt.Errorf("is over %d MiB: commit it yourself", maxObjectSize>>20)
+	errTooMuch  = fmt.Errorf("is past the %d GiB that one operation may unpack: run it yourself", maxInflated>>30)
 )
+
+// A budget is the number of bytes that may still be unpacked.
+type budget int64
+
+// spend charges for an object of at most limit bytes, before memory is allocated for it.
+func (b *budget) spend(size, limit int64) error {
+	if size < 0 || size > limit {
+		return errTooLarge
+	} else if *b -= budget(size); *b < 0 {
+		return errTooMuch
+	}
+	return nil
+}
 
 // A Store reads the objects of a repository, and those that a command has added
 // to a copy of it. It is not safe for concurrent use.
@@ -29,12 +49,13 @@ type Store struct {
 	shallow    map[ID]bool // commits whose parents were not fetched
 	partial    bool        // the repository is a partial clone, which lacks files by design
 	commits    map[ID]*Commit
+	budget     budget
 }
 
 // OpenStore reads objects from two git folders, either of which may be nil. An
 // object in added counts only if own lacks it, and must match its hash.
 func OpenStore(f Format, own, added *os.Root) *Store {
-	s := &Store{format: f, own: objectDir{root: own}, added: objectDir{root: added}, shallow: map[ID]bool{}, commits: map[ID]*Commit{}}
+	s := &Store{format: f, own: objectDir{root: own}, added: objectDir{root: added}, shallow: map[ID]bool{}, commits: map[ID]*Commit{}, budget: maxInflated}
 	s.own.openPacks(f)
 	s.added.openPacks(f)
 	if own != nil {
@@ -60,8 +81,8 @@ func (s *Store) read(id ID, limit int64) (o object, err error) {
 	if !s.format.valid(id) {
 		return o, fmt.Errorf("%.80q is not an object's name", id)
 	}
-	if o, err = s.own.read(id, limit); errors.Is(err, errMissing) {
-		if o, err = s.added.read(id, limit); err == nil && s.format.idOf(o) != id {
+	if o, err = s.own.read(id, limit, &s.budget); errors.Is(err, errMissing) {
+		if o, err = s.added.read(id, limit, &s.budget); err == nil && s.format.idOf(o) != id {
 			err = errors.New("does not match its hash")
 		}
 	}
@@ -109,6 +130,9 @@ func (s *Store) tree(id ID) (map[string]TreeEntry, error) {
 	data, err := s.readAs(typeTree, id, maxObjectSize)
 	if err != nil {
 		return nil, err
+	}
+	if err := s.budget.spend(parsedTreeCost*int64(len(data)), parsedTreeCost*maxObjectSize); err != nil {
+		return nil, fmt.Errorf("object %s %w", id, err)
 	}
 	return s.format.parseTree(id, data)
 }
@@ -191,10 +215,10 @@ func (d *objectDir) has(id ID) bool {
 	return err == nil
 }
 
-func (d *objectDir) read(id ID, limit int64) (object, error) {
+func (d *objectDir) read(id ID, limit int64, b *budget) (object, error) {
 	for _, p := range d.packs {
 		if offset, ok := p.find(id); ok {
-			o, err := p.read(offset, limit, 0)
+			o, err := p.read(offset, limit, b, 0)
 			return o, damaged(err)
 		}
 	}
@@ -206,18 +230,18 @@ func (d *objectDir) read(id ID, limit int64) (object, error) {
 		return object{}, errMissing
 	}
 	defer file.Close()
-	o, err := readLoose(file, limit)
+	o, err := readLoose(file, limit, b)
 	return o, damaged(err)
 }
 
 func damaged(err error) error {
-	if err == nil || errors.Is(err, errTooLarge) {
+	if err == nil || errors.Is(err, errTooLarge) || errors.Is(err, errTooMuch) {
 		return err
 	}
 	return fmt.Errorf("is damaged: %w", err)
 }
 
-func readLoose(file io.Reader, limit int64) (object, error) {
+func readLoose(file io.Reader, limit int64, b *budget) (object, error) {
 	inflated, err := zlib.NewReader(file)
 	if err != nil {
 		return object{}, err
@@ -232,13 +256,13 @@ func readLoose(file io.Reader, limit int64) (object, error) {
 	if err != nil {
 		return object{}, err
 	}
-	data, err := readExactly(r, size, limit)
+	data, err := readExactly(r, size, limit, b)
 	return object{kind, data}, err
 }
 
-func readExactly(r io.Reader, size, limit int64) ([]byte, error) {
-	if size < 0 || size > limit {
-		return nil, errTooLarge
+func readExactly(r io.Reader, size, limit int64, b *budget) ([]byte, error) {
+	if err := b.spend(size, limit); err != nil {
+		return nil, err
 	}
 	data := make([]byte, size)
 	_, err := io.ReadFull(r, data)
