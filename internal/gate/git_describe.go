@@ -137,7 +137,8 @@ func (d *describer) judgePrograms(u *gitrepo.Update, before, after gitrepo.Snaps
 		return verdict, nil
 	}
 	stashes, _ := u.Stashes()
-	commits, err := d.store.Between(append(movedTips(u, after), stashes...), before.Tips())
+	// A commit that no ref leads to counts too, since a rebase's plan or an automatic stash may name it.
+	commits, err := d.store.Between(slices.Concat(movedTips(u, after), stashes, d.store.Brought()), before.Tips())
 	for i := 0; i < len(commits) && err == nil && verdict.Mode == policy.Allow; i++ {
 		var changed []gitrepo.Difference
 		changed, err = d.store.Changed(commits[i])

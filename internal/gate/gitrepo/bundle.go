@@ -48,8 +48,11 @@ func (s *Store) bundle(ctx context.Context, blobs storage.Blobs, roots, have []I
 		return bundle, 0, nil
 	}
 	for _, id := range b.order {
-		if !s.owns(id) {
-			lacking++
+		if s.owns(id) {
+			continue
+		}
+		if lacking++; b.kinds[id] == typeCommit {
+			s.brought = append(s.brought, id)
 		}
 	}
 	r, w := io.Pipe()

@@ -50,6 +50,7 @@ type Store struct {
 	partial    bool        // the repository is a partial clone, which lacks files by design
 	commits    map[ID]*Commit
 	budget     budget
+	brought    []ID // the bundled commits that the repository lacks
 }
 
 // OpenStore reads objects from two git folders, either of which may be nil. An
@@ -70,6 +71,9 @@ func (s *Store) Close() {
 	s.own.close()
 	s.added.close()
 }
+
+// Brought returns the commits that [Compare] found to be new to the repository, whatever refers to them.
+func (s *Store) Brought() []ID { return s.brought }
 
 // owns reports whether the repository itself has an object.
 func (s *Store) owns(id ID) bool { return s.format.valid(id) && s.own.has(id) }

@@ -442,6 +442,9 @@ func TestHookThatOnlyGitHoldsIsHeld(t *testing.T) {
 		edit + "git add -A" + restore,
 		edit + "git checkout -qb other; git commit -qam hook; git checkout -q main",
 		"echo new > .githooks/post-merge; git stash -qu",
+		edit + "c=$(git stash create)" + restore + "; ! git rebase -q side; echo $c > .git/rebase-merge/autostash",
+		edit + "git add -A; c=$(git commit-tree -p HEAD -m hook $(git write-tree)); git reset -q --hard; " +
+			"! git rebase -q side; echo pick ${c:0:8} >> .git/rebase-merge/git-rebase-todo",
 	} {
 		if o := r.try(line); o.err != nil || o.staged.Verdict.Mode != policy.Interrupt {
 			t.Errorf("%s: %v, %+v\n%s", line, o.err, o.staged.Verdict, o.text)
