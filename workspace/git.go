@@ -48,6 +48,8 @@ type GitCommit struct {
 	Subject string `json:"subject"`
 	Author  string `json:"author"` // as "Name <address>"
 	Stash   bool   `json:"stash,omitempty"`
+	// Restored reports that an undo brings the commit back, so it is not new.
+	Restored bool `json:"restored,omitempty"`
 	// Files is how the commit differs from its first parent. Those that are Unseen come first.
 	Files     []GitFile `json:"files,omitempty"`
 	MoreFiles int       `json:"more_files,omitempty"`

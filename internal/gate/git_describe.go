@@ -62,6 +62,9 @@ func (d *describer) describe(r *repoChange, before, after gitrepo.Snapshot) erro
 	r.Shown.Dropped, r.Shown.MoreDropped = firstFew(dropped)
 	r.Undone.Dropped, r.Undone.MoreDropped = firstFew(added)
 	r.Undone.Commits, r.Undone.MoreCommits = firstFew(dropped)
+	for i := range r.Undone.Commits {
+		r.Undone.Commits[i].Restored = true
+	}
 
 	for _, worktree := range r.Update.Worktrees() {
 		staged, err := d.store.Staged(after, worktree)

@@ -53,7 +53,11 @@ func operation(change workspace.GitChange) (lines []string) {
 	}
 	lines = append(lines, andMore(change.MoreRefs)...)
 	for _, commit := range change.Commits {
-		lines = append(lines, "new "+describeCommit(commit))
+		origin := "new "
+		if commit.Restored {
+			origin = "restored "
+		}
+		lines = append(lines, origin+describeCommit(commit))
 		lines = append(lines, indent(files(commit.Files, commit.MoreFiles))...)
 	}
 	lines = append(lines, andMore(change.MoreCommits)...)

@@ -25,7 +25,9 @@ func TestGit(t *testing.T) {
 		Dropped:    []workspace.GitCommit{{Hash: old, Subject: "WIP", Author: "A <a@b>", Stash: true}},
 		Staged:     []workspace.GitFile{{Change: added}, {Change: workspace.Change{Path: "/w/b"}, Conflicted: true}},
 		InProgress: "merge",
-	}, {Repository: "/other", Index: true}}
+	}, {Repository: "/other", Index: true}, {
+		Repository: "/undone", Commits: []workspace.GitCommit{{Hash: old, Subject: "Old", Author: "A <a@b>", Restored: true}},
+	}}
 	want := `Git, in /w:
   HEAD: main → feature/long
   branch feature/long: created at 2222222
@@ -40,7 +42,9 @@ func TestGit(t *testing.T) {
     conflict /w/b
   left unfinished: git merge
 Git, in /other:
-  the index changes, and nothing is left staged`
+  the index changes, and nothing is left staged
+Git, in /undone:
+  restored commit 1111111 Old (A <a@b>)`
 	if got := strings.Join(Git(changes), "\n"); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}

@@ -675,3 +675,11 @@ func TestWorktreeOutsideTheProjectIsRefused(t *testing.T) {
 	r.do("git worktree add -q .worktrees/x")
 	r.shows("git -C .worktrees/x branch --show-current", "x")
 }
+
+func TestUndoOfARebaseRestoresItsCommit(t *testing.T) {
+	r := newRepo(t, history+"; git checkout -q clean", review)
+	set := r.do("git rebase -q main")
+	if done, undone := set.Git[0].Commits, r.inverse(set).Git[0].Commits; len(done) != 1 || done[0].Restored || len(undone) != 1 || !undone[0].Restored {
+		t.Errorf("the rebase shows %+v, and its undo %+v", done, undone)
+	}
+}
