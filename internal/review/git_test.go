@@ -57,3 +57,9 @@ Git, in /undone:
 		t.Errorf("got the unseen changes %q, want %q", unseen, want)
 	}
 }
+
+func TestBytesThatAreNotUTF8AreQuoted(t *testing.T) {
+	if got, want := quote("a\x9b"), `"a\x9b"`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
