@@ -196,7 +196,8 @@ func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet
 		if node == nil {
 			return version{path: path}
 		}
-		return version{path, *node}
+		// A file gets its time when it is written, so the time that was staged says nothing.
+		return version{path, workspace.Node{Kind: node.Kind, Mode: node.Mode, Size: node.Size, Hash: node.Hash}}
 	}
 	expected, seen := map[version]bool{}, map[string]bool{}
 	if shown != nil {

@@ -15,6 +15,8 @@ const (
 	// maxRecentBytes limits the blobs that stay in memory after a flush. They are
 	// kept because a file that was just written is often read or edited next.
 	maxRecentBytes = 256 << 10
+	// entryOverhead is about what a pending blob takes beyond its bytes, which matters for many small files.
+	entryOverhead = 256
 )
 
 // Put implements [storage.Blobs]. A small blob is buffered until the next Flush.
@@ -38,7 +40,7 @@ func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int
 	if _, ok := l.recent[hash]; !ok {
 		l.recent = put(l.recent, hash, data)
 		l.batch.Blobs = append(l.batch.Blobs, storage.Blob{Hash: hash, Data: data})
-		l.recentBytes += len(data)
+		l.recentBytes += cap(data) + entryOverhead
 	}
 	if l.recentBytes > maxPendingBytes {
 		err = l.flushBlobs(ctx)
