@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (s *session) settle(ctx context.Context) error {
 func (s *session) settleIntent(ctx context.Context, intent *thread.Entry) error {
 	id := s.log.Row().ID
 	writer := readState(s.log, func(state *thread.State) thread.Writer { return writerOf(state, intent) })
-	if writer.Agent != "" && writer.Agent != s.agent.info.Name {
+	if writer.Agent != "" && writer.Agent != s.agent.info.Name || isElsewhere(writer.Roots, s.agent.writer.Roots) {
 		return &otherAgentError{id, writer}
 	}
 	j := &journal{
@@ -99,7 +100,7 @@ type otherAgentError struct {
 }
 
 func (e *otherAgentError) Error() string {
-	return fmt.Sprintf("a change of thread %q is only partly applied, and only the agent %q can settle it: start any run of that agent first", e.thread, e.writer.Agent)
+	return fmt.Sprintf("a change of thread %q is only partly applied, and only the agent %q can settle it, with the mounts that it had then: start any run of that agent first", e.thread, e.writer.Agent)
 }
 
 func (e *otherAgentError) Unwrap() error { return ErrInvalid }
@@ -253,6 +254,16 @@ func rootsOf(mounts []gate.MountInfo) (roots []string) {
 		}
 	}
 	return roots
+}
+
+// isElsewhere reports whether a writer worked on other folders than ours, as agents
+// of one name in two projects do when they share a database. If its folders are all
+// gone, the project has been moved, and ours are taken to be the same.
+func isElsewhere(theirs, ours []string) bool {
+	return !overlap(theirs, ours) && slices.ContainsFunc(theirs, func(root string) bool {
+		_, err := os.Stat(root)
+		return err == nil
+	})
 }
 
 func overlap(these, those []string) bool {

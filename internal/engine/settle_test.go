@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/llm"
@@ -122,6 +123,34 @@ func TestAnotherUserIsToldWithoutTheThreadsDetails(t *testing.T) {
 		t.Errorf("the warning names paths: %s", told)
 	}
 	f.wantFile("/ws/b", "B")
+}
+
+func TestAChangeIsNotSettledInAnotherProject(t *testing.T) {
+	project, mounts := disk(t, nil)
+	f := newFixture(t, paddock.Config{Mounts: mounts, Model: script.New(calls(write("/ws/a", "A")), done)})
+	broken := false
+	diskfs.Hook.Store(new(func(op string) error {
+		if broken = broken || op == "move"; broken {
+			return syscall.EIO
+		}
+		return nil
+	}))
+	_, err := f.start(paddock.Request{Prompt: "go"}).Wait()
+	diskfs.Hook.Store(nil)
+	wantError(t, err, "could not be rolled back")
+
+	f.cfg.Model = script.New(done)
+	namesake := *f
+	var elsewhere string
+	elsewhere, namesake.cfg.Mounts = disk(t, nil)
+	told := warningsOf(t, namesake.agent(), paddock.Request{})
+	if written, err := os.ReadDir(elsewhere); told != "" || len(written) > 0 || err != nil {
+		t.Errorf("the other project got %v (%v), and was told: %s", written, err, told)
+	}
+	wantText(t, warningsOf(t, f.agent(), paddock.Request{}), "was cut off")
+	if content, err := os.ReadFile(filepath.Join(project, "a")); string(content) != "A" {
+		t.Errorf("the project's file holds %q, %v", content, err)
+	}
 }
 
 func TestDroppingAThreadSettlesItOrIsRefused(t *testing.T) {
