@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
@@ -32,7 +33,7 @@ type Journal interface {
 }
 
 // A Teller is a [Journal] that can tell a person something about a set that has
-// been applied: where a second version of a file was kept.
+// been applied: what it left in place, and where a second version of a file was kept.
 type Teller interface{ Tell(text string) }
 
 // Undoing returns a workspace for applying an undo or a redo. No mode of the user's
@@ -138,7 +139,7 @@ func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error)
 		if clean, err := rules.CleanExact(c.Path); err != nil || clean != c.Path || comparePaths(last, c.Path) >= 0 {
 			return fmt.Errorf("change set %.12s is damaged at %q", a.set.ID, c.Path)
 		}
-		if c.After != nil && isTemporaryName(c.Path) {
+		if c.After != nil && hasTemporaryName(c.Path) {
 			return pathError("write", c.Path, errTemporaryName)
 		}
 		last = c.Path
@@ -181,12 +182,15 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 			err = a.rollBack(ctx, err)
 		}
 	}
-	if kept := (Recovery{Kept: a.recovery.Kept}).String(); kept != "" {
-		if err != nil {
-			return fmt.Errorf("%w. %s", err, kept)
-		} else if teller, ok := j.(Teller); ok {
-			teller.Tell(kept)
-		}
+	told := Recovery{Kept: a.recovery.Kept}.String()
+	if err != nil && told != "" {
+		return fmt.Errorf("%w. %s", err, told)
+	}
+	if left := a.recovery.Left; len(left) > 0 {
+		told = strings.TrimSpace("A change was applied, except to these files, which changed meanwhile or could not be removed: " + somePaths(left, 20) + ". " + told)
+	}
+	if teller, ok := j.(Teller); ok && err == nil && told != "" {
+		teller.Tell(told)
 	}
 	return err
 }

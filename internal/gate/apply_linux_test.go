@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/testenv"
 )
@@ -69,6 +70,57 @@ func TestAFullDiskLeavesTheVeryFiles(t *testing.T) {
 	must(t, r.remove("/ws/a")) // a deletion needs no space
 }
 
+// In a container, the project is often in a lower layer, whose folders cannot be renamed.
+func TestFoldersOfAnOverlayAreDeletedAndReplaced(t *testing.T) {
+	if !inNamespace(t, 0) {
+		return
+	}
+	layers := t.TempDir()
+	must(t, syscall.Mount("tmpfs", layers, "tmpfs", 0, ""))
+	defer syscall.Unmount(layers, syscall.MNT_DETACH) //nolint:errcheck // the namespace ends with the test
+	must(t, os.Mkdir(layers+"/lower", 0o755))
+	tree{"d/a": "a", "d/sub/b": "b", "e/c": "c"}.create(t, layers+"/lower")
+	must(t, os.Chmod(layers+"/lower/d/sub", 0o750))
+	for failAt, failed := 1, true; failed; failAt++ {
+		top := fmt.Sprint(layers, "/", failAt)
+		dir := top + "/merged"
+		must(t, errors.Join(os.MkdirAll(dir, 0o755), os.Mkdir(top+"/upper", 0o755), os.Mkdir(top+"/work", 0o755)))
+		options := fmt.Sprintf("lowerdir=%s/lower,upperdir=%s/upper,workdir=%[2]s/work,userxattr", layers, top)
+		if err := syscall.Mount("overlay", dir, "overlay", 0, options); err != nil {
+			testenv.Missing(t, "overlay mounts: "+err.Error())
+		}
+		r := openFixture(t, dir, gate.Config{})
+		before := snapshot(t, dir)
+		v, ctx := r.view(), t.Context()
+		must(t, errors.Join(v.Remove(ctx, "/ws/d"), v.Remove(ctx, "/ws/e"), v.Write(ctx, "/ws/e", strings.NewReader("file"))))
+		staged, err := v.Finalize(ctx)
+		must(t, err)
+
+		operations := 0
+		diskfs.Hook.Store(new(func(string) error {
+			if operations++; operations == failAt {
+				return syscall.EIO
+			}
+			return nil
+		}))
+		err = r.apply(staged)
+		diskfs.Hook.Store(nil)
+		failed = operations >= failAt
+		if errors.Is(err, gate.ErrUnsettled) {
+			_, err = r.Recover(ctx, staged.Set, hooks{})
+		}
+		if err != nil && failed {
+			wantSnapshot(t, dir, before)
+			continue
+		}
+		must(t, err)
+		r.wantContent("/ws/e", "file")
+		if left, err := os.ReadDir(dir); err != nil || len(left) != 1 {
+			t.Fatalf("a fault at operation %d left %v, %v", failAt, left, err)
+		}
+	}
+}
+
 func TestNoModeBlocksAnUndo(t *testing.T) {
 	if !inNamespace(t, 1000) {
 		return
@@ -123,4 +175,40 @@ func TestASetCannotPlantATemporaryName(t *testing.T) {
 		t.Error("the set was applied")
 	}
 	wantSnapshot(t, r.dir, nil)
+}
+
+func TestATemporaryNameCannotBeRead(t *testing.T) {
+	const temp = ".paddock-0123456789abcdef0123"
+	r := newFixture(t, tree{temp + ".old": "secret", ".d/" + temp + ".new/key": "secret", ".paddock-notes": "notes"})
+	for _, name := range []string{temp + ".old", ".d/" + temp + ".new/key"} {
+		_, err := r.view().Open(t.Context(), "/ws/"+name)
+		if _, denied := errors.AsType[*gate.DeniedError](err); !denied {
+			t.Errorf("opening %s gave %v", name, err)
+		}
+	}
+	r.wantContent("/ws/.paddock-notes", "notes")
+}
+
+// A listener is a journal that keeps what it is told.
+type listener struct {
+	hooks
+	told string
+}
+
+func (l *listener) Tell(text string) { l.told += text }
+
+func TestAnApplySaysWhatItCouldNotRemove(t *testing.T) {
+	r := newFixture(t, tree{"d/stuck": "x"})
+	set, person := r.stage(tree{"/ws/d": ""}).Set, new(listener)
+	diskfs.Hook.Store(new(func(op string) error {
+		if op == "remove" {
+			return syscall.EPERM
+		}
+		return nil
+	}))
+	defer diskfs.Hook.Store(nil)
+	must(t, r.Apply(t.Context(), set, true, person))
+	if r.wantContent("/ws/d/stuck", "x"); !strings.Contains(person.told, "/ws/d/stuck") {
+		t.Errorf("the person was told %q", person.told)
+	}
 }

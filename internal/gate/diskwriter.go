@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/paddock/paddock/internal/diskfs"
@@ -32,12 +33,21 @@ const (
 	asideSuffix = ".aside"
 )
 
-var temporaryName = regexp.MustCompile(`(?i)^\.paddock-[0-9a-f]{20}\.(new|old|aside)$`)
+var temporaryName = regexp.MustCompile(`(?i)/\.paddock-[0-9a-f]{20}\.(new|old|aside)(/|$)`)
 
-// isTemporaryName reports whether a path could be taken for a version of another file.
-func isTemporaryName(name string) bool {
-	base := path.Base(name)
-	return base[0] == '.' && temporaryName.MatchString(base)
+// hasTemporaryName reports whether a path, or a folder above it, could be taken for a
+// version of another.
+func hasTemporaryName(name string) bool {
+	const prefix = "/.paddock-"
+	for rest := name; ; rest = rest[1:] { // every path is judged, so spare most the expression
+		at := strings.Index(rest, "/.")
+		if at < 0 {
+			return false
+		}
+		if rest = rest[at:]; strings.EqualFold(rest[:min(len(rest), len(prefix))], prefix) {
+			return temporaryName.MatchString(rest)
+		}
+	}
 }
 
 // A diskWriter makes the changes that a set has on one disk mount, in passes:
@@ -297,7 +307,7 @@ func (w *diskWriter) putInPlace(s step) (err error) {
 		}
 		fallthrough
 	default:
-		err = w.out.Move(s.name, old)
+		moved, err = w.moveOut(s.name, old)
 	}
 	if moved || err == nil {
 		w.reached = s.Path
@@ -330,10 +340,10 @@ func (w *diskWriter) skip(s step) error {
 // which can be so despite an error.
 func (w *diskWriter) exchange(s step) (changed bool, err error) {
 	old, aside := w.temp(s, oldSuffix), w.temp(s, asideSuffix)
-	if err := w.out.Exchange(old, s.name); !errors.Is(err, errors.ErrUnsupported) {
+	if err := w.out.Exchange(old, s.name); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EXDEV) {
 		return err == nil, err
 	}
-	if err := w.out.Move(s.name, aside); err != nil {
+	if _, err := w.moveOut(s.name, aside); err != nil {
 		return false, err
 	}
 	if err := w.out.Move(old, s.name); err != nil {

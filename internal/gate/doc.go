@@ -90,6 +90,7 @@
 //	lock.go        locking mounts
 //	write.go       the order of the writes, and of a rollback
 //	diskwriter.go  writing new versions on a disk, and swapping them in
+//	diskmove.go    moving a folder that cannot be renamed
 //	diskclean.go   removing temporary names, and keeping the user's versions
 //	setwriter.go   writing to other backends
 //

@@ -25,6 +25,7 @@ const (
 	ruleLinkOut    = "built-in default (a new symbolic link that may point out of the mounts)"
 	ruleLinkDenied = "built-in default (a new symbolic link to or in the way of a restricted path)"
 	ruleKeepsFiles = "the folder holds files that the call cannot remove"
+	ruleTemporary  = "this is a version of another file, which is being changed"
 	otherName      = ", by another name of the same file"
 )
 
@@ -91,6 +92,8 @@ func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
 		return policy.Verdict{Op: op, Path: name, Rule: ruleOwnRead}
 	case m.reserved:
 		return denial(op, name, ruleOwnWrite)
+	case op == policy.Read && hasTemporaryName(name): // the other file's rules would not match
+		return denial(op, name, ruleTemporary)
 	case m.ReadOnly && op == policy.Write:
 		return denial(op, name, "mount "+m.Path+" is read-only")
 	}
