@@ -15,7 +15,7 @@ var (
 	errTooLarge      = fmt.Errorf("a file over %d MiB cannot be written, replaced or deleted here", MaxFileSize>>20)
 	errTooMany       = fmt.Errorf("one call may change at most %d paths; do the work in parts", MaxChanges)
 	errNotUTF8       = errors.New("a name that is not UTF-8 cannot be recorded; rename it by hand")
-	errTemporaryName = errors.New("Paddock uses that name for its temporary files; choose another")
+	errTemporaryName = errors.New("that name is reserved for temporary files; choose another")
 	errTooManyLinks  = errors.New("too many levels of symbolic links")
 )
 
