@@ -12,7 +12,7 @@ import (
 
 func newACPCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "acp", Short: "Serve an editor over the Agent Client Protocol", Args: takes(0),
+		Use: "acp", Short: "Serve an editor over the Agent Client Protocol", Args: exactArgs(0),
 		Long: "Serve an editor over the Agent Client Protocol, on standard input and output.\nThe editor starts this command, in the project's folder or with --config.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			agent, err := a.openAgent(cmd.Context())

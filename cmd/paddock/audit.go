@@ -107,7 +107,7 @@ type verifyFlags struct{ thread, file, against string }
 
 func newVerifyCommand(a *app) *cobra.Command {
 	var flags verifyFlags
-	cmd := &cobra.Command{Use: "verify", Short: "Check that no record was changed, moved or removed", Args: takes(0)}
+	cmd := &cobra.Command{Use: "verify", Short: "Check that no record was changed, moved or removed", Args: exactArgs(0)}
 	cmd.Flags().StringVar(&flags.thread, "thread", "", "only the chain of the thread `ID`")
 	cmd.Flags().StringVar(&flags.file, "file", "", "check this `EXPORT` instead of the database")
 	cmd.Flags().StringVar(&flags.against, "against", "", "also check that the database still contains every record of this earlier `EXPORT`")
@@ -153,7 +153,7 @@ func (a *app) verify(ctx context.Context, flags verifyFlags) (report audit.Repor
 }
 
 func newAuditExportCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "export", Short: "Write the whole log with its hashes, to keep elsewhere", Args: takes(0)}
+	cmd := &cobra.Command{Use: "export", Short: "Write the whole log with its hashes, to keep elsewhere", Args: exactArgs(0)}
 	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` instead of standard output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *output == "" && term.IsTerminal(a.stdout) {

@@ -16,7 +16,7 @@ import (
 const chatOnThread = "chat --thread"
 
 func newChatCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "chat", Short: "Talk to the agent in this terminal", Args: takes(0)}
+	cmd := &cobra.Command{Use: "chat", Short: "Talk to the agent in this terminal", Args: exactArgs(0)}
 	thread := cmd.Flags().String("thread", "", "open the thread `ID`, or create it (default: a new thread)")
 	latest := cmd.Flags().BoolP("continue", "c", false, "open the latest thread")
 	cmd.MarkFlagsMutuallyExclusive("thread", "continue")

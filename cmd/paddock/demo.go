@@ -24,7 +24,7 @@ func newDemoCommand(a *app) *cobra.Command {
 
 They work in a temporary folder, which is deleted when the demo ends. Their model
 is a script, unless --model names a real one.`,
-		Args: takes(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.demo(cmd.Context(), addr, cmd.Flags().Changed("addr"))
 		},

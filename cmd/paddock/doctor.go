@@ -35,7 +35,7 @@ type doctor struct {
 func newDoctorCommand(a *app) *cobra.Command {
 	d := &doctor{app: a}
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check the set-up, and say how to fix any problems", Args: takes(0),
+		Use: "doctor", Short: "Check the set-up, and say how to fix any problems", Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if d.runChecks(cmd.Context()); d.status != 0 {
 				return statusError{errReported, d.status}

@@ -20,7 +20,7 @@ const memoryFile = "AGENTS.md"
 
 func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "init", Short: "Write a paddock.yaml and an AGENTS.md for this folder", Args: takes(0),
+		Use: "init", Short: "Write a paddock.yaml and an AGENTS.md for this folder", Args: exactArgs(0),
 		Long: `Write a paddock.yaml and an AGENTS.md for this folder, based on its language,
 tests, build folders and secrets. Nothing is run, and no file is overwritten.`,
 		RunE: func(*cobra.Command, []string) error { return a.initProject() },

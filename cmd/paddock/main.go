@@ -113,8 +113,8 @@ func group(use, short string, members ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// takes checks that a command has exactly the arguments that its usage names.
-func takes(count int) cobra.PositionalArgs {
+// exactArgs checks that a command has exactly the arguments that its usage names.
+func exactArgs(count int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != count {
 			return fmt.Errorf("got %s; the usage is: %s", term.Plural(len(args), "argument"), cmd.UseLine())

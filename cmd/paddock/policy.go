@@ -48,7 +48,7 @@ func (a *app) openWorkspace(ctx context.Context) (*paddock.Workspace, error) {
 }
 
 func newCheckCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Report likely mistakes in the rules, and how to fix each", Args: takes(0)}
+	cmd := &cobra.Command{Use: "check", Short: "Report likely mistakes in the rules, and how to fix each", Args: exactArgs(0)}
 	asJSON := cmd.Flags().Bool("json", false, "write JSON Lines")
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -109,7 +109,7 @@ func countErrors(findings []paddock.Finding) (count int) {
 func newExplainCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "explain {read|write} PATH", Short: "Show the verdict for one path, and the rule that decides it",
-		Example: "  paddock policy explain read /workspace/.env", Args: takes(2), ValidArgs: []string{"read", "write"},
+		Example: "  paddock policy explain read /workspace/.env", Args: exactArgs(2), ValidArgs: []string{"read", "write"},
 	}
 	asJSON := cmd.Flags().Bool("json", false, "write JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -156,7 +156,7 @@ func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path 
 
 func newTestCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "test FILE", Short: "Compare the rules with a table of expected verdicts", Args: takes(1),
+		Use: "test FILE", Short: "Compare the rules with a table of expected verdicts", Args: exactArgs(1),
 		Long: `Compare the rules with a table of expected verdicts. Each line of FILE has an
 operation, a path and a verdict. Lines that begin with # are comments.
 

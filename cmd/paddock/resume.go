@@ -34,7 +34,7 @@ func newResumeCommand(a *app) *cobra.Command {
 			if len(args) > 1 && flags.reject == noReason {
 				return fmt.Errorf("join the reason to the flag with an equals sign: --reject=%q", strings.Join(args[1:], " "))
 			}
-			return takes(1)(cmd, args)
+			return exactArgs(1)(cmd, args)
 		},
 		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {

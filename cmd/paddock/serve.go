@@ -34,7 +34,7 @@ func newServeCommand(a *app) *cobra.Command {
 
 Without an API key the server accepts only local connections. PADDOCK_API_KEY sets
 one key, and server.keys in the configuration gives each user their own.`,
-		Args: takes(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.serverConfig()
 			if err != nil {

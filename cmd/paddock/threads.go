@@ -23,7 +23,7 @@ import (
 
 func newThreadsCommand(a *app) *cobra.Command {
 	cmd := group("threads", "List, show, delete, prune, export and import threads",
-		asList(a, &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List threads, the latest first", Args: takes(0)}),
+		asList(a, &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List threads, the latest first", Args: exactArgs(0)}),
 		newShowCommand(a), newDeleteCommand(a), newPruneCommand(a),
 		newGrantsCommand(a), newRevokeCommand(a), newExportCommand(a), newImportCommand(a),
 	)
@@ -96,7 +96,7 @@ type pruneFlags struct {
 func newPruneCommand(a *app) *cobra.Command {
 	var flags pruneFlags
 	cmd := &cobra.Command{
-		Use: "prune", Short: "Delete old threads, and free the stored contents and the sandbox's mirrors that are not in use", Args: takes(0),
+		Use: "prune", Short: "Delete old threads, and free the stored contents and the sandbox's mirrors that are not in use", Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.prune(cmd.Context(), flags) },
 	}
 	cmd.Flags().StringVar(&flags.olderThan, "older-than", "30d", "delete threads that have not changed for this `AGE`")

@@ -19,7 +19,7 @@ import (
 func newShowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "show ID", Short: "Show a thread's conversation, files and pending approval",
-		Args: takes(1), ValidArgsFunction: a.completeThreads,
+		Args: exactArgs(1), ValidArgsFunction: a.completeThreads,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "write the thread's state as JSON")
 	diff := cmd.Flags().Bool("diff", false, "show only the diff of everything the thread wrote")
@@ -105,7 +105,7 @@ func showThread(w io.Writer, thread *paddock.Thread) {
 func newGrantsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "grants ID", Short: "List what was approved for the rest of a thread",
-		Args: takes(1), ValidArgsFunction: a.completeThreads,
+		Args: exactArgs(1), ValidArgsFunction: a.completeThreads,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "write JSON Lines")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -136,7 +136,7 @@ func newGrantsCommand(a *app) *cobra.Command {
 func newRevokeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ID GRANT", Short: "Revoke a grant, so that its calls need approval again",
-		Args: takes(2), ValidArgsFunction: a.completeThreads,
+		Args: exactArgs(2), ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			agent, err := a.openOffline(cmd.Context())
 			if err != nil {

@@ -12,7 +12,7 @@ func newUndoCommand(a *app) *cobra.Command {
 		Short: "Undo a thread's latest file changes",
 		Long: `Undo the file changes of the last turn that made any, by tool or by command.
 Repeat it to go further back. If a file has changed since, nothing is undone.`,
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeThreads,
 	}
 	turn := cmd.Flags().Int("turn", 0, "undo only the turn of prompt `N`, counting from 1; repeating this changes nothing")
@@ -36,7 +36,7 @@ func newRedoCommand(a *app) *cobra.Command {
 		Short: "Take back a thread's latest undo",
 		Long: `Bring back the file changes that the last undo removed.
 Repeat it to take back earlier undos. If a file has changed since, nothing is redone.`,
-		Args:              takes(1),
+		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			agent, err := a.openOffline(cmd.Context())

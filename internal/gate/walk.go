@@ -176,10 +176,10 @@ func (e *entry) Open() (io.ReadCloser, error) {
 	return w.view.open(w.ctx, &e.resolvedPath, e.above)
 }
 
-// Holds reports whether the entry may be a directory that contains name. It does
+// HasChild reports whether the entry may be a directory that contains name. It does
 // not check the rules, so the caller may use the answer to skip a read but must
 // not reveal it.
-func (e *entry) Holds(name string) bool {
+func (e *entry) HasChild(name string) bool {
 	if !e.Mode.IsDir() {
 		return false
 	}

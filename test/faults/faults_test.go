@@ -234,7 +234,7 @@ func (t *trial) judge(action string, from, to tree) string {
 		return "the tree is neither wholly before nor wholly after"
 	case !report.OK():
 		return fmt.Sprint("the audit log does not verify: ", report)
-	case !(applied == 0 && before || applied == 1 && after):
+	case (applied != 0 || !before) && (applied != 1 || !after):
 		return fmt.Sprintf("the audit log has the set applied %d times, which the disk contradicts", applied)
 	case !t.struck && t.edit.name == "" && !after:
 		return "nothing was in the way, and the set was not applied"

@@ -50,7 +50,7 @@ func Hunks(ctx context.Context, before, after Text) (string, error) {
 	defer b.Close()
 
 	c := &comparison{a: a, b: b, out: printer{before: before, after: after}}
-	for c.work < maxWork && !(a.ended() && b.ended()) {
+	for c.work < maxWork && (!a.ended() || !b.ended()) {
 		if err := errors.Join(ctx.Err(), a.err, b.err); err != nil {
 			return "", err
 		}

@@ -63,7 +63,7 @@ func (ig *ignores) enter(ctx context.Context, dir gate.Entry) {
 	if dir.Path() != ig.base {
 		nearest = ig.fileFor(dir.Path())
 	}
-	if listed, ok := dir.(interface{ Holds(name string) bool }); !ok || listed.Holds(".gitignore") {
+	if listed, ok := dir.(interface{ HasChild(name string) bool }); !ok || listed.HasChild(".gitignore") {
 		nearest = ig.read(ctx, dir.Path(), nearest)
 	}
 	if nearest != nil {

@@ -23,7 +23,10 @@ func TestADatabaseThatTheHostHasOpenLosesNothing(t *testing.T) {
 	stdout, err := host.StdoutPipe()
 	must(t, errors.Join(err, host.Start()))
 	fmt.Fprintln(stdin, "pragma journal_mode=wal; create table t(n); insert into t values(1); select 'ready';")
-	for lines := bufio.NewScanner(stdout); lines.Scan() && lines.Text() != "ready"; {
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if lines.Text() == "ready" {
+			break
+		}
 	}
 
 	// The rule holds the set, so that the test can see what applying it says.
