@@ -124,6 +124,8 @@ export interface GitCommit {
   subject: string;
   author: string;
   stash?: boolean;
+  /** Whether an undo brings the commit back, so that it is not new. */
+  restored?: boolean;
   files?: GitFile[];
   more_files?: number;
 }
@@ -134,6 +136,7 @@ export interface GitFile {
   after?: object;
   /** Whether git gets something other than what the working file holds. */
   unseen?: boolean;
+  conflicted?: boolean;
 }
 
 export interface Action {

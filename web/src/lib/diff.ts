@@ -34,7 +34,8 @@ export function parseDiff(diff: string): DiffLine[] {
 /** Says how many lines a diff adds and deletes. A diff that is cut gives the counts in its last line. */
 export function countLines(lines: DiffLine[]): { added: number; deleted: number; cut: boolean; partial: boolean } {
   const last = lines.at(-1);
-  const totals = last?.kind === "note" && /^The diff is cut here.*?(So far)?: (\d+) added, (\d+) deleted\.$/.exec(last.text);
+  const totals =
+    last?.kind === "note" && /^The diff is cut here.*?(So far)?: (\d+) added, (\d+) deleted\.$/.exec(last.text);
   if (totals) return { added: Number(totals[2]), deleted: Number(totals[3]), cut: true, partial: Boolean(totals[1]) };
   const count = (kind: DiffLine["kind"]): number => lines.filter((line) => line.kind === kind).length;
   return { added: count("added"), deleted: count("deleted"), cut: false, partial: false };

@@ -30,7 +30,10 @@ function Repository({ change, set }: { change: GitChange; set?: string }): React
       <More count={change.more_refs} />
       {commits.map((commit) => (
         <div key={commit.hash}>
-          <Commit commit={commit} badge={<Badge tone="good">New {kindOf(commit)}</Badge>} />
+          <Commit
+            commit={commit}
+            badge={<Badge tone="good">{`${commit.restored ? "Restored" : "New"} ${kindOf(commit)}`}</Badge>}
+          />
           {set !== undefined && <Files files={commit.files} more={commit.more_files} set={set} commit={commit.hash} />}
         </div>
       ))}
@@ -110,7 +113,8 @@ function Files({ files = [], more, ...source }: { files?: GitFile[]; more?: numb
 }
 
 /** In a pending set, a diff starts open if no diff of the working files shows the same change. */
-function File({ file: { path, before, after, unseen = false }, ...source }: { file: GitFile } & Source): ReactNode {
+function File({ file, ...source }: { file: GitFile } & Source): ReactNode {
+  const { path, before, after, conflicted, unseen = false } = file;
   const [open, setOpen] = useState(unseen && source.set !== "");
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -120,6 +124,7 @@ function File({ file: { path, before, after, unseen = false }, ...source }: { fi
         <code>
           <Line>{path}</Line>
         </code>
+        {conflicted && <Badge tone="bad">Conflict</Badge>}
         {unseen && <Badge tone="ask">Differs from the working file</Badge>}
       </summary>
       {open && <Diff path={path} {...source} />}
