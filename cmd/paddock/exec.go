@@ -172,9 +172,12 @@ func (e *execution) afterCommand(next paddock.ToolFunc) paddock.ToolFunc {
 	}
 }
 
-// wait waits for a run, and says which files it changed.
+// wait waits for a run, and prints its warnings and which files it changed.
 func (e *execution) wait(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
 	for event, err := range run.Events(context.WithoutCancel(ctx)) {
+		if err == nil && event.Type == paddock.EventWarning {
+			e.warn(event.Text)
+		}
 		// A long output is offloaded to a file of the thread's, which is no write of the command's.
 		if err == nil && event.Type == paddock.EventChanges && event.CallID != "" {
 			e.applied = true
