@@ -34,6 +34,7 @@ type journal struct {
 	rounds    int
 	unsettled []storage.Thread
 	intended  bool
+	applied   workspace.ChangeSet // what was written, which may be less than was intended
 }
 
 // maxSettleRounds limits how often one apply gives way to other threads. Without
@@ -109,6 +110,7 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 }
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
+	j.applied = set
 	entries := []*thread.Entry{withFiles(j.entry(thread.KindApplied, &set), files)}
 	if j.message != nil {
 		entries = append(entries, j.message)

@@ -267,3 +267,18 @@ func TestRetryingAKilledUndoOrRedoMovesOneTurn(t *testing.T) {
 		f.wantFile("/ws/b", step.want)
 	}
 }
+
+func TestATurnIsUndoneAroundWhatSettlingLeft(t *testing.T) {
+	dir := crashAt(t, "after a")
+	put(t, filepath.Join(dir, "ws", "b"), "mine")
+	f := newCrashFixture(t, dir, "")
+	undone, err := f.agent().UndoTurn(t.Context(), threadID, "", 0)
+	check(t, err)
+	redone, err := f.agent().Redo(t.Context(), threadID, "")
+	check(t, err)
+	if undone.Changes.Len() != 2 || redone.Changes.Len() != 2 { // /ws/a and /state
+		t.Errorf("undid %+v, and redid %+v", undone.Changes, redone.Changes)
+	}
+	f.wantFile("/ws/a", "A")
+	f.wantFile("/ws/b", "mine")
+}

@@ -66,7 +66,7 @@ func (a *Agent) reverse(ctx context.Context, threadID, user string, isRetry func
 			write = *last
 		} else if write, err = plan(r.session); err != nil {
 			return err
-		} else if err := r.applyReversal(write, user, began); err != nil {
+		} else if write.Set, err = r.applyReversal(write, user, began); err != nil {
 			return err
 		}
 		result = Reversal{cmp.Or(write.Undoes, write.Redoes), write.Set, slices.Concat(r.takeWarnings(), write.Warnings)}
@@ -78,7 +78,8 @@ func (a *Agent) reverse(ctx context.Context, threadID, user string, isRetry func
 	return result, nil
 }
 
-func (r *Run) applyReversal(write thread.Write, user string, began time.Time) error {
+// applyReversal returns the part of the write's set that was applied.
+func (r *Run) applyReversal(write thread.Write, user string, began time.Time) (workspace.ChangeSet, error) {
 	set := write.Set
 	record := manualRecord(actionOf(write.Reversal), user, set.ID, argsOf("paths", PreviewPaths(&set)))
 	record.Detail = strings.Join(write.Warnings, " ")
@@ -86,16 +87,17 @@ func (r *Run) applyReversal(write thread.Write, user string, began time.Time) er
 	if set.Empty() {
 		// Record that the turn is dealt with, so that the next undo goes further back.
 		if readState(r.log, func(state *thread.State) bool { return len(undoableSets(state.Writes, write.Turn)) > 0 }) {
-			return j.Applied(r.ctx, set, nil)
+			return set, j.Applied(r.ctx, set, nil)
 		}
-		return nil
+		return set, nil
 	}
 	text := "A person undid the file changes of one of your turns. These are back as they were before it: "
 	if write.Redoes > 0 {
 		text = "A person brought back the file changes of a turn that they had undone. These are as that turn left them: "
 	}
 	j.message = noteEntry(strings.Join(append([]string{text + listChanges(set)}, write.Warnings...), "\n"))
-	return refuse(record, applySet(r.ctx, r.files.Undoing(), set, true, j))
+	err := applySet(r.ctx, r.files.Undoing(), set, true, j)
+	return j.applied, refuse(record, err)
 }
 
 // actionOf names a person's write in the audit log.

@@ -26,9 +26,10 @@ type Journal interface {
 	// the checks and before any write, unless the set touches only state mounts. If
 	// Intend returns an error, nothing is written.
 	Intend(context.Context, workspace.ChangeSet) error
-	// Applied records the outcome. The files are the first thousand changes outside
-	// state mounts, and every change on state mounts. Changes on state mounts become
-	// durable only through Applied.
+	// Applied records the outcome. Its set lacks the intended changes to any files that
+	// were left as they are. The files are the first thousand changes outside state
+	// mounts, and every change on state mounts. Changes on state mounts become durable
+	// only through Applied.
 	Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error
 }
 
@@ -112,6 +113,7 @@ type applier struct {
 	started  bool               // files may have changed
 	done     []workspace.Change // the changes that the journal is told of
 	others   int                // how many changes outside state mounts have been made
+	left     map[string]bool    // the paths whose changes were not made
 	recovery Recovery
 }
 
@@ -178,7 +180,7 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 		}
 	}
 	if err = a.write(ctx); err == nil {
-		if err = j.Applied(ctx, a.set, a.done); err != nil && !intended {
+		if err = a.record(ctx, j); err != nil && !intended {
 			err = a.rollBack(ctx, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/workspace"
 )
 
 // inNamespace runs the test again in user and mount namespaces of its own, as the
@@ -193,6 +195,12 @@ func TestATemporaryNameCannotBeRead(t *testing.T) {
 type listener struct {
 	hooks
 	told string
+	made workspace.ChangeSet
+}
+
+func (l *listener) Applied(_ context.Context, set workspace.ChangeSet, _ []workspace.Change) error {
+	l.made = set
+	return nil
 }
 
 func (l *listener) Tell(text string) { l.told += text }
@@ -211,4 +219,28 @@ func TestAnApplySaysWhatItCouldNotRemove(t *testing.T) {
 	if r.wantContent("/ws/d/stuck", "x"); !strings.Contains(person.told, "/ws/d/stuck") {
 		t.Errorf("the person was told %q", person.told)
 	}
+	if !person.made.Empty() {
+		t.Errorf("recorded as applied: %+v", person.made)
+	}
+}
+
+func TestRecoveryRecordsOnlyWhatItMade(t *testing.T) {
+	old, changes, mine := tree{}, tree{}, tree{}
+	for i := range 150 {
+		name := fmt.Sprint("f", i)
+		if old[name], changes["/ws/"+name] = "old", "new"; i >= 30 {
+			mine[name] = "mine"
+		}
+	}
+	r := newFixture(t, old)
+	set, journal := r.stage(changes).Set, new(listener)
+	want := snapshot(t, mine.create(t, r.dir))
+	_, err := r.Recover(t.Context(), set, journal)
+	if err != nil || journal.made.Len() != 30 {
+		t.Fatalf("recorded %d changes: %v", journal.made.Len(), err)
+	}
+	undo, err := gate.Invert(t.Context(), r.Blobs, journal.made)
+	must(t, err)
+	must(t, r.Undoing().Apply(t.Context(), undo, true, hooks{}))
+	wantSnapshot(t, r.dir, want)
 }

@@ -196,12 +196,17 @@ func sharedInRepos(ctx context.Context, blobs storage.Blobs, sets []workspace.Ch
 
 // WithoutState returns the part of a set that lies outside state mounts.
 func (g *Gate) WithoutState(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
+	return without(ctx, blobs, set, func(c workspace.Change) bool { return g.mountOf(c.Path).state })
+}
+
+// without returns a set less the changes to files for which drop returns true.
+func without(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet, drop func(workspace.Change) bool) (workspace.ChangeSet, error) {
 	var changes []workspace.Change
 	for c, err := range Changes(ctx, blobs, set) {
 		if err != nil {
 			return set, err
 		}
-		if !g.mountOf(c.Path).state {
+		if !drop(c) {
 			changes = append(changes, c)
 		}
 	}

@@ -147,7 +147,7 @@ func (w *diskWriter) remove(name string) (gone bool, err error) {
 // restoreUsers gives its path back to a version that must not be removed. What lies
 // in a folder that is handled as a whole goes back with that folder.
 func (w *diskWriter) restoreUsers(s step) error {
-	if notePath(&w.recovery.Left, s.Path); s.inTop && s.Path != w.top {
+	if w.noteLeft(s.Path); s.inTop && s.Path != w.top {
 		return nil
 	}
 	old := w.temp(s, oldSuffix)

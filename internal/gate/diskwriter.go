@@ -233,7 +233,7 @@ func (w *diskWriter) conflict(s step) error {
 	if !w.recovering {
 		return &ConflictError{[]string{s.Path}}
 	}
-	notePath(&w.recovery.Left, s.Path)
+	w.noteLeft(s.Path)
 	return nil
 }
 

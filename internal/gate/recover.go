@@ -65,9 +65,9 @@ func (w *Workspace) Recover(ctx context.Context, set workspace.ChangeSet, j Jour
 	ctx = context.WithoutCancel(ctx)
 	a.undoing = true
 	err = a.resume(ctx)
-	a.recovery.Written = slices.DeleteFunc(a.recovery.Written, func(name string) bool { return slices.Contains(a.recovery.Left, name) })
+	a.recovery.Written = slices.DeleteFunc(a.recovery.Written, func(name string) bool { return a.left[name] })
 	if err != nil {
 		return a.recovery, err
 	}
-	return a.recovery, j.Applied(ctx, set, a.done)
+	return a.recovery, a.record(ctx, j)
 }

@@ -67,7 +67,7 @@ func (w *setWriter) run(ctx context.Context) error {
 				w.conflictPath = c.Path
 				return &ConflictError{[]string{c.Path}}
 			}
-			notePath(&w.recovery.Left, c.Path)
+			w.noteLeft(c.Path)
 			return nil
 		}
 	}
@@ -107,7 +107,7 @@ func (w *setWriter) enter(ctx context.Context, c workspace.Change) error {
 		err = w.write(ctx, c, c.After)
 	}
 	if w.direction != forward && isAbsent(err) { // the parent folder no longer exists
-		notePath(&w.recovery.Left, c.Path)
+		w.noteLeft(c.Path)
 		return nil
 	}
 	if err == nil {
@@ -133,7 +133,7 @@ func (w *setWriter) leave(ctx context.Context, c workspace.Change) error {
 			return err
 		}
 		if len(list.entries) > 0 {
-			notePath(&w.recovery.Left, c.Path)
+			w.noteLeft(c.Path)
 			return nil
 		}
 	}
@@ -174,7 +174,7 @@ func (w *setWriter) isPending(ctx context.Context, c workspace.Change) (bool, er
 	if pending = pending || isPartlyApplied(c, it); pending && w.direction == resume {
 		notePath(&w.recovery.Written, c.Path)
 	} else if !pending && err == nil {
-		notePath(&w.recovery.Left, c.Path)
+		w.noteLeft(c.Path)
 	}
 	return pending, err
 }

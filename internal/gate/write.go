@@ -150,3 +150,26 @@ func (a *applier) report(c workspace.Change) {
 	}
 	a.done = append(a.done, c)
 }
+
+// noteLeft notes that a path stays as it is, without its change.
+func (a *applier) noteLeft(name string) {
+	if a.left == nil {
+		a.left = map[string]bool{}
+	}
+	a.left[name] = true
+	notePath(&a.recovery.Left, name)
+}
+
+// record tells the journal of the changes that were made. An undo of any other
+// would conflict with the user's version for good.
+func (a *applier) record(ctx context.Context, j Journal) error {
+	isLeft := func(c workspace.Change) bool { return a.left[c.Path] }
+	made := a.set
+	if len(a.left) > 0 {
+		var err error
+		if made, err = without(ctx, a.blobs, a.set, isLeft); err != nil {
+			return unsettled(err)
+		}
+	}
+	return j.Applied(ctx, made, slices.DeleteFunc(a.done, isLeft))
+}
