@@ -244,3 +244,21 @@ func TestRecoveryRecordsOnlyWhatItMade(t *testing.T) {
 	must(t, r.Undoing().Apply(t.Context(), undo, true, hooks{}))
 	wantSnapshot(t, r.dir, want)
 }
+
+func TestRecoveryLeavesWhatCannotBeReplaced(t *testing.T) {
+	if !inNamespace(t, 0) {
+		return
+	}
+	r := newFixture(t, tree{"a": "old", "b": "old", "c": "old"})
+	set, want := r.stage(tree{"/ws/a": "new", "/ws/b": "", "/ws/c": "new"}).Set, snapshot(t, r.dir)
+	for _, name := range []string{r.dir + "/a", r.dir + "/b"} {
+		must(t, syscall.Mount(name, name, "", syscall.MS_BIND, ""))
+		defer syscall.Unmount(name, syscall.MNT_DETACH) //nolint:errcheck // the namespace ends with the test
+	}
+	recovery, err := r.Recover(t.Context(), set, hooks{})
+	if err != nil || strings.Join(recovery.Left, " ") != "/ws/a /ws/b" {
+		t.Errorf("left %v: %v", recovery.Left, err)
+	}
+	want["c"] = strings.Replace(want["c"], "old", "new", 1)
+	wantSnapshot(t, r.dir, want)
+}

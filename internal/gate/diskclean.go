@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"syscall"
 
 	"github.com/paddock/paddock/internal/diskfs"
 )
@@ -136,7 +135,7 @@ func (w *diskWriter) passOnMode(s step, old item) error {
 // since then the set could never be settled.
 func (w *diskWriter) remove(name string) (gone bool, err error) {
 	err = w.out.Remove(name)
-	if diskfs.IsNotEmpty(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EBUSY) {
+	if diskfs.IsNotEmpty(err) || isStuck(err) {
 		return false, nil
 	} else if isAbsent(err) {
 		return true, nil

@@ -268,10 +268,13 @@ func (w *diskWriter) swapOne(ctx context.Context, s step) error {
 		if isDir(s.After) && s.After.Mode&diskfs.OwnerAccess != diskfs.OwnerAccess {
 			return nil // a folder loses permissions only after its entries are done
 		}
-		return w.changeInPlace(ctx, s)
+		if err := w.changeInPlace(ctx, s); !w.recovering || !isStuck(err) {
+			return err
+		}
+		return w.conflict(s)
 	}
 	err := w.putInPlace(s)
-	if isAbsent(err) || errors.Is(err, fs.ErrExist) {
+	if isAbsent(err) || errors.Is(err, fs.ErrExist) || w.recovering && isStuck(err) {
 		return w.skip(s)
 	} else if err != nil {
 		return err

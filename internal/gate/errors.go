@@ -91,6 +91,12 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
+// isStuck reports whether trying again would not help, as with an immutable file
+// or a mount point.
+func isStuck(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EBUSY)
+}
+
 // withPath replaces the path in err, if it has one. Callers use it to report the
 // requested path instead of a link's target.
 func withPath(err error, name string) error {

@@ -14,7 +14,8 @@ type Recovery struct {
 	// Written lists the paths that were as before the set, and have now been
 	// changed. A person may have put them back by hand: that looks the same.
 	Written []string
-	// Left lists the paths that match neither side of their change, and stay as they are.
+	// Left lists the paths that stay as they are, because they match neither side of
+	// their change or cannot be replaced.
 	Left []string
 	// Kept lists the new names of versions that would otherwise have been lost.
 	Kept []string
