@@ -103,7 +103,9 @@ func (j *job) verify(t *testing.T, observer *instance, log []audit.Record) (unkn
 	}
 	var kinds []string
 	for _, m := range end.Values.Messages {
-		kinds = append(kinds, m.Type)
+		if m.Type != "system" { // a note that says how a write that a fault cut off was settled
+			kinds = append(kinds, m.Type)
+		}
 	}
 	if got, want := strings.Join(kinds, " "), "human "+strings.Repeat("ai tool ", 5)+"ai"; got != want {
 		fail("the messages are %s", got)

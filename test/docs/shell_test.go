@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm/script"
+	"github.com/paddock/paddock/sandbox"
 )
 
 const (
@@ -55,6 +57,7 @@ func newReader(t *testing.T, bin string) *reader {
 	check(t, os.CopyFS(filepath.Join(r.home, "examples"), os.DirFS(filepath.Join(root, "examples"))))
 	for _, project := range []string{"project", "your-project"} {
 		write(t, filepath.Join(r.home, project, "go.mod"), "module example\n")
+		write(t, filepath.Join(r.home, project, "example.go"), "package example\n")
 	}
 	return r
 }
@@ -110,6 +113,8 @@ func (r *reader) run(ctx context.Context, args []string) error {
 		return serve(r.command(ctx, append(args, "--addr", "127.0.0.1:0")...), getWebUI)
 	case strings.HasPrefix(line, "paddock chat"):
 		return chat(r.command(ctx, args...))
+	case strings.HasPrefix(line, "paddock exec"):
+		return r.execAndApprove(ctx, args)
 	case strings.HasPrefix(line, "paddock resume"):
 		if err := r.command(ctx, "paddock", "run", "--thread", args[2], twoReports).Run(); exitStatus(err) != paused {
 			return errors.Join(errors.New("the thread did not pause"), err)
@@ -125,6 +130,20 @@ func (r *reader) run(ctx context.Context, args []string) error {
 		return fmt.Errorf("%s: %w", line, err)
 	}
 	return nil
+}
+
+var resumeHint = regexp.MustCompile(`paddock resume (\S+) --approve`)
+
+// execAndApprove runs `paddock exec`, and approves its writes if they are held.
+func (r *reader) execAndApprove(ctx context.Context, args []string) error {
+	var said strings.Builder
+	cmd := r.command(ctx, args...)
+	cmd.Stderr = io.MultiWriter(cmd.Stderr, &said)
+	err := cmd.Run()
+	if hint := resumeHint.FindStringSubmatch(said.String()); hint != nil && exitStatus(err) == paused {
+		return r.command(ctx, "paddock", "resume", hint[1], "--approve").Run()
+	}
+	return err
 }
 
 func exitStatus(err error) int {
@@ -150,6 +169,14 @@ func TestCommandsRun(t *testing.T) {
 			if strings.Contains(b.text, "git ") {
 				testenv.Program(t, "git")
 				r.runScript(dir, "git init -q; git add .; echo >>go.mod")
+			}
+			if strings.Contains(b.text, "paddock exec") {
+				if _, err := sandbox.Probe(t.Context(), sandbox.Config{}); err != nil {
+					testenv.Missing(t, err.Error())
+				}
+			}
+			if strings.Contains(b.text, "paddock undo ID") {
+				r.runScript(dir, `paddock run --thread ID "File a report"; paddock run --thread ID "`+twoReports+`"`)
 			}
 			if postgresURL.MatchString(b.text) {
 				b.text = postgresURL.ReplaceAllLiteralString(b.text, "'"+pgtest.URL(t)+"'")
