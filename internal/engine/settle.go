@@ -52,7 +52,11 @@ func (s *session) settleIntent(ctx context.Context, intent *thread.Entry) error 
 	if intent.Message != nil {
 		j.message = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
 	}
-	recovery, err := s.files.Recover(ctx, *intent.Set, j)
+	files := s.files
+	if intent.Undoes > 0 || intent.Redoes > 0 {
+		files = files.Undoing()
+	}
+	recovery, err := files.Recover(ctx, *intent.Set, j)
 
 	text := fmt.Sprintf("A change of thread %q to %s was cut off. ", id, listChanges(*intent.Set))
 	var entries []*thread.Entry

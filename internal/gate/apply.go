@@ -38,7 +38,8 @@ type Journal interface {
 type Teller interface{ Tell(text string) }
 
 // Undoing returns a workspace for applying an undo or a redo. No mode of the user's
-// own files and folders stops it, and a mode that they have set since stays.
+// own files and folders stops it, and a mode that they have set since stays. Files
+// whose content it replaces get new times.
 func (w *Workspace) Undoing() *Workspace {
 	undoing := *w
 	undoing.undoing = true
@@ -106,7 +107,8 @@ type applier struct {
 	// conflictPath is a path that a writer outside our locks changed after the
 	// check. The rollback leaves that writer's version in place.
 	conflictPath string
-	undoing      bool // see [Workspace.Undoing]
+	undoing      bool      // see [Workspace.Undoing]
+	times        *newTimes // nil unless the set is an undo or a redo
 
 	disks    []*diskWriter
 	linked   bool               // the set changes a symbolic link
@@ -118,7 +120,11 @@ type applier struct {
 }
 
 func (w *Workspace) newApplier(set workspace.ChangeSet) *applier {
-	return &applier{files: w.files, set: set, undoing: w.undoing}
+	a := &applier{files: w.files, set: set, undoing: w.undoing}
+	if w.undoing {
+		a.times = new(newTimes)
+	}
+	return a
 }
 
 func (a *applier) addMount(name string) {
@@ -148,6 +154,7 @@ func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error)
 		a.linked = a.linked || c.Before != nil && c.Before.Kind == symlinkKind || c.After != nil && c.After.Kind == symlinkKind
 		a.addMount(c.Path)
 		a.noteChange(c)
+		a.times.add(c)
 		if err := fn(c); err != nil {
 			return err
 		}

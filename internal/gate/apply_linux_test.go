@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/gate"
@@ -261,4 +262,25 @@ func TestRecoveryLeavesWhatCannotBeReplaced(t *testing.T) {
 	}
 	want["c"] = strings.Replace(want["c"], "old", "new", 1)
 	wantSnapshot(t, r.dir, want)
+}
+
+func TestAnUndoKeepsTheOrderOfTimes(t *testing.T) {
+	r := newFixture(t, tree{"a": "old", "b": "old", "c": "old"})
+	oldestFirst := []string{"c", "a", "b"}
+	for i, name := range oldestFirst {
+		must(t, os.Chtimes(r.dir+"/"+name, time.Time{}, time.Unix(int64(1e9+i), 0)))
+	}
+	staged := r.stage(tree{"/ws/a": "new", "/ws/b": "new", "/ws/c": "new"})
+	must(t, r.apply(staged))
+	undo, err := gate.Invert(t.Context(), r.Blobs, staged.Set)
+	must(t, err)
+	last := time.Now()
+	must(t, r.Undoing().Apply(t.Context(), undo, true, hooks{}))
+	for _, name := range oldestFirst {
+		info, err := os.Stat(r.dir + "/" + name)
+		if must(t, err); !info.ModTime().After(last) {
+			t.Errorf("%s has the time %v, which is not after %v", name, info.ModTime(), last)
+		}
+		last = info.ModTime()
+	}
 }

@@ -117,13 +117,14 @@ func Changes(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) 
 }
 
 // Invert returns the set that undoes set. It removes no git object and no repository.
+// Apply it with [Workspace.Undoing].
 func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
 	var changes []workspace.Change
 	for c, err := range Changes(ctx, blobs, set) {
 		if err != nil {
 			return workspace.ChangeSet{}, err
 		}
-		changes = append(changes, withNewTime(inverse(c)))
+		changes = append(changes, inverse(c))
 	}
 	repos, err := repoChanges(ctx, blobs, set)
 	if err != nil {

@@ -194,6 +194,7 @@ func (w *diskWriter) create(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
+	meta.Modified = w.times.timeFor(s.Change)
 	var content io.Reader
 	if isDir(s.After) {
 		meta.Mode |= diskfs.OwnerAccess

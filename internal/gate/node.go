@@ -47,17 +47,6 @@ func isTouch(c workspace.Change) bool {
 	return sameButTime(c.Before, c.After) && !sameNode(c.Before, c.After)
 }
 
-// withNewTime drops the time from a change that replaces a file's content. An undo
-// or a redo needs that: with its old time, the file would look older than what was
-// built from the content that it replaces.
-func withNewTime(c workspace.Change) workspace.Change {
-	if c.Before != nil && c.After != nil && c.After.ModTime != "" && !sameContent(c.Before, c.After) {
-		after := *c.After
-		after.ModTime, c.After = "", &after
-	}
-	return c
-}
-
 // withMode returns a copy of n with other permissions.
 func withMode(n *node, perm fs.FileMode) *node {
 	changed := *n

@@ -110,7 +110,7 @@ func (b *fixture) undoSet(set workspace.ChangeSet) {
 	b.t.Helper()
 	inverse, err := gate.Invert(b.t.Context(), b.Blobs, set)
 	must(b.t, err)
-	must(b.t, b.Apply(b.t.Context(), inverse, true, gatetest.Journal{}))
+	must(b.t, b.Undoing().Apply(b.t.Context(), inverse, true, gatetest.Journal{}))
 }
 
 func TestMetadataSurvivesCommandsAndUndo(t *testing.T) {
