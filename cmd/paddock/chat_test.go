@@ -187,7 +187,7 @@ func TestChatApprovesShowsAndUndoes(t *testing.T) {
 	w.see("nothing was undone", "/w/a.txt")
 	write("new\n")
 	w.press("/undo\r/undo\r/dif\r")
-	w.see("Undone: 1 restored, 0 removed.\n  restored /w/a.txt", "nothing to undo", "did you mean /diff?")
+	w.see("Undone: 1 restored, 0 removed. That was turn 1.\n  restored /w/a.txt", "nothing to undo", "did you mean /diff?")
 	f.wantFile("a.txt", "old\n")
 	w.press("/redo\r/redo\r")
 	w.see("Redone: 1 restored", "nothing to redo")

@@ -122,6 +122,7 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 		d.report("database", description, err)
 	} else {
 		d.reportDamage(ctx, db, description)
+		d.reportUnsettled(ctx, db)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/paddock/paddock/internal/storage"
@@ -18,4 +19,13 @@ func (d *doctor) reportDamage(ctx context.Context, db storage.DB, description st
 	}
 	d.print("warn", "database", description+" has no damage in what was read, but time ran out for its "+
 		strings.Join(unfinished, ", ")+"; paddock doctor --full reads all of it")
+}
+
+// reportUnsettled warns of changes that may be only partly applied.
+func (d *doctor) reportUnsettled(ctx context.Context, db storage.DB) {
+	threads, _ := db.Threads(ctx, storage.ThreadQuery{Unsettled: true}) // reportDamage reports a database that cannot be read
+	for _, thread := range threads {
+		d.print("warn", "database", fmt.Sprintf("a change of thread %q is being written or was cut off, so its files may be partly changed; "+
+			"the next run, undo or redo settles it", thread.ID))
+	}
 }

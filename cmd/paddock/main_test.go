@@ -13,6 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
@@ -21,7 +22,20 @@ import (
 )
 
 // TestMain puts the real command on PATH, as paddock.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"paddock": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"paddock": main, "paddock-cut-off": mainCutOff})
+}
+
+// mainCutOff is the command, but exits with status 9 just before it would replace a file.
+func mainCutOff() {
+	diskfs.Hook.Store(new(func(op string) error {
+		if op == "exchange" {
+			os.Exit(9)
+		}
+		return nil
+	}))
+	main()
+}
 
 func TestScripts(t *testing.T) {
 	files, err := filepath.Glob("testdata/script/*.txtar")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/text/units"
@@ -77,7 +78,7 @@ func newDeleteCommand(a *app) *cobra.Command {
 			}
 			var failures []error
 			for _, id := range ids {
-				if err := agent.DeleteThread(cmd.Context(), id); err != nil {
+				if err := agent.DeleteThread(engine.WithWarn(cmd.Context(), a.warn), id); err != nil {
 					failures = append(failures, err)
 				} else {
 					fmt.Fprintln(a.stdout, "Deleted", term.Line(id))
@@ -130,7 +131,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 			fmt.Fprintln(a.stdout, "Would delete", id)
 			continue
 		}
-		switch err := deleteOld(ctx, db, openAgent, thread); {
+		switch err := deleteOld(engine.WithWarn(ctx, a.warn), db, openAgent, thread); {
 		case err == nil:
 			deleted++
 		case errors.Is(err, storage.ErrNotFound):

@@ -115,7 +115,7 @@ func TestRecoveryLeavesAndReportsAFileChangedSince(t *testing.T) {
 	f := newCrashFixture(t, dir, "")
 	f.prompt("", paddock.Finished)
 	f.wantFile("/ws/b", "theirs")
-	if got := transcript(f.thread().Messages); !strings.Contains(got, "left as they are: /ws/b") {
+	if got := transcript(f.thread().Messages); !strings.Contains(got, "could not be replaced: /ws/b.") {
 		t.Errorf("the model was told:\n%s", got)
 	}
 }

@@ -97,7 +97,9 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 		}
 	}
 	intent := j.entry(thread.KindIntent, &set)
-	intent.Writer = &j.run.agent.writer
+	if intent.Writer = &j.run.agent.writer; j.record.Event == audit.Manual {
+		intent.User = j.record.User
+	}
 	if j.message != nil {
 		intent.Message, intent.Verdict = j.message.Message, j.message.Verdict
 	}

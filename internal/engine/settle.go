@@ -58,17 +58,17 @@ func (s *session) settleIntent(ctx context.Context, intent *thread.Entry) error 
 	}
 	recovery, err := files.Recover(ctx, *intent.Set, j)
 
-	text := fmt.Sprintf("A change of thread %q to %s was cut off. ", id, listChanges(*intent.Set))
+	text := fmt.Sprintf("A change of thread %q was cut off. ", id)
 	var entries []*thread.Entry
 	switch {
 	case err == nil:
 		text += "It is now settled."
 	case errors.Is(err, gate.ErrNotApplied):
-		text += fmt.Sprintf("It was given up, and the files are as they were before it: %v.", err)
+		text += fmt.Sprintf("It was given up, and these are as they were before it: %s. The cause: %v.", listChanges(*intent.Set), err)
 		entries = append(entries, j.entry(thread.KindAbandon, nil))
 	case errors.Is(err, storage.ErrDamaged), errors.Is(err, storage.ErrNotFound):
 		// Waiting would not help, and would stop every thread for good.
-		text += fmt.Sprintf("It cannot be finished, so check those files by hand: %v.", err)
+		text += fmt.Sprintf("It cannot be finished, so check %s by hand: %v.", listChanges(*intent.Set), err)
 		entries = append(entries, j.entry(thread.KindAbandon, nil))
 	default:
 		return fmt.Errorf("%sIt cannot be settled yet: %w. %s", text, err, settleAdvice)
@@ -110,7 +110,7 @@ func (e *otherAgentError) Error() string {
 func (e *otherAgentError) Unwrap() error { return ErrInvalid }
 
 func (s *session) recoveryRecord(intent *thread.Entry) audit.Record {
-	record := manualRecord(actionOf(intent.Reversal), "", intent.Set.ID, nil)
+	record := manualRecord(actionOf(intent.Reversal), intent.User, intent.Set.ID, argsOf("paths", PreviewPaths(intent.Set)))
 	s.log.Read(func(state *thread.State) {
 		for _, call := range state.Conversation(intent.Task).Turn.Open() {
 			if call.ID == intent.Call {

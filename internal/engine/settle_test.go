@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/storage"
@@ -236,9 +237,9 @@ func TestRetryingAKilledUndoOrRedoMovesOneTurn(t *testing.T) {
 	reverse := func(f *fixture, action string) {
 		var err error
 		if action == "redo" {
-			_, err = f.agent().Redo(t.Context(), threadID, "")
+			_, err = f.agent().Redo(t.Context(), threadID, "ann")
 		} else {
-			_, err = f.agent().Undo(t.Context(), threadID, "")
+			_, err = f.agent().Undo(t.Context(), threadID, "ann")
 		}
 		check(t, err)
 	}
@@ -265,6 +266,16 @@ func TestRetryingAKilledUndoOrRedoMovesOneTurn(t *testing.T) {
 		reverse(f, step.action)
 		f.wantFile("/ws/a", step.want)
 		f.wantFile("/ws/b", step.want)
+	}
+	settled := 0
+	for record, err := range audit.Read(t.Context(), f.cfg.Store, audit.Query{Thread: threadID}) {
+		if check(t, err); record.Event == audit.Manual {
+			settled++
+			wantText(t, record.User+" "+string(record.Args), "ann", "/ws/a", "/ws/b")
+		}
+	}
+	if settled != 3 {
+		t.Errorf("the audit log has %d undos and redos", settled)
 	}
 }
 

@@ -110,6 +110,7 @@ func TestUndoIsAtomicAndTellsTheModel(t *testing.T) {
 	f.prompt("go", paddock.Finished)
 	put(t, filepath.Join(dir, "b"), "theirs")
 	_, err := f.agent().Undo(t.Context(), threadID, "me")
+	wantError(t, err, "/ws/b changed since", "put the file back")
 	if conflict, ok := errors.AsType[*paddock.ConflictError](err); !ok || !slices.Equal(conflict.Paths, []string{"/ws/b"}) {
 		t.Fatalf("got %v", err)
 	}

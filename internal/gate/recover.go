@@ -27,13 +27,14 @@ func (r Recovery) String() string {
 	for _, part := range []struct {
 		text  string
 		paths []string
+		shown int
 	}{
-		{"These files were still as before the change, or had been put back, and it has now been applied to them", r.Written},
-		{"These files changed again before it was completed, and were left as they are", r.Left},
-		{"Some files had two versions, so the second was kept as", r.Kept},
+		{"Check these files, which were left as they are because they changed again or could not be replaced", r.Left, 20},
+		{"Some files had two versions, so the second was kept as", r.Kept, 20},
+		{"The change has now been applied to these, which were still as before it or had been put back", r.Written, 3},
 	} {
 		if len(part.paths) > 0 {
-			sentences = append(sentences, part.text+": "+somePaths(part.paths, 20)+".")
+			sentences = append(sentences, part.text+": "+somePaths(part.paths, part.shown)+".")
 		}
 	}
 	return strings.Join(sentences, " ")

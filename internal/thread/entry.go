@@ -26,7 +26,7 @@ const (
 	KindTodos    Kind = "todos"    // Todos
 	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
 	KindStart    Kind = "start"    // Call: a call with side effects has started; Job if it starts one
-	KindIntent   Kind = "intent"   // Call, Set, Writer, Reversal; Message and Verdict are the result if Set is applied
+	KindIntent   Kind = "intent"   // Call, Set, Writer, User, Reversal; Message and Verdict are the result if Set is applied
 	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back
 	KindApplied  Kind = "applied"  // Call, Set, Files, Reversal
 	KindOffload  Kind = "kept"     // Set: an offloaded result or history
@@ -75,6 +75,8 @@ type Entry struct {
 	Files []workspace.Change `json:"files,omitempty"`
 	Reversal
 	Writer *Writer `json:"writer,omitempty"`
+	// User is the person whose save, undo or redo an intent is.
+	User string `json:"user,omitempty"`
 	// Kept lists the writes that a branch leaves in place, because they are not on
 	// state mounts.
 	Kept []Write `json:"kept,omitempty"`

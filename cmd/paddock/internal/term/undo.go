@@ -19,7 +19,11 @@ func (s Style) WriteReversal(w io.Writer, verb string, result paddock.Reversal, 
 		return err
 	}
 	set := result.Changes
-	fmt.Fprintln(w, review.Reversed(verb, result.Turn, set))
+	summary := review.Reversed(verb, result.Turn, set)
+	if !set.Empty() {
+		summary += fmt.Sprintf(" That was turn %d.", result.Turn)
+	}
+	fmt.Fprintln(w, summary)
 	for _, change := range set.Preview {
 		verb := s.Green("restored")
 		if change.After == nil {
