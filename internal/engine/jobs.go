@@ -149,7 +149,7 @@ func (o *jobOwner) Changed(job Job) {
 		r.events.Add(Event{Type: eventJob, Subagent: o.start.Subagent, Task: o.start.Task, CallID: o.start.Call, Job: &job})
 	}
 	if job.State == shell.JobRunning {
-		go o.watchThread(job.ID)
+		go o.watchThread(job)
 	}
 }
 
@@ -163,10 +163,14 @@ func (o *jobOwner) Connecting(ctx context.Context, address string, verdict polic
 
 // watchThread stops the thread's jobs if it is deleted while this job is running.
 // Any process that shares the database can delete it.
-func (o *jobOwner) watchThread(jobID string) {
+func (o *jobOwner) watchThread(watched Job) {
 	a, id := o.agent, o.thread.ID
+	// A later thread with the same id numbers its jobs from 1 again.
+	isRunning := func(job Job) bool {
+		return job.ID == watched.ID && job.Started.Equal(watched.Started) && job.State == shell.JobRunning
+	}
 	for range time.Tick(threadCheckInterval) {
-		if !slices.ContainsFunc(a.Jobs(id), func(job Job) bool { return job.ID == jobID && job.State == shell.JobRunning }) {
+		if !slices.ContainsFunc(a.Jobs(id), isRunning) {
 			return
 		}
 		if row, err := a.db.Thread(context.Background(), id); errors.Is(err, ErrNotFound) || err == nil && row.Origin != o.thread.Origin {
