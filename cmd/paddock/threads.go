@@ -15,7 +15,6 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
-	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/text/units"
@@ -76,9 +75,10 @@ func newDeleteCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.printLoggedWarnings()
 			var failures []error
 			for _, id := range ids {
-				if err := agent.DeleteThread(engine.WithWarn(cmd.Context(), a.warn), id); err != nil {
+				if err := agent.DeleteThread(cmd.Context(), id); err != nil {
 					failures = append(failures, err)
 				} else {
 					fmt.Fprintln(a.stdout, "Deleted", term.Line(id))
@@ -119,6 +119,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 	if err != nil {
 		return err
 	}
+	a.printLoggedWarnings()
 	deleted := 0
 	openAgent := sync.OnceValues(func() (*paddock.Agent, error) { return a.openOffline(ctx) })
 	for _, thread := range old {
@@ -131,7 +132,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 			fmt.Fprintln(a.stdout, "Would delete", id)
 			continue
 		}
-		switch err := deleteOld(engine.WithWarn(ctx, a.warn), db, openAgent, thread); {
+		switch err := deleteOld(ctx, db, openAgent, thread); {
 		case err == nil:
 			deleted++
 		case errors.Is(err, storage.ErrNotFound):

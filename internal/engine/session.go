@@ -76,21 +76,10 @@ func (s *session) takeWarnings() (warnings []string) {
 	return warnings
 }
 
-type warnKey struct{}
-
-// WithWarn returns a context in which [LogWarnings] calls warn instead of logging.
-func WithWarn(ctx context.Context, warn func(string)) context.Context {
-	return context.WithValue(ctx, warnKey{}, warn)
-}
-
 // LogWarnings sends warnings to the default logger, for a caller that cannot return them.
 func LogWarnings(ctx context.Context, warnings []string) {
-	warn, ok := ctx.Value(warnKey{}).(func(string))
-	if !ok {
-		warn = func(warning string) { slog.WarnContext(ctx, "paddock", "warning", warning) }
-	}
 	for _, warning := range warnings {
-		warn(warning)
+		slog.WarnContext(ctx, "paddock", "warning", warning)
 	}
 }
 
