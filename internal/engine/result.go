@@ -141,21 +141,6 @@ func (c *activeCall) entry(parts []llm.Part, failed bool) *thread.Entry {
 	}})
 }
 
-// fitResult offloads a result that is too large. It skips the file tools, which
-// keep to the token budget themselves: otherwise reading an offloaded result
-// would offload it again.
-func (c *activeCall) fitResult(ctx context.Context, parts []llm.Part) []llm.Part {
-	if t := c.worker.tools[c.call.Name]; t != nil && t.kind == fileTool || window.PartTokens(parts) <= c.resultTokens {
-		return parts
-	}
-	fitted, err := c.worker.offload(ctx, parts, gate.ResultsDir+"/"+fileName(c.call.ID), c.resultTokens)
-	if err != nil {
-		whole := llm.Message{Parts: parts}
-		return textParts(window.Excerpt(whole.Text(), fmt.Sprintf("\n[The middle is lost, as it could not be kept in a file: %v]\n", err), c.resultTokens))
-	}
-	return fitted
-}
-
 // addFolderInstructions appends to entry the AGENTS.md files of the folders
 // that the call touched, unless the model has already seen them.
 func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.Entry) {
