@@ -193,6 +193,7 @@ func TestAJobsWritesAreJudged(t *testing.T) {
 }
 
 func TestAJobCanBeReadAgainAfterItsWritesAreRejected(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for background jobs")
 	f := newJobFixture(t, nil, func(cfg *paddock.Config) { cfg.Permissions = reportsNeedApproval })
 	f.do(background("mkdir reports; touch reports/a"), "[job-1 started")
 	f.awaitEnd()
@@ -225,6 +226,7 @@ func TestTheVerdictComesBeforeTheOutput(t *testing.T) {
 }
 
 func TestJobInputIsReviewedAsACommand(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for background jobs")
 	f := newJobFixture(t, nil, func(cfg *paddock.Config) {
 		cfg.Sandbox.AllowCommands, cfg.Sandbox.DenyCommands = []string{"sh", "echo"}, []string{"git push"}
 		cfg.InterruptOn = map[string]paddock.Review{"execute": {Decisions: []paddock.DecisionType{paddock.Approve}}}
@@ -246,6 +248,7 @@ func TestJobInputIsReviewedAsACommand(t *testing.T) {
 }
 
 func TestASubagentCannotBorrowAJob(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for background jobs")
 	for want, subagent := range map[string]paddock.Subagent{
 		"other rules":           {Permissions: []policy.Rule{rule(policy.Read, policy.Deny, "/ws/secret")}},
 		`no tool named \"job\"`: {OnlyTools: []string{"job", "ls"}},
@@ -274,6 +277,7 @@ func TestJobsNeedBothTools(t *testing.T) {
 }
 
 func TestJobIDsAreNeverReused(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for background jobs")
 	var logged bytes.Buffer
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged)
@@ -294,6 +298,7 @@ func TestJobIDsAreNeverReused(t *testing.T) {
 }
 
 func TestStoppingAndDeleting(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for background jobs")
 	f, name := newJobFixture(t, nil, nil), uniqueName()
 	sleep := background("exec -a " + name + " sleep 600")
 	for range 8 {
@@ -320,6 +325,7 @@ func TestStoppingAndDeleting(t *testing.T) {
 }
 
 func TestAJobConnectsOnlyWhileARunCanAudit(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for background jobs")
 	testenv.Program(t, "curl")
 	var requests, connections atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))

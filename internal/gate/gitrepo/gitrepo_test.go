@@ -119,6 +119,7 @@ func TestIndexIsWrittenAsGitWritesIt(t *testing.T) {
 }
 
 func TestSmallInputsCannotTakeMuchTimeOrMemory(t *testing.T) {
+	testenv.SkipIfShort(t, "works up to the limits")
 	config := ParseConfig("[" + strings.Repeat("s", maxConfigSize/2) + "]\n" + strings.Repeat("k\n", maxConfigSize/4))
 	if len(config) != maxConfigSize/4 || len(config[0].Key) > 2*maxSection {
 		t.Errorf("got %d settings, with keys of %d bytes", len(config), len(config[0].Key))

@@ -298,6 +298,7 @@ func TestGitWhileTheUserWorks(t *testing.T) {
 }
 
 func TestGitOperationIsRefusedWhole(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	const secrets = history + "; echo old > .env; git add .env; git commit -qm env; git branch same; git checkout -qb differs; echo new > .env; echo d > d; git add -A; git commit -qm d; git checkout -q main; echo unsaved >> .env; echo unsaved >> a"
 	for name, test := range map[string]struct {
 		rule       policy.Rule
@@ -351,6 +352,7 @@ func TestGitRefusesWhatWouldDamageARepository(t *testing.T) {
 }
 
 func TestGitDoesNotTrustTheIndexOfACommand(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	r := newRepo(t, history, review)
 	// Git cannot tell by size or time that this file changed again after it was added.
 	r.do("echo one > n; git add n; echo two > n; touch -r .git/index n; sleep 1.1")
@@ -362,6 +364,7 @@ func TestGitDoesNotTrustTheIndexOfACommand(t *testing.T) {
 }
 
 func TestGitObjectsThatRulesHideAreNotBorrowed(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	r := newRepo(t, history+"; echo "+marker+" > .env", noEnv, review)
 	const search = "grep -rl " + marker + " .git/objects $(cat .git/objects/info/alternates 2>/dev/null); git log -1 --format=%s"
 	r.want(search, "main")
@@ -374,6 +377,7 @@ func TestGitObjectsThatRulesHideAreNotBorrowed(t *testing.T) {
 }
 
 func TestNewRepositories(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	r := newRepo(t, history, review)
 	sets := []workspace.ChangeSet{r.do("git clone -q --no-local . copy"), r.do("cd copy; echo n > n; git add n; git commit -qm n")}
 	r.shows("cd copy; git fsck --no-dangling; git status --short; git log --format=%s | xargs", "n main first")
@@ -388,6 +392,7 @@ func TestNewRepositories(t *testing.T) {
 }
 
 func TestLinkedWorktreeWithItsCommonFolder(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	top := t.TempDir()
 	shell(t, top, "git init -qb main main; cd main; echo secret > .env\n"+history+"; git worktree add -q ../linked clean")
 	r := &repo{open(t, gate.Config{
@@ -436,6 +441,7 @@ git config core.hooksPath .husky/_; git config include.path ../shared.cfg; git c
 
 // The user's next checkout would write the hook, and run it at once.
 func TestHookThatOnlyGitHoldsIsHeld(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	r := newRepo(t, "mkdir .githooks; echo old > .githooks/post-checkout\n"+history+"; git config core.hooksPath .githooks")
 	const edit, restore = "echo new > .githooks/post-checkout; ", "; echo old > .githooks/post-checkout"
 	for _, line := range []string{
@@ -478,6 +484,7 @@ func TestNewSubmoduleFolderIsHeld(t *testing.T) {
 }
 
 func TestGitAndShallowHistory(t *testing.T) {
+	testenv.SkipIfShort(t, "runs git many times")
 	// With so low a limit git keeps what it fetches in a pack, as it does for any real history.
 	const fetch = "git -c fetch.unpackLimit=1 fetch -q "
 	r := newRepo(t, history+"; echo copy > .git/info/exclude; git clone -q --depth 1 --no-tags file://$PWD copy; git -C copy remote set-url origin ..", review)

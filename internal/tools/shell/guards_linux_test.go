@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -111,6 +112,7 @@ func TestHostListenersAreOutOfReach(t *testing.T) {
 
 // A file that appears while a command runs is not in its mirror, and the next sync judges it.
 func TestADeniedFileThatAppearsLate(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	for name, appear := range map[string]func(dir string){
 		"named outright":  func(dir string) { tree(t, dir, map[string]string{"token": marker}) },
 		"by a wildcard":   func(dir string) { tree(t, dir, map[string]string{"a.pem": marker}) },

@@ -114,6 +114,7 @@ func (b *fixture) undoSet(set workspace.ChangeSet) {
 }
 
 func TestMetadataSurvivesCommandsAndUndo(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	for _, test := range []struct {
 		line   string
 		now    map[string]string // what each path was before
@@ -269,6 +270,7 @@ func TestMakeAgreesWithTheHost(t *testing.T) {
 }
 
 func TestTouches(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	for _, test := range []struct {
 		line, file    string
 		held, applied bool
@@ -305,6 +307,7 @@ func TestTouches(t *testing.T) {
 }
 
 func TestHalfAMoveIsRefused(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	files := map[string]string{"thesis": "years of work", "empty": "", "d/f": "notes"}
 	for line, refused := range map[string]bool{
 		"mv thesis /tmp/": true, "mv thesis /tmp/other": true, "mv d /tmp/": true, "mv empty /tmp/": true,
@@ -325,6 +328,7 @@ func TestHalfAMoveIsRefused(t *testing.T) {
 }
 
 func TestTheUserWorksDuringACommand(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	for name, test := range map[string]struct {
 		command, user string
 		conflict      bool

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/gate/gatetest"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/store"
@@ -180,6 +181,7 @@ func TestModesAreKeptButNotSetuid(t *testing.T) {
 }
 
 func TestRacingEditsConflict(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	for name, race := range map[string]func(b *fixture, dir string){
 		"an edit on disk":       func(_ *fixture, dir string) { _ = os.WriteFile(dir+"/f", []byte("theirs"), 0o644) },
 		"a deletion on disk":    func(_ *fixture, dir string) { _ = os.Remove(dir + "/f") },

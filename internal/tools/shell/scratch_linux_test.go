@@ -9,11 +9,13 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 )
 
 func TestScratchPersistsBetweenCommands(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
 		for _, data := range []string{"apart", "in the mount"} {
 			t.Run(data, func(t *testing.T) {
@@ -70,6 +72,7 @@ func TestNewerRealFilesOverrideScratch(t *testing.T) {
 }
 
 func TestScratchIsPrivateAndNeedsACommandThatEnds(t *testing.T) {
+	testenv.SkipIfShort(t, "starts many sandboxes")
 	dir := tree(t, t.TempDir(), map[string]string{"private": marker})
 	cfg := sandbox.Config{Scratch: []string{"/ws/build/**"}, CacheDir: t.TempDir()}
 	b := open(t, project(dir), cfg)
