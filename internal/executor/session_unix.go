@@ -72,7 +72,7 @@ type Session struct {
 	// reports that one has run since changes were last taken.
 	jobs        atomic.Int32
 	uncollected bool
-	synced      atomic.Int64 // see meter
+	synced      atomic.Int64 // when the last sync ended, which is where the write limit counts from
 }
 
 type tree struct {
@@ -129,7 +129,7 @@ func (s *Session) Sync(ctx context.Context, w Workspace) (reset []string, err er
 		t.points = withPoints(m, w.Mounts, s.layout.Points, t.points)
 		synced, err := t.Sync(ctx, t.points, w.Progress)
 		if synced.Rebuilt {
-			s.Restart()
+			s.EndProcesses()
 		}
 		if err != nil {
 			return nil, err
@@ -169,7 +169,7 @@ func (s *Session) plan(ctx context.Context, w Workspace) error {
 		return err
 	}
 	if !reflect.DeepEqual(layout, s.layout) {
-		s.Restart()
+		s.EndProcesses()
 		s.layout = layout
 	}
 	return nil
@@ -244,7 +244,7 @@ func (s *Session) ensureSandbox(ctx context.Context) (err error) {
 	if s.sandbox != nil {
 		select {
 		case <-s.sandbox.Done():
-			s.Restart()
+			s.EndProcesses()
 		default:
 			return nil
 		}
@@ -257,7 +257,7 @@ func (s *Session) ensureSandbox(ctx context.Context) (err error) {
 	for address, serve := range s.cfg.Services {
 		listener, err := sandbox.Listen(address)
 		if err != nil {
-			s.Restart()
+			s.EndProcesses()
 			return fmt.Errorf("listening on %s: %w", address, err)
 		}
 		s.services.Go(func() { serve(listener) })
@@ -269,8 +269,8 @@ func (s *Session) ensureSandbox(ctx context.Context) (err error) {
 	return nil
 }
 
-// Restart ends every process in the session. The next command gets a new sandbox.
-func (s *Session) Restart() {
+// EndProcesses ends every process in the session. The next command gets a new sandbox.
+func (s *Session) EndProcesses() {
 	if s.sandbox != nil {
 		s.sandbox.Close()
 		s.services.Wait()
@@ -311,7 +311,7 @@ func (s *Session) Discard() (err error) {
 // Close ends every process in the session. It keeps the mirrors of disks for a
 // later session, and removes the rest, which belong to one thread.
 func (s *Session) Close() (err error) {
-	s.Restart()
+	s.EndProcesses()
 	for _, t := range s.trees {
 		if err = errors.Join(err, t.Close()); !t.onDisk {
 			err = errors.Join(err, mirror.RemoveAll(t.home))

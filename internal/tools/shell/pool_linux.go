@@ -98,7 +98,7 @@ func (p *pool) acquire(ctx context.Context, view *gate.View) (*session, error) {
 		return nil, errClosed
 	}
 	if s.served != thread {
-		s.Restart() // shared memory and the like belong to the other thread
+		s.EndProcesses() // shared memory and the like belong to the other thread
 		s.served = thread
 		rememberThread(s.dir.Path, thread)
 	}
