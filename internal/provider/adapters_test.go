@@ -36,7 +36,7 @@ func adapter(t testing.TB, api providertest.API, cfg openai.Config) (model llm.M
 	switch api {
 	case providertest.Anthropic:
 		model, err = anthropic.New(anthropic.Config{
-			Model: "m", BaseURL: cfg.BaseURL, APIKey: key, MaxOutput: 100,
+			Model: "m", BaseURL: cfg.BaseURL, APIKey: key, MaxOutput: 100, Headers: cfg.Headers,
 			MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout, HTTPClient: cfg.HTTPClient,
 		})
 	case providertest.Responses:

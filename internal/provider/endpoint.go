@@ -21,6 +21,9 @@ type Endpoint struct {
 	Key string
 	// Header holds the provider's own headers.
 	Header http.Header
+	// Headers holds the user's extra headers, which replace any others of the same
+	// name. [Options] must have them too, so that they are validated and redacted.
+	Headers map[string]string
 	// Client is the caller's own HTTP client, or nil for a shared one.
 	Client *http.Client
 }
@@ -43,6 +46,9 @@ func (e *Endpoint) Post(ctx context.Context, body []byte) (*http.Response, error
 	}
 	for name, values := range e.Header {
 		req.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	for name, value := range e.Headers {
+		req.Header.Set(name, strings.TrimSpace(value))
 	}
 	if e.Client == nil {
 		return sharedClient().Do(req)

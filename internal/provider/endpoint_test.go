@@ -31,7 +31,7 @@ func TestHeaders(t *testing.T) {
 		build     func(openai.Config) (llm.Model, error)
 		want      http.Header
 	}{
-		{"anthropic", key, claude, http.Header{"Authorization": bearer, "Anthropic-Version": {"2026-10-21"}}},
+		{"anthropic", key, claude, http.Header{"Authorization": bearer, "X-Api-Key": {key}, "Anthropic-Version": {"2026-10-21"}}},
 		{"openai", key, openai.New, http.Header{"Authorization": bearer, "Openai-Organization": {"org"}, "Openai-Project": {"project"}}},
 		{"compatible", key, openai.Compatible, http.Header{"Authorization": bearer}},
 		{"compatible without a key", "", openai.Compatible, http.Header{}},
@@ -78,7 +78,7 @@ func TestKeysDoNotFollowRedirects(t *testing.T) {
 		defer server.Close()
 		followAll := func(*http.Request, []*http.Request) error { return nil }
 		for _, client := range []*http.Client{nil, {}, {CheckRedirect: followAll}} {
-			_, _, err := try(t, adapter(t, api, openai.Config{BaseURL: server.URL, HTTPClient: client}))
+			_, _, err := try(t, adapter(t, api, openai.Config{BaseURL: server.URL, HTTPClient: client, Headers: map[string]string{"X-Team": "blue"}}))
 			wantError(t, err, "HTTP 307", "base URL")
 		}
 	})

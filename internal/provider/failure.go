@@ -141,10 +141,7 @@ func (f *Failure) retryAfter() (wait time.Duration, given bool) {
 
 // explain turns a failure into an error that names the model, the cause and the fix.
 func (m *model) explain(f *Failure) error {
-	text := f.message
-	if len(m.opts.Key) >= 8 { // a shorter key is a placeholder, and could match ordinary words
-		text = strings.ReplaceAll(text, m.opts.Key, "[key]")
-	}
+	text := newRedactor(m.opts.Key, m.opts.Headers).Replace(f.message)
 	text = fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))
 	if f.overflow() {
 		return fmt.Errorf("%s: %w: %s", m.opts.Info.Name, llm.ErrContextOverflow, text)

@@ -49,8 +49,10 @@ type Options struct {
 	Native string
 	// BaseURL and KeyVariable appear in error messages. Key is redacted from them.
 	BaseURL, Key, KeyVariable string
-	MaxRetries                int
-	StallTimeout              time.Duration
+	// Headers are those of the [Endpoint]. Their values are redacted too.
+	Headers      map[string]string
+	MaxRetries   int
+	StallTimeout time.Duration
 	// TruncationWarning, if set, is emitted when the server seems to have dropped part of the prompt.
 	TruncationWarning string
 }
@@ -65,12 +67,15 @@ func (o Options) Validate() error {
 		return fmt.Errorf("%s: the base URL must begin with http:// or https:// and a host", o.Info.Name)
 	case u.User != nil || u.RawQuery != "":
 		return fmt.Errorf("%s: the base URL cannot hold credentials or a query; put the key in %s", o.Info.Name, o.KeyVariable)
-	case strings.ContainsFunc(o.Key, func(r rune) bool { return r < ' ' || r > '~' }):
+	case !printable(o.Key):
 		return fmt.Errorf("%s: the key contains a line break or another invalid character; check %s", o.Info.Name, o.KeyVariable)
 	case o.Info.ContextWindow < 0 || o.Info.MaxOutput < 0 || o.StallTimeout < 0:
 		return fmt.Errorf("%s: the context window, the output limit and the stall timeout cannot be negative", o.Info.Name)
 	case o.Info.ContextWindow > 0 && o.Info.MaxOutput >= o.Info.ContextWindow:
 		return fmt.Errorf("%s: an output limit of %d tokens leaves nothing for input in a window of %d", o.Info.Name, o.Info.MaxOutput, o.Info.ContextWindow)
+	}
+	if err := ValidateHeaders(o.Headers); err != nil {
+		return fmt.Errorf("%s: %w", o.Info.Name, err)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
@@ -25,6 +26,9 @@ type Config struct {
 	BaseURL string
 	// APIKey defaults to ANTHROPIC_API_KEY.
 	APIKey string
+	// Headers are added to every request, and replace any of the same name. Their
+	// values are treated as secrets. One that carries a key makes APIKey optional.
+	Headers map[string]string
 	// ContextWindow, in tokens, defaults to that of the model's family.
 	ContextWindow int
 	// MaxOutput caps a reply. It defaults to 32,000 tokens or the family's limit.
@@ -54,6 +58,7 @@ func New(cfg Config) (llm.Model, error) {
 	name := "anthropic:" + cfg.Model
 	cfg.APIKey = strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
+	cfg.Headers = maps.Clone(cfg.Headers)
 	window, output := limits(cfg.Model)
 	cfg.ContextWindow, cfg.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, window, output)
 	if err := cfg.validate(); err != nil {
@@ -64,18 +69,22 @@ func New(cfg Config) (llm.Model, error) {
 		Path:    "v1/messages",
 		Key:     cfg.APIKey,
 		Header:  http.Header{"Anthropic-Version": {apiVersion}},
+		Headers: cfg.Headers,
 		Client:  cfg.HTTPClient,
+	}
+	if cfg.APIKey != "" {
+		endpoint.Header.Set("X-Api-Key", cfg.APIKey) // some gateways read only this form
 	}
 	return provider.New(&api{endpoint, cfg}, provider.Options{
 		Info:   llm.Info{Name: name, ContextWindow: cfg.ContextWindow, MaxOutput: cfg.MaxOutput, Images: true},
-		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable,
+		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable, Headers: cfg.Headers,
 		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
 	})
 }
 
 func (cfg Config) validate() error {
 	switch {
-	case cfg.APIKey == "":
+	case cfg.APIKey == "" && !provider.HasHeader(cfg.Headers, "Authorization", "X-Api-Key"):
 		return errors.New("no API key; set " + keyVariable)
 	case cfg.ThinkingBudget != 0 && (cfg.ThinkingBudget < 1024 || cfg.ThinkingBudget >= cfg.MaxOutput):
 		return fmt.Errorf("the thinking budget must be at least 1024 tokens and below the output limit of %d", cfg.MaxOutput)

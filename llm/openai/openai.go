@@ -8,6 +8,7 @@ package openai
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -26,6 +27,9 @@ type Config struct {
 	Model   string
 	BaseURL string
 	APIKey  string
+	// Headers are added to every request, and replace any of the same name. Their
+	// values are treated as secrets. One that carries a key makes APIKey optional.
+	Headers map[string]string
 	// ContextWindow and MaxOutput, in tokens, are known for OpenAI's families.
 	// For a local model, set the window that its server was started with.
 	ContextWindow int
@@ -52,7 +56,7 @@ const keyVariable = "OPENAI_API_KEY"
 func New(cfg Config) (llm.Model, error) {
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, os.Getenv("OPENAI_BASE_URL"), "https://api.openai.com/v1")
 	c, opts := newClient(cfg, "openai", keyVariable, "responses")
-	if opts.Key == "" {
+	if opts.Key == "" && !provider.HasHeader(cfg.Headers, "Authorization") {
 		return nil, fmt.Errorf("%s: no API key; set %s", opts.Info.Name, keyVariable)
 	}
 	if id := os.Getenv("OPENAI_ORG_ID"); id != "" {
@@ -116,15 +120,16 @@ type client struct {
 
 func newClient(cfg Config, kind, keyVariable, path string) (*client, provider.Options) {
 	key := strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
+	cfg.Headers = maps.Clone(cfg.Headers)
 	c := &client{
-		Endpoint: provider.Endpoint{BaseURL: cfg.BaseURL, Path: path, Key: key, Header: http.Header{}, Client: cfg.HTTPClient},
+		Endpoint: provider.Endpoint{BaseURL: cfg.BaseURL, Path: path, Key: key, Header: http.Header{}, Headers: cfg.Headers, Client: cfg.HTTPClient},
 		cfg:      cfg,
 		family:   familyOf(cfg.Model),
 	}
 	info := llm.Info{Name: kind + ":" + cfg.Model, Images: cfg.Images || c.family.images}
 	info.ContextWindow, info.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, c.family.window, c.family.output)
 	return c, provider.Options{
-		Info: info, Native: info.Name, BaseURL: cfg.BaseURL, Key: key, KeyVariable: keyVariable,
+		Info: info, Native: info.Name, BaseURL: cfg.BaseURL, Key: key, KeyVariable: keyVariable, Headers: cfg.Headers,
 		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
 	}
 }
