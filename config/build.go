@@ -162,7 +162,8 @@ func (f *File) Sandbox(dataDir string) *sandbox.Config {
 	}
 	cfg := &sandbox.Config{
 		Workdir: s.Workdir, Timeout: time.Duration(s.Timeout), Scratch: s.Scratch, Env: s.Env, Network: s.Network,
-		AllowCommands: s.Commands.Allow, DenyCommands: s.Commands.Deny, Unconfined: s.Unconfined, Launcher: s.Launcher,
+		AllowCommands: s.Commands.Allow, DenyCommands: s.Commands.Deny, Unconfined: s.Unconfined,
+		Isolation: s.Isolation, Launcher: s.Launcher, Image: s.Image, Runtime: s.Runtime,
 		MaxOutput: int(s.Limits.Output), MaxProcesses: s.Limits.Processes,
 		MaxMemory: int64(s.Limits.Memory), MaxWriteBytes: int64(s.Limits.Writes),
 	}

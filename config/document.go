@@ -99,6 +99,9 @@ type sandboxSection struct {
 	Expose     []string          `yaml:"expose" doc:"Host paths that commands may read."`
 	Network    []string          `yaml:"network" doc:"Hosts that commands may reach. Default: none."`
 	Unconfined bool              `yaml:"unconfined" doc:"Runs commands on the host, outside the rules, each after approval."`
+	Isolation  string            `yaml:"isolation" doc:"auto (the default), namespaces, landlock, seatbelt or container. A named one never falls back to another."`
+	Image      string            `yaml:"image" doc:"The image that commands run in under container isolation."`
+	Runtime    []string          `yaml:"runtime" doc:"The command that runs containers, such as [podman] or [docker]. Default: the first on PATH."`
 	Launcher   string            `yaml:"launcher" doc:"namespaces or bubblewrap. Default: the first that works."`
 	Limits     sandboxLimits     `yaml:"limits" doc:"Limits on one command."`
 }

@@ -211,6 +211,9 @@ func (v *validator) sandbox(s sandboxSection) {
 	if s.Workdir != "" {
 		v.path("sandbox.workdir", s.Workdir)
 	}
+	if s.Isolation != "" {
+		v.oneOf("sandbox.isolation", "isolation", s.Isolation, sandbox.Auto, sandbox.Namespaces, sandbox.Landlock, sandbox.Seatbelt, sandbox.Container)
+	}
 	if s.Launcher != "" {
 		v.oneOf("sandbox.launcher", "launcher", s.Launcher, sandbox.Namespaces, sandbox.Bubblewrap)
 	}
@@ -221,6 +224,7 @@ func (v *validator) sandbox(s sandboxSection) {
 			v.fail(place, "%w", cmp.Or(errors.Unwrap(err), err))
 		}
 	}
+	validateOne("sandbox", sandbox.Config{Unconfined: s.Unconfined, Isolation: s.Isolation, Launcher: s.Launcher, Image: s.Image, Runtime: s.Runtime})
 	for i := range s.Network {
 		validateOne(item("sandbox.network", i), sandbox.Config{Network: s.Network[i : i+1]})
 	}

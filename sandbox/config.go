@@ -5,21 +5,31 @@
 // away from the real files. When the command ends, its writes become one change
 // set, which is applied, dropped or held for approval according to the rules.
 //
-// The sandbox needs Linux with user namespaces. It does not need root, a daemon or
-// an image. [Probe] reports whether the sandbox works on this machine. If it does
-// not, agents are not offered the tool.
+// On Linux and macOS the sandbox does not need root, a daemon or an image. [Probe]
+// reports whether it works on this machine. If it does not, agents are not offered
+// the tool.
 package sandbox
 
 import "time"
 
-// The launchers.
+// The values of [Config.Isolation].
 const (
-	// Namespaces re-executes the running program in new namespaces.
+	// Auto takes the first of the others that works on this machine.
+	Auto = "auto"
+	// Namespaces confines commands with Linux namespaces. As a [Config.Launcher], it
+	// re-executes the running program in them.
 	Namespaces = "namespaces"
-	// Bubblewrap creates the namespaces with bwrap 0.11 or later. Use it on hosts that
-	// let only bwrap create namespaces.
-	Bubblewrap = "bubblewrap"
+	// Landlock confines commands on Linux machines that do not allow namespaces.
+	Landlock = "landlock"
+	// Seatbelt confines commands on macOS.
+	Seatbelt = "seatbelt"
+	// Container runs commands in a container of [Config.Image].
+	Container = "container"
 )
+
+// Bubblewrap is the [Config.Launcher] that creates the namespaces with bwrap 0.9 or
+// later. Use it on hosts that let only bwrap create namespaces.
+const Bubblewrap = "bubblewrap"
 
 // A Config says how commands run. The zero value is a sandbox with no network.
 type Config struct {
@@ -61,8 +71,17 @@ type Config struct {
 	// CacheDir is the host folder that keeps build caches and scratch space between
 	// commands. If CacheDir is empty, every command starts without either.
 	CacheDir string
+
+	// Isolation is how commands are confined, by default [Auto]. Any other value
+	// is the only one that is tried.
+	Isolation string
 	// Launcher is [Namespaces] or [Bubblewrap]. The default is the first that works.
 	Launcher string
+	// Image is the image for [Container]. It must have sh.
+	Image string
+	// Runtime is the command that runs containers, with any flags that go before
+	// its subcommand. The default is podman, or else docker.
+	Runtime []string
 
 	// MaxOutput is how many bytes of output are kept, from its start and its
 	// end. The default is 1 MiB.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/isolation"
 )
 
 // Probe starts a test sandbox and describes the isolation that it provides. If
@@ -13,9 +13,11 @@ func Probe(ctx context.Context, cfg Config) (description string, err error) {
 	if cfg.Unconfined {
 		return "unconfined: commands run on the host, the rules do not apply to them, and each waits for approval", nil
 	}
-	if description, err = namespaces.Probe(ctx, cfg.Launcher); err != nil {
+	found, err := isolation.Probe(ctx, isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime})
+	if err != nil {
 		return "", err
 	}
+	description = found.Means
 	if len(cfg.Network) == 0 {
 		return description + ", no network", nil
 	}

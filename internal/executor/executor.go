@@ -30,13 +30,24 @@ const ExitKilled = 137
 
 // An Executor is one way of confining commands.
 type Executor interface {
-	// String describes the confinement, for a person.
-	String() string
+	Describe() Description
 	// Plan decides how commands will see the mirrors. It changes nothing, and a
 	// session calls it before each command.
 	Plan(Spec) (Layout, error)
 	// Open starts a sandbox. The layout's points and files exist by then.
 	Open(context.Context, Layout, Limits) (Sandbox, error)
+}
+
+// A Description says how an executor confines commands.
+type Description struct {
+	// Tier is the executor's name in sandbox.isolation and in the audit log.
+	Tier string
+	// Means names the mechanisms in use, for a person.
+	Means string
+	// Gaps holds a sentence for each thing that namespaces guarantee or offer and this executor does not.
+	Gaps []string
+	// Shell is the path, as commands see it, of the shell that runs them.
+	Shell string
 }
 
 // A Sandbox runs commands that share one view of the files and one loopback
@@ -126,6 +137,8 @@ type Tree struct {
 
 // A Layout says what commands see, and where. Two equal layouts can share a sandbox.
 type Layout struct {
+	// InPlace reports that nothing is mounted, so commands find the mirrors at their host paths.
+	InPlace bool
 	// Binds are in the order in which to make them.
 	Binds []Bind
 	// Points are what the mirrors must hold for the binds' sake.

@@ -25,10 +25,10 @@ const selfTestScript = `mkdir made && echo ok > made/file && mv made renamed || 
 { read -r line < "$1" && echo "$line"; echo changed > "$1"; chmod 644 "$1"; echo > "/dev/tcp/127.0.0.1/$2"; } 2> /dev/null
 exit 0`
 
-// SelfTest runs a real command through e, with the shell and PATH given, in a
+// SelfTest runs a real command through e, with the PATH given, in a
 // session below the host directory dir. It checks that the command can work in
 // its mirror, and that it cannot reach a file and a listener outside.
-func SelfTest(ctx context.Context, e Executor, dir, shell, path string) error {
+func SelfTest(ctx context.Context, e Executor, dir, path string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	const secret = "canary"
@@ -53,7 +53,7 @@ func SelfTest(ctx context.Context, e Executor, dir, shell, path string) error {
 	}
 	var output bytes.Buffer
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-	wait, err := s.Start(ctx, Command{Argv: []string{shell, "-c", selfTestScript, "sh", canary, port}, Env: []string{"PATH=" + path}, Stdout: &output})
+	wait, err := s.Start(ctx, Command{Argv: []string{e.Describe().Shell, "-c", selfTestScript, "sh", canary, port}, Env: []string{"PATH=" + path}, Stdout: &output})
 	if err != nil {
 		return err
 	}

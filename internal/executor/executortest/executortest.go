@@ -23,8 +23,8 @@ import (
 	"github.com/paddock/paddock/internal/executor/mirror/mirrortest"
 )
 
-// Run tests an executor through a session. Commands run in bash, at the path given.
-func Run(t *testing.T, e executor.Executor, bash string) {
+// Run tests an executor through a session. Its shell must be bash.
+func Run(t *testing.T, e executor.Executor) {
 	for name, test := range map[string]func(*fixture){
 		"streams and exit codes":     testStreams,
 		"changes":                    testChanges,
@@ -38,7 +38,7 @@ func Run(t *testing.T, e executor.Executor, bash string) {
 		"the host is out of reach":   testHost,
 		"the fiftieth command works": testManyCommands,
 	} {
-		t.Run(name, func(t *testing.T) { test(newFixture(t, e, bash)) })
+		t.Run(name, func(t *testing.T) { test(newFixture(t, e)) })
 	}
 }
 
@@ -46,7 +46,6 @@ type fixture struct {
 	*testing.T
 	*executor.Session
 	executor  executor.Executor
-	bash      string
 	project   *mirrortest.Folder
 	workspace executor.Workspace
 	changed   []string // by the last command
@@ -65,8 +64,8 @@ func greet(listener net.Listener) {
 	}
 }
 
-func newFixture(t *testing.T, e executor.Executor, bash string) *fixture {
-	f := &fixture{T: t, executor: e, bash: bash, project: &mirrortest.Folder{Dir: t.TempDir(), Mount: "/ws"}}
+func newFixture(t *testing.T, e executor.Executor) *fixture {
+	f := &fixture{T: t, executor: e, project: &mirrortest.Folder{Dir: t.TempDir(), Mount: "/ws"}}
 	f.workspace.Mounts = []executor.Mount{
 		{Path: "/", Writable: true, Source: &mirrortest.Folder{Dir: t.TempDir(), Mount: "/"}},
 		{Path: "/ws", HostDir: f.project.Dir, Writable: true, Source: f.project},
@@ -92,7 +91,7 @@ func (f *fixture) start(ctx context.Context, line string, c executor.Command) ex
 	f.Helper()
 	_, err := f.Sync(ctx, f.workspace)
 	f.must(err)
-	c.Argv, c.Env = []string{f.bash, "-c", line}, []string{"PATH=/usr/bin:/bin"}
+	c.Argv, c.Env = []string{f.executor.Describe().Shell, "-c", line}, []string{"PATH=/usr/bin:/bin"}
 	wait, err := f.Start(ctx, c)
 	f.must(err)
 	return wait
@@ -264,7 +263,7 @@ func testHostileCommands(f *fixture) {
 }
 
 func testHost(f *fixture) {
-	f.must(executor.SelfTest(f.Context(), f.executor, f.TempDir(), f.bash, "/usr/bin:/bin"))
+	f.must(executor.SelfTest(f.Context(), f.executor, f.TempDir(), "/usr/bin:/bin"))
 	f.Setenv("PLANTED", "secret")
 	outside := filepath.Join(f.TempDir(), "socket")
 	listener, err := net.Listen("unix", outside)

@@ -5,13 +5,3 @@
 // the host's system directories are bound into it. Its first process, package
 // boot, lasts as long as the sandbox and starts each command.
 package namespaces
-
-import "github.com/paddock/paddock/internal/executor"
-
-// Where commands find their session's private directories.
-const (
-	Private = "/run/paddock"
-	Home    = Private + "/" + executor.HomeDir
-	Temp    = Private + "/" + executor.TempDir
-	Cache   = Private + "/" + executor.CacheDir
-)

@@ -1,7 +1,6 @@
 package namespaces
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -11,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/namespaces/boot"
 )
 
@@ -68,24 +66,4 @@ func addAddress(fd int, ip netip.Addr) error {
 	}
 	// A new IPv6 address is tentative for a moment, and an ordinary bind would fail.
 	return unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_FREEBIND, 1)
-}
-
-// CheckListen reports whether a sandbox on this machine can listen on all the
-// addresses. It starts one only if an address needs more than any process may do.
-func (l *Launcher) CheckListen(ctx context.Context, addresses []netip.AddrPort) error {
-	services := map[netip.AddrPort]func(net.Listener){}
-	for _, a := range addresses {
-		if a.Port() < 1024 || !a.Addr().Is4() || !a.Addr().IsLoopback() {
-			services[a] = func(net.Listener) {}
-		}
-	}
-	if len(services) == 0 {
-		return nil
-	}
-	dir, err := l.host.LockTemp()
-	if err != nil {
-		return err
-	}
-	defer dir.Release()
-	return executor.CheckServices(ctx, l, dir.Path, services)
 }

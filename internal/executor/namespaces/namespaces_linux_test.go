@@ -1,9 +1,11 @@
-package namespaces
+package namespaces_test
 
 import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/executor/executortest"
+	"github.com/paddock/paddock/internal/executor/isolation"
+	"github.com/paddock/paddock/internal/executor/plan"
 	"github.com/paddock/paddock/internal/testenv"
 )
 
@@ -13,12 +15,11 @@ func TestConformance(t *testing.T) {
 			if name == "bubblewrap" {
 				testenv.SkipIfShort(t, "the second launcher repeats every test")
 			}
-			host := NewHost(nil)
-			launcher, err := Find(t.Context(), name, host)
+			launcher, err := isolation.Choose(t.Context(), isolation.Options{Tier: isolation.Namespaces, Launcher: name}, plan.NewHost(nil))
 			if err != nil {
 				testenv.Missing(t, err.Error())
 			}
-			executortest.Run(t, launcher, host.Shell())
+			executortest.Run(t, launcher)
 		})
 	}
 }

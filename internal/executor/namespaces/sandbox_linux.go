@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/namespaces/boot"
+	"github.com/paddock/paddock/internal/executor/plan"
 )
 
 // A sandbox is the host's side of one first process.
@@ -67,7 +68,7 @@ func mountsOf(layout executor.Layout) []boot.Mount {
 	for _, b := range layout.Binds {
 		mounts = append(mounts, boot.Mount{Kind: boot.Bind, Target: b.Target, Source: b.Source, Writable: b.Writable})
 	}
-	for _, device := range devices {
+	for _, device := range plan.Devices {
 		mounts = append(mounts, boot.Mount{Kind: boot.Device, Target: device, Source: device})
 	}
 	return append(mounts, boot.Mount{Kind: boot.Proc, Target: "/proc"})

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/plan"
 )
 
 // cargoHome is Cargo's folder in the build cache.
@@ -18,7 +18,7 @@ const cargoHome = "cargo"
 func (s *confined) setUpCargo(env map[string]string) {
 	registry := s.showBelow(hostPath("CARGO_HOME", ".cargo"), "registry")
 	if !s.offline() {
-		env["CARGO_HOME"], s.crates = path.Join(namespaces.Cache, cargoHome), registry
+		env["CARGO_HOME"], s.crates = path.Join(plan.Cache, cargoHome), registry
 	} else if registry != "" {
 		env["CARGO_NET_OFFLINE"] = "true"
 		s.host.AddHomeLink(".cargo/registry", registry)

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/plan"
 )
 
 // certificateVariables name the certificate authorities that programs trust, as
@@ -26,7 +26,7 @@ func (s *confined) passCertificates(env map[string]string) {
 		var paths []string
 		for _, p := range filepath.SplitList(os.Getenv(name)) {
 			if _, done := passed[p]; !done && p != "" {
-				passed[p] = s.showCertificates(namespaces.Resolve(p))
+				passed[p] = s.showCertificates(plan.Resolve(p))
 			}
 			if passed[p] != "" {
 				paths = append(paths, passed[p])
@@ -58,7 +58,7 @@ func (s *confined) showCertificates(p string) string {
 // showCertificate shows a file that holds certificates. Keys are often kept
 // beside certificates, or in the same file, and such a file stays hidden.
 func (s *confined) showCertificate(p string) bool {
-	if source := namespaces.Resolve(p); s.host.Shows(source) {
+	if source := plan.Resolve(p); s.host.Shows(source) {
 		return s.host.Shows(p) || s.host.Show(p)
 	}
 	if info, err := os.Stat(p); err != nil || !info.Mode().IsRegular() || info.Size() > maxBundle {

@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/paddock/paddock/internal/egress"
+	"github.com/paddock/paddock/internal/executor/isolation"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/sandbox"
 )
 
@@ -40,8 +43,8 @@ func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Confi
 	if cfg.Workdir, err = rules.Clean(cmp.Or(cfg.Workdir, "/")); err != nil {
 		return cfg, fmt.Errorf("sandbox.workdir: %w", err)
 	}
-	if !slices.Contains([]string{"", sandbox.Namespaces, sandbox.Bubblewrap}, cfg.Launcher) {
-		return cfg, fmt.Errorf("sandbox.launcher: there is no %q: use %s or %s", cfg.Launcher, sandbox.Namespaces, sandbox.Bubblewrap)
+	if err := validateIsolation(cfg); err != nil {
+		return cfg, err
 	}
 	if _, err := rules.Match(cfg.Scratch); err != nil && len(cfg.Scratch) > 0 {
 		return cfg, fmt.Errorf("sandbox.scratch: %w", err)
@@ -60,6 +63,27 @@ func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Confi
 		}
 	}
 	return cfg, nil
+}
+
+func validateIsolation(cfg sandbox.Config) error {
+	tier := cmp.Or(cfg.Isolation, sandbox.Auto)
+	switch {
+	case !slices.Contains(isolation.Tiers, tier):
+		return fmt.Errorf("sandbox.isolation: there is no %q: %s", tier, suggest.From(tier, isolation.Tiers))
+	case !slices.Contains([]string{"", sandbox.Namespaces, sandbox.Bubblewrap}, cfg.Launcher):
+		return fmt.Errorf("sandbox.launcher: there is no %q: use %s or %s", cfg.Launcher, sandbox.Namespaces, sandbox.Bubblewrap)
+	case cfg.Unconfined && tier != sandbox.Auto:
+		return fmt.Errorf("sandbox.isolation: %s contradicts sandbox.unconfined: remove one", tier)
+	case cfg.Launcher != "" && tier != sandbox.Auto && tier != sandbox.Namespaces:
+		return fmt.Errorf("sandbox.launcher: this applies only to namespaces: remove it to use %s", tier)
+	case cfg.Image == "" && tier == sandbox.Container:
+		return errors.New("sandbox.isolation: container needs sandbox.image, such as golang:1.26")
+	case cfg.Image == "" && len(cfg.Runtime) > 0:
+		return errors.New("sandbox.runtime: this needs sandbox.image, such as golang:1.26")
+	case strings.HasPrefix(cfg.Image, "-") || strings.ContainsFunc(cfg.Image, unicode.IsSpace):
+		return fmt.Errorf("sandbox.image: %q is not the name of an image: flags belong in sandbox.runtime", cfg.Image)
+	}
+	return nil
 }
 
 // inherit copies the named variables from Paddock's environment to env, if they

@@ -8,21 +8,19 @@ import (
 
 	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/isolation"
+	"github.com/paddock/paddock/internal/executor/plan"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/sandbox"
 )
-
-// findLauncher is replaced by a test.
-var findLauncher = namespaces.Find
 
 // confined runs commands in sandboxes.
 type confined struct {
 	cfg      sandbox.Config
 	mounts   []gate.MountInfo
 	watcher  *gate.Watcher
-	host     *namespaces.Host
+	host     *plan.Host
 	executor executor.Executor
 	pool     *pool
 	env      []string
@@ -47,7 +45,7 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	hidden, protected := g.GuardedHostPaths()
 	secrets := slices.Concat(hidden, protected)
 	for _, m := range s.mounts {
-		if namespaces.Reserved(m.Path) {
+		if plan.Reserved(m.Path) {
 			return nil, fmt.Errorf("sandbox: commands need %s for themselves: mount these files at another path", m.Path)
 		}
 		if m.HostDir != "" {
@@ -55,14 +53,14 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 		}
 	}
 	if cfg.CacheDir != "" {
-		s.caches = &caches{dir: namespaces.Resolve(cfg.CacheDir)}
+		s.caches = &caches{dir: plan.Resolve(cfg.CacheDir)}
 		_, mounted := s.workspacePath(s.caches.dir)
-		if mounted && !slices.ContainsFunc(hidden, func(dir string) bool { return executor.Within(s.caches.dir, namespaces.Resolve(dir)) }) {
+		if mounted && !slices.ContainsFunc(hidden, func(dir string) bool { return executor.Within(s.caches.dir, plan.Resolve(dir)) }) {
 			return nil, fmt.Errorf("sandbox: the cache folder %s lies in a mount, where tools could read it: choose another", cfg.CacheDir)
 		}
 		secrets = append(secrets, s.caches.dir)
 	}
-	s.host = namespaces.NewHost(secrets)
+	s.host = plan.NewHost(secrets)
 	for _, p := range cfg.Expose {
 		if err := s.host.Expose(p); err != nil {
 			return nil, fmt.Errorf("sandbox.expose: %w", err)
@@ -70,12 +68,11 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	}
 	s.env = s.environment()
 	s.identity = sync.OnceValue(gitIdentity)
-	launcher, err := findLauncher(context.Background(), cfg.Launcher, s.host)
-	if err != nil {
+	options := isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime}
+	if s.executor, err = isolation.Choose(context.Background(), options, s.host); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	s.executor = launcher
-	if err := s.setUpForwards(context.Background(), launcher); err != nil {
+	if err := s.setUpForwards(context.Background()); err != nil {
 		return nil, err
 	}
 	return s, s.shareWithFileTools(g)

@@ -9,14 +9,14 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/plan"
 )
 
 // environment makes the host's toolchains visible and returns the environment for
 // commands.
 func (s *confined) environment() []string {
 	env := map[string]string{
-		"HOME": namespaces.Home, "TMPDIR": namespaces.Temp, "XDG_CACHE_HOME": namespaces.Cache,
+		"HOME": plan.Home, "TMPDIR": plan.Temp, "XDG_CACHE_HOME": plan.Cache,
 		"USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat",
 		// Keep git status and Python imports from writing files, which the rules would
 		// then have to judge.
@@ -52,8 +52,8 @@ func (s *confined) searchPath() string {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
-		if inside, ok := s.workspacePath(namespaces.Resolve(dir)); ok {
-			dirs, dir = append(dirs, namespaces.Resolve(dir)), inside
+		if inside, ok := s.workspacePath(plan.Resolve(dir)); ok {
+			dirs, dir = append(dirs, plan.Resolve(dir)), inside
 		} else if slices.Contains(dirs, dir) || !s.host.ShowPrograms(dir) {
 			continue
 		}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/plan"
 	"github.com/paddock/paddock/internal/gate"
 )
 
@@ -49,7 +49,7 @@ func (n *invocation) gitFiles(layout executor.Layout) []executor.File {
 	}
 	return []executor.File{
 		{Name: "root.gitignore", Text: ignore.String()},
-		{Name: "root.gitconfig", Text: "[core]\nexcludesFile = " + namespaces.Private + "/root.gitignore\n"},
+		{Name: "root.gitconfig", Text: "[core]\nexcludesFile = " + plan.Private + "/root.gitignore\n"},
 		{Name: executor.HomeDir + "/.gitconfig", Text: n.identity() + `[core]
 checkStat = minimal
 trustctime = false
@@ -66,7 +66,7 @@ worktreePruneExpire = never
 [maintenance]
 auto = false
 [includeIf "gitdir:/.git"]
-path = ` + namespaces.Private + "/root.gitconfig\n"},
+path = ` + plan.Private + "/root.gitconfig\n"},
 	}
 }
 

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/executor/namespaces"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
@@ -226,14 +224,10 @@ func TestToolchainsUnderHome(t *testing.T) {
 	}
 }
 
-func TestWithoutALauncherThereIsNoTool(t *testing.T) {
-	findLauncher = func(context.Context, string, *namespaces.Host) (*namespaces.Launcher, error) {
-		return nil, errors.New("user namespaces are switched off")
-	}
-	defer func() { findLauncher = namespaces.Find }()
+func TestANamedTierDoesNotFallBack(t *testing.T) {
 	g, err := gate.New(gate.Config{})
 	must(t, err)
-	if tool, err := New(sandbox.Config{}, g); tool != nil || !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "switched off") {
+	if tool, err := New(sandbox.Config{Isolation: sandbox.Seatbelt}, g); tool != nil || !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "seatbelt") {
 		t.Errorf("got %v, %v", tool, err)
 	}
 }
@@ -243,6 +237,10 @@ func TestBadConfiguration(t *testing.T) {
 	for want, cfg := range map[string]sandbox.Config{
 		"negative":               {Timeout: -1},
 		"sandbox.launcher":       {Launcher: "docker"},
+		"sandbox.isolation":      {Isolation: "docker"},
+		"needs sandbox.image":    {Isolation: sandbox.Container},
+		"only to namespaces":     {Isolation: sandbox.Landlock, Launcher: sandbox.Bubblewrap},
+		"sandbox.unconfined":     {Isolation: sandbox.Landlock, Unconfined: true},
 		"sandbox.scratch":        {Scratch: []string{"build/**"}},
 		"sandbox.network":        {Network: []string{"https://example.com"}},
 		"sandbox.env":            {Env: map[string]string{"A=B": ""}},

@@ -126,7 +126,7 @@ func (n *invocation) showProgress(p mirror.Progress) {
 }
 
 func (n *invocation) shellCommand() executor.Command {
-	return executor.Command{Argv: []string{n.host.Shell(), "-c", "--", n.line}, Env: n.env, Stdout: n.output}
+	return executor.Command{Argv: []string{n.executor.Describe().Shell, "-c", "--", n.line}, Env: n.env, Stdout: n.output}
 }
 
 // execute runs the command to its end.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/plan"
 )
 
 // setUpMaven writes settings for Maven, since the user's own hold passwords and
@@ -22,7 +22,7 @@ func (s *confined) setUpMaven() {
 		return
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "<settings>\n<localRepository>%s/maven</localRepository>\n<offline>%t</offline>\n", namespaces.Cache, s.offline())
+	fmt.Fprintf(&b, "<settings>\n<localRepository>%s/maven</localRepository>\n<offline>%t</offline>\n", plan.Cache, s.offline())
 	if !s.offline() {
 		b.WriteString("<proxies>\n")
 		for _, protocol := range []string{"http", "https"} {

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/egress"
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -59,17 +59,28 @@ func (n *network) services() map[netip.AddrPort]func(net.Listener) {
 
 // setUpForwards names the forwarded hosts for commands, and checks that this
 // machine lets a sandbox listen for them.
-func (s *confined) setUpForwards(ctx context.Context, l *namespaces.Launcher) error {
-	var addresses []netip.AddrPort
+func (s *confined) setUpForwards(ctx context.Context) error {
+	var privileged []netip.AddrPort // any process may listen on the others
 	for _, f := range s.hosts.Forwards() {
 		if f.Listen == proxyAddress {
 			return fmt.Errorf("sandbox.network: the sandbox's proxy uses %s: move that server to another port", f.Target)
 		}
-		if addresses = append(addresses, f.Listen); f.Name != "" {
+		if f.Name != "" {
 			s.host.AddName(f.Name, f.Listen.Addr())
 		}
+		if ip := f.Listen.Addr(); f.Listen.Port() < 1024 || !ip.Is4() || !ip.IsLoopback() {
+			privileged = append(privileged, f.Listen)
+		}
 	}
-	if err := l.CheckListen(ctx, addresses); err != nil {
+	if privileged == nil {
+		return nil
+	}
+	dir, err := s.host.LockTemp()
+	if err != nil {
+		return err
+	}
+	defer dir.Release()
+	if err := executor.CheckListen(ctx, s.executor, dir.Path, privileged); err != nil {
 		return fmt.Errorf("sandbox.network: this machine does not let the sandbox forward a listed port (%w): "+
 			"list the host by name with a port above 1023, or without a port if it is 80 or 443", err)
 	}

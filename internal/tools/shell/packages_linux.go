@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock/paddock/internal/executor/namespaces"
+	"github.com/paddock/paddock/internal/executor/plan"
 )
 
 // Package managers keep downloads in the user's home. Commands may read some of
@@ -41,7 +41,7 @@ func fileURL(p string) string { return (&url.URL{Scheme: "file", Path: p}).Strin
 // setUpGo uses the host's module cache. With a network Go needs a cache that it
 // can write, so the host's then serves as one more module proxy.
 func (s *confined) setUpGo(env map[string]string) {
-	env["GOPATH"], env["GOFLAGS"] = namespaces.Cache+"/go", "-modcacherw"
+	env["GOPATH"], env["GOFLAGS"] = plan.Cache+"/go", "-modcacherw"
 	gopath, _, _ := strings.Cut(hostPath("GOPATH", "go"), ":")
 	modules := cmp.Or(hostPath("GOMODCACHE", ""), filepath.Join(gopath, "pkg/mod"))
 	if s.offline() {
@@ -75,7 +75,7 @@ func (s *confined) setUpPython(env map[string]string) {
 // recorded in node_modules, and pnpm refuses to work there with any other store.
 // It must be called before PATH is shown, which may include the store's parent.
 func (s *confined) setUpNode(env map[string]string) {
-	env["npm_config_cache"], env["npm_config_update_notifier"] = namespaces.Cache+"/npm", "false"
+	env["npm_config_cache"], env["npm_config_update_notifier"] = plan.Cache+"/npm", "false"
 	inherit(env, "NODE_USE_SYSTEM_CA")
 	if s.offline() {
 		corepack := cmp.Or(hostPath("COREPACK_HOME", ""), filepath.Join(hostPath("XDG_CACHE_HOME", ".cache"), "node/corepack"))
@@ -89,9 +89,9 @@ func (s *confined) setUpNode(env map[string]string) {
 	if _, err := os.Stat(store); err != nil && !onPath("pnpm") || !filepath.IsAbs(store) {
 		return
 	}
-	if _, mounted := s.workspacePath(namespaces.Resolve(store)); !mounted {
+	if _, mounted := s.workspacePath(plan.Resolve(store)); !mounted {
 		// The link's target must always exist. pnpm adds a folder such as v10 to it.
-		s.host.Replace(store, namespaces.Cache)
+		s.host.Replace(store, plan.Cache)
 	}
 	// npm would warn about npm_config_store_dir. pnpm 11 no longer reads the file.
 	s.host.AddHomeFile(".config/pnpm/rc", "store-dir="+store+"\n")

@@ -1,4 +1,6 @@
-package namespaces
+//go:build unix
+
+package plan
 
 import (
 	"cmp"
@@ -11,8 +13,8 @@ import (
 	"github.com/paddock/paddock/internal/executor"
 )
 
-// devices are the host's devices that commands may use.
-var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+// Devices are the host's devices that commands may use.
+var Devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
 // deviceLinks holds the links in /dev. The one for tty leads nowhere, so that
 // writing to it fails and makes no file.
@@ -33,9 +35,10 @@ type planner struct {
 	claimed map[string]bool
 }
 
-// Plan implements [executor.Executor].
-func (l *Launcher) Plan(spec executor.Spec) (executor.Layout, error) {
-	p := &planner{spec: spec, host: l.host, claimed: map[string]bool{}}
+// WithMounts returns a layout whose root is the mirror of the workspace's root,
+// with the other mirrors and the host's directories bound into it.
+func WithMounts(h *Host, spec executor.Spec) executor.Layout {
+	p := &planner{spec: spec, host: h, claimed: map[string]bool{}}
 	p.Private, p.Workdir, p.Aliases = spec.Private, spec.Workdir, map[string]string{}
 	for _, t := range spec.Trees {
 		p.Binds = append(p.Binds, executor.Bind{Target: t.Path, Source: t.Dir, Writable: t.Writable})
@@ -45,7 +48,7 @@ func (l *Launcher) Plan(spec executor.Spec) (executor.Layout, error) {
 	}
 	p.addPrivate()
 	p.addHostPaths()
-	for _, e := range l.host.entries {
+	for _, e := range h.entries {
 		p.place(e)
 	}
 	for _, b := range spec.Extra {
@@ -54,9 +57,9 @@ func (l *Launcher) Plan(spec executor.Spec) (executor.Layout, error) {
 		}
 	}
 	p.addAccount()
-	p.Files = append(p.Files, l.host.files...)
+	p.Files = append(p.Files, h.files...)
 	for _, dir := range []string{"/tmp", spec.Workdir} {
-		if _, taken := p.obstacle(dir); !taken && !l.host.Shows(dir) {
+		if _, taken := p.obstacle(dir); !taken && !h.Shows(dir) {
 			p.Points = append(p.Points, executor.Point{Path: dir, Mode: fs.ModeDir, Optional: true})
 		}
 	}
@@ -64,7 +67,7 @@ func (l *Launcher) Plan(spec executor.Spec) (executor.Layout, error) {
 	slices.SortStableFunc(p.Binds, func(a, b executor.Bind) int { return cmp.Compare(len(a.Target), len(b.Target)) })
 	slices.Sort(p.Covered)
 	p.Covered = slices.Compact(p.Covered)
-	return p.Layout, nil
+	return p.Layout
 }
 
 // addPrivate adds the session's own directories, /proc and /dev.
@@ -80,7 +83,7 @@ func (p *planner) addPrivate() {
 		executor.Bind{Target: Cache, Source: cmp.Or(p.spec.Cache, in(executor.CacheDir)), Writable: true},
 		executor.Bind{Target: "/dev/shm", Source: in(executor.SharedMemoryDir), Writable: true},
 	)
-	for _, device := range devices {
+	for _, device := range Devices {
 		p.cover(entry{target: device})
 	}
 	for _, link := range deviceLinks {
@@ -101,7 +104,7 @@ func (p *planner) addHostPaths() {
 		p.Aliases[t.HostDir] = t.Path
 		p.Binds = append(p.Binds, executor.Bind{Target: t.HostDir, Source: t.Dir, Writable: t.Writable})
 		p.cover(entry{target: t.HostDir, dir: true})
-		if p.treeOf(p.spec.Workdir).Path == t.Path {
+		if treeOf(p.spec, p.spec.Workdir).Path == t.Path {
 			p.Workdir = executor.Rebase(p.spec.Workdir, t.Path, t.HostDir)
 		}
 	}
@@ -109,7 +112,7 @@ func (p *planner) addHostPaths() {
 
 // isFree reports whether something can be shown at dir without hiding anything.
 func (p *planner) isFree(dir string) bool {
-	if _, taken := p.obstacle(dir); taken || p.claimed[dir] || Reserved(dir) || p.treeOf(dir).Path != "/" || p.host.Shows(dir) {
+	if _, taken := p.obstacle(dir); taken || p.claimed[dir] || Reserved(dir) || treeOf(p.spec, dir).Path != "/" || p.host.Shows(dir) {
 		return false
 	}
 	return !p.underAlias(dir)
@@ -152,8 +155,8 @@ func (p *planner) addAccount() {
 	}
 }
 
-func (p *planner) treeOf(name string) (found executor.Tree) {
-	for _, t := range p.spec.Trees {
+func treeOf(spec executor.Spec, name string) (found executor.Tree) {
+	for _, t := range spec.Trees {
 		if executor.Within(name, t.Path) && len(t.Path) > len(found.Path) {
 			found = t
 		}
@@ -183,7 +186,7 @@ func (p *planner) place(e entry) {
 			p.place(child)
 		}
 		return
-	case taken && (!e.dir || p.treeOf(e.target).Path == e.target):
+	case taken && (!e.dir || treeOf(p.spec, e.target).Path == e.target):
 		return
 	}
 	if e.link == "" {
@@ -197,14 +200,14 @@ func (p *planner) cover(e entry) {
 	if at, found := p.obstacle(e.target); found {
 		p.Covered = append(p.Covered, at)
 	}
-	if p.treeOf(e.target).Path == "/" {
+	if treeOf(p.spec, e.target).Path == "/" {
 		p.Added = append(p.Added, e.target)
 	}
 	p.addPoint(e)
 }
 
 func (p *planner) addPoint(e entry) {
-	top := p.treeOf(path.Dir(e.target)).Path
+	top := treeOf(p.spec, path.Dir(e.target)).Path
 	for at := e.target; at != top && !p.claimed[at]; at = path.Dir(at) {
 		p.claimed[at] = true
 	}

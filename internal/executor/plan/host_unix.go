@@ -1,4 +1,6 @@
-package namespaces
+//go:build unix
+
+package plan
 
 import (
 	"errors"
@@ -6,6 +8,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -192,6 +195,18 @@ func (h *Host) add(e entry, leaveOut []string) {
 // Shows reports whether a host path lies in what commands can read.
 func (h *Host) Shows(p string) bool {
 	return slices.ContainsFunc(h.entries, func(e entry) bool { return executor.Within(p, e.target) })
+}
+
+// FindProgram returns the path of a program that Paddock itself will run.
+func (h *Host) FindProgram(name string) (string, error) {
+	program, err := exec.LookPath(name)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%s is not on PATH", name)
+	case within(Resolve(program), h.secrets):
+		return "", fmt.Errorf("the %s on PATH lies in a mount, where an agent could change it", name)
+	}
+	return program, nil
 }
 
 // Shell returns the shell that runs commands.

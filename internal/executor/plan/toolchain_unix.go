@@ -1,4 +1,6 @@
-package namespaces
+//go:build unix
+
+package plan
 
 import (
 	"os"

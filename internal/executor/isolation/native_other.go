@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package isolation
+
+import "github.com/paddock/paddock/internal/executor/plan"
+
+func nativeCandidates(Options, *plan.Host) []candidate { return nil }

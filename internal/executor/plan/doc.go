@@ -1,0 +1,16 @@
+// Package plan decides what commands see: the mirrors, their session's private
+// directories, and the part of this machine that a [Host] shows.
+//
+// An executor that can mount folders lays these out with [WithMounts], and one
+// that cannot uses [InPlace].
+package plan
+
+import "github.com/paddock/paddock/internal/executor"
+
+// Where [WithMounts] shows a session's private directories.
+const (
+	Private = "/run/paddock"
+	Home    = Private + "/" + executor.HomeDir
+	Temp    = Private + "/" + executor.TempDir
+	Cache   = Private + "/" + executor.CacheDir
+)
