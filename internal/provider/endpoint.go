@@ -17,6 +17,8 @@ const maxRedirects = 10
 type Endpoint struct {
 	// BaseURL may end in a slash. Path is appended to it.
 	BaseURL, Path string
+	// Query, if set, follows the path.
+	Query string
 	// Key, if set, is sent as a bearer token.
 	Key string
 	// Header holds the provider's own headers.
@@ -26,6 +28,8 @@ type Endpoint struct {
 	Headers map[string]string
 	// Client is the caller's own HTTP client, or nil for a shared one.
 	Client *http.Client
+	// Sign, if set, adds a signature to each finished request.
+	Sign func(req *http.Request, body []byte) error
 }
 
 // Post sends body once. It sets no timeout, because a reply may stream for many minutes.
@@ -38,6 +42,7 @@ func (e *Endpoint) Post(ctx context.Context, body []byte) (*http.Response, error
 	if err != nil {
 		return nil, err
 	}
+	req.URL.RawQuery = e.Query
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", "paddock")
@@ -49,6 +54,11 @@ func (e *Endpoint) Post(ctx context.Context, body []byte) (*http.Response, error
 	}
 	for name, value := range e.Headers {
 		req.Header.Set(name, strings.TrimSpace(value))
+	}
+	if e.Sign != nil {
+		if err := e.Sign(req, body); err != nil {
+			return nil, err
+		}
 	}
 	if e.Client == nil {
 		return sharedClient().Do(req)

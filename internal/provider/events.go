@@ -11,8 +11,14 @@ import (
 	"github.com/tmaxmax/go-sse"
 )
 
-// events yields the data of each server-sent event in body. An error ends the sequence.
-func events(body io.Reader) iter.Seq2[string, error] {
+// A Splitter is a [Decoder] whose stream is not plain server-sent events.
+type Splitter interface {
+	// Split yields each event in body as JSON. An error ends the sequence.
+	Split(body io.Reader) iter.Seq2[string, error]
+}
+
+// Events yields the data of each server-sent event in body. An error ends the sequence.
+func Events(body io.Reader) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		// Some servers leave out the blank line that ends the last event.
 		stream := lineReader{io.MultiReader(body, strings.NewReader("\n\n"))}

@@ -12,7 +12,7 @@ import (
 )
 
 func collect(body io.Reader) (all []string, err error) {
-	for data, err := range events(body) {
+	for data, err := range Events(body) {
 		if err != nil {
 			return all, err
 		}
@@ -60,7 +60,7 @@ func TestEventsDoesNotWaitForTheNextEvent(t *testing.T) {
 		t.Error("the stream was read again before its first event was delivered")
 		return 0, io.EOF
 	})
-	for range events(io.MultiReader(strings.NewReader("data: a\n\n"), next)) {
+	for range Events(io.MultiReader(strings.NewReader("data: a\n\n"), next)) {
 		break
 	}
 }

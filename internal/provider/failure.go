@@ -106,6 +106,9 @@ func (f *Failure) retryLimit() int {
 		f.header.Get("X-Should-Retry") == "false" || tooLarge {
 		return 0
 	}
+	if _, setup := errors.AsType[*SetupError](f.cause); setup {
+		return 0
+	}
 	if f.unreachable() {
 		return 2 // most often a wrong address, which should be reported soon
 	}
@@ -148,6 +151,11 @@ func (m *model) explain(f *Failure) error {
 	}
 	if f.attempts > 1 {
 		text += fmt.Sprintf(", after %d attempts", f.attempts)
+	}
+	if m.opts.Advise != nil {
+		if advice := m.opts.Advise(f.status, f.message); advice != "" {
+			return fmt.Errorf("%s: %s; %s", m.opts.Info.Name, text, advice)
+		}
 	}
 	switch wait, _ := f.retryAfter(); {
 	case f.unreachable():

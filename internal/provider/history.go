@@ -35,6 +35,8 @@ type Turn struct {
 	// Blocks is the content in order. It is never empty, holds no blank text
 	// and does not end with reasoning.
 	Blocks []Block
+	// Tail is the reasoning that came after the last of Blocks. Only Gemini wants it back.
+	Tail   []Block
 	CallID string // of a tool result
 	Failed bool
 }
@@ -123,7 +125,7 @@ func (m *model) encode(message *llm.Message, omit Omit) *Fragment {
 		if omit&OmitReasoning != 0 {
 			saved.Items = nil
 		}
-		if turn.Blocks = saved.blocks(message); len(turn.Blocks) == 0 {
+		if turn.Blocks, turn.Tail = cutTail(saved.blocks(message)); len(turn.Blocks) == 0 {
 			return &Fragment{omitsBefore: saved.Omitted}
 		}
 	} else {
@@ -217,8 +219,14 @@ func (r replay) blocks(message *llm.Message) (blocks []Block) {
 	for len(calls) > 0 {
 		addCall(nil)
 	}
-	for len(blocks) > 0 && blocks[len(blocks)-1].Text == "" && blocks[len(blocks)-1].Call == nil {
-		blocks = blocks[:len(blocks)-1]
-	}
 	return blocks
+}
+
+// cutTail cuts a reply after its last text or call.
+func cutTail(blocks []Block) (head, tail []Block) {
+	end := len(blocks)
+	for end > 0 && blocks[end-1].Text == "" && blocks[end-1].Call == nil {
+		end--
+	}
+	return blocks[:end], blocks[end:]
 }

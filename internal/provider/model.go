@@ -55,6 +55,8 @@ type Options struct {
 	StallTimeout time.Duration
 	// TruncationWarning, if set, is emitted when the server seems to have dropped part of the prompt.
 	TruncationWarning string
+	// Advise, if set, returns the fix for a failure that is particular to the provider, or "".
+	Advise func(status int, message string) string
 }
 
 // Validate reports settings that cannot work.

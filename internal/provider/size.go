@@ -37,6 +37,14 @@ var (
 	errTooManyDeltas = tooLargeError(fmt.Sprintf("it switches between text, reasoning and calls too often, making over %d pieces", maxDeltas))
 )
 
+// CheckEventSize returns an error if an event of size bytes is too large to read.
+func CheckEventSize(size int64) error {
+	if size > maxEventSize {
+		return errEventTooLarge
+	}
+	return nil
+}
+
 // Reserve counts size bytes towards the reply's limit, and reports whether they fit. If
 // they do not, the reply fails after the current event. The methods of Reply call it for
 // what they are given, and a [Decoder] must call it for whatever else it keeps.

@@ -64,7 +64,7 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	switch {
 	case res != nil && res.StatusCode >= 300:
 		text, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorSize)) // on error, the status is enough
-		return httpFailure(res, text)
+		return httpFailure(res, withoutTokens(text, res.Request))
 	case err != nil:
 		f = connectionFailure(err)
 	default:
@@ -101,7 +101,11 @@ func readReply(watched *watchedReader, decoder Decoder, reply *Reply) *Failure {
 	}
 
 	progress := Partial
-	for data, err := range events(body) {
+	split := Events
+	if own, ok := decoder.(Splitter); ok {
+		split = own.Split
+	}
+	for data, err := range split(body) {
 		if err != nil && progress == Complete {
 			return nil
 		} else if err != nil {

@@ -1,0 +1,93 @@
+package provider
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+// A SetupError is an error of Post that another attempt would repeat, such as
+// missing credentials. The request is not retried.
+type SetupError struct {
+	// Problem names the cause and the fix.
+	Problem string
+	// Err is the error of the vendor's library, if any. It comes last in the
+	// message, because it may be long enough to be cut short.
+	Err error
+}
+
+func (e *SetupError) Error() string {
+	if e.Err == nil {
+		return e.Problem
+	}
+	return e.Problem + ": " + e.Err.Error()
+}
+
+// A Lazy holds a value that is costly to find, such as a cloud's credentials. Unlike
+// [sync.OnceValues], it keeps no error, so a server recovers when its user signs in.
+type Lazy[T any] struct {
+	// Find must limit its own duration. It is not cancelled with the request that
+	// started it, because others may be waiting for its result.
+	Find func() (T, error)
+
+	mu     sync.Mutex
+	search *search[T]
+}
+
+type search[T any] struct {
+	done  chan struct{}
+	value T
+	err   error
+}
+
+// Get returns the value, and finds it first if need be. Concurrent calls share one search.
+func (l *Lazy[T]) Get(ctx context.Context) (value T, err error) {
+	l.mu.Lock()
+	s := l.search
+	if s == nil {
+		s = &search[T]{done: make(chan struct{})}
+		l.search = s
+		go func() {
+			defer close(s.done)
+			if s.value, s.err = l.Find(); s.err != nil {
+				l.Forget()
+			}
+		}()
+	}
+	l.mu.Unlock()
+	select {
+	case <-s.done:
+		return s.value, s.err
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+}
+
+// Forget makes the next call of Get find the value again.
+func (l *Lazy[T]) Forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.search = nil
+}
+
+// Denied reports whether res refuses the request's credentials. It may be nil.
+func Denied(res *http.Response) bool {
+	return res != nil && (res.StatusCode == http.StatusUnauthorized || res.StatusCode == http.StatusForbidden)
+}
+
+// withoutTokens removes a request's temporary credentials from the body of its error
+// response. AWS quotes the session token when a signature does not match.
+func withoutTokens(body []byte, req *http.Request) []byte {
+	if req == nil {
+		return body
+	}
+	text := string(body)
+	bearer, _ := strings.CutPrefix(req.Header.Get("Authorization"), "Bearer ")
+	for _, token := range []string{bearer, req.Header.Get("X-Amz-Security-Token")} {
+		if len(token) >= minSecretSize {
+			text = strings.ReplaceAll(text, token, "[key]")
+		}
+	}
+	return []byte(text)
+}
