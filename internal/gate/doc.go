@@ -98,14 +98,14 @@
 //
 //	sandbox.go               what the sandbox needs to know of the mounts
 //	written.go               staging what a command wrote
-//	sandbox_source_linux.go  what a command may read, for its mirror
+//	sandbox_source_unix.go   what a command may read, for its mirror
 //
 // Git:
 //
 //	git.go                the git part of a change set
 //	git_judge.go          what would make git run a program
-//	git_source_linux.go   how commands see a repository
-//	git_collect_linux.go  staging what they did to it
+//	git_source_unix.go    how commands see a repository
+//	git_collect_unix.go   staging what they did to it
 //	git_describe.go       showing that to a person
 //	git_apply.go          applying it along with the files
 package gate

@@ -1,9 +1,9 @@
-//go:build !linux
+//go:build !unix
 
 package shell
 
-// SpaceUsed measures a cache folder. Only Linux's sandbox keeps anything there.
+// SpaceUsed measures a cache folder. This system has no sandbox to keep anything there.
 func SpaceUsed(string) Space { return Space{} }
 
-// PruneMirrors removes the mirrors that are not in use. Only Linux's sandbox makes any.
+// PruneMirrors removes the mirrors that are not in use. This system has no sandbox to make any.
 func PruneMirrors(string, bool) (Pruned, error) { return Pruned{}, nil }

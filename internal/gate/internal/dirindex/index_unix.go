@@ -1,15 +1,15 @@
+//go:build unix
+
 package dirindex
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,7 +30,7 @@ type Index struct {
 	watched  map[int32]*Dir
 	stale    map[*Dir]bool
 	written  map[string]bool // the paths that events named since the last Refresh
-	linked   uint64          // when a file with several names last changed
+	unseen   uint64          // when a file may last have changed with no event in its directory
 	latest   uint64          // when anything last changed
 	buffer   []byte
 }
@@ -54,7 +54,7 @@ type Entry struct {
 	// Dir is set for a directory, unless the index skips it.
 	Dir *Dir
 
-	kind uint8
+	kind fs.FileMode
 }
 
 // New returns an index of dir that does not look into the host directories in skip.
@@ -63,18 +63,16 @@ func New(dir string, skip []string) *Index {
 		dir: dir, skip: skip, notify: -1, buffer: make([]byte, 64<<10),
 		watched: map[int32]*Dir{}, stale: map[*Dir]bool{}, written: map[string]bool{},
 	}
-	if fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err == nil {
-		x.notify = fd
-		runtime.AddCleanup(x, func(fd int) { unix.Close(fd) }, fd)
-	}
+	x.startWatching()
 	return x
 }
 
 // ChangedSince returns the directories in which a name or a file may have
 // changed since the index's Clock had the given value. If a file with several
-// names has changed, it reports instead that any directory may have.
+// names has changed, or a directory is not watched and so may hold such a file,
+// it reports instead that any directory may have.
 func (x *Index) ChangedSince(clock uint64) (dirs []string, all bool) {
-	if clock == 0 || x.linked > clock {
+	if clock == 0 || x.unseen > clock {
 		return nil, true
 	}
 	if x.latest <= clock {
@@ -120,45 +118,12 @@ func (x *Index) Refresh() error {
 	}
 	for name := range x.written {
 		var info unix.Stat_t
-		if x.linked < x.Clock && unix.Lstat(path.Join(x.dir, name), &info) == nil && info.Mode&unix.S_IFMT == unix.S_IFREG && info.Nlink > 1 {
-			x.linked = x.Clock
+		if x.unseen < x.Clock && unix.Lstat(path.Join(x.dir, name), &info) == nil && info.Mode&unix.S_IFMT == unix.S_IFREG && info.Nlink > 1 {
+			x.unseen = x.Clock
 		}
 	}
 	x.written = map[string]bool{}
 	return nil
-}
-
-// poll reads the events that are waiting.
-func (x *Index) poll() {
-	defer runtime.KeepAlive(x)
-	for x.notify >= 0 {
-		n, err := unix.Read(x.notify, x.buffer)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil || n <= 0 {
-			break
-		}
-		for data := x.buffer[:n]; len(data) >= unix.SizeofInotifyEvent; {
-			watch, mask := int32(binary.NativeEndian.Uint32(data)), binary.NativeEndian.Uint32(data[4:])
-			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(data[12:]))
-			x.event(watch, mask, bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00"))
-			data = data[end:]
-		}
-	}
-}
-
-func (x *Index) event(watch int32, mask uint32, name []byte) {
-	if mask&unix.IN_Q_OVERFLOW != 0 {
-		for _, d := range x.watched {
-			x.stale[d] = true
-		}
-	}
-	d := x.watched[watch]
-	if d == nil {
-		return
-	}
-	x.stale[d] = true
-	x.written[path.Join(d.Path, string(name))] = true
 }
 
 // list reads a directory again, and the new directories below it.
@@ -177,7 +142,7 @@ func (x *Index) list(d *Dir) {
 		e := &entries[i]
 		if at, found := slices.BinarySearchFunc(d.Entries, *e, byName); found && same(d.Entries[at], *e) {
 			e.Dir, d.Entries[at].Dir = d.Entries[at].Dir, nil
-		} else if e.kind != unix.DT_DIR {
+		} else if !e.kind.IsDir() {
 			if x.Clock > 1 { // no event names a file that was made before its directory was watched
 				x.written[path.Join(d.Path, e.Name)] = true
 			}
@@ -207,15 +172,6 @@ func (x *Index) forget(d *Dir) {
 	}
 }
 
-func (x *Index) unwatch(d *Dir) {
-	// A directory that has moved keeps its watch, which its new Dir may have by now.
-	if x.watched[d.watch] == d {
-		delete(x.watched, d.watch)
-		_, _ = unix.InotifyRmWatch(x.notify, uint32(d.watch))
-	}
-	d.watch = 0
-}
-
 // read watches a directory before listing it, so that no change is missed.
 func (x *Index) read(d *Dir) (entries []Entry, err error) {
 	name := path.Join(x.dir, d.Path)
@@ -223,64 +179,28 @@ func (x *Index) read(d *Dir) (entries []Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
+	dir := os.NewFile(uintptr(fd), name)
+	defer dir.Close()
 	x.watch(d, name, fd)
-	for {
-		n, err := unix.Getdents(fd, x.buffer)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil {
-			return nil, err
-		} else if n == 0 {
-			slices.SortFunc(entries, byName)
-			return entries, nil
-		}
-		// Each record is an inode, an offset, its own length, a type and a name.
-		for data := x.buffer[:n]; len(data) > 0; data = data[binary.NativeEndian.Uint16(data[16:]):] {
-			e := Entry{Name: unix.ByteSliceToString(data[19:]), Inode: binary.NativeEndian.Uint64(data), kind: data[18]}
-			if e.kind == unix.DT_UNKNOWN {
-				e.kind = kindOf(path.Join(name, e.Name))
-			}
-			if e.Name != "." && e.Name != ".." {
-				entries = append(entries, e)
-			}
-		}
+	if d.watch == 0 {
+		x.unseen = x.Clock
 	}
+	entries, err = readEntries(dir, x.buffer)
+	slices.SortFunc(entries, byName)
+	return entries, err
 }
 
-func (x *Index) watch(d *Dir, name string, fd int) {
-	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_DELETE_SELF |
-		unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
-	watch, err := unix.InotifyAddWatch(x.notify, name, events)
-	if int32(watch) != d.watch {
-		x.unwatch(d)
+// statEntries lists a directory in the way that works on every system.
+func statEntries(dir *os.File) ([]Entry, error) {
+	infos, err := dir.Readdir(0)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && isLocal(fd) {
-		if moved := x.watched[int32(watch)]; moved != nil && moved != d {
-			moved.watch, x.stale[moved] = 0, true
-		}
-		d.watch, x.watched[int32(watch)] = int32(watch), d
+	entries := make([]Entry, len(infos))
+	for i, info := range infos {
+		entries[i] = Entry{Name: info.Name(), Inode: info.Sys().(*syscall.Stat_t).Ino, kind: info.Mode().Type()}
 	}
-}
-
-// isLocal reports whether every change to a file system passes through this kernel.
-func isLocal(fd int) bool {
-	const zfs = 0x2fc12fc1
-	var info unix.Statfs_t
-	return unix.Fstatfs(fd, &info) == nil && slices.Contains([]uint32{
-		unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
-		unix.BCACHEFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs,
-	}, uint32(info.Type))
-}
-
-func kindOf(name string) uint8 {
-	switch info, err := os.Lstat(name); {
-	case err != nil || info.IsDir():
-		return unix.DT_DIR // if it is not a directory, listing it marks it unreadable
-	case info.Mode().Type() == fs.ModeSymlink:
-		return unix.DT_LNK
-	}
-	return unix.DT_REG
+	return entries, nil
 }
 
 func byName(a, b Entry) int { return strings.Compare(a.Name, b.Name) }

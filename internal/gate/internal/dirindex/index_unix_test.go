@@ -1,6 +1,9 @@
+//go:build unix
+
 package dirindex
 
 import (
+	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -64,5 +67,40 @@ func TestIndexFollowsTheDisk(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A write through a hard link in a directory that is not watched can change a file anywhere.
+func TestAnythingMayHaveChangedWithoutWatches(t *testing.T) {
+	x := New(t.TempDir(), nil)
+	x.notify = -1
+	for range 3 {
+		before := x.Clock
+		if err := x.Refresh(); err != nil {
+			t.Fatal(err)
+		}
+		if _, all := x.ChangedSince(before); !all {
+			t.Fatalf("refresh %d rules out changes that it cannot see", x.Clock)
+		}
+	}
+}
+
+func TestBothWaysOfListingAgree(t *testing.T) {
+	dir := t.TempDir()
+	if err := errors.Join(os.Mkdir(dir+"/dir", 0o755), os.WriteFile(dir+"/file", nil, 0o644), os.Symlink("dir", dir+"/link")); err != nil {
+		t.Fatal(err)
+	}
+	want, err := New(dir, nil).read(&Dir{Path: "/"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	got, err := statEntries(file)
+	if slices.SortFunc(got, byName); err != nil || len(got) != 3 || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
