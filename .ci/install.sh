@@ -2,7 +2,7 @@
 # Source this to install the tools and clients that the checks use.
 
 missing=()
-for package in chromium curl git make maven postgresql-client python3-pytest python3-venv ripgrep sqlite3; do
+for package in busybox-static chromium curl git make maven podman postgresql-client python3-pytest python3-venv ripgrep runc sqlite3; do
 	dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
 done
 if ((${#missing[@]})); then
@@ -15,8 +15,9 @@ tools=/opt/paddock-ci
 if [ ! -x "$tools/env/bin/golangci-lint" ] || [ ! -x "$tools/env/bin/bwrap" ]; then
 	micromamba create -q -y -p "$tools/env" -c conda-forge golangci-lint=2.12.2 'bubblewrap>=0.11'
 fi
+[ -x "$tools/env/bin/actionlint" ] || micromamba install -q -y -p "$tools/env" -c conda-forge actionlint=1.7.12
 mkdir -p "$tools/bin"
-ln -sf "$tools/env/bin/golangci-lint" "$tools/env/bin/bwrap" "$tools/bin/"
+ln -sf "$tools/env/bin/"{actionlint,bwrap,golangci-lint} "$tools/bin/"
 if [ ! -x "$tools/bin/uv" ]; then
 	python3 -m pip install -q --target "$tools/uv" uv
 	ln -sf "$tools/uv/bin/uv" "$tools/bin/"
