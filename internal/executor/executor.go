@@ -151,10 +151,27 @@ type Layout struct {
 	Workdir string
 	// Aliases maps each other path by which commands can name a tree to its workspace path.
 	Aliases map[string]string
+	// Places maps each folder that commands find elsewhere than mounts would show
+	// it to where they find it. It is empty unless the layout is in place.
+	Places map[string]string
 	// Added holds the paths in the root tree that are not the workspace's.
 	Added []string
 	// Covered holds the workspace paths where commands see something else instead.
 	Covered []string
+}
+
+// Locate returns the path by which commands reach p, which is a workspace path, a
+// mount's host path or a path in the session's private directories.
+func (l Layout) Locate(p string) string {
+	for dir := p; path.IsAbs(dir); dir = path.Dir(dir) {
+		if place, ok := l.Places[dir]; ok {
+			return Rebase(p, dir, place)
+		}
+		if dir == "/" {
+			break
+		}
+	}
+	return p
 }
 
 // A Bind shows a host path to commands.
