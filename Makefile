@@ -7,7 +7,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 NPM := web mcp/testdata acp/testdata test/clients bench
 VENV := test/clients/.venv
 
-.PHONY: build test test-clients test-vendors lint web cross size build-cost dist
+.PHONY: build test test-clients test-vendors lint web models cross size build-cost dist
 
 build:
 	CGO_ENABLED=0 go build -o paddock ./cmd/paddock
@@ -41,6 +41,10 @@ lint:
 web:
 	npm --prefix web ci
 	npm --prefix web run build
+
+# Refreshes the table of context windows and prices. FROM may name a copy of api.json.
+models:
+	go run ./internal/provider/catalog/refresh $(if $(FROM),-from '$(FROM)')
 
 cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet ./...

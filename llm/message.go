@@ -28,6 +28,12 @@ type Message struct {
 	Usage  Usage      `json:"usage,omitzero"`
 	Native *Native    `json:"native,omitempty"`
 
+	// Model names the model that wrote a reply or a summary, and Cost is what that
+	// cost in dollars, or nil if it is unknown. The agent sets both from the model's
+	// [Info], unless the model has set them.
+	Model string   `json:"model,omitempty"`
+	Cost  *float64 `json:"cost,omitempty"`
+
 	// CallID, ToolName and Failed belong to tool messages.
 	CallID   string `json:"call_id,omitempty"`
 	ToolName string `json:"tool,omitempty"`

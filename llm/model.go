@@ -26,11 +26,14 @@ type Info struct {
 	// Name has the form "provider:model".
 	Name string
 	// ContextWindow limits the tokens of input and output together, and
-	// MaxOutput limits the output alone. Zero means unknown.
+	// MaxInput and MaxOutput limit each alone. Zero means unknown.
 	ContextWindow int
+	MaxInput      int
 	MaxOutput     int
 	// Images reports whether the model accepts image parts.
 	Images bool
+	// Price is nil if it is unknown.
+	Price *Price
 }
 
 // A Request is a conversation for a model to continue. In its messages every tool
@@ -74,3 +77,8 @@ type CallDelta struct {
 // ErrContextOverflow is wrapped by the error of a request that did not fit the
 // model's window. The agent then compacts the history and asks again.
 var ErrContextOverflow = errors.New("the request exceeds the model's context window")
+
+// ErrUnavailable is matched by the error of a request that failed because of an
+// outage, a rate limit or a used-up quota, after any retries. The agent then
+// tries its fallback models.
+var ErrUnavailable = errors.New("the model is unavailable")

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/provider/catalog"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -82,8 +83,8 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Limits combines configured limits with those known for the model's family.
-// If the configured window is smaller than the family's, the default output
+// Limits combines configured limits with those known for the model.
+// If the configured window is smaller than the known one, the default output
 // limit is at most a quarter of that window.
 func Limits(window, output, knownWindow, knownOutput int) (int, int) {
 	if window > 0 && window < knownWindow {
@@ -92,10 +93,16 @@ func Limits(window, output, knownWindow, knownOutput int) (int, int) {
 	return cmp.Or(window, knownWindow), cmp.Or(output, knownOutput)
 }
 
-// New returns a model that uses api.
+// New returns a model that uses api. The model's price and its input limit come
+// from the catalog.
 func New(api API, opts Options) (llm.Model, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
+	}
+	known := catalog.Lookup(opts.Info.Name, opts.BaseURL)
+	opts.Info.Price = known.Price
+	if opts.Info.ContextWindow <= known.Window { // a larger window means that the catalog is out of date
+		opts.Info.MaxInput = known.Input
 	}
 	opts.MaxRetries = cmp.Or(opts.MaxRetries, defaultRetries)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, defaultStallTimeout)
@@ -139,7 +146,7 @@ func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.De
 		// it. Otherwise every later request in the thread would fail too.
 		more := f.rejectedContent(history) &^ refused
 		if more == 0 {
-			return nil, m.explain(f)
+			return nil, &Error{f.classify(), m.explain(f)}
 		}
 		refused |= more
 	}

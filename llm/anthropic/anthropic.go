@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/internal/provider/catalog"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -29,9 +30,9 @@ type Config struct {
 	// Headers are added to every request, and replace any of the same name. Their
 	// values are treated as secrets. One that carries a key makes APIKey optional.
 	Headers map[string]string
-	// ContextWindow, in tokens, defaults to that of the model's family.
+	// ContextWindow, in tokens, defaults to the model's own.
 	ContextWindow int
-	// MaxOutput caps a reply. It defaults to 32,000 tokens or the family's limit.
+	// MaxOutput caps a reply. It defaults to 32,000 tokens or the model's limit.
 	MaxOutput   int
 	Temperature *float64
 	// Effort, such as "low" or "high", turns on adaptive thinking.
@@ -59,7 +60,7 @@ func New(cfg Config) (llm.Model, error) {
 	cfg.APIKey = strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
 	cfg.Headers = maps.Clone(cfg.Headers)
-	window, output := limits(cfg.Model)
+	window, output := limits(name, cfg.BaseURL)
 	cfg.ContextWindow, cfg.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, window, output)
 	if err := cfg.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -94,23 +95,12 @@ func (cfg Config) validate() error {
 	return nil
 }
 
-// limits returns a family's window and default output limit. An unknown model
+// limits returns a model's window and default output limit. An unknown model
 // gets the smallest window of any Claude model.
-func limits(model string) (window, output int) {
-	for _, family := range []struct {
-		name           string
-		window, output int
-	}{
-		{"claude-3-7", 200_000, 32_000}, {"claude-3-5", 200_000, 8192}, {"claude-3", 200_000, 4096},
-		{"-4-6", 1_000_000, 32_000}, {"-4-7", 1_000_000, 32_000}, {"-4-8", 1_000_000, 32_000},
-		{"opus-5", 1_000_000, 32_000}, {"sonnet-5", 1_000_000, 32_000}, {"haiku-5", 1_000_000, 32_000},
-		{"fable", 1_000_000, 32_000}, {"mythos", 1_000_000, 32_000},
-	} {
-		if strings.Contains(model, family.name) {
-			return family.window, family.output
-		}
-	}
-	return 200_000, 32_000
+func limits(name, baseURL string) (window, output int) {
+	const defaultOutput = 32_000
+	known := catalog.Lookup(name, baseURL)
+	return cmp.Or(known.Window, 200_000), min(cmp.Or(known.Output, defaultOutput), defaultOutput)
 }
 
 // api is the wire format of the Messages API.

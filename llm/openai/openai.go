@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/provider"
+	"github.com/paddock/paddock/internal/provider/catalog"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -30,14 +31,14 @@ type Config struct {
 	// Headers are added to every request, and replace any of the same name. Their
 	// values are treated as secrets. One that carries a key makes APIKey optional.
 	Headers map[string]string
-	// ContextWindow and MaxOutput, in tokens, are known for OpenAI's families.
+	// ContextWindow and MaxOutput, in tokens, are known for most hosted models.
 	// For a local model, set the window that its server was started with.
 	ContextWindow int
 	MaxOutput     int
 	Temperature   *float64
 	// Effort is the reasoning effort, such as "low" or "high".
 	Effort string
-	// Images says that the model accepts images. OpenAI's own models do not need it.
+	// Images says that the model accepts images. Most hosted models do not need it.
 	Images bool
 	// MaxRetries defaults to 4. A negative number means none.
 	MaxRetries int
@@ -116,6 +117,7 @@ type client struct {
 	provider.Endpoint
 	cfg    Config
 	family family
+	known  catalog.Model
 }
 
 func newClient(cfg Config, kind, keyVariable, path string) (*client, provider.Options) {
@@ -125,9 +127,10 @@ func newClient(cfg Config, kind, keyVariable, path string) (*client, provider.Op
 		Endpoint: provider.Endpoint{BaseURL: cfg.BaseURL, Path: path, Key: key, Header: http.Header{}, Headers: cfg.Headers, Client: cfg.HTTPClient},
 		cfg:      cfg,
 		family:   familyOf(cfg.Model),
+		known:    catalog.Lookup(kind+":"+cfg.Model, cfg.BaseURL),
 	}
-	info := llm.Info{Name: kind + ":" + cfg.Model, Images: cfg.Images || c.family.images}
-	info.ContextWindow, info.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, c.family.window, c.family.output)
+	info := llm.Info{Name: kind + ":" + cfg.Model, Images: cfg.Images || c.known.Images}
+	info.ContextWindow, info.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, c.known.Window, c.known.Output)
 	return c, provider.Options{
 		Info: info, Native: info.Name, BaseURL: cfg.BaseURL, Key: key, KeyVariable: keyVariable, Headers: cfg.Headers,
 		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
@@ -149,7 +152,7 @@ func (c *client) maxOutput(req *llm.Request) int {
 	if req.MaxOutput == 0 {
 		return c.cfg.MaxOutput
 	}
-	return min(req.MaxOutput, cmp.Or(c.cfg.MaxOutput, c.family.output, req.MaxOutput))
+	return min(req.MaxOutput, cmp.Or(c.cfg.MaxOutput, c.known.Output, req.MaxOutput))
 }
 
 // split separates the text of a prompt or result from its images. Neither API

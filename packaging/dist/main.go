@@ -20,7 +20,7 @@ import (
 
 // Each archive contains these as well as the program.
 var (
-	shippedFiles   = []string{"README.md", "LICENSE", "CONTRIBUTING.md", "SECURITY.md"}
+	shippedFiles   = []string{"README.md", "LICENSE", "CONTRIBUTING.md", "SECURITY.md", "internal/provider/catalog/LICENSE.models.dev"}
 	shippedFolders = []string{"docs", "packaging/apparmor"}
 )
 
@@ -85,7 +85,7 @@ func populate(dir, version, goos, goarch string) error {
 	for _, name := range shippedFiles {
 		content, err := os.ReadFile(name)
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), content, 0o644)
+			err = os.WriteFile(filepath.Join(dir, filepath.Base(name)), content, 0o644)
 		}
 		if err != nil {
 			return err

@@ -71,7 +71,11 @@ func For(model llm.Info, learned, fixed int) Budget {
 	if learned > 0 {
 		size = min(size, learned)
 	}
-	return Budget{Window: size, Output: min(cmp.Or(model.MaxOutput, assumedOutput), size/4), Fixed: fixed}
+	output := min(cmp.Or(model.MaxOutput, assumedOutput), size/4)
+	if model.MaxInput > 0 {
+		size = min(size, model.MaxInput+output)
+	}
+	return Budget{Window: size, Output: output, Fixed: fixed}
 }
 
 // Available returns the tokens that are left for messages.
