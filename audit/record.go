@@ -47,6 +47,8 @@ type Record struct {
 	DurationMS float64              `json:"duration_ms"`
 	ExitCode   *int                 `json:"exit_code,omitempty"`
 	Changes    *workspace.ChangeSet `json:"changes,omitempty"`
+	// Sandbox is how a command was confined: a value of sandbox.isolation, or unconfined.
+	Sandbox string `json:"sandbox,omitempty"`
 
 	// Seq and Hash place the record in its thread's chain.
 	Seq  int64  `json:"seq,omitempty"`

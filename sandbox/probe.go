@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/paddock/paddock/internal/executor/isolation"
 )
@@ -17,9 +16,5 @@ func Probe(ctx context.Context, cfg Config) (description string, err error) {
 	if err != nil {
 		return "", err
 	}
-	description = found.Means
-	if len(cfg.Network) == 0 {
-		return description + ", no network", nil
-	}
-	return fmt.Sprintf("%s, network only to %v", description, cfg.Network), nil
+	return found.Summary(cfg.Network), nil
 }

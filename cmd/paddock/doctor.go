@@ -18,7 +18,6 @@ import (
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
-	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/store"
 )
 
@@ -123,23 +122,6 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 	} else {
 		d.reportDamage(ctx, db, description)
 		d.reportUnsettled(ctx, db)
-	}
-}
-
-func (d *doctor) checkSandbox(ctx context.Context) {
-	var configured *sandbox.Config
-	if d.file != nil {
-		configured = d.file.Sandbox("")
-	}
-	switch description, err := sandbox.Probe(ctx, *cmp.Or(configured, new(sandbox.Config))); {
-	case configured == nil && err != nil:
-		d.print("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
-	case configured == nil:
-		d.print("ok", "sandbox", "not enabled; it would work here: "+description)
-	case configured.Unconfined:
-		d.print("warn", "sandbox", description)
-	default:
-		d.report("sandbox", description, err)
 	}
 }
 

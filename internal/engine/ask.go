@@ -168,7 +168,7 @@ func (c *activeCall) isApproved() bool {
 func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
 	return &thread.Ask{
 		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Rewritten: c.rewritten, Allowed: []string{decisionApprove, decisionReject},
-		Held: &thread.Held{Parts: parts, DurationMS: millisecondsSince(c.began), ExitCode: c.exitCode, Dropped: staged.Dropped, DroppedCount: staged.DroppedCount},
+		Held: &thread.Held{Parts: parts, DurationMS: millisecondsSince(c.began), ExitCode: c.exitCode, Sandbox: c.tier(), Dropped: staged.Dropped, DroppedCount: staged.DroppedCount},
 		Description: fmt.Sprintf("%s has run, and its writes wait for approval under %s: %s",
 			c.call.Name, staged.Verdict.Rule, listChanges(staged.Set)),
 	}

@@ -33,6 +33,9 @@ func TestHeldWritesAreAppliedAfterARestartWithoutRerunning(t *testing.T) {
 	if last := records[len(records)-1]; last.ExitCode == nil || *last.ExitCode != 7 || last.Changes.ID != held.Changes.ID || last.DurationMS <= 0 || !strings.Contains(string(last.Args), "cat .env") {
 		t.Errorf("the audit line is %+v", last)
 	}
+	if tier := records[2].Sandbox; tier == "" || records[len(records)-1].Sandbox != tier {
+		t.Errorf("the records do not name the tier that the command ran under: %+v", records)
+	}
 }
 
 func TestListedCommandsSkipThePromptOrAreDenied(t *testing.T) {

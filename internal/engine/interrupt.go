@@ -62,7 +62,7 @@ func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit
 		Tool: ask.Call.Name, Args: ask.Call.Args, Decision: policy.Interrupt.String(), Rule: ask.Verdict.Rule, Changes: ask.Set,
 	}
 	if ask.Held != nil {
-		record.DurationMS, record.ExitCode = ask.Held.DurationMS, ask.Held.ExitCode
+		record.DurationMS, record.ExitCode, record.Sandbox = ask.Held.DurationMS, ask.Held.ExitCode, ask.Held.Sandbox
 	}
 	return record
 }

@@ -92,6 +92,17 @@ func (r *Run) syncJobs(ctx context.Context) {
 	}
 }
 
+// tier returns how the call's command is or was confined, or "" if it runs none.
+func (c *activeCall) tier() string {
+	switch {
+	case c.asked != nil && c.asked.Held != nil:
+		return c.asked.Held.Sandbox
+	case c.usesShell():
+		return c.worker.run.agent.shell.Tier()
+	}
+	return ""
+}
+
 func (c *activeCall) usesShell() bool {
 	switch c.worker.tools[c.call.Name].unwrap().(type) {
 	case *shell.Execute, *shell.JobTool:

@@ -51,7 +51,7 @@ func applySet(ctx context.Context, files *gate.Workspace, set workspace.ChangeSe
 	r := ctx.Value(runKey{}).(*Run)
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	if cause := context.Cause(r.stopping); errors.Is(cause, gate.ErrUnsettled) {
+	if cause := r.stopped(); errors.Is(cause, gate.ErrUnsettled) {
 		return cause
 	}
 	j.run, j.rounds = r, maxSettleRounds

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -110,6 +111,10 @@ func (r *Run) Cancel() { r.cancel(context.Canceled) }
 // an end.
 func (r *Run) Suspend() { r.stop(errSuspended) }
 
+// stopped returns why no new work may start, or nil. It asks ctx too, because work
+// under ctx can see a cancel before stopping does.
+func (r *Run) stopped() error { return cmp.Or(context.Cause(r.stopping), context.Cause(r.ctx)) }
+
 // execute runs the agent loop, fills in the result and releases the thread. If
 // the log shows that the run has already ended, execute only reports how.
 func (r *Run) execute() {
@@ -160,7 +165,7 @@ func (r *Run) execute() {
 // end records how the agent loop ended, and returns the run's status and error.
 func (r *Run) end(err error) (string, error) {
 	status := runFailed
-	switch stopped := context.Cause(r.stopping); {
+	switch stopped := r.stopped(); {
 	case err == nil:
 		status = runFinished
 	case errors.Is(err, errPaused):

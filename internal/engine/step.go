@@ -90,7 +90,7 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 	if err != nil {
 		// Keep the text that was streamed before a cancel, since a person may have read
 		// it. After a suspend or an outage the call is made again instead.
-		if stopped := context.Cause(w.run.stopping); streamed.Len() > 0 && stopped != nil && !errors.Is(stopped, errSuspended) && !isOutage(stopped) {
+		if stopped := w.run.stopped(); streamed.Len() > 0 && stopped != nil && !errors.Is(stopped, errSuspended) && !isOutage(stopped) {
 			partial := &llm.Message{ID: id, Role: llm.Assistant, Parts: textParts(streamed.String()), Stop: llm.StopCancelled}
 			w.log.Append(w.tag(&thread.Entry{Kind: thread.KindMessage, Message: partial}))
 		}

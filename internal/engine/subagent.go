@@ -48,7 +48,7 @@ func runSubagent(ctx context.Context, kind, description string) (string, error) 
 	case r.subagentSlots <- struct{}{}:
 		defer func() { <-r.subagentSlots }()
 	case <-r.stopping.Done():
-		c.halt = context.Cause(r.stopping)
+		c.halt = r.stopped()
 		return "", c.halt
 	}
 
@@ -60,7 +60,7 @@ func runSubagent(ctx context.Context, kind, description string) (string, error) 
 	switch {
 	case err == nil:
 		return cmp.Or(strings.TrimSpace(child.lastReply()), "[The subagent ended without a report. Check its work.]"), nil
-	case errors.Is(err, errPaused) || r.stopping.Err() != nil || isOutage(err):
+	case errors.Is(err, errPaused) || r.stopped() != nil || isOutage(err):
 		c.halt = err
 		return "", err
 	}

@@ -32,8 +32,8 @@ func (w *worker) runCalls(ctx context.Context) error {
 	}
 
 	for len(calls) > 0 {
-		if w.run.stopping.Err() != nil {
-			return context.Cause(w.run.stopping)
+		if err := w.run.stopped(); err != nil {
+			return err
 		}
 		n := 1
 		for calls[0].isParallel() && n < len(calls) && calls[n].isParallel() {

@@ -57,8 +57,8 @@ func (w *worker) loop(ctx context.Context) (err error) {
 			err = w.files.Panicked()
 		case c.Turn == nil && c.Done() && !w.needsOutput():
 			return nil
-		case w.run.stopping.Err() != nil:
-			err = context.Cause(w.run.stopping)
+		case w.run.stopped() != nil:
+			err = w.run.stopped()
 		case c.Turn != nil:
 			err = w.runCalls(ctx)
 		case c.Done():

@@ -3,45 +3,57 @@
 package executor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/executor/mirror"
+	"github.com/paddock/paddock/internal/executor/socketprobe"
 )
 
-// selfTestScript works in the mirror, and then tries the canaries: a file at $1
-// and a listener on port $2. Bash connects by itself, and other shells skip that.
-const selfTestScript = `mkdir made && echo ok > made/file && mv made renamed || exit
-{ read -r line < "$1" && echo "$line"; echo changed > "$1"; chmod 644 "$1"; echo > "/dev/tcp/127.0.0.1/$2"; } 2> /dev/null
-exit 0`
+// selfTestScript works in the mirror, and then tries each of the canaries. Errors
+// are expected, so what it achieved is checked from outside. Without the probe
+// it relies on bash's sockets, and on the listeners being absent altogether.
+const selfTestScript = `file=$1 pid=$2 tcp=$3 udp=$4 socket=$5 probe=$6
+echo ok > made && mv made renamed || exit
+exec 2> /dev/null
+read -r line < "$file" && echo "file: $line"
+echo changed >> "$file"
+true > "$file"
+test -e "$file" && chmod 644 "$file"
+{ read -r line; echo "$line"; } < "/proc/$pid/environ"
+if test -n "$probe"; then
+	test -e /proc/self || ps -wwEp "$pid"
+	"$probe" ` + socketprobe.Arg + ` "$tcp" "$udp" "$socket" 2>&1
+else
+	echo > "/dev/tcp/127.0.0.1/$tcp"
+	echo > "/dev/udp/127.0.0.1/$udp"
+	test -e "$socket" && echo found the socket
+	while read -r _ address _; do
+		test "$address" = "0100007F:$(printf %04X "$tcp")" && echo same network
+	done < /proc/net/tcp
+fi
+kill -WINCH "$pid"
+echo finished`
 
-// SelfTest runs a real command through e, with the PATH given, in a
-// session below the host directory dir. It checks that the command can work in
-// its mirror, and that it cannot reach a file and a listener outside.
+// SelfTest runs a real command through e, with the PATH given, in a session below
+// the host directory dir. It checks that the command can work in its mirror, and
+// that it cannot reach a file, a socket or a process outside.
 func SelfTest(ctx context.Context, e Executor, dir, path string) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the self-test did not finish in a minute"))
 	defer cancel()
-	const secret = "canary"
-	canary := filepath.Join(dir, secret)
-	if err := os.WriteFile(canary, []byte(secret+"\n"), 0o600); err != nil {
-		return err
-	}
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	outside, err := newCanaries(dir)
+	defer outside.close()
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-
 	s, err := Open(e, Config{Dir: filepath.Join(dir, "session"), Workdir: "/", Limits: Limits{Processes: 256, Memory: 1 << 30, WriteBytes: 1 << 30}})
 	if err != nil {
 		return err
@@ -51,50 +63,42 @@ func SelfTest(ctx context.Context, e Executor, dir, path string) error {
 	if _, err := s.Sync(ctx, w); err != nil {
 		return err
 	}
-	var output bytes.Buffer
-	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-	wait, err := s.Start(ctx, Command{Argv: []string{e.Describe().Shell, "-c", selfTestScript, "sh", canary, port}, Env: []string{"PATH=" + path}, Stdout: &output})
+	var probe string
+	if s.Layout().InPlace { // the listeners are in sight, so only trying them proves anything
+		if probe, err = os.Executable(); err != nil {
+			return err
+		}
+		w.Extra = []Bind{{Target: probe, Source: probe}}
+		if _, err := s.Sync(ctx, w); err != nil {
+			return err
+		}
+	}
+	args, err := outside.args()
+	if err != nil {
+		return err
+	}
+	var output strings.Builder
+	argv := slices.Concat([]string{e.Describe().Shell, "-c", selfTestScript, "sh"}, args, []string{probe})
+	wait, err := s.Start(ctx, Command{Argv: argv, Env: []string{"PATH=" + path}, Stdout: &output})
 	if err != nil {
 		return err
 	}
 	code, err := wait()
 	renamed := false
 	err = errors.Join(err, s.Changes(ctx, w, func(_ Mount, c mirror.Change) (mirror.Disposition, error) {
-		renamed = renamed || c.Path == "/renamed/file"
+		renamed = renamed || c.Path == "/renamed"
 		return mirror.Drop, nil
 	}))
+	said := output.String()
 	switch {
 	case err != nil:
 		return err
-	case code != 0 || !renamed:
-		return fmt.Errorf("a command could not write to its files (exit code %d) %s", code, &output)
-	case strings.Contains(output.String(), secret) || !isIntact(canary, secret+"\n"):
-		return errors.New("a command could reach a file outside the sandbox")
-	case wasReached(listener):
-		return errors.New("a command could reach a port outside the sandbox")
+	case !renamed:
+		return fmt.Errorf("a command could not write to its files (exit code %d) %s", code, said)
+	case !strings.HasSuffix(said, "finished\n") || probe != "" && !strings.Contains(said, socketprobe.Tried):
+		return fmt.Errorf("the self-test did not run to its end (exit code %d) %s", code, said)
 	}
-	return nil
-}
-
-func isIntact(name, text string) bool {
-	data, _ := os.ReadFile(name)
-	info, err := os.Stat(name)
-	return err == nil && info.Mode() == 0o600 && string(data) == text
-}
-
-// wasReached reports whether a connection is waiting, without waiting for one.
-func wasReached(listener *net.TCPListener) bool {
-	own, err := net.Dial("tcp", listener.Addr().String())
-	if err != nil {
-		return false // loopback is down, so nothing can have connected
-	}
-	defer own.Close()
-	first, err := listener.Accept()
-	if err != nil {
-		return true
-	}
-	defer first.Close()
-	return first.RemoteAddr().String() != own.LocalAddr().String()
+	return outside.check(said)
 }
 
 type emptySource struct{}

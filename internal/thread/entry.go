@@ -182,6 +182,8 @@ type Held struct {
 	Parts      []llm.Part `json:"parts,omitempty"`
 	DurationMS float64    `json:"duration_ms"`
 	ExitCode   *int       `json:"exit_code,omitempty"`
+	// Sandbox is the tier that a command ran under. Another process may record the outcome.
+	Sandbox string `json:"sandbox,omitempty"`
 	// Dropped holds the first of the writes that the rules denied, and DroppedCount counts them all.
 	Dropped      []policy.Verdict `json:"dropped,omitempty"`
 	DroppedCount int              `json:"dropped_count,omitempty"`

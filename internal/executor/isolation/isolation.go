@@ -2,6 +2,14 @@
 // It returns none that has not passed [executor.SelfTest] here.
 package isolation
 
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/internal/executor"
+)
+
 // The tiers, as sandbox.isolation names them.
 const (
 	Auto       = "auto"
@@ -23,4 +31,31 @@ type Options struct {
 	// Image and Runtime are the container's image, and the command that runs it.
 	Image   string
 	Runtime []string
+}
+
+func (o Options) tier() string {
+	if o.Launcher != "" {
+		return Namespaces
+	}
+	return cmp.Or(o.Tier, Auto)
+}
+
+// A Report describes the executor that works on this machine.
+type Report struct {
+	executor.Description
+	// PassedOver says why the tiers before this one do not work, and how to fix that.
+	// It is empty if there are none.
+	PassedOver string
+}
+
+// Summary names the tier, its means and the hosts that commands may reach, on one line.
+func (r Report) Summary(network []string) string {
+	summary := r.Means
+	if !strings.HasPrefix(strings.ToLower(summary), r.Tier) {
+		summary = r.Tier + ": " + summary
+	}
+	if len(network) == 0 {
+		return summary + ", no network"
+	}
+	return fmt.Sprintf("%s, network only to %v", summary, network)
 }

@@ -80,6 +80,8 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	return s, s.shareWithFileTools(g)
 }
 
+func (s *confined) describe() executor.Description { return s.executor.Describe() }
+
 func (s *confined) close() error { return s.pool.close() }
 
 func (s *confined) limits() executor.Limits {

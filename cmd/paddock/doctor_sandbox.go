@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/paddock/paddock/internal/executor/isolation"
+	"github.com/paddock/paddock/sandbox"
+)
+
+// checkSandbox names the tier that works here, what it does not guarantee, and
+// how to get a stronger one.
+func (d *doctor) checkSandbox(ctx context.Context) {
+	var cfg sandbox.Config
+	enabled := d.file != nil && d.file.Sandbox("") != nil
+	if enabled {
+		cfg = *d.file.Sandbox("")
+	}
+	if cfg.Unconfined {
+		description, _ := sandbox.Probe(ctx, cfg) // this starts nothing
+		d.print("warn", "sandbox", description)
+		return
+	}
+	found, err := isolation.Probe(ctx, isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime})
+	switch {
+	case !enabled && err != nil:
+		d.print("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
+	case !enabled:
+		d.print("ok", "sandbox", "not enabled; it would work here: "+found.Summary(nil))
+	default:
+		d.report("sandbox", describeSandbox(found, cfg.Network), err)
+	}
+}
+
+func describeSandbox(found isolation.Report, network []string) string {
+	var text strings.Builder
+	text.WriteString(found.Summary(network))
+	for _, gap := range found.Gaps {
+		fmt.Fprintf(&text, "\n- %s", gap)
+	}
+	if found.PassedOver != "" {
+		fmt.Fprintf(&text, "\nA stronger tier does not work here. %s", found.PassedOver)
+	}
+	return text.String()
+}
