@@ -28,13 +28,20 @@ func (d *Dir) setMetadata(name, replaces string, meta Metadata) error {
 		return err
 	}
 	var uid, gid int
+	sameGroup := true
 	if _, err := fmt.Sscanf(want.Owner, "%d:%d", &uid, &gid); err == nil {
 		// Only root can give a file away, but its owner can choose among their groups.
 		if unix.Fchownat(d.fd, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW) != nil {
 			_ = unix.Fchownat(d.fd, name, -1, gid, unix.AT_SYMLINK_NOFOLLOW)
+			stat, err := d.Stat(name)
+			if err != nil {
+				return err
+			}
+			sameGroup = stat.gid == gid
 		}
 	}
 	if meta.Mode.Type() != fs.ModeSymlink {
+		meta.Mode, want.Extended = xattr.Narrow(meta.Mode, want.Extended, sameGroup)
 		err = d.withEntry(name, func(file *os.File) error { return setAttributes(file, meta.Mode, want) })
 	}
 	if err != nil || meta.Modified.IsZero() || meta.Mode.IsDir() {

@@ -37,6 +37,9 @@ type Stat struct {
 	uid, gid int
 }
 
+// SameGroup reports whether two files belong to one group.
+func (s Stat) SameGroup(other Stat) bool { return s.gid == other.gid }
+
 // A Tree is an open host folder. Its methods take names in the form that
 // backend.FS uses, and return errors that contain no path.
 type Tree struct {

@@ -13,8 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// defaultACL is the extended attribute in which Linux keeps the ACL for a directory's new entries.
-const defaultACL = "system.posix_acl_default"
+// The extended attributes in which Linux keeps ACLs.
+const (
+	accessACL  = "system.posix_acl_access"
+	defaultACL = "system.posix_acl_default" // for a directory's new entries
+)
 
 // IsCarried reports whether an extended attribute may pass from one file to
 // another. Those that do not grant privilege, or describe the old file's bytes.
@@ -103,10 +106,14 @@ const (
 	aclHeaderSize = 4
 	aclEntrySize  = 8
 
-	aclOwner = 0x01
-	aclGroup = 0x04
-	aclMask  = 0x10
-	aclOther = 0x20
+	aclOwner      = 0x01
+	aclNamedUser  = 0x02
+	aclGroup      = 0x04
+	aclNamedGroup = 0x08
+	aclMask       = 0x10
+	aclOther      = 0x20
+
+	aclNoID = 1<<32 - 1
 )
 
 var aclShifts = map[uint16]int{aclOwner: 6, aclGroup: 3, aclMask: 3, aclOther: 0}
