@@ -49,3 +49,15 @@ func (a *Agent) Redo(ctx context.Context, threadID, user string) (Reversal, erro
 	redone, err := a.engine.Redo(ctx, threadID, user)
 	return Reversal(redone), publicError(err)
 }
+
+// Abandon is the way out of an [ErrUnsettled] whose cause cannot be fixed, such as a
+// folder that is gone. It tries once more to finish the thread's change, and otherwise
+// gives up the rest of it. The part that is in place stays, and can be undone. No
+// version of a file that the user wrote is removed.
+//
+// The warnings say which files to check, and there are none if the thread had no
+// change to settle. The audit log records user.
+func (a *Agent) Abandon(ctx context.Context, threadID, user string) (warnings []string, err error) {
+	warnings, err = a.engine.Abandon(ctx, threadID, user)
+	return warnings, publicError(err)
+}

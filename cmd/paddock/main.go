@@ -54,6 +54,7 @@ func commands(a *app) []*cobra.Command {
 		newThreadsCommand(a),
 		newUndoCommand(a),
 		newRedoCommand(a),
+		newAbandonCommand(a),
 		newServeCommand(a),
 		newPolicyCommand(a),
 		newAuditCommand(a),

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
@@ -45,6 +47,34 @@ Repeat it to take back earlier undos. If a file has changed since, nothing is re
 			}
 			redone, err := agent.Redo(cmd.Context(), args[0], osUser())
 			return term.StyleOf(a.stdout).WriteReversal(a.stdout, "Redone", redone, err)
+		},
+	}
+}
+
+func newAbandonCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "abandon ID",
+		Short: "Give up a thread's change that was cut off and cannot be finished",
+		Long: `Try once more to finish a change that was cut off, and otherwise give up the rest of it.
+Your files stay as they are. The part of the change that is in place can then be undone.`,
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeThreads,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			agent, err := a.openOffline(cmd.Context())
+			if err != nil {
+				return err
+			}
+			warnings, err := agent.Abandon(cmd.Context(), args[0], osUser())
+			if err != nil {
+				return err
+			}
+			if len(warnings) == 0 {
+				warnings = []string{"The thread has no change that was cut off."}
+			}
+			for _, warning := range warnings {
+				fmt.Fprintln(a.stdout, term.Line(warning))
+			}
+			return nil
 		},
 	}
 }

@@ -37,5 +37,9 @@ func Errorf(kind error, format string, args ...any) error {
 // or a partly applied change set. The run itself has not failed, and can be
 // continued later.
 func isOutage(err error) bool {
-	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost) || errors.Is(err, gate.ErrUnsettled)
+	return isDatabaseDown(err) || errors.Is(err, gate.ErrUnsettled)
+}
+
+func isDatabaseDown(err error) bool {
+	return errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrLeaseLost)
 }

@@ -1,12 +1,15 @@
 package engine_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/storage/archive"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
@@ -72,4 +75,24 @@ func TestAWithdrawnCommandIsReportedAsHavingRun(t *testing.T) {
 		t.Errorf("the record is %+v, and the result %q", last, f.results())
 	}
 	f.wantFile("/ws/reports/a", "old")
+}
+
+// The fixture is the first release's export of a thread in which a person granted
+// write_file on /ws/reports/a, under "rule 1 (interrupt write /ws/reports/**)".
+func TestAGrantOfTheFirstReleaseStillCoversItsFile(t *testing.T) {
+	_, mounts := disk(t, map[string]string{"reports/a": "one"})
+	f := newFixture(t, paddock.Config{Mounts: mounts, Permissions: append([]policy.Rule{rule(policy.Read, policy.Deny, "/**/.env")}, reportsNeedApproval...)})
+	export, err := os.ReadFile("testdata/old-grant.zip")
+	check(t, err)
+	_, err = archive.Import(t.Context(), handle.DB(f.cfg.Store), bytes.NewReader(export), int64(len(export)))
+	check(t, err)
+	f.wantGrants(1)
+	f.do(write("/ws/reports/a", "two"), "Wrote")
+	f.wantFile("/ws/reports/a", "two")
+
+	f.cfg.Model = script.New(calls(write("/ws/reports/b", "two")), done)
+	f.prompt("go", paddock.Interrupted)
+	check(t, f.agent().Revoke(t.Context(), threadID, f.thread().Grants[0].ID, ""))
+	f.cfg.Model = script.New(calls(write("/ws/reports/a", "three")), done)
+	f.prompt("go", paddock.Interrupted)
 }

@@ -35,6 +35,7 @@ type journal struct {
 	unsettled []storage.Thread
 	intended  bool
 	applied   workspace.ChangeSet // what was written, which may be less than was intended
+	told      []string
 }
 
 // maxSettleRounds limits how often one apply gives way to other threads. Without
@@ -68,7 +69,7 @@ func applySet(ctx context.Context, files *gate.Workspace, set workspace.ChangeSe
 	switch {
 	case errors.Is(err, gate.ErrUnsettled):
 		if j.intended {
-			err = fmt.Errorf("%w. %s", err, settleAdvice)
+			err = fmt.Errorf("%w. %s", err, settleAdvice(j.log.Row().ID))
 		}
 		r.cancel(err)
 	case err != nil && j.intended && !isOutage(err):
@@ -97,7 +98,7 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 		}
 	}
 	intent := j.entry(thread.KindIntent, &set)
-	if intent.Writer = &j.run.agent.writer; j.record.Event == audit.Manual {
+	if intent.Writer = j.run.agent.writerNow(); j.record.Event == audit.Manual {
 		intent.User = j.record.User
 	}
 	if j.message != nil {
@@ -113,6 +114,12 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
 	j.applied = set
+	if j.record.Event == audit.Manual && j.intended && set.ID != j.record.CallID {
+		j.record.Args = argsOf("paths", PreviewPaths(&set))
+	}
+	if j.origin.Undoes > 0 || j.origin.Redoes > 0 {
+		j.restate(set)
+	}
 	entries := []*thread.Entry{withFiles(j.entry(thread.KindApplied, &set), files)}
 	if j.message != nil {
 		entries = append(entries, j.message)
@@ -126,8 +133,9 @@ func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []
 	return j.commit(ctx)
 }
 
-// Tell passes a warning about an applied set to the person.
+// Tell passes a warning about a set that has been written to the person.
 func (j *journal) Tell(text string) {
+	j.told = append(j.told, text)
 	if j.run.warnings = append(j.run.warnings, text); j.run.id != "" {
 		j.run.sendWarnings()
 	}

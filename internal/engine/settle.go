@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +18,9 @@ import (
 // outcome. Its thread has storage.StatusUnsettled for just that time, so one
 // indexed query finds every set that a crash or a full disk has cut off.
 
-const settleAdvice = "Fix the cause, for example by freeing some space, and try again: Paddock settles the change before it does anything else to those files"
+func settleAdvice(id string) string {
+	return "Fix the cause, for example by freeing some space, and try again: Paddock settles the change before it does anything else to those files. " + abandonAdvice(id)
+}
 
 // settle finishes each change set that has an intent in the log but no outcome.
 func (s *session) settle(ctx context.Context) error {
@@ -40,18 +39,10 @@ func (s *session) settle(ctx context.Context) error {
 func (s *session) settleIntent(ctx context.Context, intent *thread.Entry) error {
 	id := s.log.Row().ID
 	writer := readState(s.log, func(state *thread.State) thread.Writer { return writerOf(state, intent) })
-	if writer.Agent != "" && writer.Agent != s.agent.info.Name || isElsewhere(writer.Roots, s.agent.writer.Roots) {
+	if writer.Agent != "" && writer.Agent != s.agent.info.Name || isElsewhere(&writer, s.agent.writerNow()) {
 		return &otherAgentError{id, writer}
 	}
-	j := &journal{
-		log:    s.log,
-		origin: thread.Entry{Task: intent.Task, Subagent: intent.Subagent, Call: intent.Call, Reversal: intent.Reversal},
-		record: s.recoveryRecord(intent),
-		began:  time.Now(), intended: true,
-	}
-	if intent.Message != nil {
-		j.message = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
-	}
+	j := s.recoveryJournal(intent)
 	files := s.files
 	if intent.Undoes > 0 || intent.Redoes > 0 {
 		files = files.Undoing()
@@ -71,43 +62,44 @@ func (s *session) settleIntent(ctx context.Context, intent *thread.Entry) error 
 		text += fmt.Sprintf("It cannot be finished, so check %s by hand: %v.", listChanges(*intent.Set), err)
 		entries = append(entries, j.entry(thread.KindAbandon, nil))
 	default:
-		return fmt.Errorf("%sIt cannot be settled yet: %w. %s", text, err, settleAdvice)
+		return fmt.Errorf("%sIt cannot be settled yet: %w. %s", text, err, settleAdvice(id))
 	}
 	text = strings.TrimSpace(text + " " + recovery.String())
-	s.warnings = append(s.warnings, text)
-
-	entries = append(entries, noteEntry(text))
-	if err == nil && len(recovery.Left) == 0 {
-		s.log.Append(entries...)
+	if err != nil || len(recovery.Left) > 0 {
+		s.reportUnfinished(intent, j.record, text, entries...)
 		return nil
 	}
+	s.warnings = append(s.warnings, text)
+	s.log.Append(noteEntry(text))
+	return nil
+}
+
+// reportUnfinished tells the person, the model and the audit log of an intent that
+// was settled without being finished.
+func (s *session) reportUnfinished(intent *thread.Entry, record audit.Record, text string, entries ...*thread.Entry) {
+	s.warnings = append(s.warnings, text)
+	entries = append(entries, noteEntry(text))
 	if intent.Task != "" { // the subagent's call did not do what its result says
 		note := noteEntry(text)
 		note.Task, note.Subagent = intent.Task, intent.Subagent
 		entries = append(entries, note)
 	}
-	record := j.record
 	record.Outcome, record.Detail = outcomeError, text
 	s.log.Audit(&record, entries...)
-	return nil
 }
 
-// writerOf returns the writer of an intent. Earlier releases did not store it.
-func writerOf(state *thread.State, intent *thread.Entry) thread.Writer {
-	return *cmp.Or(intent.Writer, &thread.Writer{Agent: state.Run.Agent})
+func (s *session) recoveryJournal(intent *thread.Entry) *journal {
+	j := &journal{
+		log:    s.log,
+		origin: thread.Entry{Task: intent.Task, Subagent: intent.Subagent, Call: intent.Call, Reversal: intent.Reversal},
+		record: s.recoveryRecord(intent),
+		began:  time.Now(), intended: true,
+	}
+	if intent.Message != nil {
+		j.message = &thread.Entry{Kind: thread.KindMessage, Task: intent.Task, Subagent: intent.Subagent, Message: intent.Message, Verdict: intent.Verdict}
+	}
+	return j
 }
-
-// An otherAgentError reports a change set that was meant for another agent's mounts.
-type otherAgentError struct {
-	thread string
-	writer thread.Writer
-}
-
-func (e *otherAgentError) Error() string {
-	return fmt.Sprintf("a change of thread %q is only partly applied, and only the agent %q can settle it, with the mounts that it had then: start any run of that agent first", e.thread, e.writer.Agent)
-}
-
-func (e *otherAgentError) Unwrap() error { return ErrInvalid }
 
 func (s *session) recoveryRecord(intent *thread.Entry) audit.Record {
 	record := manualRecord(actionOf(intent.Reversal), intent.User, intent.Set.ID, argsOf("paths", PreviewPaths(intent.Set)))
@@ -248,30 +240,4 @@ func (r *Run) sendWarnings() {
 	for _, warning := range r.takeWarnings() {
 		r.events.Add(Event{Type: eventWarning, Text: warning})
 	}
-}
-
-// rootsOf names the storage behind the mounts that threads share and write to.
-func rootsOf(mounts []gate.MountInfo) (roots []string) {
-	for _, m := range mounts {
-		if m.Kind != "state" && !m.ReadOnly {
-			roots = append(roots, cmp.Or(strings.TrimSuffix(filepath.ToSlash(m.HostDir), "/"), m.Kind+":"+m.Namespace)+"/")
-		}
-	}
-	return roots
-}
-
-// isElsewhere reports whether a writer worked on other folders than ours, as agents
-// of one name in two projects do when they share a database. If its folders are all
-// gone, the project has been moved, and ours are taken to be the same.
-func isElsewhere(theirs, ours []string) bool {
-	return !overlap(theirs, ours) && slices.ContainsFunc(theirs, func(root string) bool {
-		_, err := os.Stat(root)
-		return err == nil
-	})
-}
-
-func overlap(these, those []string) bool {
-	return slices.ContainsFunc(these, func(a string) bool {
-		return slices.ContainsFunc(those, func(b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) })
-	})
 }

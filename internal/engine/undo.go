@@ -92,13 +92,30 @@ func (r *Run) applyReversal(write thread.Write, user string, began time.Time) (w
 		}
 		return set, nil
 	}
-	text := "A person undid the file changes of one of your turns. These are back as they were before it: "
-	if write.Redoes > 0 {
-		text = "A person brought back the file changes of a turn that they had undone. These are as that turn left them: "
-	}
-	j.message = noteEntry(strings.Join(append([]string{text + listChanges(set)}, write.Warnings...), "\n"))
+	j.message = reversalNote(write.Reversal, set)
 	err := applySet(r.ctx, r.files.Undoing(), set, true, j)
 	return j.applied, refuse(record, explainConflict(err))
+}
+
+// reversalNote tells the model of an undo or a redo that applied a set.
+func reversalNote(reversal thread.Reversal, set workspace.ChangeSet) *thread.Entry {
+	text, outcome := "A person undid the file changes of one of your turns. ", "These are back as they were before it: "
+	if reversal.Redoes > 0 {
+		text, outcome = "A person brought back the file changes of a turn that they had undone. ", "These are as that turn left them: "
+	}
+	if set.Empty() {
+		outcome = "That changed no file."
+	}
+	return noteEntry(strings.Join(append([]string{text + outcome + listChanges(set)}, reversal.Warnings...), "\n"))
+}
+
+// restate makes what the model and the audit log are told of an undo or a redo
+// agree with the set that was applied, which may be less than was intended.
+func (j *journal) restate(set workspace.ChangeSet) {
+	if j.message != nil {
+		j.message = reversalNote(thread.Reversal{Redoes: j.origin.Redoes, Warnings: slices.Concat(j.origin.Warnings, j.told)}, set)
+	}
+	j.record.Detail = strings.TrimSpace(strings.Join(append([]string{j.record.Detail}, j.told...), " "))
 }
 
 // A reversalConflict is a conflict in words for a person. The gate's are for the model.

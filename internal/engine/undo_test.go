@@ -14,8 +14,12 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
+	"github.com/paddock/paddock/tool"
 )
 
 // tree describes every path below a folder: its type, mode and content or target.
@@ -126,4 +130,51 @@ func TestUndoIsAtomicAndTellsTheModel(t *testing.T) {
 		t.Errorf("the thread is %s and ends in %+v", thread.Status, last)
 	}
 	f.wantAudit("call write_file allow", "call write_file allow", "call write_file allow", "manual undo allow", "manual undo allow")
+}
+
+func TestAnUndoSaysWhichModesItLeaves(t *testing.T) {
+	if !diskfs.KeepsModes {
+		t.Skip("this system has no modes")
+	}
+	dir, mounts := disk(t, map[string]string{"chmod": "old", "both": "old", "edit": "old", "d/f": "old"})
+	change := tool.Func("change", "Changes files.", func(ctx context.Context, _ struct{}) (string, error) {
+		v := gate.ViewFrom(ctx)
+		return "changed", errors.Join(
+			v.Stage(ctx, "/ws/chmod", 0o755, strings.NewReader("old")), v.Stage(ctx, "/ws/both", 0o755, strings.NewReader("new")),
+			v.Write(ctx, "/ws/edit", strings.NewReader("new")), v.Stage(ctx, "/ws/d", fs.ModeDir|0o711, nil))
+	})
+	f := newFixture(t, paddock.Config{Mounts: mounts, Tools: []tool.Tool{change}})
+	f.do(script.Call{Name: "change"}, "changed")
+	for _, name := range []string{"chmod", "both", "edit", "d"} {
+		check(t, os.Chmod(filepath.Join(dir, name), 0o770))
+	}
+	undone, err := f.agent().UndoTurn(t.Context(), threadID, "", 0)
+	check(t, err)
+	const warning = "someone has set since: /ws/both, /ws/chmod, /ws/d."
+	messages, records := f.thread().Messages, f.audit()
+	record := records[len(records)-1]
+	wantText(t, strings.Join(undone.Warnings, " "), warning)
+	wantText(t, messages[len(messages)-1].Text(), "before it: /ws/both, /ws/edit\n", warning)
+	wantText(t, string(record.Args)+record.Detail, `["/ws/both","/ws/edit"]`, warning)
+	if got := tree(t, dir); got["/chmod"] != `-rwxrwx--- "old"` || got["/both"] != got["/chmod"] || got["/edit"] != got["/chmod"] {
+		t.Errorf("the files are %v", got)
+	}
+}
+
+func TestASettledUndoReportsOnlyWhatItUndid(t *testing.T) {
+	dir := t.TempDir()
+	put(t, filepath.Join(dir, "ws", "a"), "0")
+	put(t, filepath.Join(dir, "ws", "b"), "0")
+	f := newCrashFixture(t, dir, "")
+	f.turn(write("/ws/a", "1"), write("/ws/b", "1"))
+	killIn(t, "TestRetryingAKilledUndoOrRedoMovesOneTurn", dir, "undo after a")
+	put(t, filepath.Join(dir, "ws", "b"), "mine")
+	_, err := f.agent().Undo(t.Context(), threadID, "")
+	check(t, err)
+	wantText(t, transcript(f.thread().Messages), "before it: /ws/a\n")
+	for _, record := range f.audit() {
+		if record.Tool == "undo" && record.Event == audit.Manual && string(record.Args) != `{"paths":["/ws/a"]}` {
+			t.Errorf("the audit log has %s", record.Args)
+		}
+	}
 }

@@ -26,15 +26,16 @@ type Journal interface {
 	// the checks and before any write, unless the set touches only state mounts. If
 	// Intend returns an error, nothing is written.
 	Intend(context.Context, workspace.ChangeSet) error
-	// Applied records the outcome. Its set lacks the intended changes to any files that
-	// were left as they are. The files are the first thousand changes outside state
-	// mounts, and every change on state mounts. Changes on state mounts become durable
-	// only through Applied.
+	// Applied records the outcome. Its set lacks the intended changes to any files and
+	// refs that were left as they are. The files are the first thousand changes outside
+	// state mounts, and every change on state mounts. Changes on state mounts become
+	// durable only through Applied.
 	Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error
 }
 
 // A Teller is a [Journal] that can tell a person something about a set that has
-// been applied: what it left in place, and where a second version of a file was kept.
+// been written: what it left in place, and where a second version of a file was kept.
+// Tell is called before Applied.
 type Teller interface{ Tell(text string) }
 
 // Undoing returns a workspace for applying an undo or a redo. No mode of the user's
@@ -187,21 +188,25 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 		}
 	}
 	if err = a.write(ctx); err == nil {
+		a.tell(j)
 		if err = a.record(ctx, j); err != nil && !intended {
 			err = a.rollBack(ctx, err)
 		}
 	}
-	told := Recovery{Kept: a.recovery.Kept}.String()
-	if err != nil && told != "" {
-		return fmt.Errorf("%w. %s", err, told)
+	if kept := (Recovery{Kept: a.recovery.Kept}).String(); err != nil && kept != "" {
+		return fmt.Errorf("%w. %s", err, kept)
 	}
+	return err
+}
+
+func (a *applier) tell(j Journal) {
+	told := Recovery{Modes: a.recovery.Modes, Kept: a.recovery.Kept}.String()
 	if left := a.recovery.Left; len(left) > 0 {
 		told = strings.TrimSpace("A change was applied, except to these files, which changed meanwhile or could not be removed: " + somePaths(left, 20) + ". " + told)
 	}
-	if teller, ok := j.(Teller); ok && err == nil && told != "" {
+	if teller, ok := j.(Teller); ok && told != "" {
 		teller.Tell(told)
 	}
-	return err
 }
 
 // traverse calls enter with each change. For a change to a directory, it also

@@ -1,7 +1,9 @@
 package gate_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -282,5 +284,70 @@ func TestAnUndoKeepsTheOrderOfTimes(t *testing.T) {
 			t.Errorf("%s has the time %v, which is not after %v", name, info.ModTime(), last)
 		}
 		last = info.ModTime()
+	}
+}
+
+func TestAnUndoNamesAModeThatWasSetDuringTheTurn(t *testing.T) {
+	r := newFixture(t, tree{"a": "old"})
+	v := r.view()
+	must(t, v.Stage(t.Context(), "/ws/a", 0o755, strings.NewReader("old")))
+	chmod := r.Commit(t, v).Set
+	must(t, os.Chmod(r.dir+"/a", 0o700))
+	undo, err := gate.Revert(t.Context(), r.Blobs, []workspace.ChangeSet{chmod, r.stage(tree{"/ws/a": "new"}).Set})
+	if err != nil || fmt.Sprint(undo.Shared) != "[/ws/a]" {
+		t.Errorf("got %v, %v", undo.Shared, err)
+	}
+}
+
+// acl encodes entries, each a tag, permissions and an id, as Linux stores them.
+func acl(entries ...[3]uint32) []byte {
+	data := binary.LittleEndian.AppendUint32(nil, 2)
+	for _, e := range entries {
+		data = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(data, e[0]|e[1]<<16), e[2])
+	}
+	return data
+}
+
+func TestNobodyGainsFromAGroupOrAnACLThatCannotBeKept(t *testing.T) {
+	const name, none, stranger = "system.posix_acl_access", 1<<32 - 1, 4242
+	const owner, user, group, mask, other = 0x01, 0x02, 0x04, 0x10, 0x20
+	if dir := os.Getenv("PROJECT"); dir != "" {
+		r := openFixture(t, dir, gate.Config{})
+		for _, file := range []string{"shared", "barred", "group", "group-acl"} {
+			must(t, r.write("/ws/"+file, "new"))
+		}
+		return
+	}
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file to a group that it is not in")
+	}
+	dir := tree{"shared": "old", "barred": "old", "group": "old", "group-acl": "old"}.create(t, t.TempDir())
+	withUser := func(id, perm, groupPerm, otherPerm uint32) []byte {
+		return acl([3]uint32{owner, 6, none}, [3]uint32{user, perm, id}, [3]uint32{group, groupPerm, none}, [3]uint32{mask, 6, none}, [3]uint32{other, otherPerm, none})
+	}
+	withoutUser := func(perm uint32) []byte {
+		return acl([3]uint32{owner, 6, none}, [3]uint32{group, perm, none}, [3]uint32{mask, 6, none}, [3]uint32{other, perm, none})
+	}
+	cases := map[string][2][]byte{
+		"shared":    {withUser(stranger, 6, 4, 4), withoutUser(4)},
+		"barred":    {withUser(stranger, 0, 4, 4), withoutUser(0)},
+		"group-acl": {withUser(0, 6, 6, 0), withUser(0, 6, 0, 0)},
+	}
+	for file, c := range cases {
+		if err := syscall.Setxattr(dir+"/"+file, name, c[0], 0); err != nil {
+			testenv.Missing(t, "ACLs: "+err.Error())
+		}
+	}
+	must(t, errors.Join(os.Chown(dir+"/group", -1, stranger), os.Chown(dir+"/group-acl", -1, stranger), os.Chmod(dir+"/group", 0o664)))
+	t.Setenv("PROJECT", dir)
+	inNamespace(t, 1000)
+	for file, c := range cases {
+		got := make([]byte, 100)
+		if n, err := syscall.Getxattr(dir+"/"+file, name, got); err != nil || !bytes.Equal(got[:n], c[1]) {
+			t.Errorf("%s has the ACL %x, want %x: %v", file, got[:max(n, 0)], c[1], err)
+		}
+	}
+	if got := snapshot(t, dir)["group"]; got != "-rw-r--r-- new" {
+		t.Errorf("the file of another group is %s", got)
 	}
 }

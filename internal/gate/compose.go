@@ -16,6 +16,8 @@ type pathHistory struct {
 	latest workspace.Change
 	// earlier is the first net change that someone else's change followed.
 	earlier *workspace.Change
+	// laterMode reports that someone else replaced a mode that one of the sets had set.
+	laterMode bool
 }
 
 func changesNothing(c workspace.Change) bool { return sameNode(c.Before, c.After) }
@@ -25,6 +27,7 @@ func (h pathHistory) then(c workspace.Change) pathHistory {
 	case changesNothing(last):
 	case sameContent(last.After, c.Before) || isDir(last.After) && c.Before == nil:
 		c.Before = withLaterMode(last, c.Before)
+		h.laterMode = h.laterMode || setsMode(last) && c.Before.Mode != last.Before.Mode
 	case h.earlier == nil:
 		h.earlier = new(last)
 	}
@@ -132,6 +135,11 @@ func Revert(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSet
 			}
 		}
 	}
+	for name, h := range histories {
+		if h.laterMode {
+			r.Shared = append(r.Shared, name)
+		}
+	}
 	changes, repos, err := netOf(ctx, blobs, sets, net)
 	if err != nil {
 		return r, err
@@ -196,26 +204,26 @@ func sharedInRepos(ctx context.Context, blobs storage.Blobs, sets []workspace.Ch
 
 // WithoutState returns the part of a set that lies outside state mounts.
 func (g *Gate) WithoutState(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (workspace.ChangeSet, error) {
-	return without(ctx, blobs, set, func(c workspace.Change) bool { return g.mountOf(c.Path).state })
-}
-
-// without returns a set less the changes to files for which drop returns true.
-func without(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet, drop func(workspace.Change) bool) (workspace.ChangeSet, error) {
-	var changes []workspace.Change
-	for c, err := range Changes(ctx, blobs, set) {
-		if err != nil {
-			return set, err
-		}
-		if !drop(c) {
-			changes = append(changes, c)
-		}
-	}
-	if len(changes) == set.Len() {
-		return set, nil
+	changes, err := changesExcept(ctx, blobs, set, func(c workspace.Change) bool { return g.mountOf(c.Path).state })
+	if err != nil || len(changes) == set.Len() {
+		return set, err
 	}
 	repos, err := repoChanges(ctx, blobs, set)
 	if err != nil {
 		return set, err
 	}
 	return newSet(ctx, blobs, changes, nil, repos)
+}
+
+// changesExcept returns a set's changes to files, less those for which drop returns true.
+func changesExcept(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet, drop func(workspace.Change) bool) (changes []workspace.Change, err error) {
+	for c, err := range Changes(ctx, blobs, set) {
+		if err != nil {
+			return nil, err
+		}
+		if !drop(c) {
+			changes = append(changes, c)
+		}
+	}
+	return changes, nil
 }

@@ -125,9 +125,11 @@ func (w *diskWriter) passOnMode(s step, old item) error {
 		return nil
 	}
 	it, err := w.stat(s.name)
-	if err != nil || !it.exists || !isSets(it) {
+	// A version that could not keep the file's group has fewer permissions for that reason.
+	if err != nil || !it.exists || !isSets(it) || !it.SameGroup(old.Stat) {
 		return err
 	}
+	w.noteMode(s.Change, old.Mode.Perm())
 	return w.out.Chmod(s.name, old.Mode.Perm())
 }
 

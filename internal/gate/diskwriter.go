@@ -171,7 +171,7 @@ func (w *diskWriter) buildOne(ctx context.Context, s step) error {
 			return err
 		}
 	}
-	s.After = withUsersMode(s.Change, it)
+	s.After = w.withUsersMode(s.Change, it)
 	switch err := w.create(ctx, s); {
 	case isAbsent(err) && w.lacksParent(s):
 		return w.conflict(s)
@@ -211,9 +211,10 @@ func (w *diskWriter) create(ctx context.Context, s step) error {
 
 // withUsersMode returns a change's after side, with the mode that the item has if
 // someone has changed that since the before side.
-func withUsersMode(c workspace.Change, it item) *node {
+func (w *diskWriter) withUsersMode(c workspace.Change, it item) *node {
 	if diskfs.KeepsModes && it.exists && c.Before != nil && c.Before.Kind == c.After.Kind &&
 		nodeOf(it).Kind == c.Before.Kind && nodeOf(it).Mode != c.Before.Mode {
+		w.noteMode(c, it.Mode.Perm())
 		return withMode(c.After, it.Mode.Perm())
 	}
 	return c.After
@@ -334,6 +335,7 @@ func (w *diskWriter) skip(s step) error {
 	if !done || isDir(s.After) {
 		return w.conflict(s)
 	}
+	w.noteMode(s.Change, it.Mode.Perm())
 	if w.report(s.Change); !w.recovering {
 		w.existing[s.Path] = true
 	}
@@ -408,7 +410,7 @@ func (w *diskWriter) changeInPlace(ctx context.Context, s step) error {
 	}
 	// A folder must be readable to get its attributes, and a crash can leave it so.
 	if widened := s.Before.Mode | diskfs.OwnerAccess; it.Mode.Perm() != widened || s.Before.Mode&0o400 != 0 {
-		s.After = withUsersMode(s.Change, it)
+		s.After = w.withUsersMode(s.Change, it)
 	}
 	if sameAttributes(s.Before, s.After) || s.After.Owner == "" && s.After.Attributes == "" {
 		return w.out.Chmod(s.name, s.After.Mode)

@@ -86,6 +86,7 @@
 //	diff.go        showing a change to a person
 //	apply.go       Apply: judging again, and the journal
 //	recover.go     Recover, and what it tells a person
+//	abandon.go     giving up a set that Recover cannot finish
 //	check.go       finding conflicts and files in use
 //	lock.go        locking mounts
 //	write.go       the order of the writes, and of a rollback

@@ -25,6 +25,7 @@ type repoApplier struct {
 
 	transaction *gitrepo.Transaction // nil unless the locks are held
 	writing     bool
+	left        bool // the update was not finished, and repoChange is the part that is in place
 }
 
 // loadRepos reads the git part of the set, and adds its mounts.
@@ -156,12 +157,44 @@ func (a *applier) prepareRepos(ctx context.Context, created bool, d direction) e
 			for _, name := range conflict.Paths {
 				notePath(&a.recovery.Left, name)
 			}
-			r.release()
-		} else if err != nil {
+			err = r.leave()
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// leave releases a repository whose update will not be finished, and cuts the update
+// down to what is in place. If the repository is open, it must have been checked.
+func (r *repoApplier) leave() (err error) {
+	defer r.release()
+	part := new(gitrepo.Update)
+	if r.transaction != nil {
+		if part, err = r.transaction.InPlace(); err != nil {
+			return r.explain(err)
+		}
+	}
+	if slices.Equal(part.Refs, r.Update.Refs) && slices.Equal(part.Files, r.Update.Files) {
+		return nil
+	}
+	// The descriptions' commits are those of the whole update, so they go.
+	shown := workspace.GitChange{Repository: r.Shown.Repository}
+	r.Update, r.Shown, r.Undone, r.left = part, shown, shown, true
+	describeUpdate(&r.Shown, part)
+	describeUpdate(&r.Undone, part.Invert())
+	return nil
+}
+
+// madeRepos returns the updates that are in place, and whether those are all of the set's.
+func (a *applier) madeRepos() (made []repoChange, all bool) {
+	for _, r := range a.repos {
+		if !r.left || r.Update.Moves() {
+			made = append(made, r.repoChange)
+		}
+	}
+	return made, !slices.ContainsFunc(a.repos, func(r *repoApplier) bool { return r.left })
 }
 
 func (a *applier) writeRepos(ctx context.Context) error {

@@ -47,6 +47,11 @@ func isTouch(c workspace.Change) bool {
 	return sameButTime(c.Before, c.After) && !sameNode(c.Before, c.After)
 }
 
+// setsMode reports whether a change gives other permissions to what is there.
+func setsMode(c workspace.Change) bool {
+	return c.Before != nil && c.After != nil && c.Before.Kind == c.After.Kind && c.Before.Mode != c.After.Mode
+}
+
 // withMode returns a copy of n with other permissions.
 func withMode(n *node, perm fs.FileMode) *node {
 	changed := *n

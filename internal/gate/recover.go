@@ -17,6 +17,9 @@ type Recovery struct {
 	// Left lists the paths that stay as they are, because they match neither side of
 	// their change or cannot be replaced.
 	Left []string
+	// Modes lists the paths that keep a mode that someone else has set, in place of
+	// the one that their change sets.
+	Modes []string
 	// Kept lists the new names of versions that would otherwise have been lost.
 	Kept []string
 }
@@ -30,6 +33,7 @@ func (r Recovery) String() string {
 		shown int
 	}{
 		{"Check these files, which were left as they are because they changed again or could not be replaced", r.Left, 20},
+		{"These keep the permissions that someone has set since", r.Modes, 20},
 		{"Some files had two versions, so the second was kept as", r.Kept, 20},
 		{"The change has now been applied to these, which were still as before it or had been put back", r.Written, 3},
 	} {

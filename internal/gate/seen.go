@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -54,99 +55,44 @@ func (v *View) Seen() (seen []thread.Version) {
 	return seen[:min(len(seen), maxSeen)]
 }
 
-// A replacement is a file that a change set would replace or remove.
-type replacement struct {
-	path    string
-	current *node
-	// since is the oldest content from which the thread's own writes lead to current.
-	since *node
-}
-
 // CheckSeen returns a [*StaleError] if the view's change set replaces or removes
 // a file that someone else has changed since the thread last saw it.
 //
-// The thread has seen a file's content if it read that content, or if its own
-// writes lead there from content that it read or from no file. So an edit on top
-// of someone else's change succeeds, but does not count as seeing that change.
-// A file that the thread never read or wrote is not checked, and nor is one that
-// this call read.
+// [thread.Log.Unseen] says what the thread has seen. An edit on top of someone
+// else's change succeeds, but does not count as seeing that change. A file that the
+// thread never read or wrote is not checked, and nor is one that this call read.
 func (v *View) CheckSeen(ctx context.Context, set workspace.ChangeSet, log *thread.Log) error {
-	open, err := v.blindReplacements(ctx, set)
-	if len(open) == 0 || err != nil {
+	v.mu.RLock()
+	blind, err := changesExcept(ctx, v.w.blobs, set, func(c workspace.Change) bool {
+		_, read := v.seen[c.Path]
+		return read || c.Before == nil || c.Before.Kind != fileKind || sameContent(c.Before, c.After) || v.w.gate.InState(c.Path)
+	})
+	v.mu.RUnlock()
+	if len(blind) == 0 || err != nil {
 		return err
 	}
-	g := v.w.gate
-	var stale []string
-	for _, access := range log.Accesses() {
-		if len(open) == 0 {
-			break
-		}
-		for _, read := range access.Seen {
-			key := g.fileKey(read.Path)
-			if r := open[key]; r != nil {
-				if same, err := v.wasRead(ctx, r, read); err != nil {
-					return err
-				} else if !same {
-					stale = append(stale, r.path)
-				}
-				delete(open, key)
-			}
-		}
-		if access.Set == nil {
-			continue
-		}
-		for c, err := range Changes(ctx, v.w.blobs, *access.Set) {
-			if err != nil {
-				return err
-			}
-			key := g.fileKey(c.Path)
-			switch r := open[key]; {
-			case r == nil:
-			case !sameContent(c.After, r.since):
-				stale = append(stale, r.path)
-				delete(open, key)
-			case c.Before == nil || c.Before.Kind != fileKind:
-				delete(open, key)
-			default:
-				r.since = c.Before
-			}
-		}
+	stale, err := log.Unseen(blind, threadFiles{ctx, v.w.files})
+	if len(stale) == 0 || err != nil {
+		return err
 	}
-	if len(stale) == 0 {
-		return nil
-	}
-	slices.Sort(stale)
 	return &StaleError{ConflictError{stale[:min(len(stale), maxConflicts)]}}
 }
 
-// blindReplacements returns, by [Gate.fileKey], the files outside state mounts
-// whose content the set discards although the call did not read it.
-func (v *View) blindReplacements(ctx context.Context, set workspace.ChangeSet) (map[string]*replacement, error) {
-	found := map[string]*replacement{}
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	for c, err := range Changes(ctx, v.w.blobs, set) {
-		if err != nil {
-			return nil, err
-		}
-		_, read := v.seen[c.Path]
-		if !read && c.Before != nil && c.Before.Kind == fileKind && !sameContent(c.Before, c.After) && !v.w.gate.InState(c.Path) {
-			found[v.w.gate.fileKey(c.Path)] = &replacement{c.Path, c.Before, c.Before}
-		}
-	}
-	return found, nil
+// threadFiles implements [thread.Files] for one call.
+type threadFiles struct {
+	ctx context.Context
+	*files
 }
 
-// wasRead reports whether a read saw the content that r starts from.
-func (v *View) wasRead(ctx context.Context, r *replacement, read thread.Version) (bool, error) {
-	switch {
-	case read.Hash != "":
-		return read.Hash == r.since.Hash || read.Hash == r.current.Hash, nil
-	case r.since != r.current: // the thread's own write has replaced the time
-		return read.Size == r.since.Size, nil
-	}
-	it, err := v.w.lstat(ctx, r.path)
-	return version{size: read.Size, modified: read.Modified}.matches(it, r.current), err
+func (f threadFiles) Key(name string) string { return f.gate.fileKey(name) }
+
+func (f threadFiles) Changes(set workspace.ChangeSet) iter.Seq2[workspace.Change, error] {
+	return Changes(f.ctx, f.blobs, set)
+}
+
+func (f threadFiles) IsUnchanged(c workspace.Change, read thread.Version) (bool, error) {
+	it, err := f.lstat(f.ctx, c.Path)
+	return version{size: read.Size, modified: read.Modified}.matches(it, c.Before), err
 }
 
 // fileKey returns a key that is the same under every mount that shows a file.

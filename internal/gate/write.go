@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
+	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -153,11 +155,26 @@ func (a *applier) report(c workspace.Change) {
 
 // noteLeft notes that a path stays as it is, without its change.
 func (a *applier) noteLeft(name string) {
+	a.leaveOut(name)
+	notePath(&a.recovery.Left, name)
+}
+
+// noteMode notes the mode that a path ends up with, if its change was to set another.
+func (a *applier) noteMode(c workspace.Change, perm fs.FileMode) {
+	if !diskfs.KeepsModes || !setsMode(c) || perm == c.After.Mode {
+		return
+	}
+	if notePath(&a.recovery.Modes, c.Path); sameContent(c.Before, c.After) {
+		a.leaveOut(c.Path)
+	}
+}
+
+// leaveOut keeps a path's change out of the set that is recorded.
+func (a *applier) leaveOut(name string) {
 	if a.left == nil {
 		a.left = map[string]bool{}
 	}
 	a.left[name] = true
-	notePath(&a.recovery.Left, name)
 }
 
 // record tells the journal of the changes that were made. An undo of any other
@@ -165,9 +182,12 @@ func (a *applier) noteLeft(name string) {
 func (a *applier) record(ctx context.Context, j Journal) error {
 	isLeft := func(c workspace.Change) bool { return a.left[c.Path] }
 	made := a.set
-	if len(a.left) > 0 {
-		var err error
-		if made, err = without(ctx, a.blobs, a.set, isLeft); err != nil {
+	if repos, all := a.madeRepos(); !all || len(a.left) > 0 {
+		changes, err := changesExcept(ctx, a.blobs, a.set, isLeft)
+		if err == nil {
+			made, err = newSet(ctx, a.blobs, changes, nil, repos)
+		}
+		if err != nil {
 			return unsettled(err)
 		}
 	}

@@ -104,6 +104,15 @@ type Writer struct {
 	// Roots names the storage behind the agent's writable mounts, so that another
 	// agent can tell whether it shares any files.
 	Roots []string `json:"roots,omitempty"`
+	// Mounts holds the same storage by the path of its mount.
+	Mounts map[string]Storage `json:"mounts,omitempty"`
+}
+
+// Storage identifies what is behind a mount.
+type Storage struct {
+	Root string `json:"root"` // one of [Writer.Roots]
+	// Folder identifies a folder on a disk, even after it has been moved.
+	Folder string `json:"folder,omitempty"`
 }
 
 // Run identifies a run.

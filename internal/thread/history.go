@@ -17,6 +17,7 @@ type History struct {
 	entries    []*Entry
 	head       *State
 	bytes      int
+	knowledge  knowledge
 }
 
 func newHistory(row storage.Thread) *History {

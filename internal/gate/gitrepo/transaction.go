@@ -124,6 +124,32 @@ func (t *Transaction) Check() (conflicts []string, err error) {
 	return conflicts, nil
 }
 
+// InPlace returns the part of the update that the repository has. It must follow Check.
+func (t *Transaction) InPlace() (*Update, error) {
+	part := *t.update
+	part.Refs, part.Files = nil, nil
+	for _, e := range t.update.Refs {
+		if value := t.current.Value(e.Name); value == e.To {
+			part.Refs = append(part.Refs, e)
+		} else if isHead(e.Name) { // it says which index to lock
+			part.Refs = append(part.Refs, RefEdit{e.Name, value, value})
+		}
+	}
+	for _, e := range t.update.Files {
+		data, err := t.read(e.Name)
+		if err != nil {
+			return nil, err
+		}
+		if value, err := part.Format.valueOf(e.Name, data); err == nil && value == e.To.Value {
+			part.Files = append(part.Files, e)
+		}
+	}
+	part.Logs = slices.DeleteFunc(slices.Clone(part.Logs), func(log LogEdit) bool {
+		return !slices.ContainsFunc(part.Refs, func(e RefEdit) bool { return e.Name == log.Ref && e.From != e.To })
+	})
+	return &part, nil
+}
+
 func (t *Transaction) expects(e RefEdit) bool {
 	value := t.current.Value(e.Name)
 	return value == e.From || value == e.To
