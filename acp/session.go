@@ -214,12 +214,13 @@ func (t *turn) watch(run *paddock.Run) (sdk.StopReason, *paddock.Interrupt, erro
 	case errors.Is(err, paddock.ErrLimit):
 		t.notify(err.Error())
 		return sdk.StopReasonMaxTurnRequests, nil, nil
+	case errors.Is(err, llm.ErrRefused):
+		t.notify(err.Error())
+		return sdk.StopReasonRefusal, nil, nil
 	case err == nil && result.Output != nil:
 		t.send(sdk.UpdateAgentMessageText(fenced(string(result.Output))))
 	case t.lastStop == llm.StopLength:
 		return sdk.StopReasonMaxTokens, result.Interrupt, err
-	case t.lastStop == llm.StopRefusal:
-		return sdk.StopReasonRefusal, result.Interrupt, err
 	}
 	return sdk.StopReasonEndTurn, result.Interrupt, err
 }

@@ -32,7 +32,7 @@ type document struct {
 }
 
 type model struct {
-	Name           string         `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME or script:FILE."`
+	Name           string         `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME, azure:DEPLOYMENT or script:FILE."`
 	BaseURL        string         `yaml:"base_url" doc:"The provider's address."`
 	APIKeyEnv      string         `yaml:"api_key_env" doc:"The environment variable that holds the key, instead of the provider's usual one."`
 	ContextWindow  int            `yaml:"context_window" doc:"The model's limit on input and output together, in tokens."`

@@ -19,7 +19,7 @@ import (
 	"github.com/paddock/paddock/llm/script"
 )
 
-var providers = []string{"anthropic", "openai", "openai-compatible", "ollama", "script"}
+var providers = []string{"anthropic", "openai", "openai-compatible", "ollama", "azure", "script"}
 
 // Model returns the model of a name such as "anthropic:claude-sonnet-4-6", with
 // its key from the environment. It makes no request. Its error is an [*Error].
@@ -155,6 +155,8 @@ func (m model) open() (llm.Model, error) {
 		return openai.Compatible(settings)
 	case "ollama":
 		return openai.Ollama(settings)
+	case "azure":
+		return openai.Azure(settings)
 	}
 	scripted, err := script.Load(name)
 	if err != nil {

@@ -82,3 +82,7 @@ var ErrContextOverflow = errors.New("the request exceeds the model's context win
 // outage, a rate limit or a used-up quota, after any retries. The agent then
 // tries its fallback models.
 var ErrUnavailable = errors.New("the model is unavailable")
+
+// ErrRefused is wrapped by the error of a request that the provider blocked under its
+// policies, and by that of a run whose model ended a reply with [StopRefusal].
+var ErrRefused = errors.New("the model declined to answer")

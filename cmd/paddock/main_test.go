@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/sandbox"
 )
@@ -127,9 +128,14 @@ func copyExample(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // provider API SCRIPT serves a script through a provider's API, at $URL and for the key $KEY.
+// With "refuses" in place of a script, it refuses every request.
 func startProvider(t *testing.T, ts *testscript.TestScript, args []string) {
-	model, err := script.Load(ts.MkAbs(args[1]))
-	ts.Check(err)
+	var model llm.Model = providertest.Func(providertest.Refuse)
+	if args[1] != "refuses" {
+		var err error
+		model, err = script.Load(ts.MkAbs(args[1]))
+		ts.Check(err)
+	}
 	key := "key-of-" + args[0]
 	server := providertest.Start(t, providertest.Config{API: providertest.API(args[0]), Model: model, Key: key, Thinking: true})
 	ts.Setenv("URL", server.URL)

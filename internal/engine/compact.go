@@ -42,6 +42,9 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 		if err == nil {
 			usage = usage.Add(reply.Usage)
 		}
+		if err == nil && reply.Stop == llm.StopRefusal {
+			return nil, w.refusalError() // its text must not replace the conversation
+		}
 		return reply, err
 	})
 	if err != nil {

@@ -27,8 +27,12 @@ func (w *worker) step(ctx context.Context) error {
 	if err := w.checkLimits(c); err != nil {
 		return err
 	}
-	if c.View[len(c.View)-1].Role == llm.Assistant {
-		w.log.Append(w.note("Your last reply was cut off. Go on with the work."))
+	if last := c.View[len(c.View)-1]; last.Role == llm.Assistant {
+		note := "Your last reply was cut off. Go on with the work."
+		if last.Stop == llm.StopRefusal {
+			note = "The last reply was a refusal. Do the work if you can, or else say why not."
+		}
+		w.log.Append(w.note(note))
 		c = w.conversation()
 	}
 
@@ -98,16 +102,23 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 	}
 
 	w.run.normalizeReply(reply, id)
+	if reply.Stop == llm.StopRefusal {
+		reply.Calls = nil // the run ends here, so they would never get results
+	}
 	w.log.Append(w.tag(&thread.Entry{Kind: thread.KindMessage, Message: reply}))
 	switch {
 	case reply.Stop == llm.StopLength:
 		w.warn("The model's reply was truncated at its output limit.")
 	case reply.Stop == llm.StopRefusal:
-		w.warn("The model declined to answer.")
+		return w.refusalError()
 	case len(reply.Calls) == 0 && strings.TrimSpace(reply.Text()) == "":
 		w.warn("The model ended its turn with an empty reply.")
 	}
 	return nil
+}
+
+func (w *worker) refusalError() error {
+	return fmt.Errorf("%s: %w; reword the request, or use another model", w.model.Name, llm.ErrRefused)
 }
 
 // callModel sends a request through the middleware, and limits the reply to its

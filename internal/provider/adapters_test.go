@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	apis  = []providertest.API{providertest.Anthropic, providertest.Responses, providertest.Chat}
+	apis  = []providertest.API{providertest.Anthropic, providertest.Responses, providertest.Chat, providertest.Azure}
 	key   = "test" + "-key-" + "0123456789"
 	png   = []byte("\x89PNG\r\n\x1a\n and so on")
 	tools = []llm.ToolSpec{{Name: "ls", Schema: json.RawMessage(`{"type":"object"}`)}, {Name: "read_file"}}
@@ -41,6 +41,8 @@ func adapter(t testing.TB, api providertest.API, cfg openai.Config) (model llm.M
 		})
 	case providertest.Responses:
 		model, err = openai.New(cfg)
+	case providertest.Azure:
+		model, err = openai.Azure(cfg)
 	default:
 		model, err = openai.Compatible(cfg)
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 func cleanEnvironment(t *testing.T) {
-	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST", "OLLAMA_API_KEY"} {
+	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST", "OLLAMA_API_KEY",
+		"AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"} {
 		t.Setenv(name, "")
 	}
 }
@@ -34,7 +35,6 @@ func TestBadSettings(t *testing.T) {
 		"line break":            failure(openai.New(openai.Config{Model: "m", APIKey: key + "\nmore"})),
 		"nothing for input":     failure(openai.Ollama(openai.Config{Model: "m", ContextWindow: 100, MaxOutput: 100})),
 		"at least 1024":         failure(anthropic.New(anthropic.Config{Model: "m", APIKey: key, ThinkingBudget: 5})),
-		"remove one":            failure(anthropic.New(anthropic.Config{Model: "m", APIKey: key, Effort: "low", Temperature: new(0.0)})),
 	} {
 		wantError(t, err, want)
 	}
@@ -96,8 +96,8 @@ func TestSettingsAreSent(t *testing.T) {
 	}{
 		{claude(anthropic.Config{Model: "claude-sonnet-4-6", Effort: "low"}), "[max_tokens,thinking.type,output_config.effort]", `[32000,"adaptive","low"]`},
 		{claude(anthropic.Config{Model: "claude-haiku-4-5", ThinkingBudget: 2000, ContextWindow: 16000}), "[max_tokens,thinking.budget_tokens]", `[4000,2000]`},
-		{claude(anthropic.Config{Model: "m", Temperature: new(0.0)}), "[temperature,thinking]", `[0]`},
-		{gpt(openai.New, openai.Config{Model: "gpt-5", Effort: "low", MaxOutput: 5}), "[reasoning.effort,max_output_tokens,include.#]", `["low",16,1]`},
+		{claude(anthropic.Config{Model: "m", Temperature: new(0.0)}), "[temperature,thinking]", `[]`},
+		{gpt(openai.New, openai.Config{Model: "gpt-5", Effort: "low", MaxOutput: 5}), "[reasoning.effort,reasoning.summary,max_output_tokens,include.#]", `["low","auto",16,1]`},
 		{gpt(openai.New, openai.Config{Model: "gpt-4o", Temperature: new(0.5)}), "[temperature,include,max_output_tokens]", `[0.5]`},
 		{gpt(openai.Compatible, openai.Config{Model: "o3", MaxOutput: 99}), "{max_tokens,max_completion_tokens}", `{"max_completion_tokens":99}`},
 		{gpt(openai.Compatible, openai.Config{Model: "qwen3", MaxOutput: 99}), "{max_tokens,max_completion_tokens}", `{"max_tokens":99}`},

@@ -90,7 +90,7 @@ func TestAnyHistoryIsValidForEveryProvider(t *testing.T) {
 			for i := range rapid.IntRange(0, 6).Draw(t, "turns") {
 				message := &llm.Message{Role: rapid.SampledFrom([]llm.Role{llm.User, llm.Assistant}).Draw(t, "role"), Parts: parts.Draw(t, "parts")}
 				if message.Role == llm.Assistant {
-					message.Native = rapid.SampledFrom(append(natives[:3:3], nil)).Draw(t, "native")
+					message.Native = rapid.SampledFrom(append(slices.Clip(natives), nil)).Draw(t, "native")
 					for j := range rapid.IntRange(0, 2).Draw(t, "calls") {
 						message.Calls = append(message.Calls, llm.ToolCall{
 							ID:   rapid.SampledFrom([]string{"", "functions.ls:", "é ", strings.Repeat("x", 80)}).Draw(t, "id") + fmt.Sprint(i*2+j),

@@ -22,7 +22,9 @@ type Failure struct {
 	status   int // the HTTP status, or 0 for a failed connection or a streamed error without one
 	header   http.Header
 	code     string
+	param    string // the field of the request that was at fault
 	message  string
+	final    bool  // another attempt would end in the same way
 	cause    error // set if the connection or the stream failed
 	attempts int
 }
@@ -51,11 +53,16 @@ func ParseFailure(object gjson.Result) *Failure {
 	}
 	f := &Failure{
 		code:    clip(object.Get("type").Str + " " + object.Get("code").Str),
+		param:   clip(object.Get("param").Str),
 		message: clip(cmp.Or(object.Get("message").Str, object.Get("error").Str, object.Get("detail").String(), object.Raw)),
+	}
+	// OpenRouter's own message says only that the provider behind it failed.
+	if raw := object.Get("metadata.raw").String(); raw != "" {
+		f.message = clip(f.message + ": " + cmp.Or(gjson.Get(raw, "error.message").Str, raw))
 	}
 	if code := object.Get("code").Int(); code >= 400 && code < 600 {
 		f.status = int(code)
-	} else if f.mentions("invalid_request", "invalid_prompt") {
+	} else if f.mentions("invalid_request") || f.hasCode("image", "data_residency_mismatch") {
 		f.status = http.StatusBadRequest
 	}
 	return f
@@ -69,6 +76,14 @@ func (f *Failure) mentions(phrases ...string) bool {
 	return f.cause == nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
+func (f *Failure) hasCode(parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(f.code, part) })
+}
+
+// blocked reports whether the provider's policies forbid the request. Repeating
+// such a request can count against the account.
+func (f *Failure) blocked() bool { return f.hasCode("_policy", "content_filter", "invalid_prompt") }
+
 func (f *Failure) overflow() bool {
 	return f.status == http.StatusRequestEntityTooLarge || f.status != http.StatusTooManyRequests && f.mentions(
 		"prompt is too long", "exceed context limit", // Anthropic
@@ -79,19 +94,46 @@ func (f *Failure) overflow() bool {
 		"prompt too long", "exceeds the context length", "longer than the context length", // Ollama
 		"exceeds the maximum number of tokens", "maximum prompt length", "input is too long",
 		"longer than the model's context length", "reduce the length of the messages",
+		"prompt exceeds max length", "model_context_window_exceeded", // Z.ai
+		"context window exceeded", "context window exceeds limit", // LiteLLM and MiniMax
+		"maximum allowed input length", "prompt token count of", // OpenRouter and GitHub Copilot
+		"exceeded model token limit", "configured context size", "range of input length", // Kimi, DS4 and DashScope
 	)
+}
+
+// invalid reports whether the provider objected to the form of the request.
+func (f *Failure) invalid() bool {
+	return (f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity) && !f.overflow() && !f.blocked()
+}
+
+// wantsReasoning reports whether the provider missed reasoning, so that sending less cannot help.
+func (f *Failure) wantsReasoning() bool {
+	return f.mentions("reasoning_content") && f.mentions("passed back", "is missing")
+}
+
+// rejectedField returns the optional field that the provider objected to.
+func (f *Failure) rejectedField() Omit {
+	switch {
+	case !f.invalid():
+		return 0
+	case strings.HasPrefix(f.param, "include") || f.mentions("encrypted content is not supported", "reasoning.encrypted_content"):
+		return OmitEncryptedReasoning
+	case f.param == "reasoning.summary" || f.mentions("reasoning summar", "reasoning.summary"):
+		return OmitReasoningSummary
+	case f.mentions("reasoning_content") && !f.wantsReasoning():
+		return OmitBlankReasoning
+	case f.param == "cache_control" || f.mentions("cache_control"):
+		return OmitCacheControl
+	}
+	return 0
 }
 
 // rejectedContent returns the optional content that the provider objected to.
 func (f *Failure) rejectedContent(history []*Fragment) (omit Omit) {
-	rejected := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
-	if f.overflow() {
-		return 0
-	}
-	if rejected && f.mentions("thinking", "signature", "reasoning", "encrypted", "extra_content") {
+	if f.invalid() && f.mentions("thinking", "signature", "reasoning", "encrypted", "extra_content") && !f.wantsReasoning() {
 		omit |= OmitReasoning
 	}
-	if (rejected || f.status == http.StatusInternalServerError) && f.mentions("image", "multimodal", "vision") &&
+	if (f.invalid() || f.status == http.StatusInternalServerError && !f.overflow()) && f.mentions("image", "multimodal", "vision") &&
 		slices.ContainsFunc(history, func(fragment *Fragment) bool { return fragment.hasImages }) {
 		omit |= OmitImages
 	}
@@ -102,7 +144,7 @@ func (f *Failure) rejectedContent(history []*Fragment) (omit Omit) {
 func (f *Failure) retryLimit() int {
 	wait, _ := f.retryAfter()
 	_, tooLarge := errors.AsType[tooLargeError](f.cause)
-	if f.overflow() || wait > maxRetryAfter || f.mentions("insufficient_quota", "image input is not supported") ||
+	if f.final || f.blocked() || f.overflow() || wait > maxRetryAfter || f.mentions("insufficient_quota", "image input is not supported") ||
 		f.header.Get("X-Should-Retry") == "false" || tooLarge {
 		return 0
 	}
@@ -148,6 +190,9 @@ func (m *model) explain(f *Failure) error {
 	text = fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))
 	if f.overflow() {
 		return fmt.Errorf("%s: %w: %s", m.opts.Info.Name, llm.ErrContextOverflow, text)
+	}
+	if f.blocked() {
+		return fmt.Errorf("%s: %w: %s", m.opts.Info.Name, llm.ErrRefused, text)
 	}
 	if f.attempts > 1 {
 		text += fmt.Sprintf(", after %d attempts", f.attempts)

@@ -21,12 +21,25 @@ const maxImageSize = 5 << 20 / 4 * 3
 // Omit is a set of things left out of a request because the provider refused them.
 type Omit uint8
 
-// The optional content of a request.
+// The optional parts of a request.
 const (
 	// OmitReasoning leaves out replayed reasoning, which is signed for one
 	// account or one exact history, and so becomes invalid after compaction.
 	OmitReasoning Omit = 1 << iota
 	OmitImages
+
+	// The rest are optional fields. An account or a deployment that refuses one
+	// always will, so it stays out of all the model's later requests.
+
+	// OmitEncryptedReasoning and OmitReasoningSummary stop asking for those forms of reasoning.
+	OmitEncryptedReasoning
+	OmitReasoningSummary
+	// OmitBlankReasoning leaves out the reasoning_content of replies that had none.
+	OmitBlankReasoning
+	// OmitCacheControl stops asking a gateway to cache the prompt.
+	OmitCacheControl
+
+	omitContent = OmitReasoning | OmitImages
 )
 
 // A Turn is a message reduced to what every provider accepts.

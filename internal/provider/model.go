@@ -4,6 +4,7 @@
 package provider
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock/paddock/internal/provider/catalog"
@@ -56,6 +58,8 @@ type Options struct {
 	StallTimeout time.Duration
 	// TruncationWarning, if set, is emitted when the server seems to have dropped part of the prompt.
 	TruncationWarning string
+	// Warning, if set, is emitted with every request. It is about a setting that has no effect.
+	Warning string
 	// Advise, if set, returns the fix for a failure that is particular to the provider, or "".
 	Advise func(status int, message string) string
 }
@@ -113,6 +117,8 @@ type model struct {
 	api   API
 	opts  Options
 	cache *sync.Map // cacheKey to *Fragment
+	// refusedFields is the [Omit] of the optional fields that the provider has refused.
+	refusedFields atomic.Uint32
 }
 
 func (m *model) Info() llm.Info { return m.opts.Info }
@@ -121,30 +127,42 @@ func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.De
 	if emit == nil {
 		emit = func(llm.Delta) {}
 	}
-	var refused Omit
+	if m.opts.Warning != "" {
+		emit(llm.Delta{Warning: m.opts.Warning})
+	}
+	var (
+		refused = Omit(m.refusedFields.Load())
+		sent    []byte
+		reply   *Reply
+		sendErr error
+	)
 	for {
-		history := m.history(req.Messages, refused)
+		history := m.history(req.Messages, refused&omitContent)
 		body, err := m.api.Body(req, history, refused)
 		if err != nil {
 			return nil, fmt.Errorf("%s: encoding the request: %w", m.opts.Info.Name, err)
 		}
-		reply, err := m.retry(ctx, req, body, emit)
-		if err == nil {
+		if !bytes.Equal(body, sent) { // the same request would fail in the same way
+			sent = body
+			reply, sendErr = m.retry(ctx, req, body, emit)
+		}
+		if sendErr == nil {
+			m.refusedFields.Or(uint32(refused &^ omitContent))
 			if refused&OmitImages != 0 {
 				emit(llm.Delta{Warning: m.opts.Info.Name + " refused an image, so the images up to here were left out"})
 			}
 			if m.opts.TruncationWarning != "" && looksTruncated(req, history, reply.Usage) {
 				emit(llm.Delta{Warning: m.opts.TruncationWarning})
 			}
-			return reply.message(m.opts.Native, refused), nil
+			return reply.message(m.opts.Native, refused&omitContent), nil
 		}
-		f, ok := errors.AsType[*Failure](err)
+		f, ok := errors.AsType[*Failure](sendErr)
 		if !ok {
-			return nil, err
+			return nil, sendErr
 		}
-		// If the provider rejects optional content in the history, retry without
+		// If the provider rejects an optional part of the request, retry without
 		// it. Otherwise every later request in the thread would fail too.
-		more := f.rejectedContent(history) &^ refused
+		more := cmp.Or(f.rejectedField()&^refused, f.rejectedContent(history)&^refused)
 		if more == 0 {
 			return nil, &Error{f.classify(), m.explain(f)}
 		}

@@ -35,7 +35,8 @@ const (
 	Done              // nothing follows
 )
 
-// A Decoder reads one reply into a [Reply].
+// A Decoder reads one reply into a [Reply], and leaves it to [Reply.Finish] to
+// interpret the reason for which the reply ended.
 type Decoder interface {
 	// Event handles one event of a stream.
 	Event(gjson.Result) (Progress, *Failure)
@@ -70,9 +71,11 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	default:
 		watched.body = res.Body
 		decoder := m.api.NewDecoder(req, reply)
-		f = readReply(watched, decoder, reply)
-		if reply.flush(); f == nil {
+		if f = readReply(watched, decoder, reply); f == nil {
 			decoder.Close()
+		}
+		if reply.flush(); f == nil && reply.err != nil {
+			f = connectionFailure(reply.err)
 		}
 	}
 	if f != nil && errors.Is(context.Cause(ctx), errStalled) {

@@ -137,7 +137,7 @@ func (c *Conversation) addMessage(entry *Entry) {
 	switch {
 	case m.Role == llm.Assistant:
 		c.Steps++
-		c.answered = len(m.Calls) == 0 && m.Stop != llm.StopCancelled
+		c.answered = len(m.Calls) == 0 && m.Stop != llm.StopCancelled && m.Stop != llm.StopRefusal
 		if m.Usage.Input > 0 {
 			c.reported = m.Usage.Input + window.Tokens(m)
 		}

@@ -33,7 +33,8 @@ type Config struct {
 	// ContextWindow, in tokens, defaults to the model's own.
 	ContextWindow int
 	// MaxOutput caps a reply. It defaults to 32,000 tokens or the model's limit.
-	MaxOutput   int
+	MaxOutput int
+	// Temperature is ignored with a warning, because the API no longer takes one.
 	Temperature *float64
 	// Effort, such as "low" or "high", turns on adaptive thinking.
 	Effort string
@@ -76,10 +77,14 @@ func New(cfg Config) (llm.Model, error) {
 	if cfg.APIKey != "" {
 		endpoint.Header.Set("X-Api-Key", cfg.APIKey) // some gateways read only this form
 	}
+	var warning string
+	if cfg.Temperature != nil {
+		warning = name + " takes no temperature, so the setting is ignored; remove it"
+	}
 	return provider.New(&api{endpoint, cfg}, provider.Options{
 		Info:   llm.Info{Name: name, ContextWindow: cfg.ContextWindow, MaxOutput: cfg.MaxOutput, Images: true},
 		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable, Headers: cfg.Headers,
-		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout,
+		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout, Warning: warning,
 	})
 }
 
@@ -89,8 +94,6 @@ func (cfg Config) validate() error {
 		return errors.New("no API key; set " + keyVariable)
 	case cfg.ThinkingBudget != 0 && (cfg.ThinkingBudget < 1024 || cfg.ThinkingBudget >= cfg.MaxOutput):
 		return fmt.Errorf("the thinking budget must be at least 1024 tokens and below the output limit of %d", cfg.MaxOutput)
-	case cfg.Temperature != nil && (cfg.ThinkingBudget != 0 || cfg.Effort != ""):
-		return errors.New("a temperature cannot be combined with thinking; remove one")
 	}
 	return nil
 }

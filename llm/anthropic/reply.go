@@ -46,8 +46,7 @@ func (d *decoder) Event(event gjson.Result) (provider.Progress, *provider.Failur
 	case "message_delta":
 		d.addUsage(event.Get("usage"))
 		if reason := event.Get("delta.stop_reason").Str; reason != "" {
-			d.stop(reason)
-			return provider.Complete, nil
+			return provider.Complete, d.reply.Finish(reason)
 		}
 	case "message_stop":
 		return provider.Done, nil
@@ -74,7 +73,9 @@ func (d *decoder) Whole(message gjson.Result) (provider.Progress, *provider.Fail
 		d.end(d.begin(content))
 	}
 	d.addUsage(message.Get("usage"))
-	d.stop(message.Get("stop_reason").Str)
+	if reason := message.Get("stop_reason").Str; reason != "" {
+		return provider.Done, d.reply.Finish(reason)
+	}
 	return provider.Done, nil
 }
 
@@ -112,15 +113,6 @@ func (d *decoder) end(b *block) {
 		d.reply.Keep(provider.JSON(object{"type": kind, "thinking": b.thinking.String(), "signature": b.signature.String()}))
 	case kind == "redacted_thinking":
 		d.reply.Keep(provider.JSON(object{"type": kind, "data": b.start.Get("data").Str}))
-	}
-}
-
-func (d *decoder) stop(reason string) {
-	switch reason {
-	case "max_tokens", "model_context_window_exceeded":
-		d.reply.Stop = llm.StopLength
-	case "refusal":
-		d.reply.Stop = llm.StopRefusal
 	}
 }
 

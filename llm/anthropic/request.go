@@ -78,9 +78,6 @@ func (a *api) Body(req *llm.Request, history []*provider.Fragment, refused provi
 func (a *api) fields(req *llm.Request, refused provider.Omit) object {
 	maxOutput := min(cmp.Or(req.MaxOutput, a.cfg.MaxOutput), a.cfg.MaxOutput)
 	fields := object{"model": a.cfg.Model, "max_tokens": maxOutput, "stream": true}
-	if a.cfg.Temperature != nil {
-		fields["temperature"] = *a.cfg.Temperature
-	}
 	if a.cfg.Effort != "" {
 		fields["output_config"] = object{"effort": a.cfg.Effort}
 	}

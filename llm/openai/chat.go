@@ -15,10 +15,16 @@ import (
 type chat struct{ *client }
 
 // Encode returns a complete JSON message. For a user turn it returns only the
-// escaped text, without quotes, so that Body can join consecutive turns. Images go in Extra.
-func (chat) Encode(turn provider.Turn) provider.Fragment {
+// escaped text, without quotes, so that Body can join consecutive turns. Extra holds the
+// images, or for a reply the field that Body may add to it.
+func (c chat) Encode(turn provider.Turn) provider.Fragment {
 	if turn.Role == llm.Assistant {
-		return provider.Fragment{JSON: provider.JSON(assistantMessage(turn))}
+		message := assistantMessage(turn)
+		fragment := provider.Fragment{JSON: provider.JSON(message)}
+		if message["reasoning_content"] == nil && c.isDeepSeek() {
+			fragment.Extra = blankReasoning
+		}
+		return fragment
 	}
 	text, images := split(turn)
 	parts := make([]object, len(images))
@@ -35,6 +41,14 @@ func (chat) Encode(turn provider.Turn) provider.Fragment {
 	return fragment
 }
 
+// blankReasoning ends a reply that had no reasoning. DeepSeek requires the field on every
+// reply, and has been seen to treat an empty string as missing.
+var blankReasoning = []byte(`,"reasoning_content":" "}`)
+
+func (c chat) isDeepSeek() bool {
+	return strings.Contains(strings.ToLower(c.cfg.Model+" "+c.cfg.BaseURL), "deepseek")
+}
+
 func assistantMessage(turn provider.Turn) object {
 	message := object{"role": "assistant"}
 	var text strings.Builder
@@ -49,7 +63,11 @@ func assistantMessage(turn provider.Turn) object {
 			calls = append(calls, call)
 		} else if b.Text == "" {
 			for name, value := range gjson.ParseBytes(b.Raw).Map() {
-				message[name] = json.RawMessage(value.Raw)
+				if name == "content" { // the <think> element, which comes before the text
+					text.WriteString(value.Str)
+				} else {
+					message[name] = json.RawMessage(value.Raw)
+				}
 			}
 		}
 	}
@@ -68,9 +86,13 @@ func chatCallID(id string) string {
 	return provider.CallID(id)
 }
 
-func (c chat) Body(req *llm.Request, history []*provider.Fragment, _ provider.Omit) ([]byte, error) {
+func (c chat) Body(req *llm.Request, history []*provider.Fragment, refused provider.Omit) ([]byte, error) {
 	fields := c.fields()
 	fields["stream_options"] = object{"include_usage": true}
+	// OpenRouter caches a prompt for Claude only on request.
+	if strings.HasPrefix(c.cfg.Model, "anthropic/") && refused&provider.OmitCacheControl == 0 {
+		fields["cache_control"] = object{"type": "ephemeral"}
+	}
 	if c.cfg.Effort != "" {
 		fields["reasoning_effort"] = c.cfg.Effort
 	}
@@ -97,12 +119,15 @@ func (c chat) Body(req *llm.Request, history []*provider.Fragment, _ provider.Om
 	// message can hold images. That message therefore follows the tool results.
 	var texts, images [][]byte
 	for i, fragment := range history {
-		if fragment.Role == llm.User {
+		switch {
+		case fragment.Role == llm.User:
 			texts = append(texts, fragment.JSON)
-		} else {
+		case fragment.Role == llm.Assistant && fragment.Extra != nil && refused&provider.OmitBlankReasoning == 0:
+			body.Next(fragment.JSON[:len(fragment.JSON)-1], fragment.Extra)
+		default:
 			body.Next(fragment.JSON)
 		}
-		if len(fragment.Extra) > 0 {
+		if fragment.Role != llm.Assistant && len(fragment.Extra) > 0 {
 			images = append(images, fragment.Extra)
 		}
 		if i == len(history)-1 || history[i+1].Role == llm.Assistant {

@@ -13,14 +13,15 @@ import (
 )
 
 func (chat) NewDecoder(req *llm.Request, reply *provider.Reply) provider.Decoder {
-	return &chatDecoder{reply: reply, tools: req.Tools}
+	return &chatDecoder{reply: reply, tools: req.Tools, content: thinkSplitter{reply: reply}}
 }
 
 // A chatDecoder reads a reply leniently, because servers differ in the details.
 type chatDecoder struct {
-	reply *provider.Reply
-	tools []llm.ToolSpec
-	calls []*chatCall
+	reply   *provider.Reply
+	tools   []llm.ToolSpec
+	calls   []*chatCall
+	content thinkSplitter
 
 	began, streamed bool
 
@@ -39,9 +40,10 @@ type chatCall struct {
 func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Failure) {
 	if usage := chunk.Get("usage"); usage.IsObject() {
 		d.reply.Usage = llm.Usage{
-			Input:     int(usage.Get("prompt_tokens").Int()),
-			Output:    int(usage.Get("completion_tokens").Int()),
-			CacheRead: int(usage.Get("prompt_tokens_details.cached_tokens").Int()),
+			Input:      int(usage.Get("prompt_tokens").Int()),
+			Output:     int(usage.Get("completion_tokens").Int()),
+			CacheRead:  int(usage.Get("prompt_tokens_details.cached_tokens").Int()),
+			CacheWrite: int(usage.Get("prompt_tokens_details.cache_write_tokens").Int()),
 		}
 	}
 	choice := chunk.Get("choices.0")
@@ -52,17 +54,13 @@ func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Fa
 	} else if !d.streamed { // after deltas, a message only repeats them
 		d.apply(choice.Get("message"), func(gjson.Result) *chatCall { return nil })
 	}
-	switch reason := choice.Get("finish_reason").Str; reason {
-	case "":
-		return provider.Partial, nil
-	case "error", "abort", "insufficient_system_resource":
+	if choice.Get("error").IsObject() {
 		return provider.Partial, provider.ParseFailure(choice)
-	case "length", "max_tokens", "model_length":
-		d.reply.Stop = llm.StopLength
-	case "content_filter":
-		d.reply.Stop = llm.StopRefusal
 	}
-	return provider.Complete, nil
+	if reason := choice.Get("finish_reason").Str; reason != "" {
+		return provider.Complete, d.reply.Finish(reason)
+	}
+	return provider.Partial, nil
 }
 
 func (d *chatDecoder) Terminator() provider.Progress {
@@ -93,7 +91,7 @@ func (d *chatDecoder) apply(delta gjson.Result, find func(piece gjson.Result) *c
 		d.extra = json.RawMessage(extra.Raw)
 	}
 	for _, part := range delta.Get("content").Array() { // a string is a list of one
-		d.reply.Text(cmp.Or(part.Str, part.Get("text").Str))
+		d.content.write(cmp.Or(part.Str, part.Get("text").Str))
 	}
 	if refusal := delta.Get("refusal").Str; refusal != "" {
 		d.reply.Text(refusal)
@@ -185,6 +183,9 @@ func (d *chatDecoder) extend(call *chatCall, piece gjson.Result) {
 
 func (d *chatDecoder) Close() {
 	fields := object{}
+	if d.content.close(); d.content.prefix.Len() > 0 {
+		fields["content"] = d.content.prefix.String()
+	}
 	if d.reasoningContent.Len() > 0 {
 		fields["reasoning_content"] = d.reasoningContent.String()
 	}

@@ -1,5 +1,5 @@
-// Package openai connects to OpenAI's models, and to the servers that imitate
-// its Chat Completions API: Ollama, llama.cpp, vLLM, LM Studio and many hosts.
+// Package openai connects to OpenAI's models, also on Azure, and to the servers that
+// imitate its Chat Completions API: Ollama, llama.cpp, vLLM, LM Studio and many hosts.
 //
 // Replies are streamed. Nothing is stored at the provider: reasoning is kept
 // with each message and sent back.

@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -48,14 +49,19 @@ func (responses) Encode(turn provider.Turn) provider.Fragment {
 	return provider.Fragment{JSON: provider.JSON(items...)}
 }
 
-func (r responses) Body(req *llm.Request, history []*provider.Fragment, _ provider.Omit) ([]byte, error) {
+func (r responses) Body(req *llm.Request, history []*provider.Fragment, refused provider.Omit) ([]byte, error) {
 	fields := r.fields()
 	fields["store"] = false
-	if r.family.reasons || r.family.prefix == "" { // other families reject the field
+	mayReason := r.family.reasons || r.family.prefix == "" // other families reject the field
+	if mayReason && refused&provider.OmitEncryptedReasoning == 0 {
 		fields["include"] = []string{"reasoning.encrypted_content"}
 	}
 	if r.cfg.Effort != "" {
-		fields["reasoning"] = object{"effort": r.cfg.Effort}
+		reasoning := object{"effort": r.cfg.Effort}
+		if refused&provider.OmitReasoningSummary == 0 {
+			reasoning["summary"] = "auto" // the only form of reasoning that people can read
+		}
+		fields["reasoning"] = reasoning
 	}
 	if req.System != "" {
 		fields["instructions"] = req.System
@@ -97,7 +103,7 @@ type outputItem struct {
 
 func (d *responseDecoder) Event(event gjson.Result) (provider.Progress, *provider.Failure) {
 	index, delta := event.Get("output_index").Int(), event.Get("delta").Str
-	switch event.Get("type").Str {
+	switch kind := event.Get("type").Str; kind {
 	case "response.output_item.added":
 		d.item(index, event.Get("item"))
 	case "response.output_item.done":
@@ -105,15 +111,22 @@ func (d *responseDecoder) Event(event gjson.Result) (provider.Progress, *provide
 	case "response.output_text.delta", "response.refusal.delta":
 		d.item(index, gjson.Result{}).streamed = true
 		d.reply.Text(delta)
+		if kind == "response.refusal.delta" {
+			d.reply.Stop = llm.StopRefusal
+		}
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.item(index, gjson.Result{}).streamed = true
 		d.reply.Reasoning(delta)
+	case "response.reasoning_summary_part.added":
+		if event.Get("summary_index").Int() > 0 {
+			d.reply.Reasoning("\n\n")
+		}
 	case "response.function_call_arguments.delta":
 		if item := d.items[index]; item != nil && item.call != nil {
 			d.reply.Args(item.call, delta)
 		}
 	case "response.completed", "response.incomplete", "response.failed":
-		return d.finish(event.Get("response"))
+		return d.finish(event.Get("response"), strings.TrimPrefix(kind, "response."))
 	}
 	return provider.Partial, nil
 }
@@ -126,17 +139,16 @@ func (d *responseDecoder) Whole(response gjson.Result) (provider.Progress, *prov
 	if !response.Get("output").IsArray() {
 		return provider.Partial, nil
 	}
-	return d.finish(response)
+	return d.finish(response, "completed")
 }
 
-func (d *responseDecoder) finish(response gjson.Result) (provider.Progress, *provider.Failure) {
-	switch status := response.Get("status").Str; {
-	case status == "failed":
+// finish reads the final response. The status applies if the response states none.
+func (d *responseDecoder) finish(response gjson.Result, status string) (provider.Progress, *provider.Failure) {
+	if status = cmp.Or(response.Get("status").Str, status); status == "failed" {
 		return provider.Partial, provider.ParseFailure(response)
-	case response.Get("incomplete_details.reason").Str == "content_filter":
-		d.reply.Stop = llm.StopRefusal
-	case status == "incomplete":
-		d.reply.Stop = llm.StopLength
+	}
+	if f := d.reply.Finish(cmp.Or(response.Get("incomplete_details.reason").Str, status)); f != nil {
+		return provider.Partial, f
 	}
 	for i, item := range response.Get("output").Array() {
 		d.end(int64(i), item)

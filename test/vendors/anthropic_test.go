@@ -20,6 +20,7 @@ func messagesRequest(t *testing.T, cfg anthropic.Config) string {
 func TestMessages(t *testing.T) {
 	for name, cfg := range map[string]anthropic.Config{
 		"defaults":        {},
+		"temperature":     {Temperature: new(0.5)},
 		"effort":          {Effort: "low"},
 		"thinking budget": {ThinkingBudget: 2000},
 	} {
@@ -27,12 +28,6 @@ func TestMessages(t *testing.T) {
 			checkRoundTrip[sdk.MessageNewParams](t, messagesRequest(t, cfg))
 		})
 	}
-}
-
-// The SDK has no temperature field in this version of the API. Paddock still
-// sends one if the user sets it.
-func TestTemperatureIsUnknownToMessages(t *testing.T) {
-	checkRoundTrip[sdk.MessageNewParams](t, messagesRequest(t, anthropic.Config{Temperature: new(0.5)}), "lost temperature")
 }
 
 func TestMistakesInMessagesAreFound(t *testing.T) {

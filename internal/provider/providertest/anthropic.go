@@ -21,6 +21,9 @@ func (x *exchange) decodeAnthropic(body gjson.Result) {
 	if budget := body.Get("thinking.budget_tokens"); budget.Exists() {
 		x.require(budget.Int() >= 1024 && int(budget.Int()) < x.req.MaxOutput, "budget_tokens must be at least 1024 and below max_tokens")
 	}
+	for _, field := range []string{"temperature", "top_p", "top_k"} {
+		x.require(!body.Get(field).Exists(), "%s: Extra inputs are not permitted", field)
+	}
 	breakpoints := len(body.Get("[system,tools,messages.#.content].@flatten:{\"deep\":true}.#.cache_control").Array())
 	x.require(breakpoints <= 4, "at most 4 blocks may have cache_control; found %d", breakpoints)
 	for _, block := range body.Get("system").Array() {

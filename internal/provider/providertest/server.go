@@ -34,6 +34,7 @@ const (
 	Anthropic API = "anthropic"
 	Responses API = "responses"
 	Chat      API = "chat"
+	Azure     API = "azure"
 )
 
 // Config describes a server.
@@ -64,6 +65,11 @@ func (Func) Info() llm.Info { return llm.Info{Name: "script:func"} }
 // Generate implements [llm.Model].
 func (f Func) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
 	return f(req), nil
+}
+
+// Refuse is a [Func] that refuses every request.
+func Refuse(*llm.Request) *llm.Message {
+	return &llm.Message{Parts: []llm.Part{llm.Text("I cannot help with that.")}, Stop: llm.StopRefusal}
 }
 
 // A Server is a provider on the loopback interface.
@@ -102,7 +108,7 @@ type object = map[string]any
 // Start runs a server until the test ends.
 func Start(t testing.TB, cfg Config) *Server {
 	s := &Server{t: t, cfg: cfg, issued: map[string]*llm.Native{}}
-	s.dialect = map[API]dialect{Anthropic: anthropicDialect(), Responses: responsesDialect(), Chat: chatDialect()}[cfg.API]
+	s.dialect = map[API]dialect{Anthropic: anthropicDialect(), Responses: responsesDialect(), Chat: chatDialect(), Azure: azureDialect()}[cfg.API]
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(server.Close)
 	s.URL = server.URL + s.dialect.base
@@ -139,6 +145,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if s.cfg.API == Anthropic {
 		key = cmp.Or(key, r.Header.Get("X-Api-Key"))
 		x.require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
+	}
+	if s.cfg.API == Azure {
+		key = x.azureKey(r)
 	}
 	if r.Method != http.MethodPost || r.URL.Path != s.dialect.path {
 		x.reject(http.StatusNotFound, "", "Not found")
