@@ -81,7 +81,10 @@ func TestAWithdrawnCommandIsReportedAsHavingRun(t *testing.T) {
 // write_file on /ws/reports/a, under "rule 1 (interrupt write /ws/reports/**)".
 func TestAGrantOfTheFirstReleaseStillCoversItsFile(t *testing.T) {
 	_, mounts := disk(t, map[string]string{"reports/a": "one"})
-	f := newFixture(t, paddock.Config{Mounts: mounts, Permissions: append([]policy.Rule{rule(policy.Read, policy.Deny, "/**/.env")}, reportsNeedApproval...)})
+	f := newFixture(t, paddock.Config{
+		Mounts: mounts, Model: script.New(done),
+		Permissions: append([]policy.Rule{rule(policy.Read, policy.Deny, "/**/.env")}, reportsNeedApproval...),
+	})
 	export, err := os.ReadFile("testdata/old-grant.zip")
 	check(t, err)
 	_, err = archive.Import(t.Context(), handle.DB(f.cfg.Store), bytes.NewReader(export), int64(len(export)))
