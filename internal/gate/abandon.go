@@ -28,7 +28,9 @@ func (w *Workspace) Abandon(ctx context.Context, set workspace.ChangeSet, j Jour
 	ctx = context.WithoutCancel(ctx)
 	for _, m := range a.mounts {
 		if m.onDisk() {
-			a.abandonDisk(ctx, m, lockErr == nil)
+			for _, oldSpellings := range a.respellings.writers() {
+				a.abandonDisk(ctx, m, oldSpellings, lockErr == nil)
+			}
 		}
 	}
 	for _, r := range a.repos {
@@ -53,12 +55,12 @@ func (w *Workspace) Abandon(ctx context.Context, set workspace.ChangeSet, j Jour
 
 // abandonDisk clears the temporary names that it can, and notes the others that may
 // hold the user's work. Its errors are those that stopped recovery, and are known.
-func (a *applier) abandonDisk(ctx context.Context, m *mount, locked bool) {
+func (a *applier) abandonDisk(ctx context.Context, m *mount, oldSpellings, locked bool) {
 	w, err := a.newDiskWriter(ctx, m, true)
 	if err != nil {
 		return
 	}
-	if locked {
+	if w.oldSpellings = oldSpellings; locked {
 		_ = w.clean(ctx)
 	}
 	_ = w.out.Sync()
@@ -76,6 +78,9 @@ func (a *applier) isInPlace(ctx context.Context, c workspace.Change) bool {
 	it, err := a.stat(ctx, c.Path)
 	if err != nil || a.gate.InState(c.Path) {
 		return false
+	}
+	if a.findsPartner(ctx, new(spellings), c.Path) {
+		it = item{}
 	}
 	if isDir(c.After) && setsMode(c) {
 		return it.isDir() && (!diskfs.KeepsModes || it.Mode.Perm() == c.After.Mode)

@@ -111,6 +111,8 @@ type applier struct {
 	undoing      bool      // see [Workspace.Undoing]
 	times        *newTimes // nil unless the set is an undo or a redo
 
+	respellings respellings
+
 	disks    []*diskWriter
 	linked   bool               // the set changes a symbolic link
 	started  bool               // files may have changed
@@ -154,6 +156,7 @@ func (a *applier) validate(ctx context.Context, fn func(workspace.Change) error)
 		last = c.Path
 		a.linked = a.linked || c.Before != nil && c.Before.Kind == symlinkKind || c.After != nil && c.After.Kind == symlinkKind
 		a.addMount(c.Path)
+		a.respellings.add(a.gate.mountOf(c.Path), c)
 		a.noteChange(c)
 		a.times.add(c)
 		if err := fn(c); err != nil {

@@ -16,6 +16,7 @@ import (
 func (a *applier) check(ctx context.Context, judge func(string, item) error) error {
 	var (
 		conflicts []string
+		listed    spellings
 		made      = map[string]bool{} // entered directories that will exist
 		remaining = map[string]int{}  // entries left in entered directories that must end up empty
 		lastDir   string              // the last directory found to exist
@@ -28,6 +29,9 @@ func (a *applier) check(ctx context.Context, judge func(string, item) error) err
 	}
 	err := a.traverse(ctx, func(c workspace.Change) error {
 		it, err := a.stat(ctx, c.Path)
+		if it.exists && a.findsPartner(ctx, &listed, c.Path) {
+			it = item{}
+		}
 		if err == nil && judge != nil {
 			err = judge(c.Path, it)
 		}

@@ -65,6 +65,9 @@ type diskWriter struct {
 	out        *diskfs.Writer
 	recovering bool
 	began      time.Time
+	// oldSpellings marks a writer that only removes the entries whose names another
+	// spelling takes. It goes before the mount's other writer, which makes the rest of the changes.
+	oldSpellings bool
 
 	top      string          // the folder that the current pass handles as a whole, if any
 	reached  string          // the last path that swap has changed
@@ -103,7 +106,7 @@ func (w *diskWriter) pass(ctx context.Context, enter, leave stepFunc) error {
 	w.top = ""
 	visit := func(fn stepFunc) func(workspace.Change) error {
 		return func(c workspace.Change) error {
-			if w.gate.mountOf(c.Path) != w.mount {
+			if w.gate.mountOf(c.Path) != w.mount || w.respellings.isOld[w.respellings.top(c.Path)] != w.oldSpellings {
 				return nil
 			}
 			if !within(c.Path, w.top) {
@@ -128,7 +131,13 @@ func (w *diskWriter) temp(s step, suffix string) string {
 }
 
 // stat returns the zero item if nothing has that name.
-func (w *diskWriter) stat(name string) (item, error) { return statOnDisk(w.tree, name) }
+func (w *diskWriter) stat(name string) (item, error) {
+	it, err := statOnDisk(w.tree, name)
+	if it.exists && len(w.respellings.isOld) > 0 && w.findsPartner(context.Background(), new(spellings), join(w.mount.Path, name)) {
+		return item{}, nil
+	}
+	return it, err
+}
 
 // staysInPlace reports whether a change sets only the metadata of what is there.
 func staysInPlace(c workspace.Change) bool { return isDir(c.Before) && isDir(c.After) || isTouch(c) }

@@ -65,6 +65,7 @@
 //
 //	judge.go       verdicts, from the rules and the built-in defaults
 //	resolve.go     following symbolic links
+//	spelling.go    names on a disk that ignores letter case
 //	aliases.go     finding a file's other names
 //	memory.go      keeping credentials out of memory files
 //	read.go        Stat and Open

@@ -18,7 +18,7 @@ type Staged struct {
 	Set workspace.ChangeSet
 	// Verdict is the strictest verdict in Set. It is Deny if the whole set was
 	// refused, which happens when a denied change comes with a deletion or with a
-	// git operation.
+	// git operation, and when two names collide.
 	Verdict policy.Verdict
 	// Refusal says why the whole set was refused, in words that follow "because".
 	Refusal string
@@ -93,8 +93,15 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 		}
 		staged.Verdict, repos = stricter(staged.Verdict, verdict), append(repos, r.repoChange)
 	}
+	collision, collides := v.findCollision(ctx, changes)
+	if collides {
+		drops.add(collision)
+	}
 	staged.Dropped, staged.DroppedCount = drops.verdicts, drops.count
 	switch {
+	case collides:
+		staged.Verdict, staged.Refusal = collision, "two files would have become one: choose another name"
+		return staged, nil
 	case drops.count == 0:
 	case len(repos) > 0:
 		staged.Verdict, staged.Refusal = drops.verdicts[0], gitRefusal(drops.verdicts[0], repos)

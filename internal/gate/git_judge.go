@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/gate/gitrepo"
+	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -27,7 +28,7 @@ func isGitControlFile(name string) bool {
 	if !strings.Contains(name, "/.") {
 		return false
 	}
-	_, inside, ok := strings.Cut(strings.ToLower(name), "/.git/")
+	_, inside, ok := strings.Cut(rules.Fold(name), "/.git/")
 	if !ok {
 		return false
 	}
@@ -121,9 +122,9 @@ func (v *View) makesGitRun(ctx context.Context, name string, n *node) (bool, err
 	if v.w.allowsGit(name) {
 		return false, nil
 	}
-	lower, m := strings.ToLower(name), v.w.gate.mountOf(name)
+	lower, m := rules.Fold(name), v.w.gate.mountOf(name)
 	if m.isGitFolder() {
-		lower = strings.ToLower(path.Join("/.git", m.rel(name)))
+		lower = rules.Fold(path.Join("/.git", m.rel(name)))
 	}
 	inGitFolder := strings.Contains(lower, "/.git/")
 	if isGitControlFile(lower) || n.Kind == symlinkKind && (inGitFolder || v.isGitProgram(name, true)) {
@@ -148,7 +149,7 @@ func (v *View) makesGitRun(ctx context.Context, name string, n *node) (bool, err
 		return true, nil
 	}
 	for dir := parent(name); dir != "/"; dir = parent(dir) {
-		if strings.EqualFold(path.Base(dir), "hooks") && has(parent(dir), "HEAD") {
+		if rules.Fold(path.Base(dir)) == "hooks" && has(parent(dir), "HEAD") {
 			return true, nil
 		}
 	}
@@ -188,7 +189,7 @@ func (v *View) judgeRepo(r repoChange) (verdict policy.Verdict) {
 	for _, rel := range r.Update.Paths() {
 		name := join(r.Dir, rel)
 		own := v.judge(policy.Write, name)
-		if strings.HasPrefix(rel, "refs/replace/") && !v.w.allowsGit(name) {
+		if strings.HasPrefix(rules.Fold(rel), "refs/replace/") && !v.w.allowsGit(name) {
 			own = stricter(own, needsApproval(name, ruleGitReplace))
 		}
 		verdict = stricter(verdict, own)

@@ -26,6 +26,7 @@ const (
 	ruleLinkDenied = "built-in default (a new symbolic link to or in the way of a restricted path)"
 	ruleKeepsFiles = "the folder holds files that the call cannot remove"
 	ruleTemporary  = "this is a version of another file, which is being changed"
+	ruleCollision  = "the disk takes this name for another in the folder, which differs only in letter case or Unicode form"
 	otherName      = ", by another name of the same file"
 )
 
@@ -206,7 +207,7 @@ func (v *View) judgeKind(ctx context.Context, name string, node *node) (policy.V
 	}
 	// A .git that is a file or a link points git at the hooks and config of another
 	// folder.
-	if strings.EqualFold(path.Base(name), ".git") && !v.w.allowsGit(name) {
+	if rules.Fold(path.Base(name)) == ".git" && !v.w.allowsGit(name) {
 		return needsApproval(name, ruleGit), nil
 	}
 	if runs, err := v.makesGitRun(ctx, name, node); runs || err != nil {

@@ -31,6 +31,12 @@ func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLas
 	}
 	p := resolvedPath{requested: name, path: name, verdict: v.judge(op, name)}
 	for hops := 0; p.verdict.Mode != policy.Deny; hops++ {
+		if spelled := v.respell(ctx, p.path); spelled != p.path {
+			// That spelling may be the path of another mount.
+			if p.path, p.verdict = spelled, inherit(p.verdict, v.judge(op, spelled)); p.verdict.Mode == policy.Deny {
+				break
+			}
+		}
 		at, it, err := v.nearest(ctx, p.path)
 		if err != nil {
 			return p, withPath(err, name)

@@ -187,6 +187,9 @@ func (s *Source) DefaultMode(ctx context.Context, dir string) (perm fs.FileMode,
 
 // List implements [mirror.Source].
 func (s *Source) List(ctx context.Context, dir string) ([]mirror.Entry, error) {
+	if s.v.respell(ctx, dir) != dir {
+		return nil, nil // the disk would list the folder that has another spelling
+	}
 	list, err := s.v.list(ctx, dir, nil)
 	if errors.Is(err, fs.ErrPermission) && dir != s.Path {
 		return nil, nil

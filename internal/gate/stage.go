@@ -172,6 +172,9 @@ func (v *View) resolveExact(ctx context.Context, name string) (resolvedPath, err
 	if err != nil && p.verdict.Mode != policy.Deny {
 		return p, err
 	}
+	if it.exists && v.staged[name] == nil && v.respell(ctx, name) != name {
+		it = item{} // Finalize refuses the name, unless the file that has it is removed
+	}
 	p.item, p.verdict = it, v.judgeHardLinks(p.verdict, it)
 	return p, nil
 }

@@ -37,6 +37,7 @@ type View struct {
 	cachedTable  atomic.Pointer[aliasTable]
 	scratch      atomic.Pointer[scratchLayer] // nil unless ShowScratch is in effect
 	restricted   atomic.Int32                 // whether any read is restricted: 0 unknown, 1 no, 2 yes
+	spellings    spellings
 	programs     gitPrograms
 	linked       sync.Map // verdicts by linkedFile
 	partialReads bool

@@ -52,11 +52,15 @@ func unsettled(err error) error {
 
 func (a *applier) openDisks(ctx context.Context, recovering bool) error {
 	for _, m := range a.mounts {
-		if m.onDisk() {
+		if !m.onDisk() {
+			continue
+		}
+		for _, oldSpellings := range a.respellings.writers() {
 			w, err := a.newDiskWriter(ctx, m, recovering)
 			if err != nil {
 				return err
 			}
+			w.oldSpellings = oldSpellings
 			a.disks = append(a.disks, w)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -126,17 +127,24 @@ func (w *walker) entries(d dir, n *node, p string) error {
 	if err != nil {
 		return &fs.PathError{Op: "walk", Path: p, Err: err}
 	}
+	respelled := w.respelled(n, names)
 	for name, c := range n.Children {
 		if c.Local.exists() {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
+	if len(respelled) > 0 { // the old spelling must go before the new one comes
+		names = append(slices.Sorted(maps.Keys(respelled)), slices.DeleteFunc(names, func(name string) bool { return respelled[name] })...)
+	}
 	var changed []string
 	for _, name := range slices.Compact(names) {
 		now, linked, err := d.stat(name)
 		if err != nil {
 			return &fs.PathError{Op: "walk", Path: join(p, name), Err: err}
+		}
+		if respelled[name] {
+			now, linked = stamp{}, false
 		}
 		if c := n.Children[name]; c == nil && !now.exists() || c != nil && c.Local == now && !c.written || w.later[c] {
 			continue

@@ -241,12 +241,16 @@ func (c *copier) create(ctx context.Context, d dir, name string, e *Entry, conte
 		}
 		return copied{checksum: sum}, unix.Symlinkat(string(target), int(d), name)
 	}
+	from, onDisk := content.(interface{ Fd() uintptr })
+	if onDisk && e.Size >= cloneFrom && d.createClone(name, int(from.Fd())) {
+		c.bytes.Add(e.Size - e.Holes)
+		return made, d.chmod(name, e.Mode.Perm())
+	}
 	fd, err := unix.Openat(int(d), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return made, err
 	}
 	defer unix.Close(fd)
-	from, onDisk := content.(interface{ Fd() uintptr })
 	if onDisk {
 		made.attributes = copyAttributes(fd, int(from.Fd()))
 	}

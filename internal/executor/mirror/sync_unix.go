@@ -133,6 +133,9 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkSpellings(p, listed); err != nil {
+		return nil, err
+	}
 	if err := s.syncDefaultMode(p); err != nil {
 		return nil, &fs.PathError{Op: "mirror", Path: p, Err: err}
 	}
@@ -147,8 +150,8 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 	d := dir(-1) // opened only if something is to be done, which is rare
 	defer func() { d.close() }()
 	b := &batch{node: n, path: p, fresh: fresh}
-	for name, c := range n.Children {
-		e, at := wanted[name], join(p, name)
+	for _, name := range unwantedFirst(n, wanted) {
+		c, e, at := n.Children[name], wanted[name], join(p, name)
 		if applied, err := s.wasApplied(c, at, e); err != nil {
 			return nil, &fs.PathError{Op: "mirror", Path: at, Err: err}
 		} else if applied {
@@ -222,6 +225,12 @@ func (s *syncer) entry(d dir, name string, c *node, e *Entry, fresh bool) (step,
 	want := originalOf(e)
 	if !fresh {
 		now, _, err := d.stat(name)
+		if now.exists() && s.isTaken(c, name) {
+			if e == nil {
+				return done, nil
+			}
+			return postponed, nil
+		}
 		// More writes to a file in conflict could only be conflicts too, and would
 		// fail every walk for as long as a job appends to it.
 		lost := c.conflicted && now.Mode.IsRegular() && c.Local.Mode.IsRegular()

@@ -30,6 +30,7 @@ type Tree struct {
 	home    string
 	dir     dir // home, open
 	scratch func(path string) (top string)
+	fold    func(name string) string // see foldingOf
 	root    *node
 	watcher *watcher
 	// unwatched reports that the watcher has failed to watch some directory.
@@ -161,6 +162,9 @@ func Open(home, mount string, scratchTop func(path string) string) (*Tree, error
 	t := &Tree{path: mount, home: home, dir: d, scratch: scratchTop, watcher: newWatcher()}
 	if err = d.removeAll(incomingName); err == nil {
 		_, err = d.mkdir(incomingName, ownerAccess)
+	}
+	if err == nil {
+		t.fold, err = foldingOf(d)
 	}
 	if err == nil {
 		err = t.load()

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/paddock/paddock/internal/diskfs"
+	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/storage"
 )
 
@@ -97,6 +98,9 @@ func (t *Transaction) Check() (conflicts []string, err error) {
 		}
 	}
 	result := t.result()
+	if err := t.checkSpellings(result); err != nil {
+		return nil, err
+	}
 	for name := range result {
 		// Someone has checked out a branch that moves, or made one whose name is a folder of another's.
 		branch, _ := strings.CutPrefix(result.Value(name), symbolic)
@@ -148,6 +152,28 @@ func (t *Transaction) InPlace() (*Update, error) {
 		return !slices.ContainsFunc(part.Refs, func(e RefEdit) bool { return e.Name == log.Ref && e.From != e.To })
 	})
 	return &part, nil
+}
+
+// checkSpellings fails if the disk would take a new ref, or its folder, for another.
+func (t *Transaction) checkSpellings(result Snapshot) error {
+	if t.resuming || !t.tree.IgnoresCase(diskfs.Folder(t.root.Name())) {
+		return nil
+	}
+	spellings := map[string]string{}
+	for _, isNew := range []bool{false, true} {
+		for ref := range result {
+			if _, existed := t.current[ref]; existed == isNew {
+				continue
+			}
+			for name := ref; name != "."; name = path.Dir(name) {
+				if other, ok := spellings[rules.Fold(name)]; ok && other != name && isNew {
+					return fmt.Errorf("the disk takes %+q and %+q for one name: choose another name for the branch or tag", name, other)
+				}
+				spellings[rules.Fold(name)] = name
+			}
+		}
+	}
+	return nil
 }
 
 func (t *Transaction) expects(e RefEdit) bool {
