@@ -3,7 +3,6 @@ package namespaces
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -13,27 +12,29 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/executor/launch"
 	"github.com/paddock/paddock/internal/executor/namespaces/boot"
+	"github.com/paddock/paddock/internal/executor/seccomp"
 )
 
 // startBubblewrap runs bubblewrap, which builds the sandbox and starts this
 // program as the sandbox's first process.
-func (sb *sandbox) startBubblewrap(bwrap string, mounts []boot.Mount, private string) error {
+func startBubblewrap(bwrap string, mounts []boot.Mount, private string) (p *launch.Process, first *os.Process, err error) {
 	self, err := os.OpenFile("/proc/self/exe", unix.O_PATH, 0)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer self.Close()
 	// The first process loads libraries from inside the sandbox, so the seccomp filter
 	// must apply from the start.
 	filter, err := filterPipe()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer filter.Close()
 	info, infoEnd, err := os.Pipe()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer info.Close()
 
@@ -43,7 +44,7 @@ func (sb *sandbox) startBubblewrap(bwrap string, mounts []boot.Mount, private st
 		if m.Kind == boot.Device {
 			if m.Source, err = bindableDevice(m.Source, path.Dir(private)); err != nil {
 				infoEnd.Close()
-				return err
+				return nil, nil, err
 			}
 		}
 		args = append(args, bubblewrapMount(m)...)
@@ -51,10 +52,10 @@ func (sb *sandbox) startBubblewrap(bwrap string, mounts []boot.Mount, private st
 	cmd := exec.Command(bwrap, append(args, "/proc/self/fd/4")...)
 	cmd.ExtraFiles = []*os.File{self, filter, infoEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = sb.start(cmd)
+	p, err = launch.Start(cmd)
 	infoEnd.Close()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	// Find the first process so that it can be killed directly. Killing bubblewrap
 	// would not wait for the processes in the namespace to exit.
@@ -62,11 +63,11 @@ func (sb *sandbox) startBubblewrap(bwrap string, mounts []boot.Mount, private st
 		PID int `json:"child-pid"`
 	}
 	if json.NewDecoder(info).Decode(&started) != nil || started.PID <= 0 {
-		return errors.Join(errors.New("bubblewrap did not start"), sb.awaitReady())
+		return p, cmd.Process, nil // bubblewrap has failed, and opening the sandbox says why
 	}
-	sb.first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
-	_, _ = io.Copy(io.Discard, info)          // bubblewrap dies if its last write is refused
-	return nil
+	first, _ = os.FindProcess(started.PID) // it cannot fail on Linux
+	_, _ = io.Copy(io.Discard, info)       // bubblewrap dies if its last write is refused
+	return p, first, nil
 }
 
 // bindableDevice returns the device node to bind into the sandbox. If this user
@@ -96,7 +97,7 @@ func bubblewrapMount(m boot.Mount) []string {
 
 // filterPipe returns a pipe that holds the seccomp program.
 func filterPipe() (*os.File, error) {
-	filter, err := boot.Filter()
+	filter, err := seccomp.Base()
 	if err != nil {
 		return nil, err
 	}

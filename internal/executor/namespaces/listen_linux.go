@@ -9,26 +9,24 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/paddock/paddock/internal/executor/namespaces/boot"
 )
 
 // Listen implements [executor.Sandbox]. The first process only makes the socket,
 // which then belongs to the sandbox's network. The rest happens here, because the
 // owner of a user namespace has every capability over it from outside. So a low
 // port or a new address needs no capability inside, under either launcher.
-func (sb *sandbox) Listen(address netip.AddrPort) (net.Listener, error) {
+func (sb sandbox) Listen(address netip.AddrPort) (net.Listener, error) {
 	ip, port := address.Addr(), int(address.Port())
-	family, local := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: ip.As16(), Port: port})
+	local := unix.Sockaddr(&unix.SockaddrInet6{Addr: ip.As16(), Port: port})
 	if ip.Is4() {
-		family, local = unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: port}
+		local = &unix.SockaddrInet4{Addr: ip.As4(), Port: port}
 	}
-	report, err := sb.request(boot.Request{Op: boot.Socket, Family: family}).next()
+	file, err := sb.Socket(address)
 	if err != nil {
 		return nil, err
 	}
-	defer report.File.Close()
-	fd := int(report.File.Fd())
+	defer file.Close()
+	fd := int(file.Fd())
 	if !ip.IsLoopback() {
 		if err := addAddress(fd, ip); err != nil && !errors.Is(err, unix.EEXIST) {
 			return nil, fmt.Errorf("adding the address to the sandbox: %w", err)
@@ -40,7 +38,7 @@ func (sb *sandbox) Listen(address netip.AddrPort) (net.Listener, error) {
 	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
 		return nil, os.NewSyscallError("listen", err)
 	}
-	return net.FileListener(report.File)
+	return net.FileListener(file)
 }
 
 // addAddress gives an address to the loopback interface of a socket's network.

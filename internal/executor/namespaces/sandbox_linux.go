@@ -1,66 +1,52 @@
 package namespaces
 
 import (
-	"cmp"
 	"context"
-	"encoding/gob"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
-	"sync"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/launch"
 	"github.com/paddock/paddock/internal/executor/namespaces/boot"
 	"github.com/paddock/paddock/internal/executor/plan"
+	"github.com/paddock/paddock/internal/executor/seccomp"
 )
 
-// A sandbox is the host's side of one first process.
-type sandbox struct {
-	limits  executor.Limits
-	cmd     *exec.Cmd
-	first   *os.Process // process 1 of the namespace
-	input   *os.File    // its standard input, which carries the requests
-	errors  *os.File    // its standard error
-	control *net.UnixConn
-	done    chan struct{}
-
-	sending  sync.Mutex
-	requests *gob.Encoder
-
-	mu      sync.Mutex
-	lastID  uint64
-	waiting map[uint64]chan boot.Report
-}
+type sandbox struct{ *launch.Sandbox }
 
 // Open implements [executor.Executor].
 func (l *Launcher) Open(ctx context.Context, layout executor.Layout, limits executor.Limits) (executor.Sandbox, error) {
-	sb := &sandbox{limits: limits, done: make(chan struct{}), waiting: map[uint64]chan boot.Report{}}
-	spec := boot.Spec{MaxProcesses: uint64(limits.Processes + processSlack), MaxFileSize: uint64(limits.WriteBytes) + 1}
-	var err error
+	spec := boot.Spec{MaxProcesses: uint64(limits.Processes + launch.ProcessSlack), MaxFileSize: uint64(limits.WriteBytes) + 1}
+	var (
+		p     *launch.Process
+		first *os.Process // process 1 of the namespace
+		err   error
+	)
 	if l.bwrap != "" {
-		err = sb.startBubblewrap(l.bwrap, mountsOf(layout), layout.Private)
+		p, first, err = startBubblewrap(l.bwrap, mountsOf(layout), layout.Private)
 	} else {
 		spec.Mounts = mountsOf(layout)
-		err = sb.start(inNamespaces())
-	}
-	if err == nil {
-		stop := context.AfterFunc(ctx, func() { _ = sb.first.Kill() })
-		_ = sb.requests.Encode(spec) // if the process is gone, the next step says why
-		err = sb.awaitReady()
-		stop()
+		cmd := inNamespaces()
+		p, err = launch.Start(cmd)
+		first = cmd.Process
 	}
 	if err != nil {
-		sb.release()
-		return nil, cmp.Or(context.Cause(ctx), err)
+		return nil, fmt.Errorf("creating namespaces: %w", err)
 	}
-	go sb.dispatch()
-	return sb, nil
+	// The kernel lets process 1 be collected only once its namespace is empty.
+	p.Stop = func() { _ = first.Kill() }
+	proc := "/proc/" + strconv.Itoa(first.Pid) + "/root/proc"
+	p.List = func() (string, []int) { return proc, boot.Processes(proc) }
+	sb, err := launch.Open(ctx, p, spec, limits)
+	if err != nil {
+		return nil, err
+	}
+	return sandbox{sb}, nil
 }
 
 func mountsOf(layout executor.Layout) []boot.Mount {
@@ -80,153 +66,11 @@ func inNamespaces() *exec.Cmd {
 		Path: "/proc/self/exe",
 		Args: []string{boot.Name},
 		SysProcAttr: &syscall.SysProcAttr{
-			Cloneflags:  boot.Namespaces,
+			Cloneflags:  seccomp.Namespaces,
 			Setsid:      true,
 			UidMappings: identityMap("/proc/self/uid_map", os.Geteuid()),
 			GidMappings: identityMap("/proc/self/gid_map", os.Getegid()),
 			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
 		},
-	}
-}
-
-// start starts the first process, which then waits for its specification.
-func (sb *sandbox) start(cmd *exec.Cmd) error {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control")
-	defer ours.Close()
-	defer theirs.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return err
-	}
-	sb.control = conn.(*net.UnixConn)
-	var stdin, stderr *os.File
-	if stdin, sb.input, err = os.Pipe(); err != nil {
-		return err
-	}
-	defer stdin.Close()
-	if sb.errors, stderr, err = os.Pipe(); err != nil {
-		return err
-	}
-	defer stderr.Close()
-
-	cmd.Env = []string{"GOMAXPROCS=1"} // none of Paddock's environment
-	cmd.Dir = "/"
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stderr, stderr
-	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("creating namespaces: %w", err)
-	}
-	sb.cmd, sb.first, sb.requests = cmd, cmd.Process, gob.NewEncoder(sb.input)
-	return nil
-}
-
-// awaitReady reads the first report, which says whether the sandbox was built.
-func (sb *sandbox) awaitReady() error {
-	report, err := boot.ReadReport(sb.control.ReadMsgUnix)
-	if err == nil {
-		return report.Err()
-	}
-	sb.end()
-	said, _ := io.ReadAll(io.LimitReader(sb.errors, 2048))
-	return fmt.Errorf("the launcher ended early: %s", said)
-}
-
-// dispatch passes each report to the request that it answers, until the first process ends.
-func (sb *sandbox) dispatch() {
-	defer close(sb.done)
-	defer sb.release()
-	for {
-		report, err := boot.ReadReport(sb.control.ReadMsgUnix)
-		if err != nil {
-			return
-		}
-		sb.mu.Lock()
-		reports := sb.waiting[report.ID]
-		if report.Kind != boot.Started {
-			delete(sb.waiting, report.ID)
-		}
-		sb.mu.Unlock()
-		if reports != nil {
-			reports <- report
-		}
-	}
-}
-
-// end kills the first process. The kernel lets it be reaped only once its
-// namespace is empty, so no command is running afterwards.
-func (sb *sandbox) end() {
-	if sb.cmd != nil && sb.cmd.ProcessState == nil {
-		_ = sb.first.Kill()
-		_ = sb.cmd.Wait()
-	}
-}
-
-func (sb *sandbox) release() {
-	sb.end()
-	sb.input.Close()
-	sb.errors.Close()
-	if sb.control != nil {
-		sb.control.Close()
-	}
-}
-
-func (sb *sandbox) Done() <-chan struct{} { return sb.done }
-
-func (sb *sandbox) Close() {
-	_ = sb.first.Kill()
-	<-sb.done
-}
-
-var errEnded = errors.New("the sandbox ended before the command did")
-
-// A pending request has been sent to the first process, which reports on it at most twice.
-type pending struct {
-	sb      *sandbox
-	id      uint64
-	reports chan boot.Report
-}
-
-// request sends a request under a new id, with any files that it needs.
-func (sb *sandbox) request(r boot.Request, files ...*os.File) pending {
-	sb.mu.Lock()
-	sb.lastID++
-	p := pending{sb, sb.lastID, make(chan boot.Report, 2)}
-	sb.waiting[p.id] = p.reports
-	sb.mu.Unlock()
-	r.ID = p.id
-	sb.send(r, files...)
-	return p
-}
-
-// send ends the sandbox if it fails, which is how those who wait learn of it.
-func (sb *sandbox) send(r boot.Request, files ...*os.File) {
-	sb.sending.Lock()
-	defer sb.sending.Unlock()
-	var err error
-	if len(files) > 0 {
-		fds := make([]int, len(files))
-		for i, file := range files {
-			fds[i] = int(file.Fd())
-		}
-		_, _, err = sb.control.WriteMsgUnix([]byte{0}, unix.UnixRights(fds...), nil)
-	}
-	if err != nil || sb.requests.Encode(r) != nil {
-		_ = sb.first.Kill()
-	}
-}
-
-func (p pending) next() (boot.Report, error) {
-	select {
-	case report := <-p.reports:
-		return report, report.Err()
-	case <-p.sb.done:
-		if len(p.reports) > 0 {
-			return p.next()
-		}
-		return boot.Report{}, errEnded
 	}
 }

@@ -1,4 +1,4 @@
-package boot
+package seccomp
 
 import (
 	"encoding/binary"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestFilter(t *testing.T) {
-	filter, err := Filter()
+func TestBase(t *testing.T) {
+	filter, err := Base()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func TestFilter(t *testing.T) {
 		"vsock":           {native, unix.SYS_SOCKET, unix.AF_VSOCK, 0, errno | uint32(unix.EAFNOSUPPORT)},
 	} {
 		data := make([]byte, 64)
-		for offset, value := range map[int]uint32{offsetArch: call.arch, offsetNumber: call.number, offsetArg0: call.arg0, offsetArg1: call.arg1} {
+		for offset, value := range map[Field]uint32{Arch: call.arch, Number: call.number, Arg(0): call.arg0, Arg(1): call.arg1} {
 			binary.BigEndian.PutUint32(data[offset:], value) // the BPF virtual machine loads words in network byte order
 		}
 		if got, err := machine.Run(data); err != nil || uint32(got) != call.want {

@@ -1,4 +1,4 @@
-package namespaces
+package launch
 
 import (
 	"cmp"
@@ -11,18 +11,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/executor"
-	"github.com/paddock/paddock/internal/executor/namespaces/boot"
+	"github.com/paddock/paddock/internal/executor/launch/serve"
 )
 
 // killTimeout is how long a command has to die before its whole sandbox is ended.
 const killTimeout = 5 * time.Second
 
-func (sb *sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait, error) {
+// Start implements [executor.Sandbox].
+func (sb *Sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait, error) {
 	var s streams
 	theirs, err := s.open(c)
 	var started pending
 	if err == nil {
-		started = sb.request(boot.Request{Op: boot.Start, Argv: c.Argv, Env: c.Env, Dir: c.Dir}, theirs[:]...)
+		started = sb.request(serve.Request{Op: serve.Start, Argv: c.Argv, Env: c.Env, Dir: c.Dir}, theirs[:]...)
 	}
 	for _, file := range theirs {
 		file.Close()
@@ -44,7 +45,7 @@ func (sb *sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait
 			return
 		default:
 		}
-		sb.send(boot.Request{Op: boot.Kill, ID: started.id})
+		sb.send(serve.Request{Op: serve.Kill, ID: started.id})
 		select {
 		case <-exited:
 		case <-time.After(killTimeout):

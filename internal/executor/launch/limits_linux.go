@@ -1,4 +1,4 @@
-package namespaces
+package launch
 
 import (
 	"context"
@@ -11,15 +11,14 @@ import (
 	"github.com/paddock/paddock/internal/executor"
 )
 
-// processSlack is added to the process limit that the kernel enforces. It lets
-// watch stop a command first, with a clear error, and allows for the threads of
+// ProcessSlack is added to the process limit that the kernel enforces. It lets
+// the sampler stop a command first, with a clear error, and allows for the threads of
 // the first process.
-const processSlack = 32
+const ProcessSlack = 32
 
 // watch samples a sandbox's resource use until ctx is cancelled or a limit is
 // exceeded. Control groups would be exact, but an ordinary user may not have one.
-func (sb *sandbox) watch(ctx context.Context) error {
-	proc := "/proc/" + strconv.Itoa(sb.first.Pid) + "/root/proc"
+func (sb *Sandbox) watch(ctx context.Context) error {
 	tick := time.NewTicker(executor.SampleInterval)
 	defer tick.Stop()
 	for {
@@ -28,7 +27,7 @@ func (sb *sandbox) watch(ctx context.Context) error {
 			return nil
 		case <-tick.C:
 		}
-		if err := sb.limits.Check(measure(proc)); err != nil {
+		if err := sb.limits.Check(measure(sb.process.List())); err != nil {
 			return err
 		}
 	}
@@ -36,13 +35,9 @@ func (sb *sandbox) watch(ctx context.Context) error {
 
 // measure totals the resource use of a sandbox's processes. A process that exits
 // during the scan counts as zero.
-func measure(proc string) (used executor.Limits) {
-	list, _ := os.ReadDir(proc)
-	for _, item := range list {
-		if pid, err := strconv.Atoi(item.Name()); err != nil || pid == 1 {
-			continue
-		}
-		status, _ := os.ReadFile(proc + "/" + item.Name() + "/status")
+func measure(proc string, pids []int) (used executor.Limits) {
+	for _, pid := range pids {
+		status, _ := os.ReadFile(proc + "/" + strconv.Itoa(pid) + "/status")
 		used.Processes += int(field(status, "Threads"))
 		used.Memory += (field(status, "RssAnon") + field(status, "RssShmem") + field(status, "VmSwap")) << 10
 	}

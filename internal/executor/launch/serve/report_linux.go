@@ -1,4 +1,4 @@
-package boot
+package serve
 
 import (
 	"encoding/binary"
@@ -42,16 +42,21 @@ const (
 	maxReportSize = 4096
 )
 
-// send exits if the launcher is gone.
+// send hangs up if it fails, which makes the launcher end the sandbox.
 func (r Report) send(fds ...int) {
+	if r.SendTo(ControlFD, fds...) != nil {
+		_ = unix.Shutdown(ControlFD, unix.SHUT_RDWR)
+	}
+}
+
+// SendTo sends the report on a socket, with at most one descriptor.
+func (r Report) SendTo(socket int, fds ...int) error {
 	data := append(binary.NativeEndian.AppendUint64([]byte{r.Kind, r.Code}, r.ID), r.reason...)
 	var rights []byte
 	if len(fds) > 0 {
 		rights = unix.UnixRights(fds...)
 	}
-	if unix.Sendmsg(ControlFD, data, rights, nil, unix.MSG_NOSIGNAL) != nil {
-		unix.Exit(1)
-	}
+	return unix.Sendmsg(socket, data, rights, nil, unix.MSG_NOSIGNAL)
 }
 
 func fail(id uint64, err error) { Report{Kind: Failed, ID: id, reason: err.Error()}.send() }

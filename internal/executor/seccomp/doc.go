@@ -1,0 +1,3 @@
+// Package seccomp builds and installs system call filters. [Base] is the one that
+// every sandbox on Linux has.
+package seccomp
