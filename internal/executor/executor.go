@@ -19,6 +19,8 @@ import (
 	"net/netip"
 	"path"
 	"strings"
+
+	"github.com/paddock/paddock/internal/executor/mirror"
 )
 
 // ErrNotStarted means that a command did not run at all.
@@ -62,6 +64,12 @@ type Sandbox interface {
 	Done() <-chan struct{}
 	// Close returns once every process in the sandbox has ended.
 	Close()
+}
+
+// A Perishable is a sandbox that mounts folders which a command or a sync may replace.
+type Perishable interface {
+	// Stale reports whether one has been replaced, so that a new sandbox is needed.
+	Stale() bool
 }
 
 // Wait waits until a command has exited, every process that it started has been
@@ -124,6 +132,8 @@ type Spec struct {
 	Workdir string
 	// Lookup returns the type of what the workspace has at a path, following no link.
 	Lookup func(path string) (mode fs.FileMode, exists bool)
+	// List returns the entries of one of the workspace's directories.
+	List func(dir string) []mirror.Entry
 }
 
 // A Tree is the mirror of one mount.

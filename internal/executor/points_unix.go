@@ -43,18 +43,24 @@ func (l *lookup) find(p string) (fs.FileMode, bool) {
 	if mode, exists := l.find(dir); !exists || !mode.IsDir() {
 		return 0, false
 	}
+	entries := l.list(dir)
+	if i := slices.IndexFunc(entries, func(e mirror.Entry) bool { return e.Name == name }); i >= 0 {
+		return entries[i].Mode.Type(), true
+	}
+	return 0, false
+}
+
+// list implements [Spec.List].
+func (l *lookup) list(dir string) []mirror.Entry {
 	entries, known := l.listed[dir]
 	if !known && l.err == nil {
 		if l.listed == nil {
 			l.listed = map[string][]mirror.Entry{}
 		}
-		entries, l.err = m.Source.List(l.ctx, dir)
+		entries, l.err = mountOf(l.mounts, dir).Source.List(l.ctx, dir)
 		l.listed[dir] = entries
 	}
-	if i := slices.IndexFunc(entries, func(e mirror.Entry) bool { return e.Name == name }); i >= 0 {
-		return entries[i].Mode.Type(), true
-	}
-	return 0, false
+	return entries
 }
 
 // A pointSource is a mount's source with a layout's points added.

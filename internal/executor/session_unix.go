@@ -160,7 +160,7 @@ func (s *Session) openTrees(mounts []Mount) error {
 // plan asks the executor for a layout, and ends the sandbox if that has changed.
 func (s *Session) plan(ctx context.Context, w Workspace) error {
 	files := &lookup{ctx: ctx, mounts: w.Mounts}
-	spec := Spec{Extra: w.Extra, Private: s.private(), Cache: s.cfg.Cache, Workdir: s.cfg.Workdir, Lookup: files.find}
+	spec := Spec{Extra: w.Extra, Private: s.private(), Cache: s.cfg.Cache, Workdir: s.cfg.Workdir, Lookup: files.find, List: files.list}
 	for _, m := range w.Mounts {
 		spec.Trees = append(spec.Trees, Tree{m.Path, s.trees[m.Path].Dir(), m.HostDir, m.Writable})
 	}
@@ -241,6 +241,9 @@ func (s *Session) Start(ctx context.Context, c Command) (Wait, error) {
 }
 
 func (s *Session) ensureSandbox(ctx context.Context) (err error) {
+	if p, ok := s.sandbox.(Perishable); ok && !s.Busy() && p.Stale() {
+		s.EndProcesses()
+	}
 	if s.sandbox != nil {
 		select {
 		case <-s.sandbox.Done():

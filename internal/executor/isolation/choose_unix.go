@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/container"
 	"github.com/paddock/paddock/internal/executor/plan"
 )
 
@@ -24,6 +25,9 @@ type candidate struct {
 // candidates returns the ways that o allows, in the order in which to try them.
 func candidates(o Options, h *plan.Host) []candidate {
 	all := nativeCandidates(o, h)
+	if o.Image != "" {
+		all = append(all, candidate{Container, "container", func(ctx context.Context) (executor.Executor, error) { return container.New(ctx, h, o.Image, o.Runtime) }})
+	}
 	return slices.DeleteFunc(all, func(c candidate) bool { return o.tier() != Auto && o.tier() != c.tier })
 }
 

@@ -2,7 +2,7 @@
 // directories, and the part of this machine that a [Host] shows.
 //
 // An executor that can mount folders lays these out with [WithMounts], and one
-// that cannot uses [InPlace].
+// that cannot uses [InPlace]. One whose root is a container's image uses [InImage].
 package plan
 
 import "github.com/paddock/paddock/internal/executor"

@@ -45,6 +45,7 @@ type Host struct {
 	home    string
 	// withheld holds paths that are shown only if the operator exposes them by name.
 	withheld []string
+	exposed  []string        // by the operator
 	files    []executor.File // for each command's home
 	names    string          // further lines of the hosts file
 }
@@ -144,6 +145,7 @@ func (h *Host) Expose(p string) error {
 	if !h.Show(p) && !h.show(p, h.secrets) {
 		return fmt.Errorf("%s is the root, a special file, or part of a mount, the data folder, /proc, /sys or /dev, which commands cannot be given", p)
 	}
+	h.exposed = append(h.exposed, p)
 	return nil
 }
 

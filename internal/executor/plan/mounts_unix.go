@@ -64,6 +64,11 @@ func WithMounts(h *Host, spec executor.Spec) executor.Layout {
 		}
 	}
 	p.repeatUnderAliases()
+	return p.finish()
+}
+
+// finish puts the layout in order, and returns it.
+func (p *planner) finish() executor.Layout {
 	slices.SortStableFunc(p.Binds, func(a, b executor.Bind) int { return cmp.Compare(len(a.Target), len(b.Target)) })
 	slices.Sort(p.Covered)
 	p.Covered = slices.Compact(p.Covered)
@@ -75,6 +80,16 @@ func (p *planner) addPrivate() {
 	for _, dir := range reserved {
 		p.cover(entry{target: dir, dir: true})
 	}
+	p.bindPrivate()
+	for _, device := range Devices {
+		p.cover(entry{target: device})
+	}
+	for _, link := range deviceLinks {
+		p.cover(entry{target: "/dev/" + link[0], link: "/proc/self/" + link[1]})
+	}
+}
+
+func (p *planner) bindPrivate() {
 	in := func(name string) string { return path.Join(p.spec.Private, name) }
 	p.Binds = append(p.Binds,
 		executor.Bind{Target: Private, Source: p.spec.Private},
@@ -83,12 +98,6 @@ func (p *planner) addPrivate() {
 		executor.Bind{Target: Cache, Source: cmp.Or(p.spec.Cache, in(executor.CacheDir)), Writable: true},
 		executor.Bind{Target: "/dev/shm", Source: in(executor.SharedMemoryDir), Writable: true},
 	)
-	for _, device := range Devices {
-		p.cover(entry{target: device})
-	}
-	for _, link := range deviceLinks {
-		p.cover(entry{target: "/dev/" + link[0], link: "/proc/self/" + link[1]})
-	}
 }
 
 // addHostPaths also shows each disk's mirror at the disk's own host path, and
@@ -142,16 +151,19 @@ func (p *planner) repeatUnderAliases() {
 
 // addAccount stands in for the host's lists of users and machines.
 func (p *planner) addAccount() {
-	uid, gid := os.Geteuid(), os.Getegid()
-	for _, f := range []executor.File{
-		{Name: "passwd", Text: fmt.Sprintf("agent:x:%d:%d::%s:%s\n", uid, gid, Home, p.host.Shell())},
-		{Name: "group", Text: fmt.Sprintf("agent:x:%d:\n", gid)},
-		{Name: "hosts", Text: "127.0.0.1 localhost sandbox\n::1 localhost\n" + p.host.names},
-	} {
+	for _, f := range accountFiles(os.Geteuid(), os.Getegid(), p.host.Shell(), p.host.names) {
 		if !p.host.Shows("/etc/" + f.Name) {
 			p.Files = append(p.Files, f)
 			p.place(entry{target: "/etc/" + f.Name, link: Private + "/" + f.Name})
 		}
+	}
+}
+
+func accountFiles(uid, gid int, shell, names string) []executor.File {
+	return []executor.File{
+		{Name: "passwd", Text: fmt.Sprintf("agent:x:%d:%d::%s:%s\n", uid, gid, Home, shell)},
+		{Name: "group", Text: fmt.Sprintf("agent:x:%d:\n", gid)},
+		{Name: "hosts", Text: "127.0.0.1 localhost sandbox\n::1 localhost\n" + names},
 	}
 }
 

@@ -74,6 +74,9 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	if s.executor, err = isolation.Choose(context.Background(), options, s.host); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
+	if err := s.adaptToImage(context.Background()); err != nil {
+		return nil, err
+	}
 	if err := s.setUpForwards(context.Background()); err != nil {
 		return nil, err
 	}

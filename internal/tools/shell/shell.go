@@ -43,6 +43,8 @@ var (
 	confinedDescription string
 	//go:embed unconfined.md
 	unconfinedDescription string
+	//go:embed image.md
+	imageDescription string
 )
 
 const schema = `{"type":"object","properties":{` +
@@ -120,6 +122,8 @@ func (e *Execute) Spec() tool.Spec {
 	description, network, scratch := confinedDescription, "There is no network, beyond the sandbox's own localhost.", ""
 	if e.cfg.Unconfined {
 		description = unconfinedDescription
+	} else if e.Tier() == sandbox.Container {
+		description += "\n" + imageDescription
 	}
 	if len(e.cfg.Network) > 0 {
 		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + ". A host listed with a port also takes direct TCP connections."

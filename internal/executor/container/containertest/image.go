@@ -45,6 +45,15 @@ func rootArchive(programs []string) ([]byte, error) {
 		}
 	}
 
+	// With the race detector a test is not static, and it may run itself in the image.
+	self, err := os.Executable()
+	if err == nil {
+		err = r.addLibraries(self)
+	}
+	if err != nil {
+		return nil, err
+	}
+
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	for _, name := range slices.Sorted(maps.Keys(r)) {
@@ -72,22 +81,26 @@ func (r root) addProgram(name string) error {
 	if err != nil {
 		return err
 	}
-	sources := map[string]string{"/usr/bin/" + path.Base(name): program}
+	return errors.Join(r.addCopy("/usr/bin/"+path.Base(name), program), r.addLibraries(program))
+}
+
+func (r root) addLibraries(program string) error {
 	libraries, err := exec.Command("ldd", program).Output()
 	if errors.Is(err, exec.ErrNotFound) {
 		return err // any other failure means that the program is static
 	}
 	for word := range strings.FieldsSeq(string(libraries)) {
 		if path.IsAbs(word) {
-			sources[word] = word
+			if err := r.addCopy(word, word); err != nil {
+				return err
+			}
 		}
-	}
-	for target, source := range sources {
-		data, err := os.ReadFile(source)
-		if err != nil {
-			return err
-		}
-		r.add(target, file{kind: tar.TypeReg, mode: 0o755, text: string(data)})
 	}
 	return nil
+}
+
+func (r root) addCopy(target, source string) error {
+	data, err := os.ReadFile(source)
+	r.add(target, file{kind: tar.TypeReg, mode: 0o755, text: string(data)})
+	return err
 }

@@ -1,0 +1,5 @@
+//go:build unix
+
+package container
+
+var NameFor = nameFor
