@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"internal/gate"},
 	{"internal/executor", "internal/egress"},
 	{"internal/thread", "backend", "audit"},
-	{"llm/anthropic", "llm/openai", "llm/script", "internal/provider", "store", "internal/storage"},
+	{"llm/anthropic", "llm/bedrock", "llm/gemini", "llm/vertex", "llm/openai", "llm/script", "internal/provider", "store", "internal/storage"},
 	{"policy", "llm", "workspace", "internal/tools/args", "internal/tools/call", "internal/diskfs", "internal/rules", "internal/secret", "internal/text", "internal/testenv"},
 }
 
@@ -42,6 +42,8 @@ var importers = map[string][]string{
 	module + "/internal/engine": {".", "internal/engine"},
 
 	"github.com/modelcontextprotocol/": {"mcp"},
+	"github.com/aws/":                  {"llm/bedrock"},
+	"golang.org/x/oauth2/google":       {"llm/vertex"},
 	"github.com/minio/":                {"backend/s3"},
 	"modernc.org/":                     {"internal/storage/sqlstore/liteengine"},
 	"github.com/jackc/":                {"internal/storage/sqlstore/pgengine", "internal/storage/sqlstore/pgtest", "internal/storage/sqlstore/riverqueue"},
@@ -114,7 +116,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestModuleRequiresNoProviderSDK(t *testing.T) {
 	goMod, err := os.ReadFile("go.mod")
 	check(t, err)
-	for _, sdk := range []string{"github.com/anthropics/", "github.com/openai/"} {
+	for _, sdk := range []string{"github.com/anthropics/", "github.com/openai/", "google.golang.org/genai", "github.com/aws/aws-sdk-go-v2/service/bedrock"} {
 		if strings.Contains(string(goMod), sdk) {
 			t.Errorf("go.mod requires a module under %s: move the code that imports it to test/vendors", sdk)
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/paddock/paddock/llm/script"
 )
 
-var providers = []string{"anthropic", "openai", "openai-compatible", "ollama", "azure", "script"}
+var providers = []string{"anthropic", "openai", "openai-compatible", "ollama", "azure", "gemini", "vertex", "bedrock", "script"}
 
 // Model returns the model of a name such as "anthropic:claude-sonnet-4-6", with
 // its key from the environment. It makes no request. Its error is an [*Error].
@@ -64,8 +64,8 @@ func (v *validator) model(place string, m model) {
 	if address, err := url.Parse(m.BaseURL); m.BaseURL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
 		v.fail(place+".base_url", "write a whole address, such as http://localhost:8080/v1")
 	}
-	if m.ThinkingBudget > 0 && provider != "anthropic" {
-		v.fail(place+".thinking_budget", "only anthropic models take this: use effort")
+	if m.ThinkingBudget > 0 && !slices.Contains([]string{"anthropic", "gemini", "vertex", "bedrock"}, provider) {
+		v.fail(place+".thinking_budget", "only anthropic, gemini, vertex and bedrock models take this: use effort")
 	}
 	v.variable(place+".api_key_env", m.APIKeyEnv)
 }
@@ -157,6 +157,8 @@ func (m model) open() (llm.Model, error) {
 		return openai.Ollama(settings)
 	case "azure":
 		return openai.Azure(settings)
+	case "gemini", "vertex", "bedrock":
+		return openCloud(provider, settings, m.ThinkingBudget)
 	}
 	scripted, err := script.Load(name)
 	if err != nil {

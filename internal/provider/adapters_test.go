@@ -15,7 +15,10 @@ import (
 )
 
 var (
-	apis  = []providertest.API{providertest.Anthropic, providertest.Responses, providertest.Chat, providertest.Azure}
+	apis = []providertest.API{
+		providertest.Anthropic, providertest.Responses, providertest.Chat, providertest.Azure,
+		providertest.Gemini, providertest.VertexGemini, providertest.VertexClaude, providertest.Bedrock,
+	}
 	key   = "test" + "-key-" + "0123456789"
 	png   = []byte("\x89PNG\r\n\x1a\n and so on")
 	tools = []llm.ToolSpec{{Name: "ls", Schema: json.RawMessage(`{"type":"object"}`)}, {Name: "read_file"}}
@@ -43,8 +46,10 @@ func adapter(t testing.TB, api providertest.API, cfg openai.Config) (model llm.M
 		model, err = openai.New(cfg)
 	case providertest.Azure:
 		model, err = openai.Azure(cfg)
-	default:
+	case providertest.Chat:
 		model, err = openai.Compatible(cfg)
+	default:
+		model, err = cloudAdapter(api, cloudModels[api], cfg)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -70,6 +75,9 @@ func response(status int, body string) *http.Response {
 
 // canned returns a model whose requests go to fn, not to a socket.
 func canned(t testing.TB, api providertest.API, retries int, fn transport) llm.Model {
+	if api == providertest.Bedrock {
+		fn = inFrames(fn)
+	}
 	return adapter(t, api, openai.Config{BaseURL: "http://provider.invalid/v1", MaxRetries: retries, HTTPClient: &http.Client{Transport: fn}})
 }
 

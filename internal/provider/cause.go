@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/paddock/paddock/llm"
@@ -36,8 +37,8 @@ func (e *Error) Is(target error) bool {
 }
 
 func (f *Failure) classify() Cause {
-	switch {
-	case f.overflow():
+	switch _, setup := errors.AsType[*SetupError](f.cause); {
+	case f.overflow() || setup: // a SetupError names its own fix
 		return OtherCause
 	case f.unreachable():
 		return Unreachable

@@ -73,36 +73,41 @@ func TestToolTurn(t *testing.T) {
 	})
 }
 
-func TestAnyHistoryIsValidForEveryProvider(t *testing.T) {
-	var natives []*llm.Native
+// anyHistory generates conversations with odd content, and with the reasoning of every provider.
+func anyHistory(t *testing.T) *rapid.Generator[[]*llm.Message] {
+	natives := []*llm.Native{nil}
 	for _, api := range apis {
 		model, _ := start(t, providertest.Config{API: api, Thinking: true, Model: providertest.Func(twoCalls)})
 		natives = append(natives, ask(t, model).Native)
 	}
+	parts := rapid.SliceOfN(rapid.SampledFrom([]llm.Part{
+		llm.Text(""), llm.Text(" \n"), llm.Text("a \"b\" [\\"), llm.Text("\xff\x00["), {Kind: llm.ReasoningPart, Text: "hm"},
+		llm.Image("image/png", png), llm.Image("image/png", nil), llm.Image("application/zip", []byte("PK\x03\x04")),
+	}), 0, 3)
+	return rapid.Custom(func(t *rapid.T) (history []*llm.Message) {
+		for i := range rapid.IntRange(0, 6).Draw(t, "turns") {
+			message := &llm.Message{Role: rapid.SampledFrom([]llm.Role{llm.User, llm.Assistant}).Draw(t, "role"), Parts: parts.Draw(t, "parts")}
+			if message.Role == llm.Assistant {
+				message.Native = rapid.SampledFrom(natives).Draw(t, "native")
+				for j := range rapid.IntRange(0, 2).Draw(t, "calls") {
+					message.Calls = append(message.Calls, llm.ToolCall{
+						ID:   rapid.SampledFrom([]string{"", "functions.ls:", "é ", strings.Repeat("x", 80)}).Draw(t, "id") + fmt.Sprint(i*2+j),
+						Name: rapid.SampledFrom([]string{"ls", "", "multi.tool use", strings.Repeat("n", 99)}).Draw(t, "name"),
+						Args: []byte(rapid.SampledFrom([]string{"", "{}", "{\n\"a\": 1}", "[", "null"}).Draw(t, "args")),
+					})
+				}
+			}
+			history = append(history, withResults(message, parts.Draw(t, "result")...)...)
+		}
+		return history
+	})
+}
+
+func TestAnyHistoryIsValidForEveryProvider(t *testing.T) {
+	history := anyHistory(t)
 	eachAPI(t, func(t *testing.T, api providertest.API) {
 		server := providertest.Start(t, providertest.Config{API: api, Thinking: true, Model: providertest.Func(twoCalls)})
 		models := []llm.Model{adapter(t, api, openai.Config{BaseURL: server.URL, Images: true}), adapter(t, api, openai.Config{BaseURL: server.URL})}
-		parts := rapid.SliceOfN(rapid.SampledFrom([]llm.Part{
-			llm.Text(""), llm.Text(" \n"), llm.Text("a \"b\" [\\"), llm.Text("\xff\x00["), {Kind: llm.ReasoningPart, Text: "hm"},
-			llm.Image("image/png", png), llm.Image("image/png", nil), llm.Image("application/zip", []byte("PK\x03\x04")),
-		}), 0, 3)
-		history := rapid.Custom(func(t *rapid.T) (history []*llm.Message) {
-			for i := range rapid.IntRange(0, 6).Draw(t, "turns") {
-				message := &llm.Message{Role: rapid.SampledFrom([]llm.Role{llm.User, llm.Assistant}).Draw(t, "role"), Parts: parts.Draw(t, "parts")}
-				if message.Role == llm.Assistant {
-					message.Native = rapid.SampledFrom(append(slices.Clip(natives), nil)).Draw(t, "native")
-					for j := range rapid.IntRange(0, 2).Draw(t, "calls") {
-						message.Calls = append(message.Calls, llm.ToolCall{
-							ID:   rapid.SampledFrom([]string{"", "functions.ls:", "é ", strings.Repeat("x", 80)}).Draw(t, "id") + fmt.Sprint(i*2+j),
-							Name: rapid.SampledFrom([]string{"ls", "", "multi.tool use", strings.Repeat("n", 99)}).Draw(t, "name"),
-							Args: []byte(rapid.SampledFrom([]string{"", "{}", "{\n\"a\": 1}", "[", "null"}).Draw(t, "args")),
-						})
-					}
-				}
-				history = append(history, withResults(message, parts.Draw(t, "result")...)...)
-			}
-			return history
-		})
 		for seed := range 150 {
 			if ask(t, models[seed%2], history.Example(seed)...); t.Failed() {
 				t.Fatalf("seed %d: %s", seed, server.Stats().LastBody)
@@ -116,9 +121,13 @@ func TestReasoningGoesOnlyToItsProvider(t *testing.T) {
 		model, _ := start(t, providertest.Config{API: from, Thinking: true, Model: providertest.Func(twoCalls)})
 		history := append([]*llm.Message{textMessage(llm.User, "hi")}, withResults(ask(t, model))...)
 		for _, to := range apis {
-			other, server := start(t, providertest.Config{API: to, Thinking: to == from})
+			var signed bool // Gemini gets back only a signature, from which the server recovers the reasoning
+			other, server := start(t, providertest.Config{API: to, Thinking: to == from, Model: providertest.Func(func(req *llm.Request) *llm.Message {
+				signed = count(req.Messages, llm.ReasoningPart) > 0
+				return twoCalls(req)
+			})})
 			ask(t, other, history...)
-			if stats := server.Stats(); bytes.Contains(stats.LastBody, []byte(providertest.Thought)) != (to == from) || stats.Requests != 1 {
+			if stats := server.Stats(); (signed || bytes.Contains(stats.LastBody, []byte(providertest.Thought))) != (to == from) || stats.Requests != 1 {
 				t.Errorf("%s got %s", to, stats.LastBody)
 			}
 		}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -71,9 +72,16 @@ func (l *Lazy[T]) Forget() {
 	l.search = nil
 }
 
-// Denied reports whether res refuses the request's credentials. It may be nil.
-func Denied(res *http.Response) bool {
-	return res != nil && (res.StatusCode == http.StatusUnauthorized || res.StatusCode == http.StatusForbidden)
+// Denied reports whether the outcome of Post casts doubt on the credentials, so that
+// they should be looked for again.
+func Denied(res *http.Response, err error) bool {
+	_, setup := errors.AsType[*SetupError](err)
+	return setup || res != nil && (res.StatusCode == http.StatusUnauthorized || res.StatusCode == http.StatusForbidden)
+}
+
+// IsRegion reports whether name can be a cloud's region, which becomes part of a host's name.
+func IsRegion(name string) bool {
+	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
 // withoutTokens removes a request's temporary credentials from the body of its error

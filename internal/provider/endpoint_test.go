@@ -106,7 +106,7 @@ func TestOwnClientRedirectsOnlyWithinTheOrigin(t *testing.T) {
 			requests := 0
 			client := &http.Client{CheckRedirect: c.policy, Transport: transport(func(r *http.Request) (*http.Response, error) {
 				requests++
-				if r.URL.Path == "/moved" && (r.Header.Get("Authorization") == "Bearer "+key || r.Header.Get("Api-Key") == key) {
+				if r.URL.Path == "/moved" && (r.Header.Get("Authorization") == "Bearer "+key || r.Header.Get("Api-Key")+r.Header.Get("X-Goog-Api-Key") == key) {
 					return response(http.StatusOK, stream), nil
 				}
 				res := response(http.StatusPermanentRedirect, "")

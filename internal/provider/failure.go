@@ -94,6 +94,7 @@ func (f *Failure) overflow() bool {
 		"prompt too long", "exceeds the context length", "longer than the context length", // Ollama
 		"exceeds the maximum number of tokens", "maximum prompt length", "input is too long",
 		"longer than the model's context length", "reduce the length of the messages",
+		"input tokens exceeded", "too many total text bytes", // Bedrock
 		"prompt exceeds max length", "model_context_window_exceeded", // Z.ai
 		"context window exceeded", "context window exceeds limit", // LiteLLM and MiniMax
 		"maximum allowed input length", "prompt token count of", // OpenRouter and GitHub Copilot

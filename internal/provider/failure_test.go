@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -147,13 +146,12 @@ func (s stalledBody) Read([]byte) (int, error) { <-s.ctx.Done(); return 0, s.ctx
 func TestBrokenStreamsRestart(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api providertest.API) {
 		stream := recorded(t, api, twoCalls(nil))
-		half := stream[:strings.Index(stream, "read_file")]
-		half = half[:strings.LastIndex(half, "\n\n")+2]
+		half := streamBefore(api, stream, "read_file")
 		synctest.Test(t, func(t *testing.T) {
 			attempts := 0
 			reply, shown, err := try(t, canned(t, api, 0, func(r *http.Request) (*http.Response, error) {
 				attempts++
-				res := response(200, []string{half, half + "event: error\ndata: {\"type\":\"error\",\"error\":{\"message\":\"Overloaded\"}}\n\n", half, stream}[attempts-1])
+				res := response(200, []string{half, half + overloaded(api), half, stream}[attempts-1])
 				if attempts >= 3 { // the last stays open after its end
 					res.Body = io.NopCloser(io.MultiReader(res.Body, stalledBody{r.Context()}))
 				}

@@ -31,16 +31,21 @@ const (
 	maxSilentWait = 2 * time.Second
 )
 
-// An API is a provider's wire format.
+// An API is a wire format and the way to reach a provider that speaks it.
 type API interface {
+	Format
+	// Post sends a body once. A response with an error status is not an error.
+	Post(ctx context.Context, body []byte) (*http.Response, error)
+}
+
+// A Format is a wire format, which several providers may share.
+type Format interface {
 	// Encode translates one message. The result is cached and reused in later requests.
 	Encode(Turn) Fragment
 	// Body builds a request. The history neither begins nor ends with an assistant
 	// turn, and never has two in a row. The refused argument says what the provider
 	// rejected in the previous attempt.
 	Body(req *llm.Request, history []*Fragment, refused Omit) ([]byte, error)
-	// Post sends a body once. A response with an error status is not an error.
-	Post(ctx context.Context, body []byte) (*http.Response, error)
 	// NewDecoder returns a decoder for one reply.
 	NewDecoder(*llm.Request, *Reply) Decoder
 }

@@ -6,7 +6,6 @@ package anthropic
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,7 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/provider"
-	"github.com/paddock/paddock/internal/provider/catalog"
+	"github.com/paddock/paddock/internal/provider/claudeapi"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -50,10 +49,7 @@ type Config struct {
 	HTTPClient *http.Client
 }
 
-const (
-	keyVariable = "ANTHROPIC_API_KEY"
-	apiVersion  = "2026-10-21"
-)
+const keyVariable = "ANTHROPIC_API_KEY"
 
 // New returns a model. It makes no request.
 func New(cfg Config) (llm.Model, error) {
@@ -61,53 +57,35 @@ func New(cfg Config) (llm.Model, error) {
 	cfg.APIKey = strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
 	cfg.Headers = maps.Clone(cfg.Headers)
-	window, output := limits(name, cfg.BaseURL)
+	window, output := claudeapi.Limits(name, cfg.BaseURL)
 	cfg.ContextWindow, cfg.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, window, output)
-	if err := cfg.validate(); err != nil {
+	if cfg.APIKey == "" && !provider.HasHeader(cfg.Headers, "Authorization", "X-Api-Key") {
+		return nil, fmt.Errorf("%s: no API key; set %s", name, keyVariable)
+	}
+	format := &claudeapi.Format{Model: cfg.Model, MaxOutput: cfg.MaxOutput, Effort: cfg.Effort, ThinkingBudget: cfg.ThinkingBudget}
+	if err := format.Validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	endpoint := provider.Endpoint{
 		BaseURL: strings.TrimSuffix(strings.TrimRight(cfg.BaseURL, "/"), "/v1"),
 		Path:    "v1/messages",
 		Key:     cfg.APIKey,
-		Header:  http.Header{"Anthropic-Version": {apiVersion}},
+		Header:  http.Header{"Anthropic-Version": {claudeapi.Version}},
 		Headers: cfg.Headers,
 		Client:  cfg.HTTPClient,
 	}
 	if cfg.APIKey != "" {
 		endpoint.Header.Set("X-Api-Key", cfg.APIKey) // some gateways read only this form
 	}
-	var warning string
-	if cfg.Temperature != nil {
-		warning = name + " takes no temperature, so the setting is ignored; remove it"
-	}
-	return provider.New(&api{endpoint, cfg}, provider.Options{
+	return provider.New(&api{format, endpoint}, provider.Options{
 		Info:   llm.Info{Name: name, ContextWindow: cfg.ContextWindow, MaxOutput: cfg.MaxOutput, Images: true},
 		Native: "anthropic", BaseURL: cfg.BaseURL, Key: cfg.APIKey, KeyVariable: keyVariable, Headers: cfg.Headers,
-		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout, Warning: warning,
+		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout, Warning: claudeapi.TemperatureWarning(name, cfg.Temperature),
 	})
 }
 
-func (cfg Config) validate() error {
-	switch {
-	case cfg.APIKey == "" && !provider.HasHeader(cfg.Headers, "Authorization", "X-Api-Key"):
-		return errors.New("no API key; set " + keyVariable)
-	case cfg.ThinkingBudget != 0 && (cfg.ThinkingBudget < 1024 || cfg.ThinkingBudget >= cfg.MaxOutput):
-		return fmt.Errorf("the thinking budget must be at least 1024 tokens and below the output limit of %d", cfg.MaxOutput)
-	}
-	return nil
-}
-
-// limits returns a model's window and default output limit. An unknown model
-// gets the smallest window of any Claude model.
-func limits(name, baseURL string) (window, output int) {
-	const defaultOutput = 32_000
-	known := catalog.Lookup(name, baseURL)
-	return cmp.Or(known.Window, 200_000), min(cmp.Or(known.Output, defaultOutput), defaultOutput)
-}
-
-// api is the wire format of the Messages API.
+// api sends the Messages API's wire format to Anthropic's endpoint.
 type api struct {
+	*claudeapi.Format
 	provider.Endpoint
-	cfg Config
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func anthropicDialect() dialect {
-	return dialect{"", "/v1/messages", (*exchange).decodeAnthropic, (*exchange).streamAnthropic, func(tokens, window int) string {
+	return dialect{base: "", path: "/v1/messages", decode: (*exchange).decodeAnthropic, stream: (*exchange).streamAnthropic, overflow: func(tokens, window int) string {
 		return fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, window)
 	}}
 }

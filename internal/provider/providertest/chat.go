@@ -10,7 +10,7 @@ import (
 )
 
 func chatDialect() dialect {
-	return dialect{"/v1", "/v1/chat/completions", (*exchange).decodeChat, (*exchange).streamChat, func(tokens, window int) string {
+	return dialect{base: "/v1", path: "/v1/chat/completions", decode: (*exchange).decodeChat, stream: (*exchange).streamChat, overflow: func(tokens, window int) string {
 		return fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.", window, tokens)
 	}}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func responsesDialect() dialect {
-	return dialect{"/v1", "/v1/responses", (*exchange).decodeResponses, (*exchange).streamResponses, func(int, int) string {
+	return dialect{base: "/v1", path: "/v1/responses", decode: (*exchange).decodeResponses, stream: (*exchange).streamResponses, overflow: func(int, int) string {
 		return "Your input exceeds the context window of this model. Please adjust your input and try again."
 	}}
 }

@@ -35,6 +35,11 @@ const (
 	Responses API = "responses"
 	Chat      API = "chat"
 	Azure     API = "azure"
+
+	Gemini       API = "gemini"
+	VertexGemini API = "vertex-gemini"
+	VertexClaude API = "vertex-claude"
+	Bedrock      API = "bedrock"
 )
 
 // Config describes a server.
@@ -101,6 +106,10 @@ type dialect struct {
 	decode     func(*exchange, gjson.Result)
 	stream     func(*exchange, *llm.Message)
 	overflow   func(tokens, window int) string
+	// admit, if set, checks the address and the credentials, and answers if they are wrong.
+	admit func(*exchange, *http.Request, []byte) bool
+	// refuse, if set, returns the body of an error.
+	refuse func(x *exchange, status int, message string) object
 }
 
 type object = map[string]any
@@ -108,7 +117,10 @@ type object = map[string]any
 // Start runs a server until the test ends.
 func Start(t testing.TB, cfg Config) *Server {
 	s := &Server{t: t, cfg: cfg, issued: map[string]*llm.Native{}}
-	s.dialect = map[API]dialect{Anthropic: anthropicDialect(), Responses: responsesDialect(), Chat: chatDialect(), Azure: azureDialect()}[cfg.API]
+	s.dialect = map[API]dialect{
+		Anthropic: anthropicDialect(), Responses: responsesDialect(), Chat: chatDialect(), Azure: azureDialect(),
+		Gemini: geminiDialect(), VertexGemini: vertexGeminiDialect(), VertexClaude: vertexClaudeDialect(), Bedrock: bedrockDialect(),
+	}[cfg.API]
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(server.Close)
 	s.URL = server.URL + s.dialect.base
@@ -141,26 +153,15 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if s.cfg.Intercept != nil && s.cfg.Intercept(x.number, w, r) {
 		return
 	}
-	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if s.cfg.API == Anthropic {
-		key = cmp.Or(key, r.Header.Get("X-Api-Key"))
-		x.require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
+	admit := s.dialect.admit
+	if admit == nil {
+		admit = (*exchange).admit
 	}
-	if s.cfg.API == Azure {
-		key = x.azureKey(r)
-	}
-	if r.Method != http.MethodPost || r.URL.Path != s.dialect.path {
-		x.reject(http.StatusNotFound, "", "Not found")
-		return
-	}
-	if s.cfg.Key != "" && key != s.cfg.Key {
-		x.reject(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+key)
+	if !admit(x, r, body) {
 		return
 	}
 	if x.require(json.Valid(body), "the body is not JSON") {
-		parsed := gjson.ParseBytes(body)
-		x.require(parsed.Get("model").Str != "" && parsed.Get("stream").Bool(), "model and stream are required")
-		s.dialect.decode(x, parsed)
+		s.dialect.decode(x, gjson.ParseBytes(body))
 		x.checkPairs()
 	}
 	switch tokens := x.tokens() + x.req.MaxOutput; {
@@ -178,6 +179,28 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// admit checks the address and the key of an API that takes its model from the body.
+func (x *exchange) admit(r *http.Request, body []byte) bool {
+	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if x.cfg.API == Anthropic {
+		key = cmp.Or(key, r.Header.Get("X-Api-Key"))
+		x.require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
+	}
+	if x.cfg.API == Azure {
+		key = x.azureKey(r)
+	}
+	if r.Method != http.MethodPost || r.URL.Path != x.dialect.path {
+		x.reject(http.StatusNotFound, "", "Not found")
+		return false
+	}
+	if x.cfg.Key != "" && key != x.cfg.Key {
+		x.reject(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+key)
+		return false
+	}
+	x.require(gjson.GetBytes(body, "model").Str != "" && gjson.GetBytes(body, "stream").Bool(), "model and stream are required")
+	return true
+}
+
 // An exchange is one request and its answer.
 type exchange struct {
 	*Server
@@ -186,6 +209,10 @@ type exchange struct {
 	req        llm.Request
 	violations error
 	stale      string
+
+	model        string // for an API that takes it from the address
+	showThoughts bool   // Gemini shows its reasoning only on request
+	cachePoints  int
 }
 
 func (x *exchange) require(ok bool, format string, args ...any) bool {
@@ -198,7 +225,9 @@ func (x *exchange) require(ok bool, format string, args ...any) bool {
 func (x *exchange) reject(status int, code, message string) {
 	detail := object{"type": "invalid_request_error", "message": message}
 	body := object{"error": detail}
-	if x.cfg.API == Anthropic {
+	if x.dialect.refuse != nil {
+		body = x.dialect.refuse(x, status, message)
+	} else if x.cfg.API == Anthropic {
 		body["type"] = "error"
 	} else if code != "" {
 		detail["code"] = code

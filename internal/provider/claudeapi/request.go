@@ -1,4 +1,4 @@
-package anthropic
+package claudeapi
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 type object = provider.Object
 
 // Encode returns a turn's content blocks, without brackets.
-func (*api) Encode(turn provider.Turn) provider.Fragment {
+func (*Format) Encode(turn provider.Turn) provider.Fragment {
 	blocks := make([]any, len(turn.Blocks))
 	for i, b := range turn.Blocks {
 		switch {
@@ -42,8 +42,9 @@ var (
 	closeCached   = []byte(`,"cache_control":{"type":"ephemeral"}}`)
 )
 
-func (a *api) Body(req *llm.Request, history []*provider.Fragment, refused provider.Omit) ([]byte, error) {
-	body, err := provider.NewBody(a.fields(req, refused), "messages", len(history))
+// Body builds a request, with breakpoints for the prompt cache.
+func (f *Format) Body(req *llm.Request, history []*provider.Fragment, refused provider.Omit) ([]byte, error) {
+	body, err := provider.NewBody(f.fields(req, refused), "messages", len(history))
 	if err != nil {
 		return nil, err
 	}
@@ -75,18 +76,19 @@ func (a *api) Body(req *llm.Request, history []*provider.Fragment, refused provi
 	return body.Bytes(), nil
 }
 
-func (a *api) fields(req *llm.Request, refused provider.Omit) object {
-	maxOutput := min(cmp.Or(req.MaxOutput, a.cfg.MaxOutput), a.cfg.MaxOutput)
-	fields := object{"model": a.cfg.Model, "max_tokens": maxOutput, "stream": true}
-	if a.cfg.Effort != "" {
-		fields["output_config"] = object{"effort": a.cfg.Effort}
+func (f *Format) fields(req *llm.Request, refused provider.Omit) object {
+	maxOutput := min(cmp.Or(req.MaxOutput, f.MaxOutput), f.MaxOutput)
+	fields := object{"max_tokens": maxOutput, "stream": true}
+	if f.Model != "" {
+		fields["model"] = f.Model
+	} else {
+		fields["anthropic_version"] = Version
 	}
-	// With a budget, the API may require the thinking blocks of the current turn.
-	// A request that omits them must therefore leave thinking off.
-	if budget := a.cfg.ThinkingBudget; budget > 0 && budget < maxOutput && refused&provider.OmitReasoning == 0 {
-		fields["thinking"] = object{"type": "enabled", "budget_tokens": budget}
-	} else if budget == 0 && a.cfg.Effort != "" {
-		fields["thinking"] = object{"type": "adaptive", "display": "summarized"}
+	if f.Effort != "" {
+		fields["output_config"] = object{"effort": f.Effort}
+	}
+	if thinking := Thinking(f.Effort, f.ThinkingBudget, maxOutput, refused); thinking != nil {
+		fields["thinking"] = thinking
 	}
 
 	// Tools and the system prompt have breakpoints of their own, which other threads hit too.
@@ -103,4 +105,17 @@ func (a *api) fields(req *llm.Request, refused provider.Omit) object {
 		fields["tools"] = tools
 	}
 	return fields
+}
+
+// Thinking returns the "thinking" field of a request, or nil to leave thinking off.
+func Thinking(effort string, budget, maxOutput int, refused provider.Omit) provider.Object {
+	switch {
+	// With a budget, the API may require the thinking blocks of the current turn.
+	// A request that omits them must therefore leave thinking off.
+	case budget > 0 && budget < maxOutput && refused&provider.OmitReasoning == 0:
+		return object{"type": "enabled", "budget_tokens": budget}
+	case budget == 0 && effort != "":
+		return object{"type": "adaptive", "display": "summarized"}
+	}
+	return nil
 }

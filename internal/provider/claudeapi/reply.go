@@ -1,4 +1,4 @@
-package anthropic
+package claudeapi
 
 import (
 	"strings"
@@ -9,7 +9,8 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-func (*api) NewDecoder(_ *llm.Request, reply *provider.Reply) provider.Decoder {
+// NewDecoder returns a decoder for one reply.
+func (*Format) NewDecoder(_ *llm.Request, reply *provider.Reply) provider.Decoder {
 	return &decoder{reply: reply, open: map[int64]*block{}}
 }
 
