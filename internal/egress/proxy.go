@@ -32,6 +32,8 @@ type Proxy struct {
 	audit     Audit
 	transport *http.Transport
 	forward   http.Handler
+	// authorization is the header that requests must have, if any.
+	authorization string
 }
 
 var quiet = log.New(io.Discard, "", 0)
@@ -72,6 +74,7 @@ var errRefused = errors.New("the sandbox refused the connection")
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
+	case !p.admit(w, r):
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r)
 	case r.URL.Scheme == "http":

@@ -50,6 +50,15 @@ type Description struct {
 	Gaps []string
 	// Shell is the path, as commands see it, of the shell that runs them.
 	Shell string
+	// SharesLoopback reports that commands use this machine's own loopback interface,
+	// where no service can count on a fixed port. See [Loopback].
+	SharesLoopback bool
+}
+
+// Loopback lists the ports that commands may use, if they share this machine's loopback interface.
+type Loopback struct {
+	// Commands may connect to the ports in both, and listen on those in Serve.
+	Connect, Serve []uint16
 }
 
 // A Sandbox runs commands that share one view of the files and one loopback
@@ -157,6 +166,8 @@ type Layout struct {
 	Files []File
 	// Private is [Spec.Private].
 	Private string
+	// Loopback is [Config.Loopback].
+	Loopback Loopback
 	// Workdir is where commands start, as they name it.
 	Workdir string
 	// Aliases maps each other path by which commands can name a tree to its workspace path.

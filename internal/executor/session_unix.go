@@ -34,6 +34,7 @@ type Config struct {
 	// Services serve the connections that commands make to these addresses.
 	// Each is called when a sandbox starts, and must return once its listener is closed.
 	Services map[netip.AddrPort]func(net.Listener)
+	Loopback Loopback
 }
 
 // A Workspace is the files that a session mirrors, at one moment.
@@ -168,7 +169,7 @@ func (s *Session) plan(ctx context.Context, w Workspace) error {
 	if err = cmp.Or(files.err, err); err != nil {
 		return err
 	}
-	if !reflect.DeepEqual(layout, s.layout) {
+	if layout.Loopback = s.cfg.Loopback; !reflect.DeepEqual(layout, s.layout) {
 		s.EndProcesses()
 		s.layout = layout
 	}

@@ -22,6 +22,8 @@ import (
 	"github.com/paddock/paddock/internal/executor/mirror/mirrortest"
 )
 
+const hostileCommands = "survives hostile commands"
+
 // behaviourTests check that commands can do their work.
 var behaviourTests = []test{
 	{"streams and exit codes", testStreams},
@@ -33,7 +35,7 @@ var behaviourTests = []test{
 	{"a job's write limit", testJobWriteLimit},
 	{"services", testServices},
 	{"close ends jobs", testCloseEndsJobs},
-	{"survives hostile commands", testHostileCommands},
+	{hostileCommands, testHostileCommands},
 	{"the fiftieth command works", testManyCommands},
 }
 

@@ -32,6 +32,11 @@ func Run(t *testing.T, e executor.Executor) {
 	run(t, e, boundaryTests)
 }
 
+// RunUnconfined runs the tests that a stand-in which confines nothing can pass.
+func RunUnconfined(t *testing.T, e executor.Executor) {
+	run(t, e, slices.DeleteFunc(slices.Clone(behaviourTests), func(test test) bool { return test.name == hostileCommands }))
+}
+
 func run(t *testing.T, e executor.Executor, tests []test) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) { test.run(newFixture(t, e)) })

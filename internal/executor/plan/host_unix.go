@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -68,7 +69,11 @@ func NewHost(secrets []string) *Host {
 			h.withholdCredentials(prefix)
 		}
 	}
-	for pattern := range strings.FieldsSeq(systemPaths) {
+	paths := systemPaths
+	if runtime.GOOS == "darwin" {
+		paths, h.withheld = paths+" "+macPaths, append(h.withheld, macWithheld)
+	}
+	for pattern := range strings.FieldsSeq(paths) {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, p := range matches {
 			if e, ok := describe(p, p); ok && e.link != "" && executor.Within(e.source, "/usr") {
@@ -118,7 +123,7 @@ func (h *Host) AddName(name string, address netip.Addr) {
 func Resolve(p string) string {
 	p, _ = filepath.Abs(p)
 	if resolved, err := filepath.EvalSymlinks(p); err == nil {
-		return resolved
+		return spelled(resolved)
 	}
 	if p == "/" || p == "" {
 		return p

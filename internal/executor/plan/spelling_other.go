@@ -1,0 +1,5 @@
+//go:build unix && !darwin
+
+package plan
+
+func spelled(p string) string { return p }
