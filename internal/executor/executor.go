@@ -88,6 +88,7 @@ type Wait func() (code int, err error)
 
 // A Command is a program to run in a sandbox.
 type Command struct {
+	// A session relocates the paths in Env for its layout, but not those in Argv.
 	Argv, Env []string
 	// Dir is where the command starts. The default is [Layout.Workdir].
 	Dir string
@@ -170,29 +171,18 @@ type Layout struct {
 	Loopback Loopback
 	// Workdir is where commands start, as they name it.
 	Workdir string
-	// Aliases maps each other path by which commands can name a tree to its workspace path.
+	// Aliases maps the host folders that lead commands to a tree to its workspace path.
 	Aliases map[string]string
-	// Places maps each folder that commands find elsewhere than mounts would show
-	// it to where they find it. It is empty unless the layout is in place.
+	// Places maps the path at which mounts would show each folder to the path at
+	// which commands find it. It is empty if no folder is elsewhere.
 	Places map[string]string
+	// Origins maps the places that exist only in this session to the paths that
+	// stand for them in the user's files.
+	Origins map[string]string
 	// Added holds the paths in the root tree that are not the workspace's.
 	Added []string
 	// Covered holds the workspace paths where commands see something else instead.
 	Covered []string
-}
-
-// Locate returns the path by which commands reach p, which is a workspace path, a
-// mount's host path or a path in the session's private directories.
-func (l Layout) Locate(p string) string {
-	for dir := p; path.IsAbs(dir); dir = path.Dir(dir) {
-		if place, ok := l.Places[dir]; ok {
-			return Rebase(p, dir, place)
-		}
-		if dir == "/" {
-			break
-		}
-	}
-	return p
 }
 
 // A Bind shows a host path to commands.
@@ -211,7 +201,8 @@ type Point struct {
 	Optional bool
 }
 
-// A File is a text file or a link in a session's private directory.
+// A File is a text file or a link in a session's private directory. The session
+// relocates the paths in it for its layout.
 type File struct {
 	Name       string // relative to the directory
 	Text, Link string

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,6 +68,7 @@ type Session struct {
 	trees    map[string]*tree // by workspace path
 
 	layout   Layout
+	leaks    Leaks
 	sandbox  Sandbox // nil until a command starts
 	services sync.WaitGroup
 	// jobs counts the background commands that are running, and uncollected
@@ -81,6 +83,9 @@ type tree struct {
 	home   string
 	onDisk bool
 	points *pointSource // as of the last sync
+	// inUse holds the sizes of the files whose paths were restored while a job ran.
+	// The job may have them open, so a sync must recognise them and not replace them.
+	inUse map[string]int64
 }
 
 // Open opens a session. It starts no process and copies nothing.
@@ -127,6 +132,10 @@ func (s *Session) Sync(ctx context.Context, w Workspace) (reset []string, err er
 	for _, m := range w.Mounts {
 		t := s.trees[m.Path]
 		t.SetShared(s.uncollected)
+		if !busy {
+			clear(t.inUse)
+		}
+		m.Source = s.source(m)
 		t.points = withPoints(m, w.Mounts, s.layout.Points, t.points)
 		synced, err := t.Sync(ctx, t.points, w.Progress)
 		if synced.Rebuilt {
@@ -153,7 +162,7 @@ func (s *Session) openTrees(mounts []Mount) error {
 		if err != nil {
 			return err
 		}
-		s.trees[m.Path] = &tree{Tree: opened, home: home, onDisk: m.HostDir != ""}
+		s.trees[m.Path] = &tree{Tree: opened, home: home, onDisk: m.HostDir != "", inUse: map[string]int64{}}
 	}
 	return nil
 }
@@ -189,6 +198,7 @@ func (s *Session) resetPrivate(w Workspace) error {
 		files = append(w.Files(s.layout), files...)
 	}
 	for _, f := range files {
+		f.Text, f.Link = s.layout.Relocate(f.Text), s.layout.Relocate(f.Link)
 		if err := f.write(s.private()); err != nil {
 			return err
 		}
@@ -216,7 +226,10 @@ func (s *Session) Start(ctx context.Context, c Command) (Wait, error) {
 	if err := s.ensureSandbox(ctx); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
-	c.Dir = cmp.Or(c.Dir, s.layout.Workdir)
+	c.Dir, c.Env = cmp.Or(c.Dir, s.layout.Workdir), slices.Clone(c.Env)
+	for i, variable := range c.Env {
+		c.Env[i] = s.layout.Relocate(variable)
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	meter := newMeter(s.cfg.Limits, &s.synced, s.cfg.Dir, s.cfg.Cache)
 	wait, err := s.sandbox.Start(ctx, c)
@@ -287,6 +300,7 @@ func (s *Session) EndProcesses() {
 // whatever it staged. w must have the mounts of the last sync.
 func (s *Session) Changes(ctx context.Context, w Workspace, fn func(Mount, mirror.Change) (mirror.Disposition, error)) (err error) {
 	busy := s.Busy() // read first: a job that ends during the walk may have written behind it
+	s.leaks = Leaks{}
 	for _, m := range w.Mounts {
 		t := s.trees[m.Path]
 		t.SetShared(busy)
@@ -294,7 +308,9 @@ func (s *Session) Changes(ctx context.Context, w Workspace, fn func(Mount, mirro
 			_ = t.Discard(busy) // a failure here is retried by the next walk
 			continue
 		}
-		err = t.Changes(ctx, withPoints(m, w.Mounts, s.layout.Points, nil), func(c mirror.Change) (mirror.Disposition, error) { return fn(m, c) })
+		report, shown := func(c mirror.Change) (mirror.Disposition, error) { return fn(m, c) }, m
+		shown.Source = s.source(m)
+		err = t.Changes(ctx, withPoints(shown, w.Mounts, s.layout.Points, nil), s.restoring(ctx, m, busy, report))
 	}
 	s.uncollected = busy
 	return err

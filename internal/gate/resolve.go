@@ -54,6 +54,9 @@ func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLas
 		if err != nil {
 			return p, withPath(err, name)
 		}
+		if it.mirror != nil {
+			target = v.w.gate.unmirror(target)
+		}
 		next, inside := v.w.gate.destination(at, target)
 		if inside && path.IsAbs(target) {
 			inside = v.targetsWorkspace(ctx, at, target, next)

@@ -21,16 +21,19 @@ type Mirror struct {
 // A sandbox is what the gate knows about where commands run.
 type sandbox struct {
 	// scratch denies what the scratch patterns match. It is nil if no scratch files are kept.
-	scratch *rules.Set
-	matches func(name string) bool
-	find    func(key, thread string) (Mirror, bool)
+	scratch    *rules.Set
+	matches    func(name string) bool
+	find       func(key, thread string) (Mirror, bool)
+	fromMirror func(path, mount string) (string, bool)
 }
 
 // SetSandbox tells the gate that commands run in a sandbox, which turns on
 // [Workspace.Unalias] and [View.ShowScratch]. The function find returns the mirror
 // of a thread with a [View.CacheKey], and may be nil if mirrors are not kept.
-func (g *Gate) SetSandbox(scratch []string, find func(key, thread string) (Mirror, bool)) (err error) {
-	s := &sandbox{find: find}
+// The function fromMirror returns the workspace path for a host path in a mirror
+// of a mount, and is nil unless commands see such paths.
+func (g *Gate) SetSandbox(scratch []string, find func(key, thread string) (Mirror, bool), fromMirror func(path, mount string) (string, bool)) (err error) {
+	s := &sandbox{find: find, fromMirror: fromMirror}
 	if len(scratch) > 0 && find != nil {
 		if s.matches, err = rules.Match(scratch); err != nil {
 			return err

@@ -7,7 +7,8 @@ package plan
 
 import "github.com/paddock/paddock/internal/executor"
 
-// Where [WithMounts] shows a session's private directories.
+// Where [WithMounts] shows a session's private directories. Settings for commands
+// use these paths on every tier, and a session relocates them if it runs in place.
 const (
 	Private = "/run/paddock"
 	Home    = Private + "/" + executor.HomeDir

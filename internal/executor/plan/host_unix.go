@@ -46,15 +46,16 @@ type Host struct {
 	home    string
 	// withheld holds paths that are shown only if the operator exposes them by name.
 	withheld []string
-	exposed  []string        // by the operator
-	files    []executor.File // for each command's home
-	names    string          // further lines of the hosts file
+	exposed  []string          // by the operator
+	replaced map[string]string // see [Host.Replace]
+	files    []executor.File   // for each command's home
+	names    string            // further lines of the hosts file
 }
 
 // NewHost returns a Host that shows the system directories. The host paths in
 // secrets are never shown, even if they lie in a directory that is added later.
 func NewHost(secrets []string) *Host {
-	h := &Host{}
+	h := &Host{replaced: map[string]string{}}
 	for _, secret := range secrets {
 		h.secrets = append(h.secrets, Resolve(secret))
 	}
@@ -98,6 +99,9 @@ func (h *Host) withholdCredentials(prefix string) {
 // Replace shows a link to target in place of the host path p, unless p is shown already.
 func (h *Host) Replace(p, target string) {
 	h.withheld = append(h.withheld, Resolve(p))
+	if !h.Shows(p) {
+		h.replaced[p] = target
+	}
 	h.add(entry{target: p, link: target}, nil)
 }
 

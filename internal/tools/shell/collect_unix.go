@@ -57,7 +57,20 @@ func (n *invocation) collect(ctx context.Context) error {
 	c.note("Changes in scratch space are kept for later commands and the file tools, and never reach the real files", c.keptScratch)
 	c.note("Changes in scratch space were not kept", c.lostScratch)
 	c.note("Pipes and sockets were not kept", c.special)
+	leaks := n.session.Leaks()
+	c.note("These files named the sandbox's copy of a folder, and now name the real one, which commands cannot open. Prefer relative paths", c.outsideGit(leaks.Restored))
+	c.note("These binary or very large files hold the path of the sandbox's copy of a folder, which means nothing outside it", c.outsideGit(leaks.Left))
 	return nil
+}
+
+func (c *collector) outsideGit(paths []string) map[string]bool {
+	outside := map[string]bool{}
+	for _, p := range paths {
+		if c.git.Folder(p) == "" {
+			outside[p] = true
+		}
+	}
+	return outside
 }
 
 func (c *collector) note(text string, paths map[string]bool) {
@@ -78,6 +91,9 @@ func (c *collector) change(m executor.Mount, change mirror.Change) (mirror.Dispo
 	top := c.scratchAbove(change.Path)
 	// A branch may have the name of a scratch folder, so only the git folder's own path counts.
 	if folder := c.git.Folder(change.Path); folder != "" && c.scratchAbove(folder) == "" {
+		if err := c.checkObject(folder, change); err != nil {
+			return mirror.Drop, err
+		}
 		if disposition, taken, err := c.git.Take(c.ctx, folder, change); taken {
 			return disposition, err
 		}

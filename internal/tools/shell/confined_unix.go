@@ -24,6 +24,7 @@ type confined struct {
 	watcher  *gate.Watcher
 	host     *plan.Host
 	executor executor.Executor
+	inPlace  bool // see [executor.Layout]
 	pool     *pool
 	env      []string
 	hosts    egress.Hosts
@@ -77,6 +78,9 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	if err := s.adaptToImage(context.Background()); err != nil {
 		return nil, err
 	}
+	if s.inPlace, err = executor.IsInPlace(s.executor); err != nil {
+		return nil, err
+	}
 	if err := s.setUpForwards(context.Background()); err != nil {
 		return nil, err
 	}
@@ -85,6 +89,8 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 
 func (s *confined) describe() executor.Description { return s.executor.Describe() }
 
+func (s *confined) runsInPlace() bool { return s.inPlace }
+
 func (s *confined) close() error { return s.pool.close() }
 
 func (s *confined) limits() executor.Limits {
@@ -92,7 +98,7 @@ func (s *confined) limits() executor.Limits {
 }
 
 func (s *confined) openSession(key, thread string) (_ *session, err error) {
-	opened := &session{network: newNetwork(s.hosts)}
+	opened := &session{network: newNetwork(s.hosts, s.forwards())}
 	cfg := executor.Config{Workdir: s.cfg.Workdir, Limits: s.limits(), Scratch: s.scratchAbove, Services: opened.network.services()}
 	if s.caches == nil {
 		opened.dir, err = s.host.LockTemp()

@@ -4,14 +4,20 @@ package shell
 
 import (
 	"cmp"
+	"compress/zlib"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os/exec"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/executor/mirror"
 	"github.com/paddock/paddock/internal/executor/plan"
 	"github.com/paddock/paddock/internal/gate"
 )
@@ -39,20 +45,45 @@ func (n *invocation) hostPointer(content io.Reader) (io.Reader, error) {
 }
 
 // gitFiles returns the git configuration that commits need, for the private HOME.
-// It also makes a repository at "/" ignore the system directories.
-func (n *invocation) gitFiles(layout executor.Layout) []executor.File {
-	var ignore strings.Builder
+// It also makes a repository at the top of a mount ignore what the sandbox adds there.
+func (n *invocation) gitFiles(layout executor.Layout) (files []executor.File) {
+	var includes strings.Builder
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\n", "?")
-	for _, p := range layout.Added {
-		ignore.WriteString(literal.Replace(p) + "\n")
+	for i, m := range n.workspace.Mounts {
+		var ignore strings.Builder
+		for _, p := range n.addedTo(m.Path, layout) {
+			ignore.WriteString(literal.Replace(executor.Rebase(p, m.Path, "/")) + "\n")
+		}
+		if ignore.Len() == 0 {
+			continue
+		}
+		name := "mount-" + strconv.Itoa(i)
+		files = append(files,
+			executor.File{Name: name + ".gitignore", Text: ignore.String()},
+			executor.File{Name: name + ".gitconfig", Text: "[core]\nexcludesFile = " + gitQuote(plan.Private+"/"+name+".gitignore") + "\n"})
+		gitDir := literal.Replace(layout.Locate(path.Join(m.Path, ".git")))
+		fmt.Fprintf(&includes, "[includeIf %s]\npath = %s\n", gitQuote("gitdir:"+gitDir), gitQuote(plan.Private+"/"+name+".gitconfig"))
 	}
-	for _, m := range n.workspace.Mounts[1:] {
-		ignore.WriteString(literal.Replace(m.Path) + "\n")
+	return append(files, executor.File{Name: executor.HomeDir + "/.gitconfig", Text: n.identity() + gitSettings + includes.String()})
+}
+
+// addedTo returns the paths in a mount's mirror that are not the mount's own files.
+// In place, each mount inside it is a link.
+func (n *invocation) addedTo(mount string, layout executor.Layout) (added []string) {
+	if mount == "/" {
+		added = slices.Clone(layout.Added)
+	} else if !layout.InPlace {
+		return nil
 	}
-	return []executor.File{
-		{Name: "root.gitignore", Text: ignore.String()},
-		{Name: "root.gitconfig", Text: "[core]\nexcludesFile = " + plan.Private + "/root.gitignore\n"},
-		{Name: executor.HomeDir + "/.gitconfig", Text: n.identity() + `[core]
+	for _, m := range n.workspace.Mounts {
+		if m.Path != mount && executor.Within(m.Path, mount) {
+			added = append(added, m.Path)
+		}
+	}
+	return added
+}
+
+const gitSettings = `[core]
 checkStat = minimal
 trustctime = false
 editor = true
@@ -67,9 +98,39 @@ auto = 0
 worktreePruneExpire = never
 [maintenance]
 auto = false
-[includeIf "gitdir:/.git"]
-path = ` + plan.Private + "/root.gitconfig\n"},
+`
+
+func gitQuote(value string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ").Replace(value) + `"`
+}
+
+// gitInPlace returns the variables that keep git from files that it would find but
+// could not read: the system's settings, and a repository around the session's folder.
+func gitInPlace(sessionDir string) []string {
+	return []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + sessionDir}
+}
+
+// maxObjectSearch is how much of a new git object is searched for a mirror's path.
+const maxObjectSearch = 8 << 20
+
+// checkObject refuses a loose git object that holds a path of the session's own.
+// A file's paths can be restored, but an object's cannot without changing its hash.
+func (n *invocation) checkObject(folder string, change mirror.Change) error {
+	if loose, _ := path.Match("/objects/??/*", change.Path[len(folder):]); !loose || !n.inPlace || change.Removed || !change.Mode.IsRegular() {
+		return nil
 	}
+	finder := n.session.Layout().Finder()
+	// Whoever imports the object reports it if it is damaged.
+	if content, err := change.Open(); err == nil {
+		if object, err := zlib.NewReader(content); err == nil {
+			_, _ = io.CopyN(finder, object, maxObjectSearch)
+		}
+	}
+	if finder.Flush() {
+		return errors.New("git would record the path of the sandbox's copy of the files, which means nothing outside it. " +
+			"Use relative paths in what you commit, and leave out virtual environments and links with an absolute target")
+	}
+	return nil
 }
 
 // gitIdentity returns a git configuration that has only the user's name and email
@@ -81,7 +142,7 @@ func gitIdentity() string {
 		cmd := exec.CommandContext(ctx, "/usr/bin/git", "config", "--global", "--includes", key) // an agent may be able to replace a git on PATH
 		cmd.Dir = "/"
 		value, _ := cmd.Output()
-		return strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ").Replace(cmp.Or(strings.TrimSpace(string(value)), fallback))
+		return gitQuote(cmp.Or(strings.TrimSpace(string(value)), fallback))
 	}
-	return "[user]\nname = \"" + get("user.name", "Paddock agent") + "\"\nemail = \"" + get("user.email", "agent@paddock.invalid") + "\"\n"
+	return "[user]\nname = " + get("user.name", "Paddock agent") + "\nemail = " + get("user.email", "agent@paddock.invalid") + "\n"
 }

@@ -7,6 +7,20 @@ import (
 	"strings"
 )
 
+const (
+	// hintSample is how much of a command's untranslated output is kept for hints.
+	hintSample   = 16 << 10
+	readOnlyHint = "The system's directories, toolchains and read-only mounts cannot be written. Use the workspace, $HOME or $TMPDIR"
+)
+
+// mentions returns a function that reports whether text has any of some lower-case signs.
+func mentions(text string) func(signs ...string) bool {
+	text = strings.ToLower(text)
+	return func(signs ...string) bool {
+		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
+	}
+}
+
 // addHints adds a note for the model if the output suggests that the sandbox
 // caused a failure or a warning.
 func (n *invocation) addHints(failed bool) {
@@ -17,17 +31,39 @@ func (n *invocation) addHints(failed bool) {
 		}
 		return
 	}
-	text = strings.ToLower(text)
-	has := func(signs ...string) bool {
-		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
-	}
+	has := mentions(text)
 	if has("read-only file system") {
-		n.notes = append(n.notes, "The system's directories, toolchains and read-only mounts cannot be written. Use the workspace, $HOME or $TMPDIR")
+		n.notes = append(n.notes, readOnlyHint)
 	}
 	if has("cross-device link") {
 		n.notes = append(n.notes, "A file cannot be renamed or linked from one mount to another, nor between a mount's two paths. Use relative paths, or mv or cp")
 	}
 	if len(n.hosts) == 0 && has("network is unreachable", "could not resolve", "name resolution", "eai_again", "dial tcp: lookup", "goproxy=off") {
 		n.notes = append(n.notes, "The sandbox has no network. The operator can list hosts in sandbox.network")
+	}
+}
+
+// addInPlaceHints explains the failures that come of having no mounts. The text is
+// a failed command's output, with the paths in it as the command printed them.
+func (n *invocation) addInPlaceHints(text string) {
+	has, layout := mentions(text), n.session.Layout()
+	denied := has("permission denied", "not permitted", "eacces", "eperm")
+	// The mirrors may themselves lie in /tmp, or in a mount's folder.
+	for _, b := range layout.Binds {
+		text = strings.ReplaceAll(text, b.Source, "_")
+	}
+	switch missing := has("no such file", "not found", "cannot find", "enoent"); {
+	case (denied || missing) && layout.Relocate(text) != text:
+		n.notes = append(n.notes, "Commands run in a copy of the files, so an absolute workspace path works only as a word of the command line. In scripts, code and patterns, use a relative path")
+	case denied && mentions(text)("/tmp", "/dev/shm", "semlock"):
+		n.notes = append(n.notes, "Programs cannot use /tmp or /dev/shm here. Have them use $TMPDIR")
+	case denied:
+		n.notes = append(n.notes, readOnlyHint)
+	}
+	for _, f := range n.hosts.Forwards() {
+		if f.Name != "" && has(f.Name) && has("resolve", "resolution", "not known", "translate host name", "getaddrinfo", "lookup") {
+			n.notes = append(n.notes, f.Target+" can be reached only through the HTTP proxy, because names cannot be resolved here. "+
+				"For a direct connection, the operator can list its IP address and port in sandbox.network")
+		}
 	}
 }

@@ -3,6 +3,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -127,20 +128,48 @@ func (n *invocation) showProgress(p mirror.Progress) {
 	}
 }
 
-func (n *invocation) shellCommand() executor.Command {
-	return executor.Command{Argv: []string{n.executor.Describe().Shell, "-c", "--", n.line}, Env: n.env, Stdout: n.output}
+// start starts the call's command with the streams in c. Its output also goes to the call's.
+func (n *invocation) start(ctx context.Context, c executor.Command) (executor.Wait, error) {
+	layout := n.session.Layout()
+	c.Argv, c.Env = []string{n.executor.Describe().Shell, "-c", "--", translate(n.line, layout)}, n.env
+	if layout.InPlace {
+		c.Env = append(gitInPlace(n.session.dir.Path), c.Env...)
+	}
+	var displays []*executor.Rewriter
+	display := func(also io.Writer) io.Writer {
+		displays = append(displays, n.session.Display(n.output))
+		return io.MultiWriter(displays[len(displays)-1], cmp.Or(also, io.Discard))
+	}
+	if c.Stdout = display(c.Stdout); c.Stderr != nil {
+		c.Stderr = display(c.Stderr)
+	}
+	wait, err := n.session.Start(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return func() (int, error) {
+		code, err := wait()
+		for _, d := range displays {
+			d.Flush()
+		}
+		return code, err
+	}, nil
 }
 
 // execute runs the command to its end.
 func (n *invocation) execute(ctx context.Context) (code int, err error) {
-	command := n.shellCommand()
+	raw := &output{limit: hintSample}
+	command := executor.Command{Stdout: raw}
 	if s := n.streams; s != nil {
-		command.Stdin, command.Stdout, command.Stderr = s.In, io.MultiWriter(n.output, s.Out), io.MultiWriter(n.output, s.Err)
+		command.Stdin, command.Stdout, command.Stderr = s.In, io.MultiWriter(raw, s.Out), io.MultiWriter(raw, s.Err)
 	}
-	wait, err := n.session.Start(ctx, command)
+	wait, err := n.start(ctx, command)
 	if err == nil {
 		code, err = wait()
 	}
 	n.addHints(code != 0)
+	if code != 0 && n.inPlace {
+		n.addInPlaceHints(raw.String())
+	}
 	return code, err
 }

@@ -58,10 +58,8 @@ func (n *invocation) launch(j *job) (executor.Wait, error) {
 		input.Close()
 		stdin.Close()
 	}
-	command := n.shellCommand()
 	// Hiding the file's type keeps the copy interruptible by Close.
-	command.Stdin, command.Background = struct{ io.Reader }{stdin}, true
-	wait, err := n.session.Start(ctx, command)
+	wait, err := n.start(ctx, executor.Command{Stdin: struct{ io.Reader }{stdin}, Background: true})
 	if err != nil {
 		release()
 		return nil, err

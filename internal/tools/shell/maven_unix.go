@@ -17,7 +17,7 @@ import (
 // setUpMaven writes settings for Maven, since the user's own hold passwords and
 // Java ignores the proxy variables. Maven writes to its local repository even
 // offline, so that one is private, and the host's is a repository to fetch from.
-// Java finds these files through the home folder in the sandbox's /etc/passwd.
+// Java ignores $HOME and $TMPDIR too, so Maven's start-up script passes them on.
 func (s *confined) setUpMaven() {
 	repository := s.showBelow(mavenRepository(), "")
 	if repository == "" && !onPath("java") && os.Getenv("JAVA_HOME") == "" {
@@ -43,7 +43,7 @@ func (s *confined) setUpMaven() {
 	}
 	b.WriteString("</settings>\n")
 	s.host.AddHomeFile(".m2/settings.xml", b.String())
-	s.host.AddHomeFile(".mavenrc", `MAVEN_OPTS="-Daether.offline.protocols=file $MAVEN_OPTS"`+"\n")
+	s.host.AddHomeFile(".mavenrc", `MAVEN_OPTS="-Duser.home=$HOME -Djava.io.tmpdir=$TMPDIR -Daether.offline.protocols=file $MAVEN_OPTS"`+"\n")
 }
 
 // mavenRepository returns the local repository that Maven uses on the host.

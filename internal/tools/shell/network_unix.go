@@ -40,8 +40,8 @@ type network struct {
 	refused  map[string]bool
 }
 
-func newNetwork(hosts egress.Hosts) *network {
-	n := &network{forwards: hosts.Forwards()}
+func newNetwork(hosts egress.Hosts, forwards []egress.Forward) *network {
+	n := &network{forwards: forwards}
 	if len(hosts) > 0 {
 		n.proxy = egress.NewProxy(hosts, n.audit)
 	}
@@ -59,11 +59,17 @@ func (n *network) services() map[netip.AddrPort]func(net.Listener) {
 	return services
 }
 
+// forwards returns the listed ports that commands can reach without the proxy.
+// In place there is no hosts file to give a name an address.
+func (s *confined) forwards() []egress.Forward {
+	return slices.DeleteFunc(s.hosts.Forwards(), func(f egress.Forward) bool { return s.inPlace && f.Name != "" })
+}
+
 // setUpForwards names the forwarded hosts for commands, and checks that this
 // machine lets a sandbox listen for them.
 func (s *confined) setUpForwards(ctx context.Context) error {
 	var privileged []netip.AddrPort // any process may listen on the others
-	for _, f := range s.hosts.Forwards() {
+	for _, f := range s.forwards() {
 		if f.Listen == proxyAddress {
 			return fmt.Errorf("sandbox.network: the sandbox's proxy uses %s: move that server to another port", f.Target)
 		}

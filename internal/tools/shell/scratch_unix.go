@@ -15,10 +15,14 @@ import (
 
 // shareWithFileTools lets the file tools read scratch files, and accept the paths that commands see.
 func (s *confined) shareWithFileTools(g *gate.Gate) error {
-	if s.caches == nil {
-		return g.SetSandbox(nil, nil)
+	var fromMirror func(path, mount string) (string, bool)
+	if s.inPlace {
+		fromMirror = executor.FromMirror
 	}
-	return g.SetSandbox(s.cfg.Scratch, s.caches.findMirror)
+	if s.caches == nil {
+		return g.SetSandbox(nil, nil, fromMirror)
+	}
+	return g.SetSandbox(s.cfg.Scratch, s.caches.findMirror, fromMirror)
 }
 
 // scratchAbove returns the topmost scratch path that p lies in, or "".

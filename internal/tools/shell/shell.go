@@ -47,6 +47,15 @@ var (
 	imageDescription string
 )
 
+// What the tool's description says of paths, with mounts and in place.
+const (
+	samePaths       = "Commands see the same files at the same paths as the file tools, /tmp included."
+	translatedPaths = "Commands see the same files as the file tools, but in a copy at another path, so prefer relative paths. " +
+		"An absolute path of the workspace, /tmp included, is translated where it begins a word of the command line, and in output. " +
+		"It does not work inside scripts, code or here-documents, and programs must use $TMPDIR instead of /tmp. " +
+		"A mount inside another folder is a symbolic link there."
+)
+
 const schema = `{"type":"object","properties":{` +
 	`"command":{"type":"string","description":"The shell command."},` +
 	`"timeout":{"type":"integer","minimum":0,"description":"Seconds to allow, if fewer than the limit."}%s` +
@@ -125,8 +134,12 @@ func (e *Execute) Spec() tool.Spec {
 	} else if e.Tier() == sandbox.Container {
 		description += "\n" + imageDescription
 	}
+	paths, direct := samePaths, "A host listed with a port"
+	if confined, ok := e.runner.(interface{ runsInPlace() bool }); ok && confined.runsInPlace() {
+		paths, direct = translatedPaths, "An IP address or localhost that is listed with a port"
+	}
 	if len(e.cfg.Network) > 0 {
-		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + ". A host listed with a port also takes direct TCP connections."
+		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + ". " + direct + " also takes direct TCP connections."
 	}
 	if len(e.cfg.Scratch) > 0 {
 		scratch = " You may also write to " + strings.Join(e.cfg.Scratch, ", ") + ", whatever the rules say. That is scratch space: the file tools can read what you write there, but it never reaches the user's files."
@@ -135,7 +148,7 @@ func (e *Execute) Spec() tool.Spec {
 	if e.background != nil {
 		server, background = "start a server with background: true", backgroundSchema
 	}
-	description = strings.NewReplacer("{server}", server, "{workdir}", e.cfg.Workdir, "{timeout}", e.cfg.Timeout.String(), "{network}", network, "{scratch}", scratch).Replace(description)
+	description = strings.NewReplacer("{paths}", paths, "{server}", server, "{workdir}", e.cfg.Workdir, "{timeout}", e.cfg.Timeout.String(), "{network}", network, "{scratch}", scratch).Replace(description)
 	return tool.Spec{Name: "execute", Description: strings.TrimSpace(description), Schema: fmt.Appendf(nil, schema, background)}
 }
 
