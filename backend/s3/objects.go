@@ -163,12 +163,20 @@ func (b *bucket) put(ctx context.Context, name string, mode fs.FileMode, content
 		UserMetadata:         map[string]string{modeHeader: formatMode(mode), hashHeader: hash},
 		DisableContentSha256: true, // the whole body's hash is signed, so no chunk needs to be
 	}
+	guarded := opts
 	if etag == "" {
-		opts.SetMatchETagExcept("*")
+		guarded.SetMatchETagExcept("*")
 	} else {
-		opts.SetMatchETag(etag)
+		guarded.SetMatchETag(etag)
 	}
-	upload, err := b.client.PutObject(ctx, b.name, b.key(name), body, size, "", hash, opts)
+	upload, err := b.client.PutObject(ctx, b.name, b.key(name), body, size, "", hash, guarded)
+	if minio.ToErrorResponse(err).StatusCode == http.StatusNotImplemented {
+		// Backblaze B2 has no conditional writes. The caller has just compared the ETag.
+		if _, err := body.Seek(0, io.SeekStart); err != nil {
+			return "", err
+		}
+		upload, err = b.client.PutObject(ctx, b.name, b.key(name), body, size, "", hash, opts)
+	}
 	if !conditionFailed(err) {
 		return upload.ETag, b.translateError(err)
 	}

@@ -166,6 +166,29 @@ func TestOutsideChangeIsAConflict(t *testing.T) {
 	}
 }
 
+func TestServiceWithoutConditionalWrites(t *testing.T) {
+	p := newFixture(t)
+	files := p.openVia(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodGet || r.Header.Get("If-Match")+r.Header.Get("If-None-Match") == "" {
+			server.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		http.Error(w, "<Error><Code>NotImplemented</Code></Error>", http.StatusNotImplemented)
+	})
+	for _, content := range []string{"new", strings.Repeat("large", 1<<20)} {
+		must(t, files.Write(t.Context(), "f", 0o644, strings.NewReader(content)))
+		if got := read(t, files, "f"); got != content {
+			t.Errorf("wrote %d bytes and read %d", len(content), len(got))
+		}
+	}
+	must(t, p.put("f", "theirs"))
+	if err := files.Write(t.Context(), "f", 0o644, strings.NewReader("ours")); !errors.Is(err, backend.ErrConflict) || read(t, files, "f") != "theirs" {
+		t.Errorf("overwriting another tool's change gave %v", err)
+	}
+	must(t, files.Remove(t.Context(), "f"))
+}
+
 func TestLostResponseIsNotAConflict(t *testing.T) {
 	p := newFixture(t)
 	var puts atomic.Int32
