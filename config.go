@@ -28,6 +28,10 @@ type Config struct {
 	// Tools are added to the built-in tools. A tool with the name of a built-in
 	// tool replaces it.
 	Tools []tool.Tool
+	// ToolSources keep Tools up to date. Before each step, the tools that a source has
+	// gained, changed or lost since its start are added, replaced or removed. Put those
+	// that it starts with in Tools; any that you leave out stay out.
+	ToolSources []tool.Source
 	// DisableTools names built-in tools to leave out.
 	DisableTools []string
 	// Sandbox, if not nil, enables the execute tool, which runs shell commands, and

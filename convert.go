@@ -17,7 +17,7 @@ import (
 func engineConfig(cfg Config) engine.Config {
 	return engine.Config{
 		Name: cfg.Name, Model: cfg.Model, SystemPrompt: cfg.SystemPrompt, BasePrompt: cfg.BasePrompt,
-		Tools: cfg.Tools, DisableTools: cfg.DisableTools, Sandbox: cfg.Sandbox,
+		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, Sandbox: cfg.Sandbox,
 		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills,
 		Permissions: cfg.Permissions, InterruptOn: engineReviews(cfg.InterruptOn),
 		ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths,

@@ -91,6 +91,9 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		}
 	}
 	cfg.Tools, cfg.InterruptOn = servers.tools, toReviews(doc.InterruptOn, servers)
+	for _, client := range servers.clients {
+		cfg.ToolSources = append(cfg.ToolSources, client)
+	}
 	for i, sub := range doc.Subagents {
 		cfg.Subagents[i].OnlyTools = slices.DeleteFunc(slices.Clone(sub.Tools), servers.lacks) // an empty list stays non-nil, since nil means all tools
 		cfg.Subagents[i].InterruptOn = toReviews(sub.InterruptOn, servers)

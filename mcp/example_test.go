@@ -18,7 +18,7 @@ func ExampleConnect() {
 		log.Fatal(err)
 	}
 	defer client.Close()
-	for _, tool := range client.Tools() { // for paddock.Config.Tools
+	for _, tool := range client.Tools() { // for paddock.Config.Tools; put the client in ToolSources
 		fmt.Println(tool.Spec().Name)
 	}
 	// Output: ops_pid

@@ -15,9 +15,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/tool"
 )
@@ -26,8 +25,6 @@ const (
 	defaultTimeout = 2 * time.Minute
 	// A first start may have to download the server.
 	startTimeout = 2 * time.Minute
-	maxTools     = 10_000
-	maxPages     = 1000
 )
 
 // A Server describes how to reach an MCP server. Set either Command or URL.
@@ -73,7 +70,13 @@ func (s Server) validate() error {
 type Client struct {
 	name   string
 	server Server
-	tools  []tool.Tool
+	tools  []tool.Tool // as they were at the start
+
+	// changes counts the events after which the server's tools may be different.
+	changes atomic.Int64
+	latest  atomic.Pointer[listing]
+	listing chan struct{} // held while listing; guards names
+	names   localNames
 
 	ctx     context.Context // cancelled by Close
 	cancel  context.CancelFunc
@@ -90,7 +93,7 @@ func Connect(ctx context.Context, name string, server Server) (*Client, error) {
 		return nil, errors.New("an MCP server needs a name")
 	}
 	server.Timeout = cmp.Or(server.Timeout, defaultTimeout)
-	c := &Client{name: name, server: server, lock: make(chan struct{}, 1)}
+	c := &Client{name: name, server: server, lock: make(chan struct{}, 1), listing: make(chan struct{}, 1), names: localNames{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.start(ctx); err != nil {
 		_ = c.Close() // the first error is the one that matters
@@ -109,56 +112,18 @@ func (c *Client) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listed, err := listTools(ctx, s)
+	names, err := c.list(ctx, s)
 	if err != nil {
-		return fmt.Errorf("listing its tools: %w", err)
+		return err
 	}
-	// Names are assigned before filtering, so that a filter never changes a tool's name.
-	names := make([]string, len(listed))
-	for i, t := range listed {
-		names[i] = t.Name
-	}
+	c.tools = c.latest.Load().tools
 	for _, wanted := range c.server.Tools {
 		if !slices.Contains(names, wanted) {
 			return fmt.Errorf("it has no tool %q; it has: %s", wanted, strings.Join(names, ", "))
 		}
 	}
-	for i, name := range localNames(c.name, names) {
-		if t := listed[i]; len(c.server.Tools) == 0 || slices.Contains(c.server.Tools, t.Name) {
-			c.tools = append(c.tools, &remoteTool{c, t.Name, specOf(name, t)})
-		}
-	}
 	return nil
 }
-
-// listTools returns the tools sorted by name, which keeps the prompt the same between runs.
-func listTools(ctx context.Context, s *session) (tools []*sdk.Tool, err error) {
-	if capabilities := s.InitializeResult().Capabilities; capabilities != nil && capabilities.Tools == nil {
-		return nil, nil
-	}
-	params := &sdk.ListToolsParams{}
-	for range maxPages {
-		page, err := s.ListTools(ctx, params)
-		if err != nil {
-			return nil, err
-		}
-		if tools = append(tools, page.Tools...); len(tools) > maxTools {
-			break
-		}
-		if page.NextCursor == "" {
-			tools = slices.DeleteFunc(tools, func(t *sdk.Tool) bool { return t == nil })
-			slices.SortStableFunc(tools, func(a, b *sdk.Tool) int { return strings.Compare(a.Name, b.Name) })
-			return slices.CompactFunc(tools, func(a, b *sdk.Tool) bool { return a.Name == b.Name }), nil
-		}
-		params = &sdk.ListToolsParams{Cursor: page.NextCursor}
-	}
-	return nil, fmt.Errorf("the list is longer than %d tools or %d pages", maxTools, maxPages)
-}
-
-// Tools returns the tools that the server listed during [Connect], named
-// "<server>_<tool>". No tool is marked read-only, whatever the server claims, so
-// no call is repeated after a crash.
-func (c *Client) Tools() []tool.Tool { return slices.Clone(c.tools) }
 
 // Close cancels calls in progress, closes the connection, and stops the server if
 // the client started it. It waits a few seconds for a server that is slow to exit.

@@ -41,6 +41,10 @@ func TestMain(m *testing.M) {
 		})
 		add(s, "flood", func(context.Context) *sdk.CallToolResult { return text(strings.Repeat("x", sdk.DefaultMaxLineLength)) })
 		_ = s.Run(context.Background(), &sdk.StdioTransport{})
+	case "growing":
+		_ = growingServer().Run(context.Background(), &sdk.StdioTransport{})
+	case "leaving":
+		leaveDuringACall()
 	case "usage":
 		fmt.Println("usage: server --stdio")
 	case "deaf":

@@ -21,7 +21,7 @@ import (
 // transport closes the connection at the first line that is not a protocol
 // message, and many servers print a banner or logs there. This transport writes
 // such lines to stray.
-func startProcess(cmd *exec.Cmd, stray io.Writer) (sdk.Transport, io.Closer, error) {
+func startProcess(cmd *exec.Cmd, stray io.Writer) (sdk.Transport, *process, error) {
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -27,11 +26,11 @@ var errClosed = errors.New("the client is closed")
 // A session is one connection to a server and, for a stdio server, its process.
 type session struct {
 	*sdk.ClientSession
-	cmd    *exec.Cmd
-	input  io.Closer // of cmd
-	stderr tailBuffer
-	lost   atomic.Bool
-	once   sync.Once
+	cmd     *exec.Cmd
+	process *process // of cmd
+	stderr  tailBuffer
+	lost    atomic.Bool
+	once    sync.Once
 }
 
 // session returns the current session, and reconnects first if that session was lost.
@@ -52,11 +51,14 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 		c.closing.Go(c.current.close) // close waits for calls in progress
 	}
 	var err error
-	c.current, err = dial(ctx, c.server)
+	c.current, err = dial(ctx, c.server, func() { c.changes.Add(1) })
+	if err == nil {
+		c.changes.Add(1) // a server that has restarted may have other tools
+	}
 	return c.current, err
 }
 
-func dial(ctx context.Context, server Server) (*session, error) {
+func dial(ctx context.Context, server Server, toolsChanged func()) (*session, error) {
 	s := &session{}
 	var transport sdk.Transport
 	var err error
@@ -64,18 +66,21 @@ func dial(ctx context.Context, server Server) (*session, error) {
 		s.cmd = exec.Command(server.Command, server.Args...)
 		s.cmd.Dir, s.cmd.Env, s.cmd.Stderr, s.cmd.WaitDelay = server.Dir, environment(server.Env), &s.stderr, exitWait/2
 		setProcessGroup(s.cmd)
-		if transport, s.input, err = startProcess(s.cmd, &s.stderr); err != nil {
+		if transport, s.process, err = startProcess(s.cmd, &s.stderr); err != nil {
 			return nil, fmt.Errorf("could not start: %w", err)
 		}
 	} else {
 		transport = &sdk.StreamableClientTransport{
 			Endpoint:             server.URL,
 			HTTPClient:           &http.Client{Transport: withHeaders(server.Headers), CheckRedirect: sameOrigin},
-			DisableStandaloneSSE: true, // server-initiated messages are not used
+			DisableStandaloneSSE: true, // see maxListAge
 		}
 	}
 	// With no capabilities declared, a server cannot request roots, sampling or user input.
-	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{
+		Capabilities:           &sdk.ClientCapabilities{},
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { toolsChanged() },
+	})
 	if s.ClientSession, err = client.Connect(ctx, transport, nil); err != nil {
 		s.close()
 		return nil, fmt.Errorf("could not connect: %w%s", err, s.stderrTail())
@@ -87,14 +92,20 @@ func dial(ctx context.Context, server Server) (*session, error) {
 	return s, nil
 }
 
+// changesTools reports whether the server says that its list of tools can change.
+func (s *session) changesTools() bool {
+	capabilities := s.InitializeResult().Capabilities
+	return capabilities != nil && capabilities.Tools != nil && capabilities.Tools.ListChanged
+}
+
 func (s *session) close() {
 	s.once.Do(func() {
 		s.lost.Store(true)
 		if s.ClientSession != nil {
 			_ = s.Close() // the error is of no use to the caller
 		}
-		if s.input != nil {
-			_ = s.input.Close() // it always returns nil
+		if s.process != nil {
+			_ = s.process.Close() // it always returns nil
 		}
 	})
 }

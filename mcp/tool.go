@@ -3,12 +3,10 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,39 +14,14 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/internal/provider"
-	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )
 
-// isBuiltin reports whether a tool of this name would replace one that the rules apply to.
-func isBuiltin(name string) bool {
-	return name == tools.FinalAnswer || slices.Contains(tools.Builtin, name)
-}
-
-// localNames returns tool names that providers accept. A name gets a hash of the
-// original as a suffix if it is too long, is a built-in tool's name, or collides
-// with another only because it was sanitised.
-func localNames(server string, names []string) []string {
-	uses := map[string]int{}
-	for _, name := range names {
-		uses[provider.Name(server+"_"+name)]++
-	}
-	local := make([]string, len(names))
-	for i, name := range names {
-		full := server + "_" + name
-		local[i] = provider.Name(full)
-		if len(full) > 64 || isBuiltin(local[i]) || uses[local[i]] > 1 && provider.Name(name) != name {
-			local[i] = fmt.Sprintf("%.55s_%.4x", local[i], sha256.Sum256([]byte(full)))
-		}
-	}
-	return local
-}
-
 func specOf(name string, t *sdk.Tool) tool.Spec {
-	original, _ := t.InputSchema.(map[string]any)
+	upgraded, _ := upgradeTuples(t.InputSchema).(map[string]any)
 	schema := map[string]any{}
-	maps.Copy(schema, original)
+	maps.Copy(schema, upgraded)
 	schema["type"] = "object"
 	delete(schema, "$schema") // providers refuse some drafts by name
 	// Providers refuse the whole request if any tool has these keywords at the top
@@ -104,6 +77,9 @@ func (c *Client) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.Cal
 	defer cancel()
 	defer s.killIfStuck(ctx)()
 	result, err := s.CallTool(ctx, params)
+	if s.changesTools() {
+		c.changes.Add(1) // the announcement of a change that this call made may come after the next step
+	}
 	switch {
 	case err == nil:
 		return result, nil
@@ -115,15 +91,22 @@ func (c *Client) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.Cal
 	return nil, fmt.Errorf("the call may or may not have taken effect, and was not repeated: %w%s", err, s.stderrTail())
 }
 
-// ready returns a session that has just been pinged. An HTTP server can restart or
+// ready returns a session that has just been checked. An HTTP server can restart or
 // forget a session without notice, and a process can die just before the client
 // sees it exit. Unlike the call itself, a ping is safe to lose.
+//
+// Protocol 2026-07-28 has neither ping nor HTTP sessions, and the SDK answers for the
+// server. A dead process then shows only in that nothing reads its input.
 func (c *Client) ready(ctx context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	s, err := c.session(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if s.process != nil && s.process.inputClosed() {
+		s.lost.Store(true)
+		return c.session(ctx)
 	}
 	pingCtx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -23,6 +23,7 @@ type Config struct {
 	BasePrompt   *string
 
 	Tools        []tool.Tool
+	ToolSources  []tool.Source
 	DisableTools []string
 	Sandbox      *sandbox.Config
 

@@ -27,6 +27,7 @@ type role struct {
 	tools      toolset
 	specs      []llm.ToolSpec
 	toolTokens int
+	sources    toolSources
 	// hasToolMiddleware reports whether middleware wraps tool calls. If so,
 	// approval is requested in advance, so that middleware sees each call only
 	// once.
@@ -40,6 +41,9 @@ type role struct {
 
 // buildRoles builds the roles of the main agent and its subagents.
 func (a *Agent) buildRoles(cfg Config) error {
+	if i := slices.Index(cfg.ToolSources, nil); i >= 0 {
+		return fmt.Errorf("tool source %d is nil", i+1)
+	}
 	shared, err := a.sharedTools(cfg)
 	if err != nil {
 		return err
@@ -77,10 +81,10 @@ func (a *Agent) buildRoles(cfg Config) error {
 
 func (a *Agent) newRole(cfg Config, model llm.Model, set toolset) *role {
 	r := &role{
-		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, tools: set,
+		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, sources: newToolSources(cfg, set),
 		reviews: []map[string]Review{cfg.InterruptOn},
 		prompt: prompt.Input{
-			Base: cfg.BasePrompt, Mounts: a.info.Mounts, Rules: a.info.Permissions, Tools: set.names(), Memory: a.info.Memory,
+			Base: cfg.BasePrompt, Mounts: a.info.Mounts, Rules: a.info.Permissions, Memory: a.info.Memory,
 		},
 	}
 	for _, m := range slices.Backward(cfg.Middleware) {
@@ -89,12 +93,17 @@ func (a *Agent) newRole(cfg Config, model llm.Model, set toolset) *role {
 		}
 		r.hasToolMiddleware = r.hasToolMiddleware || m.Tool != nil
 	}
+	r.setTools(set)
+	return r
+}
+
+func (r *role) setTools(set toolset) {
+	r.tools, r.prompt.Tools, r.specs = set, set.names(), nil
 	for _, name := range r.prompt.Tools {
 		spec := set[name].spec
 		r.specs = append(r.specs, llm.ToolSpec{Name: name, Description: spec.Description, Schema: spec.Schema})
 	}
 	r.toolTokens = window.ToolTokens(r.specs)
-	return r
 }
 
 func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*role, error) {
@@ -132,6 +141,7 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 	}
 	r := a.newRole(cfg, model, set)
 	r.subagent, r.steps = subagent.Name, cmp.Or(subagent.Steps, r.steps)
+	r.sources.only = slices.Clone(subagent.OnlyTools)
 	r.reviews = append(r.reviews, subagent.InterruptOn)
 	r.prompt.Instructions, r.prompt.Skills = subagentPrompt(subagent), slices.Clone(subagent.Skills)
 	if len(subagent.Permissions) == 0 {

@@ -27,6 +27,7 @@ func (w *worker) step(ctx context.Context) error {
 	if err := w.checkLimits(c); err != nil {
 		return err
 	}
+	w.refreshTools(ctx)
 	if last := c.View[len(c.View)-1]; last.Role == llm.Assistant {
 		note := "Your last reply was cut off. Go on with the work."
 		if last.Stop == llm.StopRefusal {

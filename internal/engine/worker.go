@@ -51,6 +51,7 @@ func (w *worker) loop(ctx context.Context) (err error) {
 	defer cancelModel()
 	defer context.AfterFunc(w.run.stopping, cancelModel)()
 
+	w.refreshTools(modelCtx) // a call that is resumed may be of a tool that came later
 	for err = w.prepare(ctx); err == nil; {
 		switch c := w.conversation(); {
 		case w.files.Panicked() != nil:
