@@ -69,11 +69,11 @@ func (c *call) answer(value int, err error) {
 // not answer in the same step, which a signal to the supervisor would leave half done.
 func (c *call) give(fd int, closeOnExec bool) (int, error) {
 	request := struct { // the kernel's seccomp_notif_addfd
-		id                   uint64
-		_, source, _, target uint32
+		id                        uint64
+		_, source, _, targetFlags uint32
 	}{id: c.id, source: uint32(fd)}
 	if closeOnExec {
-		request.target = unix.O_CLOEXEC
+		request.targetFlags = unix.O_CLOEXEC
 	}
 	return ioctl(c.source, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &request)
 }

@@ -36,6 +36,8 @@ func filter(abi, self int) seccomp.Program {
 		seccomp.Number.AtLeast(firstUnused, seccomp.Number.AtLeast(firstShared, processFileRules(), newFileRules(abi), allow()), fail(unix.ENOSYS)),
 		// The newest listener gets the calls, so one of a command's own could resume them.
 		on(unix.SYS_SECCOMP, arg(1).Has(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EPERM))),
+		// The supervisor could no longer read the caller's arguments, so this does nothing.
+		on(unix.SYS_PRCTL, arg(0).Is(unix.PR_SET_DUMPABLE, fail(0))),
 		socketRules(), fileRules(abi), processRules(abi, self),
 		// These name objects that the whole machine shares.
 		each(append(semaphoreCalls(), unix.SYS_SEMGET, unix.SYS_SEMCTL, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
