@@ -42,6 +42,10 @@ func New(h *plan.Host) (*Executor, error) {
 	case err != nil || abi < oldestABI:
 		return nil, errors.New("this needs Linux 5.19 or later with Landlock, and a container's seccomp profile must allow the landlock calls")
 	}
+	// The kernel would not show the supervisor its commands' tags.
+	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
+		return nil, errors.New("the real and effective user or group differ: run Paddock without setuid or setgid")
+	}
 	text, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 	if scope, _ := strconv.Atoi(strings.TrimSpace(string(text))); scope > 1 {
 		return nil, fmt.Errorf("kernel.yama.ptrace_scope is %d, so the arguments of commands' system calls cannot be read: set it to 1", scope)
@@ -61,6 +65,7 @@ func (e *Executor) Describe() executor.Description {
 			"Commands' servers use the host's loopback ports, so the host's programs can reach them, and two sessions cannot use the same port.",
 			"Commands find the workspace at its mirror's path, and cannot use /tmp in place of $TMPDIR.",
 			"Commands have no UDP, extended attributes, System V IPC or /dev/shm, which Python's multiprocessing needs.",
+			"A signal can make a call such as chmod or bind fail with EINTR, if the program's handler does not restart calls.",
 			"If Paddock and the sandbox's supervisor are both killed at once, detached processes live on, still confined.",
 		},
 	}
@@ -81,6 +86,13 @@ func (e *Executor) Plan(spec executor.Spec) (executor.Layout, error) {
 }
 
 type sandbox struct{ *launch.Sandbox }
+
+// Start implements [executor.Sandbox]. The machine's git settings are absent
+// under the other tiers. Here git would find them, fail to read them and give up.
+func (sb sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait, error) {
+	c.Env = append(slices.Clip(c.Env), "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
+	return sb.Sandbox.Start(ctx, c)
+}
 
 // Open implements [executor.Executor].
 func (e *Executor) Open(ctx context.Context, layout executor.Layout, limits executor.Limits) (executor.Sandbox, error) {

@@ -76,15 +76,13 @@ func (e filtered) Open(ctx context.Context, layout executor.Layout, limits execu
 // onEachMachine runs a test on this kernel, and on each machine that can be imitated.
 func onEachMachine(t *testing.T, test func(*testing.T, executor.Executor)) {
 	t.Run("this kernel", func(t *testing.T) { test(t, newExecutor(t, plan.NewHost(nil))) })
-	t.Run("Docker's filter", func(t *testing.T) { test(t, filtered{newExecutor(t, plan.NewHost(nil))}) })
-	for abi := 2; abi <= 5; abi++ {
-		t.Run(fmt.Sprint("ABI ", abi), func(t *testing.T) {
-			if abi > 2 {
-				testenv.SkipIfShort(t, "each version repeats every test")
-			}
-			test(t, imitate(t, abi))
-		})
-	}
+	t.Run("imitated", func(t *testing.T) {
+		testenv.SkipIfShort(t, "each machine repeats every test")
+		t.Run("Docker's filter", func(t *testing.T) { test(t, filtered{newExecutor(t, plan.NewHost(nil))}) })
+		for abi := oldestABI; abi <= 5; abi++ {
+			t.Run(fmt.Sprint("ABI ", abi), func(t *testing.T) { test(t, imitate(t, abi)) })
+		}
+	})
 }
 
 // A box is a sandbox with one folder to work in.

@@ -61,9 +61,8 @@ func TestSupervisor(t *testing.T) {
 	})
 }
 
-// again are the arguments that repeat the tests in another setting. The versions
-// between the oldest and this kernel's differ too little to repeat them too.
-var again = []string{"-test.short", "-test.v", "-test.run=^Test(Supervisor|NoProcess.*|Limits)$|^TestConformance$/this"}
+// again are the arguments that repeat the tests in another setting.
+var again = []string{"-test.short", "-test.v", "-test.run=^Test(Conformance|Supervisor|NoProcess.*|Limits)$"}
 
 func wantPassed(t *testing.T, cmd *exec.Cmd) {
 	output, err := cmd.CombinedOutput()
@@ -92,7 +91,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 func TestInADefaultContainer(t *testing.T) {
 	testenv.SkipIfShort(t, "it repeats the other tests")
 	newExecutor(t, plan.NewHost(nil))
-	p := containertest.New(t, "bash") // whose libraries this program needs too
+	p := containertest.New(t, "bash", "flock") // this program needs their libraries too
 	run := []string{"run", "--rm", "--network=none", "--volume", plan.Resolve("/proc/self/exe") + ":/opt/test:ro", p.Image, "/opt/test"}
 	wantPassed(t, p.Command(t.Context(), append(run, again...)...))
 }

@@ -191,7 +191,8 @@ func testFullQueue(t *testing.T, e executor.Executor) {
 	b.want(b.probe("full queue"), "")
 }
 
-// An attempt that waits for room must end with its listener, and not go on to the port's next owner.
+// probeFullQueue checks that a non-blocking attempt to reach a full listener returns
+// at once, and ends when the listener does.
 func probeFullQueue([]string) {
 	server, address := newListener(0)
 	expect("filling the queue", unix.Connect(newSocket(unix.AF_INET, 0), address), 0)

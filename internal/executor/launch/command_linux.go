@@ -23,6 +23,10 @@ func (sb *Sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait
 	theirs, err := s.open(c)
 	var started pending
 	if err == nil {
+		// A job can hold up the first process, by stopping its child before that executes.
+		answered := make(chan struct{})
+		defer close(answered)
+		defer context.AfterFunc(ctx, func() { sb.closeUnless(answered) })()
 		started = sb.request(serve.Request{Op: serve.Start, Argv: c.Argv, Env: c.Env, Dir: c.Dir}, theirs[:]...)
 	}
 	for _, file := range theirs {
@@ -46,11 +50,7 @@ func (sb *Sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait
 		default:
 		}
 		sb.send(serve.Request{Op: serve.Kill, ID: started.id})
-		select {
-		case <-exited:
-		case <-time.After(killTimeout):
-			sb.Close()
-		}
+		sb.closeUnless(exited)
 	}()
 	return func() (int, error) {
 		report, err := started.next()
@@ -60,6 +60,15 @@ func (sb *Sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait
 		s.finish()
 		return int(report.Code), err
 	}, nil
+}
+
+// closeUnless ends the sandbox unless done is closed in time.
+func (sb *Sandbox) closeUnless(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(killTimeout):
+		sb.Close()
+	}
 }
 
 // streams holds the host's ends of a command's pipes. A command never gets the
