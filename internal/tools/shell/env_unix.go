@@ -19,7 +19,7 @@ import (
 func (s *confined) environment() []string {
 	env := map[string]string{
 		"HOME": plan.Home, "TMPDIR": plan.Temp, "XDG_CACHE_HOME": plan.Cache,
-		"USER": "agent", "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat",
+		"USER": "agent", "LANG": byOS("C.UTF-8", "en_US.UTF-8"), "TERM": "dumb", "PAGER": "cat",
 		// Keep git status and Python imports from writing files, which the rules would
 		// then have to judge.
 		"GIT_OPTIONAL_LOCKS": "0", "PYTHONDONTWRITEBYTECODE": "1",
@@ -29,6 +29,7 @@ func (s *confined) environment() []string {
 	s.setUpNode(env)
 	env["PATH"] = s.searchPath()
 	maps.Copy(env, s.host.ShowToolchainData())
+	s.setUpMac(env)
 	s.setUpGo(env)
 	s.setUpPython(env)
 	s.setUpCargo(env)
@@ -50,7 +51,8 @@ func (s *confined) environment() []string {
 // Its workspace path follows, for when the mirror cannot be shown at the host path.
 func (s *confined) searchPath() string {
 	var dirs []string
-	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/bin") {
+	wanted := append(filepath.SplitList(os.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/bin")
+	for _, dir := range slices.Insert(wanted, slices.Index(wanted, "/usr/bin"), systemPrograms()) {
 		if !filepath.IsAbs(dir) {
 			continue
 		}

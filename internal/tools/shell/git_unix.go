@@ -139,7 +139,7 @@ func gitIdentity() string {
 	get := func(key, fallback string) string {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, "/usr/bin/git", "config", "--global", "--includes", key) // an agent may be able to replace a git on PATH
+		cmd := exec.CommandContext(ctx, systemPrograms()+"/git", "config", "--global", "--includes", key) // an agent may be able to replace a git on PATH
 		cmd.Dir = "/"
 		value, _ := cmd.Output()
 		return gitQuote(cmp.Or(strings.TrimSpace(string(value)), fallback))

@@ -96,7 +96,7 @@ func (s *confined) setUpNode(env map[string]string) {
 		s.host.Replace(store, plan.Cache)
 	}
 	// npm would warn about npm_config_store_dir. pnpm 11 no longer reads the file.
-	s.host.AddHomeFile(".config/pnpm/rc", "store-dir="+store+"\n")
+	s.host.AddHomeFile(byOS(".config", "Library/Preferences")+"/pnpm/rc", "store-dir="+store+"\n")
 	env["pnpm_config_store_dir"] = store
 }
 
@@ -110,8 +110,8 @@ func (s *confined) pnpmStore() string {
 	return filepath.Clean(cmp.Or(
 		s.cfg.Env["pnpm_config_store_dir"], hostPath("pnpm_config_store_dir", ""), hostPath("npm_config_store_dir", ""),
 		storeSetting(hostPath("NPM_CONFIG_USERCONFIG", ".npmrc")),
-		storeSetting(filepath.Join(hostPath("XDG_CONFIG_HOME", ".config"), "pnpm/rc")),
-		filepath.Join(cmp.Or(hostPath("PNPM_HOME", ""), filepath.Join(hostPath("XDG_DATA_HOME", ".local/share"), "pnpm")), "store"),
+		storeSetting(filepath.Join(hostPath("XDG_CONFIG_HOME", byOS(".config", "Library/Preferences")), "pnpm/rc")),
+		filepath.Join(cmp.Or(hostPath("PNPM_HOME", ""), filepath.Join(hostPath("XDG_DATA_HOME", byOS(".local/share", "Library")), "pnpm")), "store"),
 	))
 }
 
