@@ -44,7 +44,7 @@ type Workspace struct {
 	Mounts []Mount
 	// Extra is [Spec.Extra].
 	Extra []Bind
-	// Files, if not nil, returns files to add to the layout's own.
+	// Files, if not nil, returns files to add to the layout's own, or to replace them.
 	Files func(Layout) []File
 	// Progress, if not nil, is called now and then while a sync copies for long.
 	Progress func(mirror.Progress)
@@ -195,7 +195,7 @@ func (s *Session) resetPrivate(w Workspace) error {
 	}
 	files := s.layout.Files
 	if w.Files != nil {
-		files = append(w.Files(s.layout), files...)
+		files = slices.Concat(files, w.Files(s.layout))
 	}
 	for _, f := range files {
 		f.Text, f.Link = s.layout.Relocate(f.Text), s.layout.Relocate(f.Link)

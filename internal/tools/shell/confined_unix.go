@@ -112,7 +112,11 @@ func (s *confined) openSession(key, thread string) (_ *session, err error) {
 		seedCargo(cfg.Cache, s.crates)
 	}
 	cfg.Dir = opened.dir.Path
-	if opened.Session, err = executor.Open(s.executor, cfg); err != nil {
+	if opened.proxy, err = s.shareProxy(opened.network, &cfg); err == nil {
+		opened.Session, err = executor.Open(s.executor, cfg)
+	}
+	if err != nil {
+		opened.proxy.close()
 		opened.dir.Release()
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type invocation struct {
 	*command
 	view      *gate.View
 	session   *session
+	env       []string        // for this session
 	detach    func() []string // from the network
 	workspace executor.Workspace
 }
@@ -65,7 +66,7 @@ func (s *confined) begin(ctx context.Context, c *command) (*invocation, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &invocation{confined: s, command: c, view: view, session: session}
+	n := &invocation{confined: s, command: c, view: view, session: session, env: session.proxy.environment(s.env)}
 	if err := n.sync(ctx); err != nil {
 		s.pool.release(session)
 		return nil, err

@@ -28,8 +28,8 @@ func (s *confined) setUpMaven() {
 	if !s.offline() {
 		b.WriteString("<proxies>\n")
 		for _, protocol := range []string{"http", "https"} {
-			fmt.Fprintf(&b, "<proxy><id>%s</id><protocol>%[1]s</protocol><host>%s</host><port>%d</port><nonProxyHosts>%s</nonProxyHosts></proxy>\n",
-				protocol, proxyAddress.Addr(), proxyAddress.Port(), strings.ReplaceAll(s.hosts.NoProxy(), ",", "|"))
+			fmt.Fprintf(&b, "<proxy><id>%s</id><protocol>%[1]s</protocol><host>%s</host>%s<nonProxyHosts>%s</nonProxyHosts></proxy>\n",
+				protocol, proxyAddress.Addr(), mavenPort(proxyAddress.Port()), strings.ReplaceAll(s.hosts.NoProxy(), ",", "|"))
 		}
 		b.WriteString("</proxies>\n")
 	}
@@ -45,6 +45,8 @@ func (s *confined) setUpMaven() {
 	s.host.AddHomeFile(".m2/settings.xml", b.String())
 	s.host.AddHomeFile(".mavenrc", `MAVEN_OPTS="-Duser.home=$HOME -Djava.io.tmpdir=$TMPDIR -Daether.offline.protocols=file $MAVEN_OPTS"`+"\n")
 }
+
+func mavenPort(port uint16) string { return fmt.Sprintf("<port>%d</port>", port) }
 
 // mavenRepository returns the local repository that Maven uses on the host.
 func mavenRepository() string {

@@ -80,7 +80,7 @@ func (s *confined) setUpForwards(ctx context.Context) error {
 			privileged = append(privileged, f.Listen)
 		}
 	}
-	if privileged == nil {
+	if privileged == nil || s.executor.Describe().SharesLoopback {
 		return nil
 	}
 	dir, err := s.host.LockTemp()

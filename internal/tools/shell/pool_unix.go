@@ -33,6 +33,7 @@ type session struct {
 	dir     *executor.LockedDir
 	cursor  gate.Cursor
 	network *network
+	proxy   *sharedProxy
 	git     gitState
 
 	// turn holds a token while a call uses the session.
@@ -57,6 +58,7 @@ type session struct {
 
 func (s *session) close() error {
 	defer s.dir.Release()
+	defer s.proxy.close()
 	return s.Close()
 }
 

@@ -20,7 +20,10 @@ func (n *invocation) describeWorkspace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.workspace = executor.Workspace{Files: n.gitFiles, Progress: n.showProgress}
+	files := func(layout executor.Layout) []executor.File {
+		return append(n.gitFiles(layout), n.session.proxy.files(layout.Files)...)
+	}
+	n.workspace = executor.Workspace{Files: files, Progress: n.showProgress}
 	for _, target := range slices.Sorted(maps.Keys(borrowed)) {
 		n.workspace.Extra = append(n.workspace.Extra, executor.Bind{Target: target, Source: borrowed[target]})
 	}
