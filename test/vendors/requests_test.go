@@ -19,17 +19,19 @@ var (
 	}
 )
 
+func looking(*llm.Request) *llm.Message {
+	return &llm.Message{Parts: []llm.Part{llm.Text("Looking.")}, Calls: []llm.ToolCall{
+		{Name: "ls", Args: []byte(`{"path":"/"}`)}, {Name: "screenshot", Args: []byte(`{}`)},
+	}}
+}
+
 // request holds a conversation with a local server through the model that
 // connect returns, and returns the body of the last request. That request has
 // a system prompt, tools, images, calls, and results that succeeded and failed.
 // If thinking is set, it also has the reasoning that the server sent earlier.
 func request(t *testing.T, api providertest.API, thinking bool, connect func(url string) (llm.Model, error)) string {
 	t.Helper()
-	server := providertest.Start(t, providertest.Config{API: api, Key: key, Thinking: thinking, Model: providertest.Func(func(*llm.Request) *llm.Message {
-		return &llm.Message{Parts: []llm.Part{llm.Text("Looking.")}, Calls: []llm.ToolCall{
-			{Name: "ls", Args: []byte(`{"path":"/"}`)}, {Name: "screenshot", Args: []byte(`{}`)},
-		}}
-	})})
+	server := providertest.Start(t, providertest.Config{API: api, Key: key, Thinking: thinking, Model: providertest.Func(looking)})
 	model, err := connect(server.URL)
 	if err != nil {
 		t.Fatal(err)

@@ -97,9 +97,15 @@ func (x *exchange) signThinking(thinking string) string {
 
 func (x *exchange) streamAnthropic(reply *llm.Message) {
 	cached := reply.Usage.Input / 2
-	x.send("message_start", object{"message": object{"role": "assistant", "content": []any{}, "usage": object{
-		"input_tokens": reply.Usage.Input - cached, "cache_read_input_tokens": cached, "output_tokens": 1,
-	}}})
+	usage := func(output int) object {
+		return withNulls(object{
+			"input_tokens": reply.Usage.Input - cached, "cache_read_input_tokens": cached, "cache_creation_input_tokens": 0, "output_tokens": output,
+		}, "output_tokens_details", "server_tool_use")
+	}
+	x.send("message_start", object{"message": withNulls(object{
+		"type": "message", "id": fmt.Sprint("msg_", x.number), "model": x.model, "role": "assistant", "content": []any{},
+		"usage": withNulls(usage(1), "cache_creation", "inference_geo", "service_tier", "speed"),
+	}, "container", "diagnostics", "stop_details", "stop_reason", "stop_sequence")})
 	x.send("ping", object{})
 	index := 0
 	block := func(start object, deltaType, field, content string, more ...object) {
@@ -119,11 +125,12 @@ func (x *exchange) streamAnthropic(reply *llm.Message) {
 		block(object{"type": "redacted_thinking", "data": x.signThinking("")}, "", "", "")
 	}
 	if text := reply.Text(); text != "" {
-		block(object{"type": "text", "text": ""}, "text_delta", "text", text)
+		block(object{"type": "text", "text": "", "citations": nil}, "text_delta", "text", text)
 	}
 	reason := "end_turn"
 	for _, call := range reply.Calls {
-		block(object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}}, "input_json_delta", "partial_json", string(call.Args))
+		start := object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}, "caller": object{"type": "direct"}}
+		block(start, "input_json_delta", "partial_json", string(call.Args))
 		reason = "tool_use"
 	}
 	switch reply.Stop {
@@ -132,6 +139,8 @@ func (x *exchange) streamAnthropic(reply *llm.Message) {
 	case llm.StopRefusal:
 		reason = "refusal"
 	}
-	x.send("message_delta", object{"delta": object{"stop_reason": reason}, "usage": object{"output_tokens": reply.Usage.Output}})
+	x.send("message_delta", object{
+		"delta": withNulls(object{"stop_reason": reason}, "container", "stop_details", "stop_sequence"), "usage": usage(reply.Usage.Output),
+	})
 	x.send("message_stop", object{})
 }

@@ -64,8 +64,11 @@ func (x *exchange) decodeChatReply(i int, message gjson.Result) {
 }
 
 func (x *exchange) streamChat(reply *llm.Message) {
+	send := func(choices []object, usage any) {
+		x.send("", object{"object": "chat.completion.chunk", "id": fmt.Sprint("chatcmpl-", x.number), "created": 1, "model": x.model, "choices": choices, "usage": usage})
+	}
 	chunk := func(delta object, reason any) {
-		x.send("", object{"object": "chat.completion.chunk", "choices": []object{{"index": 0, "delta": delta, "finish_reason": reason}}})
+		send([]object{{"index": 0, "delta": delta, "finish_reason": reason}}, nil)
 	}
 	chunk(object{"role": "assistant", "content": nil}, nil)
 	if x.cfg.Thinking {
@@ -95,8 +98,9 @@ func (x *exchange) streamChat(reply *llm.Message) {
 		reason = "content_filter"
 	}
 	chunk(object{}, reason)
-	x.send("", object{"choices": []any{}, "usage": object{
-		"prompt_tokens": reply.Usage.Input, "completion_tokens": reply.Usage.Output, "prompt_tokens_details": object{"cached_tokens": reply.Usage.Input / 2},
-	}})
+	send([]object{}, object{
+		"prompt_tokens": reply.Usage.Input, "completion_tokens": reply.Usage.Output, "total_tokens": reply.Usage.Total(),
+		"prompt_tokens_details": object{"cached_tokens": reply.Usage.Input / 2},
+	})
 	fmt.Fprint(x.w, "data: [DONE]\n\n")
 }

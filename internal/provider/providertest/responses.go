@@ -1,6 +1,8 @@
 package providertest
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"strings"
 
@@ -32,8 +34,7 @@ func (x *exchange) decodeResponses(body gjson.Result) {
 	}
 	items := body.Get("input").Array()
 	for i, item := range items {
-		x.require(!item.Get("id").Exists(), "input[%d]: items are not persisted when store is false", i)
-		switch id := item.Get("call_id").Str; item.Get("type").Str + item.Get("role").Str {
+		switch id := item.Get("call_id").Str; cmp.Or(item.Get("role").Str, item.Get("type").Str) {
 		case "user":
 			x.add(&llm.Message{Role: llm.User, Parts: x.content(item.Get("content"), "input_text", "input_image", "image_url")})
 		case "assistant":
@@ -47,6 +48,7 @@ func (x *exchange) decodeResponses(body gjson.Result) {
 			result := x.add(&llm.Message{Role: llm.Tool, CallID: id, Parts: x.content(item.Get("output"), "input_text", "input_image", "image_url")})
 			result.Failed = strings.HasPrefix(result.Text(), "Error")
 		case "reasoning":
+			x.require(item.Get("encrypted_content").Exists(), "input[%d]: items are not persisted when store is false", i)
 			x.require(item.Get("summary").IsArray(), "input[%d]: summary is required", i)
 			x.require(i+1 < len(items) && items[i+1].Get("role").Str != "user", "input[%d]: reasoning lacks its required following item", i)
 			if item.Get("encrypted_content").Str != sign(x.cfg.Key) {
@@ -61,40 +63,56 @@ func (x *exchange) decodeResponses(body gjson.Result) {
 }
 
 func (x *exchange) streamResponses(reply *llm.Message) {
-	x.send("response.created", object{"response": object{"status": "in_progress", "error": nil}})
+	sequence := 0
+	send := func(kind string, fields object) {
+		fields["sequence_number"] = sequence
+		sequence++
+		x.send(kind, fields)
+	}
+	response := withNulls(object{
+		"object": "response", "id": fmt.Sprint("resp_", x.number), "created_at": 1, "model": x.model, "status": "in_progress",
+		"output": []object{}, "tools": []object{}, "tool_choice": "auto", "parallel_tool_calls": true,
+	}, "error", "incomplete_details", "instructions", "metadata", "temperature", "top_p", "access_programs")
+	send("response.created", object{"response": response})
+
 	output := []object{}
-	item := func(start object, deltaType, content string, end object) {
+	item := func(start object, deltaType, content string, delta, end object) {
 		index := len(output)
-		x.send("response.output_item.added", object{"output_index": index, "item": start})
+		start["id"] = fmt.Sprintf("item_%dx%d", x.number, index)
+		send("response.output_item.added", object{"output_index": index, "item": start})
 		for _, piece := range halves(content) {
-			x.send(deltaType, object{"output_index": index, "delta": piece})
+			delta["output_index"], delta["item_id"], delta["delta"] = index, start["id"], piece
+			send(deltaType, delta)
 		}
 		maps.Copy(start, end)
-		x.send("response.output_item.done", object{"output_index": index, "item": start})
+		send("response.output_item.done", object{"output_index": index, "item": start})
 		output = append(output, start)
 	}
 	if x.cfg.Thinking {
-		item(object{"type": "reasoning", "id": "rs_1", "summary": []any{}}, "response.reasoning_summary_text.delta", Thought,
+		item(object{"type": "reasoning", "summary": []any{}}, "response.reasoning_summary_text.delta", Thought, object{"summary_index": 0},
 			object{"summary": []object{{"type": "summary_text", "text": Thought}}, "encrypted_content": sign(x.cfg.Key)})
 	}
 	if text := reply.Text(); text != "" {
-		start := object{"type": "message", "id": "msg_1", "role": "assistant", "content": []any{}}
+		start := object{"type": "message", "role": "assistant", "status": "in_progress", "content": []any{}}
 		if x.cfg.Thinking {
 			start["phase"] = "commentary"
 		}
-		item(start, "response.output_text.delta", text, object{"content": []object{{"type": "output_text", "text": text}}})
+		item(start, "response.output_text.delta", text, object{"content_index": 0, "logprobs": []any{}},
+			object{"status": "completed", "content": []object{{"type": "output_text", "text": text, "annotations": []any{}}}})
 	}
 	for _, call := range reply.Calls {
-		item(object{"type": "function_call", "id": "fc_" + call.ID, "call_id": call.ID, "name": call.Name, "arguments": ""},
-			"response.function_call_arguments.delta", string(call.Args), object{"arguments": string(call.Args)})
+		item(object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": ""},
+			"response.function_call_arguments.delta", string(call.Args), object{}, object{"arguments": string(call.Args)})
 	}
+
 	status := "completed"
-	response := object{"output": output, "error": nil, "usage": object{
-		"input_tokens": reply.Usage.Input, "output_tokens": reply.Usage.Output, "input_tokens_details": object{"cached_tokens": reply.Usage.Input / 2},
-	}}
 	if reason := map[llm.Stop]string{llm.StopLength: "max_output_tokens", llm.StopRefusal: "content_filter"}[reply.Stop]; reason != "" {
 		status, response["incomplete_details"] = "incomplete", object{"reason": reason}
 	}
-	response["status"] = status
-	x.send("response."+status, object{"response": response})
+	response["status"], response["output"], response["usage"] = status, output, object{
+		"input_tokens": reply.Usage.Input, "output_tokens": reply.Usage.Output, "total_tokens": reply.Usage.Total(),
+		"input_tokens_details":  object{"cached_tokens": reply.Usage.Input / 2, "cache_write_tokens": 0},
+		"output_tokens_details": object{"reasoning_tokens": 0},
+	}
+	send("response."+status, object{"response": response})
 }

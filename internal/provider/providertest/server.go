@@ -197,7 +197,8 @@ func (x *exchange) admit(r *http.Request, body []byte) bool {
 		x.reject(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: "+key)
 		return false
 	}
-	x.require(gjson.GetBytes(body, "model").Str != "" && gjson.GetBytes(body, "stream").Bool(), "model and stream are required")
+	x.model = gjson.GetBytes(body, "model").Str
+	x.require(x.model != "" && gjson.GetBytes(body, "stream").Bool(), "model and stream are required")
 	return true
 }
 
@@ -210,8 +211,8 @@ type exchange struct {
 	violations error
 	stale      string
 
-	model        string // for an API that takes it from the address
-	showThoughts bool   // Gemini shows its reasoning only on request
+	model        string
+	showThoughts bool // Gemini shows its reasoning only on request
 	cachePoints  int
 }
 
@@ -228,8 +229,8 @@ func (x *exchange) reject(status int, code, message string) {
 	if x.dialect.refuse != nil {
 		body = x.dialect.refuse(x, status, message)
 	} else if x.cfg.API == Anthropic {
-		body["type"] = "error"
-	} else if code != "" {
+		body["type"], body["request_id"] = "error", fmt.Sprint("req_", x.number)
+	} else if withNulls(detail, "code", "param"); code != "" {
 		detail["code"] = code
 	}
 	x.w.Header().Set("Content-Type", "application/json")
@@ -267,6 +268,14 @@ func (x *exchange) send(kind string, fields object) {
 		x.t.Errorf("encoding an event: %v", err)
 	}
 	fmt.Fprintf(x.w, "data: %s\n\n", data)
+}
+
+// withNulls adds the fields that a service always sends, but that mean nothing here.
+func withNulls(fields object, names ...string) object {
+	for _, name := range names {
+		fields[name] = nil
+	}
+	return fields
 }
 
 // halves cuts text in two between characters, so that clients must join pieces.
