@@ -87,13 +87,6 @@ func (e *Executor) Plan(spec executor.Spec) (executor.Layout, error) {
 
 type sandbox struct{ *launch.Sandbox }
 
-// Start implements [executor.Sandbox]. The machine's git settings are absent
-// under the other tiers. Here git would find them, fail to read them and give up.
-func (sb sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait, error) {
-	c.Env = append(slices.Clip(c.Env), "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
-	return sb.Sandbox.Start(ctx, c)
-}
-
 // Open implements [executor.Executor].
 func (e *Executor) Open(ctx context.Context, layout executor.Layout, limits executor.Limits) (executor.Sandbox, error) {
 	tag, err := supervisor.NewTag()

@@ -1,6 +1,7 @@
 package landlock
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -77,7 +78,7 @@ func changes(dir string) map[string]map[string]func(value int) error {
 		time["utimes"] = func(v int) error { return call(sysUtimes, name, times(v)) }
 		time["futimesat"] = func(v int) error { return call(sysFutimesat, folder, "file", times(v)) }
 	}
-	if call(unix.SYS_FCHMODAT2, -1, "", 0, 0) == error(unix.ENOSYS) { // a container's filter may not know it
+	if errors.Is(call(unix.SYS_FCHMODAT2, -1, "", 0, 0), unix.ENOSYS) { // a container's filter may not know it
 		delete(mode, "fchmodat2")
 	}
 	return map[string]ways{"mode": mode, "owner": owner, "time": time}

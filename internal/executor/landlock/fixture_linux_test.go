@@ -110,9 +110,12 @@ func tempDir(t testing.TB) string {
 
 var roomy = executor.Limits{Processes: 512, Memory: 4 << 30, WriteBytes: 1 << 30}
 
+// onlyRoot looks a path up in an empty workspace.
+func onlyRoot(path string) (os.FileMode, bool) { return os.ModeDir, path == "/" }
+
 // openIn opens a sandbox that works in dir, and can also read this program and the paths given.
 func openIn(e executor.Executor, dir, cache string, limits executor.Limits, shown ...string) (executor.Sandbox, error) {
-	spec := executor.Spec{Trees: []executor.Tree{{Path: "/", Dir: dir, Writable: true}}, Private: dir + "/private", Cache: cache, Workdir: "/"}
+	spec := executor.Spec{Trees: []executor.Tree{{Path: "/", Dir: dir, Writable: true}}, Private: dir + "/private", Cache: cache, Workdir: "/", Lookup: onlyRoot}
 	for _, p := range append(shown, plan.Resolve("/proc/self/exe")) {
 		spec.Extra = append(spec.Extra, executor.Bind{Target: p, Source: p})
 	}

@@ -171,7 +171,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestAMountedNameFileIsLeftToTheRules(t *testing.T) {
-	layout, err := newExecutor(t, plan.NewHost(nil)).Plan(executor.Spec{Workdir: "/", Trees: []executor.Tree{{Path: "/", Dir: "/mirror", HostDir: "/etc"}}})
+	layout, err := newExecutor(t, plan.NewHost(nil)).Plan(executor.Spec{Workdir: "/", Lookup: onlyRoot, Trees: []executor.Tree{{Path: "/", Dir: "/mirror", HostDir: "/etc"}}})
 	must(t, err)
 	for _, b := range layout.Binds {
 		if b.Source == "/etc/passwd" {

@@ -15,7 +15,8 @@ import (
 	"github.com/paddock/paddock/internal/testenv"
 )
 
-const gitScript = `git init -q repo && cd repo && echo 1 > a && chmod +x a && git add a && git -c user.name=n -c user.email=e@example.com commit -qm first &&
+const gitScript = `export GIT_CONFIG_NOSYSTEM=1
+git init -q repo && cd repo && echo 1 > a && chmod +x a && git add a && git -c user.name=n -c user.email=e@example.com commit -qm first &&
 git gc -q && git clone -q . ../clone && cp -p a b && tar cf ../t.tar b && tar xf ../t.tar && git -C ../clone log --format=%s`
 
 const nodeScript = `const http = require("http"), { spawn } = require("child_process");
@@ -78,8 +79,7 @@ func TestRealPrograms(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := openWith(t, e, cache, roomy)
 			b.env = slices.Concat(env, b.env[1:], []string{"GOCACHE=" + cache})
-			outside, _ := canaryFile(t)
-			b.want(b.script("export GIT_CONFIG_SYSTEM="+outside+"/file; "+gitScript), "first")
+			b.want(b.script(gitScript), "first")
 			b.write("script", nodeScript)
 			b.want(b.script("node script"), "served\nserved\nSIGTERM")
 			b.write("script", pythonScript)

@@ -1,6 +1,7 @@
 package landlock
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -80,7 +81,7 @@ func probeInterruptions([]string) {
 				expect("bind", unix.Bind(server, address), 0)
 				expect("listen", unix.Listen(server, 1), 0)
 				expect("chmod", unix.Chmod(address.Name, 0o700), 0)
-				if err := unix.Connect(client, address); err != error(unix.EISCONN) { // as after any restarted connect
+				if err := unix.Connect(client, address); !errors.Is(err, unix.EISCONN) { // as after any restarted connect
 					expect("connect", err, 0)
 				}
 			}

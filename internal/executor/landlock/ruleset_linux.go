@@ -3,6 +3,7 @@ package landlock
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -57,8 +58,8 @@ func ruleset(layout executor.Layout, abi int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "ruleset"), nil
 }
 
-// isShared reports a folder that other sessions use too, which is the build cache.
+// isShared reports a folder that other sessions may use too, such as the build
+// cache. A session's own lie beside its private directory.
 func isShared(layout executor.Layout, b executor.Bind) bool {
-	_, isMirror := layout.Aliases[b.Source]
-	return !isMirror && !executor.Within(b.Source, layout.Private)
+	return !executor.Within(b.Source, filepath.Dir(layout.Private))
 }
