@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -185,12 +186,20 @@ func probeCase(dir *Dir, name string) (ignores, known bool) {
 		}
 		return r
 	}, name)
-	stat, err := dir.Stat(name)
-	if other == name || err != nil {
+	if _, err := dir.Stat(name); other == name || err != nil {
 		return false, false
 	}
-	otherStat, err := dir.Stat(other)
-	return err == nil && otherStat.ID == stat.ID, true
+	if _, err := dir.Stat(other); err != nil {
+		return false, true
+	}
+	// The inodes prove nothing: many FUSE and network file systems give each spelling its own.
+	own, err := dir.Sub(".")
+	if err != nil {
+		return false, false
+	}
+	defer own.Close()
+	names, err := own.file.Readdirnames(-1)
+	return !slices.Contains(names, name) || !slices.Contains(names, other), err == nil
 }
 
 // Real returns a folder's absolute path, with links resolved.

@@ -68,6 +68,7 @@ type diskWriter struct {
 	// oldSpellings marks a writer that only removes the entries whose names another
 	// spelling takes. It goes before the mount's other writer, which makes the rest of the changes.
 	oldSpellings bool
+	listed       *spellings
 
 	top      string          // the folder that the current pass handles as a whole, if any
 	reached  string          // the last path that swap has changed
@@ -133,7 +134,13 @@ func (w *diskWriter) temp(s step, suffix string) string {
 // stat returns the zero item if nothing has that name.
 func (w *diskWriter) stat(name string) (item, error) {
 	it, err := statOnDisk(w.tree, name)
-	if it.exists && len(w.respellings.isOld) > 0 && w.findsPartner(context.Background(), new(spellings), join(w.mount.Path, name)) {
+	if !it.exists || len(w.respellings.isOld) == 0 {
+		return it, err
+	}
+	if w.listed == nil || w.started || w.recovering { // a listing holds only until something is renamed
+		w.listed = new(spellings)
+	}
+	if w.findsPartner(context.Background(), w.listed, join(w.mount.Path, name)) {
 		return item{}, nil
 	}
 	return it, err
