@@ -29,10 +29,14 @@ func differences[T any](body string) ([]string, error) {
 		return nil, err
 	}
 	delete(before, "stream") // the SDKs' streaming methods add this field as they send
+	return compare(before, after), nil
+}
+
+func compare(before, after any) []string {
 	sent, kept := leaves("", before), leaves("", after)
 	found := append(missing("lost ", sent, kept), missing("added ", kept, sent)...)
 	slices.Sort(found)
-	return slices.Compact(found), nil
+	return slices.Compact(found)
 }
 
 // A leaf is a JSON value that holds no others, and its path.

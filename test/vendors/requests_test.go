@@ -8,7 +8,10 @@ import (
 	"github.com/paddock/paddock/llm"
 )
 
-const key = "example"
+const (
+	key   = "example"
+	turns = 3
+)
 
 var (
 	image = llm.Image("image/png", []byte("\x89PNG\r\n\x1a\n and so on"))
@@ -25,13 +28,18 @@ func looking(*llm.Request) *llm.Message {
 	}}
 }
 
+// serve starts a server that answers every request with some text and two calls.
+func serve(t *testing.T, api providertest.API, thinking bool) *providertest.Server {
+	return providertest.Start(t, providertest.Config{API: api, Key: key, Thinking: thinking, Model: providertest.Func(looking)})
+}
+
 // request holds a conversation with a local server through the model that
 // connect returns, and returns the body of the last request. That request has
 // a system prompt, tools, images, calls, and results that succeeded and failed.
 // If thinking is set, it also has the reasoning that the server sent earlier.
 func request(t *testing.T, api providertest.API, thinking bool, connect func(url string) (llm.Model, error)) string {
 	t.Helper()
-	server := providertest.Start(t, providertest.Config{API: api, Key: key, Thinking: thinking, Model: providertest.Func(looking)})
+	server := serve(t, api, thinking)
 	model, err := connect(server.URL)
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +47,7 @@ func request(t *testing.T, api providertest.API, thinking bool, connect func(url
 	req := &llm.Request{System: "Be brief.", Tools: tools, MaxOutput: 4000, Messages: []*llm.Message{
 		{Role: llm.User, Parts: []llm.Part{llm.Text("What is this?"), image}},
 	}}
-	for range 3 {
+	for range turns {
 		reply, err := model.Generate(t.Context(), req, nil)
 		if err != nil {
 			t.Fatal(err)
