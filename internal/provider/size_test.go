@@ -62,6 +62,9 @@ func TestHugeRepliesAreRefusedInBoundedMemory(t *testing.T) {
 		{"arguments", chat, "", chunk(`{"tool_calls":[{"index":0,"function":{"arguments":"@"}}]}`), "", 150},
 		{"small pieces", chat, "", chunk(`{"content":[` + strings.Repeat(`"`+words[:50]+`",`, 1000) + `"a"]}`), "", 150},
 		{"alternating pieces", chat, "", chunk(`{"content":"a","reasoning":"b"}`), "", 150},
+		{"signed thoughts", providertest.Gemini, "", geminiChunks("", `{"thought":true,"thoughtSignature":"`+words+`"}`), "", 150},
+		{"signed calls", providertest.Gemini, "", geminiChunks("", `{"functionCall":{},"thoughtSignature":"`+words+`"}`), "", 150},
+		{"a signature", providertest.Bedrock, "", providertest.Frame("contentBlockDelta", `{"delta":{"reasoningContent":{"signature":"`+words+`"}}}`), "", 150},
 		{"one event", chat, `data: {"choices":[{"delta":{"content":"`, words, `"}}]}`, 150},
 		{"whole, within the limit on events", chat, `{"choices":[{"message":{"content":"`, words, `"}}]}`, 17},
 	} {
