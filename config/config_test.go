@@ -268,6 +268,7 @@ interrupt_on: {docs_search: true, write_more: true, write_file: true}
 	opts := Options{Warn: func(w string) { warnings += w + "\n" }}
 	cfg := build(t, load(t, write(t, text)), opts)
 	same(t, "tools", len(cfg.Tools), 1)
+	same(t, "tool sources", len(cfg.ToolSources), 1)
 	same(t, "interrupt_on", cfg.InterruptOn, map[string]paddock.Review{"docs_search": {}, "write_file": {}})
 	if !strings.Contains(warnings, ":4: mcp_servers.write") || !strings.Contains(warnings, "set UNSET_TEAM") {
 		t.Errorf("the warnings are %q", warnings)

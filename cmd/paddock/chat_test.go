@@ -19,6 +19,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/sandbox"
@@ -299,6 +300,15 @@ func TestChatInterruptStopsTheRunAndKeepsTheThread(t *testing.T) {
 	if got := fmt.Sprint(f.prompts("-t")); got != "[slow go]" {
 		t.Errorf("the thread holds %s", got)
 	}
+}
+
+func TestChatShowsARefusalAsAnError(t *testing.T) {
+	t.Parallel()
+	server := providertest.Start(t, providertest.Config{API: providertest.Chat, Model: providertest.Func(providertest.Refuse)})
+	w := newFolder(t, map[string]string{"paddock.yaml": "model: {name: 'ollama:m', base_url: '" + server.URL + "'}\n"}).chat(120, 30)
+	w.press("go\r")
+	w.see("I cannot help with that.", "ollama:m: the model declined to answer")
+	w.leave()
 }
 
 func TestChatInputKeepsLinesPastesAndHistory(t *testing.T) {

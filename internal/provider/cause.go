@@ -38,7 +38,7 @@ func (e *Error) Is(target error) bool {
 
 func (f *Failure) classify() Cause {
 	switch _, setup := errors.AsType[*SetupError](f.cause); {
-	case f.overflow() || setup: // a SetupError names its own fix
+	case f.overflow() || f.blocked() || setup: // a SetupError names its own fix
 		return OtherCause
 	case f.unreachable():
 		return Unreachable

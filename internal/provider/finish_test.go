@@ -68,12 +68,13 @@ func TestPolicyBlocksFailAtOnce(t *testing.T) {
 	prompt := &llm.Message{Role: llm.User, Parts: []llm.Part{llm.Image("image/png", png)}}
 	for body, status := range map[string]int{
 		`data: {"type":"response.failed","response":{"status":"failed","error":{"code":"bio_policy","message":"Flagged."}}}`: 200,
+		`{"error":{"code":"cyber_policy","message":"Flagged."}}`:                                                             502,
 		`data: {"type":"error","code":"cyber_policy","message":"Flagged."}`:                                                  200,
 		`data: {"type":"error","code":"misalignment_policy_violation","message":"Flagged."}`:                                 200,
 		`{"error":{"code":"content_filter","param":"prompt","message":"Flagged. See the image."}}`:                           400,
 	} {
 		attempts, _, err := attemptsOn(t, providertest.Responses, status, body, prompt)
-		if wantError(t, err, "Flagged."); attempts != 1 || !errors.Is(err, llm.ErrRefused) {
+		if wantError(t, err, "Flagged."); attempts != 1 || !errors.Is(err, llm.ErrRefused) || errors.Is(err, llm.ErrUnavailable) {
 			t.Errorf("%s: %d attempts, %v", body, attempts, err)
 		}
 	}
