@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/paddock/paddock/internal/executor"
@@ -23,6 +24,9 @@ import (
 // checkInterval is how often the container is asked whether it has passed a limit.
 // The kernel enforces the limits, so this decides only how soon a command is told.
 const checkInterval = 250 * time.Millisecond
+
+// errBrokenPipe stops a command whose output nobody reads. The runtime would not pass SIGPIPE on.
+var errBrokenPipe = errors.New("broken pipe")
 
 // A process is a command, and the client of the runtime that carries its streams.
 type process struct {
@@ -37,11 +41,25 @@ func (sb *sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait
 	if err != nil {
 		return nil, err
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	for i, to := range []io.Writer{c.Stdout, c.Stderr} {
+		p.copying.Go(func() {
+			defer p.outputs[i].Close()
+			if _, err := io.Copy(cmp.Or(to, io.Discard), struct{ io.Reader }{p.outputs[i]}); err != nil {
+				stop(errBrokenPipe)
+				_, _ = io.Copy(io.Discard, p.outputs[i])
+			}
+		})
+	}
 	exited := make(chan struct{})
 	ended := make(chan error, 1)
 	go func() {
 		err := sb.watch(ctx, exited)
-		ended <- cmp.Or(err, sb.killTagged(tag))
+		failed := sb.killTagged(tag)
+		if errors.Is(err, errBrokenPipe) {
+			err = cmp.Or(failed, err)
+		}
+		ended <- cmp.Or(err, failed)
 		select {
 		case <-exited:
 		case <-time.After(exitTimeout):
@@ -49,13 +67,17 @@ func (sb *sandbox) Start(ctx context.Context, c executor.Command) (executor.Wait
 		}
 	}()
 	return func() (int, error) {
+		defer stop(nil)
 		defer p.abandon()
 		_ = p.client.Wait()
 		close(exited)
 		err := <-ended
 		p.copying.Wait()
 		code := p.client.ProcessState.ExitCode()
-		if code < 0 {
+		switch {
+		case errors.Is(err, errBrokenPipe):
+			return 128 + int(syscall.SIGPIPE), nil
+		case code < 0:
 			return executor.ExitKilled, cmp.Or(err, errors.New("the container's runtime was killed before the command ended"))
 		}
 		return code, err
@@ -111,7 +133,7 @@ func (sb *sandbox) start(ctx context.Context, c executor.Command) (_ *process, t
 	defer os.Remove(filepath.Join(sb.private, script))
 
 	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	args := sb.executor.execArgs(sb.name, c.Stdin != nil, "sh", path.Join(plan.Private, script))
+	args := sb.executor.execArgs(sb.name, c.Stdin != nil, sb.executor.sh, path.Join(plan.Private, script))
 	p := &process{client: sb.executor.runtime.command(life, args...), abandon: abandon}
 	if err := p.start(c.Stdin); err != nil {
 		p.release()
@@ -130,12 +152,6 @@ func (sb *sandbox) start(ctx context.Context, c executor.Command) (_ *process, t
 		return nil, 0, failure(said, cmp.Or(p.client.Wait(), errEnded))
 	}
 	sb.running[tag] = true
-	for i, to := range []io.Writer{c.Stdout, c.Stderr} {
-		p.copying.Go(func() {
-			defer p.outputs[i].Close() // so that the command ends if the writer fails
-			_, _ = io.Copy(cmp.Or(to, io.Discard), struct{ io.Reader }{p.outputs[i]})
-		})
-	}
 	return p, tag, nil
 }
 

@@ -25,6 +25,8 @@ type Executor struct {
 	id      string // which stays the same if the name is given to another image
 	volumes []string
 	image   plan.Image
+	// sh is a path once the image has been surveyed, since its PATH may lead into the workspace.
+	sh string
 	// limited lists the limits that the runtime was seen to enforce.
 	limited []string
 }
@@ -36,7 +38,7 @@ func New(ctx context.Context, h *plan.Host, image string, command []string) (*Ex
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{host: h, runtime: r, name: image}
+	e := &Executor{host: h, runtime: r, name: image, sh: "sh"}
 	e.image.UID, e.image.GID, _ = r.user()
 	if err := e.inspect(ctx); err != nil {
 		return nil, err
@@ -63,9 +65,10 @@ func (e *Executor) inspect(ctx context.Context) error {
 	return nil
 }
 
-// surveyScript prints the image's shell, the paths that it uses, and which of
+// surveyScript prints the image's shells, the paths that it uses, and which of
 // the limits $1 and $2 are in force. Some runtimes accept a limit and ignore it.
-const surveyScript = `for shell in "$(command -v bash)" /bin/sh "$(command -v sh)"; do [ -x "$shell" ] && { echo "shell $shell"; break; }; done
+const surveyScript = `for sh in /bin/sh "$(command -v sh)"; do [ -x "$sh" ] && { echo "sh $sh"; break; }; done
+[ -x "$(command -v bash)" ] && echo "bash $(command -v bash)"
 for top in /* /.[!.]*; do
 	for inner in "$top"/* "$top"/.[!.]*; do
 		[ -d "$top" ] && [ ! -h "$top" ] && [ -r "$top" ] && [ ! -e "$inner" ] || { echo "own $top"; break; }
@@ -86,7 +89,9 @@ func (e *Executor) survey(ctx context.Context) error {
 	output, err := e.runtime.output(ctx, append(args, e.id, "-c", surveyScript, "sh", strconv.Itoa(limits.Processes+processSlack), strconv.FormatInt(limits.Memory, 10))...)
 	for line := range strings.Lines(string(output)) {
 		switch kind, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); kind {
-		case "shell":
+		case "sh":
+			e.sh, e.image.Shell = value, value
+		case "bash":
 			e.image.Shell = value
 		case "own":
 			e.image.Own = append(e.image.Own, value)
@@ -94,7 +99,7 @@ func (e *Executor) survey(ctx context.Context) error {
 			e.limited = append(e.limited, value)
 		}
 	}
-	if err == nil && !path.IsAbs(e.image.Shell) {
+	if err == nil && !path.IsAbs(e.sh) {
 		return errors.New("it found no shell on its PATH")
 	}
 	return err
@@ -114,8 +119,8 @@ func (e *Executor) Describe() executor.Description {
 			gaps = append(gaps, fmt.Sprintf("The limit on %s is not enforced, because %s has no control group for it here.", limit, e.runtime.name()))
 		}
 	}
-	if r := e.runtime; !r.podman || r.rootless || r.remote {
-		gaps = append(gaps, "Paddock's own tests have run this tier only with podman as root on Linux.")
+	if r := e.runtime; !r.podman || r.remote {
+		gaps = append(gaps, "Paddock's own tests have run this tier only with podman on Linux.")
 	}
 	return executor.Description{Tier: "container", Means: "a " + e.runtime.name() + " container of " + e.name, Gaps: gaps, Shell: e.image.Shell}
 }

@@ -60,13 +60,24 @@ func TestTheEnvironmentIsTheImagesAndTheCommands(t *testing.T) {
 	f.want(`echo "$PATH $IMAGE_VARIABLE $ODD"; env | grep -i proxy; grep -l password /proc/[0-9]*/environ 2> /dev/null`, "/usr/local/bin:/usr/bin:/bin set it's $(a)\n\"b\"")
 	f.want(`grep -E 'CapBnd|NoNewPrivs' /proc/self/status | cut -f 2; ls /sys/class/net; id -un; id -u`, fmt.Sprint("0000000000000000\n1\nlo\nagent\n", os.Geteuid()))
 	f.want(`true 2> /dev/null > /proc/1/fd/0 || echo refused`, "refused")
+}
 
+func TestStreamsAndStarting(t *testing.T) {
+	e, _ := newExecutor(t, plan.NewHost(nil))
+	f := newFixture(t, e, t.TempDir())
 	// Keys that detach a terminal are input like any other.
 	var output strings.Builder
 	wait, err := f.start("cat", executor.Command{Stdin: io.MultiReader(strings.NewReader("\x10"), strings.NewReader("\x11"), strings.NewReader("more")), Stdout: &output})
 	must(t, err)
 	if _, err := wait(); err != nil || output.String() != "\x10\x11more" {
 		t.Errorf("got %q, %v", &output, err)
+	}
+	unread, closed := io.Pipe()
+	unread.Close()
+	wait, err = f.start("yes", executor.Command{Stdout: closed})
+	must(t, err)
+	if code, err := wait(); code != 141 || err != nil {
+		t.Errorf("a broken pipe gave exit code %d, %v", code, err)
 	}
 	_, err = f.start("true", executor.Command{Dir: "/absent"})
 	wantError(t, err, executor.ErrNotStarted.Error(), "/absent")
@@ -160,6 +171,7 @@ func TestTheContainerGoesWithItsOwner(t *testing.T) {
 	}
 
 	// A container that did outlive its owner is replaced.
+	dir = t.TempDir()
 	must(t, podman.Command(t.Context(), "create", "--name", containerOf(dir), podman.Image, "true").Run())
 	f := newFixture(t, e, dir)
 	f.want("true", "")

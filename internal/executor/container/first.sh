@@ -37,16 +37,21 @@ kill_others() {
 	[ -z "$alive" ]
 }
 
+# report_limit prints the limit that was passed, and fails if none was. It tries
+# the files of both versions of control groups.
+report_limit() {
+	if counted max pids.events || counted max pids/pids.events; then
+		echo processes
+	else
+		{ counted oom_kill memory.events || counted oom_kill memory/memory.oom_control; } && echo memory
+	fi
+}
+
+trap 'report_limit; exit 0' EXIT # a shell that cannot fork exits
 echo ok
 while read -r request tags; do
 	[ "$request" = check ] || until kill_others "$tags"; do :; done
-	# The files of both versions of control groups are tried.
-	if counted max pids.events || counted max pids/pids.events; then
-		echo processes
-	elif counted oom_kill memory.events || counted oom_kill memory/memory.oom_control; then
-		echo memory
-	elif (:); then # while a shell waits for a child, it reaps the orphans too
-		echo ok
-	fi
+	report_limit && continue
+	(:) || exit # while a shell waits for a child, it reaps the orphans too
+	echo ok
 done
-exit 0

@@ -31,7 +31,7 @@ func (e *Executor) runArgs(binds []executor.Bind, limits executor.Limits) ([]str
 		otherGroup++
 	}
 	args := append([]string{
-		"run", "--rm", "--pull=never", "--entrypoint=sh", "--workdir=/", "--hostname=sandbox", "--label=paddock=sandbox",
+		"run", "--rm", "--pull=never", "--entrypoint=" + e.sh, "--workdir=/", "--hostname=sandbox", "--label=paddock=sandbox",
 		"--network=none", "--ipc=private", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges",
 		"--security-opt=label=disable", // SELinux would need the host's folders relabelled
 		"--sysctl=net.ipv4.ip_unprivileged_port_start=0",

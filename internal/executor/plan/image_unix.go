@@ -94,7 +94,9 @@ func (p *planner) placeWithoutLinks(e entry) {
 		switch {
 		case shown.link != "":
 		case executor.Within(e.source, shown.source):
-			p.place(entry{target: e.target, source: e.source, dir: e.dir})
+			if found, ok := describe(e.target, e.source); ok {
+				p.place(found)
+			}
 		case executor.Within(shown.source, e.source):
 			shown.target = executor.Rebase(shown.source, e.source, e.target)
 			p.place(shown)
