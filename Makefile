@@ -38,6 +38,7 @@ lint:
 	npm --prefix web run typecheck
 	set -e; for dir in $(NPM); do npm --prefix $$dir run --if-present lint; done
 	$(VENV)/bin/ruff check .
+	actionlint
 
 web:
 	npm --prefix web ci
