@@ -1,9 +1,12 @@
 package provider_test
 
 import (
+	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -15,7 +18,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"golang.org/x/oauth2/jws"
+	"github.com/tidwall/gjson"
 
 	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
@@ -103,8 +106,11 @@ func TestVertexServiceAccount(t *testing.T) {
 		if outage.Swap(false) {
 			return http.StatusServiceUnavailable
 		}
-		claims, err := jws.Decode(r.FormValue("assertion"))
-		if err != nil || jws.Verify(r.FormValue("assertion"), &private.PublicKey) != nil || claims.Scope != "https://www.googleapis.com/auth/cloud-platform" {
+		jwt := strings.Split(r.FormValue("assertion"), ".")
+		claims, signature := must(base64.RawURLEncoding.DecodeString(jwt[1])), must(base64.RawURLEncoding.DecodeString(jwt[2]))
+		hash := sha256.Sum256([]byte(jwt[0] + "." + jwt[1]))
+		if rsa.VerifyPKCS1v15(&private.PublicKey, crypto.SHA256, hash[:], signature) != nil ||
+			gjson.GetBytes(claims, "scope").Str != "https://www.googleapis.com/auth/cloud-platform" {
 			return http.StatusBadRequest
 		}
 		return http.StatusOK

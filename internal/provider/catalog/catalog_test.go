@@ -32,7 +32,7 @@ func TestEveryRowIsFoundAndReadBack(t *testing.T) {
 
 func TestLookup(t *testing.T) {
 	// The test has its own table, so that refreshing the real one does not break it.
-	defer func(real string) { table = real }(table)
+	defer func(saved string) { table = saved }(table)
 	table = Header
 	for i, row := range []string{
 		"amazon-bedrock anthropic.claude-haiku-4-5-20251001-v1:0", "amazon-bedrock eu.anthropic.claude-haiku-4-5-20251001-v1:0",
