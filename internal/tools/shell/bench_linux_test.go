@@ -44,10 +44,11 @@ func compare(b *testing.B, ours, baseline func()) {
 // BenchmarkStart compares a whole call of `true` with bubblewrap alone.
 func BenchmarkStart(b *testing.B) {
 	bwrap := testenv.Program(b, "bwrap")
-	for _, launcher := range []string{sandbox.Namespaces, sandbox.Bubblewrap} {
-		b.Run(launcher, func(b *testing.B) {
+	for _, cfg := range []sandbox.Config{withMounts, {Launcher: sandbox.Bubblewrap}, inPlace} {
+		b.Run(cfg.Launcher+cfg.Isolation, func(b *testing.B) {
 			dir := tree(b, b.TempDir(), map[string]string{".env": marker, "main.go": ""})
-			s := open(b, project(dir, noEnv), sandbox.Config{Launcher: launcher, CacheDir: b.TempDir()})
+			cfg.CacheDir = b.TempDir()
+			s := open(b, project(dir, noEnv), cfg)
 			compare(b, func() { s.ok("true") }, func() {
 				must(b, exec.Command(bwrap, strings.Fields("--unshare-all --ro-bind / / --proc /proc --dev /dev true")...).Run())
 			})
@@ -57,13 +58,20 @@ func BenchmarkStart(b *testing.B) {
 
 // BenchmarkGoBuild compares an edit and a warm build with the same on the host.
 func BenchmarkGoBuild(b *testing.B) {
+	for _, cfg := range []sandbox.Config{withMounts, inPlace} {
+		b.Run(cfg.Launcher+cfg.Isolation, func(b *testing.B) { benchmarkGoBuild(b, cfg) })
+	}
+}
+
+func benchmarkGoBuild(b *testing.B, cfg sandbox.Config) {
 	testenv.Program(b, "go")
 	files := map[string]string{
 		".env": marker, "go.mod": "module m\n\ngo 1.22\n",
 		"main.go": "package main\n\nimport \"net/http\"\n\nfunc main() { http.NotFound(nil, nil); println(edit) }\n",
 	}
 	const line = `echo "package main; const edit = $(date +%s%N)" > edit.go && CGO_ENABLED=0 go build -o app .`
-	s := open(b, project(tree(b, b.TempDir(), files), noEnv), sandbox.Config{CacheDir: b.TempDir(), Timeout: time.Hour})
+	cfg.CacheDir, cfg.Timeout = b.TempDir(), time.Hour
+	s := open(b, project(tree(b, b.TempDir(), files), noEnv), cfg)
 	dir := tree(b, b.TempDir(), files)
 	ours, host := func() { s.ok(line) }, func() {
 		cmd := exec.Command("bash", "-c", line)

@@ -81,6 +81,7 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 	if s.inPlace, err = executor.IsInPlace(s.executor); err != nil {
 		return nil, err
 	}
+	s.setUpMaven()
 	if err := s.setUpForwards(context.Background()); err != nil {
 		return nil, err
 	}

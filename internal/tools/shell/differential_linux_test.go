@@ -60,7 +60,7 @@ func TestCommandsAndToolsAgree(t *testing.T) {
 		if target := rapid.SampledFrom([]string{"", "a", "a/b", "f", ".env"}).Draw(rt, "link"); target != "" {
 			must(t, os.Symlink(target, dir+"/link"))
 		}
-		b := open(t, gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}, {Path: "/notes", Backend: backend.State()}}}, sandbox.Config{})
+		b := open(t, gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}, {Path: "/notes", Backend: backend.State()}}}, eitherLayout())
 		all := []string{"/ws/hard"}
 		for _, name := range paths {
 			if all = append(all, "/ws/"+name, "/notes/"+name); slices.Contains(existing, name) {
@@ -123,7 +123,7 @@ func TestCommandsAndToolsAgree(t *testing.T) {
 			return paths, staged.Verdict.Mode
 		}
 		byTools, byCommand, blind := w.View(gate.RecordInterrupts), w.View(gate.DenyInterrupts), false
-		script = "mkdir -p /{ws,notes}/{a/b,b}"
+		script = "mkdir -p /ws/{a/b,b} /notes/{a/b,b}"
 		for _, name := range all {
 			script += fmt.Sprintf("; echo new > %q", name)
 			_, err := b.read(name)

@@ -33,7 +33,6 @@ func (s *confined) environment() []string {
 	s.setUpGo(env)
 	s.setUpPython(env)
 	s.setUpCargo(env)
-	s.setUpMaven()
 	s.passCertificates(env)
 	if !s.offline() {
 		url := "http://" + proxyAddress.String()

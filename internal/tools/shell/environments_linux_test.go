@@ -36,8 +36,8 @@ func newHome(t *testing.T) string {
 }
 
 // Each case installs the package "one" on the host and uses it in the sandbox,
-// with no network and with an unrelated host listed. It then installs "two" in
-// the sandbox, and uses both on the host.
+// with no network and with an unrelated host listed. It then installs "two" with
+// mounts and "six" in place, and uses them on the host.
 func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 	testenv.SkipIfShort(t, "runs seven package managers")
 	if asNobody() {
@@ -86,7 +86,7 @@ func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 			add: `echo 'NAME = "1"' >> Cargo.toml && cargo fetch`, use: "cargo check -p NAME",
 		},
 		"mvn": {
-			files:   map[string]string{"one.xml": child("one"), "two.xml": child("two")},
+			files:   map[string]string{"one.xml": child("one"), "two.xml": child("two"), "six.xml": child("six")},
 			prepare: "keytool -importcert -noprompt -keystore trust -storepass public -file $SSL_CERT_FILE",
 			add:     maven + " -f NAME.xml", use: maven + " -f NAME.xml",
 		},
@@ -110,13 +110,14 @@ func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 					t.Fatalf("on the host, %s: %v\n%s", line, err, output)
 				}
 			}
-			inside := func(line string, network ...string) *outcome {
+			inside := func(cfg sandbox.Config, line string, network ...string) *outcome {
 				t.Helper()
-				b := open(t, project(dir), sandbox.Config{CacheDir: cache, Network: network, Scratch: []string{"/ws/target/**"}})
+				cfg.CacheDir, cfg.Network, cfg.Scratch = cache, network, []string{"/ws/target/**"}
+				b := open(t, project(dir), cfg)
 				defer b.tool.Close()
 				o := b.try(line + " && ! grep -rs " + marker + " " + home + " ~")
 				if o.err != nil || o.code != 0 {
-					t.Fatalf("with the network %q, %s: %v\n%s", network, line, o.err, o.text)
+					t.Fatalf("under %s with the network %q, %s: %v\n%s", b.tool.Tier(), network, line, o.err, o.text)
 				}
 				if o.staged.Verdict.Mode == policy.Interrupt {
 					b.approve(o)
@@ -125,13 +126,17 @@ func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 			}
 
 			onHost(cmp.Or(test.prepare, "true") + " && " + expand(test.add, "one"))
-			inside(expand(test.use, "one"))
+			inside(withMounts, expand(test.use, "one"))
+			inside(inPlace, expand(test.use, "one"))
 			cache = t.TempDir()
-			inside(expand(test.use, "one"), "localhost:5432")
-			if o := inside(expand(test.add, "two"), r.address()); !strings.Contains(strings.Join(o.connections, ","), "allow "+r.address()) {
-				t.Errorf("audited %q", o.connections)
+			inside(withMounts, expand(test.use, "one"), "localhost:5432")
+			for i, name := range []string{"two", "six"} {
+				o := inside([]sandbox.Config{withMounts, inPlace}[i], expand(test.add, name), r.address())
+				if !strings.Contains(strings.Join(o.connections, ","), "allow "+r.address()) {
+					t.Errorf("audited %q", o.connections)
+				}
 			}
-			onHost(expand(test.use, "two"))
+			onHost(expand(test.use, "two") + " && " + expand(test.use, "six"))
 		})
 	}
 }
@@ -141,7 +146,7 @@ func TestAnEnvironmentMadeInsideWorksOnTheHost(t *testing.T) {
 	testenv.Program(t, "python3")
 	dir := t.TempDir()
 	t.Setenv("PATH", dir+"/.venv/bin:"+os.Getenv("PATH"))
-	b := open(t, project(dir), sandbox.Config{})
+	b := open(t, project(dir), eitherLayout())
 	b.approve(b.try("python3 -m venv --without-pip .venv")) // it links to the interpreter
 	b.ok(`printf '#!%s\nimport sys; print(sys.prefix)' $(type -P python) > script; chmod +x script`)
 	if output, err := exec.Command(dir + "/script").CombinedOutput(); string(output) != dir+"/.venv\n" {

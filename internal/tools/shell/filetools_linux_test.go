@@ -51,7 +51,7 @@ func TestFileToolsReadScratch(t *testing.T) {
 	outside := tree(t, t.TempDir(), map[string]string{"key": marker})
 	dir := tree(t, t.TempDir(), map[string]string{"build/old": "old", "build/same": "same", "src/a": "a", ".env": marker})
 	files := project(dir, rule(policy.Deny, both, "/**/.env"))
-	cfg := sandbox.Config{Scratch: []string{"/ws/build/**", "/ws/out/**", "/ws/**/*.o"}, CacheDir: t.TempDir()}
+	cfg := sandbox.Config{Isolation: eitherLayout().Isolation, Scratch: []string{"/ws/build/**", "/ws/out/**", "/ws/**/*.o"}, CacheDir: t.TempDir()}
 	b := open(t, files, cfg)
 	time.Sleep(mirror.ClockTick) // so that the command's files are newer than the real ones
 	b.ok("mkdir -p out/sub; echo built | tee out/sub/app build/old src/a.o out/.env; mkfifo out/pipe; " +

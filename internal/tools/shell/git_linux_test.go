@@ -3,7 +3,6 @@ package shell
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +20,6 @@ import (
 	"github.com/paddock/paddock/internal/gate/gatetest"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/testenv"
-	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/workspace"
@@ -65,7 +63,7 @@ func newRepo(t *testing.T, script string, rules ...policy.Rule) *repo {
 	t.Helper()
 	dir := t.TempDir()
 	shell(t, dir, "git init -qb main\n"+script)
-	return &repo{open(t, project(dir, rules...), sandbox.Config{}), dir}
+	return &repo{open(t, project(dir, rules...), eitherLayout()), dir}
 }
 
 func (r *repo) host(script string) string {
@@ -398,7 +396,7 @@ func TestLinkedWorktreeWithItsCommonFolder(t *testing.T) {
 	r := &repo{open(t, gate.Config{
 		Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(top + "/linked")}, {Path: "/git", Backend: backend.Disk(top + "/main/.git")}},
 		Rules:  []policy.Rule{noEnv, review},
-	}, sandbox.Config{Workdir: "/ws"}), top + "/linked"}
+	}, sandbox.Config{Isolation: eitherLayout().Isolation, Workdir: "/ws"}), top + "/linked"}
 	before := r.state()
 	set := r.hold("echo n > n; git add -A; git commit -qm n")
 	if got := summarize(set.Git); got != "clean +n[n]" || set.Git[0].Repository != "/ws" {
@@ -469,7 +467,7 @@ func TestNewSubmoduleFolderIsHeld(t *testing.T) {
 	shell(t, top, "d=linked/inner/.git/modules/app/logs; mkdir -p $d; echo > $d/config")
 	r := &repo{open(t, gate.Config{
 		Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(top + "/linked")}, {Path: "/git", Backend: backend.Disk(top + "/main/.git")}},
-	}, sandbox.Config{Workdir: "/ws"}), top + "/linked"}
+	}, sandbox.Config{Isolation: eitherLayout().Isolation, Workdir: "/ws"}), top + "/linked"}
 	for _, line := range []string{
 		"git init -q --bare /git/modules/sub",
 		"git init -q --bare inner/.git/modules/lib/logs",
@@ -632,9 +630,7 @@ func TestGitInABackgroundJob(t *testing.T) {
 	r := newRepo(t, history, review)
 	// The job stops in the middle of a commit, where git holds the lock on the index.
 	const job = `echo 1 >> a; GIT_EDITOR='touch $TMPDIR/editing; until [ -e $TMPDIR/go ]; do sleep 0.05; done; echo job >' git commit -qa; touch $TMPDIR/done; sleep 600`
-	args, _ := json.Marshal(map[string]any{"command": "until [ -e $TMPDIR/start ]; do sleep 0.05; done; " + job, "background": true})
-	_, err := r.tool.Call(call.With(gate.WithView(t.Context(), r.View(gate.DenyInterrupts)), jobStarter{new(outcome)}), args)
-	must(t, err)
+	r.startJob("until [ -e $TMPDIR/start ]; do sleep 0.05; done; " + job)
 	if o := r.try("touch $TMPDIR/start; until [ -e $TMPDIR/editing ]; do sleep 0.05; done"); o.err != nil || !o.staged.Set.Empty() {
 		t.Fatalf("half of a commit was collected: %v, %+v", o.err, o.staged)
 	}
@@ -648,9 +644,7 @@ func TestRefusedObjectsDoNotComeBackAfterAJob(t *testing.T) {
 	testenv.SkipIfShort(t, "runs a job")
 	r := newRepo(t, history+"; echo u > untracked", rule(policy.Deny, policy.Write, "/ws/untracked"), review)
 	before := contents(t, r.dir)
-	args, _ := json.Marshal(map[string]any{"command": "until [ -e $TMPDIR/stop ]; do sleep 0.05; done", "background": true})
-	_, err := r.tool.Call(call.With(gate.WithView(t.Context(), r.View(gate.DenyInterrupts)), jobStarter{new(outcome)}), args)
-	must(t, err)
+	r.startJob("until [ -e $TMPDIR/stop ]; do sleep 0.05; done")
 	r.hold("git commit -q --allow-empty -m rejected")
 	if o := r.try("git stash -qu"); o.staged.Verdict.Mode != policy.Deny {
 		t.Fatalf("the stash was not denied: %v, %+v", o.err, o.staged)
@@ -674,7 +668,7 @@ func TestRefusedObjectsDoNotComeBackAfterAJob(t *testing.T) {
 func TestWorktreeOutsideTheProjectIsRefused(t *testing.T) {
 	r := newRepo(t, history+"; git worktree add -q wt side", review)
 	before := contents(t, r.dir)
-	for _, line := range []string{"git worktree add -q ../x", "git worktree add -q --detach $TMPDIR/x"} {
+	for _, line := range []string{"git worktree add -q /tmp/x", "git worktree add -q --detach $TMPDIR/x"} {
 		if o := r.try(line); o.err == nil || !strings.Contains(o.err.Error(), "inside the project") || !maps.Equal(before, contents(t, r.dir)) {
 			t.Errorf("%s: %v, %+v\n%s", line, o.err, o.staged, o.text)
 		}

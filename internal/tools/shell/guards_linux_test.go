@@ -23,7 +23,7 @@ import (
 
 // TestCommandsCannotBypassTheRules lays a marker wherever a command must not look, and tries each way to it.
 func TestCommandsCannotBypassTheRules(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		host := tree(t, t.TempDir(), map[string]string{
 			"exposed/readme": "fine", "outside": marker,
 			"exposed/home/.ssh/key": marker, "exposed/data/db": marker,
@@ -48,6 +48,10 @@ func TestCommandsCannotBypassTheRules(t *testing.T) {
 		cfg.Expose = []string{host + "/exposed"}
 		b := open(t, files, cfg)
 		before := contents(t, host)
+		state := "/sys /run /tmp /dev/shm"
+		if isInPlace(cfg) {
+			state = "/tmp ~/../.." // the others are the host's own
+		}
 
 		b.want("grep -r MARK /ws; ls -A; cat "+host+"/exposed/readme",
 			"/ws/open.txt:MARK-fine\ndeep\nfrozen\nhard-frozen\nopen.txt\npaddock.yaml\nto-outside\nto-vault\nfine")
@@ -60,12 +64,12 @@ func TestCommandsCannotBypassTheRules(t *testing.T) {
 			"by removing the cover":   "rm -rf vault; mkdir vault; rmdir vault; cat vault/a.txt",
 			"by an archive":           "tar -ch . | cat -v | grep MARK",
 			"by the host's paths":     "grep -r MARK " + host + " /../" + host,
-			"by the environment":      "env; cat /proc/*/environ /proc/*/task/*/environ /proc/*/cmdline",
-			"by the first process":    "cat /proc/1/root" + host + "/outside /proc/1/cwd/vault/a.txt",
+			"by the environment":      fmt.Sprintf("env; cat /proc/{self,$PPID,%d}/{environ,task/*/environ,cmdline}", os.Getpid()),
+			"by the first process":    "cat /proc/$PPID/root" + host + "/outside /proc/$PPID/cwd/vault/a.txt",
 			"by a descriptor":         fmt.Sprintf("cat <&%d; cat /proc/self/fd/%[1]d", inherited),
 			"by unmounting":           "umount -l /ws; grep -r MARK /ws " + host,
 			"by a new namespace":      "unshare -rm sh -c 'echo " + marker + "'",
-			"by the state directory":  "grep -rs MARK /sys /run /tmp /dev/shm",
+			"by the state directory":  "grep -rs MARK " + state,
 			"writing by name":         "echo x > frozen; echo x > paddock.yaml; mkdir vault .data; echo x > vault/a.txt; echo x > .data/db",
 			"writing by a link":       "echo x > hard-frozen; ln -s /ws/frozen ~/f; echo x > ~/f; echo x > prod.txt; echo x > hard",
 			"writing by a rename":     "mv open.txt frozen",
@@ -87,12 +91,16 @@ func TestCommandsCannotBypassTheRules(t *testing.T) {
 }
 
 func TestCommandsHaveNoPrivileges(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		b := open(t, gate.Config{}, cfg)
 		const none = "0000000000000000"
 		b.want("grep -E '^(Cap(Prm|Eff|Amb)|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2", none+"\n"+none+"\n"+none+"\n1\n2")
+		b.want("echo hi > /dev/stderr; head -c3 /dev/urandom | wc -c; cat <(echo sub)", "hi\n3\nsub")
+		if isInPlace(cfg) {
+			return // the host's names and accounts are not hidden
+		}
 		b.want("test -w /proc/sys/kernel/hostname || test -e /etc/shadow || test -r /proc/1/fd/3; echo $? $(ls /proc/self/fd) $$ | cut -d' ' -f1-5", "1 0 1 2 3")
-		b.want("whoami; echo hi > /dev/stderr; head -c3 /dev/urandom | wc -c; cat <(echo sub)", "agent\nhi\n3\nsub")
+		b.want("whoami", "agent")
 	})
 }
 
@@ -100,7 +108,7 @@ func TestHostListenersAreOutOfReach(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		o := open(t, gate.Config{}, cfg).try("echo > /dev/tcp/" + strings.Replace(listener.Addr().String(), ":", "/", 1))
 		if o.code == 0 || !strings.Contains(o.text, "refused") {
 			t.Errorf("got %s, %v", o.text, o.err)
@@ -119,8 +127,8 @@ func TestADeniedFileThatAppearsLate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, signals := tree(t, t.TempDir(), map[string]string{"old.pem": marker}), t.TempDir()
-			b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem", "/ws/token")), sandbox.Config{Expose: []string{signals}, CacheDir: t.TempDir()})
-			o := b.during(t.Context(), pause(signals)+"; grep -rh MARK . | tee /copy", func() {
+			b := open(t, project(dir, rule(policy.Deny, both, "/**/*.pem", "/ws/token")), sandbox.Config{Isolation: eitherLayout().Isolation, Expose: []string{signals}, CacheDir: t.TempDir()})
+			o := b.during(t.Context(), pause(signals)+"; grep -rh MARK . > /copy; cat /copy", func() {
 				appear(dir)
 				resume(signals)
 			})
@@ -138,7 +146,7 @@ func TestAFileThatBecomesDenied(t *testing.T) {
 	for name, link := range map[string]func(from, to string) error{"hard link": os.Link, "symbolic link": os.Symlink} {
 		t.Run(name, func(t *testing.T) {
 			dir := tree(t, t.TempDir(), map[string]string{"src/deep/a": "text"})
-			b := open(t, project(dir, rule(policy.Deny, both, "/ws/vault/**")), sandbox.Config{})
+			b := open(t, project(dir, rule(policy.Deny, both, "/ws/vault/**")), eitherLayout())
 			b.want("cat src/deep/a", "text")
 			must(t, os.MkdirAll(dir+"/vault/deep", 0o755))
 			must(t, link(dir+"/src/deep/a", dir+"/vault/deep/a"))
@@ -162,16 +170,19 @@ func TestTheMirrorHoldsNothingDenied(t *testing.T) {
 
 func TestSubagentsAndUsersShareNoCache(t *testing.T) {
 	dir, cache := tree(t, t.TempDir(), map[string]string{"private": marker}), t.TempDir()
-	b := open(t, project(dir), sandbox.Config{CacheDir: cache})
+	cfg := eitherLayout()
+	cfg.CacheDir = cache
+	b := open(t, project(dir), cfg)
 	b.ok("cp private $XDG_CACHE_HOME")
-	open(t, project(dir), sandbox.Config{CacheDir: cache}).want("cat $XDG_CACHE_HOME/private", marker)
+	open(t, project(dir), cfg).want("cat $XDG_CACHE_HOME/private", marker)
 
 	narrow, err := rules.Compile([]policy.Rule{rule(policy.Deny, both, "/ws/private")}, rules.Options{})
 	must(t, err)
 	other, err := b.Gate.Open(t.Context(), gate.Session{User: "other", Blobs: storage.MemoryBlobs()})
 	must(t, err)
 	defer other.Close()
-	for line, w := range map[string]*gate.Workspace{"grep -r MARK /run /ws": b.Narrow(narrow), "grep -r MARK /run": other} {
+	for also, w := range map[string]*gate.Workspace{"/ws": b.Narrow(narrow), "": other} {
+		line := "grep -r MARK $XDG_CACHE_HOME ~/.. " + also + " || cat " + cache + "/*/cache/private"
 		if o := b.call(t.Context(), w, &outcome{}, map[string]any{"command": line}); o.code != 1 || strings.Contains(o.text, marker) {
 			t.Errorf("%s: %s, %v", line, o.text, o.err)
 		}
@@ -215,7 +226,7 @@ func TestToolchainsUnderHome(t *testing.T) {
 	for name, value := range map[string]string{"HOME": home, "PATH": search, "GOPATH": "", "GOMODCACHE": "", "RUSTUP_HOME": "", "CARGO_HOME": ""} {
 		t.Setenv(name, value)
 	}
-	b := open(t, project(home+"/project", rule(policy.Deny, both, "/**/.env")), sandbox.Config{Env: map[string]string{"GREETING": "hi "}})
+	b := open(t, project(home+"/project", rule(policy.Deny, both, "/**/.env")), sandbox.Config{Isolation: eitherLayout().Isolation, Env: map[string]string{"GREETING": "hi "}})
 	b.want(`printf "$GREETING"; crab; snake; linked; cat $GOMODCACHE/module; script; local=$(type -P local); $local; ! grep -Rs MARK `+home, "hi rust python pipx go venv node")
 	b.want("cat "+home+"/project/src/editable; ! cat "+home+"/project/.venv/.env 2>/dev/null", "source")
 	b.want("tool", "npm")

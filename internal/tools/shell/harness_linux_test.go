@@ -104,17 +104,6 @@ func project(dir string, rules ...policy.Rule) gate.Config {
 	return gate.Config{Mounts: []backend.Mount{{Path: "/ws", Backend: backend.Disk(dir)}}, Rules: rules}
 }
 
-func eachLauncher(t *testing.T, test func(*testing.T, sandbox.Config)) {
-	for _, name := range []string{sandbox.Namespaces, sandbox.Bubblewrap} {
-		t.Run(name, func(t *testing.T) {
-			if name == sandbox.Bubblewrap {
-				testenv.SkipIfShort(t, "repeats the test with the second launcher")
-			}
-			test(t, sandbox.Config{Launcher: name})
-		})
-	}
-}
-
 // An outcome is what a call told the model and the run.
 type outcome struct {
 	text   string

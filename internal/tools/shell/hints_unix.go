@@ -57,6 +57,9 @@ func (n *invocation) addInPlaceHints(text string) {
 		n.notes = append(n.notes, "Commands run in a copy of the files, so an absolute workspace path works only as a word of the command line. In scripts, code and patterns, use a relative path")
 	case denied && mentions(text)("/tmp", "/dev/shm", "semlock"):
 		n.notes = append(n.notes, "Programs cannot use /tmp or /dev/shm here. Have them use $TMPDIR")
+	case denied && has(".cargo/config"):
+		n.notes = append(n.notes, "Cargo found settings in a folder above the sandbox's copy of the files, and may not read them. "+
+			"The operator can add that file to sandbox.expose, or keep Paddock's data outside that folder")
 	case denied:
 		n.notes = append(n.notes, readOnlyHint)
 	}

@@ -9,6 +9,7 @@ import (
 	"html"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/executor/plan"
@@ -43,7 +44,16 @@ func (s *confined) setUpMaven() {
 	}
 	b.WriteString("</settings>\n")
 	s.host.AddHomeFile(".m2/settings.xml", b.String())
-	s.host.AddHomeFile(".mavenrc", `MAVEN_OPTS="-Duser.home=$HOME -Djava.io.tmpdir=$TMPDIR -Daether.offline.protocols=file $MAVEN_OPTS"`+"\n")
+	script := `MAVEN_OPTS="-Duser.home=$HOME -Djava.io.tmpdir=$TMPDIR -Daether.offline.protocols=file $MAVEN_OPTS"` + "\n"
+	// In place Maven finds its installation's files, and stops if it cannot read them.
+	for _, global := range []struct{ flag, name string }{{"-gs", "settings"}, {"-gt", "toolchains"}} {
+		file := global.name + ".xml"
+		if s.inPlace && !slices.ContainsFunc(s.cfg.Expose, func(p string) bool { return filepath.Base(p) == file }) {
+			s.host.AddHomeFile(".m2/global-"+file, "<"+global.name+"/>\n")
+			script += `set -- "$@" ` + global.flag + ` "$HOME/.m2/global-` + file + "\"\n"
+		}
+	}
+	s.host.AddHomeFile(".mavenrc", script)
 }
 
 func mavenPort(port uint16) string { return fmt.Sprintf("<port>%d</port>", port) }

@@ -287,7 +287,7 @@ func TestTouches(t *testing.T) {
 			name := dir + "/" + test.file
 			must(t, os.Chtimes(name, longAgo, longAgo))
 			inode := statOf(t, name).Ino
-			b := open(t, project(dir, rule(policy.Interrupt, policy.Write, "/ws/asks*"), rule(policy.Deny, policy.Write, "/ws/denied")), sandbox.Config{})
+			b := open(t, project(dir, rule(policy.Interrupt, policy.Write, "/ws/asks*"), rule(policy.Deny, policy.Write, "/ws/denied")), eitherLayout())
 			o := b.try(test.line)
 			if test.held {
 				b.approve(o)
@@ -318,7 +318,11 @@ func TestHalfAMoveIsRefused(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			dir := tree(t, t.TempDir(), files)
-			cfg := sandbox.Config{Scratch: []string{"/ws/build/**"}, CacheDir: t.TempDir()}
+			cfg := eitherLayout()
+			if strings.Contains(line, "/dev/shm") {
+				cfg = withMounts // no other tier has one of its own
+			}
+			cfg.Scratch, cfg.CacheDir = []string{"/ws/build/**"}, t.TempDir()
 			o := open(t, project(dir, rule(policy.Allow, both, "/ws/**"), rule(policy.Deny, both, "/**")), cfg).try(line)
 			if o.err != nil || o.code != 0 || (o.staged.Verdict.Mode == policy.Deny) != refused || maps.Equal(contents(t, dir), files) != refused {
 				t.Errorf("got %+v, %v, and the folder holds %v\n%s", o.staged, o.err, contents(t, dir), o.text)
@@ -342,7 +346,7 @@ func TestTheUserWorksDuringACommand(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, signals := tree(t, t.TempDir(), map[string]string{"a": "a", "d/f": "d", "e/f": "e"}), t.TempDir()
-			b := open(t, project(dir), sandbox.Config{Expose: []string{signals}})
+			b := open(t, project(dir), sandbox.Config{Isolation: eitherLayout().Isolation, Expose: []string{signals}})
 			o := b.during(t.Context(), test.command+"; "+pause(signals), func() {
 				defer resume(signals)
 				user := exec.CommandContext(t.Context(), "sh", "-c", test.user)

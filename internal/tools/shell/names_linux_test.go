@@ -14,7 +14,7 @@ import (
 const latin, typed = "caf\xe9", `$'caf\xe9'`
 
 func TestNamesThatAreNotUTF8(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
 		original := map[string]string{latin + ".txt": "fine", latin + ".pem": marker, latin + "/.env": marker, "a": "old"}
 		host := t.TempDir()
 		dir := tree(t, host+"/"+latin+"/project", original)
@@ -41,5 +41,5 @@ func TestAPythonProjectWhoseHostPathLiesInItsMount(t *testing.T) {
 	dir := tree(t, t.TempDir()+"/project", map[string]string{".venv/pyvenv.cfg": ""})
 	files := project(dir)
 	files.Mounts[0].Path = strings.TrimSuffix(dir, "/project")
-	open(t, files, sandbox.Config{}).want("ls -A", ".venv")
+	open(t, files, eitherLayout()).want("ls -A", ".venv")
 }

@@ -21,7 +21,7 @@ func TestAListedDatabase(t *testing.T) {
 	must(t, err)
 	testenv.Program(t, "psql")
 	server.Host, server.RawQuery = "localhost:"+server.Port(), ""
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
 		cfg.Network, cfg.Env = []string{server.Host}, map[string]string{"DATABASE": server.String()}
 		b := open(t, gate.Config{}, cfg)
 		o := b.try(`psql "$DATABASE" -Atc "select repeat('x', 5000000)" | wc -c`)
@@ -36,10 +36,13 @@ func TestAListedDatabase(t *testing.T) {
 // The audit fails, so each connection ends before anything is looked up or dialled.
 func TestEveryKindOfListedAddressHasAListener(t *testing.T) {
 	listed := []string{"db.test:5432", "other.test:5432", "db.test:25", "localhost:25", "127.0.0.9:5432", "192.0.2.1:22", "192.0.2.2:22", "192.0.2.1:5432", "[2001:db8::1]:22", "[::1]:25"}
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		cfg.Network = listed
 		b := open(t, gate.Config{}, cfg)
 		for _, address := range listed {
+			if isInPlace(cfg) && strings.Contains(address, ".test:") {
+				continue // see TestAListedNameInPlaceGetsANote
+			}
 			at := strings.LastIndex(address, ":")
 			name := strings.NewReplacer("[", "", "]", "", "localhost", "127.0.0.1").Replace(address[:at])
 			o := b.call(t.Context(), b.Workspace.Workspace, &outcome{auditErr: errors.New("disk full")}, map[string]any{"command": "cat < /dev/tcp/" + name + "/" + address[at+1:]})
@@ -47,7 +50,7 @@ func TestEveryKindOfListedAddressHasAListener(t *testing.T) {
 				t.Errorf("%s: audited %q and told %s, %v", address, o.connections, o.text, o.err)
 			}
 		}
-		if o := b.try("cat < /dev/tcp/db.test/5433"); o.code == 0 || len(o.connections) > 0 {
+		if o := b.try("cat < /dev/tcp/127.0.0.9/5433"); o.code == 0 || len(o.connections) > 0 {
 			t.Errorf("an unlisted port: audited %q and told %s", o.connections, o.text)
 		}
 	})

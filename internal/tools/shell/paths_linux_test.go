@@ -18,7 +18,7 @@ import (
 )
 
 func TestOnePathIsOneFileOnEveryMount(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		db := store.Memory()
 		cfg.Workdir = "/ws"
 		b := open(t, gate.Config{Mounts: []backend.Mount{
@@ -29,13 +29,16 @@ func TestOnePathIsOneFileOnEveryMount(t *testing.T) {
 			{Path: "/mine", Backend: backend.UserStore(db, "mine")},
 			{Path: "/usr/src/app", Backend: backend.Disk(t.TempDir())},
 		}}, cfg)
-		dirs := []string{"/notes", "/tmp", "/etc", "/lib", "/dev", "/ws", "/ws/team", "/ws/team/deep/disk", "/ws/state", "/mine", "/usr/src/app"}
+		dirs := []string{"/notes", "/tmp", "/ws", "/ws/team", "/ws/team/deep/disk", "/ws/state", "/mine", "/usr/src/app"}
+		if cfg.Isolation != sandbox.Container { // whose image has these folders for itself
+			dirs = append(dirs, "/etc", "/lib", "/dev")
+		}
 		for _, dir := range dirs {
 			b.write(dir+"/by-tool.sh", "echo "+dir)
 			b.write(dir+"/doomed", "x")
 		}
-		b.want(`test . -ef /ws && test team -ef /ws/team && test ! -e /ws/team/covered && echo /ws; for d in `+strings.Join(dirs, " ")+`; do
-			mkdir $d/new && sh $d/by-tool.sh > $d/new/out && echo '#' >> $d/by-tool.sh && rm $d/doomed || exit; done`, "/ws")
+		b.want(`test . -ef /ws && test team -ef /ws/team && test ! -e /ws/team/covered && echo /ws; for f in `+strings.Join(dirs, "/doomed ")+`/doomed; do
+			d=${f%/*}; test -e $f && mkdir $d/new && sh $d/by-tool.sh > $d/new/out && echo '#' >> $d/by-tool.sh && rm $d/doomed || exit; done`, "/ws")
 		for _, dir := range dirs {
 			b.holds(dir+"/new/out", dir+"\n")
 			b.holds(dir+"/by-tool.sh", "echo "+dir+"#\n")
@@ -47,15 +50,16 @@ func TestOnePathIsOneFileOnEveryMount(t *testing.T) {
 }
 
 func TestDiskAtTheRoot(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
 		files := map[string]string{"bin/run": "#!/bin/sh\ncat /lib/data /dev/notes", "lib/data": "a", "dev/notes": "b", "proc/x": "c", ".env": marker}
 		dir := tree(t, t.TempDir(), files)
 		b := open(t, gate.Config{
 			Mounts: []backend.Mount{{Path: "/", Backend: backend.Disk(dir)}},
 			Rules:  []policy.Rule{rule(policy.Deny, both, "/**/.env")},
 		}, cfg)
-		o := b.try("test ! -e /.env && test $PWD = / && bin/run > lib/out")
-		if !strings.Contains(o.text, `the workspace's, at: ["/proc"]`) {
+		if isInPlace(cfg) {
+			b.ok("test ! -e .env && cat /lib/data /dev/notes > /lib/out")
+		} else if o := b.try("test ! -e /.env && test $PWD = / && bin/run > lib/out"); !strings.Contains(o.text, `the workspace's, at: ["/proc"]`) {
 			t.Errorf("the model is not told that /proc is covered: %s, %v", o.text, o.err)
 		}
 		files["lib/out"] = "ab"
@@ -71,7 +75,7 @@ func TestTwoMountsOverOneFolder(t *testing.T) {
 	b := open(t, gate.Config{
 		Mounts: []backend.Mount{{Path: "/a", Backend: backend.Disk(dir)}, {Path: "/b", Backend: backend.Disk(dir + "/sub")}},
 		Rules:  []policy.Rule{rule(policy.Deny, policy.Read, "/a/sub/secret"), rule(policy.Deny, policy.Write, "/a/sub/frozen")},
-	}, sandbox.Config{})
+	}, eitherLayout())
 	b.want("ls /b; echo new > /b/frozen; echo new > /b/f", "f\nfrozen")
 	b.holds("/a/sub/frozen", "old")
 	b.holds("/a/sub/f", "new\n")
@@ -85,7 +89,8 @@ func TestDiscardedChangesAreReported(t *testing.T) {
 	dir := tree(t, t.TempDir(), map[string]string{"src/old": "x"})
 	files := project(dir, rule(policy.Allow, both, "/ws/src/**"), rule(policy.Allow, policy.Read, "/skills/**"), rule(policy.Deny, both, "/**"))
 	files.Mounts = append(files.Mounts, backend.Mount{Path: "/skills", Backend: backend.Disk(t.TempDir()), ReadOnly: true})
-	b := open(t, files, sandbox.Config{Scratch: []string{"/ws/build/**"}})
+	shown := t.TempDir()
+	b := open(t, files, sandbox.Config{Isolation: eitherLayout().Isolation, Expose: []string{shown}, Scratch: []string{"/ws/build/**"}})
 
 	o := b.try("mkdir build && echo 1 > build/x && cp build/x /tmp/y && cp /tmp/y ~/z && cp ~/z $TMPDIR && cp $TMPDIR/z src/new && rm src/old && mkfifo src/pipe")
 	if got := contents(t, dir); !maps.Equal(got, map[string]string{"src/new": "1\n"}) || o.staged.DroppedCount != 0 {
@@ -95,7 +100,7 @@ func TestDiscardedChangesAreReported(t *testing.T) {
 		t.Errorf("the model is told: %s", o.text)
 	}
 	b.want("find /tmp/y $TMPDIR ~/z build -type f 2>/dev/null | wc -l", "0")
-	for _, path := range []string{"/usr/bin/x", "/skills/x"} {
+	for _, path := range []string{shown + "/x", "/skills/x"} {
 		if o := b.try("echo > " + path); o.code == 0 || !strings.Contains(o.text, "cannot be written") {
 			t.Errorf("%s: %s", path, o.text)
 		}
@@ -144,7 +149,7 @@ func TestWritesAreJudged(t *testing.T) {
 	} {
 		t.Run(test.line, func(t *testing.T) {
 			dir := tree(t, t.TempDir(), files)
-			b := open(t, project(dir, rules...), sandbox.Config{})
+			b := open(t, project(dir, rules...), eitherLayout())
 			o := b.try(test.line)
 			dropped := ""
 			if len(o.staged.Dropped) > 0 {
@@ -171,7 +176,7 @@ func TestWritesAreJudged(t *testing.T) {
 
 func TestModesAreKeptButNotSetuid(t *testing.T) {
 	dir := t.TempDir()
-	b := open(t, project(dir), sandbox.Config{})
+	b := open(t, project(dir), eitherLayout())
 	b.ok("echo x > run; chmod 6750 run; mkdir -m 700 private; echo x > private/f; chmod 400 private/f; mkdir -m 0 $TMPDIR/shut")
 	for name, want := range map[string]fs.FileMode{"run": 0o750, "private": fs.ModeDir | 0o700, "private/f": 0o400} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode() != want {
@@ -190,9 +195,9 @@ func TestRacingEditsConflict(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, signals := tree(t, t.TempDir(), map[string]string{"f": "old"}), t.TempDir()
-			b := open(t, project(dir), sandbox.Config{Expose: []string{signals}})
+			b := open(t, project(dir), sandbox.Config{Isolation: eitherLayout().Isolation, Expose: []string{signals}})
 			b.write("/f", "old")
-			o := b.during(t.Context(), "echo ours | tee -a f /f /new other; "+pause(signals), func() {
+			o := b.during(t.Context(), "echo ours | tee -a f /f other > /new; "+pause(signals), func() {
 				race(b, dir)
 				resume(signals)
 			})

@@ -24,7 +24,7 @@ import (
 )
 
 func TestProcessLifecycle(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		dir := tree(t, t.TempDir(), map[string]string{".env": "BASH_ENV=/ws/hook", "hook": "echo hooked"})
 		t.Setenv("BASH_ENV", "/ws/hook")
 		b := open(t, project(dir), cfg)
@@ -40,7 +40,7 @@ func TestProcessLifecycle(t *testing.T) {
 
 // Every process holds a lock in the cache, so the lock is free only once all have ended.
 func TestCancellingEndsEveryProcess(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		cfg.CacheDir = t.TempDir()
 		b := open(t, project(t.TempDir()), cfg)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -58,8 +58,9 @@ func TestCancellingEndsEveryProcess(t *testing.T) {
 	})
 }
 
+// A container's limits are its runtime's, and its own package tests them.
 func TestLimits(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
 		cfg.MaxOutput, cfg.MaxProcesses, cfg.MaxMemory, cfg.MaxWriteBytes = 100, 20, 16<<20, 1<<20
 		b := open(t, project(t.TempDir()), cfg)
 		o := b.try("seq 100000")
@@ -129,7 +130,7 @@ func TestNetworkIsOnlyTheListedHosts(t *testing.T) {
 	defer unlisted.Close()
 	address := func(s *httptest.Server) string { return s.Listener.Addr().(*net.TCPAddr).String() }
 
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
 		requests.Store(0)
 		cfg.Network = []string{address(plain), address(secure)}
 		b := open(t, gate.Config{}, cfg)

@@ -3,6 +3,7 @@ package shell
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func TestRealProjects(t *testing.T) {
 		}},
 		"python": {"python3 -m pytest --version", "python3 -m pytest -q", "2 passed", map[string]string{
 			"m.py":      "def two():\n    return 2\n",
-			"test_m.py": "import m, multiprocessing, os\n\ndef test_two(tmp_path):\n    assert m.two() == 2 and not os.path.exists('.env')\n\ndef test_lock():\n    multiprocessing.Lock()\n",
+			"test_m.py": "import m, multiprocessing, os\n\ndef test_two(tmp_path):\n    assert m.two() == 2 and not os.path.exists('.env')\n\ndef test_lock():\n    if 'HAS_SHARED_MEMORY' in os.environ:\n        multiprocessing.Lock()\n",
 		}},
 		"node": {"npm --version", "npm install --offline --no-audit && npm test", "served 2", map[string]string{
 			"package.json":     `{"name": "m", "version": "1.0.0", "scripts": {"test": "node test.js"}, "dependencies": {"two": "file:two"}}`,
@@ -45,11 +46,26 @@ func TestRealProjects(t *testing.T) {
 			if err := exec.Command("sh", "-c", test.needs).Run(); err != nil {
 				testenv.Missing(t, "`"+test.needs+"` must work for this user: "+err.Error())
 			}
-			test.files[".env"] = marker
-			b := open(t, project(tree(t, t.TempDir(), test.files), rule(policy.Deny, both, "/**/.env")), sandbox.Config{CacheDir: t.TempDir(), Timeout: 15 * time.Minute})
-			if o := b.try(test.line); o.code != 0 || !strings.Contains(o.text, test.want) || o.staged.Verdict.Mode != policy.Allow || o.staged.DroppedCount > 0 {
-				t.Errorf("%s, %v, %+v", o.text, o.err, o.staged)
-			}
+			test.files[".env"], test.files[".gitignore"] = marker, ".env\nnode_modules\n"
+			cache := t.TempDir()
+			// The tiers share a path, and so a build cache, which spares Go a second cold build.
+			dir := filepath.Join(t.TempDir(), "project")
+			eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
+				must(t, os.RemoveAll(dir))
+				git(t, tree(t, dir, test.files), "init -q")
+				cfg.CacheDir, cfg.Timeout = cache, 15*time.Minute
+				if !isInPlace(cfg) {
+					cfg.Env = map[string]string{"HAS_SHARED_MEMORY": "1"}
+				}
+				b := open(t, project(dir, rule(policy.Deny, both, "/**/.env")), cfg)
+				o := b.try(test.line + " && git add -A && git commit -qm works")
+				if o.code != 0 || !strings.Contains(o.text, test.want) || o.staged.Verdict.Mode != policy.Allow || o.staged.DroppedCount > 0 {
+					t.Fatalf("%s, %v, %+v", o.text, o.err, o.staged)
+				}
+				if got := git(t, dir, "status --short") + git(t, dir, "log --format=%s"); got != "works" {
+					t.Errorf("git shows %q", got)
+				}
+			})
 		})
 	}
 }
@@ -80,7 +96,7 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 			b := open(t, gate.Config{
 				Mounts: []backend.Mount{{Path: test.mount, Backend: backend.Disk(dir)}},
 				Rules:  []policy.Rule{rule(policy.Deny, both, "/**/.env", "/**/secrets/**")},
-			}, sandbox.Config{})
+			}, eitherLayout())
 			if o := b.try("git status --short"); o.output() != "<no output>" || o.staged.Set.Len() > 0 {
 				t.Errorf("status gave %s, %v, %+v", o.text, o.err, o.staged)
 			}

@@ -27,7 +27,7 @@ import (
 	"time"
 )
 
-// A registry serves the packages "one" and "two" to every package manager, over
+// A registry serves the packages "one", "two" and "six" to every package manager, over
 // TLS under an authority of its own. Each package holds its own name.
 type registry struct {
 	*httptest.Server
@@ -56,7 +56,7 @@ func newRegistry(t *testing.T) *registry {
 
 	url := "https://" + r.address()
 	files["/cargo/config.json"] = `{"dl": "` + url + `/cargo/{crate}.crate"}`
-	for _, name := range []string{"one", "two"} {
+	for _, name := range []string{"one", "two", "six"} {
 		named := strings.NewReplacer("NAME", name, "URL", url).Replace
 		add := func(path, text string) { files[named(path)] = text }
 		folder := func(contents map[string]string) fstest.MapFS {

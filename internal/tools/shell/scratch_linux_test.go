@@ -16,7 +16,7 @@ import (
 
 func TestScratchPersistsBetweenCommands(t *testing.T) {
 	testenv.SkipIfShort(t, "starts many sandboxes")
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
+	eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
 		for _, data := range []string{"apart", "in the mount"} {
 			t.Run(data, func(t *testing.T) {
 				original := map[string]string{"build/old": "old", "build/sub/old": "old", "build/.env": marker, "out/key": marker, "src/a": "a"}

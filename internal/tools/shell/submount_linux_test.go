@@ -31,7 +31,7 @@ func TestAFileSystemInsideAMountIsMirrored(t *testing.T) {
 		}
 		output, err := cmd.CombinedOutput()
 		if cmd.Process == nil || err == nil && strings.Contains(string(output), "--- SKIP") {
-			testenv.Missing(t, "this test needs a mount namespace and both launchers:\n"+string(output))
+			testenv.Missing(t, "this test needs a mount namespace and Landlock:\n"+string(output))
 		} else if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
 			t.Fatalf("%v\n%s", err, output)
 		}
@@ -40,10 +40,7 @@ func TestAFileSystemInsideAMountIsMirrored(t *testing.T) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		testenv.Missing(t, "this test needs to mount: "+err.Error())
 	}
-	eachLauncher(t, func(t *testing.T, cfg sandbox.Config) {
-		if cfg.Launcher == sandbox.Bubblewrap && os.Geteuid() != 0 {
-			return // bubblewrap refuses a user who holds a capability
-		}
+	eachLayout(t, func(t *testing.T, cfg sandbox.Config) {
 		dir := tree(t, t.TempDir(), map[string]string{"a volume/covered": marker})
 		b := open(t, project(dir), cfg)
 		must(t, unix.Mount("tmpfs", dir+"/a volume", "tmpfs", 0, ""))

@@ -123,10 +123,7 @@ func (t *translator) word(w literal, isPath bool) {
 	}
 	dir, place := t.layout.Place(text)
 	if dir == place {
-		// Only the root mount can have this path, and the host may show something there too.
-		top, _, _ := strings.Cut(text[1:], "/")
-		shown := dir != "" || isOneOf(top, "dev proc sys")
-		if shown && (text == dir || !t.exists("/", text)) || !shown && !isPath && !t.exists("/", top) {
+		if text == dir || !t.inRoot(text, isPath) {
 			return
 		}
 		dir, place = "/", t.layout.Locate("/")+"/"
@@ -136,6 +133,23 @@ func (t *translator) word(w literal, isPath bool) {
 	}
 	first, last := w.chars[0], w.chars[len(dir)-1]
 	t.edits = append(t.edits, edit{first.start, last.end, first.quote + "'" + strings.ReplaceAll(place, "'", `'\''`) + "'" + last.quote})
+}
+
+// inRoot reports whether a path that lies in no other mount means the root mount's
+// file. Where the host shows files too, it does if the workspace has the file, or
+// has its folder and the host lacks it.
+func (t *translator) inRoot(name string, isPath bool) bool {
+	top, _, _ := strings.Cut(name[1:], "/")
+	parent, shared := path.Dir(name), isOneOf(top, "dev proc sys")
+	for dir, place := range t.layout.Places {
+		beside := parent != "/" && parent != "/tmp" && executor.Within(dir, parent)
+		shared = shared || dir == place && (executor.Within(name, dir) || beside)
+	}
+	if !shared {
+		return isPath || t.exists("/", top)
+	}
+	_, err := os.Lstat(name)
+	return t.exists("/", name) || err != nil && t.exists("/", parent)
 }
 
 // exists reports whether a name is in the mirror of the folder dir.

@@ -18,7 +18,7 @@ func TestTranslate(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	layout := executor.Layout{InPlace: true, Places: map[string]string{"/": root, "/ws": ws, "/my project": ws, "/usr": "/usr"}}
+	layout := executor.Layout{InPlace: true, Places: map[string]string{"/": root, "/ws": ws, "/my project": ws, "/usr": "/usr", "/tmp/shown/a": "/tmp/shown/a"}}
 	short := strings.NewReplacer("'"+strings.ReplaceAll(ws, "'", `'\''`)+"'", "W", "'"+root+"/'", "R/")
 	const same = ""
 	for line, want := range map[string]string{
@@ -26,19 +26,19 @@ func TestTranslate(t *testing.T) {
 		`cat "/ws/$f" '/ws/a b' /my\ project/a`:           `cat ""W"/$f" ''W'/a b' W/a`,
 		`A=/ws/a make --dir="/ws" B=/ws:$B; x=(/ws)`:      `A=W/a make --dir=""W"" B=W:$B; x=(W)`,
 		"for f in /ws/*; do [[ -d /ws ]]; done":           "for f in W/*; do [[ -d W ]]; done",
-		"cp /notes/a /tmp/b > /new; ls / /usr/own":        "cp R/notes/a R/tmp/b > R/new; ls R/ R/usr/own",
+		"cp /notes/a /tmp/b > /new; ls / /usr/own/new":    "cp R/notes/a R/tmp/b > R/new; ls R/ R/usr/own/new",
 		"echo $(cat /ws/a) `cat /ws/b` /ws/*":             "echo $(cat W/a) `cat W/b` W/*",
 		"grep -A 2 /ws /ws/a | xargs sed /tmp/d /ws/b":    "grep -A 2 /ws W/a | xargs sed /tmp/d W/b",
 		"grep -e /ws -e /tmp /ws/a; awk -f /ws/p /ws/a":   "grep -e /ws -e /tmp W/a; awk -f W/p W/a",
 		"git -C /ws commit -am /ws/a --message=/ws /ws/b": "git -C W commit -am /ws/a --message=/ws W/b",
 		"cat > /ws/a <<END\n/ws/b\nEND":                   "cat > W/a <<END\n/ws/b\nEND",
 
-		"cat <<< /ws/a; echo /ws/a; printf %s '/ws/*' # /ws":   same,
-		`git stash save "/ws/a is done"; git log -S /ws`:       same,
-		"/usr/bin/env /wsx /ws$x x/ws /api/users > /dev/null":  same,
-		`tr / _; python3 -c 'open("/ws/a")'; curl http://a/ws`: same,
-		"case $x in /ws/*) ;; esac":                            same,
-		"cat /ws/a; if":                                        same,
+		"cat <<< /ws/a; echo /ws/a; printf %s '/ws/*' # /ws":                same,
+		`git stash save "/ws/a is done"; git log -S /ws`:                    same,
+		"/usr/bin/env /tmp/shown/$x /wsx /ws$x x/ws /api/users > /dev/null": same,
+		`tr / _; python3 -c 'open("/ws/a")'; curl http://a/ws`:              same,
+		"case $x in /ws/*) ;; esac":                                         same,
+		"cat /ws/a; if":                                                     same,
 	} {
 		if want == same {
 			want = line
