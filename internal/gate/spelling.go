@@ -81,7 +81,7 @@ func (v *View) respell(ctx context.Context, name string) string {
 // findCollision returns a denial if the changes would leave two names that their
 // disk takes for one. Writing the second would replace the first.
 func (v *View) findCollision(ctx context.Context, changes []workspace.Change) (_ policy.Verdict, found bool) {
-	added, removed := map[string]string{}, map[string]bool{}
+	added, removed := map[string]bool{}, map[string]bool{}
 	for _, c := range changes {
 		if c.After == nil && v.w.gate.mountOf(c.Path).ignoresCase {
 			removed[c.Path] = true
@@ -92,15 +92,15 @@ func (v *View) findCollision(ctx context.Context, changes []workspace.Change) (_
 		if c.Before != nil || !m.ignoresCase {
 			continue
 		}
-		other, taken := added[m.key(c.Path)]
+		taken := added[m.key(c.Path)]
 		if !taken && v.spellings.of(ctx, v.w.files, c.Path) != "" {
-			other = v.respell(ctx, c.Path)
+			other := v.respell(ctx, c.Path)
 			taken = other != c.Path && !removed[other]
 		}
 		if taken {
 			return denial(policy.Write, c.Path, ruleCollision), true
 		}
-		added[m.key(c.Path)] = c.Path
+		added[m.key(c.Path)] = true
 	}
 	return policy.Verdict{}, false
 }

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
-	"github.com/hanwen/go-fuse/v2/fuse/nodefs" //nolint:staticcheck // only the older interface works by path
-	"github.com/hanwen/go-fuse/v2/fuse/pathfs" //nolint:staticcheck // likewise
+	"github.com/hanwen/go-fuse/v2/fuse/nodefs"
+	"github.com/hanwen/go-fuse/v2/fuse/pathfs"
 	"golang.org/x/text/unicode/norm"
 )
 
