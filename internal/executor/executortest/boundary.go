@@ -144,7 +144,8 @@ func testHostSockets(f *fixture) {
 		var watching sync.WaitGroup
 		wait := f.start(ctx, clients+line, executor.Command{})
 		watching.Go(func() {
-			for ; ctx.Err() == nil && !f.isReadable(socket); time.Sleep(time.Millisecond) {
+			for ctx.Err() == nil && !f.isReadable(socket) {
+				time.Sleep(time.Millisecond)
 			}
 			stop()
 		})
