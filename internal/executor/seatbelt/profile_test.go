@@ -18,6 +18,7 @@ func profileIn(t *testing.T, dir string) profile {
 		Trees:   []executor.Tree{{Path: "/", Dir: dir + "/root", Writable: true}, {Path: "/ro", Dir: dir + "/ro"}},
 		Extra:   []executor.Bind{{Source: "/project/.git/objects"}},
 		Private: dir + "/private", Cache: dir + "/cache", Workdir: "/",
+		Lookup: func(p string) (os.FileMode, bool) { return os.ModeDir, p == "/" },
 	}))
 	must(t, err)
 	return p
