@@ -158,8 +158,9 @@ type serverSection struct {
 }
 
 type key struct {
-	User      string `yaml:"user" doc:"The user that the key identifies."`
-	KeyEnv    string `yaml:"key_env" doc:"The environment variable that holds the key."`
-	KeySHA256 string `yaml:"key_sha256" doc:"The key's SHA-256, in hexadecimal."`
-	Reviewer  bool   `yaml:"reviewer" doc:"Makes the user a reviewer."`
+	User      string   `yaml:"user" doc:"The user that the key identifies."`
+	KeyEnv    string   `yaml:"key_env" doc:"The environment variable that holds the key."`
+	KeySHA256 string   `yaml:"key_sha256" doc:"The key's SHA-256, in hexadecimal."`
+	Reviewer  bool     `yaml:"reviewer" doc:"Makes the user a reviewer."`
+	Groups    []string `yaml:"groups" doc:"The user's groups, which a rule may name as its approvers."`
 }

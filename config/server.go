@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/paddock/paddock/policy"
 )
 
 // Server holds the settings of the server section. Zero means the server's default.
@@ -25,6 +27,7 @@ type Key struct {
 	// SHA256 is the hash of the secret, in lower-case hexadecimal.
 	SHA256   string
 	Reviewer bool
+	Groups   policy.Groups
 }
 
 // Server returns the server section, with its keys read from the environment.
@@ -40,7 +43,7 @@ func (f *File) Server() (Server, error) {
 		if k.KeyEnv != "" && secret == "" {
 			return Server{}, f.errorAt(item("server.keys", i)+".key_env", "%s has no key: set %s", k.User, k.KeyEnv)
 		}
-		public.Keys = append(public.Keys, Key{k.User, secret, strings.ToLower(k.KeySHA256), k.Reviewer})
+		public.Keys = append(public.Keys, Key{k.User, secret, strings.ToLower(k.KeySHA256), k.Reviewer, policy.GroupsOf(k.Groups...)})
 	}
 	return public, nil
 }

@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/policy"
 )
 
 // A User is the authenticated sender of a request.
@@ -21,6 +23,8 @@ type User struct {
 	Name string
 	// Reviewer lets the user see and answer other users' paused threads.
 	Reviewer bool
+	// Groups are the user's groups, which a rule may name as its approvers.
+	Groups policy.Groups
 }
 
 const operator = "operator"
@@ -37,8 +41,9 @@ type Key struct {
 	// User is the user's name. Empty means the operator, who owns the threads
 	// that were made without a user.
 	User string
-	// Reviewer is as in [User].
+	// Reviewer and Groups are as in [User].
 	Reviewer bool
+	Groups   policy.Groups
 }
 
 // A guard authenticates requests, and checks their host and origin.
@@ -68,7 +73,7 @@ func newGuard(cfg Config) (*guard, error) {
 		if _, taken := g.users[digest]; taken {
 			return nil, fmt.Errorf("key %d is the same as an earlier one: give each user a key of their own", i+1)
 		}
-		g.users[digest] = User{key.User, key.Reviewer}
+		g.users[digest] = User{Name: key.User, Reviewer: key.Reviewer, Groups: key.Groups}
 	}
 	for _, origin := range cfg.Origins {
 		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))

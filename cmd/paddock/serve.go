@@ -72,7 +72,7 @@ func (a *app) serverConfig() (server.Config, error) {
 		Logger: slog.New(slog.NewTextHandler(a.stderr, nil)),
 	}
 	for _, key := range settings.Keys {
-		cfg.Keys = append(cfg.Keys, server.Key{Secret: key.Secret, SHA256: key.SHA256, User: key.User, Reviewer: key.Reviewer})
+		cfg.Keys = append(cfg.Keys, server.Key{Secret: key.Secret, SHA256: key.SHA256, User: key.User, Reviewer: key.Reviewer, Groups: key.Groups})
 	}
 	if secret := os.Getenv("PADDOCK_API_KEY"); secret != "" {
 		if strings.TrimSpace(secret) == "" {
