@@ -185,7 +185,7 @@ func toRules(list []rule) (public []policy.Rule) {
 		for _, op := range r.Operations {
 			ops |= op
 		}
-		public = append(public, policy.Rule{Ops: ops, Paths: r.Paths, Mode: r.Mode})
+		public = append(public, policy.Rule{Ops: ops, Paths: r.Paths, Mode: r.Mode, Approvers: r.Approvers.public()})
 	}
 	return public
 }

@@ -74,6 +74,7 @@ type rule struct {
 	Operations []policy.Op `yaml:"operations" doc:"read, write or both."`
 	Paths      []string    `yaml:"paths" doc:"Absolute glob patterns."`
 	Mode       policy.Mode `yaml:"mode" doc:"The verdict when the rule matches. Default: allow."`
+	Approvers  *approvers  `yaml:"approvers" doc:"With the mode interrupt: who must approve."`
 }
 
 type review struct {

@@ -147,6 +147,9 @@ func folderHint(path string) string {
 }
 
 func (v *validator) rules(place string, list []rule) {
+	for i, r := range list {
+		v.approvers(item(place, i)+".approvers", r.Approvers)
+	}
 	_, err := rules.Compile(toRules(list), rules.Options{})
 	bad, ok := errors.AsType[*rules.RuleError](err)
 	if !ok {

@@ -30,6 +30,8 @@ type Rule struct {
 	// Paths are absolute glob patterns with *, **, ?, classes and braces.
 	Paths []string
 	Mode  Mode
+	// Approvers, if set, are the only people who can approve. Mode must be Interrupt.
+	Approvers *Approvers
 }
 
 // A Verdict is the rules' answer for one operation on one path.

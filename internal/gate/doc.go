@@ -64,6 +64,7 @@
 // Judging and reading:
 //
 //	judge.go       verdicts, from the rules and the built-in defaults
+//	quorum.go      the approvers that a call needs
 //	resolve.go     following symbolic links
 //	spelling.go    names on a disk that ignores letter case
 //	aliases.go     finding a file's other names

@@ -100,7 +100,7 @@ func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
 	}
 	var verdict policy.Verdict
 	for _, set := range w.rules {
-		verdict = stricter(verdict, m.rulesFor(set).Judge(op, name))
+		verdict = stricter(verdict, w.judgeBy(m.rulesFor(set), op, name))
 	}
 	if op == policy.Write && verdict.Mode == policy.Allow && isGitControlFile(name) && !w.allowsGit(name) {
 		return needsApproval(name, ruleGit)

@@ -130,6 +130,7 @@ func (v *View) open(ctx context.Context, p *resolvedPath, dir *diskfs.Dir) (io.R
 func (v *View) noteIfInterrupt(verdict policy.Verdict) {
 	if verdict.Mode == policy.Interrupt {
 		v.note(verdict)
+		v.rememberAsked(verdict, verdict.Path)
 	}
 }
 

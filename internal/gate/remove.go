@@ -44,6 +44,9 @@ func (v *View) Remove(ctx context.Context, path string) error {
 	defer v.mu.Unlock()
 	for i, p := range removals {
 		v.record(p.path, changes[i])
+		if p.requested != p.path { // the set will hold only the real path
+			v.rememberAsked(p.verdict, p.requested)
+		}
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ type View struct {
 	spellings    spellings
 	programs     gitPrograms
 	linked       sync.Map // verdicts by linkedFile
+	asked        sync.Map // the accesses that need approval, as keys
 	partialReads bool
 
 	writing          sync.Mutex      // held for the whole of an operation that stages
@@ -129,6 +130,9 @@ func (v *View) note(verdict policy.Verdict) {
 func (v *View) authorize(p resolvedPath) error {
 	verdict := p.verdict
 	err := v.refusal(verdict)
+	if err == nil {
+		v.rememberAsked(verdict, p.requested)
+	}
 	folder := verdict.Path
 	if !p.isDir() {
 		folder = path.Dir(folder)

@@ -34,6 +34,7 @@ type Workspace struct {
 	*files
 	rules   []*rules.Set // the agent's, then each subagent's
 	undoing bool
+	met     *[]rules.Quorum // nil except in a quorumSearch
 }
 
 // files is the state that a workspace shares with the workspaces returned by

@@ -26,7 +26,7 @@ type Options struct {
 // A RuleError says what is wrong with a rule.
 type RuleError struct {
 	Index int    // in the list, from 0
-	Field string // operations, paths or mode
+	Field string // operations, paths, mode or approvers
 	Err   error
 }
 
@@ -44,12 +44,13 @@ type Set struct {
 
 // An entry is one of a rule's paths.
 type entry struct {
-	rule     int // from 1; 0 if the operator did not write it
-	ops      policy.Op
-	mode     policy.Mode
-	glob     string
-	patterns []pattern
-	text     string // for Verdict.Rule
+	rule      int // from 1; 0 if the operator did not write it
+	ops       policy.Op
+	mode      policy.Mode
+	glob      string
+	patterns  []pattern
+	text      string // for Verdict.Rule
+	approvers *policy.Approvers
 }
 
 // isCatchAll reports whether the entry matches op on every path.
@@ -74,6 +75,10 @@ func Compile(list []policy.Rule, opts Options) (*Set, error) {
 		case len(rule.Paths) == 0:
 			return nil, &RuleError{i, "paths", errors.New(`name at least one pattern; "/**" is every path`)}
 		}
+		approvers, err := compileApprovers(rule)
+		if err != nil {
+			return nil, &RuleError{i, "approvers", err}
+		}
 		for _, glob := range rule.Paths {
 			patterns, err := parse(glob)
 			if err != nil {
@@ -86,7 +91,7 @@ func Compile(list []policy.Rule, opts Options) (*Set, error) {
 				patterns[j].subtree = patterns[j].subtree || rule.Mode != policy.Allow
 			}
 			text := fmt.Sprintf("rule %d%s (%v %v %s)", i+1, owner, rule.Mode, rule.Ops, glob)
-			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text})
+			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text, approvers})
 		}
 	}
 	entries, err := withReadable(entries, opts.Readable)
