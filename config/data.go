@@ -33,19 +33,24 @@ func DataDir(configFile string) (string, error) {
 	return filepath.Join(root, fmt.Sprintf("%.40s-%x", strings.Trim(filepath.Base(project), `/\`), sum[:6])), nil
 }
 
-func dataRoot() (string, error) {
-	state, err := os.Getenv("XDG_STATE_HOME"), error(nil)
-	switch {
-	case filepath.IsAbs(state):
-	case runtime.GOOS == "darwin":
-		state, err = os.UserConfigDir()
-	case runtime.GOOS == "windows":
-		state, err = os.UserCacheDir() // LocalAppData, which does not roam
-	default:
-		state, err = os.UserHomeDir()
-		state = filepath.Join(state, ".local", "state")
+func dataRoot() (string, error) { return dataRootOn(runtime.GOOS) }
+
+func dataRootOn(system string) (string, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "paddock"), nil
 	}
-	return filepath.Join(state, "paddock"), err
+	if system == "windows" {
+		state, err := os.UserCacheDir() // LocalAppData, which does not roam
+		return filepath.Join(state, "paddock"), err
+	}
+	home, err := os.UserHomeDir()
+	// On macOS commands run below the data folder, where a space would break the first
+	// line of a script. So this folder is used only by those who already have it.
+	existing := filepath.Join(home, "Library", "Application Support", "paddock")
+	if _, statErr := os.Stat(existing); system == "darwin" && statErr == nil {
+		return existing, err
+	}
+	return filepath.Join(home, ".local", "state", "paddock"), err
 }
 
 // OpenStore opens the PostgreSQL database at a URL or, if that is empty, the
