@@ -61,7 +61,7 @@ func (a *Agent) Store() *store.Store { return a.store }
 
 // Close ends every process that the agent's commands have started, and releases
 // the copies of the files that they ran in. End all runs first. Close does not
-// close the store, and an agent without a sandbox does not need it.
+// close the store, and an agent without a sandbox or a [Webhook] does not need it.
 //
 // Writes of background jobs that no call has collected are dropped, with a
 // warning to the default [log/slog] logger.

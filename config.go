@@ -61,6 +61,12 @@ type Config struct {
 	// whatever Permissions say. The store's own files are always hidden.
 	HiddenPaths []string
 
+	// Webhooks are told when a thread starts and stops waiting for approval.
+	Webhooks []Webhook
+	// PublicURL is where people reach the server's web UI, such as
+	// "https://paddock.example.com". If it is set, webhook events link to their approval.
+	PublicURL string
+
 	// Subagents are agents to which this agent can give work through the task tool.
 	// A subagent named "general-purpose" is added, unless Subagents already has one
 	// or DisableGeneralPurpose is set.

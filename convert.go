@@ -8,6 +8,7 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/webhook"
 )
 
 // This file converts between the public types and the engine's. The public
@@ -23,6 +24,7 @@ func engineConfig(cfg Config) engine.Config {
 		ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths,
 		Subagents: convert(cfg.Subagents, engineSubagent), DisableGeneralPurpose: cfg.DisableGeneralPurpose,
 		OutputSchema: cfg.OutputSchema, Middleware: convert(cfg.Middleware, engineMiddleware),
+		Webhooks: convert(cfg.Webhooks, func(w Webhook) webhook.Config { return webhook.Config(w) }), PublicURL: cfg.PublicURL,
 		Limits: engine.Limits(cfg.Limits), DB: handle.DB(cfg.Store),
 	}
 }

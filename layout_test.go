@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"tool", "sandbox"},
 	{"internal/gate"},
 	{"internal/executor", "internal/egress"},
-	{"internal/thread", "backend", "audit"},
+	{"internal/thread", "internal/webhook", "backend", "audit"},
 	{"llm/anthropic", "llm/bedrock", "llm/gemini", "llm/vertex", "llm/openai", "llm/script", "internal/provider", "store", "internal/storage"},
 	{"policy", "llm", "workspace", "internal/tools/args", "internal/tools/call", "internal/diskfs", "internal/rules", "internal/secret", "internal/text", "internal/testenv"},
 }
@@ -49,6 +49,7 @@ var importers = map[string][]string{
 	"github.com/jackc/":                {"internal/storage/sqlstore/pgengine", "internal/storage/sqlstore/pgtest", "internal/storage/sqlstore/riverqueue"},
 	"github.com/riverqueue/":           {"internal/storage/sqlstore/riverqueue"},
 	"github.com/prometheus/":           {"server"},
+	"github.com/coreos/go-oidc/":       {"cmd"},
 	"charm.land/":                      {"cmd"},
 	"go.opentelemetry.io/otel/sdk":     {"cmd"},
 }

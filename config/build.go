@@ -68,6 +68,10 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 			return cfg, nil, f.errorAt("output_schema", "%w", err)
 		}
 	}
+	cfg.PublicURL = doc.Server.PublicURL
+	if cfg.Webhooks, err = f.webhooks(opts.Offline); err != nil {
+		return cfg, nil, err
+	}
 	if cfg.Mounts, err = f.mounts(opts.Store); err != nil {
 		return cfg, nil, err
 	}

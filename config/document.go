@@ -21,6 +21,7 @@ type document struct {
 	Skills         []string             `yaml:"skills" doc:"Folders of skills."`
 	Permissions    []rule               `yaml:"permissions" doc:"Rules for file access. The first matching rule decides, and access is allowed if none matches."`
 	InterruptOn    map[string]review    `yaml:"interrupt_on" doc:"Tools whose calls wait for approval, by name."`
+	Webhooks       []webhook            `yaml:"webhooks" doc:"Services to tell when a thread starts and stops waiting for approval."`
 	DisableTools   []string             `yaml:"disable_tools" doc:"Built-in tools to leave out."`
 	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Enables the execute tool, which runs commands in a sandbox."`
 	Subagents      []subagent           `yaml:"subagents" doc:"Agents that the task tool can give work to."`
@@ -151,6 +152,8 @@ type limits struct {
 
 type serverSection struct {
 	Keys         []key          `yaml:"keys" doc:"Who may use the API."`
+	OIDC         *oidcSection   `yaml:"oidc" doc:"Accepts the ID tokens of an OpenID Connect issuer, beside the keys."`
+	PublicURL    string         `yaml:"public_url" doc:"Where people reach the web UI. Webhook events link to it."`
 	CORSOrigins  []string       `yaml:"cors_origins" doc:"Origins whose pages may call the API."`
 	AllowedHosts []string       `yaml:"allowed_hosts" doc:"Extra Host header values that a server without keys accepts."`
 	MaxBody      units.Size     `yaml:"max_body" doc:"The maximum size of a request body."`

@@ -61,6 +61,7 @@ func schemaOf(t reflect.Type, keys map[string]bool) object {
 	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
 	required := map[string][]string{
 		"document": {"model"}, "model": {"name"}, "rule": {"operations", "paths"}, "subagent": {"name", "description"}, "key": {"user"},
+		"oidcSection": {"issuer", "audience"},
 	}
 	if names := required[t.Name()]; names != nil {
 		schema["required"] = names

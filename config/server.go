@@ -18,6 +18,8 @@ type Server struct {
 	MaxBody      int64
 	MaxRuns      int
 	Retention    time.Duration
+	// OIDC is nil unless the server accepts ID tokens.
+	OIDC *OIDC
 }
 
 // A Key authenticates a user. Either Secret or SHA256 is set.
@@ -35,7 +37,7 @@ type Key struct {
 func (f *File) Server() (Server, error) {
 	s := f.doc.Server
 	public := Server{
-		CORSOrigins: s.CORSOrigins, AllowedHosts: s.AllowedHosts,
+		CORSOrigins: s.CORSOrigins, AllowedHosts: s.AllowedHosts, OIDC: s.OIDC.public(),
 		MaxBody: int64(s.MaxBody), MaxRuns: s.MaxRuns, Retention: time.Duration(s.Retention),
 	}
 	for i, k := range s.Keys {
@@ -49,6 +51,7 @@ func (f *File) Server() (Server, error) {
 }
 
 func (v *validator) server() {
+	v.oidc()
 	for i, k := range v.doc.Server.Keys {
 		place := item("server.keys", i)
 		sum, err := hex.DecodeString(k.KeySHA256)

@@ -52,6 +52,7 @@ func (f *File) validate() error {
 	v.mcpServers()
 	v.toolNames(nil, slices.Collect(maps.Keys(doc.MCPServers)))
 	v.server()
+	v.webhooks()
 	for i, name := range doc.DisableTools {
 		v.oneOf(item("disable_tools", i), "built-in tool", name, builtinTools...)
 	}

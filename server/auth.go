@@ -21,6 +21,8 @@ type User struct {
 	// Name identifies the owner of threads and per-user files, and appears in the audit log.
 	// It cannot be "operator", which the audit log uses for the empty name.
 	Name string
+	// DisplayName, if set, is what the web UI calls the user. It identifies nothing.
+	DisplayName string
 	// Reviewer lets the user see and answer other users' paused threads.
 	Reviewer bool
 	// Groups are the user's groups, which a rule may name as its approvers.
@@ -92,11 +94,9 @@ func newGuard(cfg Config) (*guard, error) {
 
 func (g *guard) keyless() bool { return len(g.users) == 0 && g.authenticate == nil }
 
-// userMayExist reports whether a user may still have access. With an Authenticate hook it
-// is always true, since only a request could tell.
-func (g *guard) userMayExist(name string) bool {
-	return name == "" || g.authenticate != nil ||
-		slices.ContainsFunc(slices.Collect(maps.Values(g.users)), func(user User) bool { return user.Name == name })
+// hasKey reports whether a user has a key.
+func (g *guard) hasKey(name string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(g.users)), func(user User) bool { return user.Name == name })
 }
 
 func hostName(host string) string {

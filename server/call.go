@@ -42,7 +42,12 @@ func (s *Server) handle(pattern string, serve handler) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		user, err := s.guard.identify(r)
+		if errors.Is(err, errNoUser) && s.cfg.Authenticate != nil {
+			w.Header().Set("WWW-Authenticate", "Bearer") // tells the web UI not to ask for a key
+			err = errorOf(http.StatusUnauthorized, "this server needs a valid token or key: sign in again, or send a key in the header X-Api-Key")
+		}
 		if err == nil {
+			s.noteVisit(r.Context(), user.Name)
 			err = serve(&call{w, r, r.Context(), user, s.cfg.Limits})
 		}
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -182,8 +181,8 @@ func (s *Server) countCrons(c *call) error {
 
 // fire implements [queue.Config.Fire].
 func (s *Server) fire(ctx context.Context, cron *queue.Cron) (*queue.Run, error) {
-	if !s.guard.userMayExist(cron.Owner) {
-		return nil, fmt.Errorf("its owner, %q, has no key any more", cron.Owner)
+	if err := s.checkCronOwner(ctx, cron.Owner); err != nil {
+		return nil, err
 	}
 	req, err := parseRunRequest(cron.Request)
 	if err != nil {

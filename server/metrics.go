@@ -24,13 +24,14 @@ import (
 type metrics struct {
 	handler http.Handler
 
-	requests, attempts, retries, replies, tokens, calls *prometheus.CounterVec
-	requestTime, attemptTime, startDelay                *prometheus.HistogramVec
+	requests, attempts, retries, replies, tokens, calls, deliveries *prometheus.CounterVec
+	requestTime, attemptTime, startDelay                            *prometheus.HistogramVec
 }
 
 func (s *Server) newMetrics() *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(newOutboxCollector(s.db))
 	add := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return add.NewCounterVec(prometheus.CounterOpts{Namespace: "paddock", Name: name, Help: help}, labels)
@@ -64,6 +65,7 @@ func (s *Server) newMetrics() *metrics {
 		startDelay:  histogram("run_start_delay_seconds", "Time from when a run was due until its first attempt.", "agent"),
 		replies:     counter("model_replies_total", "Replies from models.", "agent"),
 		tokens:      counter("model_tokens_total", "Tokens of those replies. Input includes both cache kinds.", "agent", "kind"),
+		deliveries:  counter("webhook_attempts_total", "Attempts at webhook deliveries, by outcome.", "agent", "outcome"),
 		calls:       counter("tool_calls_total", "Tool calls that ended, by the rules' verdict.", "agent", "tool", "verdict", "failed"),
 	}
 }

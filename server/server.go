@@ -29,7 +29,8 @@ type Config struct {
 	Keys []Key
 	// Authenticate, if set, identifies the user of a request that carries none of Keys. If it
 	// returns an error or a user with no name, the server responds with 401 and does not show
-	// the error. It is called concurrently, and must not read the body.
+	// the error. It is called concurrently, and must not read the body. A user's crons are
+	// paused once the server has not seen that user for 30 days.
 	Authenticate func(*http.Request) (User, error)
 	// Origins are the other web sites, such as "https://app.example.com", whose
 	// pages may call the server. "*" allows any site that sends one of Keys.
@@ -97,6 +98,9 @@ type Server struct {
 	streams chan struct{} // a semaphore for open streams
 	// jobThreads holds the ids of the threads that have started background jobs here.
 	jobThreads sync.Map
+	// visits holds the time at which this server last recorded each user.
+	visits       sync.Map
+	stopWebhooks func()
 }
 
 // The intervals of the server's background work. Tests shorten them.
@@ -138,6 +142,7 @@ func New(cfg Config) (*Server, error) {
 	s.route()
 	s.routeOps()
 	s.routeUI()
+	s.stopWebhooks = s.startWebhooks()
 	s.queue.Start()
 	return s, nil
 }
@@ -196,5 +201,6 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // Shutdown logs the background jobs that are still running. They end when their agent is closed.
 func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.logEndingJobs()
+	defer s.stopWebhooks()
 	return s.queue.Close(ctx)
 }

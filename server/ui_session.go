@@ -26,7 +26,7 @@ func (s *Server) uiSession(c *call) error {
 			"memory": wire.List(info.Memory), "skills": wire.List(info.Skills), "warnings": wire.List(info.Warnings),
 		})
 	}
-	return c.reply(wire.Object{"user": c.user.Name, "whole_audit": s.guard.singleUser(), "agents": agents})
+	return c.reply(wire.Object{"user": c.user.Name, "display_name": c.user.DisplayName, "whole_audit": s.guard.singleUser(), "agents": agents})
 }
 
 // A threadSummary is a thread as the web UI lists it.

@@ -156,6 +156,9 @@ func (a *app) buildAgent(ctx context.Context, opts config.Options) (*paddock.Age
 	if err != nil {
 		return nil, err
 	}
+	if len(cfg.Webhooks) > 0 {
+		a.printLoggedWarnings()
+	}
 	return a.newAgent(cfg)
 }
 

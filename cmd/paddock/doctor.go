@@ -122,6 +122,7 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 	} else {
 		d.reportDamage(ctx, db, description)
 		d.reportUnsettled(ctx, db)
+		d.reportWebhooks(ctx, db)
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/cmd/paddock/internal/signin"
+	"github.com/paddock/paddock/cmd/paddock/internal/telemetry"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/server"
 )
@@ -32,19 +34,26 @@ func newServeCommand(a *app) *cobra.Command {
 		Short: "Serve the web UI and the LangGraph-compatible API",
 		Long: `Serve the web UI and the LangGraph-compatible API.
 
-Without an API key the server accepts only local connections. PADDOCK_API_KEY sets
-one key, and server.keys in the configuration gives each user their own.`,
+Without keys or tokens the server accepts only local connections. PADDOCK_API_KEY sets
+one key, and server.keys in the configuration gives each user their own. With
+server.oidc, the server also accepts ID tokens.`,
 		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.serverConfig()
 			if err != nil {
 				return err
 			}
+			if cfg.Logger, err = telemetry.NewLogger(a.stderr, logs.format, logs.level); err != nil {
+				return usageErrorf("%w", err)
+			}
+			if err := a.addSignIn(cmd.Context(), &cfg); err != nil {
+				return err
+			}
 			listener, err := a.listen(addr, cfg)
 			if err != nil {
 				return err
 			}
-			if err := a.addAgentWithTelemetry(cmd.Context(), &cfg, logs); err != nil {
+			if err := a.addAgentWithTelemetry(cmd.Context(), &cfg); err != nil {
 				return err
 			}
 			return a.serve(cmd.Context(), listener, cfg)
@@ -83,13 +92,27 @@ func (a *app) serverConfig() (server.Config, error) {
 	return cfg, nil
 }
 
-// listen opens the server's port. A server without keys may listen only on loopback.
+// addSignIn makes the server accept ID tokens, if the configuration names an issuer.
+func (a *app) addSignIn(ctx context.Context, cfg *server.Config) error {
+	settings, err := a.file.Server()
+	if err != nil || settings.OIDC == nil {
+		return err
+	}
+	verifier, err := signin.Discover(ctx, *settings.OIDC, cfg.Logger)
+	if err != nil {
+		return usageErrorf("%s: %w", a.configFlag, err)
+	}
+	cfg.Authenticate = verifier.Authenticate
+	return nil
+}
+
+// listen opens the server's port. A server that identifies nobody may listen only on loopback.
 func (a *app) listen(addr string, cfg server.Config) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, usageErrorf("--addr takes HOST:PORT, such as %s: %w", defaultAddr, err)
 	}
-	if len(cfg.Keys) == 0 && !resolved.IP.IsLoopback() {
+	if len(cfg.Keys) == 0 && cfg.Authenticate == nil && !resolved.IP.IsLoopback() {
 		return nil, usageErrorf("on %s other machines could use the agent: set PADDOCK_API_KEY, or listen on 127.0.0.1", addr)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)

@@ -19,12 +19,9 @@ func (f *logFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.level, "log-level", "info", "the lowest `LEVEL` to log: debug, info, warn or error")
 }
 
-// addAgentWithTelemetry sets the server's logger and agent. The agent is traced if
+// addAgentWithTelemetry sets the server's agent. The agent is traced if
 // the OTEL_ environment variables enable tracing.
-func (a *app) addAgentWithTelemetry(ctx context.Context, cfg *server.Config, logs logFlags) (err error) {
-	if cfg.Logger, err = telemetry.NewLogger(a.stderr, logs.format, logs.level); err != nil {
-		return usageErrorf("%w", err)
-	}
+func (a *app) addAgentWithTelemetry(ctx context.Context, cfg *server.Config) error {
 	tracer, err := telemetry.NewTracer(ctx, cfg.Logger)
 	if err != nil {
 		return usageErrorf("%w", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/tools/shell"
+	"github.com/paddock/paddock/internal/webhook"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 )
@@ -22,6 +23,7 @@ type Agent struct {
 	limits     Limits
 	db         storage.DB
 	histories  *thread.Cache
+	webhooks   *webhook.Sender
 	gate       *gate.Gate
 	shell      *shell.Execute // nil if execute is not offered
 	main       *role
@@ -60,6 +62,9 @@ func New(cfg Config) (*Agent, error) {
 		return nil, err
 	}
 	a := &Agent{limits: limits, db: cfg.DB, histories: thread.NewCache(cfg.DB)}
+	if err := a.openWebhooks(cfg); err != nil {
+		return nil, err
+	}
 	if a.gate, err = newGate(cfg); err != nil {
 		return nil, err
 	}
@@ -98,8 +103,9 @@ func newGate(cfg Config) (*gate.Gate, error) {
 	})
 }
 
-// Close ends the agent's sandboxes.
+// Close ends the agent's sandboxes, and waits for its webhook deliveries.
 func (a *Agent) Close() error {
+	defer a.webhooks.Wait()
 	if a.shell == nil {
 		return nil
 	}

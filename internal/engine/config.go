@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/webhook"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/sandbox"
@@ -38,6 +39,9 @@ type Config struct {
 
 	Subagents             []Subagent
 	DisableGeneralPurpose bool
+
+	Webhooks  []webhook.Config
+	PublicURL string
 
 	OutputSchema json.RawMessage
 	Middleware   []Middleware

@@ -53,7 +53,7 @@ func (r *Run) raiseInterrupt() {
 		record := r.askRecord(audit.Pause, pending, ask)
 		r.log.Audit(&record)
 	}
-	r.log.Append(&thread.Entry{Kind: thread.KindPause, Task: pending.Task, Subagent: pending.Subagent, Interrupt: pending.ID})
+	r.log.AppendPause(&thread.Entry{Kind: thread.KindPause, Task: pending.Task, Subagent: pending.Subagent, Interrupt: pending.ID}, r.deliveries(pending))
 }
 
 func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit.Record {

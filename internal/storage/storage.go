@@ -40,6 +40,7 @@ type DB interface {
 	Contents
 	Files
 	Audit
+	Outbox
 
 	// Lock takes a named lock that excludes all other users of the database. The
 	// lock is released if its holder dies.
@@ -130,6 +131,9 @@ type Batch struct {
 	Entries []Entry
 	Audit   []Link
 	Blobs   []Blob
+	// Resolutions end earlier pauses, and Deliveries announce a new one. See [Outbox].
+	Resolutions []Resolution
+	Deliveries  []Delivery
 	// Status and Title replace the thread's unless they are empty.
 	Status, Title string
 	// Sync makes the commit survive a power loss and not only a crash.

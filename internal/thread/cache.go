@@ -17,7 +17,8 @@ const (
 // A Cache keeps recently used histories in memory, so that the next turn of a
 // thread replays only the new entries. Only one caller uses a history at a time.
 type Cache struct {
-	db storage.DB
+	db            storage.DB
+	outboxChanged func() // may be nil
 
 	mu   sync.Mutex
 	idle []*History // least recently used first

@@ -153,6 +153,7 @@ func (l *Log) append(record *audit.Record, entries []*Entry) error {
 	now := time.Now()
 	for _, entry := range entries {
 		entry.Time = cmp.Or(entry.Time, now.UnixMilli())
+		pause := l.history.head.Pause
 		data, err := encode(entry)
 		if err == nil {
 			err = l.history.add(entry, len(data))
@@ -161,6 +162,7 @@ func (l *Log) append(record *audit.Record, entries []*Entry) error {
 			return fmt.Errorf("recording a %s entry: %w", entry.Kind, err)
 		}
 		l.batch.Entries = append(l.batch.Entries, storage.Entry{Seq: entry.Seq, Data: data})
+		l.noteResolution(pause, entry)
 	}
 	if record == nil {
 		return nil
@@ -234,6 +236,9 @@ func (l *Log) flush(ctx context.Context) error {
 		for _, entry := range l.history.entries[len(l.history.entries)-len(batch.Entries):] {
 			l.observe(entry)
 		}
+	}
+	if batch.ChangesOutbox() && l.cache.outboxChanged != nil {
+		l.cache.outboxChanged()
 	}
 	l.storedAudit = l.auditHead
 	clear(batch.Blobs)

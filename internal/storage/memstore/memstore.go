@@ -21,6 +21,7 @@ type DB struct {
 	seals     []storage.Link
 	contents  map[string][]byte
 	dirs      map[directory]map[string]storage.File
+	outbox    []*delivery
 }
 
 // New returns an empty database.

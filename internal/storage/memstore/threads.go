@@ -173,5 +173,6 @@ func (db *DB) DeleteThread(_ context.Context, id string) error {
 		return storage.ThreadError(id, storage.ErrUnsettled)
 	}
 	delete(db.threads, id)
+	db.resolveDeleted(id)
 	return nil
 }

@@ -89,6 +89,7 @@ func checkJSON(ctx context.Context, q Querier) error {
 		{"cron", `SELECT id, data FROM server_crons`},
 		{"assistant", `SELECT id, data FROM server_assistants`},
 		{"store item", `SELECT namespace || name, value FROM server_items`},
+		{"webhook event", `SELECT id, data FROM outbox`},
 	} {
 		var id storage.Text
 		var data []byte

@@ -137,7 +137,7 @@ func (db *DB) DeleteThreadIf(ctx context.Context, id string, cond func(Querier) 
 				return err
 			}
 		}
-		return nil
+		return resolveDeleted(ctx, tx, id)
 	})
 	return errors.Join(threadError(id, err), db.Release(ctx, lease))
 }

@@ -31,6 +31,8 @@ func Run(t *testing.T, open func(testing.TB) storage.DB) {
 		{"Sweep", testSweep},
 		{"SweepDuringCommits", testSweepDuringCommits},
 		{"Files", testFiles},
+		{"Outbox", testOutbox},
+		{"ConcurrentClaims", testConcurrentClaims},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, open(t)) })
 	}

@@ -109,6 +109,9 @@ func (e *engine) Commit(ctx context.Context, lease *storage.Lease, batch *storag
 				return err
 			}
 		}
+		if err := updateOutbox(ctx, tx, lease.Thread.ID, batch, now); err != nil {
+			return err
+		}
 		return insertBatch(ctx, tx, handle.Key, lease.Thread.ID, batch)
 	}})
 	if err != nil {

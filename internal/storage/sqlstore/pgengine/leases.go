@@ -114,12 +114,16 @@ func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.
 	state.commits++
 	state.audited = state.audited || len(batch.Audit) > 0
 	args := append([]any{handle.Key, lease.Epoch, state.commits, storage.Now().UnixMicro()}, columns...)
+	statement := commitStatement
+	if batch.ChangesOutbox() {
+		statement, args = commitWithOutbox, append(args, outboxColumns(batch)...)
+	}
 
 	var outcome string
 	attempts := 0
 	err = e.retry(s.ctx, func() error {
 		attempts++
-		return e.pool.QueryRow(s.ctx, `SELECT paddock_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`, args...).Scan(&outcome)
+		return e.pool.QueryRow(s.ctx, statement, args...).Scan(&outcome)
 	})
 	switch {
 	case outcome == "ok":
