@@ -1,6 +1,8 @@
 package paddock
 
 import (
+	"slices"
+
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -24,6 +26,7 @@ type Info struct {
 	Mounts      []MountInfo
 	Permissions []policy.Rule
 	InterruptOn []string
+	Layers      []Layer
 	Memory      []string
 	Skills      []string
 	// Warnings lists what was configured but is not available, such as a sandbox.
@@ -49,7 +52,9 @@ func New(cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Agent{engine: e, info: publicInfo(e.Info()), store: cfg.Store}, nil
+	info := publicInfo(e.Info())
+	info.Layers = slices.Clone(cfg.Layers)
+	return &Agent{engine: e, info: info, store: cfg.Store}, nil
 }
 
 // Info describes the agent.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -25,6 +26,9 @@ type Finding struct {
 	// zero if the finding is not about a single rule.
 	Rule int    `json:"rule,omitempty"`
 	Path string `json:"path,omitempty"`
+	// Layer, if set, names the [Layer] that the finding is about. Rule is then a
+	// position in that layer's rules.
+	Layer string `json:"layer,omitempty"`
 }
 
 // installedFolders hold third-party files. Test keys in them are not the
@@ -43,8 +47,13 @@ func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	var layers []rules.LintLayer
+	for _, layer := range a.info.Layers {
+		layers = append(layers, rules.LintLayer{Name: layer.Name, Rules: layer.Permissions, InterruptOn: slices.Collect(maps.Keys(layer.InterruptOn))})
+	}
 	findings := rules.Lint(rules.LintInput{
-		Rules: a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
+		Layers: layers,
+		Rules:  a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
 		SuggestPath: func(path string) (string, bool) { return w.files.View(gate.DenyInterrupts).WithMount(ctx, path) },
 		Judge: func(op policy.Op, path string) policy.Verdict {
 			verdict, judgeErr := w.Explain(ctx, op, path)
@@ -54,7 +63,7 @@ func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
 			return verdict
 		},
 	})
-	return convert(findings, func(f rules.Finding) Finding { return Finding{f.Code, f.Severity, f.Message, f.Mend, f.Rule, f.Path} }), err
+	return convert(findings, func(f rules.Finding) Finding { return Finding(f) }), err
 }
 
 func (a *Agent) readableSecrets(ctx context.Context, files *gate.Workspace) ([]string, error) {

@@ -54,6 +54,9 @@ type Config struct {
 	// InterruptOn names tools whose calls need approval. It adds to Permissions and
 	// never loosens them.
 	InterruptOn map[string]Review
+	// Layers are restrictions from outside the project, such as an organization's.
+	// Nothing else in the configuration loosens them.
+	Layers []Layer
 	// ProtectedPaths are host paths that the agent cannot change, whatever
 	// Permissions say.
 	ProtectedPaths []string
@@ -83,6 +86,20 @@ type Config struct {
 	// Store keeps threads, approvals and the audit log. If Store is nil, the agent
 	// uses [store.Memory]. The caller is responsible for closing the store.
 	Store *store.Store
+}
+
+// A Layer restricts an agent and its subagents. Each layer is judged by itself, and
+// the strictest verdict among the layers and [Config.Permissions] wins.
+type Layer struct {
+	// Name appears in the layer's verdicts. It is required, and is usually a file's path.
+	Name string
+	// Permissions are rules as in [Config]. A deny or interrupt pattern that begins
+	// with "/**/" also matches the host path of a file on a disk mount. Memory and
+	// skills get no exception from a catch-all rule.
+	Permissions []policy.Rule
+	// InterruptOn names tools whose calls need approval, even for a command that the
+	// sandbox's settings allow. It may name tools that the agent lacks.
+	InterruptOn map[string]Review
 }
 
 // A Review configures the approval of one tool's calls. With the zero value,

@@ -21,7 +21,7 @@ func engineConfig(cfg Config) engine.Config {
 		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, Sandbox: cfg.Sandbox,
 		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills,
 		Permissions: cfg.Permissions, InterruptOn: engineReviews(cfg.InterruptOn),
-		ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths,
+		Layers: convert(cfg.Layers, engineLayer), ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths,
 		Subagents: convert(cfg.Subagents, engineSubagent), DisableGeneralPurpose: cfg.DisableGeneralPurpose,
 		OutputSchema: cfg.OutputSchema, Middleware: convert(cfg.Middleware, engineMiddleware),
 		Webhooks: convert(cfg.Webhooks, func(w Webhook) webhook.Config { return webhook.Config(w) }), PublicURL: cfg.PublicURL,
@@ -35,6 +35,10 @@ func engineSubagent(s Subagent) engine.Subagent {
 		Tools: s.Tools, OnlyTools: s.OnlyTools, Skills: s.Skills,
 		Permissions: s.Permissions, InterruptOn: engineReviews(s.InterruptOn), Steps: s.Steps,
 	}
+}
+
+func engineLayer(l Layer) engine.Layer {
+	return engine.Layer{Name: l.Name, Permissions: l.Permissions, InterruptOn: engineReviews(l.InterruptOn)}
 }
 
 func engineReviews(reviews map[string]Review) map[string]engine.Review {

@@ -1,9 +1,31 @@
 package server
 
 import (
+	"maps"
+	"slices"
+
+	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/wire"
 )
+
+func describeRules(rules []policy.Rule) []wire.Object {
+	described := []wire.Object{}
+	for _, rule := range rules {
+		described = append(described, wire.Object{"operations": rule.Ops, "paths": rule.Paths, "mode": rule.Mode})
+	}
+	return described
+}
+
+func describeLayers(layers []paddock.Layer) []wire.Object {
+	described := []wire.Object{}
+	for _, layer := range layers {
+		described = append(described, wire.Object{
+			"name": layer.Name, "rules": describeRules(layer.Permissions), "interrupt_on": wire.List(slices.Sorted(maps.Keys(layer.InterruptOn))),
+		})
+	}
+	return described
+}
 
 func (s *Server) checkRules(c *call) error {
 	agent, err := s.namedAgent(c)

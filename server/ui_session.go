@@ -15,14 +15,10 @@ func (s *Server) uiSession(c *call) error {
 	for _, agent := range s.cfg.Agents {
 		info := agent.Info()
 		intro := s.cfg.Intros[info.Name]
-		var rules []wire.Object
-		for _, rule := range info.Permissions {
-			rules = append(rules, wire.Object{"operations": rule.Ops, "paths": rule.Paths, "mode": rule.Mode})
-		}
 		agents = append(agents, wire.Object{
 			"name": info.Name, "description": intro.Description, "prompts": wire.List(intro.Prompts),
 			"model": info.Model.Name, "context_window": info.Model.ContextWindow,
-			"mounts": wire.List(info.Mounts), "rules": wire.List(rules), "interrupt_on": wire.List(info.InterruptOn),
+			"mounts": wire.List(info.Mounts), "rules": describeRules(info.Permissions), "layers": describeLayers(info.Layers), "interrupt_on": wire.List(info.InterruptOn),
 			"memory": wire.List(info.Memory), "skills": wire.List(info.Skills), "warnings": wire.List(info.Warnings),
 		})
 	}

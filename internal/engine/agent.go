@@ -57,6 +57,9 @@ func New(cfg Config) (*Agent, error) {
 	if cfg.Model == nil {
 		return nil, errors.New("the configuration has no model: set Config.Model, from llm/anthropic, llm/openai or llm/script")
 	}
+	if err := checkLayers(cfg.Layers); err != nil {
+		return nil, err
+	}
 	limits, err := cfg.Limits.withDefaults()
 	if err != nil {
 		return nil, err
@@ -98,7 +101,7 @@ func newGate(cfg Config) (*gate.Gate, error) {
 		checkLocks = expiring.CheckLocks
 	}
 	return gate.New(gate.Config{
-		Mounts: cfg.Mounts, Rules: cfg.Permissions, Memory: cfg.Memory, Skills: skills,
+		Mounts: cfg.Mounts, Rules: cfg.Permissions, Layers: gateLayers(cfg.Layers), Memory: cfg.Memory, Skills: skills,
 		Protected: cfg.ProtectedPaths, Hidden: hidden, Lock: cfg.DB.Lock, CheckLocks: checkLocks,
 	})
 }

@@ -43,14 +43,14 @@ func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 	}
 	for level, reviews := range w.reviews {
 		// A tool's own verdict on its arguments, such as an allowed command, overrides
-		// the agent's interrupt_on (level 0) but not a subagent's.
+		// the agent's interrupt_on (level 0) but not a layer's or a subagent's.
 		review, listed := reviews[c.call.Name]
 		if listed && verdict.Mode == policy.Allow && (!byArgs || level > 0) && review.selects(c.call) {
-			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: "interrupt_on: " + c.call.Name}
+			verdict = review.verdict(c.call.Name)
 		}
 		// Input may be only a part of a command, so When cannot judge it.
-		if _, listed := reviews[tools.Execute]; listed && verdict.Mode == policy.Allow && c.sendsJobInput() {
-			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: "interrupt_on: " + tools.Execute}
+		if review, listed := reviews[tools.Execute]; listed && verdict.Mode == policy.Allow && c.sendsJobInput() {
+			verdict = review.verdict(tools.Execute)
 		}
 	}
 	return t, verdict, nil

@@ -34,6 +34,7 @@ type Config struct {
 
 	Permissions    []policy.Rule
 	InterruptOn    map[string]Review
+	Layers         []Layer
 	ProtectedPaths []string
 	HiddenPaths    []string
 
@@ -54,6 +55,7 @@ type Review struct {
 	Decisions   []string
 	Description string
 	When        func(args json.RawMessage) bool
+	layer       string // the name of the layer that it comes from, if any
 }
 
 // A Subagent describes an agent that the task tool can start.

@@ -43,6 +43,12 @@ func (c *activeCall) grantFor(ctx context.Context, ask *thread.Ask) *thread.Gran
 			return nil
 		}
 	}
+	// A grant that was given earlier must not stand for an approval that is now forbidden.
+	for _, reviews := range w.reviews {
+		if len(reviews[c.call.Name].narrow([]string{decisionApprove})) == 0 {
+			return nil
+		}
+	}
 	grant := &thread.Grant{Tool: c.call.Name, Scope: c.call.Name + " with exactly these arguments"}
 	if t.kind == fileTool {
 		grant.File = realFile(ctx, w.files, ask)

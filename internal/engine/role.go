@@ -35,7 +35,7 @@ type role struct {
 
 	// rules are a subagent's own rules, which narrow the agent's. They may be nil.
 	rules *rules.Set
-	// reviews holds the agent's interrupt_on, then the subagent's.
+	// reviews holds the agent's interrupt_on, each layer's, then the subagent's.
 	reviews []map[string]Review
 }
 
@@ -82,9 +82,9 @@ func (a *Agent) buildRoles(cfg Config) error {
 func (a *Agent) newRole(cfg Config, model llm.Model, set toolset) *role {
 	r := &role{
 		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, sources: newToolSources(cfg, set),
-		reviews: []map[string]Review{cfg.InterruptOn},
+		reviews: sharedReviews(cfg),
 		prompt: prompt.Input{
-			Base: cfg.BasePrompt, Mounts: a.info.Mounts, Rules: a.info.Permissions, Memory: a.info.Memory,
+			Base: cfg.BasePrompt, Mounts: a.info.Mounts, Rules: a.info.Permissions, Layers: gateLayers(cfg.Layers), Memory: a.info.Memory,
 		},
 	}
 	for _, m := range slices.Backward(cfg.Middleware) {

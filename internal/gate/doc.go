@@ -65,6 +65,7 @@
 //
 //	judge.go       verdicts, from the rules and the built-in defaults
 //	quorum.go      the approvers that a call needs
+//	layers.go      rules from outside the project
 //	resolve.go     following symbolic links
 //	spelling.go    names on a disk that ignores letter case
 //	aliases.go     finding a file's other names

@@ -33,6 +33,7 @@ const (
 type Config struct {
 	Mounts []backend.Mount // "/" is a state mount unless named
 	Rules  []policy.Rule
+	Layers []Layer
 	// Memory and Skills paths stay readable under a catch-all deny rule. No write
 	// may add a credential to a memory file or to any AGENTS.md.
 	Memory, Skills []string
@@ -55,6 +56,7 @@ type Gate struct {
 	// that are mount points or contain one.
 	mountParents map[string][]string
 	rules        *rules.Set
+	layers       []*rules.Set
 	memory       []string
 	lock         func(context.Context, string) (func(), error)
 	checkLocks   func() error
@@ -73,6 +75,9 @@ func New(cfg Config) (*Gate, error) {
 	}
 	g.findMountAliases()
 	if err := errors.Join(g.addGuards(cfg.Hidden, true), g.addGuards(cfg.Protected, false)); err != nil {
+		return nil, err
+	}
+	if err := g.addLayers(cfg.Layers); err != nil {
 		return nil, err
 	}
 	var readable []string

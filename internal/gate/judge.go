@@ -99,8 +99,8 @@ func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
 		return denial(op, name, "mount "+m.Path+" is read-only")
 	}
 	var verdict policy.Verdict
-	for _, set := range w.rules {
-		verdict = stricter(verdict, w.judgeBy(m.rulesFor(set), op, name))
+	for set := range w.rulesOn(m) {
+		verdict = stricter(verdict, w.judgeBy(set, op, name))
 	}
 	if op == policy.Write && verdict.Mode == policy.Allow && isGitControlFile(name) && !w.allowsGit(name) {
 		return needsApproval(name, ruleGit)
@@ -242,7 +242,7 @@ func (v *View) judgeLink(ctx context.Context, name, target string) policy.Verdic
 		case to.verdict.Mode == policy.Deny:
 			return needsApproval(name, ruleLinkDenied)
 		}
-		for _, set := range v.w.rules {
+		for set := range v.w.rulesOn(m) {
 			if slices.ContainsFunc(set.Literals(op), func(literal string) bool { return literal != name && m.contains(name, literal) }) {
 				return needsApproval(name, ruleLinkDenied)
 			}

@@ -254,8 +254,8 @@ func (v *View) hasReadable(ctx context.Context, dir resolvedPath, maxMode policy
 // verdict no stricter than maxMode.
 func (w *Workspace) mayHaveReadable(dir string, maxMode policy.Mode) bool {
 	m := w.gate.mountOf(dir)
-	for _, set := range w.rules {
-		modes := m.rulesFor(set).Below(policy.Read, dir)
+	for set := range w.rulesOn(m) {
+		modes := set.Below(policy.Read, dir)
 		if !modes.Has(policy.Allow) && !modes.Has(maxMode) {
 			return false
 		}

@@ -29,6 +29,8 @@ type mount struct {
 	owner   *mount
 	aliases []mountAlias
 	guards  []guard
+	// hostRules are the layers' rules as they apply to this mount's host paths.
+	hostRules []*rules.Set
 }
 
 // A mountAlias records that the files at and below the path here also appear on

@@ -33,8 +33,10 @@ type access struct {
 	path string
 }
 
-// HasApprovers reports whether any of the agent's own rules has approvers.
-func (g *Gate) HasApprovers() bool { return g.rules.HasApprovers() }
+// HasApprovers reports whether any rule of the agent or of a layer has approvers.
+func (g *Gate) HasApprovers() bool {
+	return g.rules.HasApprovers() || slices.ContainsFunc(g.layers, (*rules.Set).HasApprovers)
+}
 
 func (w *Workspace) hasApprovers() bool {
 	return slices.ContainsFunc(w.rules, (*rules.Set).HasApprovers)
@@ -179,7 +181,7 @@ func (s *quorumSearch) addChange(ctx context.Context, c workspace.Change) error 
 // changing the link changes what is at each of them.
 func (v *View) judgeBelowLink(link string) (verdict policy.Verdict) {
 	m := v.w.gate.mountOf(link)
-	for _, set := range v.w.rules {
+	for set := range v.w.rulesOn(m) {
 		for _, literal := range set.Literals(policy.Write) {
 			if !m.contains(link, literal) {
 				continue

@@ -32,7 +32,7 @@ type Session struct {
 // A Workspace is a gate opened for one run. It is safe for concurrent use.
 type Workspace struct {
 	*files
-	rules   []*rules.Set // the agent's, then each subagent's
+	rules   []*rules.Set // the agent's, each layer's, then each subagent's
 	undoing bool
 	met     *[]rules.Quorum // nil except in a quorumSearch
 }
@@ -90,7 +90,7 @@ func (g *Gate) Open(_ context.Context, s Session) (*Workspace, error) {
 			}
 		}
 	}
-	return &Workspace{files: f, rules: []*rules.Set{g.rules}}, nil
+	return &Workspace{files: f, rules: append([]*rules.Set{g.rules}, g.layers...)}, nil
 }
 
 // Close closes the mounts, which also closes every workspace returned by Narrow.

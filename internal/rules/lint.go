@@ -20,6 +20,7 @@ type Finding struct {
 	Mend     string `json:"mend"`           // the suggested fix
 	Rule     int    `json:"rule,omitempty"` // from 1
 	Path     string `json:"path,omitempty"`
+	Layer    string `json:"layer,omitempty"` // the layer that Rule counts in, if not the agent's own rules
 }
 
 // The severities. An error means that part of the configuration cannot take
@@ -37,6 +38,7 @@ type LintInput struct {
 	Rules       []policy.Rule
 	Memory      []string // paths of the memory files
 	InterruptOn []string // names of the tools that wait for approval
+	Layers      []LintLayer
 	// Judge returns a verdict that takes mounts and guards into account. If Judge is
 	// nil, Lint uses the rules alone.
 	Judge func(op policy.Op, cleanPath string) policy.Verdict
@@ -45,6 +47,13 @@ type LintInput struct {
 	SuggestPath func(cleanPath string) (string, bool)
 	// ReadableDiskFiles yields the workspace paths of files on disk. It may be nil.
 	ReadableDiskFiles iter.Seq[string]
+}
+
+// A LintLayer holds the restrictions of a layer outside the project. Its rules are valid.
+type LintLayer struct {
+	Name        string
+	Rules       []policy.Rule
+	InterruptOn []string
 }
 
 // Lint reports likely mistakes, each with a suggested fix.
@@ -62,10 +71,30 @@ func Lint(in LintInput) []Finding {
 		}
 		return []Finding{f}
 	}
+	for _, layer := range in.Layers {
+		in.InterruptOn = slices.Concat(in.InterruptOn, layer.InterruptOn)
+	}
 	return slices.Concat(
 		shadowFindings(set), patternFindings(set), mountFindings(in, set), catchAllFindings(set),
-		memoryFindings(in, set), toolFindings(in, set), secretFindings(in, set),
+		memoryFindings(in, set), toolFindings(in, set), secretFindings(in, set), layerFindings(in),
 	)
+}
+
+// layerFindings checks each layer by itself. A layer needs no catch-all rule, and its
+// patterns should be unanchored, since it does not know the mounts.
+func layerFindings(in LintInput) (findings []Finding) {
+	for _, layer := range in.Layers {
+		set, err := Compile(layer.Rules, Options{Label: layer.Name})
+		if err != nil {
+			continue // the agent reports this when it starts
+		}
+		for _, f := range slices.Concat(shadowFindings(set), patternFindings(set), mountFindings(in, set)) {
+			if f.Layer = layer.Name; f.Code != "unanchored-interrupt" {
+				findings = append(findings, f)
+			}
+		}
+	}
+	return findings
 }
 
 func patternFindings(set *Set) (findings []Finding) {
@@ -152,6 +181,11 @@ func memoryFindings(in LintInput, set *Set) (findings []Finding) {
 		}
 		f.Path, f.Message = name, fmt.Sprintf("the memory file %s %s: %s", name, problem, verdict.Rule)
 		f.Mend = "keep the file on a mount that is not read_only, and outside the data folder"
+		for _, layer := range in.Layers {
+			if strings.Contains(verdict.Rule, " of "+layer.Name+" (") {
+				f.Mend = "keep the file where " + layer.Name + " allows it, or have that changed"
+			}
+		}
 		if e := set.decide(op, name); e.mode == policy.Deny {
 			f.Rule = e.rule
 			f.Mend = fmt.Sprintf("add %s above rule %d", ruleYAML(policy.Read|policy.Write, escape(name), policy.Allow), e.rule)

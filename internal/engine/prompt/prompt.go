@@ -40,6 +40,7 @@ type Input struct {
 	Instructions string
 	Mounts       []gate.MountInfo
 	Rules        []policy.Rule
+	Layers       []gate.Layer
 	// OwnRules are a subagent's, which narrow Rules.
 	OwnRules []policy.Rule
 	Tools    []string // the tools' names
@@ -78,7 +79,7 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 	out.paragraph(in.Instructions)
 	if in.Base == nil {
 		out.mounts(in.Mounts)
-		out.boundaries(in.Rules, in.OwnRules)
+		out.boundaries(in)
 	}
 	if len(in.Skills) > 0 {
 		p.loadSkills(ctx, view.Untracked(), in.Skills)
@@ -136,16 +137,24 @@ func (w *writer) mounts(mounts []gate.MountInfo) {
 	}
 }
 
-func (w *writer) boundaries(shared, own []policy.Rule) {
-	if len(shared)+len(own) == 0 {
+func (w *writer) boundaries(in Input) {
+	lists := [][]policy.Rule{in.Rules, in.OwnRules}
+	for _, layer := range in.Layers {
+		lists = append(lists, layer.Rules)
+	}
+	if lists = slices.DeleteFunc(lists, func(list []policy.Rule) bool { return len(list) == 0 }); len(lists) == 0 {
 		return
 	}
 	w.paragraph("# Boundaries")
 	w.paragraph(rulesText)
-	if w.rules(shared); len(shared) > 0 && len(own) > 0 {
-		w.paragraph("This second list also applies. Where the two differ, the stricter holds.")
+	for i, list := range lists {
+		if i == 1 {
+			w.paragraph("This second list also applies. Where the two differ, the stricter holds.")
+		} else if i > 1 {
+			w.paragraph("So does this list.")
+		}
+		w.rules(list)
 	}
-	w.rules(own)
 }
 
 func (w *writer) rules(rules []policy.Rule) {

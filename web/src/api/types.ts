@@ -9,15 +9,19 @@ export interface Verdict {
   rule: string;
 }
 
-export interface Agent {
+export interface Restrictions {
+  rules: { operations: string; paths: string[]; mode: Mode }[];
+  interrupt_on: string[];
+}
+
+export interface Agent extends Restrictions {
   name: string;
   description: string;
   prompts: string[];
   model: string;
   context_window: number;
   mounts: { path: string; kind: string; namespace?: string; read_only?: boolean }[];
-  rules: { operations: string; paths: string[]; mode: Mode }[];
-  interrupt_on: string[];
+  layers: (Restrictions & { name: string })[];
   memory: string[];
   skills: string[];
   warnings: string[];
@@ -252,6 +256,7 @@ export interface Finding {
   message: string;
   mend: string;
   rule?: number;
+  layer?: string;
 }
 
 export interface AuditRecord {

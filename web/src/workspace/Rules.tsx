@@ -1,10 +1,10 @@
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { Search } from "lucide-react";
-import { useState, type ReactNode } from "react";
+import { Fragment, useState, type ReactNode } from "react";
 import { revoke } from "../api/actions";
 import { get, route } from "../api/client";
 import { scoped, useScope } from "../api/queries";
-import type { Agent, Finding, Snapshot, Verdict } from "../api/types";
+import type { Agent, Finding, Restrictions, Snapshot, Verdict } from "../api/types";
 import { Await, Badge, Failure, Notice, toneOf } from "../ui/common";
 import { Line } from "../ui/Text";
 
@@ -23,18 +23,16 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
 
       <h2>Rules</h2>
       <p className="aside">The first matching rule decides. Rules apply to tools, commands and this web UI.</p>
-      <ul className="table">
-        {agent.rules.map(({ mode, operations, paths }, i) => (
-          <li key={i} className="rule">
-            <span className="aside">{i + 1}</span>
-            <Badge tone={toneOf[mode]}>{mode}</Badge>
-            <span>{operations}</span>
-            <code>{paths.join("\n")}</code>
-          </li>
-        ))}
-        <li className="aside">Anything that matches no rule is allowed.</li>
-        {agent.interrupt_on.length > 0 && <li>Calls to {agent.interrupt_on.join(", ")} also need approval.</li>}
-      </ul>
+      <RuleList of={agent} />
+      {agent.layers.map((layer, i) => (
+        <Fragment key={i}>
+          <h2>
+            Rules of <Line>{layer.name}</Line>
+          </h2>
+          <p className="aside">These apply too, and the strictest verdict wins.</p>
+          <RuleList of={layer} />
+        </Fragment>
+      ))}
 
       <h2>Policy check</h2>
       {agent.warnings.map((warning) => (
@@ -48,10 +46,10 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
             <Notice tone="good">The check found nothing to fix.</Notice>
           ) : (
             <ul className="table">
-              {all.map(({ severity, message, mend, rule }, i) => (
+              {all.map(({ severity, message, mend, rule, layer }, i) => (
                 <li key={i} className="finding">
                   <Badge tone={severity === "error" ? "bad" : "ask"}>
-                    {rule ? `${severity}, rule ${rule}` : severity}
+                    {rule && !layer ? `${severity}, rule ${rule}` : severity}
                   </Badge>
                   <p>
                     <Line>{message}</Line>
@@ -92,6 +90,23 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
         ))}
       </ul>
     </div>
+  );
+}
+
+function RuleList({ of: { rules, interrupt_on } }: { of: Restrictions }): ReactNode {
+  return (
+    <ul className="table">
+      {rules.map(({ mode, operations, paths }, i) => (
+        <li key={i} className="rule">
+          <span className="aside">{i + 1}</span>
+          <Badge tone={toneOf[mode]}>{mode}</Badge>
+          <span>{operations}</span>
+          <code>{paths.join("\n")}</code>
+        </li>
+      ))}
+      <li className="aside">Anything that matches no rule is allowed.</li>
+      {interrupt_on.length > 0 && <li>Calls to {interrupt_on.join(", ")} also need approval.</li>}
+    </ul>
   );
 }
 
