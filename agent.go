@@ -21,6 +21,7 @@ type Agent struct {
 type Info struct {
 	Name        string
 	Model       llm.Info
+	Fallback    []llm.Info
 	Tools       []string
 	Subagents   []string
 	Mounts      []MountInfo
@@ -31,6 +32,21 @@ type Info struct {
 	Skills      []string
 	// Warnings lists what was configured but is not available, such as a sandbox.
 	Warnings []string
+}
+
+// ModelOf returns the model in use at the end of messages: the fallback model that
+// gave the last reply, or else Model.
+func (i Info) ModelOf(messages ...*llm.Message) llm.Info {
+	for _, m := range slices.Backward(messages) {
+		if m.Role != llm.Assistant {
+			continue
+		}
+		if at := slices.IndexFunc(i.Fallback, func(f llm.Info) bool { return f.Name == m.Model }); at >= 0 && m.Model != i.Model.Name {
+			return i.Fallback[at]
+		}
+		break
+	}
+	return i.Model
 }
 
 // MountInfo describes a mount.

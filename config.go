@@ -18,6 +18,10 @@ type Config struct {
 	// Name identifies the agent in a store and on a server. The default is "agent".
 	Name  string
 	Model llm.Model
+	// Fallback lists the models to try, in order, when a request fails with
+	// [llm.ErrUnavailable]. The agent sends an [EventWarning], and keeps to the model
+	// that answers for the rest of the run.
+	Fallback []llm.Model
 	// SystemPrompt holds your instructions to the agent.
 	SystemPrompt string
 	// BasePrompt, if not nil, replaces Paddock's own part of the system prompt,
@@ -122,8 +126,11 @@ type Subagent struct {
 	// Description tells the parent what to use the subagent for.
 	Description  string
 	SystemPrompt string
-	// Model is the subagent's model. The default is the parent's model.
+	// Model is the subagent's model. The default is the parent's model, with the
+	// parent's fallback models.
 	Model llm.Model
+	// Fallback is as in [Config].
+	Fallback []llm.Model
 	// Tools are added to the parent's tools.
 	Tools []tool.Tool
 	// OnlyTools, if not nil, names the only tools that the subagent keeps.
@@ -139,7 +146,7 @@ type Subagent struct {
 }
 
 // Limits bound the work that follows one prompt, including work after a pause.
-// A zero field means the default. A run that reaches the Steps, Tokens or
+// A zero field means the default. A run that reaches the Steps, Tokens, Cost or
 // Repeats limit fails with [ErrLimit].
 type Limits struct {
 	// Steps is the maximum number of model calls by the agent, or by one
@@ -154,6 +161,10 @@ type Limits struct {
 	// Subagents is the maximum number of subagents that run at once. The default is
 	// 4.
 	Subagents int
+	// Cost is the most dollars that the agent, its subagents and its summaries may
+	// cost together. It is checked before each step, and every model must have a
+	// price. By default there is no limit.
+	Cost float64
 }
 
 // SchemaFor returns the JSON Schema of the Go type T, for use as

@@ -17,7 +17,7 @@ import (
 
 func engineConfig(cfg Config) engine.Config {
 	return engine.Config{
-		Name: cfg.Name, Model: cfg.Model, SystemPrompt: cfg.SystemPrompt, BasePrompt: cfg.BasePrompt,
+		Name: cfg.Name, Model: cfg.Model, Fallback: cfg.Fallback, SystemPrompt: cfg.SystemPrompt, BasePrompt: cfg.BasePrompt,
 		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, Sandbox: cfg.Sandbox,
 		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills,
 		Permissions: cfg.Permissions, InterruptOn: engineReviews(cfg.InterruptOn),
@@ -31,7 +31,7 @@ func engineConfig(cfg Config) engine.Config {
 
 func engineSubagent(s Subagent) engine.Subagent {
 	return engine.Subagent{
-		Name: s.Name, Description: s.Description, SystemPrompt: s.SystemPrompt, Model: s.Model,
+		Name: s.Name, Description: s.Description, SystemPrompt: s.SystemPrompt, Model: s.Model, Fallback: s.Fallback,
 		Tools: s.Tools, OnlyTools: s.OnlyTools, Skills: s.Skills,
 		Permissions: s.Permissions, InterruptOn: engineReviews(s.InterruptOn), Steps: s.Steps,
 	}
@@ -85,14 +85,14 @@ func engineUpdate(u Update) engine.Update {
 
 func publicInfo(info engine.Info) Info {
 	return Info{
-		Name: info.Name, Model: info.Model, Tools: info.Tools, Subagents: info.Subagents,
+		Name: info.Name, Model: info.Model, Fallback: info.Fallback, Tools: info.Tools, Subagents: info.Subagents,
 		Mounts:      convert(info.Mounts, func(m gate.MountInfo) MountInfo { return MountInfo{m.Path, m.Kind, m.Namespace, m.ReadOnly, m.HostDir} }),
 		Permissions: info.Permissions, InterruptOn: info.InterruptOn, Memory: info.Memory, Skills: info.Skills, Warnings: info.Warnings,
 	}
 }
 
 func publicResult(r engine.Result) Result {
-	return Result{RunStatus(r.Status), r.Text, r.Output, publicInterrupt(r.Interrupt), r.Usage, r.Checkpoint}
+	return Result{RunStatus(r.Status), r.Text, r.Output, publicInterrupt(r.Interrupt), r.Usage, r.Checkpoint, r.Cost, r.ThreadCost}
 }
 
 func publicEvent(e engine.Event) Event {

@@ -95,6 +95,9 @@ type Result struct {
 	// Usage counts the tokens of this run, including those of its subagents.
 	Usage      llm.Usage
 	Checkpoint int64
+	// Cost is what this run cost, with its subagents and summaries. ThreadCost is
+	// [Thread.Cost] at the end of the run.
+	Cost, ThreadCost llm.Cost
 }
 
 // A Run is one execution of an agent on a thread. It makes progress whether or

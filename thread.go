@@ -68,9 +68,11 @@ type Thread struct {
 	Output json.RawMessage `json:"output,omitempty"`
 	// Error says why the latest run failed.
 	Error string `json:"error,omitempty"`
-	// Usage is the total for all model calls. ContextTokens estimates the size of
-	// the next request.
+	// Usage and Cost are the totals for all model calls. TurnCost is the part of Cost
+	// since the latest prompt. ContextTokens estimates the size of the next request.
 	Usage         llm.Usage `json:"usage"`
+	Cost          llm.Cost  `json:"cost"`
+	TurnCost      llm.Cost  `json:"turn_cost"`
 	ContextTokens int       `json:"context_tokens"`
 }
 
@@ -203,7 +205,7 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 		Messages: slices.Clone(main.Messages), Verdicts: maps.Clone(state.Verdicts), Todos: publicTodos(main.Todos),
 		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(engine.PendingInterrupt(state)),
 		Grants: convert(a.engine.WorkingGrants(ctx, row, state), publicGrant), Output: main.Output,
-		Usage: state.Usage, ContextTokens: main.Tokens(0),
+		Usage: state.Usage, Cost: state.Cost, TurnCost: state.TurnCost, ContextTokens: main.Tokens(0),
 	}
 	if state.End != nil {
 		t.Error = state.End.Error

@@ -226,8 +226,11 @@ func (t *turn) watch(run *paddock.Run) (sdk.StopReason, *paddock.Interrupt, erro
 }
 
 func (t *turn) showUsage() {
-	window := t.agent.Info().Model.ContextWindow
-	if thread, err := t.agent.Thread(t.ctx, string(t.id)); err == nil && window > 0 {
+	thread, err := t.agent.Thread(t.ctx, string(t.id))
+	if err != nil {
+		return
+	}
+	if window := t.agent.Info().ModelOf(thread.Messages...).ContextWindow; window > 0 {
 		t.send(sdk.SessionUpdate{UsageUpdate: &sdk.SessionUsageUpdate{Used: int64(thread.ContextTokens), Size: int64(window)}})
 	}
 }

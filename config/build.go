@@ -105,31 +105,38 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	return cfg, servers.close, nil
 }
 
-func (f *File) addModels(cfg *paddock.Config, opts Options) (err error) {
+func (f *File) addModels(cfg *paddock.Config, opts Options) error {
 	main, err := f.mainModel(opts.Model)
 	if err != nil {
 		return err
 	}
 	// The file's own script is protected even when another model overrides it,
 	// because a later run may play the script.
-	models := []model{main, f.withAbsScript(f.doc.Model)}
+	models := slices.Concat(main.withFallbacks(), f.withAbsScript(f.doc.Model).withFallbacks())
 	keyless := opts.Keyless || opts.Offline
 	if keyless {
 		cfg.Model = offlineModel{Name: main.Name, ContextWindow: main.ContextWindow}
-	} else if cfg.Model, err = f.Model(opts.Model); err != nil {
-		return err
+		cfg.Limits.Cost = 0 // no model can be called, and none has a price
+	} else {
+		opened, err := f.Models(opts.Model)
+		if err != nil {
+			return err
+		}
+		cfg.Model, cfg.Fallback = firstAndRest(opened)
 	}
 	for i, sub := range f.doc.Subagents {
 		if sub.Model == nil {
 			continue
 		}
 		own := f.withAbsScript(*sub.Model)
-		if models = append(models, own); keyless {
+		if models = append(models, own.withFallbacks()...); keyless {
 			continue
 		}
-		if cfg.Subagents[i].Model, err = own.open(); err != nil {
-			return f.errorAt(item("subagents", i)+".model", "%w", err)
+		opened, err := f.openModels(item("subagents", i)+".model", own)
+		if err != nil {
+			return err
 		}
+		cfg.Subagents[i].Model, cfg.Subagents[i].Fallback = firstAndRest(opened)
 	}
 	for _, m := range models {
 		if file := m.scriptFile(); file != "" && !slices.Contains(cfg.ProtectedPaths, file) {

@@ -33,17 +33,32 @@ type document struct {
 }
 
 type model struct {
-	Name           string         `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME, azure:DEPLOYMENT or script:FILE."`
-	BaseURL        string         `yaml:"base_url" doc:"The provider's address."`
-	APIKeyEnv      string         `yaml:"api_key_env" doc:"The environment variable that holds the key, instead of the provider's usual one."`
-	ContextWindow  int            `yaml:"context_window" doc:"The model's limit on input and output together, in tokens."`
-	MaxOutput      int            `yaml:"max_output" doc:"The maximum length of one reply, in tokens."`
-	Temperature    *float64       `yaml:"temperature" doc:"The sampling temperature. Default: the provider's."`
-	Effort         string         `yaml:"effort" doc:"Reasoning effort, such as low or high."`
-	ThinkingBudget int            `yaml:"thinking_budget" doc:"The token budget for thinking, for Claude models before 4.6."`
-	Images         bool           `yaml:"images" doc:"Whether the model accepts images. Needed only for model families that Paddock does not know."`
-	MaxRetries     *int           `yaml:"max_retries" doc:"How many times a failed request is retried. Default: 4."`
-	StallTimeout   units.Duration `yaml:"stall_timeout" doc:"How long to wait for more of a reply before retrying. Default: 10m."`
+	Name           string            `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME, azure:DEPLOYMENT or script:FILE."`
+	BaseURL        string            `yaml:"base_url" doc:"The provider's address."`
+	APIKeyEnv      string            `yaml:"api_key_env" doc:"The environment variable that holds the key, instead of the provider's usual one."`
+	ContextWindow  int               `yaml:"context_window" doc:"The model's limit on input and output together, in tokens."`
+	MaxOutput      int               `yaml:"max_output" doc:"The maximum length of one reply, in tokens."`
+	Temperature    *float64          `yaml:"temperature" doc:"The sampling temperature. Default: the provider's."`
+	Effort         string            `yaml:"effort" doc:"Reasoning effort, such as low or high."`
+	ThinkingBudget int               `yaml:"thinking_budget" doc:"The token budget for thinking, for Claude models before 4.6."`
+	Images         bool              `yaml:"images" doc:"Whether the model accepts images. Needed only for model families that Paddock does not know."`
+	MaxRetries     *int              `yaml:"max_retries" doc:"How many times a failed request is retried. Default: 4."`
+	StallTimeout   units.Duration    `yaml:"stall_timeout" doc:"How long to wait for more of a reply before retrying. Default: 10m."`
+	Headers        map[string]string `yaml:"headers" doc:"HTTP headers to send. ${NAME} expands to a variable of Paddock's environment."`
+	Price          *price            `yaml:"price" doc:"The model's price, in dollars per million tokens. Default: the list price, if Paddock knows it."`
+	Fallback       []fallback        `yaml:"fallback" doc:"Models to try in order when retries run out, each with its own settings."`
+}
+
+// A fallback is a model that has no fallback of its own.
+type fallback model
+
+func (f *fallback) SetShorthand(name string) error { return (*model)(f).SetShorthand(name) }
+
+type price struct {
+	Input      *float64 `yaml:"input" doc:"The price of input."`
+	Output     *float64 `yaml:"output" doc:"The price of output."`
+	CacheRead  float64  `yaml:"cache_read" doc:"The price of input that is read from the cache. Default: that of input."`
+	CacheWrite float64  `yaml:"cache_write" doc:"The price of input that is written to the cache. Default: that of input."`
 }
 
 func (m *model) SetShorthand(name string) error {
@@ -144,10 +159,11 @@ type mcpServer struct {
 }
 
 type limits struct {
-	Steps     int `yaml:"steps" doc:"The maximum number of model calls by one agent. Default: 10000."`
-	Tokens    int `yaml:"tokens" doc:"The maximum number of tokens used by the agent and its subagents. Default: no limit."`
-	Repeats   int `yaml:"repeats" doc:"How many times the same call may fail or be rejected. Default: 4."`
-	Subagents int `yaml:"subagents" doc:"The maximum number of subagents running at once. Default: 4."`
+	Steps     int     `yaml:"steps" doc:"The maximum number of model calls by one agent. Default: 10000."`
+	Tokens    int     `yaml:"tokens" doc:"The maximum number of tokens used by the agent and its subagents. Default: no limit."`
+	Repeats   int     `yaml:"repeats" doc:"How many times the same call may fail or be rejected. Default: 4."`
+	Subagents int     `yaml:"subagents" doc:"The maximum number of subagents running at once. Default: 4."`
+	Cost      float64 `yaml:"cost" doc:"The most dollars that the agent and its subagents may spend. Default: no limit."`
 }
 
 type serverSection struct {

@@ -21,7 +21,7 @@ import (
 
 var providers = []string{"anthropic", "openai", "openai-compatible", "ollama", "azure", "gemini", "vertex", "bedrock", "script"}
 
-// Model returns the model of a name such as "anthropic:claude-sonnet-4-6", with
+// Model returns the model of a name such as "anthropic:claude-sonnet-5-5", with
 // its key from the environment. It makes no request. Its error is an [*Error].
 func Model(name string) (llm.Model, error) {
 	opened, err := model{Name: name}.open()
@@ -36,7 +36,7 @@ func (m model) split() (provider, name string, err error) {
 	provider, name = strings.ToLower(strings.TrimSpace(provider)), strings.TrimSpace(name)
 	switch {
 	case m.Name == "":
-		err = errors.New("a model is required: write one such as anthropic:claude-sonnet-4-6")
+		err = errors.New("a model is required: write one such as anthropic:claude-sonnet-5-5")
 	case !found && strings.HasPrefix(provider, "claude"):
 		err = fmt.Errorf("%q names no provider: did you mean anthropic:%s?", m.Name, m.Name)
 	case !found || name == "":
@@ -68,6 +68,11 @@ func (v *validator) model(place string, m model) {
 		v.fail(place+".thinking_budget", "only anthropic, gemini, vertex and bedrock models take this: use effort")
 	}
 	v.variable(place+".api_key_env", m.APIKeyEnv)
+	v.headers(place+".headers", m.Headers)
+	if m.Price != nil && (m.Price.Input == nil || m.Price.Output == nil) {
+		v.fail(place+".price", "give both prices in dollars per million tokens, as {input: 3, output: 15}")
+	}
+	v.fallbacks(place+".fallback", m.Fallback)
 }
 
 // variable validates the name of an environment variable. The error does not quote
@@ -78,10 +83,14 @@ func (v *validator) variable(place, name string) {
 	}
 }
 
-// withAbsScript returns the model with its script's path made absolute.
+// withAbsScript returns the model with the paths of its scripts made absolute.
 func (f *File) withAbsScript(m model) model {
 	if file := m.scriptFile(); file != "" {
 		m.Name = "script:" + f.hostPath(file)
+	}
+	m.Fallback = slices.Clone(m.Fallback)
+	for i, other := range m.Fallback {
+		m.Fallback[i] = fallback(f.withAbsScript(model(other)))
 	}
 	return m
 }
@@ -103,12 +112,12 @@ func (f *File) Model(override string) (llm.Model, error) {
 }
 
 // mainModel returns the file's model, or the override if there is one. An override
-// that names another model of the same provider inherits only the base URL and the
-// key variable.
+// that names another model of the same provider inherits only the base URL, the
+// key variable and the headers.
 func (f *File) mainModel(override string) (model, error) {
-	own, other := f.doc.Model, model{Name: override}
+	own, other := f.withAbsScript(f.doc.Model), model{Name: override}
 	if override == "" {
-		return f.withAbsScript(own), nil
+		return own, nil
 	}
 	provider, name, err := other.split()
 	if err != nil {
@@ -121,12 +130,22 @@ func (f *File) mainModel(override string) (model, error) {
 	if ownProvider, ownName, _ := own.split(); ownProvider == provider && ownName == name {
 		return own, nil
 	} else if ownProvider == provider {
-		other.BaseURL, other.APIKeyEnv = own.BaseURL, own.APIKeyEnv
+		other.BaseURL, other.APIKeyEnv, other.Headers = own.BaseURL, own.APIKeyEnv, own.Headers
 	}
 	return other, nil
 }
 
-func (m model) open() (llm.Model, error) {
+func (m model) open() (opened llm.Model, err error) {
+	if m.Headers, err = expand(m.Headers); err != nil {
+		return nil, fmt.Errorf("%s: headers: %w", m.Name, err)
+	}
+	if opened, err = m.newAdapter(); err != nil || m.Price == nil {
+		return opened, err
+	}
+	return llm.WithPrice(opened, llm.Price{Input: *m.Price.Input, Output: *m.Price.Output, CacheRead: m.Price.CacheRead, CacheWrite: m.Price.CacheWrite}), nil
+}
+
+func (m model) newAdapter() (llm.Model, error) {
 	provider, name, err := m.split()
 	if err != nil {
 		return nil, err
@@ -140,13 +159,13 @@ func (m model) open() (llm.Model, error) {
 		retries = cmp.Or(*m.MaxRetries, -1) // the providers read zero as "use the default"
 	}
 	settings := openai.Config{
-		Model: name, BaseURL: m.BaseURL, APIKey: key, ContextWindow: m.ContextWindow, MaxOutput: m.MaxOutput,
+		Model: name, BaseURL: m.BaseURL, APIKey: key, Headers: m.Headers, ContextWindow: m.ContextWindow, MaxOutput: m.MaxOutput,
 		Temperature: m.Temperature, Effort: m.Effort, Images: m.Images, MaxRetries: retries, StallTimeout: time.Duration(m.StallTimeout),
 	}
 	switch provider {
 	case "anthropic":
 		return anthropic.New(anthropic.Config{
-			Model: name, BaseURL: m.BaseURL, APIKey: key, ContextWindow: m.ContextWindow, MaxOutput: m.MaxOutput,
+			Model: name, BaseURL: m.BaseURL, APIKey: key, Headers: m.Headers, ContextWindow: m.ContextWindow, MaxOutput: m.MaxOutput,
 			Temperature: m.Temperature, Effort: m.Effort, ThinkingBudget: m.ThinkingBudget, MaxRetries: retries, StallTimeout: settings.StallTimeout,
 		})
 	case "openai":

@@ -52,7 +52,7 @@ func schemaOf(t reflect.Type, keys map[string]bool) object {
 	}
 	properties := object{}
 	for field := range t.Fields() {
-		if field.IsExported() {
+		if field.IsExported() && (t.Name() != "fallback" || field.Name != "Fallback") {
 			property := schemaOf(field.Type, keys)
 			property["description"] = field.Tag.Get("doc")
 			properties[field.Tag.Get("yaml")], keys[field.Tag.Get("yaml")] = property, true
@@ -62,6 +62,7 @@ func schemaOf(t reflect.Type, keys map[string]bool) object {
 	required := map[string][]string{
 		"document": {"model"}, "model": {"name"}, "rule": {"operations", "paths"}, "subagent": {"name", "description"}, "key": {"user"},
 		"oidcSection": {"issuer", "audience"},
+		"fallback":    {"name"}, "price": {"input", "output"},
 	}
 	if names := required[t.Name()]; names != nil {
 		schema["required"] = names
@@ -71,6 +72,7 @@ func schemaOf(t reflect.Type, keys map[string]bool) object {
 		"mount":  {"const": "state"},
 		"review": {"type": "boolean"},
 	}
+	shorthands["fallback"] = shorthands["model"]
 	if short := shorthands[t.Name()]; short != nil {
 		return object{"anyOf": []object{short, schema}}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/backend/s3"
+	"github.com/paddock/paddock/internal/provider"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/tools/shell"
@@ -87,6 +88,12 @@ func (v *validator) path(place, typed string) string {
 func (v *validator) paths(place string, paths []string) {
 	for i, path := range paths {
 		v.path(item(place, i), path)
+	}
+}
+
+func (v *validator) headers(place string, headers map[string]string) {
+	if err := provider.ValidateHeaders(headers); err != nil {
+		v.fail(place, "%w", err)
 	}
 }
 

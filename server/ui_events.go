@@ -190,6 +190,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object,
 		"keep": keep, "messages": withVerdicts(thread.Messages[keep:], thread), "tasks": tasks, "reviews": reviews,
 		"todos": wire.List(thread.Todos), "grants": wire.List(thread.Grants), "loaded": thread.Loaded,
 		"usage": thread.Usage, "context_tokens": thread.ContextTokens, "jobs": wire.List(w.jobs),
+		"cost": thread.Cost, "turn_cost": thread.TurnCost, "context_window": in.agent.Info().ModelOf(thread.Messages...).ContextWindow,
 	}
 	if thread.Interrupt != nil && w.run == "" {
 		snapshot["interrupt"] = describeInterrupt(thread.Interrupt)

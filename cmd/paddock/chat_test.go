@@ -354,7 +354,7 @@ steps:
 	w.see("[x] Look\n[>] Delegate", "✗ read_file /w/.env  denied: rule 1", "general-purpose: ✓ ls /w")
 	w.shows("Delegate (")
 	w.shows("general-purpose: 1 call, the latest ls /w")
-	w.shows("12.3k tokens · context 12.3k · plan 1/2")
+	w.shows("12.3k tokens · context 12.3k · plan 1/2 · cost unknown")
 }
 
 // sandboxedFolder returns a project whose commands' writes need approval, except that those to locked are denied.

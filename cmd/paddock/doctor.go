@@ -17,7 +17,6 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/tools/shell"
-	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/store"
 )
 
@@ -42,7 +41,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&d.ask, "ask", false, "send the model one short request")
+	cmd.Flags().BoolVar(&d.ask, "ask", false, "ask the model, and each fallback model, to make one tool call")
 	cmd.Flags().BoolVar(&d.full, "full", false, "take as long as the checks need, so that all of a large database is read")
 	cmd.Flags().BoolVar(&d.asJSON, "json", false, "write JSON Lines")
 	a.addModelFlag(cmd)
@@ -87,24 +86,6 @@ func (d *doctor) print(status, check, detail string) {
 	paint := map[string]func(string) string{"ok": style.Green, "warn": style.Yellow, "fail": style.Red}[status]
 	fmt.Fprintf(d.stdout, "%s  %-8s  %s\n", paint(fmt.Sprintf("%-4s", status)), check,
 		strings.ReplaceAll(term.Escape(detail), "\n", "\n"+strings.Repeat(" ", 16)))
-}
-
-func (d *doctor) checkModel(ctx context.Context) {
-	model, err := d.file.Model(d.modelFlag)
-	if err != nil {
-		d.report("model", "", err)
-		return
-	}
-	switch name := model.Info().Name; {
-	case strings.HasPrefix(name, "script:"):
-		d.report("model", name+" is scripted: it plays fixed steps", nil)
-	case !d.ask:
-		d.report("model", name+" is set up; --ask tries a request", nil)
-	default:
-		question := &llm.Message{Role: llm.User, Parts: []llm.Part{llm.Text("Reply with the one word OK.")}}
-		_, err := model.Generate(ctx, &llm.Request{Messages: []*llm.Message{question}}, func(llm.Delta) {})
-		d.report("model", name+" answers", err)
-	}
 }
 
 func (d *doctor) checkDatabase(ctx context.Context) {

@@ -49,8 +49,13 @@ func (e *endLine) write(w io.Writer, err error) error {
 		Text       string               `json:"text,omitempty"`
 		Output     json.RawMessage      `json:"output,omitempty"`
 		Usage      llm.Usage            `json:"usage,omitzero"`
+		Cost       *llm.Cost            `json:"cost,omitempty"`
+		ThreadCost *llm.Cost            `json:"thread_cost,omitempty"`
 		Error      string               `json:"error,omitempty"`
-	}{"end", e.thread, paddock.Finished, []*paddock.Interrupt{}, e.result.Text, e.result.Output, e.result.Usage, ""}
+	}{"end", e.thread, paddock.Finished, []*paddock.Interrupt{}, e.result.Text, e.result.Output, e.result.Usage, nil, nil, ""}
+	if e.result.Status != "" { // there was a run
+		line.Cost, line.ThreadCost = &e.result.Cost, &e.result.ThreadCost
+	}
 	if e.result.Interrupt != nil {
 		line.Interrupts = append(line.Interrupts, e.result.Interrupt)
 	}

@@ -31,7 +31,7 @@ func isExecTurn(thread *paddock.Thread) bool {
 type execModel struct{ line string }
 
 func (execModel) Info() llm.Info {
-	return llm.Info{Name: "exec", ContextWindow: 1 << 24} // large enough never to be compacted
+	return llm.Info{Name: "exec", ContextWindow: 1 << 24, Price: new(llm.Price)} // large enough never to be compacted
 }
 
 func (m execModel) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -84,10 +85,13 @@ func (a *app) initProject() error {
 	default:
 		fmt.Fprintln(a.stdout, "Wrote", memoryFile)
 	}
+	if a.modelFlag == "" && strings.HasPrefix(model, "azure:") {
+		fmt.Fprintln(a.stdout, "\nIf your Azure deployment has another name, put it after azure: in", term.Line(a.configFlag))
+	}
 	if _, err := file.Model(""); err != nil {
 		fmt.Fprintln(a.stdout, "\nBefore the first run:", term.Line(err.Error()))
 	}
-	fmt.Fprintln(a.stdout, "\nNext: paddock doctor, then paddock chat or paddock run \"Explain this project\"")
+	fmt.Fprintln(a.stdout, "\nNext: paddock doctor --ask, then paddock chat or paddock run \"Explain this project\"")
 	return nil
 }
 
@@ -124,12 +128,31 @@ func (a *app) chooseMounts(found *project.Project) (mounted initMounts, notes []
 	return mounted, notes, errors.Join(err, found.Mount(repo))
 }
 
-// defaultModel picks a provider according to which API key is set.
+// suggestedModels pairs a current model of each provider with the variables that
+// show that the user has that provider. The first that applies is chosen.
+var suggestedModels = []struct {
+	name      string
+	variables []string
+}{
+	{"anthropic:claude-sonnet-5-5", []string{"ANTHROPIC_API_KEY"}},
+	{"openai:gpt-6.2-sol", []string{"OPENAI_API_KEY"}},
+	{"gemini:gemini-3.8-flash", []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}},
+	{"azure:gpt-6.2-sol", []string{"AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"}},
+	{"bedrock:global.anthropic.claude-sonnet-5-5", []string{"AWS_BEARER_TOKEN_BEDROCK"}},
+	{"vertex:claude-sonnet-5-5", []string{"ANTHROPIC_VERTEX_PROJECT_ID"}},
+	// A cloud's general credentials come last, as they may be set for other work.
+	{"vertex:gemini-3.8-flash", []string{"GOOGLE_CLOUD_PROJECT", "GOOGLE_APPLICATION_CREDENTIALS"}},
+	{"bedrock:global.anthropic.claude-sonnet-5-5", []string{"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}},
+}
+
+// defaultModel picks a provider according to which key is set.
 func defaultModel() string {
-	if os.Getenv("ANTHROPIC_API_KEY") == "" && os.Getenv("OPENAI_API_KEY") != "" {
-		return "openai:gpt-5.4"
+	for _, model := range suggestedModels {
+		if slices.ContainsFunc(model.variables, func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" }) {
+			return model.name
+		}
 	}
-	return "anthropic:claude-sonnet-4-6"
+	return suggestedModels[0].name
 }
 
 // containsHome reports whether dir is the user's home folder or one above it.

@@ -67,8 +67,12 @@ func newShowCommand(a *app) *cobra.Command {
 
 func showThread(w io.Writer, thread *paddock.Thread) {
 	style := term.StyleOf(w)
+	spent := term.Plural(thread.Usage.Total(), "token")
+	if thread.Usage.Total() > 0 {
+		spent += ", cost " + thread.Cost.String()
+	}
 	fmt.Fprintf(w, "%s  %s, updated %s, %s\n", style.Bold("Thread "+term.Line(thread.ID)), term.Line(string(thread.Status)),
-		thread.Updated.Local().Format(time.DateTime), term.Plural(thread.Usage.Total(), "token"))
+		thread.Updated.Local().Format(time.DateTime), spent)
 	section := func(title string, lines ...string) {
 		if len(lines) > 0 {
 			fmt.Fprintf(w, "\n%s\n  %s\n", style.Bold(title), strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n  "))

@@ -55,8 +55,10 @@ func (t *turn) expectCalls(thread *paddock.Thread) {
 func (t *turn) follow(ctx context.Context, run *paddock.Run) error {
 	id := run.Thread()
 	t.end.thread = id
+	defer t.showCost()
 	for {
 		result, err := t.watch(ctx, run)
+		result.Usage, result.Cost = result.Usage.Add(t.end.result.Usage), result.Cost.Add(t.end.result.Cost)
 		t.end.result = result
 		switch {
 		case result.Status == paddock.Cancelled:
@@ -104,6 +106,19 @@ func (t *turn) finish(id string, result paddock.Result) (err error) {
 	}
 	fmt.Fprintln(t.stderr, t.printer.Style.Dim(summary))
 	return err
+}
+
+// showCost prints what the turn's runs have cost, however they ended.
+func (t *turn) showCost() {
+	result := t.end.result
+	if t.end.enabled || result.Usage.Total() == 0 {
+		return
+	}
+	line := fmt.Sprint("cost: ", result.Cost)
+	if result.ThreadCost != result.Cost {
+		line += fmt.Sprintf(" for this run, %v for the thread", result.ThreadCost)
+	}
+	fmt.Fprintln(t.stderr, t.printer.Style.Dim(line))
 }
 
 // review asks the user for decisions and resumes the thread. If there is no

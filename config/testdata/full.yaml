@@ -1,6 +1,6 @@
 name: desk
 model:
-  name: anthropic:claude-sonnet-4-6
+  name: anthropic:claude-sonnet-5-5
   api_key_env: DESK_KEY
   context_window: 50_000
   temperature: 0

@@ -2,7 +2,7 @@
 // airports, keeps notes, and files a report that waits for your approval.
 //
 //	go run ./examples/dispatch
-//	go run ./examples/dispatch -model anthropic:claude-sonnet-4-6
+//	go run ./examples/dispatch -model anthropic:claude-sonnet-5-5
 package main
 
 import (

@@ -1,7 +1,7 @@
 # A research desk: the agent plans, has subagents read the sources in parallel,
 # and writes a briefing in the format that a skill describes.
 name: research
-model: script:script.yaml # for a real one: --model anthropic:claude-sonnet-4-6
+model: script:script.yaml # for a real one: --model anthropic:claude-sonnet-5-5
 system_prompt: >-
   Answer questions from the documents in /sources. Make a plan first, give each
   document to a reader, and write the answer to /briefings as the briefing skill says.

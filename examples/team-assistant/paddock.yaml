@@ -2,7 +2,7 @@
 # permissions what may be done, the sandbox where commands run, and the audit
 # log, which is always on, what happened.
 name: team-assistant
-model: script:script.yaml # for a real one: --model anthropic:claude-sonnet-4-6
+model: script:script.yaml # for a real one: --model anthropic:claude-sonnet-5-5
 system_prompt: You are this team's code assistant. Make small changes, and test them.
 
 mounts:

@@ -40,6 +40,7 @@ type Agent struct {
 type Info struct {
 	Name        string
 	Model       llm.Info
+	Fallback    []llm.Info
 	Tools       []string
 	Subagents   []string
 	Mounts      []gate.MountInfo
@@ -82,6 +83,7 @@ func New(cfg Config) (*Agent, error) {
 		return nil, err
 	}
 	a.info.Tools, a.info.Subagents = a.main.prompt.Tools, slices.Sorted(maps.Keys(a.subagents))
+	a.info.Fallback = convert(cfg.Fallback, llm.Model.Info)
 	return a, nil
 }
 

@@ -36,11 +36,15 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 	c, budget := w.conversation(), w.budget(learned)
 	transcript := window.Transcript(c.View[:cut])
 
-	var usage llm.Usage
+	var (
+		usage  llm.Usage
+		cost   llm.Cost
+		writer string
+	)
 	summary, err := budget.Summarise(ctx, transcript, func(ctx context.Context, req *llm.Request) (*llm.Message, error) {
-		reply, err := w.callModel(ctx, budget, req, func(llm.Delta) {})
+		reply, err := w.requestSummary(ctx, learned, req)
 		if err == nil {
-			usage = usage.Add(reply.Usage)
+			usage, cost, writer = usage.Add(reply.Usage), cost.Add(llm.CostOf(reply)), reply.Model
 		}
 		if err == nil && reply.Stop == llm.StopRefusal {
 			return nil, w.refusalError() // its text must not replace the conversation
@@ -70,8 +74,26 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 			fmt.Fprintf(&text, "- [%s] %s\n", todo.Status, todo.Content)
 		}
 	}
-	message := &llm.Message{ID: thread.NotePrefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String())}
+	message := &llm.Message{ID: thread.NotePrefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String()), Model: writer}
+	if cost.Unpriced == 0 {
+		message.Cost = &cost.Dollars
+	}
 	w.log.Append(w.tag(&thread.Entry{Kind: thread.KindCompact, Message: message, Cut: cut, Window: learned, Usage: &usage}))
 	w.checkedPaths.Clear()
 	return nil
+}
+
+// requestSummary makes one model call for a summary, with fallback models if need be.
+func (w *worker) requestSummary(ctx context.Context, learned thread.Window, req *llm.Request) (*llm.Message, error) {
+	var failures []error
+	for {
+		attempt := *req // callModel sets the output limit of the model in use
+		reply, err := w.callModel(ctx, w.budget(learned), &attempt, func(llm.Delta) {})
+		if err == nil {
+			return reply, nil
+		}
+		if err := w.fallBack(ctx, err, &failures); err != nil {
+			return nil, err
+		}
+	}
 }

@@ -20,6 +20,7 @@ import (
 type Config struct {
 	Name         string
 	Model        llm.Model
+	Fallback     []llm.Model
 	SystemPrompt string
 	BasePrompt   *string
 
@@ -64,6 +65,7 @@ type Subagent struct {
 	Description  string
 	SystemPrompt string
 	Model        llm.Model
+	Fallback     []llm.Model
 	Tools        []tool.Tool
 	OnlyTools    []string
 	Skills       []string
@@ -85,11 +87,14 @@ type ModelFunc func(ctx context.Context, req *llm.Request, emit func(llm.Delta))
 type ToolFunc func(ctx context.Context, call llm.ToolCall) ([]llm.Part, error)
 
 // Limits bound the work that follows one prompt. A zero field means the default.
-type Limits struct{ Steps, Tokens, Repeats, Subagents int }
+type Limits struct {
+	Steps, Tokens, Repeats, Subagents int
+	Cost                              float64
+}
 
 func (l Limits) withDefaults() (Limits, error) {
-	if min(l.Steps, l.Tokens, l.Repeats, l.Subagents) < 0 {
+	if min(l.Steps, l.Tokens, l.Repeats, l.Subagents) < 0 || !isAmount(l.Cost) {
 		return l, errors.New("a limit is negative: give a positive number, or zero for the default")
 	}
-	return Limits{Steps: cmp.Or(l.Steps, 10_000), Tokens: l.Tokens, Repeats: cmp.Or(l.Repeats, 4), Subagents: cmp.Or(l.Subagents, 4)}, nil
+	return Limits{Steps: cmp.Or(l.Steps, 10_000), Tokens: l.Tokens, Repeats: cmp.Or(l.Repeats, 4), Subagents: cmp.Or(l.Subagents, 4), Cost: l.Cost}, nil
 }

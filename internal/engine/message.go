@@ -38,6 +38,7 @@ func newMessages(log *thread.Log, input []*llm.Message) (fresh []*llm.Message, e
 			case len(unanswered) > 0:
 				problem = "a tool call before it has no result"
 			case m.Role == llm.Assistant:
+				m.Cost = new(0.0) // no model was called for it
 				for _, call := range given.Calls {
 					if call.ID == "" || known(call.ID) || !IsJSONObject(call.Args) {
 						problem = "each tool call needs an id of its own, and an object as its arguments"

@@ -18,9 +18,8 @@ import (
 // A role is the model, prompt, tools and rules of the main agent or of one
 // subagent.
 type role struct {
-	subagent string // empty for the main agent
-	model    llm.Info
-	generate ModelFunc
+	subagent string        // empty for the main agent
+	models   []*boundModel // the first choice, and then the fallback models
 	prompt   prompt.Input
 	steps    int
 
@@ -74,27 +73,28 @@ func (a *Agent) buildRoles(cfg Config) error {
 	if err := errors.Join(err, set.pairJobTools(cfg.Middleware), checkReviews(cfg.InterruptOn, append(known, set.names()...))); err != nil {
 		return err
 	}
-	a.main = a.newRole(cfg, cfg.Model, set)
+	if a.main, err = a.newRole(cfg, cfg.Model, cfg.Fallback, set); err != nil {
+		return err
+	}
 	a.main.prompt.Instructions, a.main.prompt.Skills = cfg.SystemPrompt, a.info.Skills
 	return nil
 }
 
-func (a *Agent) newRole(cfg Config, model llm.Model, set toolset) *role {
+func (a *Agent) newRole(cfg Config, model llm.Model, fallback []llm.Model, set toolset) (*role, error) {
+	models, err := a.bindModels(model, fallback, cfg.Middleware)
+	if err != nil {
+		return nil, err
+	}
 	r := &role{
-		model: model.Info(), generate: model.Generate, steps: a.limits.Steps, sources: newToolSources(cfg, set),
+		models: models, steps: a.limits.Steps, sources: newToolSources(cfg, set),
 		reviews: sharedReviews(cfg),
 		prompt: prompt.Input{
 			Base: cfg.BasePrompt, Mounts: a.info.Mounts, Rules: a.info.Permissions, Layers: gateLayers(cfg.Layers), Memory: a.info.Memory,
 		},
 	}
-	for _, m := range slices.Backward(cfg.Middleware) {
-		if m.Model != nil {
-			r.generate = m.Model(r.generate)
-		}
-		r.hasToolMiddleware = r.hasToolMiddleware || m.Tool != nil
-	}
+	r.hasToolMiddleware = slices.ContainsFunc(cfg.Middleware, func(m Middleware) bool { return m.Tool != nil })
 	r.setTools(set)
-	return r
+	return r, nil
 }
 
 func (r *role) setTools(set toolset) {
@@ -135,11 +135,14 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 		return nil, err
 	}
 
-	model := subagent.Model
+	model, fallback := subagent.Model, subagent.Fallback
 	if model == nil {
-		model = cfg.Model
+		model, fallback = cfg.Model, slices.Concat(fallback, cfg.Fallback)
 	}
-	r := a.newRole(cfg, model, set)
+	r, err := a.newRole(cfg, model, fallback, set)
+	if err != nil {
+		return nil, err
+	}
 	r.subagent, r.steps = subagent.Name, cmp.Or(subagent.Steps, r.steps)
 	r.sources.only = slices.Clone(subagent.OnlyTools)
 	r.reviews = append(r.reviews, subagent.InterruptOn)
@@ -148,7 +151,6 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 		return r, nil
 	}
 	r.prompt.OwnRules = slices.Clone(subagent.Permissions)
-	var err error
 	r.rules, err = rules.Compile(subagent.Permissions, rules.Options{
 		Label: "subagent " + subagent.Name, Readable: slices.Concat(cfg.Memory, subagent.Skills),
 	})

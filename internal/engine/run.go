@@ -26,12 +26,13 @@ const (
 
 // A Result is how a run ended. Its fields are documented on paddock.Result.
 type Result struct {
-	Status     string
-	Text       string
-	Output     json.RawMessage
-	Interrupt  *Interrupt
-	Usage      llm.Usage
-	Checkpoint int64
+	Status           string
+	Text             string
+	Output           json.RawMessage
+	Interrupt        *Interrupt
+	Usage            llm.Usage
+	Checkpoint       int64
+	Cost, ThreadCost llm.Cost
 }
 
 var (
@@ -128,7 +129,8 @@ func (r *Run) execute() {
 		}()
 	}
 	usage := func(state *thread.State) llm.Usage { return state.Usage }
-	before, main := readState(r.log, usage), r.newWorker(r.agent.main, "")
+	cost := func(state *thread.State) llm.Cost { return state.Cost }
+	before, costBefore, main := readState(r.log, usage), readState(r.log, cost), r.newWorker(r.agent.main, "")
 
 	if end := readState(r.log, func(state *thread.State) *thread.End { return state.End }); end == nil {
 		r.result.Status, r.err = r.end(main.loop(r.ctx))
@@ -141,6 +143,8 @@ func (r *Run) execute() {
 		Input: after.Input - before.Input, Output: after.Output - before.Output,
 		CacheRead: after.CacheRead - before.CacheRead, CacheWrite: after.CacheWrite - before.CacheWrite,
 	}
+	r.result.ThreadCost = readState(r.log, cost)
+	r.result.Cost = r.result.ThreadCost.Add(llm.Cost{Dollars: -costBefore.Dollars, Unpriced: -costBefore.Unpriced})
 	r.result.Text, r.result.Output, r.result.Checkpoint = main.lastReply(), main.conversation().Output, r.log.Len()
 	if r.result.Status == runInterrupted {
 		r.result.Interrupt = readState(r.log, PendingInterrupt)

@@ -113,7 +113,7 @@ func (r *Run) withdrawCalls() {
 	r.log.Read(func(state *thread.State) {
 		for _, conversation := range append(state.Tasks[:len(state.Tasks):len(state.Tasks)], state.Main) {
 			for _, call := range conversation.Turn.Open() {
-				w := r.newWorker(&role{subagent: conversation.Subagent}, conversation.Task)
+				w := r.newWorker(&role{subagent: conversation.Subagent, models: r.agent.main.models}, conversation.Task)
 				calls = append(calls, w.newCall(call, conversation.Turn.Progress(call.ID)))
 			}
 		}

@@ -37,39 +37,63 @@ func (w *worker) step(ctx context.Context) error {
 		c = w.conversation()
 	}
 
-	learned := c.Window
-	for overflows := 0; ; overflows++ {
+	var failures []error
+	learned, overflows, overflowed := c.Window, 0, false
+	for {
 		budget := w.budget(learned)
 		if budget.Available() < minTokenBudget {
 			return fmt.Errorf("the model's window of about %d tokens is too small, as the system prompt and tools alone take about %d: "+
 				"give the model a larger window, or shorten memory, skills and tools", budget.Window, budget.Fixed)
 		}
-		if overflows > 0 || budget.NeedsCompaction(c.Tokens(budget.Fixed)) {
+		if overflowed || budget.NeedsCompaction(c.Tokens(budget.Fixed)) {
 			if err := w.compact(ctx, budget.Cut(c.View), learned); err != nil {
 				return err
 			}
-			c = w.conversation()
+			if err := w.checkSpending(); err != nil {
+				return err
+			}
+			c, budget = w.conversation(), w.budget(learned) // the summary may have needed a fallback model
 		}
 		err := w.requestReply(ctx, c.View, budget)
-		if !errors.Is(err, llm.ErrContextOverflow) || overflows == maxOverflows {
+		if err == nil {
+			return nil
+		}
+		if overflowed = errors.Is(err, llm.ErrContextOverflow) && overflows < maxOverflows; overflowed {
+			overflows++
+			learned = thread.Window{Model: w.model.Name, Stated: w.model.ContextWindow, Tokens: min(budget.Window, c.Tokens(budget.Fixed)) * 9 / 10}
+			w.warn("The model's window is smaller than expected, so the conversation was compacted. Set the model's context_window to avoid the refused request.")
+		} else if err := w.fallBack(ctx, err, &failures); err != nil {
 			return err
 		}
-		learned = thread.Window{Model: w.model.Name, Stated: w.model.ContextWindow, Tokens: min(budget.Window, c.Tokens(budget.Fixed)) * 9 / 10}
-		w.warn("The model's window is smaller than expected, so the conversation was compacted. Set the model's context_window to avoid the refused request.")
 	}
 }
 
 func (w *worker) checkLimits(c thread.Conversation) error {
 	limits := w.run.agent.limits
-	switch spent := readState(w.log, func(state *thread.State) int { return state.Spent }); {
+	switch overspent := w.checkSpending(); {
 	case c.Steps >= w.steps:
 		return Errorf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or raise limits.steps", w.steps)
-	case limits.Tokens > 0 && spent >= limits.Tokens:
-		return Errorf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent, limits.Tokens)
+	case overspent != nil:
+		return overspent
 	case c.Repeats >= limits.Repeats:
 		return Errorf(ErrLimit, "stopped because the model made the same call %d times and it failed or was rejected each time: send a prompt that says what to do instead", c.Repeats)
 	case w.outputFailures >= maxOutputFailures:
 		return Errorf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputFailures, w.lastOutputErr)
+	}
+	return nil
+}
+
+// checkSpending applies the limits that the agent shares with its subagents.
+func (w *worker) checkSpending() error {
+	limits := w.run.agent.limits
+	switch spent := readState(w.log, func(state *thread.State) thread.Spending { return state.Spent }); {
+	case limits.Tokens > 0 && spent.Tokens >= limits.Tokens:
+		return Errorf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent.Tokens, limits.Tokens)
+	case limits.Cost > 0 && spent.Cost.Dollars >= limits.Cost:
+		return Errorf(ErrLimit, "stopped after %v, at the limit of %v: send a prompt to go on, or raise limits.cost", spent.Cost, llm.Cost{Dollars: limits.Cost})
+	case limits.Cost > 0 && spent.Cost.Unpriced > 0:
+		return Errorf(ErrLimit, "stopped because the cost of a reply is unknown, as when a provider reports no token counts, so limits.cost cannot be kept: "+
+			"send a prompt to go on, or use limits.tokens instead")
 	}
 	return nil
 }
@@ -80,7 +104,10 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 		return err
 	}
 	id := newID()
-	var streamed strings.Builder
+	var streamed struct {
+		strings.Builder
+		begun bool // some piece has been sent, and not withdrawn
+	}
 	reply, err := w.callModel(ctx, budget, &llm.Request{System: w.system, Messages: slices.Clip(view), Tools: w.specs}, func(delta llm.Delta) {
 		if delta.Warning != "" {
 			w.warn(delta.Warning)
@@ -89,6 +116,7 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 		if delta.Restart {
 			streamed.Reset()
 		}
+		streamed.begun = !delta.Restart
 		streamed.WriteString(delta.Text)
 		w.emit(Event{Type: eventDelta, MessageID: id, Delta: &delta})
 	})
@@ -97,7 +125,10 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 		// it. After a suspend or an outage the call is made again instead.
 		if stopped := w.run.stopped(); streamed.Len() > 0 && stopped != nil && !errors.Is(stopped, errSuspended) && !isOutage(stopped) {
 			partial := &llm.Message{ID: id, Role: llm.Assistant, Parts: textParts(streamed.String()), Stop: llm.StopCancelled}
+			w.model.attribute(partial)
 			w.log.Append(w.tag(&thread.Entry{Kind: thread.KindMessage, Message: partial}))
+		} else if streamed.begun && errors.Is(err, llm.ErrUnavailable) {
+			w.emit(Event{Type: eventDelta, MessageID: id, Delta: &llm.Delta{Restart: true}})
 		}
 		return err
 	}
@@ -120,22 +151,4 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 
 func (w *worker) refusalError() error {
 	return fmt.Errorf("%s: %w; reword the request, or use another model", w.model.Name, llm.ErrRefused)
-}
-
-// callModel sends a request through the middleware, and limits the reply to its
-// share of the context window.
-func (w *worker) callModel(ctx context.Context, budget window.Budget, req *llm.Request, emit func(llm.Delta)) (reply *llm.Message, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("the model or its middleware panicked: %v", p)
-		}
-	}()
-	if w.model.MaxOutput > budget.Output {
-		req.MaxOutput = budget.Output
-	}
-	reply, err = w.generate(ctx, req, emit)
-	if reply == nil && err == nil {
-		err = fmt.Errorf("the model %s returned neither a message nor an error", w.model.Name)
-	}
-	return reply, err
 }

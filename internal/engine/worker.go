@@ -24,6 +24,8 @@ type worker struct {
 	files *gate.Workspace
 	task  string // empty for the main conversation
 
+	// model is the one of the role's models that is in use. It changes only while no tool runs.
+	model  *boundModel
 	system string
 	// checkedPaths holds the AGENTS.md paths that this worker has already looked
 	// for.
@@ -33,7 +35,7 @@ type worker struct {
 }
 
 func (r *Run) newWorker(role *role, task string) *worker {
-	w := &worker{role: role, run: r, log: r.log, files: r.files, task: task}
+	w := &worker{role: role, run: r, log: r.log, files: r.files, task: task, model: role.models[0]}
 	if role.rules != nil {
 		w.files = w.files.Narrow(role.rules)
 	}
@@ -117,7 +119,7 @@ func (w *worker) budget(learned thread.Window) window.Budget {
 	if learned.Model != w.model.Name || learned.Stated != w.model.ContextWindow {
 		learned.Tokens = 0
 	}
-	return window.For(w.model, learned.Tokens, w.toolTokens+len(w.system)/window.BytesPerToken)
+	return window.For(w.model.Info, learned.Tokens, w.toolTokens+len(w.system)/window.BytesPerToken)
 }
 
 // lastReply returns the last text that the model wrote since the prompt.

@@ -45,12 +45,20 @@ type State struct {
 	// Turns holds the position of each prompt of the main conversation. Unlike a
 	// prompt's number, its position identifies a turn on every branch.
 	Turns []int64
-	// Usage is the total for the thread. Spent counts the tokens since the prompt.
-	Usage llm.Usage
-	Spent int
+	// Usage and Cost are the totals for the thread. TurnCost counts since the prompt.
+	// So does Spent, but it starts again after a failed run.
+	Usage          llm.Usage
+	Cost, TurnCost llm.Cost
+	Spent          Spending
 
 	tasks map[string]*Conversation
 	ids   map[string]bool // of messages and calls
+}
+
+// Spending is what the limits on tokens and cost apply to.
+type Spending struct {
+	Tokens int
+	Cost   llm.Cost
 }
 
 // A Pause identifies an interrupt and the task whose conversation it stops.
@@ -171,7 +179,7 @@ func (s *State) apply(e *Entry) {
 	case KindEnd:
 		s.End = e.End
 		if e.End.Error != "" { // continuing a failed run retries it, with fresh limits
-			s.Spent = 0
+			s.Spent = Spending{}
 			s.Main.resetLimits()
 		}
 	case KindBranch:
@@ -188,6 +196,7 @@ func (s *State) apply(e *Entry) {
 		c.Todos = e.Todos
 	case KindCompact:
 		c.compact(e)
+		s.addCost(e.Message)
 		if e.Usage != nil {
 			s.addUsage(*e.Usage)
 		}
@@ -238,8 +247,11 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	m := e.Message
 	c.addMessage(e)
 	s.addUsage(m.Usage)
-	if m.Role == llm.Assistant && m.Usage.Total() == 0 {
-		s.Spent += c.estimated // the token limit applies even if the provider reports no usage
+	if m.Role == llm.Assistant {
+		s.addCost(m)
+		if m.Usage.Total() == 0 {
+			s.Spent.Tokens += c.estimated // the token limit applies even if the provider reports no usage
+		}
 	}
 	s.ids = put(s.ids, m.ID, true)
 	for _, call := range m.Calls {
@@ -253,13 +265,18 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 		}
 	case m.Role == llm.User && c == s.Main && !IsNote(m):
 		s.Turns = append(s.Turns, e.Seq)
-		s.Spent = 0
+		s.Spent, s.TurnCost = Spending{}, llm.Cost{}
 	}
 }
 
 func (s *State) addUsage(usage llm.Usage) {
 	s.Usage = s.Usage.Add(usage)
-	s.Spent += usage.Total()
+	s.Spent.Tokens += usage.Total()
+}
+
+func (s *State) addCost(reply *llm.Message) {
+	cost := llm.CostOf(reply)
+	s.Cost, s.TurnCost, s.Spent.Cost = s.Cost.Add(cost), s.TurnCost.Add(cost), s.Spent.Cost.Add(cost)
 }
 
 func (s *State) removeIntent(call string) {

@@ -20,7 +20,7 @@ import (
 
 // Config describes a model. Only Model is required.
 type Config struct {
-	// Model is a name such as "claude-sonnet-4-6".
+	// Model is a name such as "claude-sonnet-5-5".
 	Model string
 	// BaseURL defaults to ANTHROPIC_BASE_URL, and then to Anthropic's own.
 	BaseURL string

@@ -24,7 +24,7 @@ import (
 // Config describes a model. Only Model is required.
 type Config struct {
 	// Model is the ID or ARN of a model or an inference profile, such as
-	// "global.anthropic.claude-sonnet-4-6".
+	// "global.anthropic.claude-sonnet-5-5".
 	Model string
 	// Region defaults to the one in the model's ARN, and then to AWS_REGION,
 	// AWS_DEFAULT_REGION or the region of the AWS profile.

@@ -24,7 +24,7 @@ import (
 // Config describes a model. Each constructor says where an empty BaseURL or
 // APIKey comes from.
 type Config struct {
-	// Model is a name such as "gpt-5.4" or "qwen3:8b".
+	// Model is a name such as "gpt-6.2-sol" or "qwen3:8b".
 	Model   string
 	BaseURL string
 	APIKey  string

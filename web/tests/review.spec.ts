@@ -61,7 +61,19 @@ test("a subagent's work shows under its task, and its request names it", async (
   await expect(conversation(page)).toContainText("Delegated.");
   await conversation(page).getByText("scribe").click();
   await expect(conversation(page).locator(".task")).toContainText(/Approved.*Drafted\./);
-  await expect(page.getByText("1.2K in · 34 out")).toBeVisible();
+  await expect(page.getByText("1.2K in · 34 out · cost unknown")).toBeVisible();
+});
+
+test("the cost of the thread and of its latest turn is shown", async ({ page, paddock }) => {
+  await paddock.serve(
+    { ...onDisk, model: { name: "script:script.json", price: { input: 2, output: 10 } } },
+    { steps: [{ text: "Done.", usage: { input: 1000, output: 100 } }] },
+  );
+  await page.goto(paddock.url);
+  await say(page, "Go");
+  await expect(page.getByText("cost $0.003 ·")).toBeVisible();
+  await say(page, "Again");
+  await expect(page.getByText("cost $0.006 (this turn $0.003)")).toBeVisible();
 });
 
 test("a grant answers the same request until it is revoked", async ({ page, paddock }) => {

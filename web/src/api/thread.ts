@@ -1,6 +1,6 @@
 // The UI's copy of a thread: the latest snapshot, with the run's later events applied to it.
 
-import type { AgentEvent, Conversation, Message, Snapshot } from "./types";
+import type { AgentEvent, Conversation, Cost, Message, Snapshot } from "./types";
 
 export interface Draft {
   id: string;
@@ -40,6 +40,14 @@ export function withSnapshot(thread: Thread | undefined, snapshot: Snapshot): Th
 /** Drops partial replies and output, which the server sends again on a new connection. */
 export const withoutDrafts = (thread: Thread): Thread => ({ ...thread, drafts: {}, output: {} });
 
+function costsWith(thread: Thread, reply: Message | undefined): Pick<Thread, "cost" | "turn_cost"> {
+  const add = ({ dollars, at_least: known = 0 }: Cost): Cost => {
+    const sum = (dollars ?? known) + (reply?.cost ?? 0);
+    return dollars === null || reply?.cost === undefined ? { dollars: null, at_least: sum } : { dollars: sum };
+  };
+  return { cost: add(thread.cost), turn_cost: add(thread.turn_cost) };
+}
+
 export function withEvent(thread: Thread, event: AgentEvent): Thread {
   const task = event.task ?? "";
   const conversation: Conversation = task ? (thread.tasks[task] ?? { messages: [], todos: [] }) : thread;
@@ -59,8 +67,14 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
       return {
         ...changed({ messages: [...conversation.messages, { ...event.message, verdict: event.verdict }] }),
         usage: { input: (thread.usage.input ?? 0) + input, output: (thread.usage.output ?? 0) + output },
+        ...(event.message.role === "user" &&
+          !task &&
+          !event.message.id.startsWith("note-") && { turn_cost: { dollars: 0 } }),
+        ...(event.message.role === "assistant" && costsWith(thread, event.message)),
       };
     }
+    case "compaction":
+      return { ...thread, ...costsWith(thread, event.message) };
     case "output": {
       const text = ((thread.output[event.call_id] ?? "").replace(copyProgress, "") + event.text).slice(-outputTail);
       return { ...thread, output: { ...thread.output, [event.call_id]: text } };

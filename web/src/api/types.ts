@@ -50,6 +50,12 @@ export interface Usage {
   cache_read?: number;
 }
 
+/** A sum of costs. If part of it is unknown, dollars is null and at_least is the known part. */
+export interface Cost {
+  dollars: number | null;
+  at_least?: number;
+}
+
 export type Args = Record<string, unknown>;
 
 export interface Call {
@@ -72,6 +78,8 @@ export interface Message {
   calls?: Call[];
   stop?: "length" | "refusal" | "cancelled";
   usage?: Usage;
+  /** In dollars. A reply or a summary has none if its cost is unknown. */
+  cost?: number;
   call_id?: string;
   failed?: boolean;
   verdict?: Verdict;
@@ -208,7 +216,11 @@ export interface Snapshot extends Conversation {
   loaded: Loaded;
   error: string;
   usage: Usage;
+  cost: Cost;
+  turn_cost: Cost;
   context_tokens: number;
+  /** The window of the model in use, or 0 if it is unknown. */
+  context_window: number;
 }
 
 export type AgentEvent = { task?: string } & (
@@ -220,7 +232,8 @@ export type AgentEvent = { task?: string } & (
   | { type: "todos"; todos?: Todo[] }
   | { type: "loaded"; loaded: Loaded }
   | { type: "warning"; text: string }
-  | { type: "compaction" | "interrupt" | "custom" }
+  | { type: "compaction"; message?: Message }
+  | { type: "interrupt" | "custom" }
 );
 
 export type Kind = "file" | "dir" | "symlink";

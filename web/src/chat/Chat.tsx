@@ -7,7 +7,7 @@ import { useScope, type Scope } from "../api/queries";
 import type { Thread } from "../api/thread";
 import type { Agent } from "../api/types";
 import { Approval } from "../approval/Approval";
-import { compact } from "../lib/format";
+import { compact, money } from "../lib/format";
 import { linkTo, navigate } from "../lib/location";
 import { Badge, Empty, Failure, Loading, Notice } from "../ui/common";
 import { Line } from "../ui/Text";
@@ -101,17 +101,21 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
         />
         <p className="usage">
           <span className="clip">{agent.name}</span>
-          {thread && <Tokens thread={thread} window={agent.context_window} />}
+          {thread && <Spending thread={thread} />}
         </p>
       </div>
     </main>
   );
 }
 
-function Tokens({ thread: { usage, context_tokens: context }, window }: { thread: Thread; window: number }): ReactNode {
+function Spending({ thread }: { thread: Thread }): ReactNode {
+  const { usage, context_tokens: context, context_window: window } = thread;
+  const [total, turn] = [money(thread.cost), money(thread.turn_cost)];
+  const cost = total === turn ? total : `${total} (this turn ${turn})`;
   return (
     <span>
-      {Boolean(usage.input ?? usage.output) && `${compact(usage.input ?? 0)} in · ${compact(usage.output ?? 0)} out · `}
+      {(usage.input ?? 0) + (usage.output ?? 0) > 0 &&
+        `${compact(usage.input ?? 0)} in · ${compact(usage.output ?? 0)} out · cost ${cost} · `}
       {compact(context)}
       {window > 0 && ` of ${compact(window)}`} tokens in context
     </span>

@@ -1,4 +1,4 @@
-import type { Args } from "../api/types";
+import type { Args, Cost } from "../api/types";
 
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf("/")) || "/";
@@ -10,6 +10,13 @@ export const compact = (n: number): string => n.toLocaleString("en", { notation:
 export function bytes(n: number): string {
   if (n < 1000) return `${n} B`;
   return n < 1e6 ? `${(n / 1e3).toFixed(1)} kB` : `${(n / 1e6).toFixed(1)} MB`;
+}
+
+/** Formats a cost as the command line does. */
+export function money({ dollars, at_least: known = 0 }: Cost): string {
+  if (dollars === null) return known > 0 ? `${money({ dollars: known })} + unknown` : "unknown";
+  if (dollars > 0 && dollars < 0.0001) return "<$0.0001";
+  return `$${dollars >= 1 ? dollars.toFixed(2) : dollars.toFixed(4).replace(/0{1,2}$/, "")}`;
 }
 
 export function duration(ms: number): string {

@@ -166,7 +166,7 @@ func (c *chat) open(ctx context.Context, id string) error {
 		c.Thread = uuid.NewString()
 	}
 	c.jobs.open(c.Thread)
-	c.progress = newProgress(c.screen, c.jobs, c.Agent.Info().Model)
+	c.progress = newProgress(c.screen, c.jobs, c.Agent.Info())
 	thread, err := c.state(ctx)
 	if err != nil {
 		return err

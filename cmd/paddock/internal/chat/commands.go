@@ -47,6 +47,7 @@ func commands() []command {
 		{"/new", "", "start a new thread", (*chat).newThread},
 		{"/memory", "[edit [PATH]]", "show memory and skills, or edit a memory file", (*chat).memory},
 		{"/compact", "", "summarise the conversation to free context", (*chat).compact},
+		{"/cost", "", "show what the latest turn and this thread have cost", (*chat).cost},
 		{"/help", "", "list commands and keys", (*chat).help},
 		{"/exit", "", "leave: the thread is kept, and its jobs end", (*chat).exit},
 	}

@@ -19,9 +19,11 @@ type progress struct {
 	screen  *screen
 	jobs    *jobWatcher
 	printer term.Printer
-	model   llm.Info
+	agent   paddock.Info
+	model   llm.Info // the one in use
 
 	tokens, context int
+	cost            llm.Cost
 	todos           []paddock.Todo
 	tasks           []*task
 	activity        string // the current activity, shown instead of the plan's current item
@@ -38,13 +40,14 @@ type task struct {
 	calls                int
 }
 
-func newProgress(s *screen, jobs *jobWatcher, model llm.Info) *progress {
-	return &progress{screen: s, jobs: jobs, model: model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*outputBuffer{}}
+func newProgress(s *screen, jobs *jobWatcher, agent paddock.Info) *progress {
+	return &progress{screen: s, jobs: jobs, agent: agent, model: agent.Model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*outputBuffer{}}
 }
 
 // reset sets the status from a thread that is not running.
 func (p *progress) reset(thread *paddock.Thread) {
 	p.tokens, p.context, p.todos = thread.Usage.Total(), thread.ContextTokens, thread.Todos
+	p.cost, p.model = thread.Cost, p.agent.ModelOf(thread.Messages...)
 	p.tasks, p.activity, p.latest = nil, "", ""
 	p.show()
 }
@@ -138,6 +141,8 @@ func (p *progress) track(event paddock.Event) {
 		}
 	case paddock.EventMessage:
 		p.trackMessage(event)
+	case paddock.EventCompaction:
+		p.cost = p.cost.Add(llm.CostOf(event.Message))
 	default:
 		return
 	}
@@ -147,6 +152,11 @@ func (p *progress) track(event paddock.Event) {
 func (p *progress) trackMessage(event paddock.Event) {
 	message := event.Message
 	p.tokens += message.Usage.Total()
+	if message.Role == llm.Assistant {
+		if p.cost = p.cost.Add(llm.CostOf(message)); event.Subagent == "" {
+			p.model = p.agent.ModelOf(message)
+		}
+	}
 	if event.Subagent == "" {
 		p.activity, p.context = "", cmp.Or(message.Usage.Total(), p.context)
 		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == message.CallID })
@@ -188,6 +198,9 @@ func (p *progress) show() {
 	}
 	if done < len(p.todos) {
 		footer = append(footer, fmt.Sprintf("plan %d/%d", done, len(p.todos)))
+	}
+	if p.tokens > 0 {
+		footer = append(footer, "cost "+p.cost.String())
 	}
 	now.footer = strings.Join(append(footer, term.Line(p.model.Name)), " · ")
 	p.screen.send(now)

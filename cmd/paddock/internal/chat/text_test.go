@@ -10,9 +10,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
 
+	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
-
-	"github.com/paddock/paddock/llm"
 )
 
 func ctrl(r rune) tea.KeyPressMsg { return tea.KeyPressMsg{Code: r, Mod: tea.ModCtrl} }
@@ -118,7 +117,7 @@ func TestCopyProgressStaysOutOfTheTranscript(t *testing.T) {
 	s := newScreen(strings.NewReader(""), io.Discard, func() {})
 	s.program.Kill() // what is sent to it is discarded
 	var transcript strings.Builder
-	p := newProgress(s, nil, llm.Info{})
+	p := newProgress(s, nil, paddock.Info{})
 	p.printer.Out = &transcript
 	p.addOutput("1", line)
 	if p.latest != strings.TrimSpace(line) {
