@@ -187,7 +187,7 @@ func (a *Agent) History(ctx context.Context, id string, before int64, limit int)
 }
 
 // DeleteThread deletes a thread and its files on state mounts, and stops its
-// jobs. The thread's audit records are kept.
+// jobs. The thread's audit records are kept, and one is added for the deletion.
 //
 // If one of the thread's change sets is only partly applied, DeleteThread first
 // settles it, with a warning to the default [log/slog] logger, or else fails.

@@ -80,8 +80,8 @@ func TestRead(t *testing.T) {
 	st.OK(t, handle.DB(s).DeleteThread(t.Context(), "c"))
 
 	for query, want := range map[audit.Query]string{
-		{}:                             "b1 a2 a3 b2 c1 a4",
-		{Intents: true}:                "b1 a1 a2 a3 b2 c1 a4",
+		{}:                             "b1 a2 a3 b2 c1 a4 c2",
+		{Intents: true}:                "b1 a1 a2 a3 b2 c1 a4 c2",
 		{Thread: "a"}:                  "a2 a3 a4",
 		{Thread: "a", After: 2}:        "a3 a4",
 		{Thread: "missing"}:            "",
@@ -132,11 +132,11 @@ func TestIntact(t *testing.T) {
 		must(t)(audit.VerifyExport(strings.NewReader(saved))),
 		must(t)(audit.VerifyAgainst(t.Context(), s, strings.NewReader(earlier))),
 	} {
-		if got, want := report.String(), "intact: 7 records in 3 threads, 4 seals, 1 not sealed yet"; got != want || !report.OK() {
+		if got, want := report.String(), "intact: 8 records in 3 threads, 5 seals, 1 not sealed yet"; got != want || !report.OK() {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	if report := must(t)(audit.Verify(t.Context(), s, "b")); !report.OK() || report.Records != 1 {
+	if report := must(t)(audit.Verify(t.Context(), s, "b")); !report.OK() || report.Records != 2 {
 		t.Errorf("a deleted thread is %v", report)
 	}
 	_, err := audit.Verify(t.Context(), s, "mistyped")

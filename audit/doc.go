@@ -2,9 +2,9 @@
 // allowed to: every call, verdict, pause and review.
 //
 // Each thread has a hash chain of records, which is kept even if the thread is
-// deleted. When a run ends, the head of its chain is sealed: its hash is added
-// to one global chain. [Verify] finds records that were edited, removed or
-// moved.
+// deleted. Every five seconds while a run works, and when it ends, the head of
+// its chain is sealed: its hash is added to one global chain. [Verify] finds
+// records that were edited, removed or moved.
 //
 // The hashes are not keyed, so someone who can write to the database can also
 // recompute them. To detect that, keep an [Export] where they cannot change it,

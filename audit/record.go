@@ -18,6 +18,7 @@ const (
 	Review  Event = "review"  // a person decided on a call
 	Connect Event = "connect" // a command asked for a network connection
 	Manual  Event = "manual"  // a person saved files, undid a turn or revoked a grant
+	Delete  Event = "delete"  // the thread was deleted
 )
 
 // A Record is one line of the audit log.
@@ -27,7 +28,10 @@ type Record struct {
 	Run    string    `json:"run_id,omitempty"`
 	Event  Event     `json:"event"`
 	// User is the user who started the run or, in a review, made the decision.
-	User     string `json:"user,omitempty"`
+	// Where there is no such user, it is the account that ran the process.
+	User string `json:"user,omitempty"`
+	// Host is the machine that wrote the record. Earlier releases did not store it.
+	Host     string `json:"host,omitempty"`
 	Subagent string `json:"subagent,omitempty"`
 	CallID   string `json:"call_id,omitempty"`
 	Tool     string `json:"tool"`

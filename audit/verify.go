@@ -37,7 +37,7 @@ const sealChain = ""
 // walk visits the seals and then each thread's chain. Reading in that order
 // ensures that walk sees every record that a visited seal covers.
 func walk(ctx context.Context, db storage.Audit, only string, visit func(thread string, link storage.Link) error) error {
-	for link, err := range db.Seals(ctx) {
+	for link, err := range db.Seals(ctx, 0) {
 		if err == nil {
 			err = visit(sealChain, link)
 		}

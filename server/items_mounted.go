@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/catalog"
 	"github.com/paddock/paddock/server/internal/wire"
@@ -215,7 +216,7 @@ func (s *Server) writeMounted(c *call, ns *mountedNamespace, key string, content
 	if transient(err) {
 		return err // the thread stays, since it may hold a write that is still to be completed
 	}
-	if dropErr := point.agent.DeleteThread(context.WithoutCancel(c.ctx), thread); dropErr != nil && !errors.Is(dropErr, paddock.ErrNotFound) {
+	if dropErr := point.agent.DeleteThread(storage.WithCause(context.WithoutCancel(c.ctx), storage.Unused), thread); dropErr != nil && !errors.Is(dropErr, paddock.ErrNotFound) {
 		s.cfg.Logger.Warn("deleting the thread of a store write failed", "thread", thread, "error", dropErr)
 	}
 	return err

@@ -152,7 +152,7 @@ func (s *Server) submit(ctx context.Context, user User, thread string, req *runR
 	case errors.Is(err, queue.ErrBusy):
 		return nil, errorOf(http.StatusConflict, `thread %q is busy, and the run's "multitask_strategy" is "reject"`, row.ID)
 	case err != nil && created && thread == "":
-		return nil, errors.Join(err, s.db.DeleteThread(context.WithoutCancel(ctx), row.ID))
+		return nil, errors.Join(err, storage.TakeBack(ctx, s.db, row.ID))
 	case err != nil:
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 
@@ -179,12 +178,7 @@ func (a *app) warn(text string) {
 }
 
 // osUser returns the name of the current user, for the audit log.
-func osUser() string {
-	if current, err := user.Current(); err == nil {
-		return current.Username
-	}
-	return fmt.Sprint("uid ", os.Getuid())
-}
+func osUser() string { return storage.Account() }
 
 func missing(path string) bool {
 	_, err := os.Stat(path)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,61 +14,98 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/cmd/paddock/internal/auditfeed"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/text/units"
 )
 
+type auditFlags struct {
+	query                 audit.Query
+	since, format, cursor string
+	json, follow          bool
+}
+
 func newAuditCommand(a *app) *cobra.Command {
 	cmd := group("audit", "Show what the agent did and why, or verify the log", newVerifyCommand(a), newAuditExportCommand(a))
-	var query audit.Query
+	var f auditFlags
 	flags := cmd.Flags()
-	flags.StringVar(&query.Thread, "thread", "", "only the thread `ID`")
-	flags.StringVar(&query.Tool, "tool", "", "only calls of the tool `NAME`")
-	flags.StringVar(&query.Decision, "decision", "", "only allow, deny, interrupt, approve, edit, reject or respond")
-	flags.BoolVar(&query.Intents, "intents", false, "also show the record written before each call that has side effects")
-	since := flags.String("since", "", "only records newer than this `AGE`, such as 2h or 7d")
-	asJSON := flags.Bool("json", false, "write JSON Lines")
+	flags.StringVar(&f.query.Thread, "thread", "", "only the thread `ID`")
+	flags.StringVar(&f.query.Tool, "tool", "", "only calls of the tool `NAME`")
+	flags.StringVar(&f.query.Decision, "decision", "", "only allow, deny, interrupt, approve, edit, reject or respond")
+	flags.BoolVar(&f.query.Intents, "intents", false, "also show the record written before each call that has side effects")
+	flags.StringVar(&f.since, "since", "", "only records newer than this `AGE`, such as 2h or 7d")
+	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
+	flags.StringVar(&f.format, "format", "", "write text, json or ocsf")
+	flags.BoolVar(&f.follow, "follow", false, "show every record, and then wait for new ones")
+	flags.StringVar(&f.cursor, "cursor", "", "with --follow, keep the position in this `FILE`, and continue from it")
 	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := oneOf("--decision", query.Decision, "allow", "deny", "interrupt", "approve", "edit", "reject", "respond"); err != nil {
-			return err
-		}
-		var from time.Time
-		if *since != "" {
-			var age units.Duration
-			if err := age.UnmarshalText([]byte(*since)); err != nil {
-				return usageErrorf("--since: %w", err)
-			}
-			from = time.Now().Add(-time.Duration(age))
-		}
-		return a.showAudit(cmd.Context(), query, from, *asJSON)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.showAudit(cmd.Context(), f) }
 	return cmd
 }
 
-func (a *app) showAudit(ctx context.Context, query audit.Query, from time.Time, asJSON bool) (failure error) {
+// check validates the flags, and returns the time of the earliest record to show.
+func (f auditFlags) check() (from time.Time, err error) {
+	err = cmp.Or(
+		oneOf("--decision", f.query.Decision, "allow", "deny", "interrupt", "approve", "edit", "reject", "respond"),
+		oneOf("--format", f.format, "text", "json", "ocsf"),
+	)
+	switch {
+	case err != nil:
+		return from, err
+	case f.json && f.format == "text":
+		return from, usageErrorf("--json and --format text contradict each other: give one")
+	case f.cursor != "" && !f.follow:
+		return from, usageErrorf("--cursor keeps the position of --follow: add that flag")
+	case f.since == "":
+		return from, nil
+	}
+	var age units.Duration
+	if err := age.UnmarshalText([]byte(f.since)); err != nil {
+		return from, usageErrorf("--since: %w", err)
+	}
+	return time.Now().Add(-time.Duration(age)), nil
+}
+
+func (a *app) showAudit(ctx context.Context, f auditFlags) (failure error) {
+	from, err := f.check()
+	if err != nil {
+		return err
+	}
 	db, err := a.openStore(ctx)
 	if err != nil {
 		return err
 	}
 	out, style, shown := bufio.NewWriter(a.stdout), term.StyleOf(a.stdout), 0
-	for record, err := range audit.Read(ctx, db, query) {
-		switch {
-		case err != nil:
-			failure = errors.Join(failure, err) // one damaged record does not hide the rest
-			continue
-		case record.Time.Before(from):
-			continue
-		case asJSON:
-			err = term.WriteJSON(out, record)
-		default:
-			_, err = fmt.Fprintln(out, describeRecord(record, style))
+	asText, version := !f.json && cmp.Or(f.format, "text") == "text", buildVersion()
+	show := func(record audit.Record) (err error) {
+		if record.Time.Before(from) {
+			return nil
 		}
-		if shown++; err != nil {
+		switch shown++; {
+		case asText:
+			_, err = fmt.Fprintln(out, describeRecord(record, style))
+			return err
+		case f.format == "ocsf":
+			return term.WriteJSON(out, auditfeed.OCSF(record, version))
+		}
+		return term.WriteJSON(out, record)
+	}
+	if f.follow {
+		err := auditfeed.Follower{DB: handle.DB(db), Query: f.query, Cursor: f.cursor, Write: show, Flush: out.Flush, Warn: a.warn}.Run(ctx)
+		if errors.Is(err, auditfeed.ErrCursor) {
+			return usageErrorf("%w", err)
+		}
+		return err
+	}
+	for record, err := range audit.Read(ctx, db, f.query) {
+		if err != nil {
+			failure = errors.Join(failure, err) // one damaged record does not hide the rest
+		} else if err := show(record); err != nil {
 			return err
 		}
 	}
-	if shown == 0 && failure == nil && !asJSON {
+	if shown == 0 && failure == nil && asText {
 		fmt.Fprintln(a.stderr, "No records.")
 	}
 	return errors.Join(failure, out.Flush())

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/storage"
 )
 
 // The exit statuses.
@@ -79,7 +80,7 @@ func execute(ctx context.Context, args []string) int {
 		return err
 	}
 
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(storage.WithActor(ctx, osUser()))
 	if err != nil && !began {
 		err = usageErrorf("%w\nSee: %s --help", err, cmd.CommandPath())
 		a.end.refuse(cmd, args)

@@ -132,7 +132,7 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 			fmt.Fprintln(a.stdout, "Would delete", id)
 			continue
 		}
-		switch err := deleteOld(ctx, db, openAgent, thread); {
+		switch err := deleteOld(storage.WithCause(ctx, storage.Pruned), db, openAgent, thread); {
 		case err == nil:
 			deleted++
 		case errors.Is(err, storage.ErrNotFound):

@@ -316,7 +316,7 @@ func (c *activeCall) Connecting(ctx context.Context, address string, verdict pol
 
 // auditConnection completes and stores a record that says who is connecting.
 func (r *Run) auditConnection(ctx context.Context, record audit.Record, address string, verdict policy.Verdict) error {
-	record.Event, record.Run, record.User = audit.Connect, r.id, r.log.Row().Owner
+	record.Event, record.Run, record.User = audit.Connect, r.id, r.user
 	record.Args, record.Decision, record.Rule = argsOf("address", address), verdict.Mode.String(), verdict.Rule
 	r.log.Audit(&record)
 	return r.log.Flush(ctx)

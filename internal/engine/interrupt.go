@@ -58,7 +58,7 @@ func (r *Run) raiseInterrupt() {
 
 func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit.Record {
 	record := audit.Record{
-		Event: event, Run: r.id, User: r.log.Row().Owner, Subagent: in.Subagent, Interrupt: in.ID, CallID: ask.Call.ID,
+		Event: event, Run: r.id, User: r.user, Subagent: in.Subagent, Interrupt: in.ID, CallID: ask.Call.ID,
 		Tool: ask.Call.Name, Args: ask.Call.Args, Decision: policy.Interrupt.String(), Rule: ask.Verdict.Rule, Changes: ask.Set,
 	}
 	if ask.Held != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,9 +99,7 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 		}
 	}
 	intent := j.entry(thread.KindIntent, &set)
-	if intent.Writer = j.run.agent.writerNow(); j.record.Event == audit.Manual {
-		intent.User = j.record.User
-	}
+	intent.Writer, intent.User = j.run.agent.writerNow(), cmp.Or(j.record.User, storage.Account())
 	if j.message != nil {
 		intent.Message, intent.Verdict = j.message.Message, j.message.Verdict
 	}

@@ -185,7 +185,7 @@ func (c *activeCall) baseRecord(event audit.Event) audit.Record {
 
 func (c *activeCall) record(event audit.Event) audit.Record {
 	record := c.baseRecord(event)
-	record.Run, record.User, record.Subagent = c.worker.run.id, c.worker.log.Row().Owner, c.worker.subagent
+	record.Run, record.User, record.Subagent = c.worker.run.id, c.worker.run.user, c.worker.subagent
 	record.Sandbox = c.tier()
 	return record
 }

@@ -45,6 +45,8 @@ var (
 type Run struct {
 	*session
 	id string
+	// user is whom the audit log names for the run's calls.
+	user string
 
 	// Cancelling ctx aborts work in progress. Cancelling stopping only keeps new
 	// work from starting. stopping is derived from ctx.
@@ -69,7 +71,7 @@ type runKey struct{}
 
 func newRun(ctx context.Context, s *session, id string) *Run {
 	r := &Run{
-		session: s, id: id, done: make(chan struct{}),
+		session: s, id: id, user: cmp.Or(storage.Actor(ctx), s.log.Row().Owner), done: make(chan struct{}),
 		subagentSlots: make(chan struct{}, s.agent.limits.Subagents), claimedIDs: map[string]bool{},
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(ctx, runKey{}, r))

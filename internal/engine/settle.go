@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,7 @@ func (s *session) recoveryRecord(intent *thread.Entry) audit.Record {
 				c := activeCall{call: call, verdict: *intent.Verdict}
 				c.restore(state.Conversation(intent.Task).Turn.Progress(call.ID))
 				record = c.baseRecord(audit.Call)
-				record.Run, record.User, record.Subagent = state.Run.ID, s.log.Row().Owner, intent.Subagent
+				record.Run, record.User, record.Subagent = state.Run.ID, cmp.Or(intent.User, s.log.Row().Owner), intent.Subagent
 			}
 		}
 	})

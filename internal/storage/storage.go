@@ -57,7 +57,8 @@ type Threads interface {
 	Threads(ctx context.Context, query ThreadQuery) ([]Thread, error)
 	// PatchThread merges keys into a thread's metadata.
 	PatchThread(ctx context.Context, id string, metadata map[string]any) error
-	// DeleteThread removes a thread and its log and keeps its audit chain. It
+	// DeleteThread removes a thread and its log. In the same commit, it adds
+	// [DeletionBody] to the thread's audit chain, which it keeps, and seals that. It
 	// fails with ErrBusy while the thread is leased, and with ErrUnsettled while it
 	// is unsettled.
 	DeleteThread(ctx context.Context, id string) error
@@ -107,9 +108,11 @@ type Logs interface {
 	// Commit may retain the batch's byte slices, but not the batch itself.
 	// Cancelling ctx does not abort a commit if its outcome would then be unknown.
 	Commit(ctx context.Context, lease *Lease, batch *Batch) error
-	// Release ends a lease. If the thread's audit chain has grown since it was
-	// last sealed, its head is sealed into the global chain. Releasing a lease
-	// that has ended does nothing. Cancelling ctx does not stop it.
+	// Seal adds the head of the thread's audit chain to the global chain, if the
+	// chain has grown since it was last sealed. It does nothing if the lease has ended.
+	Seal(ctx context.Context, lease *Lease) error
+	// Release seals the audit chain and ends a lease. Releasing a lease that has
+	// ended does nothing. Cancelling ctx does not stop it.
 	Release(ctx context.Context, lease *Lease) error
 	// Entries yields the entries after a position, in order. The loop's body may use the DB.
 	Entries(ctx context.Context, thread string, after int64) iter.Seq2[Entry, error]
@@ -196,6 +199,6 @@ type Audit interface {
 	Links(ctx context.Context, thread string, after int64) iter.Seq2[Link, error]
 	// Chains yields the ids of the threads that have a chain, deleted ones too.
 	Chains(ctx context.Context) iter.Seq2[string, error]
-	// Seals yields the global chain, in order.
-	Seals(ctx context.Context) iter.Seq2[Link, error]
+	// Seals yields the global chain after a position, in order.
+	Seals(ctx context.Context, after int64) iter.Seq2[Link, error]
 }

@@ -28,7 +28,7 @@ func Copy(ctx context.Context, db storage.DB, from string, to storage.Thread) (e
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, db.DeleteThread(context.WithoutCancel(ctx), to.ID))
+			err = errors.Join(err, storage.TakeBack(ctx, db, to.ID))
 		}
 	}()
 	if err := db.ShareBlobs(ctx, from, to.ID); err != nil || source.Len() == 0 {

@@ -75,7 +75,7 @@ type Entry struct {
 	Files []workspace.Change `json:"files,omitempty"`
 	Reversal
 	Writer *Writer `json:"writer,omitempty"`
-	// User is the person whose save, undo or redo an intent is.
+	// User is the user in an intent's audit record.
 	User string `json:"user,omitempty"`
 	// Kept lists the writes that a branch leaves in place, because they are not on
 	// state mounts.

@@ -35,8 +35,13 @@ type Log struct {
 	recent      map[string][]byte
 	recentBytes int
 	observe     func(*Entry)
+	sealer      *time.Timer // set while stored records wait for their seal
 	err         error
 }
+
+// SealInterval is the longest that a stored audit record of a working run waits
+// for its seal. Only seals have a global order, so they are what a reader follows.
+const SealInterval = 5 * time.Second
 
 type leaseCheckKey struct{}
 
@@ -69,6 +74,9 @@ func (l *Log) Close(ctx context.Context) error {
 	defer l.mu.Unlock()
 	if l.err == nil && len(l.batch.Entries) == 0 {
 		l.cache.Return(l.history)
+	}
+	if l.sealer != nil {
+		l.sealer.Stop()
 	}
 	l.err = errors.New("the thread's run has ended")
 	return l.cache.db.Release(context.WithoutCancel(ctx), l.lease)
@@ -169,6 +177,7 @@ func (l *Log) append(record *audit.Record, entries []*Entry) error {
 	}
 	line := *record
 	line.Time, line.Thread = now.UTC(), l.lease.Thread.ID
+	line.User, line.Host = cmp.Or(line.User, storage.Account()), storage.Host()
 	body, err := auditline.Encode(line)
 	if err != nil {
 		return fmt.Errorf("recording an audit line: %w", err)
@@ -240,11 +249,31 @@ func (l *Log) flush(ctx context.Context) error {
 	if batch.ChangesOutbox() && l.cache.outboxChanged != nil {
 		l.cache.outboxChanged()
 	}
-	l.storedAudit = l.auditHead
+	if l.storedAudit = l.auditHead; len(batch.Audit) > 0 {
+		l.sealSoon(ctx)
+	}
 	clear(batch.Blobs)
 	l.batch = storage.Batch{Entries: batch.Entries[:0], Audit: batch.Audit[:0], Blobs: batch.Blobs[:0]}
 	if l.recentBytes > maxRecentBytes {
 		l.recent, l.recentBytes = nil, 0
 	}
 	return nil
+}
+
+// sealSoon seals the chain after SealInterval, unless a seal is already due. It
+// uses a timer because a run may spend minutes in one call, without a commit.
+func (l *Log) sealSoon(ctx context.Context) {
+	if l.sealer != nil || l.err != nil {
+		return
+	}
+	l.sealer = time.AfterFunc(SealInterval, func() {
+		l.mu.Lock()
+		l.sealer = nil
+		l.mu.Unlock()
+		if l.cache.db.Seal(context.WithoutCancel(ctx), l.lease) != nil {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.sealSoon(ctx)
+		}
+	})
 }

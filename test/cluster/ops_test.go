@@ -199,8 +199,9 @@ func TestRetentionKeepsUnfinishedThreads(t *testing.T) {
 		eventually(t, "the old thread and its file are gone", func() bool {
 			return query[bool](t, db, `SELECT NOT EXISTS (SELECT 1 FROM threads WHERE id = 'old') AND NOT EXISTS (SELECT 1 FROM contents)`)
 		})
-		if kept := query[int](t, db, `SELECT count(*) FROM threads`); kept != 3 || len(records(t, opened, "old")) != 1 {
-			t.Errorf("%d threads are left, and the old one's audit is %v", kept, records(t, opened, "old"))
+		log := records(t, opened, "old")
+		if kept := query[int](t, db, `SELECT count(*) FROM threads`); kept != 3 || len(log) != 2 || log[1].Rule != "retention" {
+			t.Errorf("%d threads are left, and the old one's audit is %v", kept, log)
 		}
 		d.paddock(0, "audit", "verify")
 	})

@@ -104,7 +104,7 @@ func TestDamagedExportImportsNothing(t *testing.T) {
 
 func TestImportMustContinueExistingChain(t *testing.T) {
 	file := export(t, withThread(t, "one", "two"))
-	for kept, links := range map[string]int{"one": 2, "one two": 2, "one two three": 3, "other": 0, "one other three": 0} {
+	for kept, links := range map[string]int{"one": 3, "one two": 3, "one two three": 4, "other": 0, "one other three": 0} {
 		db := withThread(t, strings.Fields(kept)...)
 		must(t, db.DeleteThread(t.Context(), id))
 		err := load(t, db, file)
@@ -118,5 +118,32 @@ func TestImportMustContinueExistingChain(t *testing.T) {
 		if must(t, errors.Join(err, leaseErr)); lease.AuditHead.Seq != int64(links) {
 			t.Errorf("%s: the chain has %d links, want %d", kept, lease.AuditHead.Seq, links)
 		}
+	}
+}
+
+// Each database adds its own deletions to the chain, which must not keep the thread from coming back.
+func TestThreadMovesBackAndForth(t *testing.T) {
+	ctx, from, to := t.Context(), withThread(t, "one"), storage.DB(memstore.New())
+	for move := range 6 {
+		file := export(t, from)
+		must(t, errors.Join(from.DeleteThread(ctx, id), load(t, to, file)))
+		lease, err := to.Acquire(ctx, id)
+		must(t, err)
+		link := lease.AuditHead.Next(fmt.Appendf(nil, `{"move":%d}`, move))
+		must(t, errors.Join(to.Commit(ctx, lease, &storage.Batch{Audit: []storage.Link{link}}), to.Release(ctx, lease)))
+		from, to = to, from
+	}
+	var last storage.Link
+	records := 0
+	for link, err := range from.Links(ctx, id, 0) {
+		if must(t, err); link.Hash != last.Next(link.Body).Hash {
+			t.Errorf("the chain breaks at %d", link.Seq)
+		}
+		if last = link; !link.IsDeletion() {
+			records++
+		}
+	}
+	if records != 7 {
+		t.Errorf("the chain has %d records besides deletions, want 7", records)
 	}
 }

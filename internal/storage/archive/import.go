@@ -82,7 +82,7 @@ func importThread(ctx context.Context, db storage.DB, archive *zip.Reader, folde
 	ctx = context.WithoutCancel(ctx)
 	releaseErr := db.Release(ctx, lease)
 	if err != nil {
-		return errors.Join(err, releaseErr, db.DeleteThread(ctx, id))
+		return errors.Join(err, releaseErr, storage.TakeBack(ctx, db, id))
 	}
 	return releaseErr
 }
@@ -116,24 +116,40 @@ func readBatch(archive *zip.Reader, folder string, r row) (*storage.Batch, error
 	return batch, nil
 }
 
-// newLinks returns the links that the database does not have yet. The database
-// has some already if it once held the thread, because deleting a thread keeps
-// its audit chain.
+// newLinks returns the records that the database does not have yet, as links that
+// continue its chain. The database has some already if it once held the thread,
+// because deleting a thread keeps its audit chain. Each database records its own
+// deletions, so those are not compared.
 func newLinks(ctx context.Context, db storage.DB, lease *storage.Lease, links []storage.Link) ([]storage.Link, error) {
-	shared := min(lease.AuditHead.Seq, int64(len(links)))
-	if shared == 0 {
-		return links, nil
-	}
-	for kept, err := range db.Links(ctx, lease.Thread.ID, shared-1) {
+	deletions := map[string]bool{}
+	for kept, err := range db.Links(ctx, lease.Thread.ID, 0) {
 		if err != nil {
 			return nil, err
 		}
-		if kept.Hash == links[shared-1].Hash {
-			return links[shared:], nil
+		if kept.IsDeletion() {
+			deletions[string(kept.Body)] = true
+			continue
 		}
-		break
+		for len(links) > 0 && links[0].IsDeletion() {
+			links = links[1:]
+		}
+		if len(links) == 0 {
+			break
+		}
+		if !bytes.Equal(kept.Body, links[0].Body) {
+			return nil, errors.New("this database keeps a different audit chain under that id: import into another database")
+		}
+		links = links[1:]
 	}
-	return nil, errors.New("this database keeps a different audit chain under that id: import into another database")
+	var added []storage.Link
+	head := lease.AuditHead
+	for _, link := range links {
+		if !deletions[string(link.Body)] {
+			head = head.Next(link.Body)
+			added = append(added, head)
+		}
+	}
+	return added, nil
 }
 
 func importContents(ctx context.Context, db storage.DB, archive *zip.Reader, folder string, r row) error {

@@ -61,14 +61,7 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 
 	t.entries = append(t.entries, batch.Entries...)
 	t.row.Head, t.row.Updated = int64(len(t.entries)), now
-	if len(batch.Audit) > 0 {
-		c := db.chains[id]
-		if c == nil {
-			c = new(chain)
-			db.chains[id] = c
-		}
-		c.links = append(c.links, batch.Audit...)
-	}
+	db.addLinks(id, batch.Audit...)
 	for _, blob := range batch.Blobs {
 		db.addBlob(blob.Hash, blob.Data)
 		t.blobs[blob.Hash] = struct{}{}
@@ -96,11 +89,35 @@ func (db *DB) Release(_ context.Context, lease *storage.Lease) error {
 		return nil
 	}
 	t.leased = false
-	if c := db.chains[t.row.ID]; c != nil && c.sealed < len(c.links) {
-		c.sealed = len(c.links)
-		db.seals = append(db.seals, last(db.seals).Next(storage.SealBody(t.row.ID, last(c.links))))
+	db.seal(t.row.ID)
+	return nil
+}
+
+// Seal implements [storage.Logs].
+func (db *DB) Seal(_ context.Context, lease *storage.Lease) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if t, ok := leasedThread(lease); ok {
+		db.seal(t.row.ID)
 	}
 	return nil
+}
+
+func (db *DB) addLinks(id string, links ...storage.Link) {
+	if len(links) == 0 {
+		return
+	}
+	if db.chains[id] == nil {
+		db.chains[id] = new(chain)
+	}
+	db.chains[id].links = append(db.chains[id].links, links...)
+}
+
+func (db *DB) seal(id string) {
+	if c := db.chains[id]; c != nil && c.sealed < len(c.links) {
+		c.sealed = len(c.links)
+		db.seals = append(db.seals, last(db.seals).Next(storage.SealBody(id, last(c.links))))
+	}
 }
 
 // Entries implements [storage.Logs].
@@ -124,6 +141,6 @@ func (db *DB) Chains(context.Context) iter.Seq2[string, error] {
 }
 
 // Seals implements [storage.Audit].
-func (db *DB) Seals(context.Context) iter.Seq2[storage.Link, error] {
-	return snapshot(db, func() []storage.Link { return db.seals })
+func (db *DB) Seals(_ context.Context, after int64) iter.Seq2[storage.Link, error] {
+	return snapshot(db, func() []storage.Link { return itemsAfter(db.seals, after) })
 }

@@ -159,7 +159,7 @@ func (db *DB) PatchThread(_ context.Context, id string, metadata map[string]any)
 }
 
 // DeleteThread implements [storage.Threads].
-func (db *DB) DeleteThread(_ context.Context, id string) error {
+func (db *DB) DeleteThread(ctx context.Context, id string) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	t, err := db.find(id)
@@ -171,6 +171,10 @@ func (db *DB) DeleteThread(_ context.Context, id string) error {
 	}
 	if t.row.Unsettled {
 		return storage.ThreadError(id, storage.ErrUnsettled)
+	}
+	if body := storage.DeletionBody(ctx, t.row); body != nil {
+		db.addLinks(id, last(db.links(id)).Next(body))
+		db.seal(id)
 	}
 	delete(db.threads, id)
 	db.resolveDeleted(id)

@@ -36,6 +36,28 @@ func AuditHead(ctx context.Context, q Querier, id string) (head storage.Link, er
 	return head, err
 }
 
+// InsertLink is the statement that adds a link to a thread's chain.
+const InsertLink = `INSERT INTO links (thread_id, seq, hash, body) VALUES ($1, $2, $3, $4)`
+
+// SealHead appends the head of a thread's chain to the global chain, unless it is there.
+func SealHead(ctx context.Context, q Querier, dialect string, key int64, id string, head storage.Link) error {
+	if dialect == Postgres {
+		_, err := q.ExecContext(ctx, `SELECT paddock_seal($1, $2, $3)`, key, head.Seq, storage.SealBody(id, head))
+		return err
+	}
+	if n, err := Affected(ctx, q, `UPDATE threads SET sealed = $2 WHERE key = $1 AND sealed < $2`, key, head.Seq); err != nil || n == 0 {
+		return err
+	}
+	var last storage.Link
+	err := q.QueryRowContext(ctx, `SELECT seq, hash FROM seals ORDER BY seq DESC LIMIT 1`).Scan(&last.Seq, &last.Hash)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	next := last.Next(storage.SealBody(id, head))
+	_, err = q.ExecContext(ctx, `INSERT INTO seals (seq, hash, body) VALUES ($1, $2, $3)`, next.Seq, next.Hash, next.Body)
+	return err
+}
+
 // Entries implements [storage.Logs].
 func (db *DB) Entries(ctx context.Context, id string, after int64) iter.Seq2[storage.Entry, error] {
 	var key int64 // looked up once, in case the thread is deleted and its id reused
@@ -93,8 +115,8 @@ func (db *DB) Chains(ctx context.Context) iter.Seq2[string, error] {
 }
 
 // Seals implements [storage.Audit].
-func (db *DB) Seals(ctx context.Context) iter.Seq2[storage.Link, error] {
-	return paged(storage.Link{}, func(last storage.Link) ([]storage.Link, error) {
+func (db *DB) Seals(ctx context.Context, after int64) iter.Seq2[storage.Link, error] {
+	return paged(storage.Link{Seq: after}, func(last storage.Link) ([]storage.Link, error) {
 		return all(ctx, db, scanLink, `SELECT seq, hash, body FROM seals WHERE seq > $1 ORDER BY seq LIMIT $2`, last.Seq, pageRows)
 	})
 }

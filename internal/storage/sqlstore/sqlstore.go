@@ -55,6 +55,7 @@ type Engine interface {
 	// Token of the lease is a [*LeaseHandle].
 	Acquire(ctx context.Context, thread string) (*storage.Lease, error)
 	Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error
+	Seal(ctx context.Context, lease *storage.Lease) error
 	Release(ctx context.Context, lease *storage.Lease) error
 	Lock(ctx context.Context, name string) (unlock func(), err error)
 	// CheckLocks returns an error if a lock has expired before this process released it.

@@ -119,7 +119,9 @@ func (db *DB) DeleteThreadIf(ctx context.Context, id string, cond func(Querier) 
 	}
 	key := lease.Token.(*LeaseHandle).Key
 	err = db.Write(ctx, func(tx Querier) error {
-		if _, err := tx.ExecContext(ctx, `SELECT 1 FROM threads WHERE key = $1`+db.forPostgres(` FOR UPDATE`), key); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT 1 FROM threads WHERE key = $1 AND epoch = $2`+db.forPostgres(` FOR UPDATE`), key, lease.Epoch).Scan(new(int)); errors.Is(err, sql.ErrNoRows) {
+			return storage.ErrBusy
+		} else if err != nil {
 			return err
 		}
 		if ok, err := cond(tx); err != nil {
@@ -127,19 +129,34 @@ func (db *DB) DeleteThreadIf(ctx context.Context, id string, cond func(Querier) 
 		} else if !ok {
 			return storage.ErrBusy
 		}
-		if n, err := Affected(ctx, tx, `DELETE FROM threads WHERE key = $1 AND epoch = $2`, key, lease.Epoch); err != nil {
-			return err
-		} else if n == 0 {
-			return storage.ErrBusy
-		}
 		for _, table := range []string{"entries", "labels", "thread_contents"} {
 			if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE thread = $1`, key); err != nil {
 				return err
 			}
 		}
-		return resolveDeleted(ctx, tx, id)
+		if err := resolveDeleted(ctx, tx, id); err != nil {
+			return err
+		}
+		// Sealing takes a lock that all threads share, so it comes as late as it can.
+		if err := db.recordDeletion(ctx, tx, key, lease); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM threads WHERE key = $1`, key)
+		return err
 	})
 	return errors.Join(threadError(id, err), db.Release(ctx, lease))
+}
+
+func (db *DB) recordDeletion(ctx context.Context, tx Querier, key int64, lease *storage.Lease) error {
+	body := storage.DeletionBody(ctx, lease.Thread)
+	if body == nil {
+		return nil
+	}
+	link := lease.AuditHead.Next(body)
+	if _, err := tx.ExecContext(ctx, InsertLink, storage.Text(lease.Thread.ID), link.Seq, link.Hash, link.Body); err != nil {
+		return err
+	}
+	return SealHead(ctx, tx, db.Dialect(), key, lease.Thread.ID, link)
 }
 
 func threadKey(ctx context.Context, q Querier, id, locking string) (key int64, err error) {

@@ -142,7 +142,7 @@ func decodeSeal(t testing.TB, link storage.Link) (seal storage.Seal) {
 func sealedHeads(t testing.TB, db storage.DB) (heads []string) {
 	t.Helper()
 	var last storage.Link
-	for _, link := range Collect(t, db.Seals(t.Context())) {
+	for _, link := range Collect(t, db.Seals(t.Context(), 0)) {
 		equal(t, "a seal", link, last.Next(link.Body))
 		seal := decodeSeal(t, link)
 		equal(t, "a sealed hash", seal.Hash, Collect(t, db.Links(t.Context(), string(seal.Thread), seal.Seq-1))[0].Hash)
@@ -165,7 +165,18 @@ func testAudit(t *testing.T, db storage.DB) {
 	equal(t, "chains", Collect(t, db.Chains(t.Context())), []string{"a", "b"})
 	run("a")
 	run("a", "three")
-	equal(t, "seals", sealedHeads(t, db), []string{"a@2", "b@1", "a@3"})
+	equal(t, "seals", sealedHeads(t, db), []string{"a@2", "b@1", "a@3", "a@4"})
+	equal(t, "the third record is the deletion", Collect(t, db.Links(t.Context(), "a", 2))[0].IsDeletion(), true)
+	equal(t, "seals after the third", len(Collect(t, db.Seals(t.Context(), 3))), 1)
+
+	working := Begin(t, db, "b")
+	for _, text := range []string{"two", "three"} {
+		OK(t, working.Append(t, text))
+		OK(t, errors.Join(db.Seal(t.Context(), working.Lease), db.Seal(t.Context(), working.Lease)))
+	}
+	working.End(t)
+	OK(t, errors.Join(db.Seal(t.Context(), working.Lease), storage.TakeBack(t.Context(), db, "b")))
+	equal(t, "seals of a working run", sealedHeads(t, db)[4:], []string{"b@2", "b@3"})
 }
 
 func testLock(t *testing.T, db storage.DB) {

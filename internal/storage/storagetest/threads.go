@@ -134,7 +134,7 @@ func testText(t *testing.T, db storage.DB) {
 		defer unlock()
 	}
 
-	seals := Collect(t, db.Seals(ctx))
+	seals := Collect(t, db.Seals(ctx, 0))
 	for i, text := range texts {
 		equal(t, "the title", readThread(t, db, text).Title, text)
 		equal(t, "found by id", search(t, db, storage.ThreadQuery{IDs: []string{text}}), text)

@@ -62,13 +62,14 @@ func (q *Queue) Discard(ctx context.Context, run *Run) error {
 	}
 	q.needsSweep.Store(true)
 	q.BeforeDelete(ctx, run.Thread)
-	if err := q.Drop(ctx, run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
+	if err := q.Drop(storage.WithCause(storage.WithActor(ctx, run.Owner), storage.Temporary), run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
 		return err
 	}
 	return nil
 }
 
 // DeleteThread stops a thread's runs, and then deletes the thread with its runs and crons.
+// Only an owner may ask for that, so the audit log names the owner.
 func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
 	runs, err := q.Unfinished(ctx, thread.Owner, thread.ID)
 	if err != nil {
@@ -86,5 +87,5 @@ func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
 	}
 	q.needsSweep.Store(true)
 	q.BeforeDelete(ctx, thread.ID)
-	return q.Drop(ctx, thread.ID)
+	return q.Drop(storage.WithActor(ctx, thread.Owner), thread.ID)
 }

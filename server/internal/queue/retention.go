@@ -38,7 +38,7 @@ func (q *Queue) DeleteExpired(ctx context.Context, since time.Time) (deleted int
 // deleteIfExpired locks a thread and its lane, and deletes the thread if it is still expired.
 func (q *Queue) deleteIfExpired(ctx context.Context, thread string, since time.Time) error {
 	q.BeforeDelete(ctx, thread)
-	return q.DB.DeleteThreadIf(ctx, thread, func(tx sqlstore.Querier) (still bool, err error) {
+	return q.DB.DeleteThreadIf(storage.WithCause(ctx, storage.Expired), thread, func(tx sqlstore.Querier) (still bool, err error) {
 		if _, err := lockLane(ctx, tx, thread, 0); err != nil && !errors.Is(err, storage.ErrNotFound) {
 			return false, err
 		}

@@ -170,7 +170,7 @@ func TestProcessesStartTogether(t *testing.T) {
 	for i, peer := range peers {
 		peer.Do(fmt.Sprint("begin ", i), "append one", "end")
 	}
-	if seals := st.Collect(t, db.Seals(t.Context())); len(seals) != len(peers) {
+	if seals := st.Collect(t, db.Seals(t.Context(), 0)); len(seals) != len(peers) {
 		t.Errorf("%d seals, want %d", len(seals), len(peers))
 	}
 }
@@ -190,7 +190,7 @@ func TestKilledHolder(t *testing.T) {
 	if head := st.Begin(t, db, "a").Lease.Thread.Head; head != 1 {
 		t.Errorf("the head is %d, want 1", head)
 	}
-	if seals := st.Collect(t, db.Seals(t.Context())); len(seals) != 1 {
+	if seals := st.Collect(t, db.Seals(t.Context(), 0)); len(seals) != 1 {
 		t.Errorf("%d seals, want one for what the dead holder left", len(seals))
 	}
 	unlock, err := db.Lock(t.Context(), "root")

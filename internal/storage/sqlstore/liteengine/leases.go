@@ -74,11 +74,11 @@ func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string
 	}
 	handle.State = &leaseState{head: lease.Thread.Head, auditHead: lease.AuditHead}
 	if lease.AuditHead.Seq > sealed {
-		if err := seal(ctx, tx, id, lease.AuditHead); err != nil {
+		if err := sqlstore.SealHead(ctx, tx, sqlstore.SQLite, handle.Key, id, lease.AuditHead); err != nil {
 			return nil, err
 		}
 	}
-	_, err = tx.ExecContext(ctx, `UPDATE threads SET epoch = ?, holder = ?, sealed = ? WHERE key = ?`, epoch, me, lease.AuditHead.Seq, handle.Key)
+	_, err = tx.ExecContext(ctx, `UPDATE threads SET epoch = ?, holder = ? WHERE key = ?`, epoch, me, handle.Key)
 	return lease, err
 }
 
@@ -158,6 +158,17 @@ func insertBatch(ctx context.Context, tx sqlstore.Querier, key int64, id string,
 	return nil
 }
 
+func (e *engine) Seal(ctx context.Context, lease *storage.Lease) error {
+	handle := sqlstore.LockLease(lease)
+	if handle == nil {
+		return nil
+	}
+	defer handle.Unlock()
+	return e.Write(ctx, func(tx sqlstore.Querier) error {
+		return sqlstore.SealHead(ctx, tx, sqlstore.SQLite, handle.Key, lease.Thread.ID, handle.State.(*leaseState).auditHead)
+	})
+}
+
 func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
 	handle := sqlstore.LockLease(lease)
 	if handle == nil {
@@ -168,7 +179,7 @@ func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
 	id, state := lease.Thread.ID, handle.State.(*leaseState)
 
 	release := func(tx sqlstore.Querier) error {
-		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL, sealed = ? WHERE key = ? AND epoch = ?`, state.auditHead.Seq, handle.Key, lease.Epoch)
+		n, err := sqlstore.Affected(ctx, tx, `UPDATE threads SET holder = NULL WHERE key = ? AND epoch = ?`, handle.Key, lease.Epoch)
 		if err != nil || n == 0 {
 			return err
 		}
@@ -180,7 +191,7 @@ func (e *engine) Release(ctx context.Context, lease *storage.Lease) error {
 		if state.auditHead.Seq == lease.AuditHead.Seq {
 			return nil
 		}
-		return seal(ctx, tx, id, state.auditHead)
+		return sqlstore.SealHead(ctx, tx, sqlstore.SQLite, handle.Key, id, state.auditHead)
 	}
 	defer e.leased.Delete(id)
 	if err := e.writer.do(&job{fn: release}); err != nil {
@@ -197,16 +208,4 @@ func (e *engine) retryRelease(fn func(sqlstore.Querier) error) {
 			return
 		}
 	}
-}
-
-// seal appends a thread's head to the global chain.
-func seal(ctx context.Context, tx sqlstore.Querier, id string, head storage.Link) error {
-	var last storage.Link
-	err := tx.QueryRowContext(ctx, `SELECT seq, hash FROM seals ORDER BY seq DESC LIMIT 1`).Scan(&last.Seq, &last.Hash)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return err
-	}
-	next := last.Next(storage.SealBody(id, head))
-	_, err = tx.ExecContext(ctx, `INSERT INTO seals (seq, hash, body) VALUES (?, ?, ?)`, next.Seq, next.Hash, next.Body)
-	return err
 }

@@ -29,7 +29,7 @@ func TestFrozenHolder(t *testing.T) {
 	st.OK(t, peer.Signal(syscall.SIGSTOP))
 	w := takeOver(t, db, "a")
 	st.OK(t, errOf(db.Lock(t.Context(), "root")))
-	if seals := st.Collect(t, db.Seals(t.Context())); len(seals) != 1 {
+	if seals := st.Collect(t, db.Seals(t.Context(), 0)); len(seals) != 1 {
 		t.Errorf("%d seals, want one for what the frozen holder left", len(seals))
 	}
 

@@ -88,7 +88,7 @@ func (e *engine) acquire(s *session, id string) (*storage.Lease, error) {
 	}
 	lease.Lost = s.ctx.Done()
 	if head := lease.AuditHead; head.Seq > sealed.Int64 {
-		_, err = e.pool.Exec(s.ctx, `SELECT paddock_seal($1, $2, $3)`, key, head.Seq, storage.SealBody(id, head))
+		err = sqlstore.SealHead(s.ctx, e.sql, sqlstore.Postgres, key, id, head)
 	}
 	return lease, err
 }
@@ -163,6 +163,21 @@ func batchColumns(batch *storage.Batch) ([]any, error) {
 		storage.Text(batch.Status), storage.Text(batch.Title), storage.Text(storage.FoldTitle(batch.Title)),
 		firstEntry, checksums, entries, firstLink, linkHashes, links, blobHashes, blobs,
 	}, batch.Validate(firstEntry.Int64-1, firstLink.Int64-1)
+}
+
+// Seal does not keep the lease locked, so that commits need not wait for it. Any
+// stored link is safe to seal, whoever holds the thread by then.
+func (e *engine) Seal(ctx context.Context, lease *storage.Lease) error {
+	handle := sqlstore.LockLease(lease)
+	if handle == nil {
+		return nil
+	}
+	handle.Unlock()
+	head, err := sqlstore.AuditHead(ctx, e.sql, lease.Thread.ID)
+	if err == nil {
+		err = sqlstore.SealHead(ctx, e.sql, sqlstore.Postgres, handle.Key, lease.Thread.ID, head)
+	}
+	return e.Explain(err)
 }
 
 func (e *engine) Release(_ context.Context, lease *storage.Lease) error {
