@@ -3,10 +3,13 @@ package engine
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -69,7 +72,7 @@ func (r *Run) normalizeReply(reply *llm.Message, id string) {
 	for i := range reply.Calls {
 		call := &reply.Calls[i]
 		if !r.claimCallID(call.ID) {
-			call.ID = "call_" + strings.ReplaceAll(newID(), "-", "")
+			call.ID = newCallID()
 		}
 		switch compact := compactJSON(call.Args); {
 		case len(bytes.TrimSpace(call.Args)) == 0:
@@ -83,6 +86,11 @@ func (r *Run) normalizeReply(reply *llm.Message, id string) {
 			call.Malformed = fmt.Sprintf("Only the first %d calls of a reply are run. Send this one again.", maxCallsPerTurn)
 		}
 	}
+}
+
+func newCallID() string {
+	id := uuid.New()
+	return string(hex.AppendEncode(append(make([]byte, 0, 64), "call_"...), id[:]))
 }
 
 // claimCallID reserves id, and reports whether it is valid and new to the
