@@ -30,6 +30,8 @@ type Info struct {
 	Layers      []Layer
 	Memory      []string
 	Skills      []string
+	// HasApprovers reports whether any rule, also of a layer or a subagent, has [policy.Approvers].
+	HasApprovers bool
 	// Warnings lists what was configured but is not available, such as a sandbox.
 	Warnings []string
 }

@@ -3,6 +3,7 @@ package paddock
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/policy"
@@ -21,6 +22,12 @@ type Interrupt struct {
 	Subagent string
 	Task     string
 	Actions  []Action
+	// Quorums is set if the rules name approvers for the actions. Each must be met.
+	// Requesters then lists the people who can reject but never approve, and Expires
+	// is when the approvers' time ends, or zero.
+	Quorums    []Quorum
+	Requesters []string
+	Expires    time.Time
 }
 
 // An Action is a tool call that waits for a decision.
@@ -74,6 +81,9 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 		Output       string               `json:"output,omitempty"`
 		Dropped      []dropped            `json:"dropped,omitempty"`
 		DroppedCount int                  `json:"dropped_count,omitempty"`
+		Approvers    []Quorum             `json:"approvers,omitempty"`
+		Requesters   []string             `json:"requesters,omitempty"`
+		Expires      time.Time            `json:"expires_at,omitzero"`
 	}
 	type review struct {
 		Name    string         `json:"action_name"`
@@ -94,6 +104,7 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 		wire.Value.Requests = append(wire.Value.Requests, request{
 			a.Tool, a.Args, a.Description, a.CallID, a.Verdict.Rule, in.Subagent, engine.PreviewPaths(a.Changes), a.Changes, a.Held, a.Grant,
 			a.ExitCode, a.Output, convert(a.Dropped, func(v policy.Verdict) dropped { return dropped{v.Path, v.Rule} }), a.DroppedCount,
+			in.Quorums, in.Requesters, in.Expires,
 		})
 		wire.Value.Reviews = append(wire.Value.Reviews, review{a.Tool, a.Allowed, a.Tool, a.Allowed})
 	}

@@ -63,7 +63,7 @@ func engineMiddleware(m Middleware) (converted engine.Middleware) {
 }
 
 func engineAnswer(a Answer) engine.Answer {
-	return engine.Answer{Thread: a.Thread, Interrupt: a.Interrupt, Decisions: convert(a.Decisions, engineDecision), User: a.User, RunID: a.RunID}
+	return engine.Answer{Thread: a.Thread, Interrupt: a.Interrupt, Decisions: convert(a.Decisions, engineDecision), User: a.User, Groups: a.Groups, RunID: a.RunID}
 }
 
 func engineDecision(d Decision) engine.Decision {
@@ -87,7 +87,7 @@ func publicInfo(info engine.Info) Info {
 	return Info{
 		Name: info.Name, Model: info.Model, Fallback: info.Fallback, Tools: info.Tools, Subagents: info.Subagents,
 		Mounts:      convert(info.Mounts, func(m gate.MountInfo) MountInfo { return MountInfo{m.Path, m.Kind, m.Namespace, m.ReadOnly, m.HostDir} }),
-		Permissions: info.Permissions, InterruptOn: info.InterruptOn, Memory: info.Memory, Skills: info.Skills, Warnings: info.Warnings,
+		Permissions: info.Permissions, HasApprovers: info.HasApprovers, InterruptOn: info.InterruptOn, Memory: info.Memory, Skills: info.Skills, Warnings: info.Warnings,
 	}
 }
 
@@ -122,7 +122,10 @@ func publicInterrupt(in *engine.Interrupt) *Interrupt {
 	if in == nil {
 		return nil
 	}
-	return &Interrupt{ID: in.ID, Subagent: in.Subagent, Task: in.Task, Actions: convert(in.Asks, publicAction)}
+	return &Interrupt{
+		ID: in.ID, Subagent: in.Subagent, Task: in.Task, Actions: convert(in.Asks, publicAction),
+		Quorums: convert(in.Quorums, func(q engine.Quorum) Quorum { return Quorum(q) }), Requesters: in.Requesters, Expires: in.Expires,
+	}
 }
 
 func publicAction(ask *thread.Ask) Action {

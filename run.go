@@ -7,11 +7,12 @@ import (
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 )
 
 // A Request starts a run. New input withdraws any calls that are waiting for
 // approval. A request with no input continues an aborted run, or reports a
-// paused thread's interrupt again.
+// paused thread's interrupt again, or rejects its actions if it has expired.
 type Request struct {
 	// Thread is the thread's id, which may be any text of up to 256 bytes without
 	// control characters. The thread is created if it does not exist. If Thread is
@@ -20,7 +21,10 @@ type Request struct {
 	// User becomes the owner of a new thread, and Start fails with [ErrNotFound] if
 	// an existing thread has another owner. If User is empty, the owner is not
 	// checked.
-	User   string
+	User string
+	// Sender is the person who sends the input, and so cannot count as one of the
+	// thread's [policy.Approvers]. The default is User, or else the process's account.
+	Sender string
 	Prompt string
 	// Messages are added before Prompt, except those whose id is already in the
 	// thread. Tool calls in Messages are never run, so Messages must also contain a
@@ -40,12 +44,15 @@ type Request struct {
 type Answer struct {
 	Thread string
 	// Interrupt is the id of the interrupt that the reviewer saw. An interrupt can
-	// be answered only once.
+	// be answered only once, unless it has quorums: an approval that leaves one
+	// short is stored as a vote, and the run ends with the same interrupt.
 	Interrupt string
 	Decisions []Decision
 	// User is the reviewer, for the audit log. The caller must check that this user
-	// may review the thread.
-	User string
+	// may review the thread. If the interrupt has quorums, Resume checks User and
+	// their Groups against them.
+	User   string
+	Groups policy.Groups
 	// RunID is as in [Request].
 	RunID string
 }

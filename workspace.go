@@ -27,6 +27,9 @@ type Workspace struct {
 	files            *gate.Workspace
 	blobs            storage.Blobs
 	applied, pending []workspace.ChangeSet
+	// interrupt is nil unless the thread is paused. approver is set by [Workspace.ShowTo].
+	interrupt *engine.Interrupt
+	approver  bool
 }
 
 // A DirEntry is a file, folder or link. [Workspace.Explain] gives the verdicts on it.
@@ -45,6 +48,7 @@ func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspac
 	w := &Workspace{blobs: a.engine.Blobs()}
 	err := a.engine.ReadThread(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
 		state := history.Head()
+		w.interrupt = engine.PendingInterrupt(state)
 		w.applied = convert(state.Writes, func(write thread.Write) workspace.ChangeSet { return write.Set })
 		for _, conversation := range append(slices.Clip(state.Tasks), state.Main) {
 			for _, ask := range conversation.Undecided() {
@@ -71,6 +75,28 @@ func (w *Workspace) Close() error { return w.files.Close() }
 // Explain returns the verdict on one operation, with the rule that decides it.
 func (w *Workspace) Explain(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
 	return w.files.Judge(ctx, op, path)
+}
+
+// CheckDirect returns a [*DeniedError] if a person may not read or write a path
+// themselves, because a rule denies that or names approvers for it.
+func (w *Workspace) CheckDirect(ctx context.Context, op policy.Op, path string) error {
+	return checkDirect(ctx, w.files, op, path, nil)
+}
+
+// ShowTo says who will see the workspace's diffs. A file whose reads need approvers
+// is shown only to a person whom the thread's interrupt waits for under the same
+// rule. Call it before any other method.
+func (w *Workspace) ShowTo(user string, groups policy.Groups) {
+	in := w.interrupt
+	w.approver = in != nil && in.Names(user, groups) && !slices.Contains(in.Requesters, user)
+}
+
+// mayShow returns an error unless stored versions of a file may be shown.
+func (w *Workspace) mayShow(ctx context.Context, path string) error {
+	if !w.approver {
+		return mayRead(ctx, w.files, path)
+	}
+	return checkDirect(ctx, w.files, policy.Read, path, w.interrupt.Asks[0].Quorums)
 }
 
 // List returns the entries of a folder that the rules do not hide, sorted by
@@ -117,6 +143,11 @@ func dirEntry(at string, info backend.Info) DirEntry {
 
 // Open returns a file's current content. The caller must close it.
 func (w *Workspace) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	if required, err := w.files.PathRequirements(ctx, policy.Read, path); len(required) > 0 {
+		return nil, publicError(required[0].Refusal())
+	} else if err != nil {
+		return nil, err
+	}
 	content, err := w.files.View(gate.RecordInterrupts).Open(ctx, path)
 	return content, publicError(err)
 }
@@ -126,7 +157,7 @@ func (w *Workspace) Open(ctx context.Context, path string) (io.ReadCloser, error
 // caller must pass a node that the agent returned for path, never one from a
 // client.
 func (w *Workspace) Content(ctx context.Context, path string, node workspace.Node) (io.ReadCloser, error) {
-	if err := mayRead(ctx, w.files, path); err != nil {
+	if err := w.mayShow(ctx, path); err != nil {
 		return nil, err
 	}
 	return w.blobs.Open(ctx, node.Hash)
@@ -161,7 +192,7 @@ func (w *Workspace) ChangeSet(ctx context.Context, setID string) (workspace.Chan
 // preview, as a unified diff. It returns a one-line description instead if a
 // diff would not be useful, or if the rules deny reading the file.
 func (w *Workspace) Diff(ctx context.Context, change workspace.Change) (string, error) {
-	if err := mayRead(ctx, w.files, change.Path); change.Before != nil && err != nil {
+	if err := w.mayShow(ctx, change.Path); change.Before != nil && err != nil {
 		if denied, ok := errors.AsType[*DeniedError](err); ok {
 			return "The diff is withheld: reading this file is denied by " + denied.Verdict.Rule + ".\n", nil
 		}
@@ -171,9 +202,23 @@ func (w *Workspace) Diff(ctx context.Context, change workspace.Change) (string, 
 }
 
 func mayRead(ctx context.Context, files *gate.Workspace, path string) error {
-	verdict, err := files.Judge(ctx, policy.Read, path)
-	if err == nil && verdict.Mode == policy.Deny {
+	return checkDirect(ctx, files, policy.Read, path, nil)
+}
+
+// checkDirect is [Workspace.CheckDirect] for a person whom the waived quorums do not bind.
+func checkDirect(ctx context.Context, files *gate.Workspace, op policy.Op, path string, waived []rules.Quorum) error {
+	verdict, err := files.Judge(ctx, op, path)
+	switch {
+	case err != nil || verdict.Mode == policy.Allow:
+		return err
+	case verdict.Mode == policy.Deny:
 		return &DeniedError{Verdict: verdict}
+	}
+	required, err := files.PathRequirements(ctx, op, path)
+	for _, r := range required {
+		if !slices.ContainsFunc(waived, r.Same) {
+			return publicError(r.Refusal())
+		}
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -28,10 +29,15 @@ const (
 // errUndecided means that an approval request was not answered. The thread stays paused.
 var errUndecided = errors.New("left undecided")
 
+// waitsForOthers reports whether an interrupt, as the user may answer it, needs approvals that they cannot give.
+func waitsForOthers(theirs *paddock.Interrupt) bool {
+	return len(theirs.Quorums) > 0 && !slices.Contains(theirs.Actions[0].Allowed, paddock.Approve)
+}
+
 // review asks about each action in turn. It returns no decisions unless every action is decided.
 func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision, err error) {
 	for _, action := range pending.Actions {
-		decision, err := t.ask(action, pending.Subagent)
+		decision, err := t.ask(pending, action)
 		if err != nil {
 			return nil, err
 		}
@@ -40,7 +46,7 @@ func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision,
 	return decisions, nil
 }
 
-func (t *turn) ask(action paddock.Action, subagent string) (none paddock.Decision, err error) {
+func (t *turn) ask(pending *paddock.Interrupt, action paddock.Action) (none paddock.Decision, err error) {
 	var options []sdk.PermissionOption
 	decisionFor := map[sdk.PermissionOptionId]paddock.Decision{}
 	offer := func(kind sdk.PermissionOptionKind, name string, decision paddock.Decision) {
@@ -57,13 +63,13 @@ func (t *turn) ask(action paddock.Action, subagent string) (none paddock.Decisio
 		return none, fmt.Errorf("%s can only be edited or responded to, which an editor cannot do: run paddock resume %s", action.Tool, t.id)
 	}
 
-	content, err := t.card(action)
+	content, err := t.card(pending, action)
 	if err != nil {
 		return none, err
 	}
 	asked := llm.ToolCall{ID: action.CallID, Name: action.Tool, Args: action.Args}
-	t.announce(asked, subagent)
-	shown := t.describe(asked, subagent)
+	t.announce(asked, pending.Subagent)
+	shown := t.describe(asked, pending.Subagent)
 	answer, err := t.conn.RequestPermission(t.asking, sdk.RequestPermissionRequest{SessionId: t.id, Options: options, ToolCall: sdk.ToolCallUpdate{
 		ToolCallId: shown.ToolCallId, Title: sdk.PatchSet(shown.Title), Kind: sdk.PatchSet(shown.Kind), Status: sdk.PatchSet(shown.Status),
 		RawInput: sdk.PatchSet(shown.RawInput), Locations: sdk.PatchSet(shown.Locations), Content: sdk.PatchSet(content),
@@ -82,7 +88,7 @@ func (t *turn) ask(action paddock.Action, subagent string) (none paddock.Decisio
 }
 
 // card returns what a reviewer sees: why the call needs approval, and its diffs or full arguments.
-func (t *turn) card(action paddock.Action) (content []sdk.ToolCallContent, err error) {
+func (t *turn) card(pending *paddock.Interrupt, action paddock.Action) (content []sdk.ToolCallContent, err error) {
 	if action.Changes != nil {
 		if content, err = t.diffs(t.ctx, *action.Changes); err != nil {
 			return nil, err
@@ -95,7 +101,7 @@ func (t *turn) card(action paddock.Action) (content []sdk.ToolCallContent, err e
 	if action.Held {
 		why += "\nThe call has run. Its changes are held back until you decide."
 	}
-	for _, line := range review.Outcome(action) {
+	for _, line := range slices.Concat(review.Approvers(pending), review.Outcome(action)) {
 		why += "\n" + line
 	}
 	if kindOf(action.Tool) != sdk.ToolKindEdit || !slices.ContainsFunc(content, func(c sdk.ToolCallContent) bool { return c.Diff != nil }) {
@@ -117,6 +123,7 @@ func (t *turn) diffs(ctx context.Context, set workspace.ChangeSet) (content []sd
 		return nil, err
 	}
 	defer files.Close()
+	files.ShowTo(t.opts.User, policy.Groups{})
 	if len(set.Git) > 0 {
 		content = append(content, verbatimLines(review.Git(set.Git)))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 )
 
 var errClosed = requestError(codeInvalid, "the session has been closed")
@@ -124,7 +125,7 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 	t.notices = nil
 	defer t.showUsage()
 
-	request := paddock.Request{Thread: string(t.id)}
+	request := paddock.Request{Thread: string(t.id), Sender: t.opts.User}
 	command := ""
 	if len(blocks) == 1 && blocks[0].Text != nil {
 		command = strings.TrimSpace(blocks[0].Text.Text)
@@ -188,6 +189,11 @@ func (t *turn) report(success string, err error) (sdk.StopReason, error) {
 // run ends without an interrupt.
 func (t *turn) reviewAndResume(pending *paddock.Interrupt) (stop sdk.StopReason, err error) {
 	for pending != nil && err == nil {
+		if pending = pending.For(t.opts.User, policy.Groups{}); waitsForOthers(pending) {
+			t.notify(strings.Join(slices.Concat([]string{pending.Actions[0].Description}, review.Approvers(pending),
+				[]string{"The thread is paused for its approvers. A new message withdraws the request."}), "\n"))
+			return sdk.StopReasonEndTurn, nil
+		}
 		var decisions []paddock.Decision
 		if decisions, err = t.review(pending); errors.Is(err, errUndecided) {
 			return sdk.StopReasonCancelled, nil

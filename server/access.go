@@ -16,8 +16,9 @@ import (
 type access int
 
 const (
-	// toView is granted to the owner. It is also granted to a reviewer while the thread is
-	// paused, or while it shows the result of that reviewer's answer.
+	// toView is granted to the owner. While the thread is paused, it is also granted to a
+	// reviewer and to the approvers who are named. Either keeps it while the thread shows
+	// the result of their answer.
 	toView access = iota
 	// toChange is granted only to the owner.
 	toChange
@@ -51,10 +52,9 @@ func (s *Server) permit(ctx context.Context, user User, row storage.Thread, want
 	if row.Owner == user.Name {
 		return nil
 	}
-	if !user.Reviewer {
-		return noThread(row.ID)
-	}
-	if row.Status != string(paddock.ThreadInterrupted) {
+	if waits, err := s.waitsFor(ctx, user, row); err != nil {
+		return err
+	} else if !waits {
 		current, err := s.queue.Current(ctx, row.ID)
 		if err != nil {
 			return err
@@ -64,15 +64,23 @@ func (s *Server) permit(ctx context.Context, user User, row storage.Thread, want
 		}
 	}
 	if want == toChange {
-		return errorOf(http.StatusForbidden, "a reviewer may read and answer another user's thread, but not change it")
+		return errorOf(http.StatusForbidden, "a reviewer or an approver may read and answer another user's thread, but not change it")
 	}
 	return nil
+}
+
+// waitsFor reports whether another user's thread is paused, and belongs in this user's inbox.
+func (s *Server) waitsFor(ctx context.Context, user User, row storage.Thread) (bool, error) {
+	if user.Reviewer {
+		return row.Status == string(paddock.ThreadInterrupted), nil
+	}
+	return s.isNamed(ctx, user, row)
 }
 
 // showsAnswer reports whether a thread's current run is the user's answer to an interrupt,
 // and either has not ended or ended recently with no change to the thread since.
 func showsAnswer(row storage.Thread, current *queue.Run, user User) bool {
-	if current == nil || current.Interrupt == "" || current.Actor != user.actor() {
+	if current == nil || current.Interrupt == "" || current.Actor != user.actor() || !user.Reviewer && current.Vote == nil {
 		return false
 	}
 	return !current.Status.Ended() || !row.Updated.After(current.Updated) && time.Since(current.Updated) < queue.EventRetention

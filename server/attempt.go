@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 	"github.com/paddock/paddock/workspace"
@@ -65,7 +66,9 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		s.cfg.Logger.Warn("a run failed", "run", job.ID, "thread", job.Thread, "error", err)
 	case result.Interrupt != nil:
 		end.Interrupt, end.Task = wire.JSON(wire.Interrupt(result.Interrupt)), result.Interrupt.Task
-		a.debounce()
+		if result.Interrupt.ID != job.Interrupt {
+			a.debounce()
+		}
 	}
 	a.publishBegin()
 	return end
@@ -207,9 +210,13 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 	}
 
 	if req.resumes() {
-		run, err = a.agent.Resume(ctx, paddock.Answer{Thread: job.Thread, Interrupt: job.Interrupt, Decisions: req.decisions, User: job.Actor, RunID: job.ID})
+		answer := paddock.Answer{Thread: job.Thread, Interrupt: job.Interrupt, Decisions: req.decisions, User: job.Actor, RunID: job.ID}
+		if job.Vote != nil {
+			answer.Groups = policy.GroupsOf(job.Vote.Groups...)
+		}
+		run, err = a.agent.Resume(ctx, answer)
 	} else {
-		run, err = a.agent.Start(ctx, paddock.Request{Thread: job.Thread, User: job.Owner, Messages: input.Messages, From: from, RunID: job.ID})
+		run, err = a.agent.Start(ctx, paddock.Request{Thread: job.Thread, User: job.Owner, Sender: job.Actor, Messages: input.Messages, From: from, RunID: job.ID})
 	}
 	if err == nil {
 		if !begun {

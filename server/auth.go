@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -29,7 +30,7 @@ type User struct {
 	Groups policy.Groups
 }
 
-const operator = "operator"
+const operator = threadlog.Operator
 
 // actor returns the name for the audit log. The operator's Name is empty, so
 // that their threads and files are those of the command line.

@@ -112,10 +112,8 @@ func (v *namespaceView) close() {
 func (v *namespaceView) checkOthers(ctx context.Context, op policy.Op, key string) error {
 	for i, point := range v.points[1:] {
 		if at := point.path(key); at != "" {
-			if verdict, err := v.workspaces[i+1].Explain(ctx, op, at); err != nil {
+			if err := v.workspaces[i+1].CheckDirect(ctx, op, at); err != nil {
 				return err
-			} else if verdict.Mode == policy.Deny {
-				return &paddock.DeniedError{Verdict: verdict}
 			}
 		}
 	}

@@ -143,10 +143,12 @@ func (s *Server) submit(ctx context.Context, user User, thread string, req *runR
 	if err != nil {
 		return nil, err
 	}
-	if err = s.attachToThread(ctx, row, req, run); err == nil {
+	if err = s.attachToThread(ctx, user, row, req, run); err == nil {
 		err = s.queue.Submit(ctx, run)
 	}
 	switch {
+	case errors.Is(err, queue.ErrAnswered) && run.Vote != nil:
+		return nil, wire.Invalid("you have given this answer to interrupt %s already: fetch the thread's state to see what it waits for now", run.Interrupt)
 	case errors.Is(err, queue.ErrAnswered):
 		return nil, wire.Invalid("interrupt %s has been answered already: fetch the thread's state to see what it waits for now", run.Interrupt)
 	case errors.Is(err, queue.ErrBusy):
@@ -193,14 +195,14 @@ func (s *Server) threadToRun(ctx context.Context, user User, id string, req *run
 
 // attachToThread validates a request against the thread's current state, and fills in the
 // run's thread fields.
-func (s *Server) attachToThread(ctx context.Context, row storage.Thread, req *runRequest, run *queue.Run) error {
+func (s *Server) attachToThread(ctx context.Context, user User, row storage.Thread, req *runRequest, run *queue.Run) error {
 	run.Thread, run.Origin, run.Owner = row.ID, row.Origin, row.Owner
 	from, err := req.position(row)
 	if err != nil {
 		return err
 	}
 	if req.resumes() {
-		return s.attachToInterrupt(ctx, row, from, req, run)
+		return s.attachToInterrupt(ctx, user, row, from, req, run)
 	}
 	if branches, err := s.branches(ctx, row, from, req); err != nil {
 		return err
@@ -238,12 +240,16 @@ func (s *Server) branches(ctx context.Context, row storage.Thread, from int64, r
 
 // attachToInterrupt sets the interrupt that a run answers. It fails unless the sender can
 // have seen the pending interrupt.
-func (s *Server) attachToInterrupt(ctx context.Context, row storage.Thread, from int64, req *runRequest, run *queue.Run) error {
+func (s *Server) attachToInterrupt(ctx context.Context, user User, row storage.Thread, from int64, req *runRequest, run *queue.Run) error {
 	thread, _, err := s.snapshot(ctx, row, 0)
 	if err != nil {
 		return err
 	}
-	if req.interrupt == "" { // an id proves that the client saw the interrupt, even before its run has ended
+	voting, err := s.isBeingVotedOn(ctx, row, thread.Interrupt)
+	if err != nil {
+		return err
+	}
+	if req.interrupt == "" && !voting { // an id proves that the client saw the interrupt, even before its run has ended
 		if err := s.applyRunStatus(ctx, row, thread); err != nil {
 			return err
 		}
@@ -269,7 +275,10 @@ func (s *Server) attachToInterrupt(ctx context.Context, row storage.Thread, from
 	}
 	run.Interrupt = pending.ID
 	run.Strategy = queue.Enqueue // a repeated or late answer must stop nothing
-	if err := pending.Check(req.decisions); err != nil || req.interrupt != "" || from == 0 {
+	if len(pending.Quorums) > 0 {
+		run.Vote = voteOf(user, req.decisions)
+	}
+	if err := checkAnswer(user, row, pending, req.decisions); err != nil || req.interrupt != "" || from == 0 {
 		return err
 	}
 	return checkAmbiguousApproval(pending, req.decisions)

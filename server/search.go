@@ -91,8 +91,8 @@ var threadOrders = orders[storage.Thread]{
 }
 
 // findThreads yields the threads that match a search, skipping the first skip and reading
-// page rows at a time. It searches the user's own threads and, for a reviewer, everyone's
-// paused threads.
+// page rows at a time. It searches the user's own threads, and the paused threads that wait
+// for them.
 func (s *Server) findThreads(ctx context.Context, user User, search threadSearch, skip, page int) iter.Seq2[storage.Thread, error] {
 	search.SortBy = cmp.Or(search.SortBy, "updated_at")
 	query := storage.ThreadQuery{
@@ -102,7 +102,7 @@ func (s *Server) findThreads(ctx context.Context, user User, search threadSearch
 	if user.Reviewer && search.Status == paddock.ThreadInterrupted {
 		query.Owner = nil
 	}
-	merging := user.Reviewer && search.Status == ""
+	merging := query.Owner != nil && (user.Reviewer || s.hasApprovers()) && (search.Status == "" || search.Status == paddock.ThreadInterrupted)
 	if !merging && len(search.Values) == 0 {
 		query.Offset, skip = skip, 0
 	} else {
@@ -111,14 +111,11 @@ func (s *Server) findThreads(ctx context.Context, user User, search threadSearch
 	return func(yield func(storage.Thread, error) bool) {
 		var others []storage.Thread
 		if merging {
-			paused := query
-			paused.Owner, paused.Status, paused.Limit = nil, string(paddock.ThreadInterrupted), 0
 			var err error
-			if others, err = s.db.Threads(ctx, paused); err != nil {
+			if others, err = s.othersWaitingFor(ctx, user, query); err != nil {
 				yield(storage.Thread{}, err)
 				return
 			}
-			others = slices.DeleteFunc(others, func(row storage.Thread) bool { return row.Owner == user.Name })
 		}
 		for more := true; more; query.Offset += query.Limit {
 			rows, err := s.db.Threads(ctx, query)
@@ -140,6 +137,23 @@ func (s *Server) findThreads(ctx context.Context, user User, search threadSearch
 			}
 		}
 	}
+}
+
+// othersWaitingFor returns all of other users' threads that match a query and wait for the user.
+func (s *Server) othersWaitingFor(ctx context.Context, user User, query storage.ThreadQuery) (waiting []storage.Thread, err error) {
+	query.Owner, query.Status, query.Limit = nil, string(paddock.ThreadInterrupted), 0
+	rows, err := s.db.Threads(ctx, query)
+	for _, row := range rows {
+		if row.Owner == user.Name {
+			continue
+		}
+		if waits, err := s.waitsFor(ctx, user, row); err != nil {
+			return nil, err
+		} else if waits {
+			waiting = append(waiting, row)
+		}
+	}
+	return waiting, err
 }
 
 // mergePage merges other users' threads into a sorted page, and also returns those that

@@ -98,6 +98,8 @@ type Server struct {
 	streams chan struct{} // a semaphore for open streams
 	// jobThreads holds the ids of the threads that have started background jobs here.
 	jobThreads sync.Map
+	// ballots holds the [ballot] of each paused thread by its id, so that a log is read only when it has changed.
+	ballots sync.Map
 	// visits holds the time at which this server last recorded each user.
 	visits       sync.Map
 	stopWebhooks func()
@@ -138,6 +140,9 @@ func New(cfg Config) (*Server, error) {
 		Slots: cfg.Limits.Runs, Backlog: cfg.Limits.Queued,
 		Poll: pollInterval, Waker: s.db.Join(s.cleanupTask(), cfg.Logger), Logger: cfg.Logger,
 	})
+	if s.hasApprovers() {
+		s.queue.RejectExpired = s.rejectExpired
+	}
 	s.metrics = s.newMetrics()
 	s.route()
 	s.routeOps()

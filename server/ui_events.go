@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
+	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/queue"
@@ -177,7 +178,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object,
 		if err != nil {
 			continue // the Audit tab reports a damaged log, which must not hide the conversation
 		}
-		if w.audited = record.Seq; record.Event == audit.Review {
+		if w.audited = record.Seq; record.Event == audit.Review && record.Outcome != threadlog.OutcomeWaiting {
 			reviews[record.CallID] = wire.Object{"decision": record.Decision, "user": record.User}
 		}
 	}
@@ -193,7 +194,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object,
 		"cost": thread.Cost, "turn_cost": thread.TurnCost, "context_window": in.agent.Info().ModelOf(thread.Messages...).ContextWindow,
 	}
 	if thread.Interrupt != nil && w.run == "" {
-		snapshot["interrupt"] = describeInterrupt(thread.Interrupt)
+		snapshot["interrupt"] = describeInterrupt(interruptFor(in.user, in.row, thread.Interrupt))
 	}
 	return snapshot, err
 }
@@ -219,9 +220,16 @@ func describeInterrupt(interrupt *paddock.Interrupt) wire.Object {
 		_ = json.Indent(&args, action.Args, "", "  ") // always an object
 		actions = append(actions, wire.Object{
 			"call_id": action.CallID, "tool": action.Tool, "args": args.String(), "description": action.Description,
-			"verdict": action.Verdict, "allowed": action.Allowed, "changes": action.Changes, "held": action.Held, "grant": action.Grant,
+			"verdict": action.Verdict, "allowed": wire.List(action.Allowed), "changes": action.Changes, "held": action.Held, "grant": action.Grant,
 			"exit_code": action.ExitCode, "output": action.Output, "dropped": wire.List(action.Dropped), "dropped_count": action.DroppedCount,
 		})
 	}
-	return wire.Object{"id": interrupt.ID, "subagent": interrupt.Subagent, "actions": actions}
+	described := wire.Object{
+		"id": interrupt.ID, "subagent": interrupt.Subagent, "actions": actions,
+		"quorums": wire.List(interrupt.Quorums), "requesters": wire.List(interrupt.Requesters),
+	}
+	if !interrupt.Expires.IsZero() {
+		described["expires_at"] = interrupt.Expires
+	}
+	return described
 }

@@ -12,7 +12,7 @@ import (
 func describeRules(rules []policy.Rule) []wire.Object {
 	described := []wire.Object{}
 	for _, rule := range rules {
-		described = append(described, wire.Object{"operations": rule.Ops, "paths": rule.Paths, "mode": rule.Mode})
+		described = append(described, wire.Object{"operations": rule.Ops, "paths": rule.Paths, "mode": rule.Mode, "approvers": rule.Approvers})
 	}
 	return described
 }

@@ -69,6 +69,7 @@ func (s *Server) withFiles(serve func(scope) error) handler {
 			return err
 		}
 		defer in.files.Close()
+		in.files.ShowTo(c.user.actor(), c.user.Groups)
 		return serve(in)
 	}
 }

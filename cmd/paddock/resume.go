@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/policy"
 )
 
 // noReason is the value of a bare --reject.
@@ -90,6 +93,7 @@ func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) 
 	turn.expectCalls(thread)
 
 	var run *paddock.Run
+	var refusal error // of an answer that came too late
 	switch pending := thread.Interrupt; {
 	case pending == nil && (decide != nil || interrupt != "") && thread.Unfinished:
 		return fmt.Errorf("thread %q has no pending approval: to continue its run, use %s", id, a.commandLine("resume", id))
@@ -102,6 +106,11 @@ func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) 
 	case interrupt != "" && interrupt != pending.ID:
 		a.end.result.Interrupt = pending
 		return usageErrorf("thread %q is waiting on interrupt %s, not %s: see it with %s", id, pending.ID, interrupt, a.commandLine("threads show", id))
+	case pending.Expired():
+		a.warn("the time to approve ended at " + pending.Expires.Format(time.RFC3339) + ", so the call is rejected")
+		if run, err = agent.Start(ctx, paddock.Request{Thread: id}); err == nil && decide != nil {
+			refusal = pending.CheckFrom(osUser(), policy.Groups{}, decide(len(pending.Actions)))
+		}
 	case decide == nil:
 		a.end.result = paddock.Result{Status: paddock.Interrupted, Interrupt: pending}
 		run, err = turn.review(ctx, id, pending)
@@ -112,8 +121,8 @@ func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) 
 	if err != nil {
 		return err
 	}
-	if err := turn.follow(ctx, run); err != nil || !isExecTurn(thread) {
-		return err
+	if err := turn.follow(ctx, run); err != nil || refusal != nil || !isExecTurn(thread) {
+		return cmp.Or(refusal, err)
 	}
 	// No model is there to notice that approved writes were lost.
 	record, err := a.execRecord(ctx, id)

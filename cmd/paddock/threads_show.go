@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 )
 
 func newShowCommand(a *app) *cobra.Command {
@@ -42,6 +43,7 @@ func newShowCommand(a *app) *cobra.Command {
 			return err
 		}
 		defer files.Close()
+		files.ShowTo(osUser(), policy.Groups{})
 		if *diff {
 			for line := range term.Diffs(ctx, files, "", term.StyleOf(a.stdout)) {
 				fmt.Fprintln(a.stdout, line)

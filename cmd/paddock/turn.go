@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/policy"
 )
 
 // A turn displays the runs that follow one prompt. Each approval starts a new run.
@@ -133,9 +134,11 @@ func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt
 		return nil, err
 	}
 	defer files.Close()
+	files.ShowTo(osUser(), policy.Groups{})
 	if term.IsTerminal(t.stdin) && term.IsTerminal(t.stderr) {
 		reviewer := term.Reviewer{
-			Out: t.stderr, Style: t.printer.Style, ReadLine: term.ChoiceReader(t.stdin, t.stderr), ReadText: term.LineReader(t.stdin, t.stderr),
+			Out: t.stderr, Style: t.printer.Style, User: osUser(),
+			ReadLine: term.ChoiceReader(t.stdin, t.stderr), ReadText: term.LineReader(t.stdin, t.stderr),
 		}
 		decisions, err := reviewer.Review(ctx, pending, files)
 		if err == nil {
@@ -150,9 +153,21 @@ func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt
 	} else if showCards(ctx, t.stderr, pending, files, term.CardLines) {
 		fmt.Fprintln(t.stderr, "  See it all with:", t.commandLine("threads show", id))
 	}
-	fmt.Fprintf(t.stderr, "\nPaused for approval. Answer with one of:\n  %s\n  %s\n",
-		t.commandLine("resume", id, "--approve"), t.commandLine("resume", id, "--reject=WHY"))
+	fmt.Fprintf(t.stderr, "\n%s\n", t.howToAnswer(id, pending))
 	return nil, errPaused
+}
+
+// howToAnswer gives the commands with which the user can answer an interrupt.
+func (t *turn) howToAnswer(id string, pending *paddock.Interrupt) string {
+	allowed := pending.For(osUser(), policy.Groups{}).Actions[0].Allowed
+	approve, reject := t.commandLine("resume", id, "--approve"), t.commandLine("resume", id, "--reject=WHY")
+	switch {
+	case len(pending.Quorums) == 0 || slices.Contains(allowed, paddock.Approve):
+		return "Paused for approval. Answer with one of:\n  " + approve + "\n  " + reject
+	case slices.Contains(allowed, paddock.Reject):
+		return "Paused until the approvers answer thread " + term.Line(id) + ". To reject the call:\n  " + reject
+	}
+	return "Paused until the approvers answer thread " + term.Line(id) + "."
 }
 
 func (t *turn) answer(ctx context.Context, id string, pending *paddock.Interrupt, decisions []paddock.Decision) (*paddock.Run, error) {

@@ -48,6 +48,8 @@ type Info struct {
 	InterruptOn []string
 	Memory      []string
 	Skills      []string
+	// HasApprovers covers the rules of layers and subagents too.
+	HasApprovers bool
 	// Warnings says what was asked for and is not there, such as a sandbox.
 	Warnings []string
 }
@@ -84,6 +86,10 @@ func New(cfg Config) (*Agent, error) {
 	}
 	a.info.Tools, a.info.Subagents = a.main.prompt.Tools, slices.Sorted(maps.Keys(a.subagents))
 	a.info.Fallback = convert(cfg.Fallback, llm.Model.Info)
+	a.info.HasApprovers = a.gate.HasApprovers()
+	for _, subagent := range a.subagents {
+		a.info.HasApprovers = a.info.HasApprovers || subagent.rules.HasApprovers()
+	}
 	return a, nil
 }
 

@@ -114,7 +114,9 @@ func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, pr
 		return nil
 	}
 	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Target: c.target, Rewritten: c.rewritten, Description: c.call.Name + " needs approval under " + verdict.Rule}
-	ask.Grant = c.grantFor(ctx, ask)
+	if len(c.required) == 0 {
+		ask.Grant = c.grantFor(ctx, ask)
+	}
 	if grant, ok := c.worker.coveringGrant(ctx, ask); ok {
 		c.verdict.Mode, c.verdict.Rule = policy.Allow, "grant "+grant.ID+" ("+grant.Scope+")"
 		return nil
@@ -151,27 +153,27 @@ func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, pr
 		ask.Grant = nil
 	}
 	ask.Allowed = allowed
-	return ask
+	return c.requireApprovers(ask)
 }
 
 // isApproved reports whether the reviewer's decision covers the call as it is
 // now. An edit approves the edited arguments, but not a different tool. No
 // decision covers a link that now leads to a file which the reviewer was not
-// shown.
+// shown, or approvers who were not asked.
 func (c *activeCall) isApproved() bool {
 	decided := c.decided(decisionApprove) || c.decided(decisionEdit) && c.call.Name == c.asked.Call.Name
-	return decided && (c.target == "" || c.target == c.asked.Target)
+	return decided && c.hasQuorums() && (c.target == "" || c.target == c.asked.Target)
 }
 
 // hold returns the approval request for the staged writes of a call that has
 // already run.
 func (c *activeCall) hold(staged gate.Staged, parts []llm.Part) *thread.Ask {
-	return &thread.Ask{
+	return c.requireApprovers(&thread.Ask{
 		Call: c.call, Verdict: staged.Verdict, Set: &staged.Set, Rewritten: c.rewritten, Allowed: []string{decisionApprove, decisionReject},
 		Held: &thread.Held{Parts: parts, DurationMS: millisecondsSince(c.began), ExitCode: c.exitCode, Sandbox: c.tier(), Dropped: staged.Dropped, DroppedCount: staged.DroppedCount},
 		Description: fmt.Sprintf("%s has run, and its writes wait for approval under %s: %s",
 			c.call.Name, staged.Verdict.Rule, listChanges(staged.Set)),
-	}
+	})
 }
 
 func (c *activeCall) pause(ask *thread.Ask) error {

@@ -43,6 +43,7 @@ type activeCall struct {
 
 	// callVerdict is the verdict on the name and arguments alone.
 	callVerdict policy.Verdict
+	required    []gate.Requirement // the approvers that the latest attempt needs
 	seen        []thread.Version
 	verdict     policy.Verdict
 	began       time.Time
@@ -109,7 +110,7 @@ func (c *activeCall) advance(ctx context.Context) error {
 		return c.finish(ctx, textParts(c.decision.Message), nil)
 	case c.asked != nil && c.asked.Held != nil:
 		c.exitCode, c.began = c.asked.Held.ExitCode, c.began.Add(-time.Duration(c.asked.Held.DurationMS*float64(time.Millisecond)))
-		return c.applyWrites(ctx, *c.asked.Set, true, c.asked.Held.Parts)
+		return c.applyHeld(ctx)
 	}
 
 	t, callVerdict, err := c.validate()
@@ -230,6 +231,7 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	if tried.err == nil {
 		tried.Staged, tried.err = view.Finalize(context.WithoutCancel(ctx))
 	}
+	c.findApprovers(context.WithoutCancel(ctx), view, &tried)
 	// A read that fails on a binary file or a bad offset counts, or else nothing
 	// could clear a conflict on such a file.
 	if shared && (tried.err == nil || t.spec.ReadOnly) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strings"
 
@@ -10,11 +11,12 @@ import (
 	"github.com/paddock/paddock/policy"
 )
 
-// An Interrupt is what a paused thread waits for: the undecided calls of one conversation.
+// An Interrupt is what a paused thread waits for: undecided calls of one conversation.
 type Interrupt struct {
 	ID             string
 	Subagent, Task string
 	Asks           []*thread.Ask
+	Tally
 }
 
 // PendingInterrupt returns the interrupt that a thread waits for, or nil.
@@ -22,8 +24,12 @@ func PendingInterrupt(state *thread.State) *Interrupt {
 	if state.Pause == nil {
 		return nil
 	}
-	conversation := state.Conversation(state.Pause.Task)
-	return &Interrupt{ID: state.Pause.ID, Subagent: conversation.Subagent, Task: state.Pause.Task, Asks: conversation.Undecided()}
+	return newInterrupt(state.Pause.ID, state, state.Conversation(state.Pause.Task))
+}
+
+func newInterrupt(id string, state *thread.State, c *thread.Conversation) *Interrupt {
+	asks := votedTogether(c)
+	return &Interrupt{ID: id, Subagent: c.Subagent, Task: c.Task, Asks: asks, Tally: tallyOf(state, c, asks)}
 }
 
 // raiseInterrupt pauses the thread on the first conversation, in call order,
@@ -41,7 +47,7 @@ func (r *Run) raiseInterrupt() {
 				asker = state.Main
 			}
 			if asker != nil && len(asker.Undecided()) > 0 {
-				pending = &Interrupt{ID: strings.ReplaceAll(newID(), "-", ""), Subagent: asker.Subagent, Task: asker.Task, Asks: asker.Undecided()}
+				pending = newInterrupt(strings.ReplaceAll(newID(), "-", ""), state, asker)
 				return
 			}
 		}
@@ -67,8 +73,14 @@ func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit
 	return record
 }
 
-// acceptAnswer validates an answer and appends its decisions to the log.
-func (r *Run) acceptAnswer(answer Answer) error {
+func decisionEntry(in *Interrupt, ask *thread.Ask, decision thread.Decision) *thread.Entry {
+	decision.Interrupt = in.ID
+	return &thread.Entry{Kind: thread.KindDecision, Task: in.Task, Subagent: in.Subagent, Call: ask.Call.ID, Decision: &decision}
+}
+
+// acceptAnswer validates an answer and appends its decisions to the log. An
+// approval that leaves a quorum short is only a vote.
+func (r *Run) acceptAnswer(ctx context.Context, answer Answer) error {
 	pending := readState(r.log, PendingInterrupt)
 	switch {
 	case pending == nil:
@@ -76,19 +88,33 @@ func (r *Run) acceptAnswer(answer Answer) error {
 	case answer.Interrupt != pending.ID:
 		return Errorf(ErrInvalid, "the answer is for interrupt %q, but thread %q waits on %q: review that one", answer.Interrupt, answer.Thread, pending.ID)
 	}
+	if err := pending.CheckAnswer(answer.User, answer.Groups, len(pending.Asks), answer.Decisions); err != nil {
+		return err
+	}
 	if err := errors.Join(r.checkSameAgent(), CheckDecisions(convert(pending.Asks, offerOf), answer.Decisions)); err != nil {
 		return err
 	}
 
-	r.begin()
+	begin, tally := r.beginEntry(), pending.Tally
+	if begin.Vote = voteOf(pending, answer); begin.Vote != nil {
+		begin.Task, tally = pending.Task, tally.with(begin.Vote.User, begin.Vote.Groups)
+	}
+	r.log.Append(begin)
 	for i, d := range answer.Decisions {
 		ask := pending.Asks[i]
 		record := r.askRecord(audit.Review, pending, ask)
 		record.User, record.Decision, record.Detail = answer.User, d.Type, d.Message
-		entries := []*thread.Entry{{
-			Kind: thread.KindDecision, Task: pending.Task, Subagent: pending.Subagent, Call: ask.Call.ID,
-			Decision: &thread.Decision{Type: d.Type, Interrupt: pending.ID, Message: d.Message, Tool: d.Tool, Args: compactJSON(d.Args)},
-		}}
+		if d.Type == decisionApprove && begin.Vote != nil {
+			if record.Detail = strings.TrimPrefix(d.Message+"; "+tally.progress(), "; "); !tally.met() {
+				record.Outcome = thread.OutcomeWaiting
+				r.log.Audit(&record)
+				continue
+			}
+		}
+		entries := []*thread.Entry{decisionEntry(pending, ask, thread.Decision{Type: d.Type, Message: d.Message, Tool: d.Tool, Args: compactJSON(d.Args)})}
+		if d.Type == decisionEdit || d.Type == decisionRespond {
+			entries[0].Requester = answer.User
+		}
 		if d.Type == decisionEdit {
 			record.Tool, record.Args, record.Changes = cmp.Or(d.Tool, ask.Call.Name), d.Args, nil
 		}
@@ -100,5 +126,14 @@ func (r *Run) acceptAnswer(answer Answer) error {
 		}
 		r.log.Audit(&record, entries...)
 	}
-	return nil
+	if len(pending.Quorums) == 0 {
+		return nil
+	}
+	// If nothing was decided, the run ends in the same commit, so that the other
+	// approvers never find the thread busy.
+	if readState(r.log, PendingInterrupt) != nil {
+		r.log.Append(&thread.Entry{Kind: thread.KindEnd, End: &thread.End{Status: runInterrupted}})
+	}
+	r.log.SetSummary(readState(r.log, statusOf), "")
+	return r.log.Sync(ctx)
 }

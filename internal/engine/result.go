@@ -76,6 +76,9 @@ func (c *activeCall) reject(ctx context.Context, reason string) {
 			output = slices.Concat(textParts("\n"), c.withoutSuccess(c.asked.Held.Parts))
 		}
 	}
+	if c.decision != nil && c.decision.Expired {
+		text = "This call was not approved in time, so it was rejected and none of its writes was kept: " + reason + ".\nDo not make the same call again."
+	}
 	if reason == "" {
 		text = errRejectedBefore.Error()
 		c.verdict = policy.Verdict{Mode: policy.Deny, Rule: "a person's earlier rejection of the same call"}

@@ -102,7 +102,7 @@ func (s *session) checkSameAgent() error {
 
 // branch rewinds the thread to a checkpoint. Zero means the current checkpoint,
 // and -1 means the empty thread.
-func (s *session) branch(ctx context.Context, from int64) error {
+func (s *session) branch(ctx context.Context, from int64, user string) error {
 	switch {
 	case from == 0 || from == s.log.Len():
 		return nil
@@ -115,7 +115,7 @@ func (s *session) branch(ctx context.Context, from int64) error {
 	if err != nil {
 		return err
 	}
-	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0), Kept: kept})
+	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0), Kept: kept, Requester: user})
 
 	sameWrites := slices.EqualFunc(abandoned, readState(s.log, writes), func(a, b thread.Write) bool { return a.Set.ID == b.Set.ID })
 	if (!sameWrites || len(kept) > 0) && len(s.agent.writer.Roots) > 0 {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 )
 
 const maxTitleBytes = 100
@@ -17,6 +19,7 @@ const maxTitleBytes = 100
 type Request struct {
 	Thread   string
 	User     string
+	Sender   string
 	Prompt   string
 	Messages []*llm.Message
 	From     int64
@@ -29,6 +32,7 @@ type Answer struct {
 	Interrupt string
 	Decisions []Decision
 	User      string
+	Groups    policy.Groups
 	RunID     string
 }
 
@@ -49,13 +53,15 @@ func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 	if err := a.ensureThread(ctx, req.Thread, req.User); err != nil {
 		return nil, err
 	}
-	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error { return r.acceptInput(ctx, req.From, input) })
+	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error {
+		return r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, input)
+	})
 }
 
 // Resume stores the answer to a thread's interrupt and starts a run in a new
 // goroutine.
 func (a *Agent) Resume(ctx context.Context, answer Answer) (*Run, error) {
-	return a.launch(ctx, answer.Thread, answer.RunID, func(r *Run) error { return r.acceptAnswer(answer) })
+	return a.launch(ctx, answer.Thread, answer.RunID, func(r *Run) error { return r.acceptAnswer(ctx, answer) })
 }
 
 // launch leases a thread, commits the entries that accept appends, and starts
@@ -82,13 +88,15 @@ func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) 
 	return r, nil
 }
 
-func (r *Run) begin() {
+func (r *Run) begin() { r.log.Append(r.beginEntry()) }
+
+func (r *Run) beginEntry() *thread.Entry {
 	a := r.agent
-	r.log.Append(&thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: a.info.Name, RecordsReads: a.gate.SharesFiles(), Unconfined: a.unconfined}})
+	return &thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: a.info.Name, RecordsReads: a.gate.SharesFiles(), Unconfined: a.unconfined}}
 }
 
-func (r *Run) acceptInput(ctx context.Context, from int64, input []*llm.Message) error {
-	if err := r.branch(ctx, from); err != nil {
+func (r *Run) acceptInput(ctx context.Context, sender string, from int64, input []*llm.Message) error {
+	if err := r.branch(ctx, from, sender); err != nil {
 		return err
 	}
 	messages, err := newMessages(r.log, input)
@@ -100,11 +108,12 @@ func (r *Run) acceptInput(ctx context.Context, from int64, input []*llm.Message)
 			return err
 		}
 		r.begin()
+		r.rejectExpired()
 		return nil
 	}
 	r.withdrawCalls()
 	r.begin()
-	return r.newWorker(r.agent.main, "").appendInput(ctx, messages)
+	return r.newWorker(r.agent.main, "").appendInput(ctx, sender, messages)
 }
 
 // withdrawCalls gives every open call a result, the subagents' first.
@@ -125,13 +134,14 @@ func (r *Run) withdrawCalls() {
 
 // appendInput appends input messages to the main conversation. The first prompt
 // also becomes the thread's title.
-func (w *worker) appendInput(ctx context.Context, messages []*llm.Message) error {
+func (w *worker) appendInput(ctx context.Context, sender string, messages []*llm.Message) error {
 	titled := w.log.Row().Title != ""
 	for _, m := range messages {
 		entry, err := w.fitInput(ctx, m)
 		if err != nil {
 			return err
 		}
+		entry.Requester = sender
 		w.log.Append(entry)
 		if !titled && m.Role == llm.User && !thread.IsNote(m) {
 			w.log.SetSummary("", window.Head(strings.Join(strings.Fields(window.Head(m.Text(), 4*maxTitleBytes)), " "), maxTitleBytes))

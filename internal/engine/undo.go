@@ -92,6 +92,9 @@ func (r *Run) applyReversal(write thread.Write, user string, began time.Time) (w
 		}
 		return set, nil
 	}
+	if err := refuseRequired(r.files.SetRequirements(r.ctx, set)); err != nil {
+		return workspace.ChangeSet{}, refuse(record, err)
+	}
 	j.message = reversalNote(write.Reversal, set)
 	err := applySet(r.ctx, r.files.Undoing(), set, true, j)
 	return j.applied, refuse(record, explainConflict(err))

@@ -40,7 +40,7 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 		return 0, err
 	}
 	err = a.edit(ctx, update.Thread, func(r *Run) error {
-		if err := r.branch(ctx, update.From); err != nil {
+		if err := r.branch(ctx, update.From, update.User); err != nil {
 			return err
 		}
 		w := r.newWorker(a.main, "")
@@ -57,7 +57,7 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 		if update.Todos != nil {
 			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: *update.Todos})
 		}
-		err = w.appendInput(ctx, messages)
+		err = w.appendInput(ctx, update.User, messages)
 		checkpoint = r.log.Len() + 1 // the position of the entry that edit appends last
 		return err
 	})
@@ -166,6 +166,9 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 	staged, err := view.Finalize(ctx)
 	if err == nil && len(staged.Dropped) > 0 {
 		err = &gate.DeniedError{Verdict: staged.Dropped[0]}
+	}
+	if err == nil && staged.Set.Len() > 0 { // clients send back files that they have not changed
+		err = refuseRequired(view.Requirements(ctx, staged.Set))
 	}
 	return staged.Set, err
 }

@@ -56,6 +56,7 @@ type Turn struct {
 // Progress is the state of one tool call.
 type Progress struct {
 	Ask      *Ask
+	Votes    []*Vote
 	Decision *Decision
 	Started  bool
 	Result   *llm.Message

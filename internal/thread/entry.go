@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -17,12 +18,12 @@ type Kind string
 
 // The kinds of entry, with the fields that each sets.
 const (
-	KindRun      Kind = "run"      // Run
+	KindRun      Kind = "run"      // Run; Vote, with its Task, if the run brings one
 	KindEnd      Kind = "end"      // End
-	KindBranch   Kind = "branch"   // Parent, Kept
+	KindBranch   Kind = "branch"   // Parent, Kept, Requester
 	KindUpdate   Kind = "update"   // none: it ends a person's edits between runs
 	KindLoaded   Kind = "loaded"   // Loaded
-	KindMessage  Kind = "message"  // Message, Shown; for a result Verdict, Rejected, ExitCode, Nested, Output
+	KindMessage  Kind = "message"  // Message, Shown, Requester; for a result Verdict, Rejected, ExitCode, Nested, Output
 	KindTodos    Kind = "todos"    // Todos
 	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
 	KindStart    Kind = "start"    // Call: a call with side effects has started; Job if it starts one
@@ -32,7 +33,7 @@ const (
 	KindOffload  Kind = "kept"     // Set: an offloaded result or history
 	KindAsk      Kind = "ask"      // Ask
 	KindPause    Kind = "pause"    // Interrupt
-	KindDecision Kind = "decision" // Call, Decision
+	KindDecision Kind = "decision" // Call, Decision, Requester
 	KindGrant    Kind = "grant"    // Grant
 	KindRevoke   Kind = "revoke"   // Grant
 )
@@ -88,6 +89,9 @@ type Entry struct {
 	Interrupt string    `json:"interrupt,omitempty"`
 	Decision  *Decision `json:"decision,omitempty"`
 	Grant     *Grant    `json:"grant,omitempty"`
+	Vote      *Vote     `json:"vote,omitempty"`
+	// Requester is a person who steers the agent with this entry. See [State.Requesters].
+	Requester string `json:"requester,omitempty"`
 }
 
 // Changed returns the changes that the entry makes to [State.Files].
@@ -184,6 +188,11 @@ type Ask struct {
 	Held *Held `json:"held,omitempty"`
 	// Grant is the grant to add if the person asks to remember the approval.
 	Grant *Grant `json:"grant,omitempty"`
+	// Quorums holds the approvers that the rules name. With them, Owner is the thread's
+	// owner, and Expires is when their time ends, in Unix milliseconds, or zero.
+	Quorums []rules.Quorum `json:"quorums,omitempty"`
+	Owner   string         `json:"owner,omitempty"`
+	Expires int64          `json:"expires,omitempty"`
 }
 
 // Held is the outcome of a call whose writes wait for approval.
@@ -205,6 +214,8 @@ type Decision struct {
 	Message   string          `json:"message,omitempty"`
 	Tool      string          `json:"tool,omitempty"`
 	Args      json.RawMessage `json:"args,omitempty"`
+	// Expired marks the rejection of a call that was not approved in time.
+	Expired bool `json:"expired,omitempty"`
 }
 
 // A Grant approves calls in advance. Its ID is a hash of what it covers.

@@ -23,10 +23,12 @@ type State struct {
 	// Run is the latest run, and End is nil until it has ended.
 	Run Run
 	End *End
-	// Pause is the pending interrupt, if any. It covers all the undecided asks of
-	// one conversation.
+	// Pause is the pending interrupt, if any. It covers the leading undecided asks of
+	// one conversation that have the same approvers.
 	Pause  *Pause
 	Grants []Grant
+	// Requesters lists the people who have steered the agent, and so cannot be its approvers.
+	Requesters []string
 
 	Files map[string]File
 	// Writes lists the applied change sets. Intents lists the change sets that may
@@ -134,7 +136,7 @@ func (s *State) validate(e *Entry) error {
 	var valid bool
 	switch e.Kind {
 	case KindRun:
-		valid = e.Run != nil
+		valid = e.Run != nil && (e.Vote == nil || c.mayVote(e.Vote))
 	case KindEnd:
 		valid = e.End != nil
 	case KindBranch:
@@ -171,9 +173,13 @@ func (s *State) validate(e *Entry) error {
 func (s *State) apply(e *Entry) {
 	s.Time = time.UnixMilli(e.Time).UTC()
 	c := s.Conversation(e.Task)
+	s.addRequester(e.Requester)
 	switch e.Kind {
 	case KindRun:
 		s.Run, s.End, s.Unreported = *e.Run, nil, nil
+		if e.Vote != nil {
+			c.addVote(e.Vote)
+		}
 	case KindUpdate:
 		s.Unreported = nil
 	case KindEnd:

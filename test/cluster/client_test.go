@@ -48,6 +48,9 @@ func (in *instance) request(ctx context.Context, route string, body any) (io.Rea
 		return nil, err
 	}
 	req.Header.Set("X-Api-Key", in.key)
+	if user, ok := ctx.Value(userKey{}).(string); ok {
+		req.Header.Set("X-Api-Key", keyOf(user))
+	}
 	req.Header.Set("Last-Event-ID", "-1")
 	resp, err := client.Do(req)
 	if err != nil {
@@ -127,7 +130,10 @@ type state struct {
 		Messages []message
 		Files    map[string]struct{ Content string }
 	}
-	Interrupts []struct{ ID string }
+	Interrupts []struct {
+		ID    string
+		Value json.RawMessage
+	}
 }
 
 type message struct {

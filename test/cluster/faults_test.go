@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	jobCount = flag.Int("jobs", 24, "the number of threads in the fault test, each of three runs and two approvals")
+	jobCount = flag.Int("jobs", 24, "the number of threads in the fault test, each with two approvals and a vote")
 	seed     = flag.Uint64("seed", 1, "chooses the faults, their victims, the decisions and where requests go")
 )
 
@@ -59,7 +59,7 @@ func TestFaults(t *testing.T) {
 		scripts[jobs[i].name] = jobs[i].script()
 	}
 	f := &fleet{postgres: pgtest.StartCluster(t), recoveries: map[int]recovery{}, faults: map[string]int{}}
-	f.deployment = newDeployment(t, f.postgres.URL, nil, scripts)
+	f.deployment = newDeployment(t, f.postgres.URL, withVoters(), scripts)
 	for i, in := range f.start(len(f.instances)) {
 		f.instances[i].Store(in)
 	}
@@ -184,6 +184,9 @@ func (f *fleet) send(ctx context.Context, to int, route string, body, into any) 
 	defer cancel()
 	err := f.instances[to].Load().try(ctx, route, body, into)
 	expected := []int{0, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusServiceUnavailable}
+	if ctx.Value(userKey{}) != nil { // a voter cannot see a thread that has moved on
+		expected = append(expected, http.StatusNotFound)
+	}
 	if !slices.Contains(expected, statusOf(err)) {
 		f.Errorf("%s: %v", route, err)
 	}

@@ -23,12 +23,14 @@ type job struct {
 	mu        sync.Mutex
 	runs      []run
 	decisions map[string][]string // by interrupt
+	votes     []string            // the users whose votes were accepted
 	saved     []string            // the paths of files that a person saved
 	finished  bool
 }
 
 // script writes to each kind of mount, and has two outside effects. The store's
-// write and the payment wait for approval. The tally would show a repeated edit.
+// write and the payment wait for approval, and the deployment for every voter.
+// The tally would show a repeated edit.
 func (j *job) script() []object {
 	steps := []object{
 		write("/notes.txt", j.name),
@@ -36,6 +38,7 @@ func (j *job) script() []object {
 		write("/shared/reports/"+j.name, "report "+j.name),
 		pay("slow payment " + j.name),
 		call("edit_file", object{"file_path": "/disk/" + j.name, "old_string": "tally:", "new_string": "tally:|"}),
+		write("/shared/deploy/"+j.name, j.name),
 		say("all done"),
 	}
 	for _, step := range steps {
@@ -65,6 +68,10 @@ func (j *job) drive(ctx context.Context, f *fleet) {
 			continue
 		}
 		interrupt := now.Interrupts[0].ID
+		if strings.Contains(string(now.Interrupts[0].Value), `"approvers"`) {
+			j.vote(ctx, f, interrupt)
+			continue
+		}
 		path := "/saved/" + interrupt
 		if f.send(ctx, randomInstance(), "POST "+thread+"/state", object{"values": object{"files": object{path: path}}}, nil) == nil {
 			j.saved = append(j.saved, path)
@@ -107,7 +114,7 @@ func (j *job) verify(t *testing.T, observer *instance, log []audit.Record) (unkn
 			kinds = append(kinds, m.Type)
 		}
 	}
-	if got, want := strings.Join(kinds, " "), "human "+strings.Repeat("ai tool ", 5)+"ai"; got != want {
+	if got, want := strings.Join(kinds, " "), "human "+strings.Repeat("ai tool ", 6)+"ai"; got != want {
 		fail("the messages are %s", got)
 	}
 	for _, path := range j.saved {
@@ -117,7 +124,7 @@ func (j *job) verify(t *testing.T, observer *instance, log []audit.Record) (unkn
 	}
 
 	reviews, decided, outcomes := map[string][]string{}, map[string]string{}, map[string][]string{}
-	for _, record := range log {
+	for _, record := range j.verifyVotes(t, observer, log) {
 		switch record.Event {
 		case audit.Review:
 			reviews[record.Interrupt], decided[record.Tool] = append(reviews[record.Interrupt], record.Decision), record.Decision

@@ -51,6 +51,8 @@ type Config struct {
 	BeforeDelete func(ctx context.Context, thread string)
 	// Drop deletes a thread on request. The default is DB.DeleteThread.
 	Drop func(ctx context.Context, thread string) error
+	// RejectExpired, if set, is called every few polls to submit the runs that reject expired calls.
+	RejectExpired func(ctx context.Context) error
 	// Slots is the maximum number of runs that this instance runs at once. Backlog is the
 	// maximum number of waiting runs across all instances.
 	Slots, Backlog int
@@ -124,6 +126,9 @@ func (q *Queue) Start() {
 	q.every(ctx, 2*q.Poll, nil, "reporting to the other instances", q.heartbeat)
 	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.requeueOrphans)
 	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
+	if q.RejectExpired != nil {
+		q.every(ctx, 4*q.Poll, nil, "rejecting expired calls", q.RejectExpired)
+	}
 	q.loops.Go(func() { q.flushEvents(ctx) })
 	if q.Waker != nil {
 		q.loops.Go(func() { q.Waker.Listen(ctx, q.handleNotification) })

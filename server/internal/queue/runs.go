@@ -47,8 +47,10 @@ type Run struct {
 	Owner, Actor     string
 	Agent, Assistant string
 	Strategy         Strategy
-	// Interrupt is the id of the interrupt that the run answers. No two runs answer the same one.
+	// Interrupt is the id of the interrupt that the run answers. No two runs answer the same one,
+	// unless each has a Vote.
 	Interrupt string
+	Vote      *Vote
 	// From is the checkpoint to branch from, or zero.
 	From int64
 	// Temporary says that the thread exists for this run alone.
@@ -75,11 +77,15 @@ const (
 func scanRun(row sqlstore.Scanner) (*Run, error) {
 	var (
 		r                     Run
+		answer                string
 		due, created, updated int64
 	)
-	err := row.Scan(&r.ID, into(&r.Thread), into(&r.Owner), into(&r.Actor), &r.Agent, &r.Assistant, &r.Strategy, &r.Interrupt, &r.From, &r.Temporary,
+	err := row.Scan(&r.ID, into(&r.Thread), into(&r.Owner), into(&r.Actor), &r.Agent, &r.Assistant, &r.Strategy, &answer, &r.From, &r.Temporary,
 		&due, &r.Status, into(&r.Error), &r.Cancel, &r.Attempt, &r.Takeovers, &created, &updated, (*[]byte)(&r.Request))
 	r.Due, r.Created, r.Updated = time.UnixMicro(due).UTC(), time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
+	if err == nil {
+		err = r.setAnswerKey(answer)
+	}
 	return &r, err
 }
 

@@ -105,7 +105,7 @@ func applyStrategy(ctx context.Context, tx sqlstore.Querier, run *Run) (free, st
 		SELECT count(*) FILTER (WHERE status = 'running' OR status = 'pending' AND due <= $2),
 			count(*) FILTER (WHERE status = 'pending'),
 			count(*) FILTER (WHERE $3 <> '' AND interrupt = $3 AND status IN ('pending', 'running', 'success'))
-		FROM server_runs WHERE thread = $1`, text(run.Thread), now(), run.Interrupt).Scan(&ahead, &waiting, &answers)
+		FROM server_runs WHERE thread = $1`, text(run.Thread), now(), run.answerKey()).Scan(&ahead, &waiting, &answers)
 	switch {
 	case err != nil:
 		return false, false, err
@@ -142,7 +142,7 @@ func (q *Queue) insert(ctx context.Context, tx sqlstore.Querier, run *Run, place
 			owner, actor, agent, assistant, strategy, interrupt, branch, temporary, error, request)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', `+q.clock()+`, $8, $9, $9, $10, $11, $12, $13, $14, $15, $16, $17, '', $18)`,
 		run.ID, text(run.Thread), place, turn, string(run.Status), worker, run.Attempt, run.Due.UnixMicro(), run.Created.UnixMicro(),
-		text(run.Owner), text(run.Actor), run.Agent, run.Assistant, string(run.Strategy), run.Interrupt, run.From, run.Temporary, string(run.Request))
+		text(run.Owner), text(run.Actor), run.Agent, run.Assistant, string(run.Strategy), run.answerKey(), run.From, run.Temporary, string(run.Request))
 	return err
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/paddock/paddock/internal/review"
 )
 
-// Interrupt returns an interrupt whose descriptions also give each action's git
-// operation and outcome, since LangGraph's clients show a reviewer none of
+// Interrupt returns an interrupt whose descriptions also give each action's approvers,
+// git operation and outcome, since LangGraph's clients show a reviewer none of
 // Paddock's own fields.
 func Interrupt(in *paddock.Interrupt) *paddock.Interrupt {
 	described := *in
@@ -19,7 +19,7 @@ func Interrupt(in *paddock.Interrupt) *paddock.Interrupt {
 		if action.Changes != nil {
 			git = review.Git(action.Changes.Git)
 		}
-		lines := slices.Concat([]string{action.Description}, review.Outcome(action), git, review.Output(action))
+		lines := slices.Concat([]string{action.Description}, review.Approvers(in), review.Outcome(action), git, review.Output(action))
 		described.Actions[i].Description = strings.Join(lines, "\n")
 	}
 	return &described

@@ -9,8 +9,14 @@ export interface Verdict {
   rule: string;
 }
 
+export interface Approvers {
+  users?: string[];
+  groups?: string[];
+  count: number;
+}
+
 export interface Restrictions {
-  rules: { operations: string; paths: string[]; mode: Mode }[];
+  rules: { operations: string; paths: string[]; mode: Mode; approvers: Approvers | null }[];
   interrupt_on: string[];
 }
 
@@ -172,7 +178,11 @@ export interface Action {
 export interface Interrupt {
   id: string;
   subagent: string;
+  /** Each allows only the decisions that this user may make. */
   actions: Action[];
+  quorums: (Approvers & { rule: string; approved?: string[] })[];
+  requesters: string[];
+  expires_at?: string;
 }
 
 export interface Decision {

@@ -7,14 +7,19 @@ import type { Decision, Interrupt } from "../api/types";
 import { plural } from "../lib/format";
 import { Badge, Failure } from "../ui/common";
 import { Line } from "../ui/Text";
+import { Quorums } from "./Quorums";
 import { Request } from "./Request";
 
 /** The approval panel. A single request is answered with one click. Several are decided first, then sent together. */
-export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: Interrupt }): ReactNode {
+export function Approval({ interrupt }: { interrupt: Interrupt }): ReactNode {
+  const { id, subagent, actions, quorums } = interrupt;
   const scope = useScope();
   const [decisions, setDecisions] = useState<(Decision | undefined)[]>(() => actions.map(() => undefined));
   const submit = useMutation({ mutationFn: (all: Decision[]) => answer(scope, id, all) });
   const single = actions.length === 1;
+  const allowed = new Set(actions.flatMap((action) => action.allowed));
+  const forOthers = allowed.size === 0 || (quorums.length > 0 && !allowed.has("approve"));
+  const title = single ? "Waiting for your review" : `${plural(actions.length, "request")} to review`;
   const made = decisions.filter((decision) => decision !== undefined);
 
   function decide(index: number, decision: Decision | undefined): void {
@@ -43,7 +48,7 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
     >
       <header>
         <Hand />
-        <h2 role="alert">{single ? "Waiting for your review" : `${plural(actions.length, "request")} to review`}</h2>
+        <h2 role="alert">{forOthers ? "Waiting for others to approve" : title}</h2>
         {subagent && (
           <Badge tone="ask">
             <Bot /> Subagent <Line>{subagent}</Line>
@@ -51,6 +56,7 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
         )}
         <code title="The interrupt's id">{id}</code>
       </header>
+      <Quorums interrupt={interrupt} />
       <fieldset disabled={submit.isPending || submit.isSuccess}>
         <div className="requests" data-single={single}>
           {actions.map((action, i) => (
@@ -64,7 +70,7 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
           ))}
         </div>
         <Failure error={submit.error} />
-        {!single && (
+        {!single && allowed.size > 0 && (
           <footer className="choices">
             <span className="aside">
               {made.length} of {actions.length} decided
@@ -76,7 +82,7 @@ export function Approval({ interrupt: { id, subagent, actions } }: { interrupt: 
             ) : (
               <>
                 {forRest("reject", "Reject")}
-                {forRest("approve", "Approve")}
+                {!forOthers && forRest("approve", "Approve")}
               </>
             )}
           </footer>

@@ -87,7 +87,12 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
         )}
         {thread && <Plan todos={thread.todos} collapsed={Boolean(thread.interrupt)} />}
         {thread && <Jobs key={scope.thread} jobs={thread.jobs} collapsed={Boolean(thread.interrupt)} />}
-        {thread?.interrupt && <Approval key={thread.interrupt.id + thread.error} interrupt={thread.interrupt} />}
+        {thread?.interrupt && (
+          <Approval
+            key={thread.interrupt.id + thread.error + JSON.stringify(thread.interrupt.quorums)}
+            interrupt={thread.interrupt}
+          />
+        )}
         {scripted && thread && !run && !thread.interrupt && !action.isPending && (
           <NextPrompt agents={agents} thread={thread} suggest={suggestInNewThread} />
         )}

@@ -5,6 +5,7 @@ import { revoke } from "../api/actions";
 import { get, route } from "../api/client";
 import { scoped, useScope } from "../api/queries";
 import type { Agent, Finding, Restrictions, Snapshot, Verdict } from "../api/types";
+import { namesOf } from "../approval/Quorums";
 import { Await, Badge, Failure, Notice, toneOf } from "../ui/common";
 import { Line } from "../ui/Text";
 
@@ -96,12 +97,19 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
 function RuleList({ of: { rules, interrupt_on } }: { of: Restrictions }): ReactNode {
   return (
     <ul className="table">
-      {rules.map(({ mode, operations, paths }, i) => (
+      {rules.map(({ mode, operations, paths, approvers }, i) => (
         <li key={i} className="rule">
           <span className="aside">{i + 1}</span>
           <Badge tone={toneOf[mode]}>{mode}</Badge>
           <span>{operations}</span>
-          <code>{paths.join("\n")}</code>
+          <code>
+            {paths.join("\n")}
+            {approvers && (
+              <span className="aside">
+                <Line>{` (${Math.max(approvers.count, 1)} of ${namesOf(approvers)})`}</Line>
+              </span>
+            )}
+          </code>
         </li>
       ))}
       <li className="aside">Anything that matches no rule is allowed.</li>

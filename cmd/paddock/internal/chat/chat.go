@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
 )
 
 // recapMessages is how many of a thread's messages are shown when it is reopened.
@@ -83,7 +84,7 @@ func (c *chat) converse(ctx context.Context) {
 			err = c.command(ctx, name, argument)
 		} else {
 			err = c.turn(ctx, func(ctx context.Context) (*paddock.Run, error) {
-				return c.Agent.Start(ctx, paddock.Request{Thread: c.Thread, Prompt: text})
+				return c.Agent.Start(ctx, paddock.Request{Thread: c.Thread, Sender: c.User, Prompt: text})
 			})
 		}
 	}
@@ -267,6 +268,7 @@ func (c *chat) review(ctx context.Context, pending *paddock.Interrupt) (paddock.
 		return answer, err
 	}
 	defer files.Close()
+	files.ShowTo(c.User, policy.Groups{})
 	reader := func(kind questionKind) func(context.Context, string) (string, error) {
 		return func(ctx context.Context, label string) (string, error) {
 			text, err := c.ask(ctx, kind, label)
@@ -277,7 +279,7 @@ func (c *chat) review(ctx context.Context, pending *paddock.Interrupt) (paddock.
 		}
 	}
 	reviewer := term.Reviewer{
-		Out: c, Style: c.style, ReadLine: reader(askChoice), ReadText: reader(askText),
+		Out: c, Style: c.style, User: c.User, ReadLine: reader(askChoice), ReadText: reader(askText),
 		Edit: func(action paddock.Action) (json.RawMessage, error) {
 			var args json.RawMessage
 			if err := c.release(ctx, func() (err error) { args, err = term.EditArgs(action); return err }); err != nil {

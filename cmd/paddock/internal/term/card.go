@@ -54,6 +54,9 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 	if note, _, _ := strings.Cut(action.Description, "\n"); note != "" && !action.Held && !strings.HasSuffix(note, action.Verdict.Rule) {
 		fmt.Fprintf(w, "  %s\n", Line(note))
 	}
+	for _, line := range review.Approvers(c.Interrupt) {
+		fmt.Fprintf(w, "  %s\n", Line(line))
+	}
 	if action.Held {
 		cut = style.writeOutcome(w, action, limit > 0)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/policy"
 )
 
 // ErrUndecided means that the reviewer left without deciding. The thread stays paused.
@@ -20,6 +21,8 @@ var ErrUndecided = errors.New("left undecided")
 type Reviewer struct {
 	Out   io.Writer
 	Style Style
+	// User is offered only the decisions that they may make.
+	User string
 	// ReadLine shows a prompt and returns the choice that the user types; see
 	// [ChoiceReader]. If it returns an error, the review is left undecided.
 	ReadLine func(ctx context.Context, prompt string) (string, error)
@@ -89,6 +92,7 @@ func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, file
 	if r.Edit == nil {
 		r.Edit = EditArgs
 	}
+	interrupt = interrupt.For(r.User, policy.Groups{})
 	var decisions []paddock.Decision
 	for i := range interrupt.Actions {
 		decision, err := r.decide(ctx, Card{interrupt, i, files})
