@@ -73,9 +73,9 @@ type walker struct {
 	ctx     context.Context
 	src     Source
 	fn      func(Change) (Disposition, error)
-	err     error               // the first from fn, or the first conflict
-	linked  bool                // a changed file has several names
-	origins map[identity]origin // nil if nothing was moved
+	err     error    // the first from fn, or the first conflict
+	linked  bool     // a changed file has several names
+	origins []origin // nil if nothing was moved
 	later   map[*node]bool
 	staged  map[*node]bool // the nodes for which this walk has staged anything
 }
@@ -199,7 +199,7 @@ func (w *walker) entry(d dir, name string, c *node, p string, now stamp) error {
 	if now.identity() != c.Local.identity() {
 		c.markAll(needsWalk)
 	}
-	change := Change{Path: p, Mode: now.Mode, From: w.originOf(c, now).path}
+	change := Change{Path: p, Mode: now.Mode, From: w.originOf(c, now).path()}
 	if now.Mode&ownerAccess != ownerAccess {
 		if now.Mode |= ownerAccess; isMoved(d.chmod(name, now.Mode.Perm())) {
 			return nil
@@ -272,14 +272,16 @@ func (w *walker) file(d dir, name string, c *node, p string, now stamp) error {
 	}
 	was := w.originOf(c, now)
 	attributes := was.attributes
-	change := Change{Path: p, Mode: now.Mode, Size: now.Size, From: was.path, Open: open}
-	if !was.local.exists() || now.Modified != was.local.Modified {
+	change := Change{Path: p, Mode: now.Mode, Size: now.Size, From: was.path(), Open: open}
+	if !was.exists || now.Modified != was.modified {
 		change.Modified = time.Unix(0, now.Modified)
 		change.Dated = change.Modified.Sub(time.Unix(0, now.Changed)).Abs() > datedFrom
 	}
 	change.Extended = func() (values map[string][]byte) {
 		if file != nil {
-			values, attributes = attributesSince(int(file.Fd()), was.attributes)
+			var names []string
+			values, names = attributesSince(int(file.Fd()), was.attributes.list())
+			attributes = namesOf(names)
 		}
 		return values
 	}
@@ -289,7 +291,7 @@ func (w *walker) file(d dir, name string, c *node, p string, now stamp) error {
 	}
 	if disposition == Staged && sum != nil {
 		if _, err := io.Copy(io.Discard, content); err == nil {
-			c.Hash = sum.Sum(nil)
+			c.Hash = (*[sha256.Size]byte)(sum.Sum(nil))
 		}
 	}
 	return nil

@@ -152,11 +152,11 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 		c.mu.Lock()
 		switch {
 		case err == nil:
-			n.Source, n.Unread = originalOf(e), original{}
-			n.Checksum, n.Attributes = made.checksum, made.attributes
+			n.Source, n.Unread = originalOf(e), nil
+			n.Checksum, n.Attributes = made.checksum, namesOf(made.attributes)
 			c.record(n, local, synced)
 		case errors.Is(err, errLeftOut):
-			n.Source, n.Unread = original{}, originalOf(e)
+			n.Source, n.Unread = original{}, new(originalOf(e))
 			c.record(n, stamp{}, dropped)
 			fallthrough
 		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist):
@@ -170,6 +170,7 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 		}
 		c.files.Add(1)
 	}
+	b.files = nil
 	// Watching only now keeps the copy from flooding the watcher.
 	if b.fresh {
 		c.mu.Lock()

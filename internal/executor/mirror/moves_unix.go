@@ -2,6 +2,12 @@
 
 package mirror
 
+import (
+	"cmp"
+	"io/fs"
+	"slices"
+)
+
 // An identity tells one file in the mirror from all others, under any name. An
 // inode's number is not enough, because the next new file may get it again.
 type identity struct {
@@ -16,33 +22,69 @@ func (s stamp) identity() identity {
 	return identity{s.Inode, s.Born}
 }
 
-// An origin is what a file was when the walk began.
+// An origin is what a file was when the walk began. The zero value is nothing.
 type origin struct {
-	path       string
-	local      stamp
-	attributes []string
+	identity
+	dir        *string // nil if the file has not moved
+	name       string
+	modified   int64
+	attributes *attributeNames
+	mode       fs.FileMode
+	exists     bool
 }
 
-// origins indexes the mirror's copies of the source's files.
-func (t *Tree) origins() map[identity]origin {
-	index := map[identity]origin{}
-	t.root.each(t.path, func(n *node, p string) {
-		if n.State == synced && n.Source.Exists && !n.Source.Synthetic && n.Local.exists() {
-			index[n.Local.identity()] = origin{p, n.Local, n.Attributes}
+func (n *node) origin(dir *string, name string) origin {
+	return origin{n.Local.identity(), dir, name, n.Local.Modified, n.Attributes, n.Local.Mode, true}
+}
+
+// path returns "" if the file has not moved.
+func (o origin) path() string {
+	if o.dir == nil {
+		return ""
+	}
+	return join(*o.dir, o.name)
+}
+
+func (o origin) compare(other identity) int {
+	return cmp.Or(cmp.Compare(o.inode, other.inode), cmp.Compare(o.born, other.born))
+}
+
+// origins lists the mirror's copies of the source's files, in order of identity.
+func (t *Tree) origins() []origin {
+	list := make([]origin, 0, t.root.count())
+	var visit func(n *node, dir string)
+	visit = func(n *node, dir string) {
+		for name, c := range n.Children {
+			if c.State == synced && c.Source.Exists && !c.Source.Synthetic && c.Local.exists() {
+				list = append(list, c.origin(&dir, name))
+			}
+			if len(c.Children) > 0 {
+				visit(c, join(dir, name))
+			}
 		}
-	})
-	return index
+	}
+	visit(t.root, t.path)
+	slices.SortFunc(list, func(a, b origin) int { return a.compare(b.identity) })
+	return list
+}
+
+func (n *node) count() int {
+	total := 1
+	for _, c := range n.Children {
+		total += c.count()
+	}
+	return total
 }
 
 // originOf returns what the file that is now at a node was before. That is
-// nothing if a command created it, and has no path if it has not moved.
+// nothing if a command created it.
 func (w *walker) originOf(c *node, now stamp) origin {
 	if c.Local.exists() && c.Local.identity() == now.identity() {
-		return origin{local: c.Local, attributes: c.Attributes}
+		return c.origin(nil, "")
 	}
-	from := w.origins[now.identity()]
-	if from.local.Mode.Type() != now.Mode.Type() {
+	at, found := slices.BinarySearchFunc(w.origins, now.identity(), origin.compare)
+	if !found || w.origins[at].mode.Type() != now.Mode.Type() {
 		return origin{}
 	}
-	return from
+	return w.origins[at]
 }

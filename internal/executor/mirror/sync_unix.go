@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -199,6 +200,7 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 		}
 	}
 	if fresh || len(b.files) > 0 {
+		b.files = slices.Clone(b.files) // without spare capacity, since a first sync holds every batch at once
 		s.batches = append(s.batches, b)
 	}
 	return made, nil
@@ -207,7 +209,7 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 // isNew reports whether a changed entry has content that no sync has met before.
 func (n *node) isNew(e *Entry) bool {
 	bothDirs := n.Source.Mode.IsDir() && e.Mode.IsDir()
-	return !bothDirs && n.Unread != originalOf(e)
+	return !bothDirs && (n.Unread == nil || *n.Unread != originalOf(e))
 }
 
 // A step is what remains to be done for an entry.
@@ -297,7 +299,7 @@ func (s *syncer) wasApplied(c *node, p string, e *Entry) (bool, error) {
 	defer content.Close()
 	sum := sha256.New()
 	var now checksum
-	if _, err = io.Copy(io.MultiWriter(sum, &now), content); err != nil || !bytes.Equal(sum.Sum(nil), c.Hash) {
+	if _, err = io.Copy(io.MultiWriter(sum, &now), content); err != nil || !bytes.Equal(sum.Sum(nil), c.Hash[:]) {
 		return false, err
 	}
 	// A new time that was not applied is undone, unless a job may have the file open.

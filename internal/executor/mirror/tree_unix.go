@@ -3,9 +3,7 @@
 package mirror
 
 import (
-	"bufio"
-	"encoding/gob"
-	"errors"
+	"crypto/sha256"
 	"io/fs"
 	"os"
 	"path"
@@ -46,38 +44,55 @@ type Tree struct {
 }
 
 // A node records one path on both sides. Its exported fields are saved in the manifest.
+// There is one for every file, so what few of them have is behind a pointer.
 type node struct {
-	Source   original // as of the last sync
-	Unread   original // what the source last listed but could not open
-	Local    stamp    // as of the last sync or walk
-	State    state
-	Hash     []byte // of the content that was staged
+	Source   original           // as of the last sync
+	Unread   *original          // what the source last listed but could not open
+	Local    stamp              // as of the last sync or walk
+	Hash     *[sha256.Size]byte // of the content that was staged
 	Children map[string]*node
 	// Checksum is that of Source's content, unless it was copied without being read.
 	Checksum    *checksum
-	Attributes  []string // the names of Local's extended attributes
-	HadDefaults bool     // only in the root: see syncDefaultMode
+	Attributes  *attributeNames // of Local
+	State       state
+	HadDefaults bool // only in the root: see syncDefaultMode
 
-	parent *node
 	// needs holds the work that this directory needs, and below the work that any under it does.
 	needs, below work
 	written      bool // the kernel reported a write since Local was recorded
 	conflicted   bool // the last change was reported as a conflict
+	parent       *node
+}
+
+// attributeNames lists a file's extended attributes. It is nil if there are none.
+type attributeNames struct{ Names []string }
+
+func namesOf(names []string) *attributeNames {
+	if len(names) == 0 {
+		return nil
+	}
+	return &attributeNames{names}
+}
+
+func (a *attributeNames) list() []string {
+	if a == nil {
+		return nil
+	}
+	return a.Names
 }
 
 // An original is what a source has at a path. The zero value is nothing.
 type original struct {
-	Exists    bool
-	Mode      fs.FileMode
-	Version   [32]byte
-	Synthetic bool
+	Version           [32]byte
+	Mode              fs.FileMode
+	Exists, Synthetic bool
 }
 
 func originalOf(e *Entry) original {
 	if e == nil {
 		return original{}
 	}
-	return original{true, e.Mode, e.Version, e.Synthetic}
+	return original{e.Version, e.Mode, true, e.Synthetic}
 }
 
 // A state says how the two sides of a node relate.
@@ -131,7 +146,6 @@ func (n *node) child(name string) *node {
 func (n *node) each(p string, fn func(*node, string)) {
 	fn(n, p)
 	for name, c := range n.Children {
-		c.parent = n
 		c.each(join(p, name), fn)
 	}
 }
@@ -178,57 +192,6 @@ func Open(home, mount string, scratchTop func(path string) string) (*Tree, error
 
 // Dir returns the host directory that holds the mirrored files.
 func (t *Tree) Dir() string { return filepath.Join(t.home, filesName) }
-
-// load reads the manifest, and then looks for what it does not know: what a
-// process changed after it last saved the manifest. A manifest that is missing
-// or damaged only costs copying again.
-func (t *Tree) load() error {
-	t.root = &node{}
-	if file, err := os.Open(filepath.Join(t.home, manifestName)); err == nil {
-		if gob.NewDecoder(bufio.NewReader(file)).Decode(t.root) != nil {
-			t.root = &node{}
-		}
-		file.Close()
-	}
-	t.root.each(t.path, func(n *node, p string) {
-		t.saved++
-		if n.State == scratch && t.scratch(p) == "" {
-			n.State = dropped
-		}
-	})
-	t.root.markAll(needsSync | needsWalk)
-	return t.Discard(true)
-}
-
-// saveIfDue writes the manifest once a twentieth of it is out of date, so that
-// a small change does not cost time in proportion to the whole tree.
-func (t *Tree) saveIfDue() error {
-	if t.unsaved*20 <= t.saved {
-		return nil
-	}
-	return t.save()
-}
-
-func (t *Tree) save() error {
-	name := filepath.Join(t.home, incomingName, manifestName)
-	file, err := os.Create(name)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(gob.NewEncoder(file).Encode(t.root), file.Close()); err != nil {
-		return err
-	}
-	t.unsaved, t.saved = 0, t.root.count()
-	return os.Rename(name, filepath.Join(t.home, manifestName))
-}
-
-func (n *node) count() int {
-	total := 1
-	for _, c := range n.Children {
-		total += c.count()
-	}
-	return total
-}
 
 // Close saves what the next [Open] needs in order not to copy everything again.
 func (t *Tree) Close() error {
