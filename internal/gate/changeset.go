@@ -11,6 +11,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/workspace"
@@ -22,13 +23,11 @@ const maxPreview = 20
 
 func byPath(a, b workspace.Change) int { return comparePaths(a.Path, b.Path) }
 
-// newSet makes a set from changes that are sorted by path. The changes in first
-// come first in the preview.
-func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace.Change, repos []repoChange) (set workspace.ChangeSet, err error) {
-	if len(changes) == 0 && len(repos) == 0 {
-		return set, nil
-	}
-	for _, c := range changes {
+// newSet makes a set from changes that are sorted by path, which it ranges over twice.
+// The changes in first, at most maxPreview, come first in the preview.
+func newSet(ctx context.Context, blobs storage.Blobs, changes iter.Seq[workspace.Change], first []workspace.Change, repos []repoChange) (set workspace.ChangeSet, err error) {
+	var files, dirs []workspace.Change
+	for c := range changes {
 		switch {
 		case c.Before == nil:
 			set.Added++
@@ -37,47 +36,52 @@ func newSet(ctx context.Context, blobs storage.Blobs, changes, first []workspace
 		default:
 			set.Modified++
 		}
-	}
-	set.Preview = slices.Clone(first[:min(len(first), maxPreview)])
-	// The preview may not fit every change, so files come before folders.
-	for _, dirOnly := range []bool{false, true} {
-		for _, c := range changes {
-			if len(set.Preview) == maxPreview {
-				break
-			}
-			if _, added := slices.BinarySearchFunc(first, c, byPath); !added && isDirOnly(c) == dirOnly {
-				set.Preview = append(set.Preview, c)
-			}
+		list := &files
+		if isDirOnly(c) {
+			list = &dirs
+		}
+		if _, added := slices.BinarySearchFunc(first, c, byPath); !added && len(*list) < maxPreview {
+			*list = append(*list, c)
 		}
 	}
-	if len(repos) > 0 {
-		err = storeWithRepos(ctx, blobs, &set, changes, repos)
-		return set, err
+	// The preview may not fit every change, so files come before folders.
+	set.Preview = slices.Concat(first, files, dirs)[:min(set.Len(), maxPreview)]
+	for _, repo := range repos {
+		set.Git = append(set.Git, repo.Shown)
 	}
-	if len(changes) <= maxPreview {
+	switch {
+	case set.Empty():
+		return workspace.ChangeSet{}, nil
+	case set.Len() <= maxPreview && len(repos) == 0:
 		sum := sha256.New()
-		err = encodeChanges(sum, changes)
+		err = encodeSet(sum, changes, nil)
 		set.ID = hex.EncodeToString(sum.Sum(nil))
 		return set, err
 	}
 	r, w := io.Pipe()
+	var encoding sync.WaitGroup
+	defer encoding.Wait()
 	defer r.Close()
-	go func() {
+	encoding.Go(func() {
 		buffered := bufio.NewWriterSize(w, 64<<10)
-		w.CloseWithError(errors.Join(encodeChanges(buffered, changes), buffered.Flush()))
-	}()
+		w.CloseWithError(errors.Join(encodeSet(buffered, changes, repos), buffered.Flush()))
+	})
 	set.ID, _, err = blobs.Put(ctx, r)
 	return set, err
 }
 
-func encodeChanges(w io.Writer, changes []workspace.Change) error {
+// encodeSet writes a set's changes, followed by its git part if it has one.
+func encodeSet(w io.Writer, changes iter.Seq[workspace.Change], repos []repoChange) error {
 	encoder := json.NewEncoder(w)
-	for i := range changes {
-		if err := encoder.Encode(&changes[i]); err != nil {
+	for c := range changes {
+		if err := encoder.Encode(&c); err != nil {
 			return err
 		}
 	}
-	return nil
+	if len(repos) == 0 {
+		return nil
+	}
+	return encoder.Encode(repos)
 }
 
 // Changes yields every change of a set, sorted by path, with a directory's
@@ -134,7 +138,7 @@ func Invert(ctx context.Context, blobs storage.Blobs, set workspace.ChangeSet) (
 	for i, r := range repos {
 		repos[i] = r.inverse()
 	}
-	return newSet(ctx, blobs, changes, nil, repos)
+	return newSet(ctx, blobs, slices.Values(changes), nil, repos)
 }
 
 func inverse(c workspace.Change) workspace.Change {

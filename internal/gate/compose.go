@@ -97,7 +97,7 @@ func Compose(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSe
 	if err != nil {
 		return workspace.ChangeSet{}, err
 	}
-	return newSet(ctx, blobs, changes, nil, repos)
+	return newSet(ctx, blobs, slices.Values(changes), nil, repos)
 }
 
 // A Reversion is the set that undoes other sets, with what it leaves in place.
@@ -163,7 +163,7 @@ func Revert(ctx context.Context, blobs storage.Blobs, sets []workspace.ChangeSet
 	}
 	r.Repositories = slices.Sorted(maps.Keys(kept))
 
-	set, err := newSet(ctx, blobs, changes, nil, repos)
+	set, err := newSet(ctx, blobs, slices.Values(changes), nil, repos)
 	if err == nil {
 		r.Set, err = Invert(ctx, blobs, set)
 	}
@@ -212,7 +212,7 @@ func (g *Gate) WithoutState(ctx context.Context, blobs storage.Blobs, set worksp
 	if err != nil {
 		return set, err
 	}
-	return newSet(ctx, blobs, changes, nil, repos)
+	return newSet(ctx, blobs, slices.Values(changes), nil, repos)
 }
 
 // changesExcept returns a set's changes to files, less those for which drop returns true.

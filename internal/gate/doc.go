@@ -81,6 +81,7 @@
 // Writing:
 //
 //	stage.go       staging writes
+//	packed.go      keeping staged changes in little memory
 //	remove.go      staging removals
 //	finalize.go    from staged changes to a change set
 //	node.go        comparing nodes; their times and attributes

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 
@@ -42,7 +43,11 @@ func (d *dropped) add(verdict policy.Verdict) {
 // drop is called with v.writing held.
 func (v *View) drop(verdict policy.Verdict) { v.dropped.add(verdict) }
 
-func (v *View) stagedPaths() []string { return slices.SortedFunc(maps.Keys(v.staged), comparePaths) }
+func (v *View) stagedPaths() []string {
+	paths := slices.AppendSeq(make([]string, 0, len(v.staged)), maps.Keys(v.staged))
+	slices.SortFunc(paths, comparePaths)
+	return paths
+}
 
 // Finalize judges the staged changes and returns them as a change set. It does
 // not modify the view.
@@ -52,16 +57,16 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 	var (
 		staged       = Staged{Verdict: policy.Verdict{Rule: ruleNothing}}
 		drops        = dropped{slices.Clone(v.dropped.verdicts), v.dropped.count}
-		changes      = make([]workspace.Change, 0, len(v.staged))
-		needApproval []workspace.Change
+		kept         = make([]string, 0, len(v.staged))
+		needApproval []string
 		deletes      bool
 	)
 	// In reverse order, if any kept change is below a directory, then the most
 	// recently kept one is.
 	for _, name := range slices.Backward(v.stagedPaths()) {
-		d := v.staged[name]
+		d := v.stagedAt(name)
 		change := workspace.Change{Path: name, Before: d.before, After: d.after}
-		same, hasChild := sameNode(d.before, d.after), len(changes) > 0 && below(changes[len(changes)-1].Path, name)
+		same, hasChild := sameNode(d.before, d.after), len(kept) > 0 && below(kept[len(kept)-1], name)
 		if same && (!d.unreadable || hasChild) {
 			continue
 		}
@@ -78,11 +83,11 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 				continue
 			}
 			if verdict.Mode == policy.Interrupt {
-				needApproval = append(needApproval, change)
+				needApproval = append(needApproval, name)
 			}
 			staged.Verdict = stricter(verdict, staged.Verdict)
 		}
-		changes = append(changes, change)
+		kept = append(kept, name)
 		deletes = deletes || d.after == nil
 	}
 	var repos []repoChange
@@ -93,7 +98,7 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 		}
 		staged.Verdict, repos = stricter(staged.Verdict, verdict), append(repos, r.repoChange)
 	}
-	collision, collides := v.findCollision(ctx, changes)
+	collision, collides := v.findCollision(ctx, v.changesAt(kept))
 	if collides {
 		drops.add(collision)
 	}
@@ -110,11 +115,23 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 		staged.Verdict, staged.Refusal = drops.verdicts[0], "it also deletes files and could lose data"
 		return staged, nil
 	}
-	slices.Reverse(changes)
+	slices.Reverse(kept)
 	slices.Reverse(needApproval)
+	first := slices.Collect(v.changesAt(needApproval[:min(len(needApproval), maxPreview)]))
 	var err error
-	staged.Set, err = newSet(ctx, v.w.blobs, changes, needApproval, repos)
+	staged.Set, err = newSet(ctx, v.w.blobs, v.changesAt(kept), first, repos)
 	return staged, err
+}
+
+// changesAt yields the staged changes of some paths. It is used with v.writing held.
+func (v *View) changesAt(paths []string) iter.Seq[workspace.Change] {
+	return func(yield func(workspace.Change) bool) {
+		for _, name := range paths {
+			if !yield(v.staged[name].change(name)) {
+				return
+			}
+		}
+	}
 }
 
 // isDirOnly reports whether a change only creates or removes a directory. Such a

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,22 +51,6 @@ func repoChanges(ctx context.Context, blobs storage.Blobs, set workspace.ChangeS
 		return nil, fmt.Errorf("reading change set %.12s: %w", set.ID, err)
 	}
 	return repos, nil
-}
-
-// storeWithRepos stores a set's changes followed by its git part, and fills in the set's ID and Git.
-func storeWithRepos(ctx context.Context, blobs storage.Blobs, set *workspace.ChangeSet, changes []workspace.Change, repos []repoChange) (err error) {
-	var data bytes.Buffer
-	if err := encodeChanges(&data, changes); err != nil {
-		return err
-	}
-	if err := json.NewEncoder(&data).Encode(repos); err != nil {
-		return err
-	}
-	for _, repo := range repos {
-		set.Git = append(set.Git, repo.Shown)
-	}
-	set.ID, _, err = blobs.Put(ctx, &data)
-	return err
 }
 
 func (r repoChange) inverse() repoChange {

@@ -176,7 +176,7 @@ func (v *View) changesObject(name string, after *node) bool {
 	if objects == "" || !m.onDisk() || isDir(after) {
 		return false
 	}
-	whole := v.staged[objects]
+	whole := v.stagedAt(objects)
 	return after != nil || whole == nil || whole.after != nil
 }
 

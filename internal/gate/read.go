@@ -144,7 +144,7 @@ type version struct {
 func (v *View) recordVersion(name string, seen version) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.staged[name] != nil {
+	if v.stagedAt(name) != nil {
 		return
 	}
 	if v.seen == nil {

@@ -43,7 +43,7 @@ func (v *View) Seen() (seen []thread.Version) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for name, version := range v.seen {
-		if v.staged[name] == nil && !v.w.gate.InState(name) {
+		if v.stagedAt(name) == nil && !v.w.gate.InState(name) {
 			if version.hash != "" {
 				seen = append(seen, thread.Version{Path: name, Hash: version.hash})
 			} else {

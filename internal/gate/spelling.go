@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"iter"
 	"path"
 	"strings"
 	"sync"
@@ -80,14 +81,14 @@ func (v *View) respell(ctx context.Context, name string) string {
 
 // findCollision returns a denial if the changes would leave two names that their
 // disk takes for one. Writing the second would replace the first.
-func (v *View) findCollision(ctx context.Context, changes []workspace.Change) (_ policy.Verdict, found bool) {
+func (v *View) findCollision(ctx context.Context, changes iter.Seq[workspace.Change]) (_ policy.Verdict, found bool) {
 	added, removed := map[string]bool{}, map[string]bool{}
-	for _, c := range changes {
+	for c := range changes {
 		if c.After == nil && v.w.gate.mountOf(c.Path).ignoresCase {
 			removed[c.Path] = true
 		}
 	}
-	for _, c := range changes {
+	for c := range changes {
 		m := v.w.gate.mountOf(c.Path)
 		if c.Before != nil || !m.ignoresCase {
 			continue

@@ -14,7 +14,6 @@ import (
 	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/workspace"
 )
 
 // The permissions of new files and directories that are not on a disk.
@@ -172,7 +171,7 @@ func (v *View) resolveExact(ctx context.Context, name string) (resolvedPath, err
 	if err != nil && p.verdict.Mode != policy.Deny {
 		return p, err
 	}
-	if it.exists && v.staged[name] == nil && v.respell(ctx, name) != name {
+	if it.exists && v.stagedAt(name) == nil && v.respell(ctx, name) != name {
 		it = item{} // Finalize refuses the name, unless the file that has it is removed
 	}
 	p.item, p.verdict = it, v.judgeHardLinks(p.verdict, it)
@@ -279,7 +278,7 @@ func (v *View) put(ctx context.Context, p resolvedPath, n *node, content io.Read
 	defer v.mu.Unlock()
 	for _, dir := range missing {
 		above := stagedChange{after: &node{Kind: dirKind, Mode: missingPerm}}
-		if old := v.staged[dir]; old != nil {
+		if old := v.stagedAt(dir); old != nil {
 			above.before, above.verdict = old.before, old.verdict
 		}
 		v.record(dir, above)
@@ -291,7 +290,7 @@ func (v *View) put(ctx context.Context, p resolvedPath, n *node, content io.Read
 // startChange returns a stagedChange for p with its before side filled in. If p
 // is not staged yet, it stores p's current content in the blobs.
 func (v *View) startChange(ctx context.Context, p resolvedPath) (stagedChange, error) {
-	if d := v.staged[p.path]; d != nil {
+	if d := v.stagedAt(p.path); d != nil {
 		return stagedChange{before: d.before, verdict: stricter(d.verdict, p.verdict)}, nil
 	}
 	d := stagedChange{verdict: p.verdict}
@@ -336,12 +335,12 @@ func (v *View) startChange(ctx context.Context, p resolvedPath) (stagedChange, e
 // record is called with v.mu held.
 func (v *View) record(name string, d stagedChange) {
 	if v.staged == nil {
-		v.staged, v.stagedIn = map[string]*stagedChange{}, map[string][]string{}
+		v.staged, v.stagedIn = map[string]packedChange{}, map[string][]string{}
 	}
-	if v.staged[name] == nil {
+	if _, ok := v.staged[name]; !ok {
 		v.stagedIn[parent(name)] = append(v.stagedIn[parent(name)], name)
 	}
-	v.staged[name] = &d
+	v.staged[name] = d.pack(name)
 }
 
 // store puts content of at most MaxFileSize bytes in the blobs.
@@ -399,11 +398,7 @@ func (w *Workspace) WriteInternal(ctx context.Context, path string, content []by
 	if err := v.put(ctx, p, &node{Kind: fileKind, Mode: filePerm}, bytes.NewReader(content)); err != nil {
 		return err
 	}
-	var changes []workspace.Change
-	for _, name := range v.stagedPaths() {
-		changes = append(changes, workspace.Change{Path: name, Before: v.staged[name].before, After: v.staged[name].after})
-	}
-	set, err := newSet(ctx, w.blobs, changes, nil, nil)
+	set, err := newSet(ctx, w.blobs, v.changesAt(v.stagedPaths()), nil, nil)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ type View struct {
 	touched  []string
 	target   string
 	seen     map[string]version // the files that were read
-	staged   map[string]*stagedChange
+	staged   map[string]packedChange
 	stagedIn map[string][]string // by directory
 	dropped  dropped
 }
@@ -189,7 +189,7 @@ func (v *View) lstat(ctx context.Context, name string) (item, error) {
 	d, ok := v.staged[name]
 	var it item
 	if ok {
-		it = itemOf(d.after)
+		it = itemOf(d.after.unpack())
 	}
 	v.mu.RUnlock()
 	if ok {

@@ -189,7 +189,7 @@ func (a *applier) record(ctx context.Context, j Journal) error {
 	if repos, all := a.madeRepos(); !all || len(a.left) > 0 {
 		changes, err := changesExcept(ctx, a.blobs, a.set, isLeft)
 		if err == nil {
-			made, err = newSet(ctx, a.blobs, changes, nil, repos)
+			made, err = newSet(ctx, a.blobs, slices.Values(changes), nil, repos)
 		}
 		if err != nil {
 			return unsettled(err)

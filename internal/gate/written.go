@@ -78,7 +78,7 @@ func (v *View) describeWritten(ctx context.Context, p resolvedPath, n *node, w *
 
 // judgeWritten amends the change that was just staged at p for a command.
 func (v *View) judgeWritten(ctx context.Context, p resolvedPath, w *Written) error {
-	d := v.staged[p.path]
+	d := v.stagedAt(p.path)
 	if w == nil || d.before == nil || isDir(d.before) {
 		return nil
 	}
@@ -91,6 +91,7 @@ func (v *View) judgeWritten(ctx context.Context, p resolvedPath, w *Written) err
 	defer v.mu.Unlock()
 	if !readable {
 		d.verdict, d.blind = stricter(d.verdict, needsApproval(p.path, ruleUnreadable)), true
+		v.record(p.path, *d)
 	} else if !w.Dated && isTouch(workspace.Change{Before: d.before, After: d.after}) {
 		v.touches = append(v.touches, p.path)
 	}
@@ -106,7 +107,7 @@ func (v *View) SettleTouches(ctx context.Context) (left []string, err error) {
 	defer v.writing.Unlock()
 	var waiting []string
 	for _, name := range v.touches {
-		d := v.staged[name]
+		d := v.stagedAt(name)
 		if d == nil { // it was denied at once
 			left = append(left, name)
 			continue
@@ -128,8 +129,9 @@ func (v *View) SettleTouches(ctx context.Context) (left []string, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, name := range left {
-		if d := v.staged[name]; d != nil {
+		if d := v.stagedAt(name); d != nil {
 			d.after = d.before
+			v.record(name, *d)
 		}
 	}
 	return left, nil
@@ -137,7 +139,8 @@ func (v *View) SettleTouches(ctx context.Context) (left []string, err error) {
 
 // waitsBesides reports whether a staged change to any but some sorted paths needs approval.
 func (v *View) waitsBesides(paths []string) bool {
-	for name, d := range v.staged {
+	for name := range v.staged {
+		d := v.stagedAt(name)
 		if _, listed := slices.BinarySearch(paths, name); !listed && d.verdict.Mode == policy.Interrupt && !sameNode(d.before, d.after) {
 			return true
 		}
@@ -153,13 +156,13 @@ func (v *View) DenyHalfMoves(movedTo func(path string, file workspace.Node) stri
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	kept := map[string]bool{}
-	for _, d := range v.staged {
-		if d.after != nil && d.after.Size > 0 {
-			kept[d.after.Hash] = true
+	for _, p := range v.staged {
+		if after := p.after.unpack(); after != nil && after.Size > 0 {
+			kept[after.Hash] = true
 		}
 	}
 	for _, name := range v.stagedPaths() {
-		d := v.staged[name]
+		d := v.stagedAt(name)
 		if d.after != nil || d.before == nil || d.before.Kind != fileKind || kept[d.before.Hash] {
 			continue
 		}
