@@ -39,6 +39,7 @@ lint:
 	set -e; for dir in $(NPM); do npm --prefix $$dir run --if-present lint; done
 	$(VENV)/bin/ruff check .
 	actionlint
+	actionlint examples/ci/fix-tests.yml
 
 web:
 	npm --prefix web ci

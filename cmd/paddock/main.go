@@ -53,6 +53,7 @@ func commands(a *app) []*cobra.Command {
 		newResumeCommand(a),
 		newACPCommand(a),
 		newThreadsCommand(a),
+		newDiffCommand(a),
 		newUndoCommand(a),
 		newRedoCommand(a),
 		newAbandonCommand(a),

@@ -20,6 +20,19 @@ import (
 	"github.com/paddock/paddock/sandbox"
 )
 
+// DefaultWorkdir returns where commands start unless the configuration says otherwise.
+func DefaultWorkdir(mounts []gate.MountInfo) string {
+	if mountOf(mounts, "/workspace").Path == "/workspace" {
+		return "/workspace"
+	}
+	for _, readOnly := range []bool{false, true} {
+		if i := slices.IndexFunc(mounts, func(m gate.MountInfo) bool { return m.HostDir != "" && m.ReadOnly == readOnly }); i >= 0 {
+			return mounts[i].Path
+		}
+	}
+	return "/"
+}
+
 // resolveConfig validates cfg and fills in its defaults. It behaves the same on
 // every operating system.
 func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Config, err error) {
@@ -32,15 +45,7 @@ func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Confi
 	cfg.MaxMemory = cmp.Or(cfg.MaxMemory, 8<<30)
 	cfg.MaxWriteBytes = cmp.Or(cfg.MaxWriteBytes, 4<<30)
 
-	if mountOf(mounts, "/workspace").Path == "/workspace" {
-		cfg.Workdir = cmp.Or(cfg.Workdir, "/workspace")
-	}
-	for _, readOnly := range []bool{false, true} {
-		if i := slices.IndexFunc(mounts, func(m gate.MountInfo) bool { return m.HostDir != "" && m.ReadOnly == readOnly }); i >= 0 {
-			cfg.Workdir = cmp.Or(cfg.Workdir, mounts[i].Path)
-		}
-	}
-	if cfg.Workdir, err = rules.Clean(cmp.Or(cfg.Workdir, "/")); err != nil {
+	if cfg.Workdir, err = rules.Clean(cmp.Or(cfg.Workdir, DefaultWorkdir(mounts))); err != nil {
 		return cfg, fmt.Errorf("sandbox.workdir: %w", err)
 	}
 	if err := validateIsolation(cfg); err != nil {
