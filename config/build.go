@@ -39,8 +39,8 @@ type Options struct {
 }
 
 // Build returns the agent's configuration, and a function that stops the MCP
-// servers that Build started. The agent is denied writes to the configuration file
-// and to any model scripts.
+// servers that Build started. The agent is denied writes to the configuration file,
+// the outer files, the trust records and any model scripts.
 func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, stop func() error, err error) {
 	if opts.Store == nil {
 		opts.Store = store.Memory()
@@ -69,7 +69,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		}
 	}
 	cfg.PublicURL = doc.Server.PublicURL
-	if cfg.Webhooks, err = f.webhooks(opts.Offline); err != nil {
+	if cfg.Webhooks, err = f.allWebhooks(opts.Offline); err != nil {
 		return cfg, nil, err
 	}
 	if cfg.Mounts, err = f.mounts(opts.Store); err != nil {
@@ -84,6 +84,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	if err := f.addModels(&cfg, opts); err != nil {
 		return cfg, nil, err
 	}
+	f.addLayers(&cfg)
 
 	servers := new(mcpSet)
 	if !opts.Offline {
@@ -202,11 +203,12 @@ func toRules(list []rule) (public []policy.Rule) {
 }
 
 // toReviews converts an interrupt_on section. It leaves out the tools of MCP
-// servers that did not start, because those tools cannot be called.
+// servers that did not start, because those tools cannot be called. If servers is nil,
+// it keeps them.
 func toReviews(reviews map[string]review, servers *mcpSet) map[string]paddock.Review {
 	public := map[string]paddock.Review{}
 	for name, r := range reviews {
-		if r.off || servers.lacks(name) {
+		if r.off || servers != nil && servers.lacks(name) {
 			continue
 		}
 		var decisions []paddock.DecisionType

@@ -13,7 +13,7 @@ import (
 
 type document struct {
 	Name           string               `yaml:"name" doc:"The assistant's id on the server. Default: agent."`
-	Model          model                `yaml:"model" doc:"The model: either PROVIDER:NAME, or a mapping with name and other settings."`
+	Model          model                `yaml:"model" doc:"The model: either PROVIDER:NAME, or a mapping with name and other settings. Default: that of the personal or managed file."`
 	SystemPrompt   string               `yaml:"system_prompt" doc:"The agent's own instructions."`
 	BasePrompt     *string              `yaml:"base_prompt" doc:"Replaces Paddock's general guidance."`
 	Mounts         map[string]mount     `yaml:"mounts" doc:"Where files live, by absolute path. The longest prefix wins, and / is a state mount by default."`

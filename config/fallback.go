@@ -51,7 +51,7 @@ func (f *File) Models(override string) ([]llm.Model, error) {
 func (f *File) openModels(place string, first model) (models []llm.Model, err error) {
 	var errs []error
 	for i, m := range first.withFallbacks() {
-		opened, err := m.open()
+		opened, err := f.openModel(m)
 		if err == nil && f.doc.Limits.Cost > 0 && opened.Info().Price == nil {
 			err = fmt.Errorf("limits.cost cannot be kept, because the price of %s is unknown: give the model a price, as price: {input: 3, output: 15}", m.Name)
 		}

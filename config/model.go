@@ -84,13 +84,13 @@ func (v *validator) variable(place, name string) {
 }
 
 // withAbsScript returns the model with the paths of its scripts made absolute.
-func (f *File) withAbsScript(m model) model {
+func (s *source) withAbsScript(m model) model {
 	if file := m.scriptFile(); file != "" {
-		m.Name = "script:" + f.hostPath(file)
+		m.Name = "script:" + s.hostPath(file)
 	}
 	m.Fallback = slices.Clone(m.Fallback)
 	for i, other := range m.Fallback {
-		m.Fallback[i] = fallback(f.withAbsScript(model(other)))
+		m.Fallback[i] = fallback(s.withAbsScript(model(other)))
 	}
 	return m
 }
@@ -101,7 +101,7 @@ func (f *File) Model(override string) (llm.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened, err := main.open()
+	opened, err := f.openModel(main)
 	switch {
 	case err == nil:
 		return opened, nil
@@ -133,6 +133,14 @@ func (f *File) mainModel(override string) (model, error) {
 		other.BaseURL, other.APIKeyEnv, other.Headers = own.BaseURL, own.APIKeyEnv, own.Headers
 	}
 	return other, nil
+}
+
+// openModel opens a model, if the outer files allow its address.
+func (f *File) openModel(m model) (llm.Model, error) {
+	if err := f.allowsModel(m); err != nil {
+		return nil, err
+	}
+	return m.open()
 }
 
 func (m model) open() (opened llm.Model, err error) {

@@ -60,7 +60,7 @@ func schemaOf(t reflect.Type, keys map[string]bool) object {
 	}
 	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
 	required := map[string][]string{
-		"document": {"model"}, "model": {"name"}, "rule": {"operations", "paths"}, "subagent": {"name", "description"}, "key": {"user"},
+		"model": {"name"}, "rule": {"operations", "paths"}, "subagent": {"name", "description"}, "key": {"user"},
 		"oidcSection": {"issuer", "audience"},
 		"fallback":    {"name"}, "price": {"input", "output"},
 	}
@@ -130,7 +130,7 @@ func TestSchemaValidatesFiles(t *testing.T) {
 		}
 	}
 	for _, text := range []string{
-		"name: a", "model: gpt", "model: openai:a\nmemroy: []", "model: openai:a\nsandbox: {timeout: 5}",
+		"model: gpt", "model: openai:a\nmemroy: []", "model: openai:a\nsandbox: {timeout: 5}",
 		"model: openai:a\npermissions: [{operations: [read], paths: [/a], mode: ask}]",
 	} {
 		if validate(text) == nil {

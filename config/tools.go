@@ -106,12 +106,17 @@ func (f *File) connectOne(ctx context.Context, name string) (*mcp.Client, error)
 	}
 	server := mcp.Server{Command: s.Command, Args: s.Args, Env: env, URL: s.URL, Headers: headers, Tools: s.Tools, Timeout: time.Duration(s.Timeout)}
 	if s.Command != "" {
-		server.Dir = f.hostPath(s.Dir)
-		if filepath.Base(s.Command) != s.Command {
-			server.Command = f.hostPath(s.Command)
-		}
+		server.Command, server.Dir = f.commandPath(s.Command), f.hostPath(s.Dir)
 	}
 	return mcp.Connect(ctx, name, server)
+}
+
+// commandPath makes a program's path absolute. A bare name is left to be found on PATH.
+func (f *File) commandPath(typed string) string {
+	if typed == "" || filepath.Base(typed) == typed {
+		return typed
+	}
+	return f.hostPath(typed)
 }
 
 // expand replaces each ${NAME} with that environment variable. Any other $ is kept.

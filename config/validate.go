@@ -63,6 +63,11 @@ func (f *File) validate() error {
 	if doc.OutputSchema != nil && doc.OutputSchema["type"] != "object" {
 		v.fail("output_schema.type", "a turn's output is an object: write type: object")
 	}
+	if v.mistakes == nil {
+		for _, o := range f.outer {
+			v.withinCeilings(o)
+		}
+	}
 	return v.err()
 }
 

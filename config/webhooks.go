@@ -71,6 +71,11 @@ func (f *File) webhook(place string, w webhook) (paddock.Webhook, error) {
 	} else if parsed, err := url.Parse(w.URL); err == nil {
 		hook.Name = parsed.Host
 	}
+	for _, o := range f.outer {
+		if err := o.allowsAddress(hook.URL); urlErr == nil && err != nil {
+			urlErr = f.errorAt(place, "%w", err)
+		}
+	}
 	if w.SecretEnv != "" {
 		hook.Secret, secretErr = f.secret(place+".secret_env", w.SecretEnv, hooks.CheckSecret)
 	}

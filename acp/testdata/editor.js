@@ -26,7 +26,8 @@ export class Project {
   constructor(t, files) {
     const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "paddock-acp-")));
     this.dir = path.join(root, "my project");
-    this.options = { cwd: this.dir, env: { ...process.env, PADDOCK_DATA: path.join(root, "data") } };
+    const own = { PADDOCK_DATA: path.join(root, "data"), PADDOCK_MANAGED_CONFIG: "", XDG_CONFIG_HOME: root };
+    this.options = { cwd: this.dir, env: { ...process.env, ...own } };
     /** @type {Editor[]} */
     this.editors = [];
     fs.mkdirSync(this.dir);

@@ -15,6 +15,12 @@ func newACPCommand(a *app) *cobra.Command {
 		Use: "acp", Short: "Serve an editor over the Agent Client Protocol", Args: exactArgs(0),
 		Long: "Serve an editor over the Agent Client Protocol, on standard input and output.\nThe editor starts this command, in the project's folder or with --config.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// An editor starts this in any folder that is opened, and would show no warning.
+			if file, err := a.loadConfig(); err != nil {
+				return err
+			} else if !file.Trusted() {
+				return usageErrorf("%s", a.untrusted(file))
+			}
 			agent, err := a.openAgent(cmd.Context())
 			if err != nil {
 				return err

@@ -34,6 +34,8 @@ type app struct {
 	store   *store.Store
 	closers []func() error
 	end     endLine
+	// trustChecked is set once checkTrust has passed, so that a command asks or warns once.
+	trustChecked bool
 }
 
 const defaultConfig = "paddock.yaml"
@@ -110,6 +112,14 @@ func (a *app) agentConfig(ctx context.Context, opts config.Options) (paddock.Con
 	if err != nil {
 		return paddock.Config{}, err
 	}
+	if opts.Warn == nil {
+		opts.Warn = a.warn
+	}
+	if mayConnect(file, opts) {
+		if err := a.checkTrust(ctx, opts.Warn); err != nil {
+			return paddock.Config{}, err
+		}
+	}
 	if opts.DataDir, err = a.dataDir(); err != nil {
 		return paddock.Config{}, err
 	}
@@ -117,9 +127,6 @@ func (a *app) agentConfig(ctx context.Context, opts config.Options) (paddock.Con
 		if opts.Store, err = a.openStore(ctx); err != nil {
 			return paddock.Config{}, err
 		}
-	}
-	if opts.Warn == nil {
-		opts.Warn = a.warn
 	}
 	opts.Model = a.modelFlag
 	cfg, stop, err := file.Build(ctx, opts)

@@ -305,7 +305,9 @@ func TestChatInterruptStopsTheRunAndKeepsTheThread(t *testing.T) {
 func TestChatShowsARefusalAsAnError(t *testing.T) {
 	t.Parallel()
 	server := providertest.Start(t, providertest.Config{API: providertest.Chat, Model: providertest.Func(providertest.Refuse)})
-	w := newFolder(t, map[string]string{"paddock.yaml": "model: {name: 'ollama:m', base_url: '" + server.URL + "'}\n"}).chat(120, 30)
+	f := newFolder(t, map[string]string{"paddock.yaml": "model: {name: 'ollama:m', base_url: '" + server.URL + "'}\n"})
+	f.output("trust")
+	w := f.chat(120, 30)
 	w.press("go\r")
 	w.see("I cannot help with that.", "ollama:m: the model declined to answer")
 	w.leave()

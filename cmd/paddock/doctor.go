@@ -55,6 +55,9 @@ func (d *doctor) runChecks(ctx context.Context) {
 		d.status, checks = exitUsage, checks[1:3]
 	} else {
 		d.report("config", d.configFlag, nil)
+		if !d.checkLayers() {
+			d.ask, checks = false, []func(context.Context){d.checkModel, d.checkDatabase, d.checkSpace}
+		}
 	}
 	for _, check := range checks {
 		bounded, cancel := context.WithTimeout(ctx, checkTimeout)

@@ -44,6 +44,13 @@ func (m execModel) Generate(_ context.Context, req *llm.Request, _ func(llm.Delt
 
 // execConfig returns the configuration with its sandbox, no MCP servers, and an [execModel].
 func (a *app) execConfig(ctx context.Context, line string) (paddock.Config, error) {
+	file, err := a.loadConfig()
+	if err == nil && affectsCommands(file) {
+		err = a.checkTrust(ctx, a.warn)
+	}
+	if err != nil {
+		return paddock.Config{}, err
+	}
 	cfg, err := a.agentConfig(ctx, config.Options{Offline: true})
 	if err != nil {
 		return cfg, err

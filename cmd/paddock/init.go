@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func newInitCommand(a *app) *cobra.Command {
 tests, build folders and secrets. Nothing is run, and no file is overwritten.`,
 		RunE: func(*cobra.Command, []string) error { return a.initProject() },
 	}
-	cmd.Flags().StringVar(&a.modelFlag, "model", "", "the model, as `PROVIDER:NAME` (default: chosen by which API key is set)")
+	cmd.Flags().StringVar(&a.modelFlag, "model", "", "the model, as `PROVIDER:NAME` (default: that of the personal or managed file, or else chosen by which API key is set)")
 	return cmd
 }
 
@@ -34,7 +35,11 @@ func (a *app) initProject() error {
 	if containsHome(".") {
 		return usageErrorf("the agent would be able to read all of your home folder: run paddock init in a project's folder")
 	}
-	model := cmp.Or(a.modelFlag, defaultModel())
+	inherited, err := config.DefaultModel()
+	if err != nil {
+		return err
+	}
+	model := cmp.Or(a.modelFlag, inherited, defaultModel())
 	found, err := project.Inspect(".")
 	if err != nil {
 		return err
@@ -49,6 +54,9 @@ func (a *app) initProject() error {
 		return err
 	}
 
+	if a.modelFlag == "" && inherited != "" { // naming it would lose its other settings
+		settings = bytes.Replace(settings, []byte("\nmodel: "), []byte("\n# The model comes from the personal or managed file. To choose another:\n# model: "), 1)
+	}
 	if err := createFile(a.configFlag, settings); errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s already exists and was not changed: edit it, or move it away to start over", a.configFlag)
 	} else if err != nil {
@@ -62,6 +70,9 @@ func (a *app) initProject() error {
 		return errors.Join(err, os.Remove(a.configFlag))
 	}
 	fmt.Fprintln(a.stdout, "Wrote", term.Line(a.configFlag))
+	if err := file.Trust(); err != nil {
+		a.warn(err.Error())
+	}
 	for _, fact := range []struct {
 		label string
 		items []string

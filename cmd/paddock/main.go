@@ -59,6 +59,7 @@ func commands(a *app) []*cobra.Command {
 		newAbandonCommand(a),
 		newServeCommand(a),
 		newPolicyCommand(a),
+		newTrustCommand(a),
 		newAuditCommand(a),
 		newDoctorCommand(a),
 	}

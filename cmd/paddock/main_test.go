@@ -24,6 +24,7 @@ import (
 
 // TestMain puts the real command on PATH, as paddock.
 func TestMain(m *testing.M) {
+	testenv.IgnoreManagedFile()
 	testscript.Main(m, map[string]func(){"paddock": main, "paddock-cut-off": mainCutOff})
 }
 
@@ -50,7 +51,7 @@ func TestScripts(t *testing.T) {
 			testscript.Run(t, testscript.Params{
 				Files: []string{file},
 				Setup: func(e *testscript.Env) error {
-					e.Vars = append(e.Vars, append(env, "XDG_STATE_HOME="+t.TempDir())...)
+					e.Vars = append(e.Vars, append(env, "XDG_STATE_HOME="+t.TempDir(), "XDG_CONFIG_HOME="+t.TempDir())...)
 					return nil
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){

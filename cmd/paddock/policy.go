@@ -77,7 +77,9 @@ func (a *app) showFindings(findings []paddock.Finding) {
 	style := term.StyleOf(a.stdout)
 	for _, finding := range findings {
 		place, paint := a.configFlag, style.Yellow
-		if finding.Rule > 0 {
+		if finding.Layer != "" {
+			place = fmt.Sprint(finding.Layer, ":", a.file.LayerRuleLine(finding.Layer, finding.Rule))
+		} else if finding.Rule > 0 {
 			place += fmt.Sprint(":", a.file.RuleLine(finding.Rule))
 		}
 		if finding.Severity == "error" {

@@ -22,7 +22,7 @@ type folder struct {
 }
 
 func newFolder(t *testing.T, files map[string]string) *folder {
-	f := &folder{t, t.TempDir(), []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm", "PADDOCK_DATA=" + t.TempDir()}}
+	f := &folder{t, t.TempDir(), []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm", "PADDOCK_DATA=" + t.TempDir(), "XDG_CONFIG_HOME=" + t.TempDir()}}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(f.dir, name), []byte(content), 0o755); err != nil {
 			t.Fatal(err)

@@ -128,6 +128,9 @@ type model struct {
 
 func (m *model) Info() llm.Info { return m.opts.Info }
 
+// BaseURL returns the address that the settings and the environment led to.
+func (m *model) BaseURL() string { return m.opts.BaseURL }
+
 func (m *model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
 	if emit == nil {
 		emit = func(llm.Delta) {}

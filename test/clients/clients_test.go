@@ -67,7 +67,7 @@ func binary(t *testing.T) string {
 		return given
 	}
 	built := filepath.Join(t.TempDir(), "paddock")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "../../cmd/paddock").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "go", "build", testenv.NoManagedFile, "-o", built, "../../cmd/paddock").CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, output)
 	}
 	return built

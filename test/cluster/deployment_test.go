@@ -38,7 +38,7 @@ var build = sync.OnceValue(func() error {
 		return nil
 	}
 	*binary = filepath.Join(buildDir, "paddock")
-	if output, err := exec.Command("go", "build", "-o", *binary, "../../cmd/paddock").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", testenv.NoManagedFile, "-o", *binary, "../../cmd/paddock").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}
 	return nil

@@ -16,7 +16,10 @@ import (
 	"github.com/paddock/paddock/llm/script"
 )
 
-var namesModel = regexp.MustCompile(`(?m)^model:`)
+var (
+	namesModel = regexp.MustCompile(`(?m)^model:`)
+	outerFile  = regexp.MustCompile(`(?m)^(allow:|# .*managed\.yaml)`)
+)
 
 func TestYAMLLoads(t *testing.T) {
 	// With these set, the S3 client does not look for credentials elsewhere.
@@ -28,6 +31,12 @@ func TestYAMLLoads(t *testing.T) {
 				_, err := script.Parse(b.place, []byte(b.text))
 				check(t, err)
 				return
+			}
+			if outerFile.MatchString(b.text) {
+				managed := filepath.Join(t.TempDir(), "managed.yaml")
+				write(t, managed, b.text)
+				t.Setenv("PADDOCK_MANAGED_CONFIG", managed)
+				b.text = ""
 			}
 			if !namesModel.MatchString(b.text) {
 				b.text += "model: anthropic:claude-sonnet-4-6\n"

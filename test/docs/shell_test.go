@@ -53,6 +53,7 @@ func newReader(t *testing.T, bin string) *reader {
 	r := &reader{T: t, home: t.TempDir()}
 	r.env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PADDOCK_") })
 	r.env = append(r.env, "ANTHROPIC_BASE_URL="+provider.URL, "ANTHROPIC_API_KEY=any", "TERM=xterm",
+		"XDG_CONFIG_HOME="+t.TempDir(), "GOFLAGS="+os.Getenv("GOFLAGS")+" "+testenv.NoManagedFile,
 		"XDG_STATE_HOME="+t.TempDir(), "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"))
 	check(t, os.CopyFS(filepath.Join(r.home, "examples"), os.DirFS(filepath.Join(root, "examples"))))
 	for _, project := range []string{"project", "your-project"} {

@@ -97,6 +97,7 @@ func newTerminal(t *testing.T) *terminal {
 	})
 	bin := t.TempDir()
 	env = append(env, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"),
+		"XDG_CONFIG_HOME="+t.TempDir(), "GOFLAGS="+os.Getenv("GOFLAGS")+" "+testenv.NoManagedFile,
 		"XDG_STATE_HOME="+t.TempDir(), "TMPDIR="+t.TempDir(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	output, err := os.OpenFile(filepath.Join(t.TempDir(), "output"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	check(t, err)

@@ -8,6 +8,7 @@ export default function build(): (() => void) | undefined {
   if (process.env.PADDOCK_BIN) return;
   const dir = mkdtempSync(join(tmpdir(), "paddock-bin-"));
   process.env.PADDOCK_BIN = join(dir, "paddock");
-  execFileSync("go", ["build", "-o", process.env.PADDOCK_BIN, "../cmd/paddock"], { stdio: "inherit" });
+  const noManagedFile = "-ldflags=-X=github.com/paddock/paddock/internal/managed.Override=/dev/null/absent";
+  execFileSync("go", ["build", noManagedFile, "-o", process.env.PADDOCK_BIN, "../cmd/paddock"], { stdio: "inherit" });
   return () => rmSync(dir, { recursive: true });
 }

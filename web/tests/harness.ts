@@ -45,7 +45,7 @@ export class Paddock {
     const address = this.url.replace("http://", "") || "127.0.0.1:0";
     const child = spawn(process.env.PADDOCK_BIN ?? "", [command, "--addr", address, "--data", "data"], {
       cwd: this.dir,
-      env: { PATH: process.env.PATH, HOME: process.env.HOME },
+      env: { PATH: process.env.PATH, HOME: process.env.HOME, XDG_CONFIG_HOME: "/dev/null/absent" },
     });
     this.process = child;
     let output = "";

@@ -1,0 +1,12 @@
+package docs
+
+import (
+	"testing"
+
+	"github.com/paddock/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.IgnoreOuterFiles()
+	m.Run()
+}
