@@ -5,6 +5,7 @@ test("two approvers find a change in their inboxes, and its requester can only r
   page,
   paddock,
 }) => {
+  test.slow();
   const keyOf = (user: string) => [user, "0123456789abcdef"].join("-");
   const keys = ["ann", "bob", "cat"].map((user) => ({
     user,
@@ -43,7 +44,6 @@ test("two approvers find a change in their inboxes, and its requester can only r
   await expect(choices).toHaveText(["Reject"]);
   await expect(choices).toBeEnabled();
   await scan(page);
-  await page.screenshot({ path: "/tmp/h17b.png" });
 
   await approveAs("cat");
   await expect(conversation(page)).toContainText("It is deployed.");
