@@ -42,7 +42,8 @@ type Record struct {
 	Decision  string `json:"decision"`
 	Rule      string `json:"rule"`
 	Interrupt string `json:"interrupt_id,omitempty"`
-	// Outcome is ok, error or, after a crash, unknown.
+	// Outcome is ok, error or, after a crash, unknown. It is waiting for an
+	// approver's vote that was not the last.
 	Outcome string `json:"outcome,omitempty"`
 	// Detail is an error's text or a reviewer's reason, shortened and redacted.
 	Detail string `json:"detail,omitempty"`
