@@ -16,8 +16,9 @@ if [ ! -x "$tools/env/bin/golangci-lint" ] || [ ! -x "$tools/env/bin/bwrap" ]; t
 	micromamba create -q -y -p "$tools/env" -c conda-forge golangci-lint=2.12.2 'bubblewrap>=0.11'
 fi
 [ -x "$tools/env/bin/actionlint" ] || micromamba install -q -y -p "$tools/env" -c conda-forge actionlint=1.7.12
+[ -x "$tools/env/bin/oauth2-proxy" ] || micromamba install -q -y -p "$tools/env" -c conda-forge oauth2-proxy=7.15.1
 mkdir -p "$tools/bin"
-ln -sf "$tools/env/bin/"{actionlint,bwrap,golangci-lint} "$tools/bin/"
+ln -sf "$tools/env/bin/"{actionlint,bwrap,golangci-lint,oauth2-proxy} "$tools/bin/"
 if [ ! -x "$tools/bin/uv" ]; then
 	python3 -m pip install -q --target "$tools/uv" uv
 	ln -sf "$tools/uv/bin/uv" "$tools/bin/"

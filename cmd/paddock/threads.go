@@ -153,8 +153,13 @@ func (a *app) prune(ctx context.Context, flags pruneFlags) error {
 }
 
 // deleteOld deletes a thread. Only a busy one can have a change to settle first,
-// which needs the configuration.
+// which needs the configuration. A paused one uses it, if it can, to tell the webhooks.
 func deleteOld(ctx context.Context, db storage.DB, openAgent func() (*paddock.Agent, error), thread storage.Thread) error {
+	if thread.Status == string(paddock.ThreadInterrupted) {
+		if agent, err := openAgent(); err == nil {
+			return agent.DeleteThread(ctx, thread.ID)
+		}
+	}
 	if thread.Status != storage.StatusBusy {
 		return db.DeleteThread(ctx, thread.ID)
 	}

@@ -75,6 +75,9 @@ func (a *Agent) DeleteThread(ctx context.Context, id string) error {
 	}
 	a.histories.Forget(id)
 	err := a.db.DeleteThread(ctx, id)
+	if err == nil {
+		a.webhooks.Wake() // the deletion may have ended a pause
+	}
 	if a.shell != nil && (err == nil || errors.Is(err, ErrNotFound)) {
 		a.shell.DropJobs(id)
 	}

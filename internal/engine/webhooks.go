@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -27,7 +28,9 @@ func (a *Agent) DeliverWebhooks(ctx context.Context, report func(error)) {
 // deliveries returns the webhook deliveries that announce an interrupt.
 func (r *Run) deliveries(in *Interrupt) []storage.Delivery {
 	first := r.askRecord(audit.Pause, in, in.Asks[0])
-	approval := webhook.Approval{Thread: r.Thread(), Interrupt: in.ID, User: first.User, Tool: first.Tool, Rule: first.Rule, Calls: len(in.Asks)}
+	approval := webhook.Approval{
+		Thread: r.Thread(), Interrupt: in.ID, User: cmp.Or(first.User, storage.Account()), Tool: first.Tool, Rule: first.Rule, Calls: len(in.Asks),
+	}
 	for _, ask := range in.Asks {
 		for _, path := range pathsOf(ask) {
 			if path != "" && !slices.Contains(approval.Paths, path) {

@@ -36,6 +36,9 @@ func outcomeOf(e *Entry) string {
 	if e.Kind != KindDecision {
 		return "withdrawn"
 	}
+	if e.Decision.Expired {
+		return "expired"
+	}
 	switch e.Decision.Type {
 	case "approve":
 		return "approved"

@@ -35,7 +35,7 @@ func write(path, content string) script.Step {
 }
 
 // newAgent returns the agent that made the fixtures. Its tool export calls effect.
-func newAgent(t *testing.T, s *store.Store, effect func()) *paddock.Agent {
+func newAgent(t *testing.T, s *store.Store, effect func(), webhooks ...paddock.Webhook) *paddock.Agent {
 	export := tool.Func("export", "Writes a file.", func(ctx context.Context, in struct {
 		Path string `json:"path"`
 	}) (string, error) {
@@ -47,7 +47,7 @@ func newAgent(t *testing.T, s *store.Store, effect func()) *paddock.Agent {
 	}, tool.ReadOnly())
 	done := script.Step{Text: "Done, naïvely."}
 	return must(paddock.New(paddock.Config{
-		Store: s, Tools: []tool.Tool{export, dump}, Memory: []string{"/shared/AGENTS.md"},
+		Store: s, Webhooks: webhooks, Tools: []tool.Tool{export, dump}, Memory: []string{"/shared/AGENTS.md"},
 		Mounts:      []backend.Mount{{Path: "/shared", Backend: backend.Store(s, "team")}, {Path: "/broken", Backend: unwritable{}}},
 		Permissions: []policy.Rule{{Ops: policy.Write, Paths: []string{"/**/reports/**"}, Mode: policy.Interrupt}},
 		Model: script.Choose(

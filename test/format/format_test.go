@@ -33,6 +33,7 @@ func TestEveryVersionOpensWithNothingLost(t *testing.T) {
 		Compare(t, want, readAll(t, s))
 		resume(t, s)
 		serve(t, s)
+		checkOutbox(t, f, s)
 		if report := must(audit.VerifyAgainst(t.Context(), s, bytes.NewReader(f.file(t, engine+"-audit.jsonl"))))(t); !report.OK() {
 			t.Error(report)
 		}

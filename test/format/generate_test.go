@@ -105,7 +105,7 @@ func populate(t *testing.T, s *store.Store) {
 	must(agent.Undo(ctx, "tour", "ada"))(t)
 	check(t, agent.Compact(ctx, "tour"))
 
-	start("held", "Hold a write.", 0, paddock.Interrupted)
+	populateOutbox(t, s)
 	start("deleted", "Draft, and leave only an audit chain.", 0, paddock.Finished)
 	check(t, agent.DeleteThread(ctx, "deleted"))
 	must(dbOf(s).Sweep(ctx))(t)
@@ -123,6 +123,7 @@ func populateServer(t *testing.T, s *store.Store) {
 	run := func(prompt string) string {
 		return `{"assistant_id": "agent", "if_not_exists": "create", "input": {"messages": [{"type": "human", "content": "` + prompt + `"}]}}`
 	}
+	populateUsers(t, s)
 	request(t, web, "POST /threads/served/runs/wait", run("Draft it."))
 	request(t, web, "POST /assistants", `{"graph_id": "agent", "name": "Archivist"}`)
 	request(t, web, "PUT /store/items", `{"namespace": ["prefs"], "key": "colour", "value": {"name": "teal"}}`)

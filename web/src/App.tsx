@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { FolderTree, MessageSquare, MessagesSquare, Unplug } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
-import { ApiError, get, route } from "./api/client";
+import { get, route, SignedOut } from "./api/client";
 import { useThread } from "./api/follow";
 import { ScopeContext } from "./api/queries";
 import type { Session } from "./api/types";
@@ -12,19 +12,19 @@ import { Sidebar } from "./threads/Sidebar";
 import { Empty, Loading, Spinner } from "./ui/common";
 import { Workspace } from "./workspace/Workspace";
 
-const isSignedOut = (error: Error | null): boolean => error instanceof ApiError && error.status === 401;
-
 export function App(): ReactNode {
   const { data, error, refetch } = useQuery({
     queryKey: ["session"],
     queryFn: ({ signal }) =>
       get<Session>(route("session"), signal).catch((error: unknown) => {
-        if (isSignedOut(error as Error)) return null;
+        if (error instanceof SignedOut) return error.by;
         throw error;
       }),
     refetchInterval: (query) => (query.state.error ? 2000 : false),
   });
-  if (data === null) return <SignIn check={async () => Boolean((await refetch()).data)} />;
+  if (typeof data === "string") {
+    return <SignIn by={data} check={async () => typeof (await refetch()).data === "object"} />;
+  }
   if (data) return <Shell session={data} />;
   return (
     <main className="screen">

@@ -1,11 +1,30 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
-import { forgetKey, queries, storeKey } from "./api/client";
+import { forgetKey, queries, storeKey, type SignedOut } from "./api/client";
 import icon from "./icon.svg";
 import { Failure } from "./ui/common";
 
-/** Asks for an API key. `check` reports whether the server accepts the stored key. */
-export function SignIn({ check }: { check: () => Promise<boolean> }): ReactNode {
+/** The screen for a user who is not signed in. `check` reports whether the server accepts the stored key. */
+export function SignIn({ by, check }: { by: SignedOut["by"]; check: () => Promise<boolean> }): ReactNode {
+  const [withKey, setWithKey] = useState(false);
+  if (by === "key" || withKey) return <KeyForm check={check} />;
+  return (
+    <main className="screen">
+      <div className="sign-in">
+        <img src={icon} alt="" width={40} height={40} />
+        <h1>Sign in to Paddock</h1>
+        <p>Your session has ended, or the server did not accept it.</p>
+        {/* The proxy sends a page load through its sign-in, and then back to this address. */}
+        <button className="primary" autoFocus onClick={() => location.reload()}>
+          Sign in again
+        </button>
+        <button onClick={() => setWithKey(true)}>Use an API key</button>
+      </div>
+    </main>
+  );
+}
+
+function KeyForm({ check }: { check: () => Promise<boolean> }): ReactNode {
   const [key, setKey] = useState("");
   const [persist, setPersist] = useState(false);
   const signIn = useMutation({

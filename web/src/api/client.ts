@@ -9,6 +9,16 @@ export class ApiError extends Error {
   }
 }
 
+/** A refusal because nobody is signed in. `by` is what would let the user in: an API key, or a proxy's sign-in. */
+export class SignedOut extends ApiError {
+  constructor(
+    readonly by: "key" | "proxy",
+    message: string,
+  ) {
+    super(401, message);
+  }
+}
+
 export const queries = new QueryClient({
   // The server is often on the same machine, so requests are sent even when the browser is offline.
   defaultOptions: {
@@ -43,13 +53,27 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
   const headers = new Headers(init.headers);
   const key = storedKey();
   if (key) headers.set("X-Api-Key", key);
-  const response = await fetch(url, { ...init, headers }).catch((error: unknown) => {
+  // Asked for JSON, a sign-in proxy answers 401. Its redirect to the issuer could not be followed anyway.
+  headers.set("Accept", "application/json, */*");
+  const response = await fetch(url, { ...init, headers, redirect: "manual" }).catch((error: unknown) => {
     throw init.signal?.aborted ? error : new ApiError(0, "The server cannot be reached.");
   });
   if (response.ok) return response;
-  if (response.status === 401 && url !== route("session")) void queries.invalidateQueries({ queryKey: ["session"] });
-  const body = (await response.json().catch(() => ({}))) as { detail?: string };
-  throw new ApiError(response.status, body.detail ?? `The server answered with status ${response.status}.`);
+  const error = await errorOf(response);
+  if (error instanceof SignedOut && url !== route("session")) void queries.invalidateQueries({ queryKey: ["session"] });
+  throw error;
+}
+
+async function errorOf(response: Response): Promise<ApiError> {
+  const { status, type, headers } = response;
+  const { detail } = (await response.json().catch(() => ({}))) as { detail?: string };
+  // The server's own refusals have a detail, so one without is a proxy's.
+  const fromProxy = type === "opaqueredirect" || (!detail && status === 401);
+  if (fromProxy || (status === 401 && headers.has("WWW-Authenticate"))) {
+    return new SignedOut("proxy", "You are not signed in.");
+  }
+  const message = detail ?? `The server answered with status ${status}.`;
+  return status === 401 ? new SignedOut("key", message) : new ApiError(status, message);
 }
 
 export async function get<T>(url: string, signal: AbortSignal): Promise<T> {

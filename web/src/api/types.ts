@@ -35,6 +35,7 @@ export interface Agent extends Restrictions {
 
 export interface Session {
   user: string;
+  display_name: string;
   whole_audit: boolean;
   agents: [Agent, ...Agent[]];
 }

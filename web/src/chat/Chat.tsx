@@ -8,7 +8,7 @@ import type { Thread } from "../api/thread";
 import type { Agent } from "../api/types";
 import { Approval } from "../approval/Approval";
 import { compact, money } from "../lib/format";
-import { linkTo, navigate } from "../lib/location";
+import { linkTo, navigate, useViewState } from "../lib/location";
 import { Badge, Empty, Failure, Loading, Notice } from "../ui/common";
 import { Line } from "../ui/Text";
 import { Composer } from "./Composer";
@@ -20,6 +20,7 @@ import { Welcome } from "./Welcome";
 
 export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agent; followed: Followed }): ReactNode {
   const scope = useScope();
+  const linked = useViewState().interrupt;
   const { thread } = followed;
   const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
   const { reset } = action;
@@ -87,6 +88,9 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
         )}
         {thread && <Plan todos={thread.todos} collapsed={Boolean(thread.interrupt)} />}
         {thread && <Jobs key={scope.thread} jobs={thread.jobs} collapsed={Boolean(thread.interrupt)} />}
+        {thread?.interrupt && linked && linked !== thread.interrupt.id && (
+          <Notice tone="ask">The request that your link was for is no longer waiting. This is a different one.</Notice>
+        )}
         {thread?.interrupt && (
           <Approval
             key={thread.interrupt.id + thread.error + JSON.stringify(thread.interrupt.quorums)}

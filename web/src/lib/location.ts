@@ -10,6 +10,8 @@ export interface ViewState {
   path: string;
   /** The call whose audit records are highlighted. */
   call: string;
+  /** The approval that a webhook's link was for. */
+  interrupt: string;
   /** Which of threads, chat and workspace a narrow screen shows. */
   pane: string;
 }
@@ -23,12 +25,15 @@ function parse(search: string): ViewState {
     tab: get("tab"),
     path: get("path"),
     call: get("call"),
+    interrupt: get("interrupt"),
     pane: get("pane"),
   };
 }
 
 function urlOf(change: Partial<ViewState>): string {
-  const entries = Object.entries({ ...parse(location.search), call: "", ...change }).filter(([, value]) => value);
+  const entries = Object.entries({ ...parse(location.search), call: "", interrupt: "", ...change }).filter(
+    ([, value]) => value,
+  );
   return entries.length ? `/?${new URLSearchParams(entries).toString()}` : "/";
 }
 

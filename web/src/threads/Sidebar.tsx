@@ -128,7 +128,9 @@ export const Sidebar = memo(function Sidebar({ session }: { session: Session }):
       </div>
       <Failure error={threads.error} />
       <footer className="bar">
-        <span className="clip">{session.user || location.host}</span>
+        <span className="clip" title={session.user}>
+          {session.display_name || session.user || location.host}
+        </span>
         <IconButton icon={SunMoon} label="Switch theme" onClick={toggleTheme} />
         {storedKey() && <IconButton icon={LogOut} label="Sign out" onClick={signOut} />}
       </footer>
