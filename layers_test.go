@@ -88,3 +88,34 @@ func TestAGrantDoesNotOutlastALayerThatForbidsApproving(t *testing.T) {
 		t.Errorf("got %+v", action)
 	}
 }
+
+func TestEachLayerNeedsItsOwnApprovers(t *testing.T) {
+	deploy := filepath.Join(t.TempDir(), "deploy")
+	check(t, os.Mkdir(deploy, 0o755))
+	layer := func(name, pattern string) paddock.Layer {
+		return paddock.Layer{Name: name, Permissions: []policy.Rule{
+			{Ops: policy.Write, Paths: []string{pattern}, Mode: policy.Interrupt, Approvers: &policy.Approvers{Users: []string{name}}},
+		}}
+	}
+	write := script.Step{Calls: []script.Call{{Name: "write_file", Args: map[string]any{"file_path": "/x/a", "content": "a"}}}}
+	agent, err := paddock.New(paddock.Config{
+		Model:  script.Choose(script.Script{Steps: []script.Step{write, {Text: "Done."}}}),
+		Mounts: []backend.Mount{{Path: "/x", Backend: backend.Disk(deploy)}},
+		Layers: []paddock.Layer{layer("first", "/**/deploy/**"), layer("second", "/x/a")},
+	})
+	check(t, err)
+	run, err := agent.Start(t.Context(), paddock.Request{Thread: "t", User: "requester", Prompt: "Write."})
+	for _, user := range []string{"second", "first"} {
+		check(t, err)
+		result, waitErr := run.Wait()
+		if waitErr != nil || result.Interrupt == nil {
+			t.Fatalf("the call does not wait for %s: %+v, %v", user, result, waitErr)
+		}
+		run, err = agent.Resume(t.Context(), paddock.Answer{Thread: "t", User: user, Interrupt: result.Interrupt.ID, Decisions: []paddock.Decision{{Type: paddock.Approve}}})
+	}
+	check(t, err)
+	_, err = run.Wait()
+	check(t, err)
+	_, err = os.Stat(filepath.Join(deploy, "a"))
+	check(t, err)
+}
