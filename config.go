@@ -67,6 +67,12 @@ type Config struct {
 	// HiddenPaths are host paths that the agent can neither read nor change,
 	// whatever Permissions say. The store's own files are always hidden.
 	HiddenPaths []string
+	// Secrets holds values to mask, by name, besides those in the files that
+	// Permissions deny and the models' keys. A masked value is replaced in all that
+	// the model, events, the thread and a [Workspace] show.
+	Secrets map[string]string
+	// DisableMasking leaves every secret value as it is.
+	DisableMasking bool
 
 	// Webhooks are told when a thread starts and stops waiting for approval.
 	Webhooks []Webhook

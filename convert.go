@@ -21,7 +21,7 @@ func engineConfig(cfg Config) engine.Config {
 		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, Sandbox: cfg.Sandbox,
 		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills,
 		Permissions: cfg.Permissions, InterruptOn: engineReviews(cfg.InterruptOn),
-		Layers: convert(cfg.Layers, engineLayer), ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths,
+		Layers: convert(cfg.Layers, engineLayer), ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths, Secrets: cfg.Secrets, DisableMasking: cfg.DisableMasking,
 		Subagents: convert(cfg.Subagents, engineSubagent), DisableGeneralPurpose: cfg.DisableGeneralPurpose,
 		OutputSchema: cfg.OutputSchema, Middleware: convert(cfg.Middleware, engineMiddleware),
 		Webhooks: convert(cfg.Webhooks, func(w Webhook) webhook.Config { return webhook.Config(w) }), PublicURL: cfg.PublicURL,

@@ -22,7 +22,8 @@ import (
 
 // A Workspace gives a person read access to a thread's files, under the same
 // rules as the agent. It shows state mounts as they were when it was opened. A
-// Workspace is safe for concurrent use, including during a run.
+// Workspace is safe for concurrent use, including during a run. Contents and
+// diffs have their secrets masked: see [Config.Secrets].
 type Workspace struct {
 	files            *gate.Workspace
 	blobs            storage.Blobs
@@ -66,6 +67,7 @@ func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspac
 	if err != nil {
 		return nil, err
 	}
+	w.files.View(gate.DenyInterrupts).FindSecrets()
 	return w, nil
 }
 
@@ -149,7 +151,10 @@ func (w *Workspace) Open(ctx context.Context, path string) (io.ReadCloser, error
 		return nil, err
 	}
 	content, err := w.files.View(gate.RecordInterrupts).Open(ctx, path)
-	return content, publicError(err)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	return w.files.Masker().Reader(content), nil
 }
 
 // Content returns the version of a file that node identifies, if the rules
@@ -160,8 +165,10 @@ func (w *Workspace) Content(ctx context.Context, path string, node workspace.Nod
 	if err := w.mayShow(ctx, path); err != nil {
 		return nil, err
 	}
-	return w.blobs.Open(ctx, node.Hash)
+	return w.masked().Open(ctx, node.Hash)
 }
+
+func (w *Workspace) masked() storage.Blobs { return gate.MaskedBlobs(w.blobs, w.files.Masker()) }
 
 // Changes yields the changes in one of the thread's pending or applied change
 // sets, in path order. If setID is empty, Changes yields the net effect of all
@@ -198,7 +205,7 @@ func (w *Workspace) Diff(ctx context.Context, change workspace.Change) (string, 
 		}
 		return "", err
 	}
-	return gate.Diff(ctx, w.blobs, change)
+	return gate.Diff(ctx, w.masked(), change)
 }
 
 func mayRead(ctx context.Context, files *gate.Workspace, path string) error {

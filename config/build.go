@@ -52,6 +52,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	cfg = paddock.Config{
 		Name: doc.Name, SystemPrompt: doc.SystemPrompt, BasePrompt: doc.BasePrompt, DisableTools: doc.DisableTools,
 		Memory: doc.Memory, Skills: doc.Skills, Permissions: toRules(doc.Permissions), ProtectedPaths: []string{f.path},
+		Secrets: f.secrets(), DisableMasking: doc.MaskSecrets != nil && !*doc.MaskSecrets,
 		DisableGeneralPurpose: doc.GeneralPurpose != nil && !*doc.GeneralPurpose, Limits: paddock.Limits(doc.Limits), Store: opts.Store,
 	}
 	if opts.DataDir != "" {

@@ -26,6 +26,7 @@ type document struct {
 	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Enables the execute tool, which runs commands in a sandbox."`
 	Subagents      []subagent           `yaml:"subagents" doc:"Agents that the task tool can give work to."`
 	GeneralPurpose *bool                `yaml:"general_purpose" doc:"Whether there is a general-purpose subagent. Default: true."`
+	MaskSecrets    *bool                `yaml:"mask_secrets" doc:"Whether the values in denied files, and Paddock's own credentials, are masked. Default: true."`
 	MCPServers     map[string]mcpServer `yaml:"mcp_servers" doc:"Servers whose tools are offered as SERVER_TOOL."`
 	OutputSchema   map[string]any       `yaml:"output_schema" doc:"The JSON Schema of an object that each turn must end with."`
 	Limits         limits               `yaml:"limits" doc:"Limits on the work that follows one prompt."`

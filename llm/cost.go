@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/paddock/paddock/internal/secret"
 )
 
 // A Price is what a model charges, in US dollars per million tokens.
@@ -45,6 +47,9 @@ func (m pricedModel) Info() Info {
 	info.Price = m.price
 	return info
 }
+
+// Secrets keeps the credentials of the model that is wrapped masked.
+func (m pricedModel) Secrets() []secret.Value { return secret.HeldBy(m.Model) }
 
 // A Cost is the sum of what some replies cost.
 //

@@ -132,6 +132,7 @@ func (a *app) agentConfig(ctx context.Context, opts config.Options) (paddock.Con
 	cfg, stop, err := file.Build(ctx, opts)
 	if err == nil {
 		a.onClose(stop)
+		cfg.Secrets["PADDOCK_DATABASE"] = a.databaseURL()
 	}
 	return cfg, err
 }

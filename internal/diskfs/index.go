@@ -17,19 +17,24 @@ import (
 // use.
 type Index struct {
 	Folder Folder
+	// Select, if set, chooses the files and links that [Index.Selected] yields.
+	// It is called concurrently.
+	Select func(name string) bool
 	top    indexedDir
 }
 
 type indexedDir struct {
 	name string
+	path string // with a final slash, or empty at the top
 	// stamp is the directory's status when it was listed. It is zero if the listing
 	// came so soon after a change that a second change might have the same
 	// timestamps.
-	stamp   Stat
-	withIDs bool
-	dirs    []*indexedDir
-	links   []link
-	files   []indexedFile
+	stamp    Stat
+	withIDs  bool
+	dirs     []*indexedDir
+	links    []link
+	files    []indexedFile
+	selected []string
 }
 
 type link struct{ name, target string }
@@ -52,6 +57,7 @@ func Settled(changed, at time.Time) bool {
 
 type scan struct {
 	withIDs bool
+	selects func(string) bool
 	started time.Time
 	slots   chan struct{}
 	dirs    atomic.Int64
@@ -68,7 +74,7 @@ func (x *Index) Refresh(withIDs bool) (changed bool, dirs int) {
 		return changed, 0
 	}
 	defer root.Close()
-	s := scan{withIDs: withIDs, started: time.Now(), slots: make(chan struct{}, 4*runtime.GOMAXPROCS(0))}
+	s := scan{withIDs: withIDs, selects: x.Select, started: time.Now(), slots: make(chan struct{}, 4*runtime.GOMAXPROCS(0))}
 	x.top.name = "."
 	s.visit(root, &x.top)
 	return s.changed.Load(), int(s.dirs.Load())
@@ -83,7 +89,7 @@ func (s *scan) visit(parent *Dir, node *indexedDir) {
 	}
 	dir, err := parent.Sub(node.name)
 	if err != nil {
-		s.replace(node, indexedDir{name: node.name})
+		s.replace(node, indexedDir{name: node.name, path: node.path})
 		return
 	}
 	defer dir.Close()
@@ -104,7 +110,7 @@ func (s *scan) visit(parent *Dir, node *indexedDir) {
 
 func (s *scan) list(dir *Dir, node *indexedDir, stat Stat) {
 	entries, err := dir.List()
-	fresh := indexedDir{name: node.name, withIDs: s.withIDs}
+	fresh := indexedDir{name: node.name, path: node.path, withIDs: s.withIDs}
 	if err == nil && Settled(stat.Changed, s.started) {
 		fresh.stamp = stat
 	}
@@ -113,11 +119,16 @@ func (s *scan) list(dir *Dir, node *indexedDir, stat Stat) {
 		known[child.name] = child
 	}
 	for _, entry := range entries {
+		if s.selects != nil && !entry.IsDir() {
+			if name := node.path + entry.Name(); s.selects(name) {
+				fresh.selected = append(fresh.selected, name)
+			}
+		}
 		switch name := entry.Name(); {
 		case entry.IsDir():
 			child := known[name]
 			if child == nil {
-				child = &indexedDir{name: name}
+				child = &indexedDir{name: name, path: node.path + name + "/"}
 			}
 			fresh.dirs = append(fresh.dirs, child)
 		case entry.Type() == fs.ModeSymlink:
@@ -134,7 +145,8 @@ func (s *scan) list(dir *Dir, node *indexedDir, stat Stat) {
 }
 
 func (s *scan) replace(node *indexedDir, fresh indexedDir) {
-	if !slices.Equal(node.dirs, fresh.dirs) || !slices.Equal(node.links, fresh.links) || !slices.Equal(node.files, fresh.files) {
+	if !slices.Equal(node.dirs, fresh.dirs) || !slices.Equal(node.links, fresh.links) || !slices.Equal(node.files, fresh.files) ||
+		!slices.Equal(node.selected, fresh.selected) {
 		s.changed.Store(true)
 	}
 	*node = fresh
@@ -151,6 +163,13 @@ func (x *Index) Links(yield func(name, target string) bool) {
 func (x *Index) Files(yield func(name string, id ID) bool) {
 	x.top.each(".", func(dir string, node *indexedDir) bool {
 		return !slices.ContainsFunc(node.files, func(f indexedFile) bool { return !yield(path.Join(dir, f.name), f.id) })
+	})
+}
+
+// Selected yields the names that Select chose.
+func (x *Index) Selected(yield func(name string) bool) {
+	x.top.each(".", func(_ string, node *indexedDir) bool {
+		return !slices.ContainsFunc(node.selected, func(name string) bool { return !yield(name) })
 	})
 }
 

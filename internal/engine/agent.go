@@ -84,6 +84,9 @@ func New(cfg Config) (*Agent, error) {
 	if err := a.buildRoles(cfg); err != nil {
 		return nil, err
 	}
+	if !cfg.DisableMasking {
+		a.startMasking(cfg)
+	}
 	a.info.Tools, a.info.Subagents = a.main.prompt.Tools, slices.Sorted(maps.Keys(a.subagents))
 	a.info.Fallback = convert(cfg.Fallback, llm.Model.Info)
 	a.info.HasApprovers = a.gate.HasApprovers()

@@ -158,6 +158,9 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool) error {
 		}
 	}
 	tried := c.try(ctx, t, t.wrapped)
+	if c.usesShell() { // it may have run for long
+		c.worker.findSecrets()
+	}
 	switch {
 	case c.halt != nil:
 		return c.halt
@@ -178,7 +181,7 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool) error {
 	case tried.err != nil:
 		err = c.finish(ctx, parts, tried.err)
 	case tried.Verdict.Mode == policy.Interrupt:
-		err = c.pause(c.hold(tried.Staged, parts))
+		err = c.pause(c.hold(tried.Staged, maskParts(c.worker.files.Masker(), parts)))
 	default:
 		err = c.applyWrites(ctx, tried.Set, false, parts)
 	}
@@ -215,6 +218,7 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 		reads = gate.RecordInterrupts
 	}
 	view, proposed := c.worker.files.View(reads), c.call
+	view.FindSecrets()
 	shared := c.worker.run.agent.gate.SharesFiles()
 	if shared {
 		view.RecordPartialReads()
@@ -305,7 +309,7 @@ func (c *activeCall) ResultBudget() int   { return c.resultTokens * window.Bytes
 func (c *activeCall) Exited(code int)     { c.exitCode = &code }
 
 func (c *activeCall) Emit(value json.RawMessage) {
-	c.worker.emit(Event{Type: eventCustom, CallID: c.call.ID, Value: value})
+	c.worker.emit(Event{Type: eventCustom, CallID: c.call.ID, Value: c.worker.files.Masker().JSON(value)})
 }
 
 func (c *activeCall) Output(text string) {
@@ -319,7 +323,7 @@ func (c *activeCall) Connecting(ctx context.Context, address string, verdict pol
 // auditConnection completes and stores a record that says who is connecting.
 func (r *Run) auditConnection(ctx context.Context, record audit.Record, address string, verdict policy.Verdict) error {
 	record.Event, record.Run, record.User = audit.Connect, r.id, r.user
-	record.Args, record.Decision, record.Rule = argsOf("address", address), verdict.Mode.String(), verdict.Rule
+	record.Args, record.Decision, record.Rule = argsOf("address", r.files.Masker().String(address)), verdict.Mode.String(), verdict.Rule
 	r.log.Audit(&record)
 	return r.log.Flush(ctx)
 }

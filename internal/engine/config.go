@@ -38,6 +38,8 @@ type Config struct {
 	Layers         []Layer
 	ProtectedPaths []string
 	HiddenPaths    []string
+	Secrets        map[string]string
+	DisableMasking bool
 
 	Subagents             []Subagent
 	DisableGeneralPurpose bool

@@ -66,6 +66,6 @@ func (w *worker) emit(event Event) {
 // warn sends a warning, unless the run has already sent the same text.
 func (w *worker) warn(text string) {
 	if _, sent := w.run.warned.LoadOrStore(text, true); !sent {
-		w.emit(Event{Type: eventWarning, Text: text})
+		w.emit(Event{Type: eventWarning, Text: w.files.Masker().String(text)})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/audit"
@@ -95,12 +96,18 @@ func (r *Run) acceptAnswer(ctx context.Context, answer Answer) error {
 		return err
 	}
 
+	masker := r.files.Masker()
+	if slices.ContainsFunc(answer.Decisions, func(d Decision) bool { return masker.Contains(d.Args) }) {
+		return Errorf(ErrInvalid, "the edited arguments hold a secret value, which the thread must not store: leave it out")
+	}
+
 	begin, tally := r.beginEntry(), pending.Tally
 	if begin.Vote = voteOf(pending, answer); begin.Vote != nil {
 		begin.Task, tally = pending.Task, tally.with(begin.Vote.User, begin.Vote.Groups)
 	}
 	r.log.Append(begin)
 	for i, d := range answer.Decisions {
+		d.Message = masker.String(d.Message)
 		ask := pending.Asks[i]
 		record := r.askRecord(audit.Review, pending, ask)
 		record.User, record.Decision, record.Detail = answer.User, d.Type, d.Message

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/paddock/paddock/internal/secret"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
@@ -15,6 +16,7 @@ import (
 type boundModel struct {
 	llm.Info
 	generate ModelFunc
+	secrets  []secret.Value
 }
 
 // bindModels returns a model followed by its fallback models.
@@ -23,13 +25,13 @@ func (a *Agent) bindModels(model llm.Model, fallback []llm.Model, middleware []M
 		if model == nil {
 			return nil, errors.New("a fallback model is nil")
 		}
-		b := &boundModel{model.Info(), model.Generate}
+		b := &boundModel{model.Info(), maskReplies(model.Generate), secret.HeldBy(model)}
 		if a.limits.Cost > 0 && b.Price == nil {
 			return nil, fmt.Errorf("the cost cannot be limited, because the price of %s is unknown: give it one with llm.WithPrice", b.Name)
 		}
 		for _, m := range slices.Backward(middleware) {
 			if m.Model != nil {
-				b.generate = m.Model(b.generate)
+				b.generate = maskReplies(m.Model(b.generate))
 			}
 		}
 		bound = append(bound, b)
@@ -51,7 +53,7 @@ func (w *worker) callModel(ctx context.Context, budget window.Budget, req *llm.R
 	if len(w.models) > 1 {
 		ctx = w.withCaller(ctx) // the caller names the model in use
 	}
-	switch reply, err = w.model.generate(ctx, req, emit); {
+	switch reply, err = w.model.generate(context.WithValue(ctx, maskerKey{}, w.files.Masker()), req, emit); {
 	case err != nil:
 		return nil, err
 	case reply == nil:

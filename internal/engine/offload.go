@@ -15,6 +15,7 @@ import (
 // fitInput returns the log entry for an input message. If a prompt is too
 // large, the entry also holds a shortened version for the model.
 func (w *worker) fitInput(ctx context.Context, m *llm.Message) (*thread.Entry, error) {
+	maskMessage(w.files.Masker(), m)
 	entry := w.tag(&thread.Entry{Kind: thread.KindMessage, Message: m})
 	tokens := max(w.budget(w.conversation().Window).Prompt(), minTokenBudget)
 	if m.Role != llm.User || window.PartTokens(m.Parts) <= tokens {

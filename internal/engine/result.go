@@ -129,7 +129,7 @@ func (c *activeCall) result(ctx context.Context, parts []llm.Part, err error) *t
 		}
 		parts = append(textParts(strings.Join(heading, "\n")), parts...)
 	}
-	entry := c.entry(c.fitResult(ctx, parts), err != nil)
+	entry := c.entry(c.fitResult(ctx, maskParts(c.worker.files.Masker(), parts)), err != nil)
 	if entry.Seen = c.seen; err == nil {
 		entry.Output = c.output
 		c.addFolderInstructions(ctx, entry)
@@ -189,7 +189,9 @@ func (c *activeCall) baseRecord(event audit.Event) audit.Record {
 func (c *activeCall) record(event audit.Event) audit.Record {
 	record := c.baseRecord(event)
 	record.Run, record.User, record.Subagent = c.worker.run.id, c.worker.run.user, c.worker.subagent
-	record.Sandbox = c.tier()
+	if record.Sandbox = c.tier(); c.rewritten {
+		record.Args = c.worker.files.Masker().JSON(record.Args)
+	}
 	return record
 }
 
@@ -202,6 +204,7 @@ func (c *activeCall) outcomeRecord(result *thread.Entry, err error) audit.Record
 	if quoting, ok := errors.AsType[*call.QuotingError](err); ok {
 		record.Detail = strings.Replace(record.Detail, quoting.Quote, "[left out]", 1)
 	}
+	record.Detail = c.worker.files.Masker().String(record.Detail)
 	return record
 }
 

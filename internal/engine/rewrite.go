@@ -28,7 +28,11 @@ func (t *boundTool) innermost(ctx context.Context, passed llm.ToolCall) ([]llm.P
 	if err != nil {
 		return nil, err
 	}
-	return t.Call(ctx, args)
+	parts, err := t.Call(ctx, args)
+	if masker := c.worker.files.Masker(); c.worker.hasToolMiddleware { // which may log the result, or cut it
+		return maskParts(masker, parts), masker.Error(err)
+	}
+	return parts, err
 }
 
 // admit returns the arguments to run the tool with. If middleware has changed

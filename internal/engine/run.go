@@ -170,7 +170,7 @@ func (r *Run) execute() {
 
 // end records how the agent loop ended, and returns the run's status and error.
 func (r *Run) end(err error) (string, error) {
-	status := runFailed
+	status, err := runFailed, r.files.Masker().Error(err)
 	switch stopped := r.stopped(); {
 	case err == nil:
 		status = runFinished

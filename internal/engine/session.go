@@ -38,6 +38,7 @@ func (a *Agent) open(ctx context.Context, id string) (*session, error) {
 		return nil, errors.Join(err, s.close(ctx))
 	}
 	a.searchedBusy.Store(true)
+	s.files.View(gate.DenyInterrupts).FindSecrets()
 	return s, nil
 }
 

@@ -53,6 +53,7 @@ func runSubagent(ctx context.Context, kind, description string) (string, error) 
 	}
 
 	child := r.newWorker(r.agent.subagents[kind], c.call.ID)
+	child.findSecrets()
 	err := child.startTask(ctx, description)
 	if err == nil {
 		err = child.loop(ctx)

@@ -55,7 +55,11 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 			return err
 		}
 		if update.Todos != nil {
-			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: *update.Todos})
+			todos := slices.Clone(*update.Todos)
+			for i := range todos {
+				todos[i].Content = r.files.Masker().String(todos[i].Content)
+			}
+			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: todos})
 		}
 		err = w.appendInput(ctx, update.User, messages)
 		checkpoint = r.log.Len() + 1 // the position of the entry that edit appends last
@@ -140,8 +144,8 @@ func (s *session) save(ctx context.Context, update Update) error {
 func (s *session) stageSave(ctx context.Context, update Update, paths []string) (workspace.ChangeSet, error) {
 	view := s.files.View(gate.RecordInterrupts)
 	for _, path := range slices.Sorted(maps.Keys(update.Expect)) {
-		hash, err := currentHash(ctx, view, path)
-		if err == nil && hash != update.Expect[path] {
+		same, err := hasHash(ctx, view, path, update.Expect[path])
+		if err == nil && !same {
 			err = &gate.ConflictError{Paths: []string{path}}
 		}
 		if err != nil {
@@ -154,7 +158,7 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 			if err = view.Remove(ctx, path); errors.Is(err, fs.ErrNotExist) {
 				err = nil
 			}
-		} else if hash, _ := currentHash(ctx, s.files.View(gate.RecordInterrupts), path); hash != thread.Hash(string(content)) {
+		} else if same, _ := hasHash(ctx, s.files.View(gate.RecordInterrupts), path, thread.Hash(string(content))); !same {
 			// Clients send back every file, even read-only ones, so write only those that
 			// changed.
 			err = view.Write(ctx, path, bytes.NewReader(content))
@@ -173,18 +177,19 @@ func (s *session) stageSave(ctx context.Context, update Update, paths []string) 
 	return staged.Set, err
 }
 
-// currentHash returns a file's SHA-256, or "" if it is absent.
-func currentHash(ctx context.Context, view *gate.View, path string) (string, error) {
+// hasHash reports whether a file has a SHA-256, as it is or as it is shown with masks.
+// An absent file has the hash "".
+func hasHash(ctx context.Context, view *gate.View, path, hash string) (bool, error) {
 	content, err := view.Open(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+		return hash == "", nil
 	} else if err != nil {
-		return "", err
+		return false, err
 	}
 	defer content.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, content); err != nil {
-		return "", err
+	stored, shown := sha256.New(), sha256.New()
+	if _, err := io.Copy(shown, view.Masker().Reader(io.NopCloser(io.TeeReader(content, stored)))); err != nil {
+		return false, err
 	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
+	return hash == hex.EncodeToString(stored.Sum(nil)) || hash == hex.EncodeToString(shown.Sum(nil)), nil
 }

@@ -89,7 +89,10 @@ func (w *worker) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.system = built.System
+	w.system = w.files.Masker().String(built.System)
+	if warning := w.files.TakeSecretsWarning(); warning != "" {
+		w.warn(warning)
+	}
 	for _, warning := range slices.Concat(w.run.agent.info.Warnings, built.Warnings, built.SkillErrors) {
 		w.warn(warning)
 	}

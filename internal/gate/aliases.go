@@ -42,6 +42,9 @@ type guardedHost struct {
 type aliasTable struct {
 	taken, expires time.Time
 	links          map[string][]string // link paths, by the mount key of their target
+	// denied lists the files to search for secrets, and listing grows when that changes.
+	denied  []string
+	listing int
 	// names and guarded are nil until the gate meets a file with several hard links.
 	names   map[diskfs.ID][]string
 	guarded map[diskfs.ID]bool // true if hidden
@@ -78,7 +81,7 @@ func (g *Gate) aliasTable(withIDs bool, acceptable func(*aliasTable) bool) *alia
 		x.mounts = map[*mount]*diskfs.Index{}
 		for _, m := range g.mounts {
 			if m.onDisk() {
-				x.mounts[m] = &diskfs.Index{Folder: diskfs.Folder(m.HostDir)}
+				x.mounts[m] = &diskfs.Index{Folder: diskfs.Folder(m.HostDir), Select: g.selectDenied(m)}
 			}
 		}
 	}
@@ -92,6 +95,9 @@ func (g *Gate) aliasTable(withIDs bool, acceptable func(*aliasTable) bool) *alia
 	}
 	if changed {
 		table.links = g.collectLinks()
+		if denied := g.collectDenied(); !slices.Equal(denied, table.denied) {
+			table.denied, table.listing = denied, table.listing+1
+		}
 	}
 	if changed && withIDs {
 		table.names = g.collectNames()

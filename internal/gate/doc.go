@@ -70,6 +70,7 @@
 //	spelling.go    names on a disk that ignores letter case
 //	aliases.go     finding a file's other names
 //	memory.go      keeping credentials out of memory files
+//	secrets.go     finding the values in denied files, to mask them
 //	read.go        Stat and Open
 //	seen.go        refusing to replace what the thread has not seen
 //	list.go        ReadDir
@@ -82,6 +83,7 @@
 //
 //	stage.go       staging writes
 //	packed.go      keeping staged changes in little memory
+//	masks.go       keeping masks from replacing values
 //	remove.go      staging removals
 //	finalize.go    from staged changes to a change set
 //	node.go        comparing nodes; their times and attributes

@@ -148,6 +148,9 @@ func (v *View) judgeStaged(ctx context.Context, change workspace.Change, d *stag
 	case d.blind && len(v.repos) > 0:
 		return denial(policy.Write, change.Path, ruleGitHidden), nil
 	}
+	if verdict, err := v.judgeMasks(ctx, change); err != nil || verdict.Mode == policy.Deny {
+		return verdict, err
+	}
 	verdict, err := v.judgeChange(ctx, change)
 	verdict = stricter(d.verdict, verdict)
 	if err != nil || change.After == nil || change.After.Kind != symlinkKind {

@@ -61,7 +61,8 @@ type Gate struct {
 	lock         func(context.Context, string) (func(), error)
 	checkLocks   func() error
 	index        aliasIndex
-	sandbox      atomic.Pointer[sandbox] // nil unless commands run in one
+	secrets      map[*rules.Set]*secretSet // by a workspace's last rules; nil if masking is off
+	sandbox      atomic.Pointer[sandbox]   // nil unless commands run in one
 }
 
 // New validates cfg and returns a Gate for it.

@@ -58,6 +58,9 @@ func (v *View) Write(ctx context.Context, path string, content io.Reader) error 
 		} else {
 			file.Mode = v.newMode(ctx, p.path, 0o666)
 		}
+		if content, err = v.restoreSecrets(ctx, p, content); err != nil {
+			return err
+		}
 		if content, err = v.judgeContent(ctx, &p, file, content); err != nil {
 			return err
 		}

@@ -114,7 +114,7 @@ func readText(ctx context.Context, view *gate.View, name string) (string, error)
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(view.Masker().Reader(file), maxFileSize+1))
 	if err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -47,6 +48,9 @@ func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, er
 		return nil, err
 	}
 	after, matches, err := in.apply(before)
+	if err != nil && view.Masker().Contains(before) {
+		after, matches, err = in.applyMasked(view.Masker().Bytes(before))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s was not changed: %w", printable(in.Path), err)
 	}
@@ -54,6 +58,15 @@ func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, er
 		return nil, err
 	}
 	return reply("Made " + count(matches, "replacement") + " in " + printable(in.Path) + ".")
+}
+
+// applyMasked edits a file as the model saw it, so that old_string may hold masks and
+// an error quotes no value. The gate puts the values back.
+func (e editArgs) applyMasked(masked []byte) (edited []byte, matches int, err error) {
+	if edited, matches, err = e.apply(masked); err == nil && !mask.HasWhole(e.Old) {
+		return nil, 0, errors.New("old_string matches a part of a masked secret: include all of the mask, or none of it")
+	}
+	return edited, matches, err
 }
 
 // apply edits a file's bytes, in the file's own encoding.

@@ -37,7 +37,7 @@ func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, er
 		return nil, err
 	}
 	defer file.Close()
-	p := newPage(file)
+	p := newPage(view.Masker().Reader(file))
 	defer p.release()
 
 	head, err := p.in.Peek(sniffSize)

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
@@ -73,7 +74,7 @@ func Grep(ctx context.Context, view *gate.View, scope Scope, query Query) (Resul
 			return err
 		}
 		defer file.Close()
-		s := scan{match: match, query: &query, line: 1}
+		s := scan{match: match, query: &query, masker: view.Masker(), line: 1}
 		if err = s.read(ctx, file); err == nil && s.found.Count > 0 {
 			s.found.Path = entry.Path()
 			found.add(s.found)
@@ -89,12 +90,13 @@ var buffers = sync.Pool{New: func() any { return new(make([]byte, bufferSize)) }
 
 // A scan searches one file.
 type scan struct {
-	match *matcher
-	query *Query
-	found File
-	line  int  // the number of the line that the next chunk starts in; kept only for Lines
-	hit   bool // that line began in an earlier chunk, and matched there
-	split bool // that line began in an earlier chunk
+	match  *matcher
+	query  *Query
+	masker *mask.Masker
+	found  File
+	line   int  // the number of the line that the next chunk starts in; kept only for Lines
+	hit    bool // that line began in an earlier chunk, and matched there
+	split  bool // that line began in an earlier chunk
 }
 
 func (s *scan) read(ctx context.Context, file io.Reader) error {
@@ -196,6 +198,10 @@ func (s *scan) countLines(text []byte) {
 func (s *scan) record(line []byte, at int) (enough bool) {
 	if s.found.Count++; s.query.Want != Lines {
 		return s.query.Want == Names
+	}
+	if len(line) > excerptSize { // the excerpt could cut a value in two
+		line, at = s.masker.Bytes(line), len(s.masker.Bytes(line[:at]))
+		at = min(at, len(line))
 	}
 	s.found.Lines = append(s.found.Lines, Line{s.line, excerpt(bytes.TrimSuffix(line, []byte{'\r'}), at)})
 	return s.found.Count > s.query.Limit // one extra line tells the collector that there are more

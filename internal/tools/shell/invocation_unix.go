@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/executor/mirror"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/mask"
 )
 
 // An invocation is one call's use of a session: it syncs the mirrors, may run a
@@ -159,17 +160,21 @@ func (n *invocation) start(ctx context.Context, c executor.Command) (executor.Wa
 
 // execute runs the command to its end.
 func (n *invocation) execute(ctx context.Context) (code int, err error) {
-	raw := &output{limit: hintSample}
+	raw := &output{limit: hintSample, masker: n.output.masker}
 	command := executor.Command{Stdout: raw}
 	if s := n.streams; s != nil {
-		command.Stdin, command.Stdout, command.Stderr = s.In, io.MultiWriter(raw, s.Out), io.MultiWriter(raw, s.Err)
+		stdout, stderr := &mask.Writer{To: s.Out, Masker: raw.masker}, &mask.Writer{To: s.Err, Masker: raw.masker}
+		defer func() { _, _ = stdout.Flush(), stderr.Flush() }() // they fail only if nobody is reading
+		command.Stdin, command.Stdout, command.Stderr = s.In, io.MultiWriter(raw, stdout), io.MultiWriter(raw, stderr)
 	}
 	wait, err := n.start(ctx, command)
 	if err == nil {
 		code, err = wait()
 	}
+	n.output.end()
 	n.addHints(code != 0)
 	if code != 0 && n.inPlace {
+		raw.end()
 		n.addInPlaceHints(raw.String())
 	}
 	return code, err

@@ -7,14 +7,19 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/paddock/paddock/internal/mask"
 )
 
 // An output keeps the start and the end of what a command prints: the first
 // error and the summary are usually in those.
 type output struct {
 	limit int
+	// masker may be nil. It is asked at each write, since a job outlives the values of its call.
+	masker func() *mask.Masker
 
 	mu         sync.Mutex
+	stream     mask.Stream
 	head, tail []byte
 	total      int64
 	shown      int // how much of head has been streamed
@@ -23,8 +28,21 @@ type output struct {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.write(p)
+	if o.masker == nil {
+		o.write(p)
+	} else {
+		o.write(o.stream.Next(o.masker(), p))
+	}
 	return len(p), nil
+}
+
+// end adds what masking has held back. Call it after the command has ended.
+func (o *output) end() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.masker != nil {
+		o.write(o.stream.End(o.masker()))
+	}
 }
 
 func (o *output) write(p []byte) {
@@ -51,6 +69,7 @@ func (o *output) next() string {
 // rest returns everything that next has not returned. Call it after the command
 // has ended.
 func (o *output) rest() string {
+	o.end()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.format(o.shown, asText)
@@ -66,6 +85,9 @@ func (o *output) String() string {
 // take is like String, but empties o. If more may follow, it leaves behind a
 // character or an escape sequence that is not complete.
 func (o *output) take(more bool) string {
+	if !more {
+		o.end()
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	last := &o.head

@@ -203,6 +203,7 @@ func (e *Execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 		return nil, fmt.Errorf("the command is refused by %s", verdict.Rule)
 	}
 	c.call, c.streams = call.From(ctx), streamsFrom(ctx)
+	c.output.masker = gate.ViewFrom(ctx).LatestMasker()
 	if c.background {
 		return e.startJob(ctx, c)
 	}

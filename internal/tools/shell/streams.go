@@ -15,7 +15,8 @@ type Streams struct {
 
 type streamsKey struct{}
 
-// WithStreams returns a context whose commands also read from and write to s, byte for byte.
+// WithStreams returns a context whose commands also read from and write to s, byte for byte
+// except for masked secrets.
 func WithStreams(ctx context.Context, s *Streams) context.Context {
 	return context.WithValue(ctx, streamsKey{}, s)
 }
