@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -181,12 +183,39 @@ func (d *threadDiff) divide(ctx context.Context, changes []workspace.Change, mou
 		case isLarge(c.Before) || isLarge(c.After):
 			d.withheld = append(d.withheld, fmt.Sprintf("%s (it is larger than %d MiB)", c.Path, maxPatchedFile>>20))
 		default:
+			masked, err := d.isMasked(ctx, c)
+			if err != nil {
+				return err
+			} else if masked {
+				d.withheld = append(d.withheld, c.Path+" (it holds a secret value)")
+				continue
+			}
 			c.Path = relative
 			inside = append(inside, c)
 		}
 	}
 	d.patch = gitpatch.Files(inside)
 	return nil
+}
+
+// isMasked reports whether either version of a file is shown with masks. A patch of it
+// would write them in place of the values.
+func (d *threadDiff) isMasked(ctx context.Context, c workspace.Change) (bool, error) {
+	for _, node := range []*workspace.Node{c.Before, c.After} {
+		if hashOf(node) == "" {
+			continue
+		}
+		content, err := d.files.Content(ctx, c.Path, *node)
+		if err != nil {
+			return false, err
+		}
+		sum := sha256.New()
+		_, err = io.Copy(sum, content)
+		if err := errors.Join(err, content.Close()); err != nil || hex.EncodeToString(sum.Sum(nil)) != node.Hash {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 func (d *threadDiff) writePatch(ctx context.Context, w io.Writer, contents storage.Contents) error {
