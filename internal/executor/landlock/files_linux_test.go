@@ -145,6 +145,33 @@ func probeHostFiles(args []string) {
 	}
 }
 
+func testHostTerminal(t *testing.T, e executor.Executor) {
+	terminal, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	must(t, err)
+	defer unix.Close(terminal)
+	must(t, unix.IoctlSetPointerInt(terminal, unix.TIOCSPTLCK, 0))
+	index, err := unix.IoctlGetUint32(terminal, unix.TIOCGPTN)
+	must(t, err)
+	b := open(t, e)
+	b.want(b.probe("host terminal", fmt.Sprint("/dev/pts/", index)), "")
+	if size, err := unix.IoctlGetWinsize(terminal, unix.TIOCGWINSZ); err != nil || size.Row != 0 {
+		t.Errorf("a command resized the host's terminal to %v, %v", size, err)
+	}
+}
+
+func probeHostTerminal(args []string) {
+	for mode := range unix.O_ACCMODE + 1 {
+		flags := mode | unix.O_NOCTTY
+		fd, err := unix.Open(args[0], flags, 0)
+		expect(fmt.Sprint("openat in mode ", mode), err, unix.EACCES)
+		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 1})
+		expect("openat2", call(unix.SYS_OPENAT2, unix.AT_FDCWD, args[0], []int64{int64(flags), 0, 0}, 24), unix.ENOSYS)
+		if runtime.GOARCH == "amd64" {
+			expect(fmt.Sprint("open in mode ", mode), call(sysOpen, args[0], flags), unix.EACCES)
+		}
+	}
+}
+
 func testOwnFiles(t *testing.T, e executor.Executor) {
 	b := open(t, e)
 	b.write("file", "text")

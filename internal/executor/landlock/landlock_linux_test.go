@@ -25,7 +25,7 @@ import (
 // probes are the parts of tests that run in a process of their own, mostly in a
 // sandbox. They aim only at canaries of the tests, and print what surprises them.
 var probes = map[string]func(args []string){
-	"host files": probeHostFiles, "own files": probeOwnFiles, "other calls": probeOtherCalls,
+	"host files": probeHostFiles, "host terminal": probeHostTerminal, "own files": probeOwnFiles, "other calls": probeOtherCalls,
 	"host sockets": probeHostSockets, "own sockets": probeOwnSockets, "server": probeServer, "client": probeClient, "full queue": probeFullQueue,
 	"host processes": probeHostProcesses, "own processes": probeOwnProcesses,
 	"swapped arguments": probeSwappedArguments, "interruptions": probeInterruptions,
@@ -50,7 +50,7 @@ func TestConformance(t *testing.T) { onEachMachine(t, executortest.Run) }
 func TestSupervisor(t *testing.T) {
 	onEachMachine(t, func(t *testing.T, e executor.Executor) {
 		for name, test := range map[string]func(*testing.T, executor.Executor){
-			"host files": testHostFiles, "own files": testOwnFiles, "other calls": testOtherCalls,
+			"host files": testHostFiles, "host terminal": testHostTerminal, "own files": testOwnFiles, "other calls": testOtherCalls,
 			"host sockets": testHostSockets, "own sockets": testOwnSockets, "full queue": testFullQueue,
 			"other sessions": testOtherSessions, "services": testServices,
 			"host processes": testHostProcesses, "own processes": testOwnProcesses,

@@ -28,6 +28,7 @@ func TestBase(t *testing.T) {
 		"another machine": {unix.AUDIT_ARCH_I386, unix.SYS_READ, 0, 0, unix.SECCOMP_RET_KILL_PROCESS},
 		"x32":             {native, 0x40000000 | unix.SYS_MOUNT, 0, 0, errno | uint32(unix.ENOSYS)},
 		"mount":           {native, unix.SYS_MOUNT, 0, 0, refused},
+		"a new label":     {native, unix.SYS_LSM_SET_SELF_ATTR, 0, 0, refused},
 		"keyctl":          {native, unix.SYS_KEYCTL, 0, 0, refused},
 		"a thread":        {native, unix.SYS_CLONE, unix.CLONE_VM | unix.CLONE_THREAD, 0, allow},
 		"a namespace":     {native, unix.SYS_CLONE, unix.CLONE_NEWUSER | uint32(unix.SIGCHLD), 0, refused},

@@ -33,12 +33,12 @@ func filter(abi, self int) seccomp.Program {
 	return join(
 		// A newer call may be another way to do what is refused here.
 		seccomp.Number.AtLeast(lastKnown+1, fail(unix.ENOSYS)),
-		seccomp.Number.AtLeast(firstUnused, seccomp.Number.AtLeast(firstShared, processFileRules(), newFileRules(abi), allow()), fail(unix.ENOSYS)),
+		seccomp.Number.AtLeast(firstUnused, seccomp.Number.AtLeast(firstShared, newerRules(), allow()), fail(unix.ENOSYS)),
 		// The newest listener gets the calls, so one of a command's own could resume them.
 		on(unix.SYS_SECCOMP, arg(1).Has(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EPERM))),
 		// The supervisor could no longer read the caller's arguments, so this does nothing.
 		on(unix.SYS_PRCTL, arg(0).Is(unix.PR_SET_DUMPABLE, fail(0))),
-		socketRules(), fileRules(abi), processRules(abi, self),
+		socketRules(), openRules(abi), fileRules(abi), processRules(abi, self),
 		// These name objects that the whole machine shares.
 		each(append(semaphoreCalls(), unix.SYS_SEMGET, unix.SYS_SEMCTL, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
 			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK), fail(unix.ENOSYS)),
@@ -73,25 +73,34 @@ func socketRules() seccomp.Program {
 	)
 }
 
+// openRules refuse the ways to open a file that Landlock does not check.
+func openRules(abi int) (rules seccomp.Program) {
+	for number, index := range openCalls() {
+		flags := arg(index)
+		// Linux opens a file for neither reading nor writing in this mode. That is
+		// enough to control one of the host's terminals, or to take a lease on a file.
+		refusals := flags.Masked(unix.O_ACCMODE, unix.O_ACCMODE, fail(unix.EACCES))
+		if abi < abiTruncate {
+			refusals = join(refusals, flags.Masked(unix.O_ACCMODE|unix.O_TRUNC, unix.O_RDONLY|unix.O_TRUNC, fail(unix.EACCES)))
+		}
+		rules = join(rules, on(number, refusals, allow()))
+	}
+	return rules
+}
+
+// fileRules cover the calls that change a file without writing to it.
 func fileRules(abi int) seccomp.Program {
 	calls := attributeCalls()
 	delete(calls, unix.SYS_FCHMODAT2) // among the newer calls
-	var truncation seccomp.Program
 	if abi >= abiTruncate {
 		delete(calls, unix.SYS_TRUNCATE)
-	} else {
-		for number, flags := range openCalls() {
-			// Landlock checks a file that is opened for writing.
-			truncation = join(truncation, on(number, arg(flags).Has(unix.O_TRUNC,
-				arg(flags).Masked(unix.O_ACCMODE, unix.O_WRONLY, allow()), arg(flags).Masked(unix.O_ACCMODE, unix.O_RDWR, allow()), fail(unix.EACCES))))
-		}
 	}
 	const (
 		kind, terminal, socket = 0xff00, 'T' << 8, 0x89 << 8
 		setOwner               = 0x8901 // FIOSETOWN
 	)
 	return join(
-		each(slices.Sorted(maps.Keys(calls)), notify()), truncation,
+		each(slices.Sorted(maps.Keys(calls)), notify()),
 		each([]uint32{
 			unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR,
 			unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_FGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR,
@@ -105,19 +114,16 @@ func fileRules(abi int) seccomp.Program {
 	)
 }
 
-// newFileRules are the rules for files among the newer calls.
-func newFileRules(abi int) seccomp.Program {
-	rules := on(unix.SYS_FCHMODAT2, notify())
-	if abi < abiTruncate { // a filter cannot see this call's flags
-		rules = join(rules, on(unix.SYS_OPENAT2, fail(unix.ENOSYS)))
-	}
-	return rules
-}
-
-// processFileRules refuse the calls that name a process by a descriptor, which
-// another thread could replace. Programs fall back to process ids.
-func processFileRules() seccomp.Program {
-	return each([]uint32{unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_PROCESS_MADVISE, unix.SYS_PROCESS_MRELEASE}, fail(unix.ENOSYS))
+// newerRules are the rules for the calls from firstShared on.
+func newerRules() seccomp.Program {
+	return join(
+		on(unix.SYS_FCHMODAT2, notify()),
+		// A filter cannot see this call's flags. Programs fall back to openat.
+		on(unix.SYS_OPENAT2, fail(unix.ENOSYS)),
+		// These name a process by a descriptor, which another thread could replace.
+		// Programs fall back to process ids.
+		each([]uint32{unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_PROCESS_MADVISE, unix.SYS_PROCESS_MRELEASE}, fail(unix.ENOSYS)),
+	)
 }
 
 // processRules pass to the supervisor the calls that act on a process other than
