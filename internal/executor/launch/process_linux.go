@@ -60,7 +60,8 @@ func (p *Process) start(cmd *exec.Cmd) error {
 	}
 	defer stderr.Close()
 
-	cmd.Env = append([]string{"GOMAXPROCS=1"}, cmd.Env...)
+	// One goroutine must be able to run while another waits in a fork.
+	cmd.Env = append([]string{"GOMAXPROCS=2"}, cmd.Env...)
 	cmd.Dir = "/"
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stderr, stderr
 	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)

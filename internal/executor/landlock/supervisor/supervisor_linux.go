@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -87,7 +85,7 @@ func build(spec Spec) (serve.Sandbox, error) {
 		}
 	}()
 	var notifications int
-	<-s.whileConfined(func() {
+	s.whileConfined(func() {
 		if err = errors.Join(restrictThread(), seccomp.InstallBase()); err == nil {
 			// Once a call has been received, only a fatal signal interrupts it. Otherwise it
 			// could be restarted after the supervisor had made it.
@@ -112,33 +110,20 @@ func restrictThread() error {
 	return nil
 }
 
-// whileConfined starts fn on the confined thread, and closes the result when it returns.
-func (s *supervisor) whileConfined(fn func()) <-chan struct{} {
+// whileConfined runs fn on the confined thread.
+func (s *supervisor) whileConfined(fn func()) {
 	done := make(chan struct{})
 	s.confined <- func() {
 		defer close(done)
 		fn()
 	}
-	return done
+	<-done
 }
 
-// ForkExec waits until the child executes, and a job could stop the child before
-// that. The launcher's end must still end the sandbox then, so this watches for
-// it. A garbage collection would stop the watch, and wait for the forking thread.
 func (s *supervisor) ForkExec(argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	attr.Sys.Pdeathsig = unix.SIGKILL
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	done := s.whileConfined(func() { pid, err = syscall.ForkExec(argv[0], argv, attr) })
-	for {
-		select {
-		case <-done:
-			return pid, err
-		case <-time.After(time.Second):
-			if hungUp, _ := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin)}}, 0); hungUp > 0 {
-				s.KillAll()
-			}
-		}
-	}
+	s.whileConfined(func() { pid, err = syscall.ForkExec(argv[0], argv, attr) })
+	return pid, err
 }
 
 func (s *supervisor) Processes() []int   { return s.Tag.Processes(os.Getpid()) }

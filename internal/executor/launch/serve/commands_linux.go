@@ -3,6 +3,7 @@ package serve
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,8 @@ func (c commands) start(r Request) error {
 	if err != nil {
 		return fmt.Errorf("tagging the command: %w", err)
 	}
+	// A garbage collection would wait for the forking thread, and stop [killAfterHangUp] meanwhile.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	pid, err := c.ForkExec(r.Argv, &syscall.ProcAttr{Dir: r.Dir, Env: r.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
 	if err != nil {
 		return fmt.Errorf("starting %s in %s: %w", r.Argv[0], r.Dir, err)

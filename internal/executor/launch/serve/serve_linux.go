@@ -2,10 +2,12 @@ package serve
 
 import (
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +18,7 @@ type Sandbox interface {
 	ForkExec(argv []string, attr *syscall.ProcAttr) (pid int, err error)
 	// Processes lists the sandbox's processes, apart from this one.
 	Processes() []int
-	// Kill kills one of them, and KillAll all of them.
+	// Kill kills one of them, and KillAll all of them. Any goroutine may call KillAll.
 	Kill(pid int) error
 	KillAll()
 	// Socket answers a request of that name.
@@ -38,6 +40,7 @@ func Main[Spec any](build func(Spec) (Sandbox, error)) {
 	if err != nil {
 		Exit(err)
 	}
+	go killAfterHangUp(sandbox)
 	Report{Kind: Ready}.send()
 
 	requests := make(chan Request)
@@ -65,6 +68,20 @@ func Main[Spec any](build func(Spec) (Sandbox, error)) {
 				fail(r.ID, err)
 			}
 		}
+	}
+}
+
+// killAfterHangUp keeps killing the sandbox's processes once the launcher is gone.
+// The main loop usually does that first, but a job can hold it up: it can stop a
+// child that has yet to execute, for which a fork waits.
+func killAfterHangUp(sandbox Sandbox) {
+	for {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin)}}, -1); !errors.Is(err, unix.EINTR) {
+			break
+		}
+	}
+	for range time.Tick(time.Second) {
+		sandbox.KillAll()
 	}
 }
 
