@@ -119,7 +119,7 @@ func (t *translator) word(w literal, isPath bool) {
 	}
 	text := w.text
 	if w.open {
-		text += "_" // whatever follows may be more of the same name
+		text += "\xff" // whatever follows may be more of the same name, and no folder's ends like this
 	}
 	dir, place := t.layout.Place(text)
 	if dir == place {

@@ -18,7 +18,7 @@ func TestTranslate(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	layout := executor.Layout{InPlace: true, Places: map[string]string{"/": root, "/ws": ws, "/my project": ws, "/usr": "/usr", "/tmp/shown/a": "/tmp/shown/a"}}
+	layout := executor.Layout{InPlace: true, Places: map[string]string{"/": root, "/ws": ws, "/my project": ws, "/old_": ws, "/usr": "/usr", "/tmp/shown/a": "/tmp/shown/a"}}
 	short := strings.NewReplacer("'"+strings.ReplaceAll(ws, "'", `'\''`)+"'", "W", "'"+root+"/'", "R/")
 	const same = ""
 	for line, want := range map[string]string{
@@ -38,6 +38,7 @@ func TestTranslate(t *testing.T) {
 		"/usr/bin/env /tmp/shown/$x /wsx /ws$x x/ws /api/users > /dev/null": same,
 		`tr / _; python3 -c 'open("/ws/a")'; curl http://a/ws`:              same,
 		"case $x in /ws/*) ;; esac":                                         same,
+		"cat /old$x":                                                        same,
 		"cat /ws/a; if":                                                     same,
 	} {
 		if want == same {
