@@ -112,6 +112,7 @@ func (e *Executor) Describe() executor.Description {
 		"Commands cannot add to /. Files directly in the workspace's root, and folders there whose names the image uses, are only below " + plan.Workspace + ".",
 		relayGap,
 		"Passing the limit on processes or memory ends the session's jobs too.",
+		"A job can hold up the container's first process. If Paddock is killed meanwhile, the container lives on, still confined, with the label paddock=sandbox.",
 		"System calls are filtered by the runtime's own profile, not by Paddock's.",
 	}
 	for _, limit := range []string{"processes", "memory"} {

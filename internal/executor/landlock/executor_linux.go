@@ -60,12 +60,13 @@ func (e *Executor) Describe() executor.Description {
 		Means: fmt.Sprintf("Landlock (ABI %d), a seccomp supervisor, no capabilities", e.abi),
 		Shell: e.host.Shell(),
 		Gaps: []string{
-			"Commands can learn the names, sizes, times and link targets of the host's files, though not their contents.",
+			"Commands can learn the names, sizes, times and link targets of the host's files, and watch when they are used, but cannot read their contents.",
 			"Commands can read the host's lists of users, hosts, processes and network connections, including other programs' command lines.",
 			"Commands' servers use the host's loopback ports, so the host's programs can reach them, and two sessions cannot use the same port.",
 			"Commands find the workspace at its mirror's path, and cannot use /tmp in place of $TMPDIR.",
-			"Commands have no UDP, extended attributes, System V IPC or /dev/shm, which Python's multiprocessing needs.",
+			"Commands have no UDP, openat2, extended attributes, System V IPC or /dev/shm, which Python's multiprocessing needs.",
 			"A signal can make a call such as chmod or bind fail with EINTR, if the program's handler does not restart calls.",
+			"A call that adjusts another process, and before Linux 6.12 one that signals a thread, is checked by its id. It could reach a process of your user that got the same id at that instant.",
 			"If Paddock and the sandbox's supervisor are both killed at once, detached processes live on, still confined.",
 		},
 	}
