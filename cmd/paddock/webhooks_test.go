@@ -19,7 +19,8 @@ func TestWebhookScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/webhooks",
 		Setup: func(e *testscript.Env) error {
-			e.Vars = append(e.Vars, "XDG_STATE_HOME="+t.TempDir(), "HOOK_URL="+receiver.URL, "HOOK_SECRET="+webhooktest.Secret, "NOTHING="+nothing.URL)
+			e.Vars = append(e.Vars, "XDG_STATE_HOME="+t.TempDir(), "XDG_CONFIG_HOME="+t.TempDir())
+			e.Vars = append(e.Vars, "HOOK_URL="+receiver.URL, "HOOK_SECRET="+webhooktest.Secret, "NOTHING="+nothing.URL)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
