@@ -45,6 +45,9 @@ func (s *Server) uiRoutes() map[string]handler {
 		"POST /paddock/undo":    s.withThread(toChange, undoTurn),
 		"POST /paddock/redo":    s.withThread(toChange, redoTurn),
 
+		"GET /paddock/memory":          s.withAgent(toView, listMemoryVersions),
+		"POST /paddock/memory/restore": s.withAgent(toChange, restoreMemory),
+
 		"POST /paddock/stop": s.withThread(toChange, s.stopJob),
 
 		"GET /paddock/check":   s.checkRules,

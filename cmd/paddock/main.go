@@ -57,6 +57,7 @@ func commands(a *app) []*cobra.Command {
 		newUndoCommand(a),
 		newRedoCommand(a),
 		newAbandonCommand(a),
+		newMemoryCommand(a),
 		newServeCommand(a),
 		newPolicyCommand(a),
 		newTrustCommand(a),

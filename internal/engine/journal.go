@@ -30,7 +30,8 @@ type journal struct {
 	record  audit.Record
 	began   time.Time
 
-	run *Run // nil during recovery
+	session *session
+	run     *Run // nil during recovery
 	// rounds is how many more times Intend may stop for the threads in unsettled.
 	rounds    int
 	unsettled []storage.Thread
@@ -56,7 +57,7 @@ func applySet(ctx context.Context, files *gate.Workspace, set workspace.ChangeSe
 	if cause := r.stopped(); errors.Is(cause, gate.ErrUnsettled) {
 		return cause
 	}
-	j.run, j.rounds = r, maxSettleRounds
+	j.session, j.run, j.rounds = r.session, r, maxSettleRounds
 	err := files.Apply(ctx, set, approved, j)
 	for errors.Is(err, errSettleFirst) {
 		err = r.settleOthers(ctx, j.unsettled)
@@ -112,6 +113,10 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 }
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
+	versions, err := j.memoryVersions(ctx, set)
+	if err != nil {
+		return fmt.Errorf("%w: recording the history of memory: %w", gate.ErrUnsettled, err)
+	}
 	j.applied = set
 	if j.record.Event == audit.Manual && j.intended && set.ID != j.record.CallID {
 		j.record.Args = argsOf("paths", PreviewPaths(&set))
@@ -125,7 +130,7 @@ func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []
 	}
 	record := j.record
 	record.Changes, record.DurationMS = &set, record.DurationMS+millisecondsSince(j.began)
-	j.log.Audit(&record, entries...)
+	j.log.AuditWrite(&record, versions, entries...)
 	if !j.intended {
 		return nil // writes to state mounts are stored by the next commit of the log
 	}

@@ -91,7 +91,7 @@ func (s *session) reportUnfinished(intent *thread.Entry, record audit.Record, te
 
 func (s *session) recoveryJournal(intent *thread.Entry) *journal {
 	j := &journal{
-		log:    s.log,
+		log: s.log, session: s,
 		origin: thread.Entry{Task: intent.Task, Subagent: intent.Subagent, Call: intent.Call, Reversal: intent.Reversal},
 		record: s.recoveryRecord(intent),
 		began:  time.Now(), intended: true,

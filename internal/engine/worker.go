@@ -83,6 +83,9 @@ func catchPanic(err *error) {
 
 // prepare builds the system prompt from memory and skills as they are now.
 func (w *worker) prepare(ctx context.Context) error {
+	if w.task == "" {
+		w.noteOutsideEdits(ctx)
+	}
 	input := w.prompt
 	input.MemoryLimit = w.budget(w.conversation().Window).Memory(len(input.Memory))
 	built, err := prompt.Build(ctx, w.files.View(gate.DenyInterrupts), input)

@@ -71,6 +71,7 @@
 //	aliases.go     finding a file's other names
 //	memory.go      keeping credentials out of memory files
 //	secrets.go     finding the values in denied files, to mask them
+//	memoryfile.go  finding memory files and their changes, for their history
 //	read.go        Stat and Open
 //	seen.go        refusing to replace what the thread has not seen
 //	list.go        ReadDir

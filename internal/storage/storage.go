@@ -41,6 +41,7 @@ type DB interface {
 	Files
 	Audit
 	Outbox
+	Memory
 
 	// Lock takes a named lock that excludes all other users of the database. The
 	// lock is released if its holder dies.
@@ -134,6 +135,9 @@ type Batch struct {
 	Entries []Entry
 	Audit   []Link
 	Blobs   []Blob
+	// Versions are of the memory files that the entries change. The thread must
+	// have stored their contents, in this batch or before.
+	Versions []MemoryVersion
 	// Resolutions end earlier pauses, and Deliveries announce a new one. See [Outbox].
 	Resolutions []Resolution
 	Deliveries  []Delivery
@@ -150,7 +154,8 @@ type Entry struct {
 }
 
 // Contents stores each blob once, under its hexadecimal SHA-256. A blob is kept
-// as long as a shared file, or a thread that stored it, refers to it.
+// as long as a shared file, a version of a memory file or a thread that stored it
+// refers to it.
 type Contents interface {
 	// PutBlob stores a blob of any size for an existing thread, using bounded
 	// memory. It fails with ErrInvalid if hash does not match content.

@@ -149,11 +149,14 @@ func (l *Log) AppendJob(start *Entry) {
 func (l *Log) Append(entries ...*Entry) { l.Audit(nil, entries...) }
 
 // Audit is like Append, and also adds the audit record for the entries.
-func (l *Log) Audit(record *audit.Record, entries ...*Entry) {
+func (l *Log) Audit(record *audit.Record, entries ...*Entry) { l.AuditWrite(record, nil, entries...) }
+
+// AuditWrite is like Audit, and also adds the versions that the entries give to memory files.
+func (l *Log) AuditWrite(record *audit.Record, versions []storage.MemoryVersion, entries ...*Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err == nil {
-		l.err = l.append(record, entries)
+		l.err, l.batch.Versions = l.append(record, entries), append(l.batch.Versions, versions...)
 	}
 }
 

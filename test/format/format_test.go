@@ -34,6 +34,7 @@ func TestEveryVersionOpensWithNothingLost(t *testing.T) {
 		resume(t, s)
 		serve(t, s)
 		checkOutbox(t, f, s)
+		restoreMemory(t, s)
 		if report := must(audit.VerifyAgainst(t.Context(), s, bytes.NewReader(f.file(t, engine+"-audit.jsonl"))))(t); !report.OK() {
 			t.Error(report)
 		}
@@ -140,6 +141,26 @@ func resume(t *testing.T, s *store.Store) {
 	finish(t, paddock.Finished)(agent.Start(ctx, paddock.Request{Thread: "tour", Prompt: "Scribble again."}))
 	if report := must(audit.Verify(ctx, s, ""))(t); !report.OK() {
 		t.Error(report)
+	}
+}
+
+// restoreMemory restores every version of the memory file. In a database from before
+// memory had a history, the file as it was found is the only version.
+func restoreMemory(t *testing.T, s *store.Store) {
+	const path = "/shared/AGENTS.md"
+	ctx, agent := t.Context(), newAgent(t, s, nil)
+	must(agent.Update(ctx, paddock.Update{Thread: "upgraded", Files: map[string][]byte{path: []byte("Newer.\n")}}))(t)
+	files := must(agent.Workspace(ctx, "", ""))(t)
+	defer files.Close()
+	for version, err := range agent.MemoryLog(ctx, path, "", 0) {
+		check(t, err)
+		must(agent.RestoreMemory(ctx, path, "ada", version.Version))(t)
+		if digest(t, must(files.Open(ctx, path))(t)) != version.Change.After.Hash {
+			t.Errorf("version %d was restored with different content", version.Version)
+		}
+	}
+	if digest(t, must(files.Open(ctx, path))(t)) != storage.Hash([]byte("Be brief.\n")) {
+		t.Error("the first version is not the first that was saved")
 	}
 }
 

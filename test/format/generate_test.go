@@ -107,6 +107,8 @@ func populate(t *testing.T, s *store.Store) {
 
 	populateOutbox(t, s)
 	start("deleted", "Draft, and leave only an audit chain.", 0, paddock.Finished)
+	must(agent.Update(ctx, paddock.Update{Thread: "deleted", User: "ada", Files: map[string][]byte{"/shared/AGENTS.md": []byte("Only the history keeps this.\n")}}))(t)
+	must(agent.RestoreMemory(ctx, "/shared/AGENTS.md", "grace", 1))(t)
 	check(t, agent.DeleteThread(ctx, "deleted"))
 	must(dbOf(s).Sweep(ctx))(t)
 	populateServer(t, s)

@@ -101,6 +101,11 @@ func (db *DB) Sweep(context.Context) (freed int64, err error) {
 			live[file.Hash] = struct{}{}
 		}
 	}
+	for _, versions := range db.versions {
+		for _, v := range versions {
+			live[v.Hash] = struct{}{}
+		}
+	}
 	for hash, data := range db.contents {
 		if _, ok := live[hash]; !ok {
 			freed += int64(len(data))

@@ -62,6 +62,7 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 	t.entries = append(t.entries, batch.Entries...)
 	t.row.Head, t.row.Updated = int64(len(t.entries)), now
 	db.addLinks(id, batch.Audit...)
+	db.addVersions(batch.Versions...)
 	for _, blob := range batch.Blobs {
 		db.addBlob(blob.Hash, blob.Data)
 		t.blobs[blob.Hash] = struct{}{}

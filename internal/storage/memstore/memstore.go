@@ -20,6 +20,7 @@ type DB struct {
 	chains    map[string]*chain
 	seals     []storage.Link
 	contents  map[string][]byte
+	versions  map[string][]storage.MemoryVersion
 	dirs      map[directory]map[string]storage.File
 	outbox    []*delivery
 }
@@ -31,6 +32,7 @@ func New() *DB {
 		unsettled: map[string]*thread{},
 		chains:    map[string]*chain{},
 		contents:  map[string][]byte{},
+		versions:  map[string][]storage.MemoryVersion{},
 		dirs:      map[directory]map[string]storage.File{},
 	}
 }

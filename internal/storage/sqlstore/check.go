@@ -114,6 +114,9 @@ func checkReferences(ctx context.Context, q Querier) error {
 		UNION ALL
 		SELECT 'the stored file', path FROM files
 		WHERE hash <> '' AND NOT EXISTS (SELECT 1 FROM contents WHERE contents.hash = files.hash)
+		UNION ALL
+		SELECT 'a version of memory by', author FROM memory_versions
+		WHERE hash <> '' AND NOT EXISTS (SELECT 1 FROM contents WHERE contents.hash = memory_versions.hash)
 		LIMIT 1`, []any{&kind, &name}, func() error {
 		return damagedError("the content of %s %.200q is missing", kind, name)
 	})

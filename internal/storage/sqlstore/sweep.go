@@ -17,6 +17,7 @@ const abandonedAfter = time.Hour
 // is garbage if it was last touched before the time in $1.
 const garbage = `CASE WHEN hash IS NULL THEN touched < $1 ELSE
 	NOT EXISTS (SELECT 1 FROM thread_contents WHERE content = contents.key) AND
+	NOT EXISTS (SELECT 1 FROM memory_versions WHERE memory_versions.hash = contents.hash) AND
 	NOT EXISTS (SELECT 1 FROM files WHERE files.hash = contents.hash) END`
 
 // Sweep implements [storage.Contents]. It uses short transactions. The first

@@ -31,6 +31,7 @@ func Run(t *testing.T, open func(testing.TB) storage.DB) {
 		{"Sweep", testSweep},
 		{"SweepDuringCommits", testSweepDuringCommits},
 		{"Files", testFiles},
+		{"Memory", testMemory},
 		{"Outbox", testOutbox},
 		{"ConcurrentClaims", testConcurrentClaims},
 	} {

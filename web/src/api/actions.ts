@@ -62,6 +62,12 @@ export async function reverse(scope: Scope, action: "undo" | "redo", turn: strin
   return (await response.json()) as Reversal;
 }
 
+/** Saves an earlier version of a memory file, and returns whether that changed the file. */
+export async function restoreMemory(scope: Scope, path: string, version: number): Promise<boolean> {
+  const response = await post(route("memory/restore", { ...scope, path, version })).finally(refreshFiles);
+  return ((await response.json()) as { changed: boolean }).changed;
+}
+
 export async function revoke(scope: Scope, grant: string): Promise<void> {
   await post(route("revoke", { ...scope, grant }));
 }

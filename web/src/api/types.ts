@@ -283,11 +283,20 @@ export interface Finding {
   layer?: string;
 }
 
+export interface MemoryVersion {
+  version: number;
+  time: string;
+  /** Empty, like `thread_id`, for an edit made outside Paddock. */
+  user: string;
+  thread_id: string;
+  diff: string;
+}
+
 export interface AuditRecord {
   seq: number;
   hash: string;
   time: string;
-  event: "intent" | "call" | "pause" | "review" | "connect" | "manual";
+  event: "intent" | "call" | "pause" | "review" | "connect" | "manual" | "delete";
   user?: string;
   subagent?: string;
   tool: string;

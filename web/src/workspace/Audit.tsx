@@ -151,6 +151,7 @@ const eventLabels = {
   review: "reviewed",
   connect: "connection",
   manual: "done",
+  delete: "deleted",
 };
 
 function Entry({ record, marked }: { record: AuditRecord; marked: boolean }): ReactNode {

@@ -14,22 +14,23 @@ import { VirtualList } from "../ui/VirtualList";
  */
 export function Diff({ set, path, commit }: { set: string; path: string; commit?: string }): ReactNode {
   const query = useScoped<{ diff: string }>("diff", { set, path, ...(commit && { commit }) });
-  const lines = useMemo(() => parseDiff(query.data?.diff ?? ""), [query.data]);
+  return <Await query={query}>{({ diff }) => <DiffText diff={diff} path={path} />}</Await>;
+}
+
+/** A unified diff of one file. */
+export function DiffText({ diff, path }: { diff: string; path: string }): ReactNode {
+  const lines = useMemo(() => parseDiff(diff), [diff]);
   const { added, deleted, cut, partial } = useMemo(() => countLines(lines), [lines]);
   return (
-    <Await query={query}>
-      {() => (
-        <div className="diff">
-          <VirtualList key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
-            {(line) => <Row line={line} extension={extensionOf(path)} />}
-          </VirtualList>
-          <p className="diff-size">
-            {plural(added, "line")} added, {deleted.toLocaleString("en")} deleted
-            {partial ? " in the part that was compared" : cut && ", not all shown"}
-          </p>
-        </div>
-      )}
-    </Await>
+    <div className="diff">
+      <VirtualList key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
+        {(line) => <Row line={line} extension={extensionOf(path)} />}
+      </VirtualList>
+      <p className="diff-size">
+        {plural(added, "line")} added, {deleted.toLocaleString("en")} deleted
+        {partial ? " in the part that was compared" : cut && ", not all shown"}
+      </p>
+    </div>
   );
 }
 

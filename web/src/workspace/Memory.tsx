@@ -5,6 +5,7 @@ import { openFile } from "../lib/location";
 import { Markdown } from "../ui/Markdown";
 import { Badge, Empty, Notice } from "../ui/common";
 import { Line, Text } from "../ui/Text";
+import { MemoryHistory } from "./MemoryHistory";
 
 function FileLink({ path }: { path: string }): ReactNode {
   return (
@@ -42,6 +43,7 @@ export function Memory({ agent, loaded = {} }: { agent: Agent; loaded: Loaded | 
               <Badge tone={file ? "good" : "quiet"}>{file ? "Loaded" : "Not loaded"}</Badge>
             </header>
             {file && <Markdown>{file.content}</Markdown>}
+            <MemoryHistory path={path} />
           </article>
         );
       })}

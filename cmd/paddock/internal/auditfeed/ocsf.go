@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/thread"
 )
 
 // The class API Activity of OCSF, the Open Cybersecurity Schema Framework.
@@ -89,6 +90,9 @@ func statusOf(r audit.Record) enum {
 func verdictOf(r audit.Record) (action, disposition, severity enum) {
 	allowed, denied := enum{1, "Allowed"}, enum{2, "Denied"}
 	informational, low := enum{1, "Informational"}, enum{2, "Low"}
+	if r.Decision == "interrupt" || r.Outcome == thread.OutcomeWaiting {
+		return enum{other, "Waiting for approval"}, enum{14, "Delayed"}, informational
+	}
 	switch r.Decision {
 	case "allow":
 		return allowed, allowed, informational
@@ -98,8 +102,6 @@ func verdictOf(r audit.Record) (action, disposition, severity enum) {
 		return denied, enum{2, "Blocked"}, low
 	case "reject", "respond":
 		return denied, enum{25, "Rejected"}, low
-	case "interrupt":
-		return enum{other, "Waiting for approval"}, enum{14, "Delayed"}, informational
 	}
 	return enum{0, "Unknown"}, enum{0, "Unknown"}, informational
 }

@@ -147,6 +147,11 @@ func insertBatch(ctx context.Context, tx sqlstore.Querier, key int64, id string,
 			return err
 		}
 	}
+	for _, version := range batch.Versions {
+		if err := sqlstore.InsertMemoryVersion(ctx, tx, version); err != nil {
+			return err
+		}
+	}
 	for _, blob := range batch.Blobs {
 		if _, err := tx.ExecContext(ctx, sqlstore.InsertContent, blob.Hash, int64(len(blob.Data)), blob.Data); err != nil {
 			return err

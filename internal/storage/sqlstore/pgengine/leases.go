@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
@@ -115,7 +116,9 @@ func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.
 	state.audited = state.audited || len(batch.Audit) > 0
 	args := append([]any{handle.Key, lease.Epoch, state.commits, storage.Now().UnixMicro()}, columns...)
 	statement := commitStatement
-	if batch.ChangesOutbox() {
+	if len(batch.Versions) > 0 {
+		statement, args = commitWithVersions, slices.Concat(args, outboxColumns(batch), versionColumns(batch))
+	} else if batch.ChangesOutbox() {
 		statement, args = commitWithOutbox, append(args, outboxColumns(batch)...)
 	}
 

@@ -7,7 +7,9 @@ const commitStatement = `SELECT paddock_commit($1, $2, $3, $4, $5, $6, $7, $8, $
 // commitWithOutbox is commitStatement for a batch that starts or ends a pause. It is still
 // one statement. If it is sent again, the thread's row already has the commit's number,
 // and the outbox is left alone.
-const commitWithOutbox = `
+const commitWithOutbox = outboxClauses + ` SELECT outcome FROM committed`
+
+const outboxClauses = `
 	WITH committed (outcome) AS MATERIALIZED (` + commitStatement + `),
 	thread AS MATERIALIZED (
 		SELECT id FROM threads, committed WHERE key = $1 AND last_commit < $3 AND outcome = 'ok'
@@ -22,7 +24,7 @@ const commitWithOutbox = `
 		FROM thread, unnest($18::text[], $19::text[], $20::text[], $21::text[], $22::boolean[], $23::text[])
 			AS d (id, interrupt, endpoint, name, resolution, data)
 		ON CONFLICT (id) DO NOTHING
-	) SELECT outcome FROM committed`
+	)`
 
 // outboxColumns returns the arguments that commitWithOutbox adds.
 func outboxColumns(batch *storage.Batch) []any {
