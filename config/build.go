@@ -89,7 +89,11 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 
 	servers := new(mcpSet)
 	if !opts.Offline {
-		cfg.Sandbox = f.Sandbox(opts.DataDir)
+		if cfg.Sandbox = f.Sandbox(opts.DataDir); cfg.Sandbox != nil {
+			if _, _, err := f.network(); err != nil {
+				return cfg, nil, err
+			}
+		}
 		servers = f.connect(ctx, opts.Warn)
 		v := validator{File: f}
 		if v.toolNames(servers.names, servers.absent); v.mistakes != nil {
@@ -177,12 +181,14 @@ func (f *File) Sandbox(dataDir string) *sandbox.Config {
 		return nil
 	}
 	cfg := &sandbox.Config{
-		Workdir: s.Workdir, Timeout: time.Duration(s.Timeout), Scratch: s.Scratch, Env: s.Env, Network: s.Network,
+		Workdir: s.Workdir, Timeout: time.Duration(s.Timeout), Scratch: s.Scratch, Env: s.Env, AskHosts: s.AskHosts,
 		AllowCommands: s.Commands.Allow, DenyCommands: s.Commands.Deny, Unconfined: s.Unconfined,
 		Isolation: s.Isolation, Launcher: s.Launcher, Image: s.Image, Runtime: s.Runtime,
 		MaxOutput: int(s.Limits.Output), MaxProcesses: s.Limits.Processes,
 		MaxMemory: int64(s.Limits.Memory), MaxWriteBytes: int64(s.Limits.Writes),
 	}
+	cfg.Network, cfg.Routes, _ = f.network() // Build reports the error
+	cfg.AskWithin = f.hostCeilings()
 	for _, path := range s.Expose {
 		cfg.Expose = append(cfg.Expose, f.hostPath(path))
 	}

@@ -97,8 +97,8 @@ func (v *validator) withinCeilings(o *outerFile) {
 	if s == nil {
 		return
 	}
-	for i, host := range s.Network {
-		check(item("sandbox.network", i), o.allowsHost(host))
+	for i, entry := range v.doc.Sandbox.Network {
+		check(item("sandbox.network", i), o.allowsHost(entry.Host))
 	}
 	for i, exposed := range s.Expose {
 		check(item("sandbox.expose", i), o.allowsExposing(exposed))

@@ -115,7 +115,8 @@ type sandboxSection struct {
 	Commands   commands          `yaml:"commands" doc:"Commands to allow or deny, matched by their leading words."`
 	Env        map[string]string `yaml:"env" doc:"Added to the commands' environment."`
 	Expose     []string          `yaml:"expose" doc:"Host paths that commands may read."`
-	Network    []string          `yaml:"network" doc:"Hosts that commands may reach. Default: none."`
+	Network    []networkEntry    `yaml:"network" doc:"Hosts that commands may reach, each a name or a mapping with host. Default: none."`
+	AskHosts   bool              `yaml:"ask_hosts" doc:"Lets a command name more hosts, which a person approves for that command."`
 	Unconfined bool              `yaml:"unconfined" doc:"Runs commands on the host, outside the rules, each after approval."`
 	Isolation  string            `yaml:"isolation" doc:"auto (the default), namespaces, landlock, seatbelt or container. A named one never falls back to another."`
 	Image      string            `yaml:"image" doc:"The image that commands run in under container isolation."`

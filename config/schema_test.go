@@ -61,16 +61,17 @@ func schemaOf(t reflect.Type, keys map[string]bool) object {
 	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
 	required := map[string][]string{
 		"model": {"name"}, "rule": {"operations", "paths"}, "subagent": {"name", "description"}, "key": {"user"},
-		"oidcSection": {"issuer", "audience"},
-		"fallback":    {"name"}, "price": {"input", "output"},
+		"oidcSection": {"issuer", "audience"}, "networkEntry": {"host"},
+		"fallback": {"name"}, "price": {"input", "output"},
 	}
 	if names := required[t.Name()]; names != nil {
 		schema["required"] = names
 	}
 	shorthands := map[string]object{
-		"model":  {"type": "string", "pattern": "^(" + strings.Join(providers, "|") + "):.+"},
-		"mount":  {"const": "state"},
-		"review": {"type": "boolean"},
+		"model":        {"type": "string", "pattern": "^(" + strings.Join(providers, "|") + "):.+"},
+		"mount":        {"const": "state"},
+		"review":       {"type": "boolean"},
+		"networkEntry": {"type": "string"},
 	}
 	shorthands["fallback"] = shorthands["model"]
 	if short := shorthands[t.Name()]; short != nil {

@@ -241,9 +241,7 @@ func (v *validator) sandbox(s sandboxSection) {
 		}
 	}
 	validateOne("sandbox", sandbox.Config{Unconfined: s.Unconfined, Isolation: s.Isolation, Launcher: s.Launcher, Image: s.Image, Runtime: s.Runtime})
-	for i := range s.Network {
-		validateOne(item("sandbox.network", i), sandbox.Config{Network: s.Network[i : i+1]})
-	}
+	v.network(s.Network)
 	for i := range s.Commands.Allow {
 		validateOne(item("sandbox.commands.allow", i), sandbox.Config{AllowCommands: s.Commands.Allow[i : i+1]})
 	}

@@ -10,7 +10,10 @@
 // the tool.
 package sandbox
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The values of [Config.Isolation].
 const (
@@ -30,6 +33,21 @@ const (
 // Bubblewrap is the [Config.Launcher] that creates the namespaces with bwrap 0.9 or
 // later. Use it on hosts that let only bwrap create namespaces.
 const Bubblewrap = "bubblewrap"
+
+// A Route lets commands send some HTTP requests to a host, with credentials that
+// they never hold. The proxy ends TLS for the host, under an authority that
+// commands are told to trust.
+type Route struct {
+	// Host is like an entry of [Config.Network]. With Headers, it cannot be a wildcard.
+	Host string
+	// Methods holds the methods to allow, and Paths glob patterns of the paths,
+	// such as "/repos/acme/**". A nil list allows all.
+	Methods []string
+	Paths   []string
+	// Headers are set on each request, in place of the command's own. Without TLS,
+	// they are sent only to a loopback address.
+	Headers map[string]string
+}
 
 // A Config says how commands run. The zero value is a sandbox with no network.
 type Config struct {
@@ -56,6 +74,15 @@ type Config struct {
 	// "example.com" or "*.example.com" (ports 80 and 443) or "host:port". The last
 	// form also takes plain TCP connections, such as those of a database client.
 	Network []string
+	// Routes holds hosts whose requests the proxy reads. A request to such a host and
+	// port takes the first route that allows it, or is refused, whatever Network says.
+	Routes []Route
+	// AskHosts lets a command name more hosts. It then waits for approval, and
+	// reaches them through the proxy until it ends.
+	AskHosts bool
+	// AskWithin limits AskHosts to the hosts that are in every one of these lists,
+	// which are like Network. A refusal names the list's key.
+	AskWithin map[string][]string
 
 	// AllowCommands holds commands that need no approval under interrupt_on.
 	// An entry, such as "go test", matches a command that begins with its words.
@@ -94,4 +121,13 @@ type Config struct {
 	// MaxWriteBytes bounds how much a command writes to the workspace and to temporary
 	// files. The default is 4 GiB.
 	MaxWriteBytes int64
+}
+
+// Hosts returns the entries of Network, followed by the hosts of Routes.
+func (c Config) Hosts() []string {
+	hosts := slices.Clone(c.Network)
+	for _, route := range c.Routes {
+		hosts = append(hosts, route.Host)
+	}
+	return hosts
 }

@@ -16,5 +16,5 @@ func Probe(ctx context.Context, cfg Config) (description string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return found.Summary(cfg.Network), nil
+	return found.Summary(cfg.Hosts(), cfg.AskHosts), nil
 }

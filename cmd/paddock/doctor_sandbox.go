@@ -27,15 +27,15 @@ func (d *doctor) checkSandbox(ctx context.Context) {
 	case !enabled && err != nil:
 		d.print("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
 	case !enabled:
-		d.print("ok", "sandbox", "not enabled; it would work here: "+found.Summary(nil))
+		d.print("ok", "sandbox", "not enabled; it would work here: "+found.Summary(nil, false))
 	default:
-		d.report("sandbox", describeSandbox(found, cfg.Network), err)
+		d.report("sandbox", describeSandbox(found, cfg), err)
 	}
 }
 
-func describeSandbox(found isolation.Report, network []string) string {
+func describeSandbox(found isolation.Report, cfg sandbox.Config) string {
 	var text strings.Builder
-	text.WriteString(found.Summary(network))
+	text.WriteString(found.Summary(cfg.Hosts(), cfg.AskHosts))
 	for _, gap := range found.Gaps {
 		fmt.Fprintf(&text, "\n- %s", gap)
 	}

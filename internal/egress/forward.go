@@ -7,8 +7,6 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
-
-	"golang.org/x/net/netutil"
 )
 
 // A Forward lets programs that know nothing of proxies reach one listed host and port.
@@ -22,7 +20,7 @@ type Forward struct {
 	Target string
 }
 
-// Forwards returns a forward for each entry that names one host and a port.
+// Forwards returns a forward for each entry that names one host and a port, unless a route covers it.
 // Each name gets a loopback address of its own, so two hosts can use the same port.
 func (hosts Hosts) Forwards() (forwards []Forward) {
 	addresses := map[string]netip.Addr{"localhost": netip.AddrFrom4([4]byte{127, 0, 0, 1})}
@@ -36,7 +34,7 @@ func (hosts Hosts) Forwards() (forwards []Forward) {
 	listening := map[netip.AddrPort]bool{}
 	for _, h := range hosts {
 		port, err := strconv.ParseUint(h.port, 10, 16)
-		if err != nil || h.wildcard {
+		if err != nil || h.wildcard || hosts.routes(net.JoinHostPort(h.name, h.port)) != nil {
 			continue
 		}
 		f := Forward{Target: net.JoinHostPort(h.name, h.port)}
@@ -64,7 +62,7 @@ func (p *Proxy) Forward(listener net.Listener, target string) {
 	var relays sync.WaitGroup
 	defer relays.Wait()
 	defer cancel()
-	listener = netutil.LimitListener(listener, maxOpen)
+	listener = limit(listener)
 	for {
 		client, err := listener.Accept()
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -93,7 +94,7 @@ func TestForward(t *testing.T) {
 				t.Fatal(err)
 			}
 			var last policy.Mode
-			proxy := NewProxy(hosts, func(_ context.Context, _ string, v policy.Verdict) error {
+			proxy := NewProxy(hosts, nil, func(_ context.Context, _ call.Connection, v policy.Verdict) error {
 				last = v.Mode
 				return nil
 			})

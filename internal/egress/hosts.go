@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock/paddock/policy"
 )
 
 const maxAddress = 262 // the longest name and a port
@@ -19,6 +21,8 @@ type host struct {
 	name     string
 	port     string // empty for 80 and 443
 	wildcard bool   // matches subdomains of name, but not name itself
+	route    *Route // nil unless the proxy reads the requests
+	asked    bool   // approved for one command
 }
 
 // ParseHosts reads entries of the forms "example.com", "*.example.com" and "host:port".
@@ -41,11 +45,11 @@ func ParseHosts(entries []string) (Hosts, error) {
 }
 
 // NoProxy returns the value of NO_PROXY: the loopback names, which refer to the
-// sandbox itself. One that is listed without a port is left out, since only the
-// proxy leads to it. With a port it has a [Forward], and its other ports stay the sandbox's.
+// sandbox itself. One that is listed is left out if only the proxy leads to it.
+// Otherwise it has a [Forward], and its other ports stay the sandbox's.
 func (hosts Hosts) NoProxy() string {
 	return strings.Join(slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1"}, func(name string) bool {
-		return slices.ContainsFunc(hosts, func(h host) bool { return h.name == name && h.port == "" })
+		return slices.ContainsFunc(hosts, func(h host) bool { return h.name == name && (h.port == "" || h.route != nil || h.asked) })
 	}), ",")
 }
 
@@ -85,8 +89,20 @@ func (h host) mayResolveTo(to netip.Addr) bool {
 	case h.name == "localhost" && !h.wildcard:
 		return to.IsLoopback()
 	}
+	return to.IsGlobalUnicast() && (!h.wildcard || !isPrivate(to))
+}
+
+func isPrivate(address netip.Addr) bool {
 	carrier := netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10)
-	return to.IsGlobalUnicast() && (!h.wildcard || !to.IsPrivate() && !carrier.Contains(to))
+	return address.IsPrivate() || carrier.Contains(address)
+}
+
+// verdict returns the verdict on what the entry allows.
+func (h host) verdict() policy.Verdict {
+	if h.asked {
+		return policy.Verdict{Mode: policy.Allow, Rule: "sandbox.ask_hosts (" + h.text + ")"}
+	}
+	return policy.Verdict{Mode: policy.Allow, Rule: "sandbox.network (" + h.text + ")"}
 }
 
 func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }

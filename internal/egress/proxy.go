@@ -1,51 +1,61 @@
 // Package egress is the proxy through which a sandbox reaches the network, by
 // HTTP or by plain TCP. It connects only to listed hosts, and audits every attempt first.
+//
+// For a host that has a [Route] it opens no tunnel. It ends TLS itself, judges
+// each request, and adds the route's headers.
 package egress
 
 import (
+	"bufio"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/netip"
+	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/net/netutil"
-
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
 
-const maxOpen = 256
+const (
+	maxOpen       = 256
+	headerTimeout = time.Minute
+	dialTimeout   = 30 * time.Second
+)
 
-// An Audit records a connection before it is made or refused. If it returns an
-// error, the connection is refused.
-type Audit func(ctx context.Context, address string, verdict policy.Verdict) error
+// An Audit records a connection, or a request on a route, before it is made or
+// refused. If it returns an error, the attempt is refused.
+type Audit func(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error
 
 // A Proxy serves the commands of one session.
 type Proxy struct {
 	hosts     Hosts
+	authority *Authority
 	audit     Audit
 	transport *http.Transport
 	forward   http.Handler
 	// authorization is the header that requests must have, if any.
 	authorization string
+
+	mu             sync.Mutex
+	routeTransport *http.Transport                 // nil until it is needed, since the system's roots take memory
+	approvals      map[[sha256.Size]byte]*approval // by the hash of their header
 }
 
 var quiet = log.New(io.Discard, "", 0)
 
-// NewProxy returns a proxy to the given hosts.
-func NewProxy(hosts Hosts, audit Audit) *Proxy {
-	p := &Proxy{hosts: hosts, audit: audit}
+// NewProxy returns a proxy to the given hosts. It needs an authority only if they have routes.
+func NewProxy(hosts Hosts, authority *Authority, audit Audit) *Proxy {
+	p := &Proxy{hosts: hosts, authority: authority, audit: audit, approvals: map[[sha256.Size]byte]*approval{}}
 	p.transport = &http.Transport{DialContext: p.dial, DisableCompression: true}
-	p.forward = &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport: p.transport, ErrorHandler: refuse, ErrorLog: quiet, FlushInterval: -1,
-	}
+	p.forward = reverseProxy(p.transport, func(*http.Request) {})
 	return p
 }
 
@@ -53,10 +63,10 @@ func NewProxy(hosts Hosts, audit Audit) *Proxy {
 func (p *Proxy) Serve(listener net.Listener) {
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: quiet,
+		Handler: p, ReadHeaderTimeout: headerTimeout, ErrorLog: quiet,
 		BaseContext: func(net.Listener) context.Context { return context.WithValue(ctx, servingKey{}, ctx) },
 	}
-	_ = server.Serve(netutil.LimitListener(listener, maxOpen))
+	_ = server.Serve(limit(listener))
 	cancel()
 	server.Close()
 	p.CloseIdle()
@@ -66,17 +76,35 @@ func (p *Proxy) Serve(listener net.Listener) {
 // as soon as its client stops sending, which a tunnel must outlast.
 type servingKey struct{}
 
+func servingContext(r *http.Request) context.Context {
+	return r.Context().Value(servingKey{}).(context.Context)
+}
+
 // CloseIdle closes the connections that are kept for later requests, so that
 // the next request is audited as a connection of its own.
-func (p *Proxy) CloseIdle() { p.transport.CloseIdleConnections() }
+func (p *Proxy) CloseIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.transport.CloseIdleConnections()
+	if p.routeTransport != nil {
+		p.routeTransport.CloseIdleConnections()
+	}
+	for _, a := range p.approvals {
+		a.proxy.CloseIdle()
+	}
+}
 
 var errRefused = errors.New("the sandbox refused the connection")
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch {
+	switch approved, address := p.approvalOf(r), addressOf("http", r.URL.Host); {
+	case approved != nil:
+		approved.ServeHTTP(w, r)
 	case !p.admit(w, r):
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r)
+	case r.URL.Scheme == "http" && p.hosts.routes(address) != nil:
+		p.serveRoute(w, r, "http", address)
 	case r.URL.Scheme == "http":
 		p.forward.ServeHTTP(w, r)
 	default:
@@ -93,49 +121,64 @@ func refuse(w http.ResponseWriter, _ *http.Request, err error) {
 }
 
 func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
-	upstream, err := p.dial(r.Context(), "tcp", r.Host)
-	if err != nil {
-		refuse(w, r, err)
-		return
+	serve := func(client net.Conn, buffered *bufio.Reader) {
+		p.intercept(servingContext(r), client, buffered, r.Host)
 	}
-	defer upstream.Close()
+	if p.hosts.routes(r.Host) == nil {
+		upstream, err := p.dial(r.Context(), "tcp", r.Host)
+		if err != nil {
+			refuse(w, r, err)
+			return
+		}
+		defer upstream.Close()
+		serve = func(client net.Conn, buffered *bufio.Reader) { splice(servingContext(r), client, buffered, upstream) }
+	}
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
 	defer client.Close()
-	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
+	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		serve(client, buffered.Reader)
 	}
-	splice(r.Context().Value(servingKey{}).(context.Context), client, buffered, upstream)
 }
 
-// dial is the only place where a connection is made.
-func (p *Proxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	host, listed := p.hosts.find(address)
+// dial judges, audits and makes a connection whose traffic the proxy does not read.
+func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	h, listed := p.hosts.find(address)
+	verdict := h.verdict()
 	if !listed {
-		return nil, p.record(ctx, address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"})
+		verdict = policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"}
+	} else if p.hosts.routes(address) != nil {
+		verdict = policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network lists this host and port only for HTTP"}
 	}
-	if err := p.record(ctx, address, policy.Verdict{Mode: policy.Allow, Rule: "sandbox.network (" + host.text + ")"}); err != nil {
+	if err := p.record(ctx, call.Connection{Address: address}, verdict); err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Timeout: 30 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(resolved); err != nil || !host.mayResolveTo(to.Addr()) {
-			return p.record(ctx, address, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network (" + host.text + ") does not cover the local address " + resolved})
+	return p.connect(ctx, h, address)
+}
+
+// connect is the only place where a connection is made.
+func (p *Proxy) connect(ctx context.Context, h host, address string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
+		if to, err := netip.ParseAddrPort(resolved); err != nil || !h.mayResolveTo(to.Addr()) {
+			return p.record(ctx, call.Connection{Address: address}, policy.Verdict{Mode: policy.Deny, Rule: h.verdict().Rule + " does not cover the local address " + resolved})
 		}
 		return nil
 	}}
-	return dialer.DialContext(ctx, network, address)
+	return dialer.DialContext(ctx, "tcp", address)
 }
 
-// record audits a verdict, and returns nil only if the connection may be made.
-func (p *Proxy) record(ctx context.Context, address string, verdict policy.Verdict) error {
-	address = address[:min(len(address), maxAddress)]
-	if err := p.audit(context.WithoutCancel(ctx), address, verdict); err != nil {
+// record audits a verdict, and returns nil only if the attempt may go on.
+func (p *Proxy) record(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error {
+	attempt.Address = clip(attempt.Address, maxAddress)
+	if err := p.audit(context.WithoutCancel(ctx), attempt, verdict); err != nil {
 		return fmt.Errorf("%w: it could not be audited", errRefused)
 	}
 	if verdict.Mode != policy.Allow {
-		return fmt.Errorf("%w to %s: %s", errRefused, address, verdict.Rule)
+		return fmt.Errorf("%w to %s: %s", errRefused, attempt.Address, verdict.Rule)
 	}
 	return nil
 }
+
+func clip(text string, limit int) string { return text[:min(len(text), limit)] }

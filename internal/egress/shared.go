@@ -19,8 +19,12 @@ func (p *Proxy) ListenShared() (net.Listener, *url.URL, error) {
 		return nil, nil, err
 	}
 	user := url.UserPassword("paddock", rand.Text())
-	p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.String()))
+	p.authorization = basic(user)
 	return listener, &url.URL{Scheme: "http", User: user, Host: listener.Addr().String()}, nil
+}
+
+func basic(user *url.Userinfo) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.String()))
 }
 
 // admit answers a request that lacks the proxy's password, and reports whether it has it.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -26,7 +27,7 @@ func TestASharedPortNeedsItsOwnPassword(t *testing.T) {
 	}
 	var audited atomic.Int32
 	serve := func() (user, address string) {
-		proxy := NewProxy(hosts, func(context.Context, string, policy.Verdict) error { audited.Add(1); return nil })
+		proxy := NewProxy(hosts, nil, func(context.Context, call.Connection, policy.Verdict) error { audited.Add(1); return nil })
 		listener, url, err := proxy.ListenShared()
 		if err != nil {
 			t.Fatal(err)

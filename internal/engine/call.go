@@ -316,14 +316,17 @@ func (c *activeCall) Output(text string) {
 	c.worker.emit(Event{Type: eventOutput, CallID: c.call.ID, Text: text})
 }
 
-func (c *activeCall) Connecting(ctx context.Context, address string, verdict policy.Verdict) error {
-	return c.worker.run.auditConnection(ctx, audit.Record{Subagent: c.worker.subagent, CallID: c.call.ID, Tool: c.call.Name}, address, verdict)
+func (c *activeCall) Connecting(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error {
+	return c.worker.run.auditConnection(ctx, audit.Record{Subagent: c.worker.subagent, CallID: c.call.ID, Tool: c.call.Name}, attempt, verdict)
 }
 
 // auditConnection completes and stores a record that says who is connecting.
-func (r *Run) auditConnection(ctx context.Context, record audit.Record, address string, verdict policy.Verdict) error {
+func (r *Run) auditConnection(ctx context.Context, record audit.Record, attempt call.Connection, verdict policy.Verdict) error {
 	record.Event, record.Run, record.User = audit.Connect, r.id, r.user
-	record.Args, record.Decision, record.Rule = argsOf("address", r.files.Masker().String(address)), verdict.Mode.String(), verdict.Rule
+	masked := r.files.Masker().String
+	attempt.Address, attempt.Method, attempt.Path = masked(attempt.Address), masked(attempt.Method), masked(attempt.Path)
+	record.Args, _ = json.Marshal(attempt) // it holds only strings
+	record.Decision, record.Rule = verdict.Mode.String(), verdict.Rule
 	r.log.Audit(&record)
 	return r.log.Flush(ctx)
 }

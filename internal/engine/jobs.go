@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/policy"
 )
@@ -164,12 +165,12 @@ func (o *jobOwner) Changed(job Job) {
 	}
 }
 
-func (o *jobOwner) Connecting(ctx context.Context, address string, verdict policy.Verdict) error {
+func (o *jobOwner) Connecting(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error {
 	r := o.run()
 	if r == nil {
 		return errors.New("no run of the thread is active, so the connection cannot be audited")
 	}
-	return r.auditConnection(ctx, audit.Record{Subagent: o.start.Subagent, CallID: o.start.Call, Tool: o.tool}, address, verdict)
+	return r.auditConnection(ctx, audit.Record{Subagent: o.start.Subagent, CallID: o.start.Call, Tool: o.tool}, attempt, verdict)
 }
 
 // watchThread stops the thread's jobs if it is deleted while this job is running.

@@ -76,6 +76,7 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 			return nil, shellErr
 		default:
 			a.shell = execute
+			a.info.Warnings = append(a.info.Warnings, execute.Warnings()...)
 			err = errors.Join(err, set.add(externalTool, cfg.Middleware, execute))
 			if job := execute.JobTool(); job != nil {
 				err = errors.Join(err, set.add(externalTool, cfg.Middleware, job))

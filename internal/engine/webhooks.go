@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/internal/webhook"
 	"github.com/paddock/paddock/workspace"
 )
@@ -28,6 +30,9 @@ func (a *Agent) DeliverWebhooks(ctx context.Context, report func(error)) {
 // deliveries returns the webhook deliveries that announce an interrupt.
 func (r *Run) deliveries(in *Interrupt) []storage.Delivery {
 	first := r.askRecord(audit.Pause, in, in.Asks[0])
+	if strings.HasPrefix(first.Rule, shell.AskRule) {
+		first.Rule = shell.AskRule // the rest names hosts, which are arguments
+	}
 	approval := webhook.Approval{
 		Thread: r.Thread(), Interrupt: in.ID, User: cmp.Or(first.User, storage.Account()), Tool: first.Tool, Rule: first.Rule, Calls: len(in.Asks),
 	}

@@ -206,6 +206,8 @@ type Point struct {
 type File struct {
 	Name       string // relative to the directory
 	Text, Link string
+	// Verbatim keeps what looks like a path in Text, as base64 may, from being relocated.
+	Verbatim bool
 }
 
 // Within reports whether the clean path p is dir or lies below it.

@@ -198,7 +198,9 @@ func (s *Session) resetPrivate(w Workspace) error {
 		files = slices.Concat(files, w.Files(s.layout))
 	}
 	for _, f := range files {
-		f.Text, f.Link = s.layout.Relocate(f.Text), s.layout.Relocate(f.Link)
+		if !f.Verbatim {
+			f.Text, f.Link = s.layout.Relocate(f.Text), s.layout.Relocate(f.Link)
+		}
 		if err := f.write(s.private()); err != nil {
 			return err
 		}

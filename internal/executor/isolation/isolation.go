@@ -49,13 +49,18 @@ type Report struct {
 }
 
 // Summary names the tier, its means and the hosts that commands may reach, on one line.
-func (r Report) Summary(network []string) string {
+func (r Report) Summary(network []string, askHosts bool) string {
 	summary := r.Means
 	if !strings.HasPrefix(strings.ToLower(summary), r.Tier) {
 		summary = r.Tier + ": " + summary
 	}
 	if len(network) == 0 {
-		return summary + ", no network"
+		summary += ", no network"
+	} else {
+		summary += fmt.Sprintf(", network only to %v", network)
 	}
-	return fmt.Sprintf("%s, network only to %v", summary, network)
+	if askHosts {
+		summary += " unless you approve a host"
+	}
+	return summary
 }

@@ -23,7 +23,15 @@ type Call interface {
 	Exited(code int)
 	// Connecting audits a network connection that a command requested. If it returns
 	// an error, the connection must not be made.
-	Connecting(ctx context.Context, address string, verdict policy.Verdict) error
+	Connecting(ctx context.Context, attempt Connection, verdict policy.Verdict) error
+}
+
+// A Connection is a command's attempt to use the network. Method and Path are
+// set if it is one request, which the proxy has read. Path has no query.
+type Connection struct {
+	Address string `json:"address"`
+	Method  string `json:"method,omitempty"`
+	Path    string `json:"path,omitempty"`
 }
 
 // An ArgPolicy is a tool that can decide some calls from their arguments alone.

@@ -22,9 +22,9 @@ func (s *confined) setUpCargo(env map[string]string) {
 	if !s.offline() {
 		env["CARGO_HOME"], s.crates = path.Join(plan.Cache, cargoHome), registry
 	} else if registry != "" {
-		env["CARGO_NET_OFFLINE"] = "true"
 		s.host.AddHomeLink(".cargo/registry", registry)
 	}
+	s.offlineEnv["CARGO_NET_OFFLINE"] = "true"
 }
 
 // seedCargo adds the host's crates to the registry in a build cache, so that they

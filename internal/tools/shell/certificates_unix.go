@@ -63,9 +63,15 @@ func (s *confined) showCertificate(p string) bool {
 	if source := plan.Resolve(p); s.host.Shows(source) {
 		return s.host.Shows(p) || s.host.Show(p)
 	}
+	data := readBundle(p)
+	return bytes.Contains(data, []byte("CERTIFICATE-----")) && !bytes.Contains(data, []byte("PRIVATE KEY")) && s.host.Show(p)
+}
+
+// readBundle returns a file's content, or nothing if it cannot be a bundle.
+func readBundle(p string) []byte {
 	if info, err := os.Stat(p); err != nil || !info.Mode().IsRegular() || info.Size() > maxBundle {
-		return false
+		return nil
 	}
-	data, err := os.ReadFile(p)
-	return err == nil && bytes.Contains(data, []byte("CERTIFICATE-----")) && !bytes.Contains(data, []byte("PRIVATE KEY")) && s.host.Show(p)
+	data, _ := os.ReadFile(p)
+	return data
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/executor/isolation"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
@@ -54,9 +53,10 @@ func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Confi
 	if _, err := rules.Match(cfg.Scratch); err != nil && len(cfg.Scratch) > 0 {
 		return cfg, fmt.Errorf("sandbox.scratch: %w", err)
 	}
-	if _, err := egress.ParseHosts(cfg.Network); err != nil {
-		return cfg, fmt.Errorf("sandbox.network: %w", err)
+	if _, err := newHostPolicy(cfg); err != nil {
+		return cfg, err
 	}
+	cfg.AskHosts = cfg.AskHosts && !cfg.Unconfined // such commands reach any host
 	for _, p := range cfg.Expose {
 		if !filepath.IsAbs(p) {
 			return cfg, fmt.Errorf("sandbox.expose: %q is not an absolute path", p)

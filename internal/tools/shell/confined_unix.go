@@ -26,20 +26,25 @@ type confined struct {
 	executor executor.Executor
 	inPlace  bool // see [executor.Layout]
 	pool     *pool
-	env      []string
-	hosts    egress.Hosts
 	crates   string            // the host's Cargo registry, if build caches are filled from it
 	scratch  func(string) bool // nil if there is none
 	caches   *caches           // nil if there is no cache folder
 	identity func() string
+
+	hosts      egress.Hosts
+	noAsking   error             // why cfg.AskHosts was switched off
+	authority  *egress.Authority // nil without routes
+	trustFiles []executor.File
+
+	// env is for every command, offlineEnv for one that can reach no host, and
+	// trustEnv names trustFiles. See [invocation.commandEnvironment].
+	env, offlineEnv, trustEnv map[string]string
+	goModules                 string // the host's downloads, if they serve as a module proxy
 }
 
-func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
-	s := &confined{cfg: cfg, mounts: g.Mounts(), watcher: g.NewWatcher()}
+func newConfined(cfg sandbox.Config, hosts egress.Hosts, g *gate.Gate) (_ runner, err error) {
+	s := &confined{cfg: cfg, hosts: hosts, offlineEnv: map[string]string{}, mounts: g.Mounts(), watcher: g.NewWatcher()}
 	s.pool = newPool(s.openSession)
-	if s.hosts, err = egress.ParseHosts(cfg.Network); err != nil {
-		return nil, err
-	}
 	if len(cfg.Scratch) > 0 {
 		if s.scratch, err = rules.Match(cfg.Scratch); err != nil {
 			return nil, err
@@ -82,6 +87,9 @@ func newConfined(cfg sandbox.Config, g *gate.Gate) (_ runner, err error) {
 		return nil, err
 	}
 	s.setUpMaven()
+	if err := s.setUpAuthority(); err != nil {
+		return nil, err
+	}
 	if err := s.setUpForwards(context.Background()); err != nil {
 		return nil, err
 	}
@@ -92,6 +100,8 @@ func (s *confined) describe() executor.Description { return s.executor.Describe(
 
 func (s *confined) runsInPlace() bool { return s.inPlace }
 
+func (s *confined) cannotAsk() error { return s.noAsking }
+
 func (s *confined) close() error { return s.pool.close() }
 
 func (s *confined) limits() executor.Limits {
@@ -99,7 +109,7 @@ func (s *confined) limits() executor.Limits {
 }
 
 func (s *confined) openSession(key, thread string) (_ *session, err error) {
-	opened := &session{network: newNetwork(s.hosts, s.forwards())}
+	opened := &session{network: s.newNetwork()}
 	cfg := executor.Config{Workdir: s.cfg.Workdir, Limits: s.limits(), Scratch: s.scratchAbove, Services: opened.network.services()}
 	if s.caches == nil {
 		opened.dir, err = s.host.LockTemp()

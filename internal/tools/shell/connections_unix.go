@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -22,17 +23,17 @@ type connections struct {
 	jobs     []*job
 
 	mu      sync.Mutex
-	refused map[string]bool
+	refused map[call.Connection]bool
 }
 
-// use audits under call from now on, or under jobs if call is nil.
-func (c *connections) use(call auditor, jobs []*job) {
+// use audits under current from now on, or under jobs if that is nil.
+func (c *connections) use(current auditor, jobs []*job) {
 	c.auditing.Lock()
 	defer c.auditing.Unlock()
-	c.call, c.jobs = call, jobs
+	c.call, c.jobs = current, jobs
 }
 
-func (c *connections) Connecting(ctx context.Context, address string, verdict policy.Verdict) error {
+func (c *connections) Connecting(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error {
 	c.auditing.RLock()
 	defer c.auditing.RUnlock()
 	to := c.call
@@ -45,16 +46,16 @@ func (c *connections) Connecting(ctx context.Context, address string, verdict po
 	if verdict.Mode == policy.Deny {
 		c.mu.Lock()
 		if c.refused == nil {
-			c.refused = map[string]bool{}
+			c.refused = map[call.Connection]bool{}
 		}
-		c.refused[address] = true
+		c.refused[attempt] = true
 		c.mu.Unlock()
 	}
-	return to.Connecting(ctx, address, verdict)
+	return to.Connecting(ctx, attempt, verdict)
 }
 
-// takeRefused returns the addresses that were refused since it was last called.
-func (c *connections) takeRefused() []string {
+// takeRefused returns the attempts that were refused since it was last called.
+func (c *connections) takeRefused() []call.Connection {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer clear(c.refused)

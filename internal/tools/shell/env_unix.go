@@ -14,9 +14,9 @@ import (
 	"github.com/paddock/paddock/internal/executor/plan"
 )
 
-// environment makes the host's toolchains visible and returns the environment for
-// commands.
-func (s *confined) environment() []string {
+// environment makes the host's toolchains visible and returns the variables
+// that do not depend on a command's hosts.
+func (s *confined) environment() map[string]string {
 	env := map[string]string{
 		"HOME": plan.Home, "TMPDIR": plan.Temp, "XDG_CACHE_HOME": plan.Cache,
 		"USER": "agent", "LANG": byOS("C.UTF-8", "en_US.UTF-8"), "TERM": "dumb", "PAGER": "cat",
@@ -34,15 +34,7 @@ func (s *confined) environment() []string {
 	s.setUpPython(env)
 	s.setUpCargo(env)
 	s.passCertificates(env)
-	if !s.offline() {
-		url := "http://" + proxyAddress.String()
-		for name, value := range map[string]string{"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": s.hosts.NoProxy()} {
-			env[name], env[strings.ToLower(name)] = value, value
-		}
-		env["NODE_USE_ENV_PROXY"] = "1"
-	}
-	maps.Copy(env, s.cfg.Env)
-	return environ(env)
+	return env
 }
 
 // searchPath returns the PATH for commands. A directory inside a mount is listed

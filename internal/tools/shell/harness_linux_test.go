@@ -129,10 +129,10 @@ func (o *outcome) Output(text string) {
 	}
 }
 
-func (o *outcome) Connecting(_ context.Context, address string, verdict policy.Verdict) error {
+func (o *outcome) Connecting(_ context.Context, attempt call.Connection, verdict policy.Verdict) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.connections = append(o.connections, verdict.Mode.String()+" "+address)
+	o.connections = append(o.connections, strings.TrimSpace(verdict.Mode.String()+" "+attempt.Address+" "+attempt.Method+" "+attempt.Path))
 	return o.auditErr
 }
 

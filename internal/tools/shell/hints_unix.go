@@ -3,8 +3,11 @@
 package shell
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/tools/call"
 )
 
 const (
@@ -38,8 +41,40 @@ func (n *invocation) addHints(failed bool) {
 	if has("cross-device link") {
 		n.notes = append(n.notes, "A file cannot be renamed or linked from one mount to another, nor between a mount's two paths. Use relative paths, or mv or cp")
 	}
-	if len(n.hosts) == 0 && has("network is unreachable", "could not resolve", "name resolution", "eai_again", "dial tcp: lookup", "goproxy=off") {
-		n.notes = append(n.notes, "The sandbox has no network. The operator can list hosts in sandbox.network")
+	unresolved := has("network is unreachable", "could not resolve", "name resolution", "eai_again", "dial tcp: lookup")
+	switch offline := has("goproxy=off", "network was disabled", "network connectivity is disabled", "--offline", "offline mode"); {
+	case n.offline() && (unresolved || offline):
+		n.notes = append(n.notes, "The sandbox has no network. "+n.howToConnect())
+	case len(n.reachable()) == 0 && (unresolved || offline):
+		n.notes = append(n.notes, "This command had no network. "+n.howToConnect())
+	case n.cfg.AskHosts && unresolved:
+		n.notes = append(n.notes, "A host that you name in hosts can be reached only through the proxy in $HTTPS_PROXY. "+
+			"For a direct connection, the operator can list it with its port in sandbox.network")
+	}
+}
+
+func (s *confined) howToConnect() string {
+	if s.cfg.AskHosts {
+		return `To ask a person for access, run it again with hosts: ["HOST:PORT"], naming every host that it needs`
+	}
+	return "The operator can list hosts in sandbox.network"
+}
+
+// mentionRefused tells the model what the proxy refused, and whether asking would help.
+func (n *invocation) mentionRefused(refused []call.Connection) {
+	var unlisted, forbidden []string
+	for _, attempt := range refused {
+		if attempt.Method != "" || n.reachable().Allows(attempt.Address) {
+			forbidden = append(forbidden, strings.TrimSpace(fmt.Sprintf("%s %s%.200s", attempt.Method, attempt.Address, attempt.Path)))
+		} else {
+			unlisted = append(unlisted, attempt.Address)
+		}
+	}
+	if len(unlisted) > 0 {
+		n.notes = append(n.notes, "Connections were refused to "+summary(unlisted)+". "+n.howToConnect())
+	}
+	if len(forbidden) > 0 {
+		n.notes = append(n.notes, "The proxy refused "+summary(forbidden)+". Only the operator can change that, in sandbox.network")
 	}
 }
 

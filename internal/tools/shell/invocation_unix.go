@@ -26,8 +26,7 @@ type invocation struct {
 	*command
 	view      *gate.View
 	session   *session
-	env       []string        // for this session
-	detach    func() []string // from the network
+	detach    func() // from the network
 	workspace executor.Workspace
 }
 
@@ -67,7 +66,7 @@ func (s *confined) begin(ctx context.Context, c *command) (*invocation, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &invocation{confined: s, command: c, view: view, session: session, env: session.proxy.environment(s.env)}
+	n := &invocation{confined: s, command: c, view: view, session: session}
 	if err := n.sync(ctx); err != nil {
 		s.pool.release(session)
 		return nil, err
@@ -86,9 +85,7 @@ func (n *invocation) end() {
 	if !n.session.Busy() {
 		n.detach()
 	}
-	if refused := n.session.connections.takeRefused(); len(refused) > 0 {
-		n.notes = append(n.notes, "Connections were refused to "+summary(refused)+". The operator can list hosts in sandbox.network")
-	}
+	n.mentionRefused(n.session.connections.takeRefused())
 	n.pool.release(n.session)
 }
 
@@ -133,7 +130,8 @@ func (n *invocation) showProgress(p mirror.Progress) {
 // start starts the call's command with the streams in c. Its output also goes to the call's.
 func (n *invocation) start(ctx context.Context, c executor.Command) (executor.Wait, error) {
 	layout := n.session.Layout()
-	c.Argv, c.Env = []string{n.executor.Describe().Shell, "-c", "--", translate(n.line, layout)}, n.env
+	env, ended := n.commandEnvironment()
+	c.Argv, c.Env = []string{n.executor.Describe().Shell, "-c", "--", translate(n.line, layout)}, env
 	if layout.InPlace {
 		c.Env = append(gitInPlace(n.session.dir.Path), c.Env...)
 	}
@@ -147,10 +145,12 @@ func (n *invocation) start(ctx context.Context, c executor.Command) (executor.Wa
 	}
 	wait, err := n.session.Start(ctx, c)
 	if err != nil {
+		ended()
 		return nil, err
 	}
 	return func() (int, error) {
 		code, err := wait()
+		ended()
 		for _, d := range displays {
 			d.Flush()
 		}

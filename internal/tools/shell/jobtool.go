@@ -48,7 +48,7 @@ type JobOwner interface {
 	// Changed is called when the job starts, and when it ends.
 	Changed(Job)
 	// Connecting is like that of [call.Call], for a connection between calls.
-	Connecting(ctx context.Context, address string, verdict policy.Verdict) error
+	Connecting(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error
 }
 
 // startJob runs a command in the background.

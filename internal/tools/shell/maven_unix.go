@@ -25,8 +25,8 @@ func (s *confined) setUpMaven() {
 		return
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "<settings>\n<localRepository>%s/maven</localRepository>\n<offline>%t</offline>\n", plan.Cache, s.offline())
-	if !s.offline() {
+	fmt.Fprintf(&b, "<settings>\n<localRepository>%s/maven</localRepository>\n<offline>%t</offline>\n", plan.Cache, len(s.hosts) == 0)
+	if len(s.hosts) > 0 {
 		b.WriteString("<proxies>\n")
 		for _, protocol := range []string{"http", "https"} {
 			fmt.Fprintf(&b, "<proxy><id>%s</id><protocol>%[1]s</protocol><host>%s</host>%s<nonProxyHosts>%s</nonProxyHosts></proxy>\n",

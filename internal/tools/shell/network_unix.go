@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/executor"
+	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -22,13 +22,13 @@ var proxyAddress = netip.MustParseAddrPort("127.0.0.1:31280")
 
 // An auditor records a connection. After an error the connection must not be made.
 type auditor interface {
-	Connecting(ctx context.Context, address string, verdict policy.Verdict) error
+	Connecting(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error
 }
 
 // A network connects one session's commands to the listed hosts. Each connection
 // is audited under the call that is using the session, and refused if there is none.
 type network struct {
-	proxy    *egress.Proxy // nil if no host is listed
+	proxy    *egress.Proxy // nil if no host is listed or can be asked for
 	forwards []egress.Forward
 
 	// auditing is held for reading during an audit, so that none outlasts its call.
@@ -37,13 +37,12 @@ type network struct {
 
 	mu       sync.Mutex
 	refusals int
-	refused  map[string]bool
 }
 
-func newNetwork(hosts egress.Hosts, forwards []egress.Forward) *network {
-	n := &network{forwards: forwards}
-	if len(hosts) > 0 {
-		n.proxy = egress.NewProxy(hosts, n.audit)
+func (s *confined) newNetwork() *network {
+	n := &network{forwards: s.forwards()}
+	if !s.offline() {
+		n.proxy = egress.NewProxy(s.hosts, s.authority, n.audit)
 	}
 	return n
 }
@@ -98,7 +97,7 @@ func (s *confined) setUpForwards(ctx context.Context) error {
 // maxRefusals keeps one call from filling the audit log.
 const maxRefusals = 1000
 
-func (n *network) audit(ctx context.Context, address string, verdict policy.Verdict) error {
+func (n *network) audit(ctx context.Context, attempt call.Connection, verdict policy.Verdict) error {
 	n.auditing.RLock()
 	defer n.auditing.RUnlock()
 	if n.call == nil {
@@ -107,28 +106,25 @@ func (n *network) audit(ctx context.Context, address string, verdict policy.Verd
 	n.mu.Lock()
 	closed := n.refusals >= maxRefusals
 	if !closed && verdict.Mode == policy.Deny {
-		n.refused[address] = true
 		n.refusals++
 	}
 	n.mu.Unlock()
 	if closed {
 		return errors.New("too many connections were refused")
 	}
-	return n.call.Connecting(ctx, address, verdict)
+	return n.call.Connecting(ctx, attempt, verdict)
 }
 
 // attach audits connections under c, until the returned function is called.
-// That function returns the addresses that were refused meanwhile.
-func (n *network) attach(c auditor) (detach func() (refused []string)) {
+func (n *network) attach(c auditor) (detach func()) {
 	n.auditing.Lock()
 	defer n.auditing.Unlock()
-	n.call, n.refused, n.refusals = c, map[string]bool{}, 0
-	return func() []string {
+	n.call, n.refusals = c, 0
+	return func() {
 		n.auditing.Lock()
 		defer n.auditing.Unlock()
 		if n.call = nil; n.proxy != nil {
 			n.proxy.CloseIdle()
 		}
-		return slices.Collect(maps.Keys(n.refused))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/executor/plan"
 )
 
@@ -36,8 +37,6 @@ func (s *confined) showBelow(dir, name string) string {
 	return ""
 }
 
-func (s *confined) offline() bool { return len(s.hosts) == 0 }
-
 func fileURL(p string) string { return (&url.URL{Scheme: "file", Path: p}).String() }
 
 // setUpGo uses the host's module cache. With a network Go needs a cache that it
@@ -46,21 +45,26 @@ func (s *confined) setUpGo(env map[string]string) {
 	env["GOPATH"], env["GOFLAGS"] = plan.Cache+"/go", "-modcacherw"
 	gopath, _, _ := strings.Cut(hostPath("GOPATH", "go"), ":")
 	modules := cmp.Or(hostPath("GOMODCACHE", ""), filepath.Join(gopath, "pkg/mod"))
-	if s.offline() {
-		env["GOPROXY"] = "off"
-		if s.showBelow(modules, "") != "" {
-			env["GOMODCACHE"] = modules
-		}
-		return
+	s.offlineEnv["GOPROXY"] = "off"
+	if !s.offline() {
+		s.goModules = s.showBelow(modules, "cache/download")
+	} else if s.showBelow(modules, "") != "" {
+		env["GOMODCACHE"] = modules
 	}
+}
+
+// goProxy returns GOPROXY for a command that can reach some hosts, or "" to leave it as it is.
+func (s *confined) goProxy(hosts egress.Hosts) string {
 	const public = "proxy.golang.org"
-	switch downloads := s.showBelow(modules, "cache/download"); {
-	case downloads == "":
-	case s.hosts.Allows(public + ":443"): // it comes first, since only it knows the latest versions
-		env["GOPROXY"] = "https://" + public + "," + fileURL(downloads) + ",direct"
-	default:
-		env["GOPROXY"] = fileURL(downloads) + ",direct"
+	switch {
+	case s.goModules == "":
+		return ""
+	case len(hosts) == 0:
+		return fileURL(s.goModules) + ",off"
+	case hosts.Allows(public + ":443"): // it comes first, since only it knows the latest versions
+		return "https://" + public + "," + fileURL(s.goModules) + ",direct"
 	}
+	return fileURL(s.goModules) + ",direct"
 }
 
 // setUpPython keeps uv from reinstalling a project when it could not fetch the
@@ -68,9 +72,7 @@ func (s *confined) setUpGo(env map[string]string) {
 func (s *confined) setUpPython(env map[string]string) {
 	env["UV_LINK_MODE"] = "copy" // the cache is on another mount than the project
 	inherit(env, "UV_NATIVE_TLS UV_SYSTEM_CERTS")
-	if s.offline() {
-		env["UV_OFFLINE"], env["UV_NO_SYNC"] = "1", "1"
-	}
+	s.offlineEnv["UV_OFFLINE"], s.offlineEnv["UV_NO_SYNC"] = "1", "1"
 }
 
 // setUpNode puts a private pnpm store at the path of the host's. That path is
@@ -79,13 +81,13 @@ func (s *confined) setUpPython(env map[string]string) {
 func (s *confined) setUpNode(env map[string]string) {
 	env["npm_config_cache"], env["npm_config_update_notifier"] = plan.Cache+"/npm", "false"
 	inherit(env, "NODE_USE_SYSTEM_CA")
-	if s.offline() {
+	if len(s.hosts) == 0 {
 		corepack := cmp.Or(hostPath("COREPACK_HOME", ""), filepath.Join(hostPath("XDG_CACHE_HOME", ".cache"), "node/corepack"))
 		if s.showBelow(corepack, "") != "" {
-			env["COREPACK_HOME"] = corepack
+			s.offlineEnv["COREPACK_HOME"] = corepack
 		}
 		// Without this, a missing package is retried for a minute or more.
-		env["npm_config_fetch_retries"] = "0"
+		s.offlineEnv["npm_config_fetch_retries"] = "0"
 	}
 	store := s.pnpmStore()
 	if _, err := os.Stat(store); err != nil && !onPath("pnpm") || !filepath.IsAbs(store) {

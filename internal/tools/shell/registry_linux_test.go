@@ -36,7 +36,11 @@ type registry struct {
 
 func (r *registry) address() string { return r.Listener.Addr().String() }
 
-func newRegistry(t *testing.T) *registry {
+// newRegistry listens on an address that NO_PROXY does not cover, so clients reach it as they do a remote host.
+func newRegistry(t *testing.T) *registry { return newRegistryAt(t, "127.0.0.2", nil) }
+
+// newRegistryAt passes the registry's handler through wrap, unless that is nil.
+func newRegistryAt(t *testing.T, ip string, wrap func(http.Handler) http.Handler) *registry {
 	t.Helper()
 	files := map[string]string{"/hello": "hello"}
 	r := &registry{Server: httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -47,8 +51,10 @@ func newRegistry(t *testing.T) *registry {
 		}
 		_, _ = io.WriteString(w, text)
 	}))}
-	// NO_PROXY does not cover this address, so clients reach it as they do a remote host.
-	listener, err := net.Listen("tcp", "127.0.0.2:0")
+	if wrap != nil {
+		r.Config.Handler = wrap(r.Config.Handler)
+	}
+	listener, err := net.Listen("tcp", ip+":0")
 	must(t, err)
 	must(t, r.Listener.Close())
 	r.Listener = listener
@@ -112,7 +118,7 @@ func newAuthority(t *testing.T, server net.IP) (string, *tls.Config) {
 	must(t, err)
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 	authority := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "authority"}, NotBefore: from, NotAfter: until, SubjectKeyId: []byte{1},
+		Subject: pkix.Name{CommonName: "authority " + rand.Text()}, NotBefore: from, NotAfter: until, SubjectKeyId: []byte{1},
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	root, err := x509.CreateCertificate(rand.Reader, authority, authority, key.Public(), key)

@@ -5,6 +5,7 @@ package shell
 import (
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 
 	"github.com/paddock/paddock/internal/executor"
@@ -14,6 +15,7 @@ import (
 // loopback interface. It is nil otherwise, and they find the proxy at proxyAddress.
 type sharedProxy struct {
 	listener net.Listener
+	url      url.URL
 	// settings rewrites what was written for proxyAddress.
 	settings *strings.Replacer
 }
@@ -24,17 +26,16 @@ func (s *confined) shareProxy(n *network, cfg *executor.Config) (*sharedProxy, e
 	if n.proxy == nil || !s.executor.Describe().SharesLoopback {
 		return nil, nil
 	}
-	listener, url, err := n.proxy.ListenShared()
+	listener, address, err := n.proxy.ListenShared()
 	if err != nil {
 		return nil, fmt.Errorf("starting the sandbox's proxy: %w", err)
 	}
 	go n.proxy.Serve(listener)
 	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	cfg.Services, cfg.Loopback = nil, executor.Loopback{Connect: []uint16{port}, Serve: s.hosts.LocalPorts()}
-	password, _ := url.User.Password()
-	return &sharedProxy{listener, strings.NewReplacer(
-		"http://"+proxyAddress.String(), url.String(),
-		mavenPort(proxyAddress.Port()), mavenPort(port)+"<username>"+url.User.Username()+"</username><password>"+password+"</password>",
+	password, _ := address.User.Password()
+	return &sharedProxy{listener, *address, strings.NewReplacer(
+		mavenPort(proxyAddress.Port()), mavenPort(port)+"<username>"+address.User.Username()+"</username><password>"+password+"</password>",
 	)}, nil
 }
 
@@ -44,15 +45,12 @@ func (p *sharedProxy) close() {
 	}
 }
 
-// environment returns env with this proxy's address and password.
-func (p *sharedProxy) environment(env []string) (own []string) {
+// address returns where commands find the proxy, with its password if it has one.
+func (p *sharedProxy) address() url.URL {
 	if p == nil {
-		return env
+		return url.URL{Scheme: "http", Host: proxyAddress.String()}
 	}
-	for _, variable := range env {
-		own = append(own, p.settings.Replace(variable))
-	}
-	return own
+	return p.url
 }
 
 // files returns this proxy's versions of the files that name the proxy.

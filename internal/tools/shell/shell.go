@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/tools/call"
@@ -75,8 +76,9 @@ type command struct {
 	line       string
 	timeout    time.Duration
 	background bool
-	job        *job      // set for a call of the job tool
-	call       call.Call // nil outside a run
+	asked      egress.Hosts // the hosts that it names, and that are not listed
+	job        *job         // set for a call of the job tool
+	call       call.Call    // nil outside a run
 	output     *output
 	streams    *Streams // nil unless a person runs the command
 
@@ -89,6 +91,8 @@ type command struct {
 type Execute struct {
 	cfg        sandbox.Config
 	commands   commandPolicy
+	hosts      hostPolicy
+	warnings   []string
 	runner     runner
 	background jobRunner // nil if jobs are not offered
 }
@@ -104,13 +108,20 @@ func New(cfg sandbox.Config, g *gate.Gate) (*Execute, error) {
 	if e.commands, err = newCommandPolicy(cfg.AllowCommands, cfg.DenyCommands); err != nil {
 		return nil, err
 	}
+	if e.hosts, err = newHostPolicy(cfg); err != nil {
+		return nil, err
+	}
 	if cfg.Unconfined {
 		e.runner, err = newUnconfined(cfg, g.Mounts())
 	} else {
-		e.runner, err = newConfined(cfg, g)
+		e.runner, err = newConfined(cfg, e.hosts.listed, g)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if confined, ok := e.runner.(interface{ cannotAsk() error }); ok && confined.cannotAsk() != nil {
+		e.cfg.AskHosts = false
+		e.warnings = append(e.warnings, AskRule+" is ignored, and commands have no network: "+confined.cannotAsk().Error())
 	}
 	e.background, _ = e.runner.(jobRunner)
 	return e, nil
@@ -128,7 +139,7 @@ func (e *Execute) Close() error { return e.runner.close() }
 
 // Spec implements [tool.Tool].
 func (e *Execute) Spec() tool.Spec {
-	description, network, scratch := confinedDescription, "There is no network, beyond the sandbox's own localhost.", ""
+	description, scratch := confinedDescription, ""
 	if e.cfg.Unconfined {
 		description = unconfinedDescription
 	} else if e.Tier() == sandbox.Container {
@@ -138,27 +149,28 @@ func (e *Execute) Spec() tool.Spec {
 	if confined, ok := e.runner.(interface{ runsInPlace() bool }); ok && confined.runsInPlace() {
 		paths, direct = translatedPaths, "An IP address or localhost that is listed with a port"
 	}
-	if len(e.cfg.Network) > 0 {
-		network = "The network is an HTTP proxy, already set in the environment, to these hosts only: " + strings.Join(e.cfg.Network, ", ") + ". " + direct + " also takes direct TCP connections."
-	}
+	network := describeNetwork(e.cfg, direct)
 	if len(e.cfg.Scratch) > 0 {
 		scratch = " You may also write to " + strings.Join(e.cfg.Scratch, ", ") + ", whatever the rules say. That is scratch space: the file tools can read what you write there, but it never reaches the user's files."
 	}
-	server, background := "start a server and use it in the same call", ""
+	server, optional := "start a server and use it in the same call", ""
 	if e.background != nil {
-		server, background = "start a server with background: true", backgroundSchema
+		server, optional = "start a server with background: true", backgroundSchema
+	}
+	if e.cfg.AskHosts {
+		optional += hostsSchema
 	}
 	description = strings.NewReplacer("{paths}", paths, "{server}", server, "{workdir}", e.cfg.Workdir, "{timeout}", e.cfg.Timeout.String(), "{network}", network, "{scratch}", scratch).Replace(description)
-	return tool.Spec{Name: "execute", Description: strings.TrimSpace(description), Schema: fmt.Appendf(nil, schema, background)}
+	return tool.Spec{Name: "execute", Description: strings.TrimSpace(description), Schema: fmt.Appendf(nil, schema, optional)}
 }
 
-// JudgeArgs judges a call by its command alone.
+// JudgeArgs judges a call by its command and its hosts.
 func (e *Execute) JudgeArgs(args json.RawMessage) (policy.Verdict, bool) {
 	var verdict policy.Verdict
 	var decided bool
 	if c, err := e.parse(args); err == nil {
-		verdict, decided = e.commands.judge(c.line)
-	} else if errors.Is(err, errNoJobs) {
+		verdict, decided = e.judge(c)
+	} else if errors.Is(err, errNoJobs) || errors.Is(err, errNoAsking) {
 		return verdict, true // nobody is asked about a call that cannot run
 	}
 	if e.cfg.Unconfined && verdict.Mode != policy.Deny {
@@ -172,10 +184,11 @@ func (e *Execute) parse(args json.RawMessage) (*command, error) {
 		Command    string
 		Timeout    float64
 		Background bool
+		Hosts      []string
 	}
 	switch err := json.Unmarshal(args, &in); {
 	case err != nil:
-		return nil, fmt.Errorf("command must be a string, timeout a number of seconds and background true or false: %w", err)
+		return nil, fmt.Errorf("command must be a string, timeout a number of seconds, background true or false and hosts a list of strings: %w", err)
 	case strings.TrimSpace(in.Command) == "":
 		return nil, errors.New(`the argument "command" is missing or empty`)
 	case len(in.Command) > maxCommand:
@@ -189,8 +202,12 @@ func (e *Execute) parse(args json.RawMessage) (*command, error) {
 	case in.Background && e.background == nil:
 		return nil, fmt.Errorf("%w, because you lack the built-in job tool: leave out background", errNoJobs)
 	}
+	asked, err := e.parseHosts(in.Hosts)
+	if err != nil {
+		return nil, err
+	}
 	timeout := time.Duration(min(in.Timeout, e.cfg.Timeout.Seconds()) * float64(time.Second))
-	return &command{line: in.Command, background: in.Background, timeout: cmp.Or(timeout, e.cfg.Timeout), output: &output{limit: e.cfg.MaxOutput}}, nil
+	return &command{line: in.Command, background: in.Background, asked: asked, timeout: cmp.Or(timeout, e.cfg.Timeout), output: &output{limit: e.cfg.MaxOutput}}, nil
 }
 
 // Call implements [tool.Tool].
@@ -199,7 +216,7 @@ func (e *Execute) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	if err != nil {
 		return nil, err
 	}
-	if verdict, _ := e.commands.judge(c.line); verdict.Mode == policy.Deny {
+	if verdict, _ := e.judge(c); verdict.Mode == policy.Deny {
 		return nil, fmt.Errorf("the command is refused by %s", verdict.Rule)
 	}
 	c.call, c.streams = call.From(ctx), streamsFrom(ctx)

@@ -21,7 +21,7 @@ func (n *invocation) describeWorkspace(ctx context.Context) error {
 		return err
 	}
 	files := func(layout executor.Layout) []executor.File {
-		return append(n.gitFiles(layout), n.session.proxy.files(layout.Files)...)
+		return slices.Concat(n.gitFiles(layout), n.session.proxy.files(layout.Files), n.trustFiles)
 	}
 	n.workspace = executor.Workspace{Files: files, Progress: n.showProgress}
 	for _, target := range slices.Sorted(maps.Keys(borrowed)) {
