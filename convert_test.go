@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/paddock/paddock/internal/engine"
@@ -13,13 +14,14 @@ import (
 // The compiler does not notice a field that is missing from a type which
 // convert.go copies field by field.
 func TestEngineTypesHaveEveryPublicField(t *testing.T) {
+	rootOnly := []string{"Config.Store", "Info.Layers"} // the engine takes the store's DB, and New copies the layers
 	for _, pair := range [][2]any{
 		{Config{}, engine.Config{}}, {Subagent{}, engine.Subagent{}}, {Review{}, engine.Review{}}, {Middleware{}, engine.Middleware{}},
 		{Answer{}, engine.Answer{}}, {Decision{}, engine.Decision{}}, {Update{}, engine.Update{}}, {Info{}, engine.Info{}},
 	} {
 		public, internal := reflect.TypeOf(pair[0]), reflect.TypeOf(pair[1])
 		for field := range public.Fields() {
-			if _, ok := internal.FieldByName(field.Name); !ok && field.Name != "Store" { // the engine takes the store's DB
+			if _, ok := internal.FieldByName(field.Name); !ok && !slices.Contains(rootOnly, public.Name()+"."+field.Name) {
 				t.Errorf("%v has no field %s: add it there and in convert.go", internal, field.Name)
 			}
 		}

@@ -55,6 +55,9 @@ func (a *app) execConfig(ctx context.Context, line string) (paddock.Config, erro
 	if err != nil {
 		return cfg, err
 	}
+	if cfg.Webhooks, err = file.Webhooks(); err != nil { // a command can pause
+		return cfg, err
+	}
 	dir, err := a.dataDir()
 	cfg.Model, cfg.Sandbox, cfg.OutputSchema = execModel{line}, a.file.Sandbox(dir), nil
 	return cfg, err

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 )
@@ -33,7 +32,7 @@ func (a *Agent) writerNow() *thread.Writer {
 	writer.Mounts = map[string]thread.Storage{}
 	for _, m := range a.info.Mounts {
 		if root := rootOf(m); root != "" {
-			writer.Mounts[m.Path] = thread.Storage{Root: root, Folder: diskfs.Folder(m.HostDir).Identity()}
+			writer.Mounts[m.Path] = thread.Storage{Root: root, Folder: m.FolderIdentity()}
 		}
 	}
 	return &writer

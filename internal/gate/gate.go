@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/diskfs"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
@@ -107,6 +108,10 @@ type MountInfo struct {
 	ReadOnly  bool
 	HostDir   string // set for a disk mount: absolute, with links resolved
 }
+
+// FolderIdentity identifies a disk mount's folder, wherever it is moved. It is empty
+// for other mounts, and if the folder is gone.
+func (m MountInfo) FolderIdentity() string { return diskfs.Folder(m.HostDir).Identity() }
 
 // Mounts returns the mounts sorted by path, without the reserved folders.
 func (g *Gate) Mounts() []MountInfo {
