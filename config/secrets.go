@@ -10,12 +10,15 @@ import (
 	"github.com/paddock/paddock/internal/secret"
 )
 
-// secrets returns the credentials that the file names, for [paddock.Config.Secrets].
+// secrets returns the credentials that the file and its outer files name, for [paddock.Config.Secrets].
 // It goes by the keys' names, so that a new setting cannot be forgotten: a key that
 // ends in _env names a credential, and one called env or headers may hold some.
 func (f *File) secrets() map[string]string {
 	found := map[string]string{}
 	collectSecrets(found, "", reflect.ValueOf(f.doc))
+	for _, outer := range f.outer {
+		collectSecrets(found, "", reflect.ValueOf(outer.doc))
+	}
 	return found
 }
 

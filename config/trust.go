@@ -16,7 +16,7 @@ import (
 // document they stand. Mounts of folders and exposed paths are handled separately.
 var outsideKeys = []string{
 	"mcp_servers", "webhooks", "base_url", "api_key_env", "headers", "s3", "endpoint", "region",
-	"network", "ask_hosts", "unconfined", "image", "runtime", "oidc", "public_url",
+	"network", "ask_hosts", "unconfined", "image", "runtime", "oidc", "public_url", "mask_secrets",
 }
 
 // A Setting is one value in a configuration file.

@@ -79,8 +79,11 @@ func unfinishedGap(text []byte, run int) int {
 // runAfter counts the base64 characters at the end of text, up to wrapWidth, given
 // that run of them came before it.
 func runAfter(text []byte, run int) int {
+	// A set of bits is used because comparisons of random characters are mispredicted.
+	const letters = 1<<26 - 1
+	alphabet := [4]uint64{1<<'+' | 1<<'/' | (1<<10-1)<<'0', letters<<('A'-64) | letters<<('a'-64)}
 	for n := range min(len(text), wrapWidth) {
-		if b := text[len(text)-1-n]; !isAlnum(b) && b != '+' && b != '/' {
+		if b := text[len(text)-1-n]; alphabet[b/64]&(1<<(b%64)) == 0 {
 			return n
 		}
 	}

@@ -8,6 +8,7 @@ package mask
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -25,12 +26,17 @@ const (
 	// anchorSize is how much of each form the automaton holds. Its table takes 512
 	// bytes for each byte that it holds, so whole forms would take too much memory.
 	anchorSize = 4
+	minForm    = 8
+	filterBits = 20 // of the hash that indexes the filter
 )
 
 // A Masker replaces a fixed set of values. It is safe for concurrent use. A nil
 // Masker replaces nothing.
 type Masker struct {
 	anchors *ahocorasick.Automaton
+	// filter rules out most positions first. It fits in the processor's cache, and the
+	// automaton of a thousand values does not.
+	filter  [1 << filterBits / 64]uint64
 	forms   []form // sorted by text
 	longest int
 }
@@ -41,10 +47,13 @@ type form struct{ text, mask string }
 // New returns a Masker, or nil if there are no values. Each value gets a mask of
 // its own, which depends only on the values before it.
 func New(values []secret.Value) *Masker {
+	if len(values) == 0 {
+		return nil
+	}
 	m := new(Masker)
 	seen, uses := map[string]bool{}, map[string]int{}
 	for _, value := range values {
-		if seen[value.Text] || len(value.Text) < 2*anchorSize {
+		if seen[value.Text] || len(value.Text) < minForm {
 			continue
 		}
 		label := labelOf(value.Name)
@@ -52,7 +61,7 @@ func New(values []secret.Value) *Masker {
 			label += fmt.Sprintf(" #%d", uses[label])
 		}
 		for _, f := range formsOf(value.Text, prefix+label) {
-			if !seen[f.text] {
+			if !seen[f.text] && len(f.text) >= minForm {
 				seen[f.text], m.forms, m.longest = true, append(m.forms, f), max(m.longest, len(f.text))
 			}
 		}
@@ -63,7 +72,8 @@ func New(values []secret.Value) *Masker {
 	slices.SortFunc(m.forms, func(a, b form) int { return strings.Compare(a.text, b.text) })
 	anchors := make([]string, len(m.forms))
 	for i, f := range m.forms {
-		anchors[i] = f.text[:anchorSize]
+		word, bit := filterBit([]byte(f.text))
+		anchors[i], m.filter[word] = f.text[:anchorSize], m.filter[word]|bit
 	}
 	m.anchors, _ = ahocorasick.NewBuilder().AddStrings(slices.Compact(anchors)).Build() // only empty patterns fail
 	return m
@@ -188,16 +198,29 @@ func (m *Masker) find(text []byte, run int, more bool) (found []span, settled in
 
 // candidates yields, in order, the positions at which a form may start.
 func (m *Masker) candidates(text []byte) iter.Seq[int] {
-	const piece = 64 << 10 // bounds the list of matches
 	return func(yield func(int) bool) {
-		for from := 0; from < len(text); from += piece {
-			for _, match := range m.anchors.FindAllOverlapping(text[from:min(len(text), from+piece+anchorSize-1)]) {
-				if !yield(from + match.Start) {
-					return
-				}
+		for at := m.skip(text, 0); at < len(text); at = m.skip(text, at+1) {
+			if _, found := m.anchors.Find(text[at:at+anchorSize], 0); found && !yield(at) {
+				return
 			}
 		}
 	}
+}
+
+// skip returns the first position from at on that passes the filter, or len(text).
+func (m *Masker) skip(text []byte, at int) int {
+	for rest := text[at:]; len(rest) >= minForm; rest = rest[1:] {
+		if word, bit := filterBit(rest); m.filter[word]&bit != 0 {
+			return len(text) - len(rest)
+		}
+	}
+	return len(text)
+}
+
+// filterBit hashes the start of a form to a bit of the filter.
+func filterBit(text []byte) (word, bit uint64) {
+	hash := binary.LittleEndian.Uint64(text) * 0x9e3779b97f4a7c15 >> (64 - filterBits)
+	return hash / 64, 1 << (hash % 64)
 }
 
 // search returns the position of the first form that is not less than text.
