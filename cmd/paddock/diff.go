@@ -202,7 +202,7 @@ func (d *threadDiff) divide(ctx context.Context, changes []workspace.Change, mou
 // would write them in place of the values.
 func (d *threadDiff) isMasked(ctx context.Context, c workspace.Change) (bool, error) {
 	for _, node := range []*workspace.Node{c.Before, c.After} {
-		if hashOf(node) == "" {
+		if node == nil || node.Kind != workspace.File {
 			continue
 		}
 		content, err := d.files.Content(ctx, c.Path, *node)
