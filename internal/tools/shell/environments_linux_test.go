@@ -128,6 +128,9 @@ func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 			onHost(cmp.Or(test.prepare, "true") + " && " + expand(test.add, "one"))
 			inside(withMounts, expand(test.use, "one"))
 			inside(inPlace, expand(test.use, "one"))
+			if program == "go" || program == "cargo" { // these then use a cache of their own, even offline
+				inside(sandbox.Config{AskHosts: true}, expand(test.use, "one"))
+			}
 			cache = t.TempDir()
 			inside(withMounts, expand(test.use, "one"), "localhost:5432")
 			for i, name := range []string{"two", "six"} {
