@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,8 @@ import (
 
 // Compact replaces all that the model sees of a thread with a summary.
 func (a *Agent) Compact(ctx context.Context, threadID string) error {
-	return a.edit(ctx, threadID, func(r *Run) error {
+	var failure error
+	err := a.edit(ctx, threadID, func(r *Run) error {
 		w := r.newWorker(a.main, "")
 		c := w.conversation()
 		switch {
@@ -26,13 +28,19 @@ func (a *Agent) Compact(ctx context.Context, threadID string) error {
 		if err := w.prepare(ctx); err != nil {
 			return err
 		}
-		return w.compact(w.withCaller(ctx), len(c.View), c.Window)
+		before := r.log.Len()
+		err := w.compact(w.withCaller(ctx), len(c.View), c.Window)
+		if r.log.Len() > before { // what a failed summary cost must be stored too
+			failure, err = err, nil
+		}
+		return err
 	})
+	return errors.Join(failure, err)
 }
 
 // compact replaces the first cut messages of the model's view with a summary,
 // and saves their transcript in a file that the model can read.
-func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) error {
+func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) (err error) {
 	c, budget := w.conversation(), w.budget(learned)
 	transcript := window.Transcript(c.View[:cut])
 
@@ -41,6 +49,11 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) er
 		cost   llm.Cost
 		writer string
 	)
+	defer func() {
+		if err != nil && (usage != llm.Usage{} || cost != llm.Cost{}) { // some parts were written, and have to be paid for
+			w.log.Append(w.tag(&thread.Entry{Kind: thread.KindAbandon, Usage: &usage, Cost: &cost}))
+		}
+	}()
 	summary, err := budget.Summarise(ctx, transcript, func(ctx context.Context, req *llm.Request) (*llm.Message, error) {
 		reply, err := w.requestSummary(ctx, learned, req)
 		if err == nil {

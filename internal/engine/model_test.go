@@ -223,6 +223,29 @@ func TestCostLimitStopsARunAfterASummary(t *testing.T) {
 	}
 }
 
+func TestASummaryThatFailsMidwayIsPaidFor(t *testing.T) {
+	f := newFixture(t, paddock.Config{Model: metered("m", 1_000_000, 1, answering("ok"))})
+	for range 8 {
+		f.prompt(strings.Repeat("word ", 6000), paddock.Finished)
+	}
+	requests := 0
+	f.cfg.Model = metered("m", 30_000, 5, func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+		if requests++; requests%2 == 0 {
+			return nil, errors.New("the second part failed")
+		}
+		return say("notes"), nil
+	})
+	wantError(t, f.agent().Compact(t.Context(), threadID), "the second part failed")
+	if got := f.thread().Cost; got != (llm.Cost{Dollars: 13}) {
+		t.Errorf("the thread cost %v", got)
+	}
+	result, err := f.start(paddock.Request{Prompt: "go"}).Wait()
+	wantError(t, err, "the second part failed")
+	if result.Cost != (llm.Cost{Dollars: 5}) || result.Usage.Output != 5 || f.thread().Cost != (llm.Cost{Dollars: 18}) {
+		t.Errorf("the run cost %v for %+v, and the thread %v", result.Cost, result.Usage, f.thread().Cost)
+	}
+}
+
 func TestCostLimitFailsClosed(t *testing.T) {
 	silent := script.New(calls(write("/a", "a")), script.Step{Text: "done"})
 	priced, limits := llm.WithPrice(silent, perToken), paddock.Limits{Cost: 100}

@@ -28,7 +28,7 @@ const (
 	KindCompact  Kind = "compact"  // Message, Cut, Window, Usage
 	KindStart    Kind = "start"    // Call: a call with side effects has started; Job if it starts one
 	KindIntent   Kind = "intent"   // Call, Set, Writer, User, Reversal; Message and Verdict are the result if Set is applied
-	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back
+	KindAbandon  Kind = "abandon"  // Call: an intent was rolled back; or Usage, Cost: a summary was given up
 	KindApplied  Kind = "applied"  // Call, Set, Files, Reversal
 	KindOffload  Kind = "kept"     // Set: an offloaded result or history
 	KindAsk      Kind = "ask"      // Ask
@@ -70,6 +70,7 @@ type Entry struct {
 	Cut    int        `json:"cut,omitempty"`
 	Window Window     `json:"window,omitzero"`
 	Usage  *llm.Usage `json:"usage,omitempty"`
+	Cost   *llm.Cost  `json:"cost,omitempty"`
 
 	Set *workspace.ChangeSet `json:"set,omitempty"`
 	// Files is set only if it differs from Set.Preview. See [Entry.Changed].

@@ -141,8 +141,10 @@ func (s *State) validate(e *Entry) error {
 		valid = e.End != nil
 	case KindBranch:
 		valid = e.Parent >= 0 && e.Parent < e.Seq
-	case KindUpdate, KindAbandon:
+	case KindUpdate:
 		valid = true
+	case KindAbandon:
+		valid = (e.Usage == nil) == (e.Cost == nil)
 	case KindLoaded:
 		valid = e.Loaded != nil
 	case KindMessage:
@@ -202,7 +204,7 @@ func (s *State) apply(e *Entry) {
 		c.Todos = e.Todos
 	case KindCompact:
 		c.compact(e)
-		s.addCost(e.Message)
+		s.addCost(llm.CostOf(e.Message))
 		if e.Usage != nil {
 			s.addUsage(*e.Usage)
 		}
@@ -212,7 +214,12 @@ func (s *State) apply(e *Entry) {
 	case KindIntent:
 		s.Intents = append(s.Intents, e)
 	case KindAbandon:
-		s.removeIntent(e.Call)
+		if e.Cost == nil {
+			s.removeIntent(e.Call)
+		} else {
+			s.addUsage(*e.Usage)
+			s.addCost(*e.Cost)
+		}
 	case KindApplied:
 		s.removeIntent(e.Call)
 		s.addWrite(s.writeOf(e))
@@ -254,7 +261,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	c.addMessage(e)
 	s.addUsage(m.Usage)
 	if m.Role == llm.Assistant {
-		s.addCost(m)
+		s.addCost(llm.CostOf(m))
 		if m.Usage.Total() == 0 {
 			s.Spent.Tokens += c.estimated // the token limit applies even if the provider reports no usage
 		}
@@ -280,8 +287,7 @@ func (s *State) addUsage(usage llm.Usage) {
 	s.Spent.Tokens += usage.Total()
 }
 
-func (s *State) addCost(reply *llm.Message) {
-	cost := llm.CostOf(reply)
+func (s *State) addCost(cost llm.Cost) {
 	s.Cost, s.TurnCost, s.Spent.Cost = s.Cost.Add(cost), s.TurnCost.Add(cost), s.Spent.Cost.Add(cost)
 }
 
