@@ -84,18 +84,17 @@ func IsRegion(name string) bool {
 	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
-// withoutTokens removes a request's temporary credentials from the body of its error
-// response. AWS quotes the session token when a signature does not match.
-func withoutTokens(body []byte, req *http.Request) []byte {
+// withoutTokens removes a request's temporary credentials from the text of its
+// error. AWS quotes the session token when a signature does not match.
+func withoutTokens(text string, req *http.Request) string {
 	if req == nil {
-		return body
+		return text
 	}
-	text := string(body)
 	bearer, _ := strings.CutPrefix(req.Header.Get("Authorization"), "Bearer ")
 	for _, token := range []string{bearer, req.Header.Get("X-Amz-Security-Token")} {
 		if len(token) >= minSecretSize {
 			text = strings.ReplaceAll(text, token, "[key]")
 		}
 	}
-	return []byte(text)
+	return text
 }

@@ -65,7 +65,7 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 	switch {
 	case res != nil && res.StatusCode >= 300:
 		text, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorSize)) // on error, the status is enough
-		return httpFailure(res, withoutTokens(text, res.Request))
+		return httpFailure(res, []byte(withoutTokens(string(text), res.Request)))
 	case err != nil:
 		f = connectionFailure(err)
 	default:
@@ -73,6 +73,8 @@ func (m *model) attempt(ctx context.Context, req *llm.Request, body []byte, repl
 		decoder := m.api.NewDecoder(req, reply)
 		if f = readReply(watched, decoder, reply); f == nil {
 			decoder.Close()
+		} else {
+			f.message = withoutTokens(f.message, res.Request)
 		}
 		if reply.flush(); f == nil && reply.err != nil {
 			f = connectionFailure(reply.err)

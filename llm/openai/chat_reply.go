@@ -39,12 +39,7 @@ type chatCall struct {
 
 func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Failure) {
 	if usage := chunk.Get("usage"); usage.IsObject() {
-		d.reply.Usage = llm.Usage{
-			Input:      int(usage.Get("prompt_tokens").Int()),
-			Output:     int(usage.Get("completion_tokens").Int()),
-			CacheRead:  int(usage.Get("prompt_tokens_details.cached_tokens").Int()),
-			CacheWrite: int(usage.Get("prompt_tokens_details.cache_write_tokens").Int()),
-		}
+		d.reply.Usage = chatUsage(usage)
 	}
 	choice := chunk.Get("choices.0")
 	d.began = d.began || choice.Exists()
@@ -61,6 +56,21 @@ func (d *chatDecoder) Event(chunk gjson.Result) (provider.Progress, *provider.Fa
 		return provider.Complete, d.reply.Finish(reason)
 	}
 	return provider.Partial, nil
+}
+
+func chatUsage(usage gjson.Result) llm.Usage {
+	count := func(path string) int { return int(usage.Get(path).Int()) }
+	u := llm.Usage{
+		Input:  count("prompt_tokens"),
+		Output: count("completion_tokens"),
+		// Moonshot and DeepSeek have their own names for cached tokens.
+		CacheRead:  cmp.Or(count("prompt_tokens_details.cached_tokens"), count("cached_tokens"), count("prompt_cache_hit_tokens")),
+		CacheWrite: count("prompt_tokens_details.cache_write_tokens"),
+	}
+	if u.Input > 0 { // xAI and Gemini charge for reasoning as output, but count it only in the total
+		u.Output = max(u.Output, count("total_tokens")-u.Input)
+	}
+	return u
 }
 
 func (d *chatDecoder) Terminator() provider.Progress {
