@@ -34,14 +34,14 @@ type document struct {
 }
 
 type model struct {
-	Name           string            `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME, azure:DEPLOYMENT or script:FILE."`
+	Name           string            `yaml:"name" doc:"anthropic:NAME, openai:NAME, openai-compatible:NAME, ollama:NAME, azure:DEPLOYMENT, gemini:NAME, vertex:NAME, bedrock:ID or script:FILE."`
 	BaseURL        string            `yaml:"base_url" doc:"The provider's address."`
 	APIKeyEnv      string            `yaml:"api_key_env" doc:"The environment variable that holds the key, instead of the provider's usual one."`
 	ContextWindow  int               `yaml:"context_window" doc:"The model's limit on input and output together, in tokens."`
 	MaxOutput      int               `yaml:"max_output" doc:"The maximum length of one reply, in tokens."`
 	Temperature    *float64          `yaml:"temperature" doc:"The sampling temperature. Default: the provider's."`
 	Effort         string            `yaml:"effort" doc:"Reasoning effort, such as low or high."`
-	ThinkingBudget int               `yaml:"thinking_budget" doc:"The token budget for thinking, for Claude models before 4.6."`
+	ThinkingBudget int               `yaml:"thinking_budget" doc:"The token budget for thinking, for Claude before 4.6 and Gemini before 3."`
 	Images         bool              `yaml:"images" doc:"Whether the model accepts images. Needed only for model families that Paddock does not know."`
 	MaxRetries     *int              `yaml:"max_retries" doc:"How many times a failed request is retried. Default: 4."`
 	StallTimeout   units.Duration    `yaml:"stall_timeout" doc:"How long to wait for more of a reply before retrying. Default: 10m."`

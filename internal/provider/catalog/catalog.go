@@ -1,6 +1,6 @@
 // Package catalog knows the context windows and list prices of hosted models.
 //
-// Its table is generated from https://models.dev, under the licence in
+// Its table is generated from the data of https://models.dev, under the licence in
 // LICENSE.models.dev. To bring the table up to date, run "make models".
 package catalog
 

@@ -10,7 +10,7 @@ import (
 )
 
 // Header is the start of the table. Sorted rows follow it.
-const Header = `# Generated from https://models.dev by "make models". DO NOT EDIT. See LICENSE.models.dev.
+const Header = `# Generated from the data of https://models.dev. DO NOT EDIT: run "make models". See LICENSE.models.dev.
 # provider, model, window, input limit, output limit, images, and then any prices.
 # A price is input/output/cache read/cache write. A further one follows the input size above which it applies.
 `
