@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/time/rate"
 
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/storage"
@@ -20,8 +21,23 @@ import (
 	"github.com/paddock/paddock/server"
 )
 
-// issuerTimeout limits each request to the issuer.
-const issuerTimeout = 15 * time.Second
+const (
+	// issuerTimeout limits each request to the issuer.
+	issuerTimeout = 15 * time.Second
+	// After issuerBurst requests, the issuer gets one in each issuerInterval.
+	issuerBurst, issuerInterval = 10, 10 * time.Second
+)
+
+// A limitedTransport refuses requests beyond a rate. go-oidc fetches the issuer's keys
+// again for every token that they do not verify, and anyone can send such a token.
+type limitedTransport struct{ limit *rate.Limiter }
+
+func (t limitedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !t.limit.Allow() {
+		return nil, errors.New("the issuer has been asked too often, and its last keys do not verify the token")
+	}
+	return http.DefaultTransport.RoundTrip(r)
+}
 
 // A Verifier checks the tokens of one issuer.
 type Verifier struct {
@@ -33,7 +49,8 @@ type Verifier struct {
 
 // Discover reads the issuer's description, and returns a verifier of its tokens.
 func Discover(ctx context.Context, cfg config.OIDC, logger *slog.Logger) (*Verifier, error) {
-	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, &http.Client{Timeout: issuerTimeout}), cfg.Issuer)
+	client := &http.Client{Timeout: issuerTimeout, Transport: limitedTransport{rate.NewLimiter(rate.Every(issuerInterval), issuerBurst)}}
+	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), cfg.Issuer)
 	if err != nil {
 		return nil, fmt.Errorf("server.oidc.issuer: discovery at %s failed: %.500s; check the URL, and that this machine can reach it", cfg.Issuer, err.Error())
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -84,5 +85,38 @@ func TestAuthenticate(t *testing.T) {
 				t.Errorf("want the warning %q once, got %q", c.warning, log.String())
 			}
 		})
+	}
+}
+
+func TestBadTokensDoNotFloodTheIssuer(t *testing.T) {
+	key := must(rsa.GenerateKey(rand.Reader, 2048))
+	keys := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "1", Algorithm: oidc.RS256}}}
+	var requests atomic.Int64
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		keys.ServeHTTP(w, r)
+	}))
+	defer issuer.Close()
+	keys.SetIssuer(issuer.URL)
+	began := time.Now()
+	verifier := must(Discover(t.Context(), config.OIDC{Issuer: issuer.URL, Audience: "paddock", UserClaim: "sub"}, slog.New(slog.DiscardHandler)))
+	signedBy := func(keyID string) *http.Request {
+		claims := must(json.Marshal(object{"iss": issuer.URL, "aud": "paddock", "sub": "u1", "exp": began.Add(time.Hour).Unix()}))
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set("Authorization", "Bearer "+oidctest.SignIDToken(key, keyID, oidc.RS256, string(claims)))
+		return r
+	}
+
+	unknown := signedBy("2")
+	for range 100 {
+		if _, err := verifier.Authenticate(unknown); err == nil {
+			t.Fatal("a token with an unknown key was accepted")
+		}
+	}
+	if got, limit := requests.Load(), issuerBurst+int64(time.Since(began)/issuerInterval); got > limit {
+		t.Errorf("the issuer got %d requests, want at most %d", got, limit)
+	}
+	if _, err := verifier.Authenticate(signedBy("1")); err != nil {
+		t.Errorf("a good token was then refused: %v", err)
 	}
 }
