@@ -252,6 +252,8 @@ func TestAChangeThatReachesOutsideEndsTrust(t *testing.T) {
 		"mounts: {/a: {s3: 's3://bucket', endpoint: 'https://example.org'}}",
 		"webhooks: [{url_env: HOOK, format: slack}]",
 		"server: {oidc: {issuer: 'https://example.org', audience: a}}",
+		"server: {cors_origins: ['https://example.org']}",
+		"server: {allowed_hosts: [example.org]}",
 		"sandbox: {network: [example.org]}",
 		"sandbox: {unconfined: true}",
 		"sandbox: {image: a}",
