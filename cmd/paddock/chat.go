@@ -42,7 +42,7 @@ func newChatCommand(a *app) *cobra.Command {
 			}
 			*thread = threads[0].ID
 		}
-		id, err := chat.Run(ctx, chat.Config{Agent: agent, Thread: *thread, User: osUser(), In: a.stdin, Out: a.stdout})
+		id, err := chat.Run(ctx, chat.Config{Agent: agent, Thread: *thread, User: osUser(), In: a.stdin, Out: a.stdout, DivertWarnings: a.divertWarnings})
 		if _, lookupErr := agent.Thread(ctx, id); lookupErr == nil {
 			fmt.Fprintln(a.stdout, term.StyleOf(a.stdout).Dim("The thread is kept. Return to it with:")+"\n  "+a.commandLine(chatOnThread, id))
 		}

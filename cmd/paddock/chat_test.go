@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -202,6 +204,24 @@ func TestChatApprovesShowsAndUndoes(t *testing.T) {
 	if raw := string(w.raw); strings.Contains(raw, "\x1b[?1049h") || !strings.Contains(raw, "\x1b[31m-old") {
 		t.Errorf("want colour, and no alternate screen: %q", raw)
 	}
+}
+
+func TestChatShowsAWebhooksWarning(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for the keyboard to be idle before the approval")
+	f := approvalFolder(t)
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	managed := filepath.Join(f.dir, "managed.yaml")
+	if err := os.WriteFile(managed, []byte("webhooks: [{url_env: HOOK, format: slack}]"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	f.env = append(f.env, "HOOK="+receiver.URL, "PADDOCK_MANAGED_CONFIG="+managed)
+	w := f.chat(100, 30, "--thread", "t")
+	w.press("go\r")
+	w.shows("status 404; paddock serve\nwould try again") // the terminal itself would break the line within a word
+	w.choose("a")
+	w.see("Written.")
+	w.leave()
 }
 
 func TestChatRejectsRespondsAndEdits(t *testing.T) {

@@ -7,8 +7,12 @@ import (
 
 // printLoggedWarnings makes the warnings that the library can only log, such as
 // those of deleting a thread, look like the command's own.
-func (a *app) printLoggedWarnings() {
-	slog.SetDefault(slog.New(warningHandler{slog.NewTextHandler(a.stderr, nil), a.warn}))
+func (a *app) printLoggedWarnings() { a.divertWarnings(a.warn) }
+
+// divertWarnings passes those warnings to show, until restore is called.
+func (a *app) divertWarnings(show func(string)) (restore func()) {
+	slog.SetDefault(slog.New(warningHandler{slog.NewTextHandler(a.stderr, nil), show}))
+	return a.printLoggedWarnings
 }
 
 // A warningHandler passes the text of each warning to warn, and logs other records.

@@ -37,6 +37,9 @@ type Config struct {
 	// In and Out are a terminal.
 	In  io.Reader
 	Out io.Writer
+	// DivertWarnings passes logged warnings to show until restore is called. Written
+	// straight to the terminal, they would be drawn over.
+	DivertWarnings func(show func(text string)) (restore func())
 }
 
 type chat struct {
@@ -61,7 +64,9 @@ func Run(ctx context.Context, cfg Config) (thread string, err error) {
 		c.converse(ctx)
 		c.send(exitMsg{})
 	}()
+	restore := cfg.DivertWarnings(c.warn)
 	_, err = c.program.Run()
+	restore()
 	quit()
 	<-ended
 	c.jobs.writeLeaving(cfg.Out)

@@ -53,6 +53,13 @@ func (s *screen) size() (width, height int) { return int(s.width.Load()), int(s.
 
 func (s *screen) send(msg tea.Msg) { s.program.Send(msg) }
 
+// warn prints a warning above the live area. Unlike Write, any goroutine may call it.
+func (s *screen) warn(text string) {
+	width, _ := s.size()
+	rows := breakAtWords(s.style.Yellow("warning:")+" "+term.Line(text), width)
+	s.send(tea.Println(strings.Join(rows, "\n"))())
+}
+
 // Write prints p, which must already be escaped.
 func (s *screen) Write(p []byte) (int, error) {
 	lines := strings.Split(s.unfinished+string(p), "\n")
