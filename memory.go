@@ -24,7 +24,7 @@ type MemoryVersion struct {
 // MemoryLog yields the versions of a file in [Config.Memory], newest first. If before
 // is not zero, it yields only the versions with a lower number. On a mount that keeps
 // users apart, the file is user's. MemoryLog fails with a [DeniedError] if the rules
-// deny reading the file.
+// deny reading the file, or name approvers for that.
 func (a *Agent) MemoryLog(ctx context.Context, path, user string, before int64) iter.Seq2[MemoryVersion, error] {
 	const pageSize = 100
 	node := func(v storage.MemoryVersion) *workspace.Node {

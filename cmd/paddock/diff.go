@@ -77,6 +77,7 @@ func (a *app) diff(ctx context.Context, id string, markdown bool) error {
 		return err
 	}
 	defer d.files.Close()
+	d.files.ShowTo(osUser(), policy.Groups{})
 	changes, err := d.changes(ctx)
 	if err == nil {
 		err = d.divide(ctx, changes, agent.Info().Mounts, a.workdir(agent))
@@ -162,8 +163,6 @@ func (d *threadDiff) divide(ctx context.Context, changes []workspace.Change, mou
 	if m := mountOf(mounts, workdir); m.HostDir != "" {
 		d.root = m.Path
 	}
-	isLarge := func(node *workspace.Node) bool { return node != nil && node.Size > maxPatchedFile }
-	isFile := func(node *workspace.Node) bool { return node != nil && node.Kind == workspace.File }
 	var inside []workspace.Change
 	for _, c := range changes {
 		if hashOf(c.Before)+hashOf(c.After) == "" {
@@ -174,22 +173,12 @@ func (d *threadDiff) divide(ctx context.Context, changes []workspace.Change, mou
 			d.outside = append(d.outside, c.Path)
 			continue
 		}
-		switch verdict, err := d.files.Explain(ctx, policy.Read, c.Path); {
+		switch why, err := d.whyWithheld(ctx, c); {
 		case err != nil:
 			return err
-		// The verdict on a link is on where it leads, and a patch holds only its target's name.
-		case verdict.Mode == policy.Deny && (isFile(c.Before) || isFile(c.After)):
-			d.withheld = append(d.withheld, fmt.Sprintf("%s (reading it is denied by %s)", c.Path, verdict.Rule))
-		case isLarge(c.Before) || isLarge(c.After):
-			d.withheld = append(d.withheld, fmt.Sprintf("%s (it is larger than %d MiB)", c.Path, maxPatchedFile>>20))
+		case why != "":
+			d.withheld = append(d.withheld, fmt.Sprintf("%s (%s)", c.Path, why))
 		default:
-			masked, err := d.isMasked(ctx, c)
-			if err != nil {
-				return err
-			} else if masked {
-				d.withheld = append(d.withheld, c.Path+" (it holds a secret value)")
-				continue
-			}
 			c.Path = relative
 			inside = append(inside, c)
 		}
@@ -198,24 +187,33 @@ func (d *threadDiff) divide(ctx context.Context, changes []workspace.Change, mou
 	return nil
 }
 
-// isMasked reports whether either version of a file is shown with masks. A patch of it
-// would write them in place of the values.
-func (d *threadDiff) isMasked(ctx context.Context, c workspace.Change) (bool, error) {
+// whyWithheld says why a change cannot be printed, or returns "".
+func (d *threadDiff) whyWithheld(ctx context.Context, c workspace.Change) (string, error) {
 	for _, node := range []*workspace.Node{c.Before, c.After} {
+		// The verdict on a link is on where it leads, and a patch holds only its target's name.
 		if node == nil || node.Kind != workspace.File {
 			continue
 		}
+		if node.Size > maxPatchedFile {
+			return fmt.Sprintf("it is larger than %d MiB", maxPatchedFile>>20), nil
+		}
 		content, err := d.files.Content(ctx, c.Path, *node)
-		if err != nil {
-			return false, err
+		if denied, ok := errors.AsType[*paddock.DeniedError](err); ok {
+			return "reading it is denied by " + denied.Verdict.Rule, nil
+		} else if err != nil {
+			return "", err
 		}
 		sum := sha256.New()
 		_, err = io.Copy(sum, content)
-		if err := errors.Join(err, content.Close()); err != nil || hex.EncodeToString(sum.Sum(nil)) != node.Hash {
-			return true, err
+		if err := errors.Join(err, content.Close()); err != nil {
+			return "", err
+		}
+		// The content has masks, which a patch would write in place of the values.
+		if hex.EncodeToString(sum.Sum(nil)) != node.Hash {
+			return "it holds a secret value", nil
 		}
 	}
-	return false, nil
+	return "", nil
 }
 
 func (d *threadDiff) writePatch(ctx context.Context, w io.Writer, contents storage.Contents) error {

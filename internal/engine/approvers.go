@@ -69,7 +69,7 @@ func (c *activeCall) applyHeld(ctx context.Context) (err error) {
 	return c.applyWrites(ctx, *c.asked.Set, true, c.asked.Held.Parts)
 }
 
-// refuseRequired returns the error for a person's own write that needs approvers, or nil.
+// refuseRequired returns the error for a person's own access that needs approvers, or nil.
 func refuseRequired(required []gate.Requirement, err error) error {
 	if err == nil && len(required) > 0 {
 		return required[0].Refusal()

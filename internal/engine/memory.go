@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -110,7 +111,7 @@ func (w *worker) noteOutsideEdits(ctx context.Context) {
 	}
 }
 
-// memoryFile finds a memory file as a user sees it, and brings its history up to date.
+// memoryFile finds a memory file that a user may read themselves, and brings its history up to date.
 func (a *Agent) memoryFile(ctx context.Context, path, user string) (gate.MemoryFile, error) {
 	files, err := a.OpenFiles(ctx, storage.Thread{Owner: user}, new(thread.State), a.Blobs())
 	if err != nil {
@@ -121,6 +122,9 @@ func (a *Agent) memoryFile(ctx context.Context, path, user string) (gate.MemoryF
 	if errors.Is(err, gate.ErrNoHistory) {
 		return file, Errorf(ErrInvalid, "%v", err)
 	} else if err != nil {
+		return file, err
+	}
+	if err := refuseRequired(files.PathRequirements(ctx, policy.Read, path)); err != nil {
 		return file, err
 	}
 	return file, a.noteOutsideEdit(ctx, files, file)
