@@ -79,6 +79,14 @@ func (w *Workspace) Explain(ctx context.Context, op policy.Op, path string) (pol
 	return w.files.Judge(ctx, op, path)
 }
 
+// Quorums returns the approvals that the rules require for one operation on a path.
+func (w *Workspace) Quorums(ctx context.Context, op policy.Op, path string) ([]Quorum, error) {
+	required, err := w.files.PathRequirements(ctx, op, path)
+	return convert(required, func(r gate.Requirement) Quorum {
+		return Quorum{Rule: r.Rule, Users: slices.Clone(r.Users), Groups: slices.Clone(r.Groups), Count: r.Count}
+	}), err
+}
+
 // CheckDirect returns a [*DeniedError] if a person may not read or write a path
 // themselves, because a rule denies that or names approvers for it.
 func (w *Workspace) CheckDirect(ctx context.Context, op policy.Op, path string) error {
@@ -86,8 +94,8 @@ func (w *Workspace) CheckDirect(ctx context.Context, op policy.Op, path string) 
 }
 
 // ShowTo says who will see the workspace's diffs. A file whose reads need approvers
-// is shown only to a person whom the thread's interrupt waits for under the same
-// rule. Call it before any other method.
+// is shown only to an approver of the thread's interrupt, and only if that
+// interrupt waits for the file's approvers too. Call it before any other method.
 func (w *Workspace) ShowTo(user string, groups policy.Groups) {
 	in := w.interrupt
 	w.approver = in != nil && in.Names(user, groups) && !slices.Contains(in.Requesters, user)

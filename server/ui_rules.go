@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/wire"
 )
@@ -44,9 +45,9 @@ func explainPath(in scope) error {
 	if err != nil {
 		return err
 	}
-	var verdicts []policy.Verdict
+	var verdicts []review.Explanation
 	for _, op := range []policy.Op{policy.Read, policy.Write} {
-		verdict, err := in.files.Explain(in.ctx, op, path)
+		verdict, err := review.Explain(in.ctx, in.files, op, path)
 		if err != nil {
 			return err
 		}

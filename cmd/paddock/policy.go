@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/store"
 )
@@ -128,7 +129,14 @@ func newExplainCommand(a *app) *cobra.Command {
 			return errors.Join(err, writeLines(a, verdicts))
 		}
 		for _, v := range verdicts {
-			fmt.Fprintf(a.stdout, "%s: %s %s\n  %s\n", term.StyleOf(a.stdout).Mode(v.Mode), v.Op, term.Line(v.Path), reason(v))
+			fmt.Fprintf(a.stdout, "%s: %s %s\n  %s\n", term.StyleOf(a.stdout).Mode(v.Mode), v.Op, term.Line(v.Path), reason(v.Verdict))
+			for _, q := range v.Approvers {
+				needs := fmt.Sprintf("needs %s from %s", term.Plural(q.Count, "approval"), review.Names(q))
+				if q.Rule != v.Rule {
+					needs += ", under " + q.Rule
+				}
+				fmt.Fprintln(a.stdout, " ", term.Line(needs))
+			}
 		}
 		return nil
 	}
@@ -136,7 +144,7 @@ func newExplainCommand(a *app) *cobra.Command {
 }
 
 // explain returns a verdict for each operation in ops.
-func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path string) (verdicts []policy.Verdict, err error) {
+func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path string) (verdicts []review.Explanation, err error) {
 	if !strings.HasPrefix(path, "/") {
 		// Resolving ".env" against the root would explain a file that the user did not mean.
 		return nil, usageErrorf("%q is not absolute: write the path as the agent sees it, such as /workspace/README.md", path)
@@ -145,7 +153,7 @@ func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path 
 		if ops&op == 0 {
 			continue
 		}
-		verdict, err := files.Explain(ctx, op, path)
+		verdict, err := review.Explain(ctx, files, op, path)
 		if errors.Is(err, fs.ErrInvalid) {
 			return nil, usageErrorf("%w", err)
 		} else if err != nil {
@@ -191,7 +199,7 @@ func (a *app) testPolicy(ctx context.Context, name string) error {
 			}
 			failed++
 			fmt.Fprintf(a.stdout, "%s:%d: %s %s: expected %s, got %s %s\n",
-				term.Line(name), row.line, v.Op, term.Line(row.path), style.Mode(row.mode), style.Mode(v.Mode), reason(v))
+				term.Line(name), row.line, v.Op, term.Line(row.path), style.Mode(row.mode), style.Mode(v.Mode), reason(v.Verdict))
 		}
 	}
 	if fmt.Fprintf(a.stdout, "%d passed, %d failed.\n", passed, failed); failed > 0 {

@@ -16,11 +16,7 @@ func Approvers(in *paddock.Interrupt) (lines []string) {
 		return nil
 	}
 	for _, q := range in.Quorums {
-		who := slices.Clone(q.Users)
-		for _, group := range q.Groups {
-			who = append(who, "the group "+group)
-		}
-		lines = append(lines, fmt.Sprintf("Approvals: %d of %d, from %s", len(q.Approved), q.Count, quote(strings.Join(who, ", "))))
+		lines = append(lines, fmt.Sprintf("Approvals: %d of %d, from %s", len(q.Approved), q.Count, Names(q)))
 		if len(in.Quorums) > 1 || q.Rule != in.Actions[0].Verdict.Rule {
 			lines = append(lines, "  Under "+quote(q.Rule))
 		}
@@ -36,4 +32,13 @@ func Approvers(in *paddock.Interrupt) (lines []string) {
 		lines = append(lines, "Expires: "+when)
 	}
 	return lines
+}
+
+// Names lists the users and groups that may approve.
+func Names(q paddock.Quorum) string {
+	names := slices.Clone(q.Users)
+	for _, group := range q.Groups {
+		names = append(names, "the group "+group)
+	}
+	return quote(strings.Join(names, ", "))
 }

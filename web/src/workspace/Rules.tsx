@@ -4,7 +4,7 @@ import { Fragment, useState, type ReactNode } from "react";
 import { revoke } from "../api/actions";
 import { get, route } from "../api/client";
 import { scoped, useScope } from "../api/queries";
-import type { Agent, Finding, Restrictions, Snapshot, Verdict } from "../api/types";
+import type { Agent, Approvers, Finding, Restrictions, Snapshot, Verdict } from "../api/types";
 import { namesOf } from "../approval/Quorums";
 import { Await, Badge, Failure, Notice, toneOf } from "../ui/common";
 import { Line } from "../ui/Text";
@@ -104,11 +104,7 @@ function RuleList({ of: { rules, interrupt_on } }: { of: Restrictions }): ReactN
           <span>{operations}</span>
           <code>
             {paths.join("\n")}
-            {approvers && (
-              <span className="aside">
-                <Line>{` (${Math.max(approvers.count, 1)} of ${namesOf(approvers)})`}</Line>
-              </span>
-            )}
+            {approvers && <Needs approvers={approvers} />}
           </code>
         </li>
       ))}
@@ -118,10 +114,18 @@ function RuleList({ of: { rules, interrupt_on } }: { of: Restrictions }): ReactN
   );
 }
 
+function Needs({ approvers }: { approvers: Approvers }): ReactNode {
+  return (
+    <span className="aside">
+      <Line>{` (${Math.max(approvers.count, 1)} of ${namesOf(approvers)})`}</Line>
+    </span>
+  );
+}
+
 function Explain(): ReactNode {
   const [path, setPath] = useState("");
   const query = useQuery({
-    ...scoped<Verdict[]>(useScope(), "explain", { path }),
+    ...scoped<(Verdict & { approvers?: Approvers[] })[]>(useScope(), "explain", { path }),
     enabled: path !== "",
     placeholderData: keepPreviousData,
   });
@@ -143,12 +147,15 @@ function Explain(): ReactNode {
           <Await query={query}>
             {(verdicts) => (
               <ul className="table">
-                {verdicts.map(({ operation, mode, rule }) => (
+                {verdicts.map(({ operation, mode, rule, approvers }) => (
                   <li key={operation} className="verdict">
                     <span>{operation}</span>
                     <Badge tone={toneOf[mode]}>{mode}</Badge>
                     <span>
                       <Line>{rule}</Line>
+                      {approvers?.map((quorum, i) => (
+                        <Needs key={i} approvers={quorum} />
+                      ))}
                     </span>
                   </li>
                 ))}
