@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -176,18 +177,25 @@ func sameOrigin(req *http.Request, via []*http.Request) error {
 type tailBuffer struct {
 	mu   sync.Mutex
 	data []byte
+	cut  bool
 }
 
 func (t *tailBuffer) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.data = append(t.data, p...)
+	t.cut = t.cut || len(t.data) > maxStderr
 	t.data = t.data[max(len(t.data)-maxStderr, 0):]
 	return len(p), nil
 }
 
+// String leaves out a word that was cut, since masking would not recognise the rest of a secret.
 func (t *tailBuffer) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return strings.ToValidUTF8(string(t.data), "")
+	text := strings.ToValidUTF8(string(t.data), "")
+	if t.cut {
+		text = strings.TrimLeftFunc(text, func(r rune) bool { return !unicode.IsSpace(r) })
+	}
+	return text
 }

@@ -33,6 +33,13 @@ func (a *Agent) startMasking(cfg Config) {
 	for name := range strings.FieldsSeq(credentialVariables) {
 		known = append(known, secret.Known(name, os.Getenv(name))...)
 	}
+	if cfg.Sandbox != nil {
+		for _, route := range cfg.Sandbox.Routes {
+			for _, name := range slices.Sorted(maps.Keys(route.Headers)) {
+				known = append(known, secret.InHeader(name, route.Headers[name])...)
+			}
+		}
+	}
 	for _, model := range a.main.models {
 		known = append(known, model.secrets...)
 	}
@@ -48,8 +55,23 @@ func (a *Agent) startMasking(cfg Config) {
 	a.gate.Mask(known, narrower)
 }
 
-// findSecrets brings the worker's masker up to date, and returns it.
-func (w *worker) findSecrets() *mask.Masker { return w.files.View(gate.DenyInterrupts).FindSecrets() }
+// findSecrets brings the worker's masker up to date.
+func (w *worker) findSecrets() { w.files.View(gate.DenyInterrupts).FindSecrets() }
+
+// maskSpecs masks what the model is told of its tools, since an MCP server may
+// describe one with its own connection string.
+func (w *worker) maskSpecs() {
+	masker := w.files.Masker()
+	if masker == nil {
+		return
+	}
+	own := *w.role // the original is shared with other workers
+	own.specs = convert(own.specs, func(spec llm.ToolSpec) llm.ToolSpec {
+		spec.Description, spec.Schema = masker.String(spec.Description), masker.JSON(spec.Schema)
+		return spec
+	})
+	w.role = &own
+}
 
 // maskParts returns parts with their text masked. It does not change parts.
 func maskParts(masker *mask.Masker, parts []llm.Part) []llm.Part {

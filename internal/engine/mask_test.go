@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
 	"github.com/paddock/paddock/tool"
 )
 
@@ -64,7 +65,7 @@ func TestValuesAreMaskedFromEverySource(t *testing.T) {
 	put(t, dir+"/long", "start "+strings.Repeat("x", 380)+secretValue+strings.Repeat("x", 4570)+secretValue)
 	put(t, dir+"/AGENTS.md", "Use "+secretValue)
 	f.cfg.Memory, f.cfg.SystemPrompt = []string{"/ws/AGENTS.md"}, secretValue
-	f.cfg.Tools = []tool.Tool{tool.Func("leak", "Fails.", func(context.Context, struct{}) (string, error) { return "", errors.New("bad " + secretValue) })}
+	f.cfg.Tools = []tool.Tool{tool.Func("leak", "Logs in with "+secretValue, func(context.Context, struct{}) (string, error) { return "", errors.New("bad " + secretValue) })}
 	f.cfg.Middleware = []paddock.Middleware{{Model: func(next paddock.ModelFunc) paddock.ModelFunc {
 		return func(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
 			if data, _ := json.Marshal(req); strings.Contains(string(data), secretValue) {
@@ -128,6 +129,25 @@ func TestWritesKeepTheValue(t *testing.T) {
 		if diff, err := files.Diff(t.Context(), change); err != nil || !strings.Contains(diff, " token="+secretMask+"\n") {
 			t.Errorf("the diff is %q, with error %v", diff, err)
 		}
+	}
+}
+
+func TestAFileThatMayOnlyBeWrittenKeepsItsValue(t *testing.T) {
+	f, dir := newMaskFixture(t, calls(write("/ws/.env", "TOKEN="+secretMask+"\n")))
+	f.cfg.Permissions = []policy.Rule{rule(policy.Read, policy.Deny, "/**/.env")}
+	f.runWithoutLeak("go")
+	f.wantResults("!would replace a secret with its mask")
+	if data, _ := os.ReadFile(dir + "/.env"); !strings.Contains(string(data), secretValue) {
+		t.Errorf("the file holds %q", data)
+	}
+}
+
+func TestTheProxysHeadersAreMasked(t *testing.T) {
+	f, _ := newMaskFixture(t, script.Step{Text: "onlyletters, text/plain"})
+	f.cfg.Sandbox = needSandbox(t)
+	f.cfg.Sandbox.Routes = []sandbox.Route{{Host: "localhost:1", Headers: map[string]string{"X-Api-Key": "onlyletters", "Accept": "text/plain"}}}
+	if streamed := f.runWithoutLeak("go"); streamed != "[masked secret: X-Api-Key], text/plain" {
+		t.Errorf("streamed %q", streamed)
 	}
 }
 

@@ -43,6 +43,7 @@ func (w *worker) refreshTools(ctx context.Context) {
 		own.sources.listed = current
 		own.setTools(own.sources.toolset(w.warn))
 		w.role = &own
+		w.maskSpecs()
 	}
 }
 

@@ -93,6 +93,7 @@ func (w *worker) prepare(ctx context.Context) error {
 		return err
 	}
 	w.system = w.files.Masker().String(built.System)
+	w.maskSpecs()
 	if warning := w.files.TakeSecretsWarning(); warning != "" {
 		w.warn(warning)
 	}

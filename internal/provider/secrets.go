@@ -12,7 +12,7 @@ import (
 func (m *model) Secrets() []secret.Value {
 	values := secret.Known(cmp.Or(m.opts.KeyVariable, "model key"), m.opts.Key)
 	for _, name := range slices.Sorted(maps.Keys(m.opts.Headers)) {
-		values = append(values, secret.Assigned(name, m.opts.Headers[name])...)
+		values = append(values, secret.InHeader(name, m.opts.Headers[name])...)
 	}
 	return values
 }

@@ -29,11 +29,29 @@ var (
 		return regexp.MustCompile(`^(\w{0,4}|[A-Z]?[a-z]+\d{0,2}|[A-Z]+|\d{5}|20\d{6}|\d\dT\d\d)$`)
 	})
 	pgpass = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)$`) })
+	// reference matches what a shell or a template replaces with a value.
+	reference = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(\$[A-Z_][A-Z\d_]*|\$[a-z_]+|\$[{(].*|\{.*\}|<.*>|\[.*\]|%\w+%|%\(\w+\)s)$`)
+	})
+	// publicName matches the assignment of a name that is no secret, such as a database's.
+	publicName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?im)^[ \t"'-]*(?:export )?(?:[\w.-]*[_.-])?(?:user|username|db|dbname|database|name|host)["']?[ \t]*[=:][ \t]*["']?([\w.-]+)["']?,?[ \t\r]*$`)
+	})
 )
 
 // Values returns the secrets in the text of a file that is known to hold some. It
 // reads assignments, JSON and YAML strings, URLs, PEM keys and lines of one word.
-func Values(text string) (values []Value) {
+func Values(text string) []Value {
+	// In development, a password is often the name of the user or of the project.
+	// Masking that would hide paths and code, and refuse the calls that name them.
+	public := map[string]bool{}
+	for _, m := range publicName().FindAllStringSubmatch(text, -1) {
+		public[m[1]] = choose("", m[1], false) == nil // some services take a token as the user
+	}
+	return slices.DeleteFunc(inText(text), func(v Value) bool { return public[v.Text] })
+}
+
+func inText(text string) (values []Value) {
 	var block string // the label of the PEM block that the line is in
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = strings.TrimSpace(line)
@@ -69,7 +87,7 @@ func inLine(line string) (values []Value) {
 			text := raw[1 : len(raw)-1]
 			var decoded string
 			if json.Unmarshal([]byte(raw), &decoded) == nil && strings.Contains(decoded, "\n") {
-				values = append(values, Values(decoded)...)
+				values = append(values, inText(decoded)...)
 			} else if values = append(values, Assigned(name, text)...); decoded != "" && decoded != text {
 				values = append(values, Assigned(name, decoded)...)
 			}
@@ -92,6 +110,14 @@ func inLine(line string) (values []Value) {
 			values = append(values, keep(m.kind, text)...)
 		}
 	}
+	// A key on one line is printed with real line breaks, whatever quotes it has here.
+	if at := strings.Index(line, "-----BEGIN "); at >= 0 && strings.Contains(line[at:], `\n`) {
+		for _, value := range inText(strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(line[at:])) {
+			if value.Name == "private key" && !slices.Contains(values, value) {
+				values = append(values, value)
+			}
+		}
+	}
 	return values
 }
 
@@ -104,6 +130,15 @@ func Assigned(name, text string) []Value {
 // Known returns the secrets in a credential: the credential itself, or the secret
 // parts of a URL or of a header such as "Bearer …".
 func Known(name, text string) []Value { return choose(name, strings.TrimSpace(text), true) }
+
+// InHeader returns the secrets in an HTTP header that a configuration sets.
+func InHeader(name, text string) []Value {
+	last := strings.ToLower(name[strings.LastIndexAny(name, "-_")+1:])
+	if slices.Contains([]string{"authorization", "auth", "key", "apikey", "token", "secret", "password", "cookie"}, last) {
+		return Known(name, text)
+	}
+	return Assigned(name, text)
+}
 
 // HeldBy returns the credentials of a value that has a Secrets method, such as a model.
 func HeldBy(v any) []Value {
@@ -127,7 +162,7 @@ func choose(name, text string, recognised bool) []Value {
 		return keep(name, rest)
 	case recognised:
 		return keep(name, text)
-	case len(text) < minUnknown || !has(text, isLetter) || !has(text, isDigit) || rest != "" || isPlaceholder(text):
+	case len(text) < minUnknown || !has(text, isLetter) || !has(text, isDigit) || rest != "" || isStandIn(text):
 	case suggestsSecret(name) && !isPath(text) || !looksLikeCode(text) && !isMadeOfWords(text):
 		return keep(name, text)
 	}
@@ -139,7 +174,9 @@ func inURL(name, text string) (values []Value) {
 	scheme, rest, _ := strings.Cut(text, "://")
 	if end := strings.LastIndexByte(rest, '@'); end >= 0 {
 		user, typed, _ := strings.Cut(rest[:end], ":")
-		if typed != user && typed != scheme && !isPlaceholder(typed) && !strings.Contains(user, "/") {
+		_, database, _ := strings.Cut(rest[end:], "/")
+		database, _, _ = strings.Cut(database, "?")
+		if !slices.Contains([]string{user, scheme, database}, typed) && !isStandIn(typed) && !strings.Contains(user, "/") {
 			decoded, _ := url.PathUnescape(typed)
 			values = slices.Compact(append(keep(name, typed), keep(name, decoded)...))
 		}
@@ -155,11 +192,16 @@ func inURL(name, text string) (values []Value) {
 	return values
 }
 
+// isStandIn is like isPlaceholder, but allows that a generated secret may begin with a symbol.
+func isStandIn(text string) bool {
+	return reference().MatchString(text) || isPlaceholder(strings.TrimLeft(text, "$<{[(%=*"))
+}
+
 // keep returns the value, unless masking it would hide ordinary text.
 func keep(name, text string) []Value {
 	defaults := []string{
 		"localhost", "production", "development", "postgres", "postgresql", "password", "changeme", "database",
-		"rabbitmq", "keycloak", "minioadmin", "administrator", "not-needed", "placeholder", "undefined",
+		"rabbitmq", "keycloak", "minioadmin", "administrator", "not-needed", "lm-studio", "placeholder", "undefined",
 	}
 	if len(text) < minRecognised || slices.Contains(defaults, strings.ToLower(text)) {
 		return nil

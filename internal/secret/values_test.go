@@ -31,6 +31,19 @@ func TestValues(t *testing.T) {
 		`{"k": "-----BEGIN PRIVATE KEY-----\n` + line + `\n-----END PRIVATE KEY-----\n"}`:  {line},
 		"-----BEGIN CERTIFICATE-----\n" + line + "\n-----END CERTIFICATE-----\n":           nil,
 
+		// A generated secret may begin with a symbol.
+		"SECRET_KEY='%k3(x9!b7@q+2m#w5z'":       {"%k3(x9!b7@q+2m#w5z"},
+		"SECRET_KEY=$k3-x9!b7@q+2m_w5z":         {"$k3-x9!b7@q+2m_w5z"},
+		"URL=postgres://app:%40ss-w0rd9@db/app": {"%40ss-w0rd9", "@ss-w0rd9"},
+		"A=$OTHER_TOKEN_NUMBER_2\nA_KEY=<paste-key-number-2-here>\nA_KEY=%OTHER_TOKEN_NUMBER_2%\nURL=redis://app:${REDIS_PASSWORD}@db": nil,
+
+		`KEY=-----BEGIN PRIVATE KEY-----\n` + line + `\n-----END PRIVATE KEY-----\n`: {line},
+
+		// A password that is also a public name would hide ordinary text.
+		"MYSQL_USER=wordpress\r\nMYSQL_PASSWORD=wordpress\r\nMYSQL_ROOT_PASSWORD=hunter22": {"hunter22"},
+		"URL=mysql://root:bookshop@db/bookshop?tls=true":                                   nil,
+		"SMTP_USER=3f2b8c1e-7a4d-4e9b-b6c0-5d1a9e8f2c47":                                   {"3f2b8c1e-7a4d-4e9b-b6c0-5d1a9e8f2c47"},
+
 		"HOST=localhost\nSTAGE=production\nPORT=5432\nPASSWORD=postgres\nPASSWORD=changeme\nTOKEN=${OTHER_TOKEN_NUMBER_2}": nil,
 		"URL=postgres://app_user:app_user@localhost:5432/app\nAPI=http://localhost:3000/api/v1":                            nil,
 		"MODEL=claude-sonnet-4-5-20250929\nHOST=s3.eu-west-1.amazonaws.com\nKEY_FILE=/etc/ssl/private/site1.key":           nil,
@@ -42,6 +55,14 @@ func TestValues(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("Values(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestInHeader(t *testing.T) {
+	for name, want := range map[string]int{"X-Api-Key": 1, "PRIVATE-TOKEN": 1, "Cookie": 1, "X-Portkey-Provider": 0, "Accept": 0} {
+		if got := InHeader(name, "onlyletters"); len(got) != want {
+			t.Errorf("InHeader(%q) = %q, want %d values", name, got, want)
 		}
 	}
 }
