@@ -87,12 +87,12 @@ func (hosts Hosts) judge(r *http.Request, scheme, address string) (host, policy.
 		return host{}, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network " + why}
 	}
 	readings, ok := readPath(pathOf(r))
-	switch has := func(name string) bool { return r.Header[name] != nil }; {
+	switch {
 	case addressOf(scheme, r.Host) != addressOf(scheme, address):
 		return deny("refuses a Host header that names another host")
-	case has("Upgrade"):
+	case hasHeader(r, "Upgrade"):
 		return deny("refuses to upgrade a connection to this host")
-	case slices.ContainsFunc(overrideHeaders, has):
+	case hasHeader(r, overrideHeaders...):
 		return deny("refuses a header that overrides the method or the path")
 	case !ok:
 		return deny("refuses a path that is too long, or that servers read in different ways")
@@ -107,6 +107,17 @@ func (hosts Hosts) judge(r *http.Request, scheme, address string) (host, policy.
 		}
 	}
 	return deny("does not list this method and path")
+}
+
+// hasHeader reports whether a request has one of some headers. An underscore counts
+// as a hyphen, as it does for servers that follow CGI.
+func hasHeader(r *http.Request, names ...string) bool {
+	for name := range r.Header {
+		if slices.Contains(names, http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))) {
+			return true
+		}
+	}
+	return false
 }
 
 // allows reports whether the route has the method, and a pattern for every reading of the path.

@@ -192,6 +192,7 @@ func TestARouteJudgesEachRequest(t *testing.T) {
 			refused := [][]string{
 				{"POST", "/api/a"}, {"GET", "/other"}, {"TRACE", "/public"}, {"GET", "/api/../other"},
 				{"GET", "/api/a", "Connection", "Upgrade", "Upgrade", "websocket"}, {"GET", "/api/a", "X-HTTP-Method-Override", "DELETE"},
+				{"GET", "/api/a", "X_HTTP_METHOD_OVERRIDE", "DELETE"},
 			}
 			if scheme == "https" { // otherwise the URL alone names the host
 				refused = append(refused, []string{"GET", "/api/a", "Host", elsewhere.address})

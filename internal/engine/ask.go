@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/call"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -139,6 +141,10 @@ func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, pr
 		if review.Description != "" {
 			ask.Description = review.Description
 		}
+	}
+	// A description from interrupt_on must not hide that approval also opens hosts.
+	if strings.HasPrefix(verdict.Rule, shell.AskRule) && !strings.Contains(ask.Description, verdict.Rule) {
+		ask.Description += " (it needs approval under " + verdict.Rule + ")"
 	}
 	if c.target != "" {
 		ask.Description += " (a link leads to " + c.target + ")"

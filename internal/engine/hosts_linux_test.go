@@ -28,10 +28,11 @@ func TestAskingForAHostWaitsEveryTime(t *testing.T) {
 	f := newJobFixture(t, nil, func(cfg *paddock.Config) {
 		cfg.Store, cfg.Sandbox.AskHosts, cfg.Sandbox.AllowCommands = openSQLite(t, database), true, []string{"curl"}
 		cfg.Sandbox.Routes = []sandbox.Route{{Host: routed}}
+		cfg.InterruptOn = map[string]paddock.Review{"execute": {Description: "Run this?"}}
 	})
 	for range 2 {
 		action := f.ask(script.Call{Name: "execute", Args: args{"command": "curl -s " + address, "hosts": []string{address}}})
-		if !strings.Contains(action.Verdict.Rule, address) || action.Grant != "" {
+		if !strings.Contains(action.Verdict.Rule, address) || !strings.Contains(action.Description, address) || action.Grant != "" {
 			t.Fatalf("asked %+v", action)
 		}
 		check(t, f.live.Close())
