@@ -109,9 +109,10 @@ func TestWritesKeepTheValue(t *testing.T) {
 		calls(read("/ws/copy")), calls(write("/ws/copy", shown+"a\n")), calls(edit("/ws/copy", "port=1", "port=2")),
 		calls(edit("/ws/copy", secretMask+"\nport=2", secretMask+"\nport=3")),
 		calls(edit("/ws/copy", "masked", "x")), calls(edit("/ws/copy", secretMask, "[masked secret]")),
+		calls(script.Call{Name: "edit_file", Args: args{"file_path": "/ws/copy", "old_string": "3", "new_string": "4", "replace_all": true}}),
 	)
 	f.runWithoutLeak("go")
-	f.wantResults(secretMask, "Wrote", "Made 1", "Made 1", "!a part of a masked secret", "!would replace a secret with its mask")
+	f.wantResults(secretMask, "Wrote", "Made 1", "Made 1", "!a part of a masked secret", "!would replace a secret with its mask", "!a part of a masked secret")
 
 	shown = f.file("/ws/copy")
 	_, err := f.agent().Update(t.Context(), paddock.Update{

@@ -45,10 +45,15 @@ func (m *Masker) Restore(old, edited []byte) []byte {
 
 // Overwrites reports whether replacing old with text adds a mask and loses a value.
 func (m *Masker) Overwrites(old, text []byte) bool {
-	if Count(text) <= Count(old) {
+	return Count(text) > Count(old) && m.Loses(old, text)
+}
+
+// Loses reports whether text holds some value fewer times than old does.
+func (m *Masker) Loses(old, text []byte) bool {
+	before, _ := m.find(old, 0, false)
+	if len(before) == 0 {
 		return false
 	}
-	before, _ := m.find(old, 0, false)
 	after, _ := m.find(text, 0, false)
 	kept := map[string]int{}
 	for _, s := range after {

@@ -19,6 +19,8 @@ import (
 // file is held in memory.
 const maxEditSize = 64 << 20
 
+var errPartOfSecret = errors.New("old_string matches a part of a masked secret: include all of the mask, or add nearby text so that it matches only elsewhere")
+
 type editArgs struct {
 	Path       string `json:"file_path" jsonschema:"Absolute path."`
 	Old        string `json:"old_string"`
@@ -48,8 +50,11 @@ func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, er
 		return nil, err
 	}
 	after, matches, err := in.apply(before)
-	if err != nil && view.Masker().Contains(before) {
-		after, matches, err = in.applyMasked(view.Masker().Bytes(before))
+	switch masker := view.Masker(); {
+	case err != nil && masker.Contains(before):
+		after, matches, err = in.applyMasked(masker.Bytes(before))
+	case err == nil && masker.Loses(before, after): // the damaged value would no longer be masked
+		err = errPartOfSecret
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s was not changed: %w", printable(in.Path), err)
@@ -64,7 +69,7 @@ func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, er
 // an error quotes no value. The gate puts the values back.
 func (e editArgs) applyMasked(masked []byte) (edited []byte, matches int, err error) {
 	if edited, matches, err = e.apply(masked); err == nil && !mask.HasWhole(e.Old) {
-		return nil, 0, errors.New("old_string matches a part of a masked secret: include all of the mask, or none of it")
+		return nil, 0, errPartOfSecret
 	}
 	return edited, matches, err
 }
