@@ -20,7 +20,7 @@ var pathCases = map[string]bool{
 	"/repos/acme/../other": false, "/repos/acme/./a": false, "/repos/acme/..": false, "/repos/other/../acme/a": false, "/repos/acme/.../a": false,
 	"/repos/acme/%2e%2e/other": false, "/repos/acme/.%2E/other": false, "/repos/acme/%252e%252e/other": false, "/repos/acme/..%20/other": false,
 	"/repos/acme/..%2fother": false, "/repos/acme/a%2Fb": false, "/repos%2facme/a": false, "/repos/acme/@a%2f..": false, "/repos/acme/@a%2f..%2f..%2fb": false,
-	`/repos/acme/..\other`: false, "/repos/acme/..%5cother": false, "/repos/acme/..;/other": false, "/repos/acme/a%3Bb": false,
+	`/repos/acme/..\else`: false, "/repos/acme/..%5cother": false, "/repos/acme/..;/other": false, "/repos/acme/a%3Bb": false,
 	"//repos/acme/a": false, "/repos/acme//a": false, "/repos/%61cme/a": false, "/repos/acme/a%00": false, "/repos/acme/a%0d%0a": false,
 	"/repos/acme/%c0%ae%c0%ae/other": false, "/repos/acme/%EF%BC%8E%EF%BC%8E/other": false, "/repos/acme/a#b": false, "/repos/acme/a%3fb": false,
 	"*": false, "http:repos/acme/a": false, "/repos/acme/" + strings.Repeat("a", maxPath): false,

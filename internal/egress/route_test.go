@@ -225,7 +225,7 @@ func TestARouteCarriesLargeBodies(t *testing.T) {
 	s := serve(t, o.Certificate(), nil, Route{Host: o.address})
 	sent := make([]byte, 10*batchSize+1)
 	_, _ = rand.Read(sent)
-	r, err := http.NewRequestWithContext(t.Context(), "PUT", o.URL, bytes.NewReader(sent))
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodPut, o.URL, bytes.NewReader(sent))
 	must(t, err)
 	r.Close = true // the connection closes while the end of the answer is pending
 	response, err := s.client(nil).Do(r)
@@ -279,7 +279,7 @@ func TestHeadersGoInClearOnlyToLoopback(t *testing.T) {
 	for host, want := range map[string]policy.Mode{"api.test": policy.Deny, "192.0.2.1": policy.Deny, "localhost": policy.Allow, "127.0.0.2": policy.Allow} {
 		hosts, err := Hosts{}.WithRoute(Route{Host: host, Headers: withCredential})
 		must(t, err)
-		if _, got := hosts.judge(httptest.NewRequest("GET", "http://"+host+"/", nil), "http", host+":80"); got.Mode != want {
+		if _, got := hosts.judge(httptest.NewRequest(http.MethodGet, "http://"+host+"/", nil), "http", host+":80"); got.Mode != want {
 			t.Errorf("%s: got %+v", host, got)
 		}
 	}

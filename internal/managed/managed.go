@@ -3,7 +3,7 @@ package managed
 
 import "runtime"
 
-// Override, if set, replaces the usual path. Tests and packagers set it, the latter with
+// Override replaces the usual path, if it is set. Tests and packagers set it, the latter with
 // the linker's -X flag. No variable of the environment can, since users control those.
 var Override string
 

@@ -48,8 +48,11 @@ func newAgent(t *testing.T, s *store.Store, effect func(), webhooks ...paddock.W
 	done := script.Step{Text: "Done, naïvely."}
 	return must(paddock.New(paddock.Config{
 		Store: s, Webhooks: webhooks, Tools: []tool.Tool{export, dump}, Memory: []string{"/shared/AGENTS.md"},
-		Mounts:      []backend.Mount{{Path: "/shared", Backend: backend.Store(s, "team")}, {Path: "/broken", Backend: unwritable{}}},
-		Permissions: []policy.Rule{{Ops: policy.Write, Paths: []string{"/**/reports/**"}, Mode: policy.Interrupt}},
+		Mounts: []backend.Mount{{Path: "/shared", Backend: backend.Store(s, "team")}, {Path: "/broken", Backend: unwritable{}}},
+		Permissions: []policy.Rule{
+			{Ops: policy.Write, Paths: []string{"/**/reports/**"}, Mode: policy.Interrupt},
+			{Ops: policy.Write, Paths: []string{"/deploy/**"}, Mode: policy.Interrupt, Approvers: &policy.Approvers{Users: []string{"grace", "lin"}, Count: 2}},
+		},
 		Model: script.Choose(
 			script.Script{When: "tour", Steps: []script.Step{
 				call("write_todos", object{"todos": []object{{"content": "See everything", "status": "in_progress"}}}),
@@ -59,6 +62,7 @@ func newAgent(t *testing.T, s *store.Store, effect func(), webhooks ...paddock.W
 			}},
 			script.Script{When: "draft", Steps: []script.Step{write("/draft.md", "a draft"), done}},
 			script.Script{When: "scribble", Steps: []script.Step{write("/scribble.md", "taken back"), done}},
+			script.Script{When: "deploy", Steps: []script.Step{write("/deploy/app.yaml", "replicas: 3"), done}},
 			script.Script{When: "hold", Steps: []script.Step{call("export", object{"path": "/shared/reports/held.bin"}), done}},
 			script.Script{When: "export", Steps: []script.Step{call("export", object{"path": "/once.bin"}), done}},
 			script.Script{Steps: []script.Step{done}},

@@ -34,6 +34,9 @@ func TestEveryVersionOpensWithNothingLost(t *testing.T) {
 		resume(t, s)
 		serve(t, s)
 		checkOutbox(t, f, s)
+		if f != "1" { // which had no approvers
+			vote(t, newAgent(t, s, nil), "lin", paddock.Finished)
+		}
 		restoreMemory(t, s)
 		if report := must(audit.VerifyAgainst(t.Context(), s, bytes.NewReader(f.file(t, engine+"-audit.jsonl"))))(t); !report.OK() {
 			t.Error(report)
@@ -142,6 +145,12 @@ func resume(t *testing.T, s *store.Store) {
 	if report := must(audit.Verify(ctx, s, ""))(t); !report.OK() {
 		t.Error(report)
 	}
+}
+
+// vote approves the write that needs two approvers.
+func vote(t *testing.T, agent *paddock.Agent, user string, want paddock.RunStatus) {
+	pending := must(agent.Thread(t.Context(), "voted"))(t).Interrupt
+	finish(t, want)(agent.Resume(t.Context(), paddock.Answer{Thread: "voted", Interrupt: pending.ID, User: user, Decisions: []paddock.Decision{{Type: paddock.Approve}}}))
 }
 
 // restoreMemory restores every version of the memory file. In a database from before

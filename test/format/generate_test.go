@@ -106,6 +106,8 @@ func populate(t *testing.T, s *store.Store) {
 	check(t, agent.Compact(ctx, "tour"))
 
 	populateOutbox(t, s)
+	start("voted", "Deploy it.", 0, paddock.Interrupted)
+	vote(t, agent, "grace", paddock.Interrupted)
 	start("deleted", "Draft, and leave only an audit chain.", 0, paddock.Finished)
 	must(agent.Update(ctx, paddock.Update{Thread: "deleted", User: "ada", Files: map[string][]byte{"/shared/AGENTS.md": []byte("Only the history keeps this.\n")}}))(t)
 	must(agent.RestoreMemory(ctx, "/shared/AGENTS.md", "grace", 1))(t)

@@ -198,7 +198,7 @@ func TestGitAppliesRandomChangesExactly(t *testing.T) {
 		got := readTree(t, root)
 		for name, want := range after {
 			if got[name] != want {
-				t.Errorf("seed %d: %q is %+q, want %+q", seed, name, got[name], want)
+				t.Errorf("seed %d: %q is %#v, want %#v", seed, name, got[name], want)
 			}
 		}
 		if len(got) != len(after) {
