@@ -20,7 +20,7 @@ func TestCronsPauseWhileTheirOwnerIsAbsent(t *testing.T) {
 			r.with("User", user).ok("POST /threads/"+user+"/runs/crons", promptRequest("hello", "schedule", "0 9 29 2 *"))
 		}
 		_, header, _ := r.try("GET /paddock/session", nil)
-		r.equal("the challenge", header.Get("WWW-Authenticate"), "Bearer")
+		r.equal("the challenge", header.Get("WWW-Authenticate"), `Bearer realm="sign-in"`)
 		r.stop()
 
 		r = newTestServer(t, open, signIn)

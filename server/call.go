@@ -43,7 +43,7 @@ func (s *Server) handle(pattern string, serve handler) {
 		w.Header().Set("Cache-Control", "no-store")
 		user, err := s.guard.identify(r)
 		if errors.Is(err, errNoUser) && s.cfg.Authenticate != nil {
-			w.Header().Set("WWW-Authenticate", "Bearer") // tells the web UI not to ask for a key
+			w.Header().Set("WWW-Authenticate", `Bearer realm="sign-in"`) // tells the web UI not to ask for a key
 			err = errorOf(http.StatusUnauthorized, "this server needs a valid token or key: sign in again, or send a key in the header X-Api-Key")
 		}
 		if err == nil {
@@ -258,7 +258,9 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status, text := s.explain(r, err)
 	switch status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
+		if w.Header().Get("WWW-Authenticate") == "" {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
@@ -160,6 +161,11 @@ func (w *threadWatcher) refresh() error {
 	return w.send("snapshot", snapshot)
 }
 
+// isExpiry reports whether a review is the one that the engine records when approvers run out of time.
+func isExpiry(review audit.Record) bool {
+	return review.User == "paddock" && strings.HasPrefix(review.Detail, "it expired at ")
+}
+
 func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object, error) {
 	keep := 0
 	for keep < min(len(w.messages), len(thread.Messages)) && w.messages[keep].ID == thread.Messages[keep].ID {
@@ -179,7 +185,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object,
 			continue // the Audit tab reports a damaged log, which must not hide the conversation
 		}
 		if w.audited = record.Seq; record.Event == audit.Review && record.Outcome != threadlog.OutcomeWaiting {
-			reviews[record.CallID] = wire.Object{"decision": record.Decision, "user": record.User}
+			reviews[record.CallID] = wire.Object{"decision": record.Decision, "user": record.User, "expired": isExpiry(record)}
 		}
 	}
 	// A leased thread is still running, perhaps in the command line, so it is not unfinished.

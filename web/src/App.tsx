@@ -60,7 +60,7 @@ function Shell({ session }: { session: Session }): ReactNode {
       <title>{`${waiting ? "● " : ""}${thread?.info.title ? `${thread.info.title} · ` : ""}Paddock`}</title>
       <div className="shell" data-pane={view.pane || "chat"} data-wide={wide}>
         <Sidebar session={session} />
-        <Chat agents={session.agents} agent={agent} followed={followed} />
+        <Chat session={session} agent={agent} followed={followed} />
         <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
         <nav className="panes" aria-label="Panes">
           {panes.map(({ id, label, Icon }) => (

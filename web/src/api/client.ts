@@ -69,7 +69,8 @@ async function errorOf(response: Response): Promise<ApiError> {
   const { detail } = (await response.json().catch(() => ({}))) as { detail?: string };
   // The server's own refusals have a detail, so one without is a proxy's.
   const fromProxy = type === "opaqueredirect" || (!detail && status === 401);
-  if (fromProxy || (status === 401 && headers.has("WWW-Authenticate"))) {
+  // Every 401 has a challenge, but only a server that takes more than keys names this realm.
+  if (fromProxy || (status === 401 && headers.get("WWW-Authenticate")?.includes('realm="sign-in"'))) {
     return new SignedOut("proxy", "You are not signed in.");
   }
   const message = detail ?? `The server answered with status ${status}.`;

@@ -203,6 +203,8 @@ export interface Loaded {
 export interface Review {
   decision: DecisionType;
   user: string;
+  /** Whether the call was rejected because its approvers ran out of time. */
+  expired: boolean;
 }
 
 export interface Job {

@@ -1,27 +1,31 @@
 import { useMutation } from "@tanstack/react-query";
-import { FlaskConical, SearchX } from "lucide-react";
+import { FlaskConical } from "lucide-react";
 import { useEffect, type ReactNode } from "react";
 import { continueRun, send, stop } from "../api/actions";
 import type { Followed } from "../api/follow";
 import { useScope, type Scope } from "../api/queries";
 import type { Thread } from "../api/thread";
-import type { Agent } from "../api/types";
+import type { Agent, Session } from "../api/types";
 import { Approval } from "../approval/Approval";
 import { compact, money } from "../lib/format";
-import { linkTo, navigate, useViewState } from "../lib/location";
-import { Badge, Empty, Failure, Loading, Notice } from "../ui/common";
+import { navigate, useViewState } from "../lib/location";
+import { Badge, Failure, Loading, Notice } from "../ui/common";
 import { Line } from "../ui/Text";
 import { Composer } from "./Composer";
 import { Jobs } from "./Jobs";
 import { Plan } from "./Plan";
 import { NextPrompt } from "./NextPrompt";
 import { Transcript } from "./Transcript";
+import { Unavailable } from "./Unavailable";
 import { Welcome } from "./Welcome";
 
-export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agent; followed: Followed }): ReactNode {
+export function Chat({ session, agent, followed }: { session: Session; agent: Agent; followed: Followed }): ReactNode {
   const scope = useScope();
   const linked = useViewState().interrupt;
+  const { agents, user } = session;
   const { thread } = followed;
+  // A reviewer or an approver may read and answer another user's thread, but not send to it.
+  const maySend = !thread || (thread.info.owner ?? "") === user;
   const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
   const { reset } = action;
   useEffect(reset, [reset, scope.thread]);
@@ -40,14 +44,7 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
   }
 
   function body(): ReactNode {
-    if (followed.error) {
-      return (
-        <Empty icon={SearchX} title="This thread cannot be opened">
-          <p>{followed.error.message}</p>
-          <a {...linkTo({ thread: "", path: "" })}>Start a new thread</a>
-        </Empty>
-      );
-    }
+    if (followed.error) return <Unavailable error={followed.error} />;
     if (thread && (thread.messages.length > 0 || run)) return <Transcript key={scope.thread} thread={thread} />;
     if (action.isPending || (scope.thread && !thread)) return <Loading />;
     return <Welcome agents={scope.thread ? [agent] : agents} chosen={agent} suggest={suggest} />;
@@ -81,7 +78,9 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
         {stalled && (
           <Notice
             tone={thread.error ? "bad" : "quiet"}
-            action={thread.unfinished && <button onClick={() => action.mutate(continueRun)}>Continue</button>}
+            action={
+              maySend && thread.unfinished && <button onClick={() => action.mutate(continueRun)}>Continue</button>
+            }
           >
             {thread.error || "The run stopped before it had finished."}
           </Notice>
@@ -97,17 +96,19 @@ export function Chat({ agents, agent, followed }: { agents: Agent[]; agent: Agen
             interrupt={thread.interrupt}
           />
         )}
-        {scripted && thread && !run && !thread.interrupt && !action.isPending && (
+        {scripted && maySend && thread && !run && !thread.interrupt && !action.isPending && (
           <NextPrompt agents={agents} thread={thread} suggest={suggestInNewThread} />
         )}
         <Failure error={action.error} />
-        <Composer
-          disabled={Boolean(followed.error)}
-          paused={Boolean(thread?.interrupt)}
-          busy={action.isPending || Boolean(run)}
-          send={(text) => action.mutateAsync((scope) => send(scope, text))}
-          stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
-        />
+        {maySend && (
+          <Composer
+            disabled={Boolean(followed.error)}
+            paused={Boolean(thread?.interrupt)}
+            busy={action.isPending || Boolean(run)}
+            send={(text) => action.mutateAsync((scope) => send(scope, text))}
+            stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
+          />
+        )}
         <p className="usage">
           <span className="clip">{agent.name}</span>
           {thread && <Spending thread={thread} />}

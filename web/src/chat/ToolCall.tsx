@@ -62,7 +62,8 @@ function Outcome({ thread, call, result }: Props): ReactNode {
     return <Badge tone={asks ? "ask" : "quiet"}>{asks ? "Needs review" : "Waiting"}</Badge>;
   }
   if (result.verdict?.mode === "deny") return <Badge tone="bad">Denied</Badge>;
-  const decision = thread.reviews[call.id]?.decision;
+  const { decision, expired } = thread.reviews[call.id] ?? {};
+  if (expired) return <Badge tone="bad">Expired</Badge>;
   if (decision) {
     const [tone, words] = decisionLabels[decision];
     const failed = result.failed && decision !== "reject";
@@ -81,7 +82,8 @@ export function ToolCall(props: Props): ReactNode {
   const isCommand = call.name === "execute";
   const isTask = call.name === "task";
   const output = result ? textOf(result) : thread.output[call.id];
-  const reviewer = thread.reviews[call.id]?.user;
+  const review = thread.reviews[call.id];
+  const reviewer = review?.expired ? "" : review?.user;
   const { file_path: path, subagent_type: subagent } = call.args;
   return (
     <Disclosure

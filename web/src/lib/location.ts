@@ -12,6 +12,8 @@ export interface ViewState {
   call: string;
   /** The approval that a webhook's link was for. */
   interrupt: string;
+  /** "inbox" if the sidebar lists only the threads that wait. */
+  list: string;
   /** Which of threads, chat and workspace a narrow screen shows. */
   pane: string;
 }
@@ -26,6 +28,7 @@ function parse(search: string): ViewState {
     path: get("path"),
     call: get("call"),
     interrupt: get("interrupt"),
+    list: get("list"),
     pane: get("pane"),
   };
 }

@@ -5,7 +5,7 @@ import { forgetKey, get, route, storedKey } from "../api/client";
 import type { Page, Session, Status, ThreadInfo } from "../api/types";
 import icon from "../icon.svg";
 import { ago } from "../lib/format";
-import { linkTo, useViewState } from "../lib/location";
+import { linkTo, navigate, useViewState } from "../lib/location";
 import { toggleTheme } from "../lib/theme";
 import { Empty, Failure, IconButton, Loading } from "../ui/common";
 import { Line } from "../ui/Text";
@@ -38,9 +38,9 @@ function signOut(): void {
 }
 
 export const Sidebar = memo(function Sidebar({ session }: { session: Session }): ReactNode {
-  const current = useViewState().thread;
+  const { thread: current, list: listed } = useViewState();
   const [search, setSearch] = useState("");
-  const [inbox, setInbox] = useState(false);
+  const inbox = listed === "inbox";
   const waiting = useThreads("", "interrupted");
   const threads = useThreads(search.trim(), inbox ? "interrupted" : "");
 
@@ -108,10 +108,10 @@ export const Sidebar = memo(function Sidebar({ session }: { session: Session }):
           />
         </label>
         <div className="segments">
-          <button aria-pressed={!inbox} onClick={() => setInbox(false)}>
+          <button aria-pressed={!inbox} onClick={() => navigate({ list: "" }, "replace")}>
             All
           </button>
-          <button aria-pressed={inbox} onClick={() => setInbox(true)}>
+          <button aria-pressed={inbox} onClick={() => navigate({ list: "inbox" }, "replace")}>
             Inbox
             {Boolean(waiting.data?.length) && (
               <span className="count ask">
