@@ -23,6 +23,11 @@ type repoChange struct {
 	// Shown describes the update to a person, and Undone describes its inverse.
 	Shown  workspace.GitChange `json:"shown"`
 	Undone workspace.GitChange `json:"undone"`
+	// Committed holds the working paths that new commits change to something that no
+	// working file shows. Applying or undoing the update counts as writing them.
+	Committed []string `json:"committed,omitempty"`
+	// Unchecked reports that Committed is incomplete.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 // A stagedRepo is an update that a view has staged.
@@ -54,7 +59,8 @@ func repoChanges(ctx context.Context, blobs storage.Blobs, set workspace.ChangeS
 }
 
 func (r repoChange) inverse() repoChange {
-	return repoChange{r.Dir, r.Update.Invert(), r.Undone, r.Shown}
+	r.Update, r.Shown, r.Undone = r.Update.Invert(), r.Undone, r.Shown
+	return r
 }
 
 // composeRepos returns the net effect of sets on repositories. The net changes to
@@ -69,6 +75,8 @@ func composeRepos(ctx context.Context, blobs storage.Blobs, sets []workspace.Cha
 		for _, r := range repos {
 			if earlier, ok := byDir[r.Dir]; ok {
 				r.Update = earlier.Update.Then(r.Update)
+				r.Committed = slices.Compact(slices.Sorted(slices.Values(append(r.Committed, earlier.Committed...))))
+				r.Unchecked = r.Unchecked || earlier.Unchecked
 				r.Shown, r.Undone = followedBy(earlier.Shown, r.Shown), followedBy(r.Undone, earlier.Undone)
 				describeUpdate(&r.Shown, r.Update)
 				describeUpdate(&r.Undone, r.Update.Invert())

@@ -220,7 +220,7 @@ func (c *GitCollector) Finish(ctx context.Context) (denied []string, err error) 
 		} else if r == nil {
 			continue
 		}
-		if c.view.judgeRepo(r.repoChange).Mode == policy.Deny {
+		if c.view.judgeGitFolder(r.repoChange).Mode == policy.Deny {
 			denied = append(denied, dir)
 		}
 		c.view.writing.Lock()
@@ -299,6 +299,7 @@ func (c *GitCollector) update(ctx context.Context, e *repoEdits) (_ *stagedRepo,
 	}
 	programs, err := d.judgePrograms(r.Update, e.snapshot, result)
 	r.verdict = stricter(r.verdict, programs)
+	d.findCommitted(&r.repoChange, e.snapshot)
 	return r, err
 }
 

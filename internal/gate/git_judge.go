@@ -19,6 +19,7 @@ const (
 	ruleGitObject  = "git's objects are added only by git commands, and are never replaced or removed"
 	ruleGitReplace = "built-in default (a replacement ref makes git show one object in place of another)"
 	ruleGitHidden  = "a git operation would replace a file that commands cannot read, and lose what is in it"
+	ruleGitCommits = "built-in default (the new commits are too large or too damaged to check against the rules)"
 
 	maxTodoSize = 16 << 20
 )
@@ -180,8 +181,23 @@ func (v *View) changesObject(name string, after *node) bool {
 	return after != nil || whole == nil || whole.after != nil
 }
 
-// judgeRepo returns the strictest verdict among the paths that an update writes.
-func (v *View) judgeRepo(r repoChange) (verdict policy.Verdict) {
+// judgeRepo returns the strictest verdict among the paths that an update writes,
+// in the git folder or through its commits.
+func (v *View) judgeRepo(r repoChange) policy.Verdict {
+	verdict := v.judgeGitFolder(r)
+	for _, name := range r.Committed {
+		verdict = stricter(verdict, v.judge(policy.Write, name))
+	}
+	switch {
+	case !r.Unchecked:
+		return verdict
+	case v.w.hasApprovers(): // there is no telling whose approval it needs
+		return stricter(verdict, denial(policy.Write, r.Dir, ruleGitCommits))
+	}
+	return stricter(verdict, needsApproval(r.Dir, ruleGitCommits))
+}
+
+func (v *View) judgeGitFolder(r repoChange) (verdict policy.Verdict) {
 	// A new HEAD makes git use the configuration and the hooks that are beside it.
 	if config := join(r.Dir, "config"); r.Update.Creates() && !v.w.allowsGit(config) {
 		verdict = needsApproval(config, ruleGit)
@@ -203,6 +219,9 @@ func gitRefusal(denied policy.Verdict, repos []repoChange) string {
 	const why = "a git operation applies whole or not at all"
 	if denied.Rule == ruleGitHidden || slices.ContainsFunc(repos, func(r repoChange) bool { return within(denied.Path, r.Dir) }) {
 		return why
+	}
+	if slices.ContainsFunc(repos, func(r repoChange) bool { return slices.Contains(r.Committed, denied.Path) }) {
+		return why + " (a new commit changes the denied file: leave that change out, or ask the user to run the command)"
 	}
 	return why + " (if the denied file is untracked, commit it or have git ignore it)"
 }

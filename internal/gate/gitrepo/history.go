@@ -119,15 +119,36 @@ type Difference struct {
 
 // Changed returns how a commit differs from its first parent, sorted by path.
 func (s *Store) Changed(c *Commit) ([]Difference, error) {
-	var before ID
-	if len(c.Parents) > 0 {
-		parent, err := s.Commit(c.Parents[0])
-		if err != nil {
-			return nil, err
-		}
-		before = parent.Tree
+	return s.Diff(c.FirstParent(), c.ID)
+}
+
+// FirstParent returns "" for a commit without parents.
+func (c *Commit) FirstParent() ID {
+	if len(c.Parents) == 0 {
+		return ""
 	}
-	return (&treeWalk{Store: s}).compareTrees(nil, "", before, c.Tree)
+	return c.Parents[0]
+}
+
+// Diff returns how the commit b differs from a, sorted by path. An empty ID has no files.
+func (s *Store) Diff(a, b ID) ([]Difference, error) {
+	before, errBefore := s.treeOf(a)
+	after, err := s.treeOf(b)
+	if err := cmp.Or(errBefore, err); err != nil {
+		return nil, err
+	}
+	return (&treeWalk{Store: s}).compareTrees(nil, "", before, after)
+}
+
+func (s *Store) treeOf(commit ID) (ID, error) {
+	if commit == "" {
+		return "", nil
+	}
+	c, err := s.Commit(commit)
+	if err != nil {
+		return "", err
+	}
+	return c.Tree, nil
 }
 
 // A treeWalk counts the folders that it enters. A few trees that each name the next

@@ -114,8 +114,11 @@ func TestGitWithADeniedTrackedFile(t *testing.T) {
 				}
 			}
 			b.want("git mv pkg moved; git status --short", "R  pkg/a -> moved/a")
-			if o := b.try("rm .git/index; git add -A; git commit -qm fourth"); o.staged.Verdict.Mode != policy.Interrupt {
-				t.Errorf("committing hidden files as deleted is not held: %+v, %v\n%s", o.staged, o.err, o.text)
+			if o := b.try("rm .git/index; git add -A"); o.staged.Verdict.Mode != policy.Interrupt {
+				t.Errorf("staging hidden files as deleted is not held: %+v, %v\n%s", o.staged, o.err, o.text)
+			}
+			if o := b.try("rm .git/index; git add -A; git commit -qm fourth"); o.staged.Verdict.Mode != policy.Deny {
+				t.Errorf("committing denied files as deleted is not refused: %+v, %v\n%s", o.staged, o.err, o.text)
 			}
 			if o := b.try("git config core.pager less"); o.staged.Verdict.Mode != policy.Interrupt {
 				t.Errorf("a change of config is not held: %+v", o.staged)
