@@ -93,6 +93,9 @@ func (v *validator) withinCeilings(o *outerFile) {
 		server.Command = v.commandPath(server.Command)
 		check("mcp_servers."+name, o.allowsServer(server))
 	}
+	if masks := v.doc.MaskSecrets; masks != nil && !*masks {
+		check("mask_secrets", o.allowsUnconfined("the values in denied files could reach the model"))
+	}
 	s := v.Sandbox("")
 	if s == nil {
 		return
