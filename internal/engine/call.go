@@ -218,7 +218,11 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 		reads = gate.RecordInterrupts
 	}
 	view, proposed := c.worker.files.View(reads), c.call
-	view.FindSecrets()
+	if t.kind == fileTool && !c.worker.hasToolMiddleware { // all that it returns comes through the view
+		view.FindSecretsWhenNeeded()
+	} else {
+		view.FindSecrets()
+	}
 	shared := c.worker.run.agent.gate.SharesFiles()
 	if shared {
 		view.RecordPartialReads()
@@ -234,6 +238,9 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	tried.parts, tried.err = run(call.With(gate.WithView(ctx, view), c), proposed)
 	if tried.err == nil {
 		tried.Staged, tried.err = view.Finalize(context.WithoutCancel(ctx))
+	}
+	if path := view.Masked(); path != "" && tried.err == nil {
+		tried.parts = slices.Concat(tried.parts, textParts(fmt.Sprintf(maskWritten, path)))
 	}
 	c.findApprovers(context.WithoutCancel(ctx), view, &tried)
 	// A read that fails on a binary file or a bad offset counts, or else nothing

@@ -24,6 +24,9 @@ const credentialVariables = `ANTHROPIC_API_KEY OPENAI_API_KEY AZURE_OPENAI_API_K
 
 const secretInArgs = "Its arguments held a secret value, which is now masked, so it was not run. Have the program read the value from a file or from its input."
 
+const maskWritten = "\n[The text for %s holds a secret's mask, which is only text there: the value was not written. " +
+	"If you are moving or copying a file, do not delete the original. Use mv or cp, which keep the value, or ask the user to.]"
+
 // startMasking tells the gate of the agent's credentials and of its subagents' rules.
 func (a *Agent) startMasking(cfg Config) {
 	var known []secret.Value

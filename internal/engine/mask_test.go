@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -129,6 +130,50 @@ func TestWritesKeepTheValue(t *testing.T) {
 		check(t, err)
 		if diff, err := files.Diff(t.Context(), change); err != nil || !strings.Contains(diff, " token="+secretMask+"\n") {
 			t.Errorf("the diff is %q, with error %v", diff, err)
+		}
+	}
+}
+
+func TestWritingAMaskAsTextIsPointedOut(t *testing.T) {
+	f, _ := newMaskFixture(t,
+		calls(write("/ws/new", "a="+secretMask+"\n")), calls(edit("/ws/new", "a=", "b=")), calls(edit("/ws/new", "b=", secretMask)),
+		calls(write("/ws/guide", "[masked secret: OTHER]")), calls(read("/ws/copy")), calls(write("/ws/copy", secretMask)),
+	)
+	f.runWithoutLeak("go")
+	var told []bool
+	for _, message := range f.thread().Messages {
+		if message.ToolName != "" {
+			told = append(told, strings.Contains(message.Text(), "Use mv or cp"))
+		}
+	}
+	if want := []bool{true, false, true, false, false, false}; !slices.Equal(told, want) {
+		t.Errorf("the results have the note: %v, want %v", told, want)
+	}
+}
+
+func TestOnlyCallsThatCanReachOthersFilesLookForValues(t *testing.T) {
+	for want, step := range map[string]script.Step{
+		"token=" + secretMask: calls(read("/ws/copy")),
+		secretMask:            calls(script.Call{Name: "grep", Args: args{"pattern": "token", "path": "/", "output_mode": "content"}}),
+		"Wrote":               calls(write("/notes", "a")),
+	} {
+		f, dir := newMaskFixture(t, step)
+		put(t, dir+"/.env", "HOST=localhost\n")
+		f.cfg.Middleware = []paddock.Middleware{{Model: func(next paddock.ModelFunc) paddock.ModelFunc {
+			return func(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
+				put(t, dir+"/.env", "TOKEN="+secretValue+"\n") // as the user, after the run has begun
+				reply, err := next(ctx, req, emit)
+				if err == nil && len(reply.Calls) == 0 {
+					reply.Parts = []llm.Part{llm.Text(secretValue)}
+				}
+				return reply, err
+			}
+		}}}
+		f.prompt("go", paddock.Finished)
+		f.wantResults(want)
+		messages := f.thread().Messages
+		if looked := messages[len(messages)-1].Text() == secretMask; looked == (want == "Wrote") {
+			t.Errorf("the call that gave %q looked for values: %v", want, looked)
 		}
 	}
 }

@@ -18,24 +18,37 @@ const (
 )
 
 // restoreSecrets returns content with the values of the file at p in place of their
-// masks, since the writer has seen only those.
+// masks, since the writer has seen only those. It records a write that adds other masks.
 func (v *View) restoreSecrets(ctx context.Context, p resolvedPath, content io.Reader) (io.Reader, error) {
 	masker := v.Masker()
-	if masker == nil || content == nil || !p.exists || !p.Mode.IsRegular() {
+	if masker == nil || content == nil {
 		return content, nil
 	}
 	text, err := io.ReadAll(io.LimitReader(content, maxMaskedFile))
 	if err != nil {
 		return nil, pathError("write", p.requested, err)
 	}
-	if mask.Count(text) > 0 && v.readable(p) {
-		old, err := v.w.readAll(ctx, p.path, p.item, maxMaskedFile)
-		if err != nil {
-			return nil, err
+	if mask.Count(text) > 0 {
+		var old string
+		if p.exists && p.Mode.IsRegular() && v.readable(p) {
+			if old, err = v.w.readAll(ctx, p.path, p.item, maxMaskedFile); err != nil {
+				return nil, err
+			}
+			text = masker.Restore([]byte(old), text)
 		}
-		text = masker.Restore([]byte(old), text)
+		if masker.CountOwn(text) > masker.CountOwn([]byte(old)) {
+			v.masked = p.requested
+		}
 	}
 	return io.MultiReader(bytes.NewReader(text), content), nil
+}
+
+// Masked returns the last path to which [View.Write] added the mask of a known
+// value as plain text, or "".
+func (v *View) Masked() string {
+	v.writing.Lock()
+	defer v.writing.Unlock()
+	return v.masked
 }
 
 // judgeMasks denies a change that replaces a value with a mask.

@@ -68,6 +68,9 @@ func (v *View) resolve(ctx context.Context, op policy.Op, name string, followLas
 		p.path = join(next, after(p.path, at))
 		p.verdict = inherit(p.verdict, v.judge(op, p.path))
 	}
+	if v.findSecrets != nil && !v.w.gate.mountOf(p.path).state {
+		v.findSecrets()
+	}
 	return p, nil
 }
 

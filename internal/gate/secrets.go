@@ -190,6 +190,10 @@ func (v *View) FindSecrets() *mask.Masker {
 	return s.masker.Load()
 }
 
+// FindSecretsWhenNeeded puts off [View.FindSecrets] until v searches, or reaches a
+// file that is not the thread's own. Call it before v is used.
+func (v *View) FindSecretsWhenNeeded() { v.findSecrets = sync.OnceFunc(func() { v.FindSecrets() }) }
+
 func (s *secretSet) listFiles(g *Gate, table *aliasTable) {
 	before := map[string]*secretFile{}
 	for _, file := range s.files {

@@ -42,10 +42,12 @@ type View struct {
 	linked       sync.Map // verdicts by linkedFile
 	asked        sync.Map // the accesses that need approval, as keys
 	partialReads bool
+	findSecrets  func() // nil unless FindSecretsWhenNeeded was called
 
 	writing          sync.Mutex      // held for the whole of an operation that stages
 	repos            []stagedRepo    // guarded by writing
 	touches          []string        // guarded by writing; see SettleTouches
+	masked           string          // guarded by writing; see Masked
 	storedAttributes map[string]bool // guarded by writing; by hash
 
 	mu       sync.RWMutex

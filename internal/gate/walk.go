@@ -47,6 +47,9 @@ func (v *View) Walk(ctx context.Context, root string, fn func(Entry) error) erro
 	if err != nil {
 		return err
 	}
+	if v.findSecrets != nil { // other mounts may lie below root
+		v.findSecrets()
+	}
 	// Spare workers keep the processors busy while others wake up or wait for I/O.
 	w := &walker{ctx: ctx, view: v, fn: fn, root: p.path, workers: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
 	w.workers <- struct{}{}

@@ -39,6 +39,7 @@ type Masker struct {
 	filter  [1 << filterBits / 64]uint64
 	forms   []form // sorted by text
 	longest int
+	labels  map[string]bool // what follows the prefix in each value's masks
 }
 
 // A form is a value in one encoding.
@@ -50,7 +51,7 @@ func New(values []secret.Value) *Masker {
 	if len(values) == 0 {
 		return nil
 	}
-	m := new(Masker)
+	m := &Masker{labels: map[string]bool{}}
 	seen, uses := map[string]bool{}, map[string]int{}
 	for _, value := range values {
 		if seen[value.Text] || len(value.Text) < minForm {
@@ -60,6 +61,7 @@ func New(values []secret.Value) *Masker {
 		if uses[label]++; uses[label] > 1 {
 			label += fmt.Sprintf(" #%d", uses[label])
 		}
+		m.labels[label] = true
 		for _, f := range formsOf(value.Text, prefix+label) {
 			if !seen[f.text] && len(f.text) >= minForm {
 				seen[f.text], m.forms, m.longest = true, append(m.forms, f), max(m.longest, len(f.text))
@@ -251,6 +253,11 @@ func (m *Masker) longestAt(text []byte) (form, bool) {
 // text is the unfinished start of a form.
 func (m *Masker) firstPrefix(text []byte, from int) int {
 	for i := max(from, len(text)-m.longest+1); i < len(text); i++ {
+		if len(text)-i >= minForm {
+			if word, bit := filterBit(text[i:]); m.filter[word]&bit == 0 {
+				continue
+			}
+		}
 		at, exact := m.search(text[i:])
 		if exact {
 			at++

@@ -15,6 +15,16 @@ func Count(text []byte) int {
 	return n
 }
 
+// CountOwn returns the number of masks in text that stand for one of m's values.
+func (m *Masker) CountOwn(text []byte) (n int) {
+	for _, rest := range bytes.Split(text, []byte(prefix))[1:] {
+		if end := bytes.IndexAny(rest, ",]"); end >= 0 && m.labels[string(rest[:end])] {
+			n++
+		}
+	}
+	return n
+}
+
 // HasWhole reports whether text holds a mask, and ends inside none.
 func HasWhole(text string) bool {
 	last := strings.LastIndex(text, prefix)
