@@ -74,6 +74,10 @@ func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspac
 // Close releases the workspace's mounts.
 func (w *Workspace) Close() error { return w.files.Close() }
 
+// MaskJSON returns a JSON text with its secret values masked, or an empty object if
+// masking would leave it invalid. It may be called after Close.
+func (w *Workspace) MaskJSON(data []byte) []byte { return w.files.Masker().JSON(data) }
+
 // Explain returns the verdict on one operation, with the rule that decides it.
 func (w *Workspace) Explain(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
 	return w.files.Judge(ctx, op, path)

@@ -34,6 +34,8 @@ type Options struct {
 	Keyless bool
 	// Offline implies Keyless, and also leaves out the sandbox and the MCP servers.
 	Offline bool
+	// KeepSandbox keeps the sandbox in spite of Offline.
+	KeepSandbox bool
 	// Warn is called for each MCP server that fails to start. The default logs a warning.
 	Warn func(string)
 }
@@ -87,13 +89,15 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	}
 	f.addLayers(&cfg)
 
-	servers := new(mcpSet)
-	if !opts.Offline {
+	if !opts.Offline || opts.KeepSandbox {
 		if cfg.Sandbox = f.Sandbox(opts.DataDir); cfg.Sandbox != nil {
 			if _, _, err := f.network(); err != nil {
 				return cfg, nil, err
 			}
 		}
+	}
+	servers := new(mcpSet)
+	if !opts.Offline {
 		servers = f.connect(ctx, opts.Warn)
 		v := validator{File: f}
 		if v.toolNames(servers.names, servers.absent); v.mistakes != nil {

@@ -32,6 +32,8 @@ type call struct {
 	ctx    context.Context
 	user   User
 	limits Limits
+	// secrets holds a closed workspace for each agent whose values the call has looked for.
+	secrets map[string]*paddock.Workspace
 }
 
 // A handler responds to a call. If it returns an error, it must not have written anything.
@@ -48,7 +50,7 @@ func (s *Server) handle(pattern string, serve handler) {
 		}
 		if err == nil {
 			s.noteVisit(r.Context(), user.Name)
-			err = serve(&call{w, r, r.Context(), user, s.cfg.Limits})
+			err = serve(&call{w: w, r: r, ctx: r.Context(), user: user, limits: s.cfg.Limits})
 		}
 		if err != nil {
 			s.fail(w, r, err)

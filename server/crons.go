@@ -33,7 +33,7 @@ func settingsOf(cron *queue.Cron) (settings cronSettings) {
 	return settings
 }
 
-func describeCron(cron *queue.Cron) wire.Object {
+func (s *Server) describeCron(c *call, cron *queue.Cron) wire.Object {
 	settings := settingsOf(cron)
 	if cron.Thread == "" {
 		settings.OnRunCompleted = cmp.Or(settings.OnRunCompleted, "delete")
@@ -42,7 +42,7 @@ func describeCron(cron *queue.Cron) wire.Object {
 		"cron_id": cron.ID, "assistant_id": cron.Assistant, "thread_id": wire.OrNull(cron.Thread), "user_id": wire.OrNull(cron.Owner),
 		"schedule": cron.Schedule, "timezone": wire.OrNull(cron.Timezone), "end_time": wire.OrNull(cron.Until), "enabled": cron.Enabled,
 		"next_run_date": wire.OrNull(cron.Due), "on_run_completed": wire.OrNull(settings.OnRunCompleted),
-		"payload": cron.Request, "metadata": wire.Map(settings.Metadata), "created_at": cron.Created, "updated_at": cron.Updated,
+		"payload": s.maskRequest(c, cron.Agent, cron.Request), "metadata": wire.Map(settings.Metadata), "created_at": cron.Created, "updated_at": cron.Updated,
 	}
 }
 
@@ -79,7 +79,7 @@ func (s *Server) putCron(c *call, cron *queue.Cron, request []byte) error {
 	if err := s.queue.PutCron(c.ctx, cron); err != nil {
 		return err
 	}
-	return c.reply(describeCron(cron))
+	return c.reply(s.describeCron(c, cron))
 }
 
 func (s *Server) createCron(c *call) error {
@@ -168,7 +168,7 @@ func (s *Server) searchCrons(c *call) error {
 	}).sort(crons, l); err != nil {
 		return err
 	}
-	return replyPage(c, l, crons, describeCron)
+	return replyPage(c, l, crons, func(cron *queue.Cron) wire.Object { return s.describeCron(c, cron) })
 }
 
 func (s *Server) countCrons(c *call) error {

@@ -16,14 +16,14 @@ import (
 
 const maxBatch = 100
 
-func describeRun(run *queue.Run) wire.Object {
+func (s *Server) describeRun(c *call, run *queue.Run) wire.Object {
 	var request struct{ Metadata wire.Object }
 	_ = json.Unmarshal(run.Request, &request) // validated when it was received
 	metadata := wire.Map(request.Metadata)
 	metadata["graph_id"], metadata["assistant_id"] = run.Agent, run.Assistant
 	object := wire.Object{
 		"run_id": run.ID, "thread_id": run.Thread, "assistant_id": run.Assistant, "status": run.Status, "metadata": metadata,
-		"kwargs": run.Request, "multitask_strategy": run.Strategy, "created_at": run.Created, "updated_at": run.Updated,
+		"kwargs": s.maskRequest(c, run.Agent, run.Request), "multitask_strategy": run.Strategy, "created_at": run.Created, "updated_at": run.Updated,
 	}
 	if run.Error != "" {
 		object["error"] = run.Error
@@ -58,7 +58,7 @@ func (s *Server) createRun(c *call) error {
 		return err
 	}
 	run.Status = queue.Pending // clients expect a new run to be pending, even if it has started
-	return c.reply(describeRun(run))
+	return c.reply(s.describeRun(c, run))
 }
 
 func (s *Server) createRuns(c *call) error {
@@ -91,7 +91,7 @@ func (s *Server) createRuns(c *call) error {
 		} else if err != nil {
 			return err
 		}
-		runs = append(runs, describeRun(run))
+		runs = append(runs, s.describeRun(c, run))
 	}
 	return c.reply(runs)
 }
@@ -112,7 +112,7 @@ func (s *Server) listRuns(c *call) error {
 	}
 	var objects []wire.Object
 	for _, run := range runs {
-		objects = append(objects, describeRun(run))
+		objects = append(objects, s.describeRun(c, run))
 	}
 	return c.reply(l.pick(objects))
 }
@@ -122,7 +122,7 @@ func (s *Server) getRun(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(describeRun(run))
+	return c.reply(s.describeRun(c, run))
 }
 
 func (s *Server) deleteRun(c *call) error {

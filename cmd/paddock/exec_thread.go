@@ -51,16 +51,15 @@ func (a *app) execConfig(ctx context.Context, line string) (paddock.Config, erro
 	if err != nil {
 		return paddock.Config{}, err
 	}
-	cfg, err := a.agentConfig(ctx, config.Options{Offline: true})
+	cfg, err := a.agentConfig(ctx, config.Options{Offline: true, KeepSandbox: true})
 	if err != nil {
 		return cfg, err
 	}
 	if cfg.Webhooks, err = file.Webhooks(); err != nil { // a command can pause
 		return cfg, err
 	}
-	dir, err := a.dataDir()
-	cfg.Model, cfg.Sandbox, cfg.OutputSchema = execModel{line}, a.file.Sandbox(dir), nil
-	return cfg, err
+	cfg.Model, cfg.OutputSchema = execModel{line}, nil
+	return cfg, nil
 }
 
 // openToResume returns a thread and the agent that can continue it. A turn that

@@ -48,6 +48,7 @@ func newExportCommand(a *app) *cobra.Command {
 		if err := a.writeOutput(*output, func(w io.Writer) error { return archive.Export(cmd.Context(), db, w, ids) }); err != nil {
 			return err
 		}
+		a.warn("The stored versions of files are not masked, so the archive may hold secrets: keep it as private as the project.")
 		fmt.Fprintf(a.stderr, "Exported %s.\n", term.Plural(len(ids), "thread"))
 		return nil
 	}
