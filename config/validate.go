@@ -57,6 +57,9 @@ func (f *File) validate() error {
 	for i, name := range doc.DisableTools {
 		v.oneOf(item("disable_tools", i), "built-in tool", name, builtinTools...)
 	}
+	if _, given := f.lines["limits.cost"]; given && doc.Limits.Cost <= 0 {
+		v.fail("limits.cost", "give an amount above zero, such as 0.50, or remove the key for no limit")
+	}
 	if doc.Sandbox != nil {
 		v.sandbox(*doc.Sandbox)
 	}
@@ -227,12 +230,14 @@ func (v *validator) sandbox(s sandboxSection) {
 	if s.Workdir != "" {
 		v.path("sandbox.workdir", s.Workdir)
 	}
+	earlier := len(v.mistakes)
 	if s.Isolation != "" {
 		v.oneOf("sandbox.isolation", "isolation", s.Isolation, sandbox.Auto, sandbox.Namespaces, sandbox.Landlock, sandbox.Seatbelt, sandbox.Container)
 	}
 	if s.Launcher != "" {
 		v.oneOf("sandbox.launcher", "launcher", s.Launcher, sandbox.Namespaces, sandbox.Bubblewrap)
 	}
+	namesKnown := len(v.mistakes) == earlier
 	v.patterns("sandbox.scratch", s.Scratch)
 	// Each setting is validated separately, so that its error has the right line.
 	validateOne := func(place string, cfg sandbox.Config) {
@@ -240,7 +245,9 @@ func (v *validator) sandbox(s sandboxSection) {
 			v.fail(place, "%w", cmp.Or(errors.Unwrap(err), err))
 		}
 	}
-	validateOne("sandbox", sandbox.Config{Unconfined: s.Unconfined, Isolation: s.Isolation, Launcher: s.Launcher, Image: s.Image, Runtime: s.Runtime})
+	if namesKnown { // or else this would report them again
+		validateOne("sandbox", sandbox.Config{Unconfined: s.Unconfined, Isolation: s.Isolation, Launcher: s.Launcher, Image: s.Image, Runtime: s.Runtime})
+	}
 	v.network(s.Network)
 	for i := range s.Commands.Allow {
 		validateOne(item("sandbox.commands.allow", i), sandbox.Config{AllowCommands: s.Commands.Allow[i : i+1]})

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/text/units"
+	"github.com/paddock/paddock/internal/tools/call"
 )
 
 type auditFlags struct {
@@ -128,6 +130,7 @@ func describeRecord(r audit.Record, style term.Style) string {
 	note(r.Subagent != "", "subagent "+r.Subagent)
 	note(r.User != "", "by "+r.User)
 	note(r.Rule != "", r.Rule)
+	note(r.Sandbox != "", "sandbox "+r.Sandbox)
 	if r.ExitCode != nil {
 		facts = append(facts, fmt.Sprint("exit ", *r.ExitCode))
 	}
@@ -138,7 +141,16 @@ func describeRecord(r audit.Record, style term.Style) string {
 	note(r.Detail != "" && r.Decision != "deny", term.Clip(r.Detail, 120))
 	note(r.DurationMS >= 1, fmt.Sprintf("%.0f ms", r.DurationMS))
 	return fmt.Sprintf("%s  %s  %-7s %s %s  %s", r.Time.Local().Format(time.DateTime), term.Line(r.Thread), term.Line(string(r.Event)),
-		paint(fmt.Sprintf("%-9s", term.Line(r.Decision))), term.Call(r.Tool, r.Args), style.Dim(term.Line(strings.Join(facts, "; "))))
+		paint(fmt.Sprintf("%-9s", term.Line(r.Decision))), describeSubject(r), style.Dim(term.Line(strings.Join(facts, "; "))))
+}
+
+// describeSubject names the call that a record is about, or where it asked to connect.
+func describeSubject(r audit.Record) string {
+	var to call.Connection
+	if r.Event != audit.Connect || json.Unmarshal(r.Args, &to) != nil || to.Address == "" {
+		return term.Call(r.Tool, r.Args)
+	}
+	return term.Line(r.Tool + " " + strings.TrimSpace(to.Method+" "+to.Address) + term.Clip(to.Path, 120))
 }
 
 type verifyFlags struct{ thread, file, against string }

@@ -70,7 +70,7 @@ func (a *app) diff(ctx context.Context, id string, markdown bool) error {
 		return err
 	}
 	d := new(threadDiff)
-	if d.thread, err = agent.Thread(ctx, id); err != nil {
+	if d.thread, err = a.threadToShow(ctx, agent, id); err != nil {
 		return err
 	}
 	if d.files, err = agent.Workspace(ctx, id, ""); err != nil {

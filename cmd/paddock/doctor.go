@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/store"
 )
@@ -28,6 +29,7 @@ type doctor struct {
 	*app
 	ask, full, asJSON bool
 	status            int
+	tier              executor.Description // what checkSandbox found
 }
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -56,7 +58,7 @@ func (d *doctor) runChecks(ctx context.Context) {
 	} else {
 		d.report("config", d.configFlag, nil)
 		if !d.checkLayers() {
-			d.ask, checks = false, []func(context.Context){d.checkModel, d.checkDatabase, d.checkSpace}
+			checks = []func(context.Context){d.checkUntrustedModel, d.checkDatabase, d.checkSpace}
 		}
 	}
 	for _, check := range checks {

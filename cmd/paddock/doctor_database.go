@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/paddock/paddock/internal/storage"
@@ -25,7 +24,6 @@ func (d *doctor) reportDamage(ctx context.Context, db storage.DB, description st
 func (d *doctor) reportUnsettled(ctx context.Context, db storage.DB) {
 	threads, _ := db.Threads(ctx, storage.ThreadQuery{Unsettled: true}) // reportDamage reports a database that cannot be read
 	for _, thread := range threads {
-		d.print("warn", "database", fmt.Sprintf("a change of thread %q is being written or was cut off, so its files may be partly changed; "+
-			"the next run, undo or redo settles it", thread.ID))
+		d.print("warn", "database", unsettledWarning(thread.ID))
 	}
 }

@@ -5,17 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/executor"
 	"github.com/paddock/paddock/internal/gate/gitrepo"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/sandbox"
 )
 
 // checkGit says whether git will work in the sandbox, for each repository that a disk mount lies in.
 func (d *doctor) checkGit(ctx context.Context, agent *paddock.Agent) {
 	if configured := d.file.Sandbox(""); configured == nil || configured.Unconfined {
+		return
+	}
+	if err := missingGit(d.tier, agent.Info().Tools); err != nil {
+		d.print("warn", "git", "git will not work: "+err.Error())
 		return
 	}
 	checked := map[string]bool{}
@@ -40,6 +49,19 @@ func (d *doctor) checkGit(ctx context.Context, agent *paddock.Agent) {
 	if len(checked) == 0 {
 		d.print("warn", "git", "no mount holds a repository, so git will not work until you run git init")
 	}
+}
+
+// missingGit says why an agent with these tools cannot start git at all, or returns nil.
+func missingGit(tier executor.Description, offered []string) error {
+	switch _, err := exec.LookPath("git"); {
+	case tier.Tier == "" || !slices.Contains(offered, tools.Execute):
+		return errors.New("the agent cannot run commands")
+	case tier.ImageLacksGit:
+		return errors.New("the image has no git on its PATH: set sandbox.image to one that has")
+	case tier.Tier != sandbox.Container && err != nil:
+		return errors.New("it is not on the PATH: install it")
+	}
+	return nil
 }
 
 func isBelowMount(host string, mount paddock.MountInfo) bool {

@@ -61,6 +61,15 @@ func (d *doctor) checkModel(ctx context.Context) {
 	}
 }
 
+// checkUntrustedModel sends nothing, since the file may name any address and any key.
+func (d *doctor) checkUntrustedModel(ctx context.Context) {
+	if d.ask {
+		d.report("model", "", fmt.Errorf("the model was not asked, because %s is not trusted: read it, then run: %s", d.configFlag, d.trustCommand()))
+		return
+	}
+	d.checkModel(ctx)
+}
+
 func describePrice(price *llm.Price) string {
 	if price == nil {
 		return "\nits price is unknown: set price to see costs"

@@ -23,7 +23,12 @@ func (d *doctor) checkSandbox(ctx context.Context) {
 		return
 	}
 	found, err := isolation.Probe(ctx, isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime})
+	d.tier = found.Description
 	switch {
+	case d.file == nil && err != nil:
+		d.print("warn", "sandbox", "its settings could not be read, and the default would not work here: "+err.Error())
+	case d.file == nil:
+		d.print("warn", "sandbox", "its settings could not be read; the default would work here: "+found.Summary(nil, false))
 	case !enabled && err != nil:
 		d.print("warn", "sandbox", "not enabled, and it would not work here: "+err.Error())
 	case !enabled:

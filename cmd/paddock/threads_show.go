@@ -31,7 +31,7 @@ func newShowCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		thread, err := agent.Thread(ctx, args[0])
+		thread, err := a.threadToShow(ctx, agent, args[0])
 		if err != nil {
 			return err
 		}

@@ -71,12 +71,16 @@ func (a *app) trustCommand() string {
 
 // untrusted describes an untrusted file without its values, which do not belong in a log.
 func (a *app) untrusted(file *config.File) string {
+	return fmt.Sprintf("%s is not trusted, and reaches outside the project in %s: read it, then run: %s",
+		a.configFlag, outsideSections(file), a.trustCommand())
+}
+
+func outsideSections(file *config.File) string {
 	var sections []string
 	for _, setting := range file.Outside() {
 		sections = append(sections, setting.Key[:strings.IndexAny(setting.Key+".", ".[")])
 	}
-	return fmt.Sprintf("%s is not trusted, and reaches outside the project in %s: read it, then run: %s",
-		a.configFlag, strings.Join(slices.Compact(sections), ", "), a.trustCommand())
+	return strings.Join(slices.Compact(sections), ", ")
 }
 
 // checkTrust must be called before anything that the file names is started or
@@ -91,7 +95,8 @@ func (a *app) checkTrust(ctx context.Context, warn func(string)) error {
 	case file.Managed():
 		err = usageErrorf("%s", a.untrusted(file))
 	default:
-		warn(a.untrusted(file))
+		warn(fmt.Sprintf("%s is not trusted, but its settings in %s, which reach outside the project, are being used anyway, "+
+			"because input or standard error is not a terminal on which to ask. Read the file, then run: %s", a.configFlag, outsideSections(file), a.trustCommand()))
 	}
 	a.trustChecked = err == nil
 	return err

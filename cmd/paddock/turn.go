@@ -36,6 +36,7 @@ func (a *app) newTurn(agent *paddock.Agent) *turn {
 	for _, warning := range info.Warnings {
 		a.warn(warning)
 	}
+	t.printer.Warned = info.Warnings
 	return t
 }
 
@@ -64,6 +65,8 @@ func (t *turn) follow(ctx context.Context, run *paddock.Run) error {
 		switch {
 		case result.Status == paddock.Cancelled:
 			return fmt.Errorf("cancelled. The thread is kept: continue it with %s", t.commandLine("resume", id))
+		case errors.Is(err, paddock.ErrLimit):
+			return fmt.Errorf("%w\nThe thread is kept: send it a prompt with %s PROMPT", err, t.commandLine(runOnThread, id))
 		case err != nil:
 			return fmt.Errorf("%w\nThe thread is kept: try again with %s", err, t.commandLine("resume", id))
 		case result.Interrupt == nil:
@@ -183,6 +186,8 @@ func showCards(ctx context.Context, w io.Writer, pending *paddock.Interrupt, fil
 	return cut
 }
 
+const runOnThread = "run --thread"
+
 // commandLine returns a paddock command for a thread, quoted for pasting into a
 // shell. It repeats the flags that this process used to find the thread.
 func (a *app) commandLine(command, thread string, flags ...string) string {
@@ -200,11 +205,12 @@ func (a *app) commandLine(command, thread string, flags ...string) string {
 	} else {
 		add("--database", "URL") // the real URL may contain a password
 	}
-	if command == "resume" || command == chatOnThread {
+	threadIsFlag := command == chatOnThread || command == runOnThread
+	if command == "resume" || threadIsFlag {
 		add("--model", a.modelFlag)
 	}
 	words := append([]string{shellQuote(thread)}, flags...)
-	if strings.HasPrefix(thread, "-") && command != chatOnThread {
+	if strings.HasPrefix(thread, "-") && !threadIsFlag {
 		words = append(flags, "--", shellQuote(thread))
 	}
 	return term.Line("paddock " + command + " " + strings.Join(words, " "))

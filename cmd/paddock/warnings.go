@@ -2,8 +2,31 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/storage/handle"
 )
+
+func unsettledWarning(thread string) string {
+	return fmt.Sprintf("a change of thread %q is being written or was cut off, so its files may be partly changed; "+
+		"the next run, undo or redo settles it", thread)
+}
+
+// threadToShow returns a thread, and warns if one of its changes may be only partly applied.
+func (a *app) threadToShow(ctx context.Context, agent *paddock.Agent, id string) (*paddock.Thread, error) {
+	thread, err := agent.Thread(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	unsettled, err := handle.DB(agent.Store()).Threads(ctx, storage.ThreadQuery{IDs: []string{id}, Unsettled: true})
+	if len(unsettled) > 0 {
+		a.warn(unsettledWarning(id))
+	}
+	return thread, err
+}
 
 // printLoggedWarnings makes the warnings that the library can only log, such as
 // those of deleting a thread, look like the command's own.

@@ -86,12 +86,15 @@ func (w *worker) checkLimits(c thread.Conversation) error {
 // checkSpending applies the limits that the agent shares with its subagents.
 func (w *worker) checkSpending() error {
 	limits := w.run.agent.limits
-	switch spent := readState(w.log, func(state *thread.State) thread.Spending { return state.Spent }); {
-	case limits.Tokens > 0 && spent.Tokens >= limits.Tokens:
-		return Errorf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", spent.Tokens, limits.Tokens)
-	case limits.Cost > 0 && spent.Cost.Dollars >= limits.Cost:
-		return Errorf(ErrLimit, "stopped after %v, at the limit of %v: send a prompt to go on, or raise limits.cost", spent.Cost, llm.Cost{Dollars: limits.Cost})
-	case limits.Cost > 0 && spent.Cost.Unpriced > 0:
+	var tokens int
+	var cost llm.Cost
+	w.log.Read(func(state *thread.State) { tokens, cost = state.SpentTokens, state.TurnCost })
+	switch {
+	case limits.Tokens > 0 && tokens >= limits.Tokens:
+		return Errorf(ErrLimit, "stopped after %d tokens, at the limit of %d: send a prompt to go on, or raise limits.tokens", tokens, limits.Tokens)
+	case limits.Cost > 0 && cost.Dollars >= limits.Cost:
+		return Errorf(ErrLimit, "stopped after %v, at the limit of %v: send a prompt to go on, or raise limits.cost", cost, llm.Cost{Dollars: limits.Cost})
+	case limits.Cost > 0 && cost.Unpriced > 0:
 		return Errorf(ErrLimit, "stopped because the cost of a reply is unknown, as when a provider reports no token counts, so limits.cost cannot be kept: "+
 			"send a prompt to go on, or use limits.tokens instead")
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,7 +96,7 @@ func (r *Run) applyReversal(write thread.Write, user string, began time.Time) (w
 	}
 	j.message = reversalNote(write.Reversal, set)
 	err := applySet(r.ctx, r.files.Undoing(), set, true, j)
-	return j.applied, refuse(record, explainConflict(err))
+	return j.applied, refuse(record, r.explainConflict(write, err))
 }
 
 // reversalNote tells the model of an undo or a redo that applied a set.
@@ -119,32 +118,6 @@ func (j *journal) restate(set workspace.ChangeSet) {
 		j.message = reversalNote(thread.Reversal{Redoes: j.origin.Redoes, Warnings: slices.Concat(j.origin.Warnings, j.told)}, set)
 	}
 	j.record.Detail = strings.TrimSpace(strings.Join(append([]string{j.record.Detail}, j.told...), " "))
-}
-
-// A reversalConflict is a conflict in words for a person. The gate's are for the model.
-type reversalConflict struct{ *gate.ConflictError }
-
-func (e reversalConflict) Unwrap() error { return e.ConflictError }
-
-func (e reversalConflict) Error() string {
-	files := slices.DeleteFunc(slices.Clone(e.Paths), func(name string) bool { return strings.Contains(name, "/.git/") })
-	var causes []string
-	if len(files) > 0 {
-		causes = append(causes, listPaths(files[:min(len(files), 5)], len(files))+" changed since, and your version would be lost: "+
-			"copy it elsewhere, put the file back as Paddock left it, and try again")
-	}
-	if len(files) < len(e.Paths) {
-		causes = append(causes, "you have committed or staged since, or changed the repository in another way: take that back with git and try again, or make the change by hand")
-	}
-	return "conflict: " + strings.Join(causes, "; and ")
-}
-
-// explainConflict rewords a plain conflict. An error that wraps one has advice of its own.
-func explainConflict(err error) error {
-	if conflict, ok := errors.AsType[*gate.ConflictError](err); ok && err.Error() == conflict.Error() {
-		return reversalConflict{conflict}
-	}
-	return err
 }
 
 // actionOf names a person's write in the audit log.

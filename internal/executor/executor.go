@@ -53,6 +53,8 @@ type Description struct {
 	// SharesLoopback reports that commands use this machine's own loopback interface,
 	// where no service can count on a fixed port. See [Loopback].
 	SharesLoopback bool
+	// ImageLacksGit reports that commands run in an image that has no git on its PATH.
+	ImageLacksGit bool
 }
 
 // Loopback lists the ports that commands may use, if they share this machine's loopback interface.

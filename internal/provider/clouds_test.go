@@ -256,7 +256,8 @@ func TestCloudSettings(t *testing.T) {
 		`"thinking":{"display":"summarized","type":"adaptive"}`:                 withVertex(vertex.Config{Model: "claude-sonnet-4-6", Effort: "low"}),
 		`{"thinking":{"display":"summarized","type":"adaptive"}}`:               withBedrock(bedrock.Config{Model: claude, Effort: "low"}),
 		`{"thinking":{"budget_tokens":2000,"type":"enabled"}}`:                  withBedrock(bedrock.Config{Model: claude, ThinkingBudget: 2000}),
-		`"inferenceConfig":{"maxTokens":32000,"temperature":0.5}`:               withBedrock(bedrock.Config{Model: claude, Temperature: new(0.5)}),
+		`"inferenceConfig":{"temperature":0.5}`:                                 withBedrock(bedrock.Config{Model: "other.model", Temperature: new(0.5)}),
+		`"inferenceConfig":{"maxTokens":32000}`:                                 withBedrock(bedrock.Config{Model: claude, Temperature: new(0.5)}),
 		`{"inferenceConfig":{},"outputConfig":{"effort":"high"},"system":[{"te`: withBedrock(bedrock.Config{Model: "other.model", Effort: "high"}),
 	} {
 		if _, body := sent(t, build); !bytes.Contains(body, []byte(want)) {
@@ -274,7 +275,6 @@ func TestCloudSettings(t *testing.T) {
 		"set GOOGLE_CLOUD_LOCATION":   failure(vertex.New(vertex.Config{Model: "m", Location: "other.invalid/"})),
 		"below the output limit":      failure(bedrock.New(bedrock.Config{Model: claude, ThinkingBudget: 40_000})),
 		"needs an output limit":       failure(bedrock.New(bedrock.Config{Model: "m", ThinkingBudget: 2000})),
-		"temperature cannot be":       failure(bedrock.New(bedrock.Config{Model: claude, Effort: "low", Temperature: new(0.5)})),
 		"not the ID of a model":       failure(bedrock.New(bedrock.Config{Model: ".."})),
 		"must begin with http:// or ": failure(bedrock.New(bedrock.Config{Model: "m", BaseURL: "provider.invalid"})),
 	} {

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/provider/providertest"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/anthropic"
+	"github.com/paddock/paddock/llm/bedrock"
 	"github.com/paddock/paddock/llm/openai"
 )
 
@@ -120,6 +121,17 @@ func TestThinkElementIsReasoningAndGoesBackUnchanged(t *testing.T) {
 				t.Fatalf("%q in pieces of %d went back as %q", c.content, size, got)
 			}
 		}
+	}
+}
+
+func TestClaudeOnBedrockWarnsOfATemperature(t *testing.T) {
+	_, server := start(t, providertest.Config{API: providertest.Bedrock})
+	model, err := bedrock.New(bedrock.Config{Model: "anthropic.claude-opus-4-7", BaseURL: server.URL, APIKey: key, Effort: "low", Temperature: new(1.0)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, shown, err := try(t, model); err != nil || len(shown.warnings) != 1 || !strings.Contains(shown.warnings[0], "temperature") {
+		t.Errorf("got %v and the warnings %q", err, shown.warnings)
 	}
 }
 

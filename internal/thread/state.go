@@ -48,19 +48,13 @@ type State struct {
 	// prompt's number, its position identifies a turn on every branch.
 	Turns []int64
 	// Usage and Cost are the totals for the thread. TurnCost counts since the prompt.
-	// So does Spent, but it starts again after a failed run.
+	// So does SpentTokens, but it starts again after a failed run.
 	Usage          llm.Usage
 	Cost, TurnCost llm.Cost
-	Spent          Spending
+	SpentTokens    int
 
 	tasks map[string]*Conversation
 	ids   map[string]bool // of messages and calls
-}
-
-// Spending is what the limits on tokens and cost apply to.
-type Spending struct {
-	Tokens int
-	Cost   llm.Cost
 }
 
 // A Pause identifies an interrupt and the task whose conversation it stops.
@@ -186,8 +180,8 @@ func (s *State) apply(e *Entry) {
 		s.Unreported = nil
 	case KindEnd:
 		s.End = e.End
-		if e.End.Error != "" { // continuing a failed run retries it, with fresh limits
-			s.Spent = Spending{}
+		if e.End.Error != "" { // continuing a failed run retries it, with fresh limits on all but cost
+			s.SpentTokens = 0
 			s.Main.resetLimits()
 		}
 	case KindBranch:
@@ -263,7 +257,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	if m.Role == llm.Assistant {
 		s.addCost(llm.CostOf(m))
 		if m.Usage.Total() == 0 {
-			s.Spent.Tokens += c.estimated // the token limit applies even if the provider reports no usage
+			s.SpentTokens += c.estimated // the token limit applies even if the provider reports no usage
 		}
 	}
 	s.ids = put(s.ids, m.ID, true)
@@ -278,17 +272,17 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 		}
 	case m.Role == llm.User && c == s.Main && !IsNote(m):
 		s.Turns = append(s.Turns, e.Seq)
-		s.Spent, s.TurnCost = Spending{}, llm.Cost{}
+		s.SpentTokens, s.TurnCost = 0, llm.Cost{}
 	}
 }
 
 func (s *State) addUsage(usage llm.Usage) {
 	s.Usage = s.Usage.Add(usage)
-	s.Spent.Tokens += usage.Total()
+	s.SpentTokens += usage.Total()
 }
 
 func (s *State) addCost(cost llm.Cost) {
-	s.Cost, s.TurnCost, s.Spent.Cost = s.Cost.Add(cost), s.TurnCost.Add(cost), s.Spent.Cost.Add(cost)
+	s.Cost, s.TurnCost = s.Cost.Add(cost), s.TurnCost.Add(cost)
 }
 
 func (s *State) removeIntent(call string) {

@@ -41,7 +41,8 @@ type Config struct {
 	// ContextWindow, in tokens, defaults to the model's, if it is known.
 	ContextWindow int
 	// MaxOutput caps a reply. It defaults to the model's limit, and for Claude to at most 32,000 tokens.
-	MaxOutput   int
+	MaxOutput int
+	// Temperature is ignored with a warning for Claude, whose newer models refuse one.
 	Temperature *float64
 	// Effort, such as "low" or "high", says how much the model reasons. For Claude it
 	// also turns on adaptive thinking.
@@ -68,11 +69,13 @@ func New(cfg Config) (llm.Model, error) {
 	cfg.APIKey = strings.TrimSpace(cmp.Or(cfg.APIKey, os.Getenv(keyVariable)))
 	cfg.Headers = maps.Clone(cfg.Headers)
 	known := catalog.Lookup(name, cfg.BaseURL)
+	var warning string
 	if family.claude {
+		warning, cfg.Temperature = claudeapi.TemperatureWarning(name, cfg.Temperature), nil
 		known.Window, known.Output = claudeapi.Limits(name, cfg.BaseURL)
 	}
 	cfg.ContextWindow, cfg.MaxOutput = provider.Limits(cfg.ContextWindow, cfg.MaxOutput, known.Window, known.Output)
-	if err := cfg.validate(family); err != nil {
+	if err := cfg.validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return provider.New(&api{newClient(cfg), cfg, family}, provider.Options{
@@ -81,18 +84,16 @@ func New(cfg Config) (llm.Model, error) {
 		Native:  name,
 		BaseURL: cmp.Or(cfg.BaseURL, "https://bedrock-runtime."+cmp.Or(cfg.Region, "REGION")+".amazonaws.com"),
 		Key:     cfg.APIKey, KeyVariable: keyVariable, Headers: cfg.Headers,
-		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout, Advise: cfg.advise,
+		MaxRetries: cfg.MaxRetries, StallTimeout: cfg.StallTimeout, Advise: cfg.advise, Warning: warning,
 	})
 }
 
-func (cfg Config) validate(family family) error {
+func (cfg Config) validate() error {
 	switch {
 	case cfg.Model == "." || cfg.Model == "..":
 		return errors.New("that is not the ID of a model")
 	case cfg.ThinkingBudget != 0 && cfg.MaxOutput == 0:
 		return errors.New("a thinking budget needs an output limit above it; set one")
-	case family.claude && cfg.Temperature != nil && (cfg.ThinkingBudget != 0 || cfg.Effort != ""):
-		return errors.New("a temperature cannot be combined with thinking; remove one")
 	}
 	return (&claudeapi.Format{MaxOutput: cfg.MaxOutput, ThinkingBudget: cfg.ThinkingBudget}).Validate()
 }

@@ -29,6 +29,7 @@ type Executor struct {
 	sh string
 	// limited lists the limits that the runtime was seen to enforce.
 	limited []string
+	hasGit  bool
 }
 
 // New returns an executor for an image that the runtime already has. It never pulls one.
@@ -65,10 +66,11 @@ func (e *Executor) inspect(ctx context.Context) error {
 	return nil
 }
 
-// surveyScript prints the image's shells, the paths that it uses, and which of
-// the limits $1 and $2 are in force. Some runtimes accept a limit and ignore it.
+// surveyScript prints the image's shells, whether it has git, the paths that it uses,
+// and which of the limits $1 and $2 are in force. Some runtimes accept a limit and ignore it.
 const surveyScript = `for sh in /bin/sh "$(command -v sh)"; do [ -x "$sh" ] && { echo "sh $sh"; break; }; done
 [ -x "$(command -v bash)" ] && echo "bash $(command -v bash)"
+[ -x "$(command -v git)" ] && echo git
 for top in /* /.[!.]*; do
 	for inner in "$top"/* "$top"/.[!.]*; do
 		[ -d "$top" ] && [ ! -h "$top" ] && [ -r "$top" ] && [ ! -e "$inner" ] || { echo "own $top"; break; }
@@ -93,6 +95,8 @@ func (e *Executor) survey(ctx context.Context) error {
 			e.sh, e.image.Shell = value, value
 		case "bash":
 			e.image.Shell = value
+		case "git":
+			e.hasGit = true
 		case "own":
 			e.image.Own = append(e.image.Own, value)
 		case "limit":
@@ -123,7 +127,7 @@ func (e *Executor) Describe() executor.Description {
 	if r := e.runtime; !r.podman || r.remote {
 		gaps = append(gaps, "Paddock's own tests have run this tier only with podman on Linux.")
 	}
-	return executor.Description{Tier: "container", Means: "a " + e.runtime.name() + " container of " + e.name, Gaps: gaps, Shell: e.image.Shell}
+	return executor.Description{Tier: "container", Means: "a " + e.runtime.name() + " container of " + e.name, Gaps: gaps, Shell: e.image.Shell, ImageLacksGit: !e.hasGit}
 }
 
 // Plan implements [executor.Executor].

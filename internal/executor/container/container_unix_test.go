@@ -201,3 +201,9 @@ func BenchmarkLaterCommand(b *testing.B) {
 	b.ReportMetric(bare.Seconds()*1000/float64(b.N), "ms/exec")
 	b.ReportMetric(float64(ours)/float64(bare), "ratio")
 }
+
+func TestAnImageWithoutGitIsNoticed(t *testing.T) {
+	if e, _ := newExecutor(t, plan.NewHost(nil)); !e.Describe().ImageLacksGit {
+		t.Error("the description says that the image has git")
+	}
+}

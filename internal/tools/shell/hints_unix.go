@@ -50,6 +50,9 @@ func (n *invocation) addHints(failed bool) {
 	case n.cfg.AskHosts && unresolved:
 		n.notes = append(n.notes, "A host that you name in hosts can be reached only through the proxy in $HTTPS_PROXY. "+
 			"For a direct connection, the operator can list it with its port in sandbox.network")
+	case n.cfg.AskHosts && len(n.asked) == 0 && has("connection refused", "econnrefused", "failed to connect to"):
+		n.notes = append(n.notes, "Here localhost reaches only the servers that commands started. A server of the person's is a host like any other, "+
+			"for a client that uses the HTTP proxy. "+n.howToConnect())
 	}
 }
 
@@ -88,9 +91,12 @@ func (n *invocation) addInPlaceHints(text string) {
 		text = strings.ReplaceAll(text, b.Source, "_")
 	}
 	switch missing := has("no such file", "not found", "cannot find", "enoent"); {
+	case denied && has("semlock", "shm_open"):
+		n.notes = append(n.notes, "Python's multiprocessing needs /dev/shm, which programs cannot use here. Use threads, subprocesses or a single process. "+
+			"The operator can set sandbox.isolation to namespaces or container")
 	case (denied || missing) && layout.Relocate(text) != text:
 		n.notes = append(n.notes, "Commands run in a copy of the files, so an absolute workspace path works only as a word of the command line. In scripts, code and patterns, use a relative path")
-	case denied && mentions(text)("/tmp", "/dev/shm", "semlock"):
+	case denied && mentions(text)("/tmp", "/dev/shm"):
 		n.notes = append(n.notes, "Programs cannot use /tmp or /dev/shm here. Have them use $TMPDIR")
 	case denied && has(".cargo/config"):
 		n.notes = append(n.notes, "Cargo found settings in a folder above the sandbox's copy of the files, and may not read them. "+

@@ -43,6 +43,8 @@ func TestPathsInPlace(t *testing.T) {
 
 	b.says("./script", "use a relative path")
 	b.says("sh -c 'echo > "+t.TempDir()+"/canary'", "Have them use $TMPDIR")
+	b.says("echo 'SemLock: Permission denied'; false", "Use threads")
+	b.want("mkdir -p "+dir+"-out; echo a > "+dir+"-out/f; cat "+dir+"-out/f", "a")
 	if o := b.try("cat /ws/missing"); o.text != "[Command failed with exit code 1]\ncat: '/ws/missing': No such file or directory" {
 		t.Errorf("got %s", o.text)
 	}

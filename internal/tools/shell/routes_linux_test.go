@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/cgi"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"slices"
@@ -144,6 +146,21 @@ func TestInstallingNeedsHostsOnlyOnce(t *testing.T) {
 			b.ok(client.use)
 		})
 	}
+}
+
+func TestARefusedLoopbackConnectionSaysHowToAsk(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }))
+	defer server.Close()
+	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
+		cfg.AskHosts = true
+		b := open(t, gate.Config{}, cfg)
+		get := "curl -sS " + server.URL
+		b.says(get, "run it again with hosts")
+		o := b.call(t.Context(), b.Workspace.Workspace, &outcome{}, map[string]any{"command": get, "hosts": []string{server.Listener.Addr().String()}})
+		if o.output() != "hello" {
+			t.Errorf("told %s, %v", o.text, o.err)
+		}
+	})
 }
 
 func TestApprovedHostsEndWithTheirCommand(t *testing.T) {

@@ -77,7 +77,7 @@ func (t *translator) visit(node syntax.Node) bool {
 // call translates a command's words, apart from text to print, patterns and messages.
 // It looks for a program's name in every word, since xargs, env and others run programs.
 func (t *translator) call(args []*syntax.Word) {
-	var prints, git, searches, awaitsPattern, walks bool
+	var prints, git, searches, awaitsPattern, walks, makes bool
 	previous := ""
 	for _, arg := range args {
 		word := t.literalOf(arg)
@@ -93,9 +93,10 @@ func (t *translator) call(args []*syntax.Word) {
 		case hasValue && !strings.HasPrefix(text, "/"):
 			t.word(word.from(len(option)+1), false)
 		default:
-			t.word(word, walks && text == "/")
+			t.word(word, makes || walks && text == "/")
 			program := path.Base(text)
 			prints, git = prints || isOneOf(program, "echo printf"), git || program == "git"
+			makes = makes || program == "mkdir"
 			awaitsPattern = isOneOf(program, "grep egrep fgrep rg sed awk gawk")
 			searches, walks = searches || awaitsPattern, walks || isOneOf(program, "cd ls find du tree")
 		}
@@ -141,9 +142,13 @@ func (t *translator) word(w literal, isPath bool) {
 func (t *translator) inRoot(name string, isPath bool) bool {
 	top, _, _ := strings.Cut(name[1:], "/")
 	parent, shared := path.Dir(name), isOneOf(top, "dev proc sys")
+	// A name that only lies beside what the host shows is the workspace's, as all below
+	// it are. But a pattern may match what is shown, and a folder may lead to it.
+	expands := strings.HasSuffix(name, "\xff") || strings.ContainsAny(path.Base(name), "*?[{")
 	for dir, place := range t.layout.Places {
-		beside := parent != "/" && parent != "/tmp" && executor.Within(dir, parent)
-		shared = shared || dir == place && (executor.Within(name, dir) || beside)
+		matches := expands && parent != "/tmp" && executor.Within(dir, parent)
+		leads := !isPath && top != "tmp" && executor.Within(dir, name)
+		shared = shared || dir == place && (executor.Within(name, dir) || parent != "/" && (matches || leads))
 	}
 	if !shared {
 		return isPath || t.exists("/", top)

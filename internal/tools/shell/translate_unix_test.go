@@ -32,6 +32,8 @@ func TestTranslate(t *testing.T) {
 		"grep -e /ws -e /tmp /ws/a; awk -f /ws/p /ws/a":   "grep -e /ws -e /tmp W/a; awk -f W/p W/a",
 		"git -C /ws commit -am /ws/a --message=/ws /ws/b": "git -C W commit -am /ws/a --message=/ws W/b",
 		"cat > /ws/a <<END\n/ws/b\nEND":                   "cat > W/a <<END\n/ws/b\nEND",
+		"mkdir -p /tmp/shown/out; cat > /tmp/shown/out/f": "mkdir -p R/tmp/shown/out; cat > R/tmp/shown/out/f",
+		"mkdir /out; cat > /out/f":                        "mkdir R/out; cat > R/out/f",
 
 		"cat <<< /ws/a; echo /ws/a; printf %s '/ws/*' # /ws":                same,
 		`git stash save "/ws/a is done"; git log -S /ws`:                    same,

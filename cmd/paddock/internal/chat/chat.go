@@ -233,6 +233,8 @@ func (c *chat) turn(ctx context.Context, start func(context.Context) (*paddock.R
 			return err
 		})
 		switch {
+		case errors.Is(err, paddock.ErrLimit):
+			return fmt.Errorf("%w\nThe thread is kept: type a new message", err)
 		case result.Status == paddock.Failed:
 			return fmt.Errorf("%w\nThe thread is kept: /resume tries again", err)
 		case err != nil:

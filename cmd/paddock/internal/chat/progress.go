@@ -41,7 +41,7 @@ type task struct {
 }
 
 func newProgress(s *screen, jobs *jobWatcher, agent paddock.Info) *progress {
-	return &progress{screen: s, jobs: jobs, agent: agent, model: agent.Model, printer: term.Printer{Out: s, Style: s.style, Stream: true}, running: map[string]*outputBuffer{}}
+	return &progress{screen: s, jobs: jobs, agent: agent, model: agent.Model, printer: term.Printer{Out: s, Style: s.style, Stream: true, Warned: agent.Warnings}, running: map[string]*outputBuffer{}}
 }
 
 // reset sets the status from a thread that is not running.

@@ -3,6 +3,7 @@ package term
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock"
@@ -17,6 +18,8 @@ type Printer struct {
 	// Otherwise only text that comes with tool calls is printed, and the caller
 	// prints the answer.
 	Stream bool
+	// Warned holds the warnings that the caller has printed, which every run repeats.
+	Warned []string
 
 	calls    map[string]llm.ToolCall // calls that have no result yet
 	streamed bool                    // part of the current reply has been printed
@@ -52,7 +55,9 @@ func (p *Printer) Print(event paddock.Event) {
 	case paddock.EventCompaction:
 		p.lines(event, p.Style.Dim("Earlier messages were summarised to fit the model's window."))
 	case paddock.EventWarning:
-		p.lines(event, p.Style.Yellow("warning: ")+Line(event.Text))
+		if !slices.Contains(p.Warned, event.Text) {
+			p.lines(event, p.Style.Yellow("warning: ")+Line(event.Text))
+		}
 	case paddock.EventCustom:
 		p.lines(event, p.Style.Dim(Line(Clip(string(event.Value), summaryWidth))))
 	}
