@@ -34,7 +34,8 @@ type Options struct {
 	Keyless bool
 	// Offline implies Keyless, and also leaves out the sandbox and the MCP servers.
 	Offline bool
-	// KeepSandbox keeps the sandbox in spite of Offline.
+	// KeepSandbox keeps the sandbox in spite of Offline. A command can pause, so
+	// the webhooks' variables must then be set.
 	KeepSandbox bool
 	// Warn is called for each MCP server that fails to start. The default logs a warning.
 	Warn func(string)
@@ -72,7 +73,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		}
 	}
 	cfg.PublicURL = doc.Server.PublicURL
-	if cfg.Webhooks, err = f.allWebhooks(opts.Offline); err != nil {
+	if cfg.Webhooks, err = f.allWebhooks(opts.Offline && !opts.KeepSandbox); err != nil {
 		return cfg, nil, err
 	}
 	if cfg.Mounts, err = f.mounts(opts.Store); err != nil {

@@ -120,10 +120,6 @@ func (o *outerFile) asFile() *File {
 	return &File{source: o.source, doc: document{Webhooks: o.doc.Webhooks}}
 }
 
-// Webhooks returns the webhooks that apply to the project, or an error if a variable
-// of theirs is unset. Under [Options.Offline], Build leaves such a webhook out.
-func (f *File) Webhooks() ([]paddock.Webhook, error) { return f.allWebhooks(false) }
-
 // allWebhooks returns the webhooks of the outer files and of the project. Each is under
 // the ceilings of the files outside its own.
 func (f *File) allWebhooks(offline bool) (all []paddock.Webhook, err error) {

@@ -74,7 +74,7 @@ func TestBrokenOuterFilesStopLoading(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "is empty",
 		"{}":                                  "",
-		"permissionz: []":                      `managed.yaml:1: unknown key "permissionz"`,
+		"permissionz: []":                     `managed.yaml:1: unknown key "permissionz"`,
 		"mounts: {}":                          `unknown key "mounts"`,
 		"allow:\n  hosts:":                    "managed.yaml:2: allow.hosts: the list is missing",
 		"model: gpt":                          "PROVIDER:NAME",

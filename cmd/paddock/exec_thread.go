@@ -55,9 +55,6 @@ func (a *app) execConfig(ctx context.Context, line string) (paddock.Config, erro
 	if err != nil {
 		return cfg, err
 	}
-	if cfg.Webhooks, err = file.Webhooks(); err != nil { // a command can pause
-		return cfg, err
-	}
 	cfg.Model, cfg.OutputSchema = execModel{line}, nil
 	return cfg, nil
 }
