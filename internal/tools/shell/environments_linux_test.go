@@ -37,7 +37,7 @@ func newHome(t *testing.T) string {
 
 // Each case installs the package "one" on the host and uses it in the sandbox,
 // with no network and with an unrelated host listed. It then installs "two" with
-// mounts and "six" in place, and uses them on the host.
+// mounts and "ten" in place, and uses them on the host.
 func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 	testenv.SkipIfShort(t, "runs seven package managers")
 	if asNobody() {
@@ -86,7 +86,7 @@ func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 			add: `echo 'NAME = "1"' >> Cargo.toml && cargo fetch`, use: "cargo check -p NAME",
 		},
 		"mvn": {
-			files:   map[string]string{"one.xml": child("one"), "two.xml": child("two"), "six.xml": child("six")},
+			files:   map[string]string{"one.xml": child("one"), "two.xml": child("two"), "ten.xml": child("ten")},
 			prepare: "keytool -importcert -noprompt -keystore trust -storepass public -file $SSL_CERT_FILE",
 			add:     maven + " -f NAME.xml", use: maven + " -f NAME.xml",
 		},
@@ -133,13 +133,13 @@ func TestEnvironmentsWorkOnBothSides(t *testing.T) {
 			}
 			cache = t.TempDir()
 			inside(withMounts, expand(test.use, "one"), "localhost:5432")
-			for i, name := range []string{"two", "six"} {
+			for i, name := range []string{"two", "ten"} {
 				o := inside([]sandbox.Config{withMounts, inPlace}[i], expand(test.add, name), r.address())
 				if !strings.Contains(strings.Join(o.connections, ","), "allow "+r.address()) {
 					t.Errorf("audited %q", o.connections)
 				}
 			}
-			onHost(expand(test.use, "two") + " && " + expand(test.use, "six"))
+			onHost(expand(test.use, "two") + " && " + expand(test.use, "ten"))
 		})
 	}
 }

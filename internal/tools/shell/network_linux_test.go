@@ -35,8 +35,12 @@ func TestAListedDatabase(t *testing.T) {
 
 // The audit fails, so each connection ends before anything is looked up or dialled.
 func TestEveryKindOfListedAddressHasAListener(t *testing.T) {
-	listed := []string{"db.test:5432", "other.test:5432", "db.test:25", "localhost:25", "127.0.0.9:5432", "192.0.2.1:22", "192.0.2.2:22", "192.0.2.1:5432", "[2001:db8::1]:22", "[::1]:25"}
+	local := []string{"db.test:5432", "other.test:5432", "db.test:25", "localhost:25", "127.0.0.9:5432", "[::1]:25"}
 	eachTier(t, func(t *testing.T, cfg sandbox.Config) {
+		listed := local
+		if cfg.Isolation != sandbox.Container { // which refuses other addresses at start-up
+			listed = slices.Concat(local, []string{"192.0.2.1:22", "192.0.2.2:22", "192.0.2.1:5432", "[2001:db8::1]:22"})
+		}
 		cfg.Network = listed
 		b := open(t, gate.Config{}, cfg)
 		for _, address := range listed {

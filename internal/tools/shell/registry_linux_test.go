@@ -27,7 +27,7 @@ import (
 	"time"
 )
 
-// A registry serves the packages "one", "two" and "six" to every package manager, over
+// A registry serves the packages "one", "two" and "ten" to every package manager, over
 // TLS under an authority of its own. Each package holds its own name.
 type registry struct {
 	*httptest.Server
@@ -62,7 +62,7 @@ func newRegistryAt(t *testing.T, ip string, wrap func(http.Handler) http.Handler
 
 	url := "https://" + r.address()
 	files["/cargo/config.json"] = `{"dl": "` + url + `/cargo/{crate}.crate"}`
-	for _, name := range []string{"one", "two", "six"} {
+	for _, name := range []string{"one", "two", "ten"} {
 		named := strings.NewReplacer("NAME", name, "URL", url).Replace
 		add := func(path, text string) { files[named(path)] = text }
 		folder := func(contents map[string]string) fstest.MapFS {
