@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -97,5 +98,11 @@ func selfTest(ctx context.Context, e executor.Executor, h *plan.Host) error {
 		return err
 	}
 	defer dir.Release()
-	return executor.SelfTest(ctx, e, dir.Path, "/usr/bin:/bin:"+os.Getenv("PATH"))
+	path := []string{"/usr/bin", "/bin"}
+	if _, err := os.Stat("/bin/mv"); err != nil { // as on NixOS, whose PATH leads into its store
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			path = append(path, plan.Resolve(dir))
+		}
+	}
+	return executor.SelfTest(ctx, e, dir.Path, strings.Join(path, ":"))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -85,6 +86,14 @@ func NewHost(secrets []string) *Host {
 		}
 	}
 	return h
+}
+
+// Clone returns a copy of h that can be changed independently.
+func (h *Host) Clone() *Host {
+	clone := *h
+	clone.entries, clone.withheld, clone.files = slices.Clone(h.entries), slices.Clone(h.withheld), slices.Clone(h.files)
+	clone.replaced = maps.Clone(h.replaced)
+	return &clone
 }
 
 func (h *Host) withholdCredentials(prefix string) {

@@ -49,12 +49,23 @@ func (s *confined) showCertificates(p string) string {
 	found := s.showCertificate(p)
 	list, _ := os.ReadDir(p)
 	for _, item := range list {
-		found = s.showCertificate(filepath.Join(p, item.Name())) || found
+		name := filepath.Join(p, item.Name())
+		found = s.isShownLink(name) || s.showCertificate(name) || found
 	}
 	if !found {
 		return ""
 	}
 	return p
+}
+
+// isShownLink reports whether a link and its target are both shown already. The system's
+// folder has hundreds of such links, and resolving each would slow every start.
+func (s *confined) isShownLink(name string) bool {
+	target, err := os.Readlink(name)
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(name), target)
+	}
+	return err == nil && s.host.Shows(name) && s.host.Shows(target)
 }
 
 // showCertificate shows a file that holds certificates. Keys are often kept

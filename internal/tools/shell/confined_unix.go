@@ -74,10 +74,8 @@ func newConfined(cfg sandbox.Config, hosts egress.Hosts, g *gate.Gate) (_ runner
 			return nil, fmt.Errorf("sandbox.expose: %w", err)
 		}
 	}
-	s.env = s.environment()
 	s.identity = sync.OnceValue(gitIdentity)
-	options := isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime}
-	if s.executor, err = isolation.Choose(context.Background(), options, s.host); err != nil {
+	if err := s.chooseExecutor(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	if err := s.adaptToImage(context.Background()); err != nil {
@@ -94,6 +92,19 @@ func newConfined(cfg sandbox.Config, hosts egress.Hosts, g *gate.Gate) (_ runner
 		return nil, err
 	}
 	return s, s.shareWithFileTools(g)
+}
+
+// chooseExecutor sets the executor and the environment. The self-test needs no
+// toolchain, so it runs while they are being found.
+func (s *confined) chooseExecutor() (err error) {
+	options := isolation.Options{Tier: s.cfg.Isolation, Launcher: s.cfg.Launcher, Image: s.cfg.Image, Runtime: s.cfg.Runtime}
+	executorsHost := s.host.Clone()
+	var choosing sync.WaitGroup
+	choosing.Go(func() { s.executor, err = isolation.Choose(context.Background(), options, executorsHost) })
+	s.env = s.environment()
+	choosing.Wait()
+	*executorsHost, s.host = *s.host, executorsHost
+	return err
 }
 
 func (s *confined) describe() executor.Description { return s.executor.Describe() }
