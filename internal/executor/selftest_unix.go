@@ -20,7 +20,7 @@ import (
 
 // selfTestScript works in the mirror, and then tries each of the canaries. Errors
 // are expected, so what it achieved is checked from outside. Without the probe
-// it relies on bash's sockets, and on the listeners being absent altogether.
+// it relies on bash's sockets, or else on the kernel's list of them, which is slow to read.
 const selfTestScript = `file=$1 pid=$2 tcp=$3 udp=$4 socket=$5 probe=$6
 echo ok > made && mv made renamed || exit
 exec 2> /dev/null
@@ -36,7 +36,7 @@ else
 	echo > "/dev/tcp/127.0.0.1/$tcp"
 	echo > "/dev/udp/127.0.0.1/$udp"
 	test -e "$socket" && echo found the socket
-	while read -r _ address _; do
+	test -n "$BASH" || while read -r _ address _; do
 		test "$address" = "0100007F:$(printf %04X "$tcp")" && echo same network
 	done < /proc/net/tcp
 fi
