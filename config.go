@@ -89,6 +89,11 @@ type Config struct {
 	// OutputSchema, if set, is the JSON Schema of an object that the agent must
 	// return at the end of each turn. See [SchemaFor] and [Result.Output].
 	OutputSchema json.RawMessage
+	// Rubric, if not nil, is checked by a second model before a turn may end.
+	Rubric *Rubric
+	// Hooks are commands that run, in order, around the calls of the agent and its
+	// subagents, and at the end of each turn. They need Sandbox.
+	Hooks []Hook
 
 	// Middleware wraps model and tool calls. The first element is the outermost.
 	Middleware []Middleware
@@ -149,6 +154,12 @@ type Subagent struct {
 	// Steps limits the model calls of each of the subagent's tasks. The default is
 	// [Limits.Steps].
 	Steps int
+	// OutputSchema, if set, is the JSON Schema of an object that the subagent must
+	// end with. The parent receives that object in place of a report.
+	OutputSchema json.RawMessage
+	// Background lets the parent also start the subagent with start_async_task, and
+	// go on working meanwhile. A turn ends only once its background tasks have.
+	Background bool
 }
 
 // Limits bound the work that follows one prompt, including work after a pause.

@@ -24,6 +24,7 @@ func engineConfig(cfg Config) engine.Config {
 		Layers: convert(cfg.Layers, engineLayer), ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths, Secrets: cfg.Secrets, DisableMasking: cfg.DisableMasking,
 		Subagents: convert(cfg.Subagents, engineSubagent), DisableGeneralPurpose: cfg.DisableGeneralPurpose,
 		OutputSchema: cfg.OutputSchema, Middleware: convert(cfg.Middleware, engineMiddleware),
+		Rubric: (*engine.Rubric)(cfg.Rubric), Hooks: convert(cfg.Hooks, engineHook),
 		Webhooks: convert(cfg.Webhooks, func(w Webhook) webhook.Config { return webhook.Config(w) }), PublicURL: cfg.PublicURL,
 		Limits: engine.Limits(cfg.Limits), DB: handle.DB(cfg.Store),
 	}
@@ -34,6 +35,7 @@ func engineSubagent(s Subagent) engine.Subagent {
 		Name: s.Name, Description: s.Description, SystemPrompt: s.SystemPrompt, Model: s.Model, Fallback: s.Fallback,
 		Tools: s.Tools, OnlyTools: s.OnlyTools, Skills: s.Skills,
 		Permissions: s.Permissions, InterruptOn: engineReviews(s.InterruptOn), Steps: s.Steps,
+		OutputSchema: s.OutputSchema, Background: s.Background,
 	}
 }
 

@@ -72,18 +72,23 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 			return cfg, nil, f.errorAt("output_schema", "%w", err)
 		}
 	}
-	cfg.PublicURL = doc.Server.PublicURL
+	cfg.PublicURL, cfg.Hooks = doc.Server.PublicURL, f.allHooks()
 	if cfg.Webhooks, err = f.allWebhooks(opts.Offline && !opts.KeepSandbox); err != nil {
 		return cfg, nil, err
 	}
 	if cfg.Mounts, err = f.mounts(opts.Store); err != nil {
 		return cfg, nil, err
 	}
-	for _, sub := range doc.Subagents {
+	for i, sub := range doc.Subagents {
 		cfg.Subagents = append(cfg.Subagents, paddock.Subagent{
 			Name: sub.Name, Description: sub.Description, SystemPrompt: sub.SystemPrompt,
-			Skills: sub.Skills, Permissions: toRules(sub.Permissions), Steps: sub.Steps,
+			Skills: sub.Skills, Permissions: toRules(sub.Permissions), Steps: sub.Steps, Background: sub.Background,
 		})
+		if sub.OutputSchema != nil {
+			if cfg.Subagents[i].OutputSchema, err = json.Marshal(sub.OutputSchema); err != nil {
+				return cfg, nil, f.errorAt(item("subagents", i)+".output_schema", "%w", err)
+			}
+		}
 	}
 	if err := f.addModels(&cfg, opts); err != nil {
 		return cfg, nil, err
@@ -149,7 +154,11 @@ func (f *File) addModels(cfg *paddock.Config, opts Options) error {
 		}
 		cfg.Subagents[i].Model, cfg.Subagents[i].Fallback = firstAndRest(opened)
 	}
-	for _, m := range models {
+	graders, err := f.addRubric(cfg, keyless)
+	if err != nil {
+		return err
+	}
+	for _, m := range append(models, graders...) {
 		if file := m.scriptFile(); file != "" && !slices.Contains(cfg.ProtectedPaths, file) {
 			cfg.ProtectedPaths = append(cfg.ProtectedPaths, file)
 		}

@@ -127,6 +127,9 @@ func (d document) models() map[string]model {
 		}
 	}
 	add("model", d.Model)
+	if d.Rubric != nil && d.Rubric.Model != nil {
+		add("rubric.model", *d.Rubric.Model)
+	}
 	for i, sub := range d.Subagents {
 		if sub.Model != nil {
 			add(item("subagents", i)+".model", *sub.Model)

@@ -22,6 +22,7 @@ type document struct {
 	Permissions    []rule               `yaml:"permissions" doc:"Rules for file access. The first matching rule decides, and access is allowed if none matches."`
 	InterruptOn    map[string]review    `yaml:"interrupt_on" doc:"Tools whose calls wait for approval, by name."`
 	Webhooks       []webhook            `yaml:"webhooks" doc:"Services to tell when a thread starts and stops waiting for approval."`
+	Hooks          []hook               `yaml:"hooks" doc:"Commands that run in the sandbox before or after a tool call, or at the end of a turn."`
 	DisableTools   []string             `yaml:"disable_tools" doc:"Built-in tools to leave out."`
 	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Enables the execute tool, which runs commands in a sandbox."`
 	Subagents      []subagent           `yaml:"subagents" doc:"Agents that the task tool can give work to."`
@@ -29,6 +30,7 @@ type document struct {
 	MaskSecrets    *bool                `yaml:"mask_secrets" doc:"Whether the values in denied files, and Paddock's own credentials, are masked. Default: true."`
 	MCPServers     map[string]mcpServer `yaml:"mcp_servers" doc:"Servers whose tools are offered as SERVER_TOOL."`
 	OutputSchema   map[string]any       `yaml:"output_schema" doc:"The JSON Schema of an object that each turn must end with."`
+	Rubric         *rubric              `yaml:"rubric" doc:"What a second model checks before a turn may end: either the criteria, or a mapping with them."`
 	Limits         limits               `yaml:"limits" doc:"Limits on the work that follows one prompt."`
 	Server         serverSection        `yaml:"server" doc:"Settings of paddock serve."`
 }
@@ -147,6 +149,8 @@ type subagent struct {
 	Permissions  []rule            `yaml:"permissions" doc:"Rules that apply in addition to the parent's. The stricter verdict wins."`
 	InterruptOn  map[string]review `yaml:"interrupt_on" doc:"Tools that need approval, in addition to the parent's."`
 	Steps        int               `yaml:"steps" doc:"The maximum number of model calls for each task. Default: limits.steps."`
+	OutputSchema map[string]any    `yaml:"output_schema" doc:"The JSON Schema of an object that the subagent returns in place of a report."`
+	Background   bool              `yaml:"background" doc:"Lets the agent also run the subagent in the background, with start_async_task."`
 }
 
 type mcpServer struct {

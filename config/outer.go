@@ -24,6 +24,7 @@ type outerDocument struct {
 	Permissions []rule            `yaml:"permissions"`
 	InterruptOn map[string]review `yaml:"interrupt_on"`
 	Webhooks    []webhook         `yaml:"webhooks"`
+	Hooks       []hook            `yaml:"hooks"`
 	Allow       ceilings          `yaml:"allow"`
 }
 
@@ -103,12 +104,10 @@ func (o *outerFile) load() error {
 	v.rules("permissions", o.doc.Permissions)
 	v.reviews("interrupt_on", o.doc.InterruptOn)
 	v.webhooks()
+	v.hooks(o.doc.Hooks, anyProjectMayOffer)
 	v.ceilings(o.doc.Allow)
 	for name := range o.doc.InterruptOn {
-		// Projects have different MCP servers, so any SERVER_TOOL may exist.
-		near, isNear := suggest.Nearest(name, builtinTools)
-		misspelled := isNear && len(name) < len(near)+len("x_")
-		if !slices.Contains(builtinTools, name) && (misspelled || !strings.Contains(name, "_")) {
+		if !slices.Contains(builtinTools, name) && (strings.Contains(name, "*") || !anyProjectMayOffer(name)) {
 			v.fail("interrupt_on."+name, "unknown tool %q: %s", name, suggest.From(name, builtinTools))
 		}
 	}

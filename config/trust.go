@@ -15,7 +15,7 @@ import (
 // outsideKeys are the keys whose values reach outside the project, wherever in the
 // document they stand. Mounts of folders and exposed paths are handled separately.
 var outsideKeys = []string{
-	"mcp_servers", "webhooks", "base_url", "api_key_env", "headers", "s3", "endpoint", "region",
+	"mcp_servers", "webhooks", "hooks", "base_url", "api_key_env", "headers", "s3", "endpoint", "region",
 	"network", "ask_hosts", "unconfined", "image", "runtime", "oidc", "public_url", "mask_secrets",
 	"cors_origins", "allowed_hosts",
 }

@@ -54,6 +54,8 @@ func (f *File) validate() error {
 	v.toolNames(nil, slices.Collect(maps.Keys(doc.MCPServers)))
 	v.server()
 	v.webhooks()
+	v.hooks(doc.Hooks, f.mayOffer)
+	v.rubric(doc.Rubric)
 	for i, name := range doc.DisableTools {
 		v.oneOf(item("disable_tools", i), "built-in tool", name, builtinTools...)
 	}
@@ -223,6 +225,9 @@ func (v *validator) subagents() {
 		v.paths(place+".skills", sub.Skills)
 		v.rules(place+".permissions", sub.Permissions)
 		v.reviews(place+".interrupt_on", sub.InterruptOn)
+		if sub.OutputSchema != nil && sub.OutputSchema["type"] != "object" {
+			v.fail(place+".output_schema.type", "a subagent's output is an object: write type: object")
+		}
 	}
 }
 

@@ -81,7 +81,7 @@ type execution struct {
 
 func (a *app) exec(ctx context.Context, line string) error {
 	e := &execution{app: a, streams: shell.Streams{Out: a.stdout, Err: a.stderr}}
-	agent, err := e.open(ctx, line)
+	agent, err := e.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,8 +90,7 @@ func (a *app) exec(ctx context.Context, line string) error {
 	if e.streams.In, e.endInput, err = interruptible(a.stdin); err != nil {
 		return err
 	}
-	prompt := &llm.Message{ID: execPromptID, Role: llm.User, Parts: []llm.Part{llm.Text(line)}}
-	run, err := agent.Start(shell.WithStreams(ctx, &e.streams), paddock.Request{Messages: []*llm.Message{prompt}})
+	run, err := agent.Exec(shell.WithStreams(ctx, &e.streams), paddock.Request{Prompt: line})
 	if err != nil {
 		return err
 	}
@@ -114,9 +113,9 @@ func (a *app) exec(ctx context.Context, line string) error {
 	}
 }
 
-// open returns an agent that runs line, or says why this configuration cannot.
-func (e *execution) open(ctx context.Context, line string) (*paddock.Agent, error) {
-	cfg, err := e.execConfig(ctx, line)
+// open returns an agent that runs commands, or says why this configuration cannot.
+func (e *execution) open(ctx context.Context) (*paddock.Agent, error) {
+	cfg, err := e.execConfig(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -127,7 +126,6 @@ func (e *execution) open(ctx context.Context, line string) (*paddock.Agent, erro
 	case slices.Contains(cfg.DisableTools, tools.Execute):
 		return nil, usageErrorf("%s turns commands off: remove execute from disable_tools", e.configFlag)
 	}
-	delete(cfg.InterruptOn, tools.Execute) // the person who would approve the command has typed it
 	cfg.Middleware = []paddock.Middleware{{Tool: e.afterCommand}}
 	agent, err := e.newAgent(cfg)
 	if err == nil && !slices.Contains(agent.Info().Tools, tools.Execute) {

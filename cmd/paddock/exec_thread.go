@@ -2,48 +2,42 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/llm"
 )
 
-// execPromptID is the id of the message with which "paddock exec" starts a thread.
-const execPromptID = "paddock-exec"
-
-// isExecTurn reports whether "paddock exec" began a thread's latest turn.
-func isExecTurn(thread *paddock.Thread) bool {
-	for _, message := range slices.Backward(thread.Messages) {
+// isExecTurn reports whether a thread's latest turn is a person's own command.
+func isExecTurn(t *paddock.Thread) bool {
+	for _, message := range slices.Backward(t.Messages) {
 		if message.Role == llm.User && !paddock.IsNote(message) {
-			return message.ID == execPromptID
+			return strings.HasPrefix(message.ID, thread.CommandPrefix)
 		}
 	}
 	return false
 }
 
-// An execModel stands in for the model in a thread of "paddock exec". It calls
-// execute with its line, if it has one, and then ends the turn.
-type execModel struct{ line string }
+// An execModel stands in for the model where only a command runs. It is called only to
+// end a turn that an earlier release began.
+type execModel struct{}
 
 func (execModel) Info() llm.Info {
 	return llm.Info{Name: "exec", ContextWindow: 1 << 24, Price: new(llm.Price)} // large enough never to be compacted
 }
 
-func (m execModel) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Message, error) {
-	if m.line == "" || req.Messages[len(req.Messages)-1].ID != execPromptID {
-		return &llm.Message{Role: llm.Assistant, Parts: []llm.Part{llm.Text("Nothing more is pending.")}}, nil
-	}
-	args, err := json.Marshal(map[string]string{"command": m.line})
-	return &llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: "exec", Name: tools.Execute, Args: args}}}, err
+func (execModel) Generate(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+	return &llm.Message{Role: llm.Assistant, Parts: []llm.Part{llm.Text("Nothing more is pending.")}}, nil
 }
 
 // execConfig returns the configuration with its sandbox, no MCP servers, and an [execModel].
-func (a *app) execConfig(ctx context.Context, line string) (paddock.Config, error) {
+func (a *app) execConfig(ctx context.Context) (paddock.Config, error) {
 	file, err := a.loadConfig()
 	if err == nil && affectsCommands(file) {
 		err = a.checkTrust(ctx, a.warn)
@@ -55,7 +49,7 @@ func (a *app) execConfig(ctx context.Context, line string) (paddock.Config, erro
 	if err != nil {
 		return cfg, err
 	}
-	cfg.Model, cfg.OutputSchema = execModel{line}, nil
+	cfg.Model, cfg.OutputSchema, cfg.Rubric, cfg.Hooks = execModel{}, nil, nil, nil
 	return cfg, nil
 }
 
@@ -74,7 +68,7 @@ func (a *app) openToResume(ctx context.Context, id string) (*paddock.Agent, *pad
 		agent, err = a.openAgent(ctx)
 		return agent, thread, err
 	}
-	cfg, err := a.execConfig(ctx, "")
+	cfg, err := a.execConfig(ctx)
 	if err == nil {
 		agent, err = a.newAgent(cfg)
 	}

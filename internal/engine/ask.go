@@ -45,9 +45,10 @@ func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 	}
 	for level, reviews := range w.reviews {
 		// A tool's own verdict on its arguments, such as an allowed command, overrides
-		// the agent's interrupt_on (level 0) but not a layer's or a subagent's.
+		// the agent's interrupt_on (level 0) but not a layer's or a subagent's. So does
+		// a person's typing the command.
 		review, listed := reviews[c.call.Name]
-		if listed && verdict.Mode == policy.Allow && (!byArgs || level > 0) && review.selects(c.call) {
+		if listed && verdict.Mode == policy.Allow && (level > 0 || !byArgs && !c.isTyped()) && review.selects(c.call) {
 			verdict = review.verdict(c.call.Name)
 		}
 		// Input may be only a part of a command, so When cannot judge it.

@@ -48,6 +48,8 @@ type Config struct {
 	PublicURL string
 
 	OutputSchema json.RawMessage
+	Rubric       *Rubric
+	Hooks        []Hook
 	Middleware   []Middleware
 	Limits       Limits
 	DB           storage.DB
@@ -74,6 +76,8 @@ type Subagent struct {
 	Permissions  []policy.Rule
 	InterruptOn  map[string]Review
 	Steps        int
+	OutputSchema json.RawMessage
+	Background   bool
 }
 
 // Middleware wraps model and tool calls. Either field may be nil.

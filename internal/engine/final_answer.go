@@ -94,7 +94,8 @@ func (w *worker) needsOutput() bool {
 		return false
 	}
 	_, wanted := t.Tool.(outputTool)
-	return wanted && w.conversation().Output == nil
+	c := w.conversation()
+	return wanted && c.Output == nil && !c.Typed
 }
 
 func (w *worker) countOutputFailure(cause error) {

@@ -38,6 +38,11 @@ type Answer struct {
 
 // Start stores the request's input and starts a run in a new goroutine.
 func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
+	return a.start(ctx, req, func(*Run) {})
+}
+
+// start is Start with a function that appends more entries, in the same commit as the input.
+func (a *Agent) start(ctx context.Context, req Request, then func(*Run)) (*Run, error) {
 	if req.Thread == "" {
 		req.Thread = newID()
 	}
@@ -54,7 +59,11 @@ func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 		return nil, err
 	}
 	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error {
-		return r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, input)
+		err := r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, input)
+		if err == nil {
+			then(r)
+		}
+		return err
 	})
 }
 

@@ -44,6 +44,9 @@ func (w *worker) runCalls(ctx context.Context) error {
 		}
 		calls = calls[n:]
 	}
+	if w.conversation().Typed { // no step follows that would notice a cancel
+		return context.Cause(w.run.ctx)
+	}
 	return nil
 }
 

@@ -26,6 +26,8 @@ type Conversation struct {
 	// Prompt is the latest message from a person, as the model sees it.
 	Prompt *llm.Message
 	Output json.RawMessage
+	// Typed reports that the prompt is a person's own command, which no model answers.
+	Typed bool
 
 	// Steps counts the model calls since the prompt. Repeats counts the failures of
 	// the tool call that has failed most often.
@@ -133,7 +135,10 @@ func (c *Conversation) addMessage(entry *Entry) {
 		shown = entry.Shown
 	}
 	c.Messages = append(c.Messages, m)
-	c.addToView(shown)
+	if !entry.Typed {
+		c.addToView(shown)
+	}
+	c.Typed = entry.Typed || c.Typed && IsNote(m)
 
 	switch {
 	case m.Role == llm.Assistant:
@@ -184,10 +189,14 @@ func (c *Conversation) addResult(entry *Entry) {
 	results := c.Messages[len(c.Messages)-len(turn.Calls):]
 	for i, call := range turn.Calls {
 		results[i] = turn.progress[call.ID].Result
-		c.addToView(results[i])
+		if c.Typed {
+			c.addToView(typedResult(results[i]))
+		} else {
+			c.addToView(results[i])
+		}
 	}
 	queued := c.queued
-	c.Turn, c.queued, c.answered = nil, nil, c.Output != nil
+	c.Turn, c.queued, c.answered = nil, nil, c.Output != nil || c.Typed
 	for _, entry := range queued {
 		c.addMessage(entry)
 	}

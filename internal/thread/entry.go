@@ -55,7 +55,9 @@ type Entry struct {
 	Loaded  *Loaded      `json:"loaded,omitempty"`
 	Message *llm.Message `json:"message,omitempty"`
 	// Shown is what the model sees in place of a message too large for it.
-	Shown    *llm.Message    `json:"shown,omitempty"`
+	Shown *llm.Message `json:"shown,omitempty"`
+	// Typed marks a message whose call is a person's own command.
+	Typed    bool            `json:"typed,omitempty"`
 	Verdict  *policy.Verdict `json:"verdict,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`
 	ExitCode *int            `json:"exit_code,omitempty"`
