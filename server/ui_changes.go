@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/policy"
-	"github.com/paddock/paddock/server/internal/wire"
 	"github.com/paddock/paddock/workspace"
 )
 
@@ -62,23 +61,38 @@ func (in scope) mayRead(path string) bool {
 	return err == nil && verdict.Mode != policy.Deny
 }
 
+// A changeLine is a change as the web UI lists it.
+type changeLine struct {
+	Path   string         `json:"path"`
+	Kind   workspace.Kind `json:"kind"`
+	Effect effect         `json:"effect"`
+}
+
+type effect string
+
+const (
+	effectAdded    effect = "added"
+	effectModified effect = "modified"
+	effectDeleted  effect = "deleted"
+)
+
+// A fileDiff is the unified diff of one file.
+type fileDiff struct {
+	Diff string `json:"diff"`
+}
+
 func (s *Server) listChanges(in scope) error {
 	page, err := in.listing()
 	if err != nil {
 		return err
 	}
-	type line struct {
-		Path   string         `json:"path"`
-		Kind   workspace.Kind `json:"kind"`
-		Effect string         `json:"effect"`
-	}
-	var lines []line
+	var lines []changeLine
 	skip, more := page.Offset, false
 	err = s.eachChange(in, func(change workspace.Change) bool {
 		if more = len(lines) == changesPerPage; skip > 0 {
 			skip--
 		} else if !more {
-			lines = append(lines, line{change.Path, cmp.Or(change.After, change.Before).Kind, effectOf(change)})
+			lines = append(lines, changeLine{Path: change.Path, Kind: cmp.Or(change.After, change.Before).Kind, Effect: effectOf(change)})
 		}
 		return !more
 	})
@@ -88,14 +102,14 @@ func (s *Server) listChanges(in scope) error {
 	return replyPart(in.call, lines, more)
 }
 
-func effectOf(change workspace.Change) string {
+func effectOf(change workspace.Change) effect {
 	switch {
 	case change.Before == nil:
-		return "added"
+		return effectAdded
 	case change.After == nil:
-		return "deleted"
+		return effectDeleted
 	}
-	return "modified"
+	return effectModified
 }
 
 func (s *Server) showDiff(in scope) error {
@@ -122,5 +136,5 @@ func (s *Server) showDiff(in scope) error {
 	if err != nil {
 		return err
 	}
-	return in.reply(wire.Object{"diff": diff})
+	return in.reply(fileDiff{diff})
 }

@@ -1,18 +1,12 @@
 package server
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/audit"
-	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
-	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
@@ -99,7 +93,7 @@ func (w *threadWatcher) relay(event *queue.Event) error {
 	if event.Agent.Type == paddock.EventJob {
 		return w.refresh()
 	}
-	return w.send("agent", event.Agent)
+	return w.send("agent", describeEvent(event.Agent))
 }
 
 // sendJobs sends the thread's jobs if they have changed. They are not in the thread's log,
@@ -156,86 +150,7 @@ func (w *threadWatcher) refresh() error {
 		return err
 	}
 	if current != nil && current.Status == queue.Failed && thread.Error == "" && current.Updated.After(in.row.Updated) {
-		snapshot["error"] = current.Error // the run failed before it could log the error in the thread
+		snapshot.Error = current.Error // the run failed before it could log the error in the thread
 	}
 	return w.send("snapshot", snapshot)
-}
-
-// isExpiry reports whether a review is the one that the engine records when approvers run out of time.
-func isExpiry(review audit.Record) bool {
-	return review.User == "paddock" && strings.HasPrefix(review.Detail, "it expired at ")
-}
-
-func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (wire.Object, error) {
-	keep := 0
-	for keep < min(len(w.messages), len(thread.Messages)) && w.messages[keep].ID == thread.Messages[keep].ID {
-		keep++
-	}
-	w.messages = thread.Messages
-	tasks := wire.Object{}
-	for _, task := range thread.Tasks {
-		if w.taskLengths[task.ID] != len(task.Messages) {
-			w.taskLengths[task.ID] = len(task.Messages)
-			tasks[task.ID] = wire.Object{"messages": withVerdicts(task.Messages, thread), "todos": wire.List(task.Todos)}
-		}
-	}
-	reviews := wire.Object{}
-	for record, err := range in.records(audit.Query{After: w.audited}) {
-		if err != nil {
-			continue // the Audit tab reports a damaged log, which must not hide the conversation
-		}
-		if w.audited = record.Seq; record.Event == audit.Review && record.Outcome != threadlog.OutcomeWaiting {
-			reviews[record.CallID] = wire.Object{"decision": record.Decision, "user": record.User, "expired": isExpiry(record)}
-		}
-	}
-	// A leased thread is still running, perhaps in the command line, so it is not unfinished.
-	leased, err := w.server.queue.Leased(in.ctx, in.row.ID)
-	info := summaryOf(in.row)
-	info.Agent = in.agent.Info().Name
-	snapshot := wire.Object{
-		"info": info, "run": w.run, "unfinished": thread.Unfinished && !leased, "error": thread.Error, "interrupt": nil,
-		"keep": keep, "messages": withVerdicts(thread.Messages[keep:], thread), "tasks": tasks, "reviews": reviews,
-		"todos": wire.List(thread.Todos), "grants": wire.List(thread.Grants), "loaded": thread.Loaded,
-		"usage": thread.Usage, "context_tokens": thread.ContextTokens, "jobs": wire.List(w.jobs),
-		"cost": thread.Cost, "turn_cost": thread.TurnCost, "context_window": in.agent.Info().ModelOf(thread.Messages...).ContextWindow,
-	}
-	if thread.Interrupt != nil && w.run == "" {
-		snapshot["interrupt"] = describeInterrupt(interruptFor(in.user, in.row, thread.Interrupt))
-	}
-	return snapshot, err
-}
-
-type messageWithVerdict struct {
-	llm.Message
-	Verdict policy.Verdict `json:"verdict,omitzero"`
-}
-
-func withVerdicts(messages []*llm.Message, thread *paddock.Thread) []messageWithVerdict {
-	result := make([]messageWithVerdict, len(messages))
-	for i, m := range messages {
-		result[i] = messageWithVerdict{*m, thread.Verdicts[m.CallID]}
-		result[i].Native = nil
-	}
-	return result
-}
-
-func describeInterrupt(interrupt *paddock.Interrupt) wire.Object {
-	var actions []wire.Object
-	for _, action := range interrupt.Actions {
-		var args bytes.Buffer
-		_ = json.Indent(&args, action.Args, "", "  ") // always an object
-		actions = append(actions, wire.Object{
-			"call_id": action.CallID, "tool": action.Tool, "args": args.String(), "description": action.Description,
-			"verdict": action.Verdict, "allowed": wire.List(action.Allowed), "changes": action.Changes, "held": action.Held, "grant": action.Grant,
-			"exit_code": action.ExitCode, "output": action.Output, "dropped": wire.List(action.Dropped), "dropped_count": action.DroppedCount,
-		})
-	}
-	described := wire.Object{
-		"id": interrupt.ID, "subagent": interrupt.Subagent, "actions": actions,
-		"quorums": wire.List(interrupt.Quorums), "requesters": wire.List(interrupt.Requesters),
-	}
-	if !interrupt.Expires.IsZero() {
-		described["expires_at"] = interrupt.Expires
-	}
-	return described
 }

@@ -10,20 +10,41 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-func describeRules(rules []policy.Rule) []wire.Object {
-	described := []wire.Object{}
-	for _, rule := range rules {
-		described = append(described, wire.Object{"operations": rule.Ops, "paths": rule.Paths, "mode": rule.Mode, "approvers": rule.Approvers})
+// agentRules is the part of an agent's summary that the Rules view shows.
+type agentRules struct {
+	restrictions
+	Layers []ruleLayer `json:"layers"`
+}
+
+type ruleLayer struct {
+	Name string `json:"name"`
+	restrictions
+}
+
+type restrictions struct {
+	Rules       []ruleLine `json:"rules"`
+	InterruptOn []string   `json:"interrupt_on"`
+}
+
+type ruleLine struct {
+	Ops       policy.Op         `json:"operations"`
+	Paths     []string          `json:"paths"`
+	Mode      policy.Mode       `json:"mode"`
+	Approvers *policy.Approvers `json:"approvers"`
+}
+
+func rulesOf(info paddock.Info) agentRules {
+	described := agentRules{describeRules(info.Permissions, info.InterruptOn), []ruleLayer{}}
+	for _, layer := range info.Layers {
+		described.Layers = append(described.Layers, ruleLayer{layer.Name, describeRules(layer.Permissions, slices.Sorted(maps.Keys(layer.InterruptOn)))})
 	}
 	return described
 }
 
-func describeLayers(layers []paddock.Layer) []wire.Object {
-	described := []wire.Object{}
-	for _, layer := range layers {
-		described = append(described, wire.Object{
-			"name": layer.Name, "rules": describeRules(layer.Permissions), "interrupt_on": wire.List(slices.Sorted(maps.Keys(layer.InterruptOn))),
-		})
+func describeRules(rules []policy.Rule, interruptOn []string) restrictions {
+	described := restrictions{[]ruleLine{}, wire.List(interruptOn)}
+	for _, rule := range rules {
+		described.Rules = append(described.Rules, ruleLine{rule.Ops, rule.Paths, rule.Mode, rule.Approvers})
 	}
 	return described
 }

@@ -9,20 +9,41 @@ import (
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
-// uiSession says who the user is, and describes the agents.
+// A session says who the user is, and describes the agents.
+type session struct {
+	User        string `json:"user"`
+	DisplayName string `json:"display_name"`
+	// WholeAudit reports whether the user may export the whole audit log.
+	WholeAudit bool           `json:"whole_audit"`
+	Agents     []agentSummary `json:"agents"`
+}
+
+type agentSummary struct {
+	Name          string              `json:"name"`
+	Description   string              `json:"description"`
+	Prompts       []string            `json:"prompts"`
+	Model         string              `json:"model"`
+	ContextWindow int                 `json:"context_window"`
+	Mounts        []paddock.MountInfo `json:"mounts"`
+	Memory        []string            `json:"memory"`
+	Skills        []string            `json:"skills"`
+	Warnings      []string            `json:"warnings"`
+	agentRules
+}
+
 func (s *Server) uiSession(c *call) error {
-	var agents []wire.Object
+	reply := session{User: c.user.Name, DisplayName: c.user.DisplayName, WholeAudit: s.guard.singleUser()}
 	for _, agent := range s.cfg.Agents {
 		info := agent.Info()
 		intro := s.cfg.Intros[info.Name]
-		agents = append(agents, wire.Object{
-			"name": info.Name, "description": intro.Description, "prompts": wire.List(intro.Prompts),
-			"model": info.Model.Name, "context_window": info.Model.ContextWindow,
-			"mounts": wire.List(info.Mounts), "rules": describeRules(info.Permissions), "layers": describeLayers(info.Layers), "interrupt_on": wire.List(info.InterruptOn),
-			"memory": wire.List(info.Memory), "skills": wire.List(info.Skills), "warnings": wire.List(info.Warnings),
+		reply.Agents = append(reply.Agents, agentSummary{
+			Name: info.Name, Description: intro.Description, Prompts: wire.List(intro.Prompts),
+			Model: info.Model.Name, ContextWindow: info.Model.ContextWindow, Mounts: wire.List(info.Mounts),
+			Memory: wire.List(info.Memory), Skills: wire.List(info.Skills), Warnings: wire.List(info.Warnings),
+			agentRules: rulesOf(info),
 		})
 	}
-	return c.reply(wire.Object{"user": c.user.Name, "display_name": c.user.DisplayName, "whole_audit": s.guard.singleUser(), "agents": agents})
+	return c.reply(reply)
 }
 
 // A threadSummary is a thread as the web UI lists it.

@@ -1,10 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
 import { FolderTree, MessageSquare, MessagesSquare, Unplug } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
-import { get, route, SignedOut } from "./api/client";
+import { useOnline } from "./api/connection";
 import { useThread } from "./api/follow";
 import { ScopeContext } from "./api/queries";
-import type { Session } from "./api/types";
+import { sessionQuery } from "./api/session";
+import type { Agent, Session } from "./api/types";
 import { Chat } from "./chat/Chat";
 import { navigate, useViewState } from "./lib/location";
 import { SignIn } from "./SignIn";
@@ -13,19 +14,9 @@ import { Empty, Loading, Spinner } from "./ui/common";
 import { Workspace } from "./workspace/Workspace";
 
 export function App(): ReactNode {
-  const { data, error, refetch } = useQuery({
-    queryKey: ["session"],
-    queryFn: ({ signal }) =>
-      get<Session>(route("session"), signal).catch((error: unknown) => {
-        if (error instanceof SignedOut) return error.by;
-        throw error;
-      }),
-    refetchInterval: (query) => (query.state.error ? 2000 : false),
-  });
-  if (typeof data === "string") {
-    return <SignIn by={data} check={async () => typeof (await refetch()).data === "object"} />;
-  }
-  if (data) return <Shell session={data} />;
+  const { data, error } = useQuery(sessionQuery);
+  if (typeof data === "string") return <SignIn by={data} />;
+  if (data) return <Shell key={data.user} session={data} />;
   return (
     <main className="screen">
       {error ? (
@@ -50,9 +41,10 @@ function Shell({ session }: { session: Session }): ReactNode {
   const followed = useThread(view.thread);
   const { thread } = followed;
   const name = thread?.info.agent ?? view.agent;
-  const agent = session.agents.find((candidate) => candidate.name === name) ?? session.agents[0];
+  const agent = session.agents.find((candidate) => candidate.name === name) ?? (session.agents[0] as Agent);
   const scope = useMemo(() => ({ agent: agent.name, thread: view.thread }), [agent.name, view.thread]);
   const [wide, setWide] = useState(false);
+  const online = useOnline();
   const waiting = Boolean(thread?.interrupt);
 
   return (
@@ -69,7 +61,7 @@ function Shell({ session }: { session: Session }): ReactNode {
             </button>
           ))}
         </nav>
-        {followed.reconnecting && (
+        {!online && (
           <div className="reconnecting" role="status">
             <Spinner /> Reconnecting to the server
           </div>

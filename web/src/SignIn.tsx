@@ -1,13 +1,14 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
-import { forgetKey, queries, storeKey, type SignedOut } from "./api/client";
+import type { SignedOut } from "./api/errors";
+import { signInWith } from "./api/session";
 import icon from "./icon.svg";
 import { Failure } from "./ui/common";
 
-/** The screen for a user who is not signed in. `check` reports whether the server accepts the stored key. */
-export function SignIn({ by, check }: { by: SignedOut["by"]; check: () => Promise<boolean> }): ReactNode {
+/** The screen for a user who is not signed in. */
+export function SignIn({ by }: { by: SignedOut["by"] }): ReactNode {
   const [withKey, setWithKey] = useState(false);
-  if (by === "key" || withKey) return <KeyForm check={check} />;
+  if (by === "key" || withKey) return <KeyForm />;
   return (
     <main className="screen">
       <div className="sign-in">
@@ -24,20 +25,10 @@ export function SignIn({ by, check }: { by: SignedOut["by"]; check: () => Promis
   );
 }
 
-function KeyForm({ check }: { check: () => Promise<boolean> }): ReactNode {
+function KeyForm(): ReactNode {
   const [key, setKey] = useState("");
   const [persist, setPersist] = useState(false);
-  const signIn = useMutation({
-    async mutationFn() {
-      forgetKey();
-      // The next user must not see the previous user's cached data.
-      queries.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
-      storeKey(key.trim(), persist);
-      if (await check()) return;
-      forgetKey();
-      throw new Error("The server did not accept that key.");
-    },
-  });
+  const signIn = useMutation({ mutationFn: () => signInWith(key.trim(), persist) });
   return (
     <main className="screen">
       <form

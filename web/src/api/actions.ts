@@ -1,22 +1,52 @@
 // The user's actions. Runs use the server's public protocol, like those of any other client.
 
+import { forgetKept, moveKept } from "../lib/kept";
 import { navigate } from "../lib/location";
-import { post, queries, request, route } from "./client";
-import { refreshFiles, type Scope } from "./queries";
-import type { Decision, Reversal } from "./types";
+import { ApiError, post, read, request, route } from "./client";
+import { refreshFiles, refreshThreads, type Scope } from "./queries";
+import type { DecisionType, Reversal } from "./types";
+
+export interface Decision {
+  type: DecisionType;
+  message?: string;
+  remember?: boolean;
+  /** An edit's tool, and its arguments as JSON text. */
+  edited?: { name: string; args: string };
+}
 
 const threadURL = (thread: string): string => `/threads/${encodeURIComponent(thread)}`;
 
-/** Calls `work` in the scope's thread. If the scope has no thread, creates one and navigates to it afterwards. */
+/**
+ * Calls `work` in the scope's thread. If the scope has none, creates one, moves what was typed into it, and opens it.
+ * If the server refuses the work, the new thread is deleted, so `work` must fail only if it has stored nothing.
+ */
 export async function inThread(scope: Scope, work: (scope: Scope) => Promise<unknown>): Promise<void> {
-  let { thread } = scope;
-  if (!thread) {
-    const response = await post("/threads", JSON.stringify({ metadata: { graph_id: scope.agent } }));
-    ({ thread_id: thread } = (await response.json()) as { thread_id: string });
+  if (scope.thread) await work(scope);
+  else {
+    const from = new URLSearchParams(location.search).get("thread");
+    const created = await post("/threads", JSON.stringify({ metadata: { graph_id: scope.agent } }));
+    const { thread_id: thread } = await read<{ thread_id: string }>(created);
+    await work({ ...scope, thread }).catch(async (error: unknown) => {
+      if (error instanceof ApiError && error.status >= 400) await deleteThread(thread).catch(() => undefined);
+      throw error;
+    });
+    if (!from) moveKept("", thread);
+    // The user may have opened another thread in the meantime.
+    if (new URLSearchParams(location.search).get("thread") === from) navigate({ thread }, from ? "push" : "replace");
   }
-  await work({ ...scope, thread });
-  if (!scope.thread) navigate({ thread }, "replace");
-  void queries.invalidateQueries({ queryKey: ["threads"] });
+  void refreshThreads();
+}
+
+export async function renameThread(thread: string, title: string): Promise<void> {
+  const body = JSON.stringify({ metadata: { title } });
+  await request(threadURL(thread), { method: "PATCH", headers: { "Content-Type": "application/json" }, body });
+  await refreshThreads();
+}
+
+export async function deleteThread(thread: string): Promise<void> {
+  await request(threadURL(thread), { method: "DELETE" });
+  forgetKept(thread);
+  void refreshThreads();
 }
 
 function startRun(scope: Scope, field: "input" | "command", json: string): Promise<void> {

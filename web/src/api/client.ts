@@ -1,31 +1,8 @@
-import { QueryClient } from "@tanstack/react-query";
+import { noteOutage, queries } from "./connection";
+import { errorOf, SignedOut, unreachable } from "./errors";
 
-export class ApiError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-/** A refusal because nobody is signed in. `by` is what would let the user in: an API key, or a proxy's sign-in. */
-export class SignedOut extends ApiError {
-  constructor(
-    readonly by: "key" | "proxy",
-    message: string,
-  ) {
-    super(401, message);
-  }
-}
-
-export const queries = new QueryClient({
-  // The server is often on the same machine, so requests are sent even when the browser is offline.
-  defaultOptions: {
-    queries: { retry: false, networkMode: "always" },
-    mutations: { networkMode: "always" },
-  },
-});
+export { queries };
+export { ApiError, SignedOut } from "./errors";
 
 const keyItem = "paddock.key";
 
@@ -56,29 +33,28 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
   // Asked for JSON, a sign-in proxy answers 401. Its redirect to the issuer could not be followed anyway.
   headers.set("Accept", "application/json, */*");
   const response = await fetch(url, { ...init, headers, redirect: "manual" }).catch((error: unknown) => {
-    throw init.signal?.aborted ? error : new ApiError(0, "The server cannot be reached.");
+    if (init.signal?.aborted) throw error;
+    noteOutage();
+    throw unreachable();
   });
   if (response.ok) return response;
   const error = await errorOf(response);
+  if (error.status === 0) noteOutage();
   if (error instanceof SignedOut && url !== route("session")) void queries.invalidateQueries({ queryKey: ["session"] });
   throw error;
 }
 
-async function errorOf(response: Response): Promise<ApiError> {
-  const { status, type, headers } = response;
-  const { detail } = (await response.json().catch(() => ({}))) as { detail?: string };
-  // The server's own refusals have a detail, so one without is a proxy's.
-  const fromProxy = type === "opaqueredirect" || (!detail && status === 401);
-  // Every 401 has a challenge, but only a server that takes more than keys names this realm.
-  if (fromProxy || (status === 401 && headers.get("WWW-Authenticate")?.includes('realm="sign-in"'))) {
-    return new SignedOut("proxy", "You are not signed in.");
-  }
-  const message = detail ?? `The server answered with status ${status}.`;
-  return status === 401 ? new SignedOut("key", message) : new ApiError(status, message);
+/** Reads a response's JSON. The connection can break after the headers have arrived. */
+export async function read<T>(response: Response): Promise<T> {
+  return (await response.json().catch((error: unknown) => {
+    if (error instanceof DOMException) throw error; // an abort
+    noteOutage();
+    throw unreachable();
+  })) as T;
 }
 
 export async function get<T>(url: string, signal: AbortSignal): Promise<T> {
-  return (await (await request(url, { signal })).json()) as T;
+  return read<T>(await request(url, { signal }));
 }
 
 export function post(url: string, json = "{}"): Promise<Response> {

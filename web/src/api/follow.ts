@@ -1,15 +1,15 @@
 import { createParser } from "eventsource-parser";
 import { useEffect, useState, useSyncExternalStore } from "react";
-import { ApiError, queries, request, route } from "./client";
-import { refreshFiles } from "./queries";
+import { ApiError, request, route } from "./client";
+import { noteOutage, refreshAll } from "./connection";
+import { refreshFiles, refreshThreads } from "./queries";
 import { withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
 import type { AgentEvent, Job, Snapshot } from "./types";
 
 export interface Followed {
   id: string;
   thread?: Thread;
-  reconnecting?: boolean;
-  /** Set if trying again would not help. */
+  /** Set while the server refuses the thread. An approver sees a thread only while it waits for them. */
   error?: ApiError;
 }
 
@@ -38,21 +38,23 @@ function onVisibilityChange(notify: () => void): () => void {
 async function follow(id: string, signal: AbortSignal, show: (followed: Followed) => void): Promise<void> {
   let thread: Thread | undefined;
   let reconnecting = false;
+  let refusal: ApiError | undefined;
   let pause = 0;
   const render = throttled(30, () => {
-    if (!signal.aborted) show({ id, thread, reconnecting });
+    if (!signal.aborted) show({ id, thread, error: refusal });
   });
   const refresh = throttled(150, () => {
     void refreshFiles();
-    void queries.invalidateQueries({ queryKey: ["threads"] });
+    void refreshThreads();
   });
 
   function receive(name: string | undefined, data: string): void {
     if (name === "snapshot") {
       if (thread) refresh();
-      if (reconnecting) void queries.invalidateQueries({ predicate: (query) => query.state.status === "error" });
+      if (reconnecting) void refreshAll();
       thread = withSnapshot(thread && reconnecting ? withoutDrafts(thread) : thread, JSON.parse(data) as Snapshot);
       reconnecting = false;
+      refusal = undefined;
       pause = 0;
     } else if (name === "jobs" && thread) {
       thread = { ...thread, jobs: JSON.parse(data) as Job[] };
@@ -70,13 +72,12 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
       await listen(route("events", { thread: id }), signal, receive);
     } catch (error) {
       if (error instanceof ApiError && [401, 403, 404, 422].includes(error.status)) {
-        show({ id, error });
-        return;
+        [thread, refusal] = [undefined, error];
       }
     }
     reconnecting = true;
     render();
-    pause = Math.min(2 * pause + 250, 3000);
+    pause = Math.min(2 * pause + 250, 2000);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
@@ -97,7 +98,10 @@ async function listen(url: string, signal: AbortSignal, receive: (name: string |
     const response = await request(url, { signal: AbortSignal.any([signal, connection.signal]) });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
     while (reader) {
-      const watchdog = setTimeout(() => connection.abort(), idleTimeout);
+      const watchdog = setTimeout(() => {
+        noteOutage();
+        connection.abort();
+      }, idleTimeout);
       const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
       if (done) return;
       parser.feed(value);

@@ -31,6 +31,8 @@ export async function refreshFiles(): Promise<void> {
   await queries.invalidateQueries({ queryKey: ["scoped"] });
 }
 
+export const refreshThreads = (): Promise<void> => queries.invalidateQueries({ queryKey: ["threads"] });
+
 /** Returns the query for all changes in a pending change set. If `set` is "", it gets the thread's net changes. */
 export function changesOf(scope: Scope, set: string) {
   return queryOptions({

@@ -56,16 +56,17 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
 
   switch (event.type) {
     case "delta": {
-      const { message_id: id, delta } = event;
+      const { message_id: id = "", delta = {} } = event;
       const earlier = thread.drafts[task];
       const draft = earlier?.id === id && !delta.restart ? earlier : { id, text: "", reasoning: "" };
       const grown = { id, text: draft.text + (delta.text ?? ""), reasoning: draft.reasoning + (delta.reasoning ?? "") };
       return { ...thread, drafts: { ...thread.drafts, [task]: grown } };
     }
     case "message": {
+      if (!event.message) return thread;
       const { input = 0, output = 0 } = event.message.usage ?? {};
       return {
-        ...changed({ messages: [...conversation.messages, { ...event.message, verdict: event.verdict }] }),
+        ...changed({ messages: [...conversation.messages, event.message] }),
         usage: { input: (thread.usage.input ?? 0) + input, output: (thread.usage.output ?? 0) + output },
         ...(event.message.role === "user" &&
           !task &&
@@ -76,17 +77,18 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
     case "compaction":
       return { ...thread, ...costsWith(thread, event.message) };
     case "output": {
-      const text = ((thread.output[event.call_id] ?? "").replace(copyProgress, "") + event.text).slice(-outputTail);
-      return { ...thread, output: { ...thread.output, [event.call_id]: text } };
+      const { call_id: call = "", text: more = "" } = event;
+      const text = ((thread.output[call] ?? "").replace(copyProgress, "") + more).slice(-outputTail);
+      return { ...thread, output: { ...thread.output, [call]: text } };
     }
     case "changes":
       return { ...thread, lastWritten: event.changes?.preview?.[0]?.path ?? thread.lastWritten };
     case "todos":
       return changed({ todos: event.todos ?? [] });
     case "loaded":
-      return task ? thread : { ...thread, loaded: event.loaded };
+      return task ? thread : { ...thread, loaded: event.loaded ?? {} };
     case "warning":
-      return { ...thread, warnings: [...new Set([...thread.warnings, event.text])] };
+      return { ...thread, warnings: [...new Set([...thread.warnings, event.text ?? ""])] };
     default:
       return thread;
   }

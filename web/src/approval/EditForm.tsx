@@ -1,6 +1,7 @@
 import { Check } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import type { Action, Args, Decision } from "../api/types";
+import type { Action, Args } from "../api/types";
+import type { Decision } from "../api/actions";
 import { extensionOf } from "../lib/format";
 import { Editor } from "../ui/Editor";
 import { Line, plain } from "../ui/Text";

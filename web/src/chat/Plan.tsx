@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { Todo } from "../api/types";
 import { Text } from "../ui/Text";
 
-const marks = {
+const marks: Record<string, ReactNode> = {
   pending: <Circle role="img" aria-label="To do" />,
   in_progress: <CircleDot role="img" aria-label="In progress" />,
   completed: <CircleCheck role="img" aria-label="Done" />,

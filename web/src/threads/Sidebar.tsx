@@ -1,7 +1,8 @@
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import { Inbox, LogOut, MessagesSquare, Search, SquarePen, SunMoon } from "lucide-react";
 import { memo, useState, type ReactNode } from "react";
-import { forgetKey, get, route, storedKey } from "../api/client";
+import { get, route, storedKey } from "../api/client";
+import { signOut } from "../api/session";
 import type { Page, Session, Status, ThreadInfo } from "../api/types";
 import icon from "../icon.svg";
 import { ago } from "../lib/format";
@@ -30,11 +31,6 @@ function useThreads(title: string, status: Status | "") {
     placeholderData: keepPreviousData,
     refetchInterval: 3000,
   });
-}
-
-function signOut(): void {
-  forgetKey();
-  location.assign("/");
 }
 
 export const Sidebar = memo(function Sidebar({ session }: { session: Session }): ReactNode {

@@ -3,7 +3,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
 import { Component, type ComponentProps, type ReactNode } from "react";
-import { ApiError } from "../api/client";
+import { ApiError, wordsFor } from "../api/errors";
 import type { Change, Mode } from "../api/types";
 import { Text } from "./Text";
 
@@ -79,7 +79,7 @@ export function Failure({ error, retry }: { error: Error | null; retry?: () => u
   return (
     error && (
       <Notice tone="bad" action={action}>
-        {error.message}
+        {wordsFor(error)}
       </Notice>
     )
   );
@@ -99,6 +99,8 @@ export function Await<T>({
   return query.data === undefined ? <Loading /> : children(query.data);
 }
 
+const broken = new Error("This part of the page could not be shown. What you typed is kept.");
+
 /** An error boundary. It keeps the rest of the UI working when a component fails, for example to load its code. */
 export class Boundary extends Component<{ children: ReactNode; fallback?: ReactNode }, { error: Error | null }> {
   override state: { error: Error | null } = { error: null };
@@ -110,6 +112,6 @@ export class Boundary extends Component<{ children: ReactNode; fallback?: ReactN
   override render(): ReactNode {
     const { error } = this.state;
     if (!error) return this.props.children;
-    return this.props.fallback ?? <Failure error={error} retry={() => location.reload()} />;
+    return this.props.fallback ?? <Failure error={broken} retry={() => location.reload()} />;
   }
 }

@@ -109,7 +109,7 @@ function Timeline({ wholeLog, running }: { wholeLog: boolean; running: boolean }
               items={shown}
               rowHeight={58}
               reveal={shown.findIndex((record) => record.call_id === call)}
-              keyOf={(record) => record.seq}
+              keyOf={(record) => record.seq ?? 0}
             >
               {(record) => <Entry record={record} marked={record.call_id === call} />}
             </VirtualList>
