@@ -58,6 +58,11 @@ type Action struct {
 	// Grant describes what [Decision.Remember] would allow. It is empty if the
 	// approval cannot be remembered.
 	Grant string
+	// Question is set if the call is of ask_user, and Options holds any answers that
+	// it suggests. A [Respond] may give one of them or any other text, and a [Reject]
+	// declines to answer.
+	Question string
+	Options  []string
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -84,6 +89,8 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 		Approvers    []Quorum             `json:"approvers,omitempty"`
 		Requesters   []string             `json:"requesters,omitempty"`
 		Expires      time.Time            `json:"expires_at,omitzero"`
+		Question     string               `json:"question,omitempty"`
+		Options      []string             `json:"options,omitempty"`
 	}
 	type review struct {
 		Name    string         `json:"action_name"`
@@ -104,7 +111,7 @@ func (in Interrupt) MarshalJSON() ([]byte, error) {
 		wire.Value.Requests = append(wire.Value.Requests, request{
 			a.Tool, a.Args, a.Description, a.CallID, a.Verdict.Rule, in.Subagent, engine.PreviewPaths(a.Changes), a.Changes, a.Held, a.Grant,
 			a.ExitCode, a.Output, convert(a.Dropped, func(v policy.Verdict) dropped { return dropped{v.Path, v.Rule} }), a.DroppedCount,
-			in.Quorums, in.Requesters, in.Expires,
+			in.Quorums, in.Requesters, in.Expires, a.Question, a.Options,
 		})
 		wire.Value.Reviews = append(wire.Value.Reviews, review{a.Tool, a.Allowed, a.Tool, a.Allowed})
 	}

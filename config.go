@@ -38,6 +38,9 @@ type Config struct {
 	ToolSources []tool.Source
 	// DisableTools names built-in tools to leave out.
 	DisableTools []string
+	// AskUser offers the ask_user tool. A call of it pauses the thread with an
+	// [Action] that has a Question, which a [Respond] decision answers.
+	AskUser bool
 	// Sandbox, if not nil, enables the execute tool, which runs shell commands, and
 	// the job tool. If this machine cannot confine commands, both are left out and
 	// [Info.Warnings] says why.
@@ -172,8 +175,8 @@ type Limits struct {
 	// Tokens is the maximum number of tokens that the agent and its subagents may
 	// use together. By default there is no limit.
 	Tokens int
-	// Repeats is how many times the same call may fail or be rejected. The default
-	// is 4.
+	// Repeats is how many times the same call may fail or be rejected. It may
+	// succeed with the same result twice as many times in a row. The default is 4.
 	Repeats int
 	// Subagents is the maximum number of subagents that run at once. The default is
 	// 4.

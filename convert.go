@@ -18,7 +18,7 @@ import (
 func engineConfig(cfg Config) engine.Config {
 	return engine.Config{
 		Name: cfg.Name, Model: cfg.Model, Fallback: cfg.Fallback, SystemPrompt: cfg.SystemPrompt, BasePrompt: cfg.BasePrompt,
-		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, Sandbox: cfg.Sandbox,
+		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, AskUser: cfg.AskUser, Sandbox: cfg.Sandbox,
 		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills,
 		Permissions: cfg.Permissions, InterruptOn: engineReviews(cfg.InterruptOn),
 		Layers: convert(cfg.Layers, engineLayer), ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths, Secrets: cfg.Secrets, DisableMasking: cfg.DisableMasking,
@@ -64,8 +64,12 @@ func engineMiddleware(m Middleware) (converted engine.Middleware) {
 	return converted
 }
 
+func engineRequest(r Request) engine.Request {
+	return engine.Request{Thread: r.Thread, User: r.User, Sender: r.Sender, Prompt: r.Prompt, Messages: r.Messages, From: r.From, RunID: r.RunID, Mode: gate.Mode(r.Mode)}
+}
+
 func engineAnswer(a Answer) engine.Answer {
-	return engine.Answer{Thread: a.Thread, Interrupt: a.Interrupt, Decisions: convert(a.Decisions, engineDecision), User: a.User, Groups: a.Groups, RunID: a.RunID}
+	return engine.Answer{Thread: a.Thread, Interrupt: a.Interrupt, Decisions: convert(a.Decisions, engineDecision), User: a.User, Groups: a.Groups, RunID: a.RunID, Mode: gate.Mode(a.Mode)}
 }
 
 func engineDecision(d Decision) engine.Decision {
@@ -112,6 +116,8 @@ func publicEvent(e engine.Event) Event {
 	case EventLoaded:
 		loaded := publicLoaded(*e.Entry.Loaded)
 		event.Loaded = &loaded
+	case EventMode:
+		event.Mode = Mode(e.Entry.Mode)
 	case EventJob:
 		event.Job = new(publicJob(*e.Job))
 	case EventCompaction:
@@ -138,6 +144,9 @@ func publicAction(ask *thread.Ask) Action {
 	if ask.Held != nil {
 		action.ExitCode = ask.Held.ExitCode
 		action.Output, action.Dropped, action.DroppedCount = engine.HeldOutcome(ask.Held)
+	}
+	if question, ok := engine.QuestionOf(ask); ok {
+		action.Question, action.Options = question.Text, question.Options
 	}
 	if ask.Grant != nil {
 		action.Grant = ask.Grant.Scope

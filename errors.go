@@ -19,6 +19,8 @@ var (
 	ErrInvalid = engine.ErrInvalid
 	// ErrLimit means that a run reached one of its [Limits].
 	ErrLimit = engine.ErrLimit
+	// ErrRunEnded means that [Run.Send] came too late, and stored nothing.
+	ErrRunEnded = engine.ErrRunEnded
 	// ErrNothingToUndo means that no turn of the thread has writes left to undo.
 	ErrNothingToUndo = engine.ErrNothingToUndo
 	// ErrNothingToRedo means that the thread has no undo left to take back.

@@ -25,6 +25,7 @@ const (
 	EventWarning    EventType = "warning"    // Text
 	EventCustom     EventType = "custom"     // CallID, Value: from tool.Emit
 	EventJob        EventType = "job"        // Job: a background job has started or ended
+	EventMode       EventType = "mode"       // Mode: a person changed the thread's mode
 )
 
 // An Event is one thing that happened in a run. All readers of the run's events
@@ -54,4 +55,5 @@ type Event struct {
 	Interrupt *Interrupt         `json:"interrupt,omitempty"`
 	Value     json.RawMessage    `json:"value,omitempty"`
 	Job       *Job               `json:"job,omitempty"`
+	Mode      Mode               `json:"mode,omitempty"`
 }

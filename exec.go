@@ -1,10 +1,6 @@
 package paddock
 
-import (
-	"context"
-
-	"github.com/paddock/paddock/internal/engine"
-)
+import "context"
 
 // Exec is like [Agent.Start], but req.Prompt is a shell command that a person has typed.
 // It runs in the sandbox under the rules, as a turn of its own with one call of execute,
@@ -14,7 +10,7 @@ import (
 // The execute entry of [Config.InterruptOn] does not apply, but a layer's does. Exec
 // fails with [ErrInvalid] if the agent has no sandbox, or an unconfined one.
 func (a *Agent) Exec(ctx context.Context, req Request) (*Run, error) {
-	run, err := a.engine.Exec(ctx, engine.Request(req))
+	run, err := a.engine.Exec(ctx, engineRequest(req))
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type Request struct {
 	// has this id, Start ignores the input, and continues that run or reports how
 	// it ended.
 	RunID string
+	// Mode, if set, becomes the thread's mode. A new thread has [ModeDefault].
+	Mode Mode
 }
 
 // An Answer resumes a paused thread.
@@ -55,12 +57,15 @@ type Answer struct {
 	Groups policy.Groups
 	// RunID is as in [Request].
 	RunID string
+	// Mode, if set, becomes the thread's mode before the decisions take effect. Held
+	// writes cannot be approved in [ModePlan].
+	Mode Mode
 }
 
 // Start begins a run and returns without waiting for it. Cancelling ctx cancels
 // the run. If another run is using the thread, Start fails with [ErrBusy].
 func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
-	run, err := a.engine.Start(ctx, engine.Request(req))
+	run, err := a.engine.Start(ctx, engineRequest(req))
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +141,17 @@ func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
 func (r *Run) Wait() (Result, error) {
 	result, err := r.engine.Wait()
 	return publicResult(result), err
+}
+
+// Send stores a person's message, which the model gets at its next step, once any
+// calls in progress have their results. An [EventMessage] then reports it. The run
+// does not finish before the model has seen it. If the run pauses, fails or is
+// cancelled first, the thread's next run passes it on.
+//
+// Sender is as in [Request]; the default is the run's user. If it is too late for
+// this run, Send waits until the thread is free, and fails with [ErrRunEnded].
+func (r *Run) Send(ctx context.Context, sender string, parts ...llm.Part) error {
+	return r.engine.Send(ctx, sender, parts)
 }
 
 // Cancel stops the run. The thread keeps the work done so far, including any

@@ -50,10 +50,13 @@ type Thread struct {
 	Run   string `json:"run_id,omitempty"`
 	// Unfinished reports whether a run without input would have work to do.
 	Unfinished bool `json:"unfinished,omitempty"`
+	Mode       Mode `json:"mode"`
 
 	// Messages is the whole conversation, including messages that have been
 	// compacted. [IsNote] identifies the messages that Paddock itself wrote.
 	Messages []*llm.Message `json:"messages"`
+	// Inbox holds the messages from [Run.Send] that are not yet among Messages.
+	Inbox []*llm.Message `json:"inbox,omitempty"`
 	// Verdicts holds the verdict on each finished call, by call id.
 	Verdicts map[string]policy.Verdict `json:"verdicts,omitempty"`
 	Todos    []Todo                    `json:"todos,omitempty"`
@@ -201,7 +204,8 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 	t := &Thread{
 		ThreadInfo: publicThreadInfo(row),
 		Checkpoint: checkpoint, Parent: history.Previous(checkpoint), Time: state.Time,
-		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: !main.Done(),
+		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: !main.Done() || len(state.Inbox) > 0,
+		Mode: Mode(engine.ModeOf(state)), Inbox: slices.Clone(state.Inbox),
 		Messages: slices.Clone(main.Messages), Verdicts: maps.Clone(state.Verdicts), Todos: publicTodos(main.Todos),
 		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(engine.PendingInterrupt(state)),
 		Grants: convert(a.engine.WorkingGrants(ctx, row, state), publicGrant), Output: main.Output,

@@ -17,7 +17,7 @@ const (
 	Pause   Event = "pause"   // a call waits for a person
 	Review  Event = "review"  // a person decided on a call
 	Connect Event = "connect" // a command asked for a network connection
-	Manual  Event = "manual"  // a person saved files, undid a turn or revoked a grant
+	Manual  Event = "manual"  // a person saved files, undid a turn, revoked a grant or changed the mode
 	Delete  Event = "delete"  // the thread was deleted
 )
 
@@ -54,6 +54,9 @@ type Record struct {
 	Changes    *workspace.ChangeSet `json:"changes,omitempty"`
 	// Sandbox is how a command was confined: a value of sandbox.isolation, or unconfined.
 	Sandbox string `json:"sandbox,omitempty"`
+	// Mode is the thread's mode at the time of a call, unless that was the default.
+	// For a change of mode, it is the new one.
+	Mode string `json:"mode,omitempty"`
 
 	// Seq and Hash place the record in its thread's chain.
 	Seq  int64  `json:"seq,omitempty"`

@@ -53,7 +53,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	}
 	doc := f.doc
 	cfg = paddock.Config{
-		Name: doc.Name, SystemPrompt: doc.SystemPrompt, BasePrompt: doc.BasePrompt, DisableTools: doc.DisableTools,
+		Name: doc.Name, SystemPrompt: doc.SystemPrompt, BasePrompt: doc.BasePrompt, DisableTools: doc.DisableTools, AskUser: doc.AskUser,
 		Memory: doc.Memory, Skills: doc.Skills, Permissions: toRules(doc.Permissions), ProtectedPaths: []string{f.path},
 		Secrets: f.secrets(), DisableMasking: doc.MaskSecrets != nil && !*doc.MaskSecrets,
 		DisableGeneralPurpose: doc.GeneralPurpose != nil && !*doc.GeneralPurpose, Limits: paddock.Limits(doc.Limits), Store: opts.Store,
@@ -218,7 +218,7 @@ func toRules(list []rule) (public []policy.Rule) {
 		for _, op := range r.Operations {
 			ops |= op
 		}
-		public = append(public, policy.Rule{Ops: ops, Paths: r.Paths, Mode: r.Mode, Approvers: r.Approvers.public()})
+		public = append(public, policy.Rule{Ops: ops, Paths: r.Paths, Mode: r.Mode, Approvers: r.Approvers.public(), AcceptEdits: r.AcceptEdits})
 	}
 	return public
 }

@@ -24,6 +24,7 @@ type document struct {
 	Webhooks       []webhook            `yaml:"webhooks" doc:"Services to tell when a thread starts and stops waiting for approval."`
 	Hooks          []hook               `yaml:"hooks" doc:"Commands that run in the sandbox before or after a tool call, or at the end of a turn."`
 	DisableTools   []string             `yaml:"disable_tools" doc:"Built-in tools to leave out."`
+	AskUser        bool                 `yaml:"ask_user" doc:"Offers the ask_user tool, with which the agent asks a person a question."`
 	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Enables the execute tool, which runs commands in a sandbox."`
 	Subagents      []subagent           `yaml:"subagents" doc:"Agents that the task tool can give work to."`
 	GeneralPurpose *bool                `yaml:"general_purpose" doc:"Whether there is a general-purpose subagent. Default: true."`
@@ -90,10 +91,11 @@ func (m *mount) SetShorthand(text string) error {
 }
 
 type rule struct {
-	Operations []policy.Op `yaml:"operations" doc:"read, write or both."`
-	Paths      []string    `yaml:"paths" doc:"Absolute glob patterns."`
-	Mode       policy.Mode `yaml:"mode" doc:"The verdict when the rule matches. Default: allow."`
-	Approvers  *approvers  `yaml:"approvers" doc:"With the mode interrupt: who must approve."`
+	Operations  []policy.Op `yaml:"operations" doc:"read, write or both."`
+	Paths       []string    `yaml:"paths" doc:"Absolute glob patterns."`
+	Mode        policy.Mode `yaml:"mode" doc:"The verdict when the rule matches. Default: allow."`
+	Approvers   *approvers  `yaml:"approvers" doc:"With the mode interrupt: who must approve."`
+	AcceptEdits bool        `yaml:"accept_edits" doc:"With the mode interrupt: the rule does not ask while a thread is in accept-edits mode."`
 }
 
 type review struct {
@@ -167,7 +169,7 @@ type mcpServer struct {
 type limits struct {
 	Steps     int     `yaml:"steps" doc:"The maximum number of model calls by one agent. Default: 10000."`
 	Tokens    int     `yaml:"tokens" doc:"The maximum number of tokens used by the agent and its subagents. Default: no limit."`
-	Repeats   int     `yaml:"repeats" doc:"How many times the same call may fail or be rejected. Default: 4."`
+	Repeats   int     `yaml:"repeats" doc:"How many times the same call may fail or be rejected. It may give the same result twice as many times in a row. Default: 4."`
 	Subagents int     `yaml:"subagents" doc:"The maximum number of subagents running at once. Default: 4."`
 	Cost      float64 `yaml:"cost" doc:"The most dollars that the agent and its subagents may spend. Default: no limit."`
 }

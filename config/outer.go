@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/managed"
+	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/text/suggest"
 )
 
@@ -102,6 +103,11 @@ func (o *outerFile) load() error {
 		v.model("model", *o.doc.Model)
 	}
 	v.rules("permissions", o.doc.Permissions)
+	for i, r := range o.doc.Permissions {
+		if r.AcceptEdits {
+			v.fail(item("permissions", i)+".accept_edits", "%w", rules.ErrOuterMarked)
+		}
+	}
 	v.reviews("interrupt_on", o.doc.InterruptOn)
 	v.webhooks()
 	v.hooks(o.doc.Hooks, anyProjectMayOffer)

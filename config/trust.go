@@ -17,7 +17,7 @@ import (
 var outsideKeys = []string{
 	"mcp_servers", "webhooks", "hooks", "base_url", "api_key_env", "headers", "s3", "endpoint", "region",
 	"network", "ask_hosts", "unconfined", "image", "runtime", "oidc", "public_url", "mask_secrets",
-	"cors_origins", "allowed_hosts",
+	"cors_origins", "allowed_hosts", "accept_edits",
 }
 
 // A Setting is one value in a configuration file.

@@ -32,6 +32,10 @@ type Rule struct {
 	Mode  Mode
 	// Approvers, if set, are the only people who can approve. Mode must be Interrupt.
 	Approvers *Approvers
+	// AcceptEdits makes the rule allow, instead of asking, while a thread is in
+	// accept-edits mode. Mode must be Interrupt. A rule that has Approvers, or
+	// belongs to a layer, cannot be marked.
+	AcceptEdits bool
 }
 
 // A Verdict is the rules' answer for one operation on one path.

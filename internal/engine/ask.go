@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/tools"
+	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
@@ -38,6 +39,9 @@ func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 		if v, decided := argPolicy.JudgeArgs(c.call.Args); decided {
 			verdict, byArgs = v, true
 		}
+	}
+	if denial, denied := c.planVerdict(t); denied && verdict.Mode != policy.Deny {
+		verdict = denial
 	}
 	if verdict.Mode == policy.Deny {
 		c.verdict = verdict
@@ -117,6 +121,10 @@ func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, pr
 		return nil
 	}
 	ask := &thread.Ask{Call: c.call, Verdict: verdict, Set: preview, Target: c.target, Rewritten: c.rewritten, Description: c.call.Name + " needs approval under " + verdict.Rule}
+	if question, ok := QuestionOf(ask); ok {
+		ask.Description, ask.Allowed = question.Text, []string{decisionRespond, decisionReject}
+		return ask
+	}
 	if len(c.required) == 0 {
 		ask.Grant = c.grantFor(ctx, ask)
 	}
@@ -161,6 +169,15 @@ func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, pr
 	}
 	ask.Allowed = allowed
 	return c.requireApprovers(ask)
+}
+
+// QuestionOf returns the question that a request holds, if it is a call of ask_user.
+func QuestionOf(ask *thread.Ask) (builtin.Question, bool) {
+	if ask.Verdict.Rule != builtin.QuestionRule {
+		return builtin.Question{}, false
+	}
+	question, err := builtin.ParseQuestion(ask.Call.Args)
+	return question, err == nil
 }
 
 // isApproved reports whether the reviewer's decision covers the call as it is

@@ -169,7 +169,7 @@ func (c *activeCall) performOnce(ctx context.Context, t *boundTool) error {
 	case tried.err != nil && ctx.Err() != nil && t.spec.ReadOnly:
 		return context.Cause(ctx)
 	}
-	if tried.strictest.Mode > c.verdict.Mode || c.verdict == noRule {
+	if gate.Outranks(tried.strictest, c.verdict) || c.verdict == noRule {
 		c.verdict = tried.strictest
 	}
 
@@ -250,7 +250,7 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	}
 	tried.strictest, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
 	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Verdict}) {
-		if met.Mode > tried.strictest.Mode {
+		if gate.Outranks(met, tried.strictest) {
 			tried.strictest = met
 		}
 	}

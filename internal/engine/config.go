@@ -27,6 +27,7 @@ type Config struct {
 	Tools        []tool.Tool
 	ToolSources  []tool.Source
 	DisableTools []string
+	AskUser      bool
 	Sandbox      *sandbox.Config
 
 	Mounts []backend.Mount

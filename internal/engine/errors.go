@@ -14,6 +14,7 @@ var (
 	ErrBusy          = storage.ErrBusy
 	ErrInvalid       = errors.New("invalid request")
 	ErrLimit         = errors.New("limit reached")
+	ErrRunEnded      = errors.New("the run has ended, so the message was not sent: send it as a new prompt")
 	ErrNothingToUndo = errors.New("nothing to undo: no turn of this thread has any writes left")
 	ErrNothingToRedo = errors.New("nothing to redo: this thread has no undo left to take back")
 )

@@ -20,6 +20,7 @@ const (
 	eventWarning    = "warning"
 	eventCustom     = "custom"
 	eventJob        = "job"
+	eventMode       = "mode"
 )
 
 // An Event is one thing that happened in a run.
@@ -48,6 +49,7 @@ var entryEvents = map[thread.Kind]string{
 	thread.KindTodos:   eventTodos,
 	thread.KindLoaded:  eventLoaded,
 	thread.KindCompact: eventCompaction,
+	thread.KindMode:    eventMode,
 }
 
 // emitEntry sends the event for an entry that has been stored, if it has one.

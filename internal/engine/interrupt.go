@@ -66,7 +66,7 @@ func (r *Run) raiseInterrupt() {
 func (r *Run) askRecord(event audit.Event, in *Interrupt, ask *thread.Ask) audit.Record {
 	record := audit.Record{
 		Event: event, Run: r.id, User: r.user, Subagent: in.Subagent, Interrupt: in.ID, CallID: ask.Call.ID,
-		Tool: ask.Call.Name, Args: ask.Call.Args, Decision: policy.Interrupt.String(), Rule: ask.Verdict.Rule, Changes: ask.Set,
+		Tool: ask.Call.Name, Args: ask.Call.Args, Decision: policy.Interrupt.String(), Rule: ask.Verdict.Rule, Changes: ask.Set, Mode: r.auditedMode(),
 	}
 	if ask.Held != nil {
 		record.DurationMS, record.ExitCode, record.Sandbox = ask.Held.DurationMS, ask.Held.ExitCode, ask.Held.Sandbox
@@ -92,7 +92,10 @@ func (r *Run) acceptAnswer(ctx context.Context, answer Answer) error {
 	if err := pending.CheckAnswer(answer.User, answer.Groups, len(pending.Asks), answer.Decisions); err != nil {
 		return err
 	}
-	if err := errors.Join(r.checkSameAgent(), CheckDecisions(convert(pending.Asks, offerOf), answer.Decisions)); err != nil {
+	if err := errors.Join(r.checkSameAgent(), CheckMode(answer.Mode), CheckDecisions(convert(pending.Asks, offerOf), answer.Decisions)); err != nil {
+		return err
+	}
+	if err := checkHeldInPlan(cmp.Or(answer.Mode, r.currentMode()), pending.Asks, answer.Decisions); err != nil {
 		return err
 	}
 
@@ -106,6 +109,7 @@ func (r *Run) acceptAnswer(ctx context.Context, answer Answer) error {
 		begin.Task, tally = pending.Task, tally.with(begin.Vote.User, begin.Vote.Groups)
 	}
 	r.log.Append(begin)
+	r.setMode(answer.Mode, answer.User)
 	for i, d := range answer.Decisions {
 		d.Message = masker.String(d.Message)
 		ask := pending.Asks[i]

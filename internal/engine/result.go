@@ -189,6 +189,7 @@ func (c *activeCall) baseRecord(event audit.Event) audit.Record {
 func (c *activeCall) record(event audit.Event) audit.Record {
 	record := c.baseRecord(event)
 	record.Run, record.User, record.Subagent = c.worker.run.id, c.worker.run.user, c.worker.subagent
+	record.Mode = c.worker.run.auditedMode()
 	if record.Sandbox = c.tier(); c.rewritten {
 		record.Args = c.worker.files.Masker().JSON(record.Args)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/engine/feed"
 	"github.com/paddock/paddock/internal/storage"
@@ -60,6 +61,11 @@ type Run struct {
 	// is left unsettled.
 	applying sync.Mutex
 
+	mode atomic.Value // the thread's gate.Mode
+	// input is held while a person's message or change of mode is stored, and guards inputClosed.
+	input       sync.Mutex
+	inputClosed bool
+
 	events feed.Feed[Event]
 	done   chan struct{}
 	result Result
@@ -76,6 +82,7 @@ func newRun(ctx context.Context, s *session, id string) *Run {
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(ctx, runKey{}, r))
 	r.stopping, r.stop = context.WithCancelCause(r.ctx)
+	r.mode.Store(readState(s.log, ModeOf))
 	s.log.Observe(r.emitEntry)
 	return r
 }
@@ -135,7 +142,7 @@ func (r *Run) execute() {
 	before, costBefore, main := readState(r.log, usage), readState(r.log, cost), r.newWorker(r.agent.main, "")
 
 	if end := readState(r.log, func(state *thread.State) *thread.End { return state.End }); end == nil {
-		r.result.Status, r.err = r.end(main.loop(r.ctx))
+		r.result.Status, r.err = r.end(main.converse(r.ctx))
 	} else if r.result.Status = end.Status; end.Error != "" {
 		r.err = errors.New(end.Error)
 	}

@@ -116,7 +116,8 @@ func (s *session) branch(ctx context.Context, from int64, user string) error {
 	if err != nil {
 		return err
 	}
-	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0), Kept: kept, Requester: user})
+	mode := readState(s.log, func(state *thread.State) string { return state.Mode }) // only a person's choice changes it
+	s.log.Append(&thread.Entry{Kind: thread.KindBranch, Parent: max(from, 0), Kept: kept, Requester: user, Mode: mode})
 
 	sameWrites := slices.EqualFunc(abandoned, readState(s.log, writes), func(a, b thread.Write) bool { return a.Set.ID == b.Set.ID })
 	if (!sameWrites || len(kept) > 0) && len(s.agent.writer.Roots) > 0 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
@@ -24,6 +25,7 @@ type Request struct {
 	Messages []*llm.Message
 	From     int64
 	RunID    string
+	Mode     gate.Mode
 }
 
 // An Answer resumes a paused thread. Its fields are documented on paddock.Answer.
@@ -34,6 +36,7 @@ type Answer struct {
 	User      string
 	Groups    policy.Groups
 	RunID     string
+	Mode      gate.Mode
 }
 
 // Start stores the request's input and starts a run in a new goroutine.
@@ -43,6 +46,9 @@ func (a *Agent) Start(ctx context.Context, req Request) (*Run, error) {
 
 // start is Start with a function that appends more entries, in the same commit as the input.
 func (a *Agent) start(ctx context.Context, req Request, then func(*Run)) (*Run, error) {
+	if err := CheckMode(req.Mode); err != nil {
+		return nil, err
+	}
 	if req.Thread == "" {
 		req.Thread = newID()
 	}
@@ -59,7 +65,7 @@ func (a *Agent) start(ctx context.Context, req Request, then func(*Run)) (*Run, 
 		return nil, err
 	}
 	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error {
-		err := r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, input)
+		err := r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, req.Mode, input)
 		if err == nil {
 			then(r)
 		}
@@ -91,6 +97,7 @@ func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) 
 		r.cancel(err)
 		return nil, errors.Join(err, s.close(ctx))
 	}
+	r.inputClosed = readState(s.log, func(state *thread.State) bool { return state.End != nil })
 	r.sendWarnings()
 	a.runs.Store(id, r)
 	go r.execute()
@@ -104,7 +111,7 @@ func (r *Run) beginEntry() *thread.Entry {
 	return &thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: a.info.Name, RecordsReads: a.gate.SharesFiles(), Unconfined: a.unconfined}}
 }
 
-func (r *Run) acceptInput(ctx context.Context, sender string, from int64, input []*llm.Message) error {
+func (r *Run) acceptInput(ctx context.Context, sender string, from int64, mode gate.Mode, input []*llm.Message) error {
 	if err := r.branch(ctx, from, sender); err != nil {
 		return err
 	}
@@ -117,11 +124,13 @@ func (r *Run) acceptInput(ctx context.Context, sender string, from int64, input 
 			return err
 		}
 		r.begin()
+		r.setMode(mode, sender)
 		r.rejectExpired()
 		return nil
 	}
 	r.withdrawCalls()
 	r.begin()
+	r.setMode(mode, sender)
 	return r.newWorker(r.agent.main, "").appendInput(ctx, sender, messages)
 }
 
@@ -144,6 +153,9 @@ func (r *Run) withdrawCalls() {
 // appendInput appends input messages to the main conversation. The first prompt
 // also becomes the thread's title.
 func (w *worker) appendInput(ctx context.Context, sender string, messages []*llm.Message) error {
+	if err := w.deliverSent(ctx); err != nil { // they were written first
+		return err
+	}
 	titled := w.log.Row().Title != ""
 	for _, m := range messages {
 		entry, err := w.fitInput(ctx, m)

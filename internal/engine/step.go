@@ -54,6 +54,7 @@ func (w *worker) step(ctx context.Context) error {
 			}
 			c, budget = w.conversation(), w.budget(learned) // the summary may have needed a fallback model
 		}
+		c = w.tellMode(ctx, c)
 		err := w.requestReply(ctx, c.View, budget)
 		if err == nil {
 			return nil
@@ -80,7 +81,7 @@ func (w *worker) checkLimits(c thread.Conversation) error {
 	case w.outputFailures >= maxOutputFailures:
 		return Errorf(ErrLimit, "the model gave no answer that fits the output schema in %d tries; in the last, %v", w.outputFailures, w.lastOutputErr)
 	}
-	return nil
+	return w.checkProgress(c)
 }
 
 // checkSpending applies the limits that the agent shares with its subagents.

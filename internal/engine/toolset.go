@@ -68,6 +68,9 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 		set.add(fileTool, cfg.Middleware, builtin.FileTools()...),
 		set.add(threadTool, cfg.Middleware, builtin.WriteTodos(writeTodos)),
 	)
+	if cfg.AskUser {
+		err = errors.Join(err, set.add(threadTool, cfg.Middleware, builtin.AskUser{}))
+	}
 	if cfg.Sandbox != nil && !slices.Contains(cfg.DisableTools, tools.Execute) {
 		switch execute, shellErr := shell.New(*cfg.Sandbox, a.gate); {
 		case errors.Is(shellErr, shell.ErrUnavailable):

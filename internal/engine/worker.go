@@ -35,7 +35,7 @@ type worker struct {
 }
 
 func (r *Run) newWorker(role *role, task string) *worker {
-	w := &worker{role: role, run: r, log: r.log, files: r.files, task: task, model: role.models[0]}
+	w := &worker{role: role, run: r, log: r.log, files: r.files.InMode(r.currentMode), task: task, model: role.models[0]}
 	if role.rules != nil {
 		w.files = w.files.Narrow(role.rules)
 	}
@@ -55,6 +55,9 @@ func (w *worker) loop(ctx context.Context) (err error) {
 
 	w.refreshTools(modelCtx) // a call that is resumed may be of a tool that came later
 	for err = w.prepare(ctx); err == nil; {
+		if err = w.deliverSent(ctx); err != nil {
+			break
+		}
 		switch c := w.conversation(); {
 		case w.files.Panicked() != nil:
 			err = w.files.Panicked()

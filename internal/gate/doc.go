@@ -66,6 +66,7 @@
 //	judge.go       verdicts, from the rules and the built-in defaults
 //	quorum.go      the approvers that a call needs
 //	layers.go      rules from outside the project
+//	mode.go        plan mode and accept-edits mode
 //	resolve.go     following symbolic links
 //	spelling.go    names on a disk that ignores letter case
 //	aliases.go     finding a file's other names

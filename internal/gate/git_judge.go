@@ -185,6 +185,9 @@ func (v *View) changesObject(name string, after *node) bool {
 // in the git folder or through its commits.
 func (v *View) judgeRepo(r repoChange) policy.Verdict {
 	verdict := v.judgeGitFolder(r)
+	if v.w.planDenies(r.Dir) { // an update that only adds objects has no paths
+		verdict = stricter(verdict, denial(policy.Write, r.Dir, RulePlan))
+	}
 	for _, name := range r.Committed {
 		verdict = stricter(verdict, v.judge(policy.Write, name))
 	}

@@ -30,9 +30,9 @@ const (
 	otherName      = ", by another name of the same file"
 )
 
-// stricter returns the stricter verdict, or a if the two are equally strict.
+// stricter returns the stricter verdict, or a if neither [Outranks] the other.
 func stricter(a, b policy.Verdict) policy.Verdict {
-	if b.Mode > a.Mode || a.Rule == "" {
+	if Outranks(b, a) || a.Rule == "" {
 		return b
 	}
 	return a
@@ -100,7 +100,10 @@ func (w *Workspace) judgeName(op policy.Op, name string) policy.Verdict {
 	}
 	var verdict policy.Verdict
 	for set := range w.rulesOn(m) {
-		verdict = stricter(verdict, w.judgeBy(set, op, name))
+		verdict = stricter(verdict, w.accept(set, w.judgeBy(set, op, name)))
+	}
+	if op == policy.Write && verdict.Mode != policy.Deny && w.planDenies(name) {
+		return denial(op, name, RulePlan)
 	}
 	if op == policy.Write && verdict.Mode == policy.Allow && isGitControlFile(name) && !w.allowsGit(name) {
 		return needsApproval(name, ruleGit)

@@ -22,7 +22,7 @@ func (g *Gate) addLayers(layers []Layer) error {
 		if len(layer.Rules) == 0 {
 			continue
 		}
-		set, err := rules.Compile(layer.Rules, rules.Options{Label: layer.Name})
+		set, err := rules.Compile(layer.Rules, rules.Options{Label: layer.Name, Outer: true})
 		if err != nil {
 			return fmt.Errorf("%s: %w", layer.Name, err)
 		}

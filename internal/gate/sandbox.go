@@ -39,7 +39,11 @@ func (v *View) Mounts(ctx context.Context) ([]MountInfo, error) {
 // mounts and rules.
 func (v *View) CacheKey() string {
 	hidden, _ := v.w.gate.GuardedHostPaths()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", v.w.session.User, v.w.digest(), hidden, v.w.gate.Mounts()))
+	digest := v.w.digest()
+	if v.w.modeShowsMore() {
+		digest += string(v.w.mode)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", v.w.session.User, digest, hidden, v.w.gate.Mounts()))
 	return hex.EncodeToString(sum[:16])
 }
 

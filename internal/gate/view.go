@@ -61,7 +61,7 @@ type View struct {
 }
 
 // View returns an empty view.
-func (w *Workspace) View(reads Reads) *View { return &View{w: w, reads: reads} }
+func (w *Workspace) View(reads Reads) *View { return &View{w: w.withFixedMode(), reads: reads} }
 
 // Untracked returns a new view of the same workspace, for reads that Paddock
 // makes for itself and that must not be recorded in v. The new view denies reads

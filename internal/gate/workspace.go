@@ -35,6 +35,9 @@ type Workspace struct {
 	rules   []*rules.Set // the agent's, each layer's, then each subagent's
 	undoing bool
 	met     *[]rules.Quorum // nil except in a quorumSearch
+	// A view's workspace has a mode, and the one that it came from may have currentMode.
+	mode        Mode
+	currentMode func() Mode
 }
 
 // files is the state that a workspace shares with the workspaces returned by
@@ -114,7 +117,9 @@ func (w *Workspace) Narrow(set *rules.Set) *Workspace {
 	if set == nil {
 		return w
 	}
-	return &Workspace{files: w.files, rules: append(slices.Clip(w.rules), set)}
+	narrow := *w
+	narrow.rules = append(slices.Clip(w.rules), set)
+	return &narrow
 }
 
 // Judge returns the verdict for an operation on a path. It takes into account

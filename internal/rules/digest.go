@@ -12,6 +12,9 @@ func (s *Set) Digest() string {
 	sum := sha256.New()
 	for _, e := range s.entries {
 		fmt.Fprintf(sum, "%d %d %q %q %t\n", e.ops, e.mode, e.glob, e.text, s.ignoresCase)
+		if e.acceptEdits {
+			fmt.Fprintln(sum, "accept_edits")
+		}
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -21,12 +21,14 @@ type Options struct {
 	// Readable lists paths that stay readable, with everything below them, under a
 	// catch-all deny rule. Earlier rules still apply to them.
 	Readable []string
+	// Outer marks the rules of a layer, which no mode may loosen.
+	Outer bool
 }
 
 // A RuleError says what is wrong with a rule.
 type RuleError struct {
 	Index int    // in the list, from 0
-	Field string // operations, paths, mode or approvers
+	Field string // operations, paths, mode, approvers or accept_edits
 	Err   error
 }
 
@@ -44,13 +46,14 @@ type Set struct {
 
 // An entry is one of a rule's paths.
 type entry struct {
-	rule      int // from 1; 0 if the operator did not write it
-	ops       policy.Op
-	mode      policy.Mode
-	glob      string
-	patterns  []pattern
-	text      string // for Verdict.Rule
-	approvers *policy.Approvers
+	rule        int // from 1; 0 if the operator did not write it
+	ops         policy.Op
+	mode        policy.Mode
+	glob        string
+	patterns    []pattern
+	text        string // for Verdict.Rule
+	approvers   *policy.Approvers
+	acceptEdits bool
 }
 
 // isCatchAll reports whether the entry matches op on every path.
@@ -79,6 +82,9 @@ func Compile(list []policy.Rule, opts Options) (*Set, error) {
 		if err != nil {
 			return nil, &RuleError{i, "approvers", err}
 		}
+		if err := checkAcceptEdits(rule, opts); err != nil {
+			return nil, &RuleError{i, "accept_edits", err}
+		}
 		for _, glob := range rule.Paths {
 			patterns, err := parse(glob)
 			if err != nil {
@@ -91,7 +97,7 @@ func Compile(list []policy.Rule, opts Options) (*Set, error) {
 				patterns[j].subtree = patterns[j].subtree || rule.Mode != policy.Allow
 			}
 			text := fmt.Sprintf("rule %d%s (%v %v %s)", i+1, owner, rule.Mode, rule.Ops, glob)
-			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text, approvers})
+			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text, approvers, rule.AcceptEdits})
 		}
 	}
 	entries, err := withReadable(entries, opts.Readable)

@@ -20,7 +20,7 @@ type Kind string
 const (
 	KindRun      Kind = "run"      // Run; Vote, with its Task, if the run brings one
 	KindEnd      Kind = "end"      // End
-	KindBranch   Kind = "branch"   // Parent, Kept, Requester
+	KindBranch   Kind = "branch"   // Parent, Kept, Requester, Mode
 	KindUpdate   Kind = "update"   // none: it ends a person's edits between runs
 	KindLoaded   Kind = "loaded"   // Loaded
 	KindMessage  Kind = "message"  // Message, Shown, Requester; for a result Verdict, Rejected, ExitCode, Nested, Output
@@ -36,6 +36,8 @@ const (
 	KindDecision Kind = "decision" // Call, Decision, Requester
 	KindGrant    Kind = "grant"    // Grant
 	KindRevoke   Kind = "revoke"   // Grant
+	KindMode     Kind = "mode"     // Mode
+	KindSent     Kind = "sent"     // Message, Requester: it waits in [State.Inbox]
 )
 
 // An Entry is an item of a thread's log. It never changes once appended.
@@ -84,6 +86,9 @@ type Entry struct {
 	// Kept lists the writes that a branch leaves in place, because they are not on
 	// state mounts.
 	Kept []Write `json:"kept,omitempty"`
+
+	// Mode is the thread's mode from this entry on.
+	Mode string `json:"mode,omitempty"`
 
 	// Job is the number in the id of a background job.
 	Job int `json:"job,omitempty"`

@@ -29,6 +29,11 @@ type State struct {
 	Grants []Grant
 	// Requesters lists the people who have steered the agent, and so cannot be its approvers.
 	Requesters []string
+	// Mode is empty if it has never been set.
+	Mode string
+	// Inbox holds the messages that were sent during a run, until a message entry
+	// with the same id adds each to the main conversation.
+	Inbox []*llm.Message
 
 	Files map[string]File
 	// Writes lists the applied change sets. Intents lists the change sets that may
@@ -155,6 +160,10 @@ func (s *State) validate(e *Entry) error {
 		valid = e.Ask != nil && open(e.Ask.Call.ID)
 	case KindDecision:
 		valid = e.Decision != nil && open(e.Call) && c.Turn.progress[e.Call].Ask != nil
+	case KindMode:
+		valid = e.Mode != ""
+	case KindSent:
+		valid = e.Message != nil && e.Message.Role == llm.User
 	case KindGrant, KindRevoke:
 		valid = e.Grant != nil
 	default:
@@ -186,10 +195,15 @@ func (s *State) apply(e *Entry) {
 		}
 	case KindBranch:
 		s.branch()
+		s.Mode, s.Inbox = e.Mode, nil
 		for _, write := range e.Kept {
 			s.addWrite(write)
 		}
 		s.Unreported = nil
+	case KindMode:
+		s.Mode = e.Mode
+	case KindSent:
+		s.Inbox = append(s.Inbox, e.Message)
 	case KindLoaded:
 		s.Loaded = *e.Loaded
 	case KindMessage:
@@ -271,6 +285,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 			s.Verdicts = put(s.Verdicts, m.CallID, *e.Verdict)
 		}
 	case m.Role == llm.User && c == s.Main && !IsNote(m):
+		s.Inbox = slices.DeleteFunc(s.Inbox, func(sent *llm.Message) bool { return sent.ID == m.ID })
 		s.Turns = append(s.Turns, e.Seq)
 		s.SpentTokens, s.TurnCost = 0, llm.Cost{}
 	}

@@ -2,13 +2,15 @@
 package tools
 
 // Builtin lists the tools that an agent has unless its configuration disables them.
-var Builtin = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", Execute, Job, "write_todos", Task}
+var Builtin = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", Execute, Job, "write_todos", AskUser, Task}
 
 // The tools that the engine treats specially.
 const (
 	Execute = "execute"
 	Job     = "job"
 	Task    = "task"
+	// AskUser is offered only if the configuration asks for it.
+	AskUser = "ask_user"
 	// FinalAnswer is offered only to an agent that has an output schema.
 	FinalAnswer = "final_answer"
 )

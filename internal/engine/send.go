@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/llm"
+)
+
+// A message that is sent during a run cannot join the conversation at once: the
+// reply to a request in progress would seem to answer it. It is stored in the
+// thread's inbox, and the main worker moves it to the conversation between steps.
+
+// maxInbox limits the messages that wait for the model's next step.
+const maxInbox = 100
+
+// Send stores a message for the model's next step. It is documented on paddock.Run.
+func (r *Run) Send(ctx context.Context, sender string, parts []llm.Part) error {
+	if !slices.ContainsFunc(parts, func(part llm.Part) bool { return part.Kind != llm.TextPart || strings.TrimSpace(part.Text) != "" }) {
+		return Errorf(ErrInvalid, "the message is empty")
+	}
+	open, err := r.whileOpen(ctx, func() error {
+		if len(r.inbox()) >= maxInbox {
+			return Errorf(ErrInvalid, "%d messages already wait for the model's next step: wait for that, or cancel the run", maxInbox)
+		}
+		m := &llm.Message{ID: newID(), Role: llm.User, Parts: slices.Clone(parts)}
+		maskMessage(r.files.Masker(), m)
+		r.log.Append(&thread.Entry{Kind: thread.KindSent, Message: m, Requester: cmp.Or(sender, r.user, storage.Account())})
+		return nil
+	})
+	if !open {
+		return ErrRunEnded
+	}
+	return err
+}
+
+// whileOpen calls change and stores what it appended, unless the run has stopped
+// taking input. It then waits until the run has released its thread, and reports false.
+func (r *Run) whileOpen(ctx context.Context, change func() error) (open bool, err error) {
+	r.input.Lock()
+	if open = !r.inputClosed; open {
+		if err = change(); err == nil {
+			err = r.log.Flush(ctx)
+		}
+	}
+	r.input.Unlock()
+	if !open {
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+		}
+	}
+	return open, err
+}
+
+// closeInput makes the run refuse further input. With ifEmpty, it does nothing and
+// reports false while a message waits.
+func (r *Run) closeInput(ifEmpty bool) bool {
+	r.input.Lock()
+	defer r.input.Unlock()
+	r.inputClosed = !ifEmpty || len(r.inbox()) == 0
+	return r.inputClosed
+}
+
+func (r *Run) inbox() []*llm.Message {
+	return readState(r.log, func(state *thread.State) []*llm.Message { return slices.Clone(state.Inbox) })
+}
+
+// converse runs the main worker's loop until no message is left unanswered, and then closes the run's input.
+func (w *worker) converse(ctx context.Context) error {
+	err := w.loop(ctx)
+	for err == nil && !w.run.closeInput(true) {
+		err = w.loop(ctx)
+	}
+	w.run.closeInput(false)
+	_ = w.deliverSent(context.WithoutCancel(ctx)) // if this fails, the messages stay in the inbox
+	return err
+}
+
+// deliverSent moves the inbox to the main conversation, unless calls there still lack results.
+func (w *worker) deliverSent(ctx context.Context) error {
+	if w.task != "" {
+		return nil
+	}
+	for _, sent := range w.run.inbox() {
+		if w.conversation().Turn != nil {
+			break
+		}
+		entry, err := w.fitInput(ctx, &llm.Message{ID: sent.ID, Role: sent.Role, Parts: slices.Clone(sent.Parts)})
+		if err != nil {
+			return err
+		}
+		w.log.Append(entry)
+	}
+	return nil
+}
