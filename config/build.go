@@ -67,6 +67,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 			cfg.HiddenPaths = []string{root} // hide other projects' threads too
 		}
 	}
+	cfg.HiddenPaths = append(cfg.HiddenPaths, tokenDirs()...)
 	if doc.OutputSchema != nil {
 		if cfg.OutputSchema, err = json.Marshal(doc.OutputSchema); err != nil {
 			return cfg, nil, f.errorAt("output_schema", "%w", err)

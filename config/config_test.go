@@ -94,7 +94,7 @@ func TestEveryKey(t *testing.T) {
 	same(t, "output", string(cfg.OutputSchema), `{"properties":{"count":{"minimum":1,"type":"integer"}},"type":"object"}`)
 	same(t, "limits", cfg.Limits, paddock.Limits{Steps: 1000, Tokens: 2_000_000, Repeats: 2, Subagents: 3})
 	same(t, "protected", cfg.ProtectedPaths[:2], []string{filepath.Join(here, "full.yaml"), filepath.Join(here, "script.yaml")})
-	same(t, "hidden", cfg.HiddenPaths, []string{data})
+	same(t, "hidden", cfg.HiddenPaths, append([]string{data}, tokenDirs()...))
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "mcp_servers.docs") {
 		t.Errorf("want one warning that names the server, got %q", warnings)
 	}
@@ -295,5 +295,5 @@ func TestDataDirIsOnePerProject(t *testing.T) {
 	if absolute != relative || absolute == other {
 		t.Errorf("got %s and %s for one project, and %s for another", absolute, relative, other)
 	}
-	same(t, "hidden", build(t, load(t, name), Options{DataDir: absolute}).HiddenPaths, []string{filepath.Dir(other)})
+	same(t, "hidden", build(t, load(t, name), Options{DataDir: absolute}).HiddenPaths, append([]string{filepath.Dir(other)}, tokenDirs()...))
 }

@@ -156,11 +156,13 @@ type subagent struct {
 }
 
 type mcpServer struct {
+	Type    string            `yaml:"type" doc:"stdio, http, streamable-http or sse. Default: stdio with a command, and http with a url."`
 	Command string            `yaml:"command" doc:"The command that starts a server that uses standard input and output."`
 	Args    []string          `yaml:"args" doc:"The command's arguments."`
 	Env     map[string]string `yaml:"env" doc:"The command's environment. ${NAME} expands to a variable of Paddock's environment."`
 	Dir     string            `yaml:"dir" doc:"The command's working folder. Default: this file's folder."`
-	URL     string            `yaml:"url" doc:"The URL of a server that uses streamable HTTP."`
+	URL     string            `yaml:"url" doc:"The URL of a server that uses HTTP."`
+	OAuth   *mcpOAuth         `yaml:"oauth" doc:"Settings for paddock mcp login. Most servers need none."`
 	Headers map[string]string `yaml:"headers" doc:"HTTP headers to send. ${NAME} expands to a variable of Paddock's environment."`
 	Tools   []string          `yaml:"tools" doc:"The tools to offer, by the server's own names. Default: all."`
 	Timeout units.Duration    `yaml:"timeout" doc:"The time limit for each call. Default: 2m."`

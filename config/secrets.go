@@ -12,7 +12,7 @@ import (
 
 // secrets returns the credentials that the file and its outer files name, for [paddock.Config.Secrets].
 // It goes by the keys' names, so that a new setting cannot be forgotten: a key that
-// ends in _env names a credential, and one called env or headers may hold some.
+// ends in _env names a credential, and one called env, headers, args or url may hold some.
 func (f *File) secrets() map[string]string {
 	found := map[string]string{}
 	collectSecrets(found, "", reflect.ValueOf(f.doc))
@@ -45,6 +45,8 @@ func collectSecrets(found map[string]string, key string, v reflect.Value) {
 	case reflect.String:
 		if strings.HasSuffix(key, "_env") && os.Getenv(v.String()) != "" {
 			found[v.String()] = os.Getenv(v.String())
+		} else if (key == "args" || key == "url") && variablesIn(v.String()) != nil {
+			addSetting(found, key, v.String())
 		}
 	default:
 	}
@@ -53,12 +55,11 @@ func collectSecrets(found map[string]string, key string, v reflect.Value) {
 // addSetting adds what looks secret in a variable or a header, and in the variables that it expands.
 func addSetting(found map[string]string, name, typed string) {
 	var values []secret.Value
-	for _, piece := range strings.Split(typed, "${")[1:] {
-		variable, _, _ := strings.Cut(piece, "}")
+	for _, variable := range variablesIn(typed) {
 		values = append(values, secret.Assigned(variable, os.Getenv(variable))...)
 	}
-	if expanded, err := expand(map[string]string{name: typed}); err == nil {
-		values = append(values, secret.Assigned(name, expanded[name])...)
+	if expanded, err := expandText(name, typed); err == nil {
+		values = append(values, secret.Assigned(name, expanded)...)
 	}
 	for _, value := range values {
 		for found[value.Name] != "" { // several servers may each have an Authorization

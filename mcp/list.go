@@ -98,7 +98,9 @@ func (c *Client) list(ctx context.Context, s *session) ([]string, error) {
 	}
 	for _, t := range listed {
 		if len(c.server.Tools) == 0 || slices.Contains(c.server.Tools, t.Name) {
-			next.tools = append(next.tools, &remoteTool{c, t.Name, specOf(c.names[t.Name], t)})
+			spec := specOf(c.names[t.Name], t)
+			spec.Description, spec.Schema = c.hideTokens(spec.Description), []byte(c.hideTokens(string(spec.Schema)))
+			next.tools = append(next.tools, &remoteTool{c, t.Name, spec})
 		}
 	}
 	c.latest.Store(next)

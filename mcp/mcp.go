@@ -1,5 +1,5 @@
 // Package mcp offers the tools of a Model Context Protocol server to an agent,
-// over stdio or streamable HTTP.
+// over stdio or HTTP.
 //
 // MCP calls are audited and can require approval like any other call, but the
 // agent's rules do not apply to the server's own I/O.
@@ -41,6 +41,10 @@ type Server struct {
 	// URL is the endpoint of a server that speaks streamable HTTP.
 	URL     string
 	Headers map[string]string
+	// SSE says that the server at URL speaks the older HTTP+SSE transport instead.
+	SSE bool
+	// OAuth, if set, sends the token that [Login] has stored for URL, and renews it.
+	OAuth *OAuth
 
 	// Tools lists the tools to offer, by the server's own names. Empty offers all.
 	Tools []string
@@ -68,9 +72,11 @@ func (s Server) validate() error {
 // A Client is a connection to a server. It reconnects if the connection is lost,
 // and is safe for concurrent use.
 type Client struct {
-	name   string
-	server Server
-	tools  []tool.Tool // as they were at the start
+	name         string
+	server       Server
+	tokens       *tokenStore // nil if the server has no sign-in
+	tools        []tool.Tool // as they were at the start
+	instructions string
 
 	// changes counts the events after which the server's tools may be different.
 	changes atomic.Int64
@@ -93,7 +99,7 @@ func Connect(ctx context.Context, name string, server Server) (*Client, error) {
 		return nil, errors.New("an MCP server needs a name")
 	}
 	server.Timeout = cmp.Or(server.Timeout, defaultTimeout)
-	c := &Client{name: name, server: server, lock: make(chan struct{}, 1), listing: make(chan struct{}, 1), names: localNames{}}
+	c := &Client{name: name, server: server, tokens: newTokenStore(name, server), lock: make(chan struct{}, 1), listing: make(chan struct{}, 1), names: localNames{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.start(ctx); err != nil {
 		_ = c.Close() // the first error is the one that matters
@@ -116,7 +122,7 @@ func (c *Client) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.tools = c.latest.Load().tools
+	c.tools, c.instructions = c.latest.Load().tools, c.hideTokens(s.InitializeResult().Instructions)
 	for _, wanted := range c.server.Tools {
 		if !slices.Contains(names, wanted) {
 			return fmt.Errorf("it has no tool %q; it has: %s", wanted, strings.Join(names, ", "))
@@ -124,6 +130,10 @@ func (c *Client) start(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Instructions returns the server's name, and what it said during [Connect] about using
+// its tools. An agent that has the client among its ToolSources passes that to its model.
+func (c *Client) Instructions() (server, text string) { return c.name, c.instructions }
 
 // Close cancels calls in progress, closes the connection, and stops the server if
 // the client started it. It waits a few seconds for a server that is slow to exit.
@@ -141,18 +151,31 @@ func (c *Client) Close() error {
 
 // wrapError prefixes an error with the server's name, and removes credentials from it.
 func (c *Client) wrapError(err error) error {
-	text := err.Error()
+	if needed, ok := errors.AsType[*loginError](err); ok {
+		err = needed // the SDK's account of the request adds nothing
+	}
 	secrets := slices.AppendSeq(slices.Collect(maps.Values(c.server.Headers)), maps.Values(c.server.Env))
 	if u, err := url.Parse(c.server.URL); err == nil {
 		secrets = append(secrets, u.RawQuery)
 	}
+	if c.server.OAuth != nil {
+		secrets = append(secrets, c.server.OAuth.ClientSecret)
+	}
+	if text := c.hideTokens(hide(err.Error(), secrets)); text != err.Error() {
+		err = errors.New(text)
+	}
+	return fmt.Errorf("MCP server %s: %w", c.name, err)
+}
+
+// hideTokens removes OAuth tokens from what the server says. They change while an
+// agent runs, so its own masking cannot know them.
+func (c *Client) hideTokens(text string) string { return hide(text, c.tokens.secrets()) }
+
+func hide(text string, secrets []string) string {
 	for _, secret := range secrets {
 		if secret = strings.TrimPrefix(secret, "Bearer "); len(secret) >= 12 {
 			text = strings.ReplaceAll(text, secret, "[hidden]")
 		}
 	}
-	if text != err.Error() {
-		err = errors.New(text)
-	}
-	return fmt.Errorf("MCP server %s: %w", c.name, err)
+	return text
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -52,14 +51,14 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 		c.closing.Go(c.current.close) // close waits for calls in progress
 	}
 	var err error
-	c.current, err = dial(ctx, c.server, func() { c.changes.Add(1) })
+	c.current, err = dial(ctx, c.server, c.tokens, func() { c.changes.Add(1) })
 	if err == nil {
 		c.changes.Add(1) // a server that has restarted may have other tools
 	}
 	return c.current, err
 }
 
-func dial(ctx context.Context, server Server, toolsChanged func()) (*session, error) {
+func dial(ctx context.Context, server Server, tokens *tokenStore, toolsChanged func()) (*session, error) {
 	s := &session{}
 	var transport sdk.Transport
 	var err error
@@ -71,11 +70,7 @@ func dial(ctx context.Context, server Server, toolsChanged func()) (*session, er
 			return nil, fmt.Errorf("could not start: %w", err)
 		}
 	} else {
-		transport = &sdk.StreamableClientTransport{
-			Endpoint:             server.URL,
-			HTTPClient:           &http.Client{Transport: withHeaders(server.Headers), CheckRedirect: sameOrigin},
-			DisableStandaloneSSE: true, // see maxListAge
-		}
+		transport = httpTransport(server, tokens)
 	}
 	// With no capabilities declared, a server cannot request roots, sampling or user input.
 	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{
@@ -153,24 +148,6 @@ func environment(extra map[string]string) []string {
 		env = append(env, name+"="+value)
 	}
 	return env
-}
-
-type withHeaders map[string]string
-
-func (h withHeaders) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	for name, value := range h {
-		req.Header.Set(name, value)
-	}
-	return http.DefaultTransport.RoundTrip(req)
-}
-
-// sameOrigin keeps the headers from following a redirect to another server.
-func sameOrigin(req *http.Request, via []*http.Request) error {
-	if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > 5 {
-		return fmt.Errorf("refusing a redirect to %s://%s; if that is the server, give its url", req.URL.Scheme, req.URL.Host)
-	}
-	return nil
 }
 
 // A tailBuffer keeps the last maxStderr bytes written to it.

@@ -58,6 +58,9 @@ func (t *remoteTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part
 		return nil, t.client.wrapError(err)
 	}
 	parts := partsOf(result)
+	for i := range parts {
+		parts[i].Text = t.client.hideTokens(parts[i].Text)
+	}
 	if result.IsError {
 		failure := llm.Message{Parts: parts}
 		return nil, errors.New(cmp.Or(failure.Text(), "the tool failed and gave no reason"))
@@ -135,7 +138,8 @@ func errorCode(err error) int64 {
 // uses other codes for a failed transport.
 func isServerError(err error) bool {
 	code := errorCode(err)
-	return code == jsonrpc.CodeInvalidParams || code == jsonrpc.CodeInvalidRequest || code == jsonrpc.CodeMethodNotFound
+	_, needsLogin := errors.AsType[*loginError](err)
+	return needsLogin || code == jsonrpc.CodeInvalidParams || code == jsonrpc.CodeInvalidRequest || code == jsonrpc.CodeMethodNotFound
 }
 
 func partsOf(result *sdk.CallToolResult) (parts []llm.Part) {
