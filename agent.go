@@ -30,6 +30,9 @@ type Info struct {
 	Layers      []Layer
 	Memory      []string
 	Skills      []string
+	Commands    []string
+	// Workdir is where shell commands start, and where a relative @path does.
+	Workdir string
 	// HasApprovers reports whether any rule, also of a layer or a subagent, has [policy.Approvers].
 	HasApprovers bool
 	// Warnings lists what was configured but is not available, such as a sandbox.

@@ -49,11 +49,15 @@ type Config struct {
 	// Mounts say where files are stored. If no mount has the path "/", files
 	// outside the mounts are stored with the thread.
 	Mounts []backend.Mount
-	// Memory lists files to include in the system prompt. They are read again on
-	// every run.
+	// Memory lists files to include in the system prompt, with the files that they
+	// import as @path. A folder stands for the Markdown files below it, of which those
+	// with "paths" in their front matter load only when the agent uses a matching
+	// file. All are read again on every run.
 	Memory []string
 	// Skills lists folders of skills in the Agent Skills format.
 	Skills []string
+	// Commands lists folders of Markdown files, each of which is a [Command].
+	Commands []string
 
 	// Permissions are the rules for reading and writing files. They apply to every
 	// tool, command and subagent. The first matching rule decides.

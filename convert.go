@@ -19,7 +19,7 @@ func engineConfig(cfg Config) engine.Config {
 	return engine.Config{
 		Name: cfg.Name, Model: cfg.Model, Fallback: cfg.Fallback, SystemPrompt: cfg.SystemPrompt, BasePrompt: cfg.BasePrompt,
 		Tools: cfg.Tools, ToolSources: cfg.ToolSources, DisableTools: cfg.DisableTools, AskUser: cfg.AskUser, Sandbox: cfg.Sandbox,
-		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills,
+		Mounts: cfg.Mounts, Memory: cfg.Memory, Skills: cfg.Skills, Commands: cfg.Commands,
 		Permissions: cfg.Permissions, InterruptOn: engineReviews(cfg.InterruptOn),
 		Layers: convert(cfg.Layers, engineLayer), ProtectedPaths: cfg.ProtectedPaths, HiddenPaths: cfg.HiddenPaths, Secrets: cfg.Secrets, DisableMasking: cfg.DisableMasking,
 		Subagents: convert(cfg.Subagents, engineSubagent), DisableGeneralPurpose: cfg.DisableGeneralPurpose,
@@ -94,6 +94,7 @@ func publicInfo(info engine.Info) Info {
 		Name: info.Name, Model: info.Model, Fallback: info.Fallback, Tools: info.Tools, Subagents: info.Subagents,
 		Mounts:      convert(info.Mounts, func(m gate.MountInfo) MountInfo { return MountInfo{m.Path, m.Kind, m.Namespace, m.ReadOnly, m.HostDir} }),
 		Permissions: info.Permissions, HasApprovers: info.HasApprovers, InterruptOn: info.InterruptOn, Memory: info.Memory, Skills: info.Skills, Warnings: info.Warnings,
+		Commands: info.Commands, Workdir: info.Workdir,
 	}
 }
 

@@ -25,7 +25,13 @@ type Request struct {
 	// Sender is the person who sends the input, and so cannot count as one of the
 	// thread's [policy.Approvers]. The default is User, or else the process's account.
 	Sender string
+	// Prompt is a person's message. If the last message of the input has the form
+	// "/NAME ARGUMENTS" and NAME is a [Command], the model sees that command instead.
 	Prompt string
+	// Mentions attaches the files, folders and images that the last message names as
+	// @path. If the rules deny one, Start fails with [ErrInvalid] and sends nothing.
+	// One that needs approval is only named, for the model to read.
+	Mentions bool
 	// Messages are added before Prompt, except those whose id is already in the
 	// thread. Tool calls in Messages are never run, so Messages must also contain a
 	// result for each call.

@@ -54,7 +54,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 	doc := f.doc
 	cfg = paddock.Config{
 		Name: doc.Name, SystemPrompt: doc.SystemPrompt, BasePrompt: doc.BasePrompt, DisableTools: doc.DisableTools, AskUser: doc.AskUser,
-		Memory: doc.Memory, Skills: doc.Skills, Permissions: toRules(doc.Permissions), ProtectedPaths: []string{f.path},
+		Memory: doc.Memory, Skills: doc.Skills, Commands: doc.Commands, Permissions: toRules(doc.Permissions), ProtectedPaths: []string{f.path},
 		Secrets: f.secrets(), DisableMasking: doc.MaskSecrets != nil && !*doc.MaskSecrets,
 		DisableGeneralPurpose: doc.GeneralPurpose != nil && !*doc.GeneralPurpose, Limits: paddock.Limits(doc.Limits), Store: opts.Store,
 	}

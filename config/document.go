@@ -17,8 +17,9 @@ type document struct {
 	SystemPrompt   string               `yaml:"system_prompt" doc:"The agent's own instructions."`
 	BasePrompt     *string              `yaml:"base_prompt" doc:"Replaces Paddock's general guidance."`
 	Mounts         map[string]mount     `yaml:"mounts" doc:"Where files live, by absolute path. The longest prefix wins, and / is a state mount by default."`
-	Memory         []string             `yaml:"memory" doc:"Files that go into the system prompt."`
+	Memory         []string             `yaml:"memory" doc:"Files that go into the system prompt, and folders of rule files such as .claude/rules."`
 	Skills         []string             `yaml:"skills" doc:"Folders of skills."`
+	Commands       []string             `yaml:"commands" doc:"Folders of custom commands, which a person runs as /NAME."`
 	Permissions    []rule               `yaml:"permissions" doc:"Rules for file access. The first matching rule decides, and access is allowed if none matches."`
 	InterruptOn    map[string]review    `yaml:"interrupt_on" doc:"Tools whose calls wait for approval, by name."`
 	Webhooks       []webhook            `yaml:"webhooks" doc:"Services to tell when a thread starts and stops waiting for approval."`

@@ -47,6 +47,7 @@ func (f *File) validate() error {
 	v.mounts()
 	v.paths("memory", doc.Memory)
 	v.paths("skills", doc.Skills)
+	v.paths("commands", doc.Commands)
 	v.rules("permissions", doc.Permissions)
 	v.reviews("interrupt_on", doc.InterruptOn)
 	v.subagents()

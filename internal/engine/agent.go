@@ -48,6 +48,8 @@ type Info struct {
 	InterruptOn []string
 	Memory      []string
 	Skills      []string
+	Commands    []string
+	Workdir     string
 	// HasApprovers covers the rules of layers and subagents too.
 	HasApprovers bool
 	// Warnings says what was asked for and is not there, such as a sandbox.
@@ -78,6 +80,7 @@ func New(cfg Config) (*Agent, error) {
 		Name: cmp.Or(cfg.Name, "agent"), Model: cfg.Model.Info(), Mounts: a.gate.Mounts(),
 		Permissions: slices.Clone(cfg.Permissions), InterruptOn: slices.Sorted(maps.Keys(cfg.InterruptOn)),
 		Memory: slices.Clone(cfg.Memory), Skills: slices.Clone(cfg.Skills),
+		Commands: slices.Clone(cfg.Commands), Workdir: workdirOf(cfg, a.gate.Mounts()),
 	}
 	a.writer = thread.Writer{Agent: a.info.Name, Roots: rootsOf(a.info.Mounts)}
 	a.unconfined = cfg.Sandbox != nil && cfg.Sandbox.Unconfined
@@ -100,7 +103,7 @@ func New(cfg Config) (*Agent, error) {
 func (a *Agent) Info() Info { return a.info }
 
 func newGate(cfg Config) (*gate.Gate, error) {
-	hidden, skills := slices.Clone(cfg.HiddenPaths), slices.Clone(cfg.Skills)
+	hidden, skills := slices.Clone(cfg.HiddenPaths), slices.Concat(cfg.Skills, cfg.Commands)
 	if local, ok := cfg.DB.(interface{ HostPaths() []string }); ok {
 		hidden = append(hidden, local.HostPaths()...)
 	}

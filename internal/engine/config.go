@@ -30,9 +30,10 @@ type Config struct {
 	AskUser      bool
 	Sandbox      *sandbox.Config
 
-	Mounts []backend.Mount
-	Memory []string
-	Skills []string
+	Mounts   []backend.Mount
+	Memory   []string
+	Skills   []string
+	Commands []string
 
 	Permissions    []policy.Rule
 	InterruptOn    map[string]Review

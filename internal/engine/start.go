@@ -22,6 +22,7 @@ type Request struct {
 	User     string
 	Sender   string
 	Prompt   string
+	Mentions bool
 	Messages []*llm.Message
 	From     int64
 	RunID    string
@@ -65,7 +66,7 @@ func (a *Agent) start(ctx context.Context, req Request, then func(*Run)) (*Run, 
 		return nil, err
 	}
 	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error {
-		err := r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, req.Mode, input)
+		err := r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, req.Mode, input, req.Mentions)
 		if err == nil {
 			then(r)
 		}
@@ -111,7 +112,7 @@ func (r *Run) beginEntry() *thread.Entry {
 	return &thread.Entry{Kind: thread.KindRun, Run: &thread.Run{ID: r.id, Agent: a.info.Name, RecordsReads: a.gate.SharesFiles(), Unconfined: a.unconfined}}
 }
 
-func (r *Run) acceptInput(ctx context.Context, sender string, from int64, mode gate.Mode, input []*llm.Message) error {
+func (r *Run) acceptInput(ctx context.Context, sender string, from int64, mode gate.Mode, input []*llm.Message, mentions bool) error {
 	if err := r.branch(ctx, from, sender); err != nil {
 		return err
 	}
@@ -128,10 +129,15 @@ func (r *Run) acceptInput(ctx context.Context, sender string, from int64, mode g
 		r.rejectExpired()
 		return nil
 	}
+	w := r.newWorker(r.agent.main, "")
+	expanded, err := w.expand(ctx, messages[len(messages)-1], mentions)
+	if err != nil {
+		return r.keepRefusal(ctx, err)
+	}
 	r.withdrawCalls()
 	r.begin()
 	r.setMode(mode, sender)
-	return r.newWorker(r.agent.main, "").appendInput(ctx, sender, messages)
+	return w.appendInput(ctx, sender, messages, expanded)
 }
 
 // withdrawCalls gives every open call a result, the subagents' first.
@@ -151,14 +157,14 @@ func (r *Run) withdrawCalls() {
 }
 
 // appendInput appends input messages to the main conversation. The first prompt
-// also becomes the thread's title.
-func (w *worker) appendInput(ctx context.Context, sender string, messages []*llm.Message) error {
+// also becomes the thread's title. If expanded is not nil, it is one of theirs.
+func (w *worker) appendInput(ctx context.Context, sender string, messages []*llm.Message, expanded *expansion) error {
 	if err := w.deliverSent(ctx); err != nil { // they were written first
 		return err
 	}
 	titled := w.log.Row().Title != ""
 	for _, m := range messages {
-		entry, err := w.fitInput(ctx, m)
+		entry, err := w.fitPrompt(ctx, m, expanded)
 		if err != nil {
 			return err
 		}

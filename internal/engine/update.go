@@ -61,7 +61,7 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 			}
 			r.log.Append(&thread.Entry{Kind: thread.KindTodos, Todos: todos})
 		}
-		err = w.appendInput(ctx, update.User, messages)
+		err = w.appendInput(ctx, update.User, messages, nil)
 		checkpoint = r.log.Len() + 1 // the position of the entry that edit appends last
 		return err
 	})

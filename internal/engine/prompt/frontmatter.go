@@ -3,6 +3,7 @@ package prompt
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,13 +20,34 @@ const (
 	maxCollections = 2_000
 )
 
-// parseSkill reads the front matter of a SKILL.md. It works on the syntax tree,
-// so that "1.10" and "no" stay as typed and aliases are never expanded.
-func parseSkill(text string) (skill Skill, err error) {
-	front, err := frontMatter(text)
-	if err != nil {
-		return skill, err
+// A document is a Markdown file with front matter: a skill, a command or a rule.
+type document struct {
+	Skill
+	body         string
+	argumentHint string
+	paths        []string // the patterns of the files that a rule is for
+	// notForModel keeps a skill out of the prompt, and notForPeople out of the commands.
+	notForModel, notForPeople bool
+}
+
+// parseSkill reads a SKILL.md, which must have front matter with a description.
+func parseSkill(text string) (document, error) {
+	doc, err := parseDocument(text)
+	if err == nil && doc.Description == "" {
+		err = errors.New(`its front matter needs a "description:" that says when to use it`)
 	}
+	return doc, err
+}
+
+// parseDocument works on the syntax tree, so that "1.10" and "no" stay as typed
+// and aliases are never expanded. It sets the body even if it returns an error.
+func parseDocument(text string) (doc document, err error) {
+	front, body, err := frontMatter(text)
+	if err != nil {
+		return document{body: text}, err
+	}
+	doc.body = body
+	front = quoteGlobs(front)
 	fields, err := parseMapping(front)
 	if err != nil {
 		var retry error
@@ -33,7 +55,7 @@ func parseSkill(text string) (skill Skill, err error) {
 			fields, retry = parseMapping(quoteProse(descriptionAsBlock(front)))
 		}
 		if retry != nil {
-			return skill, err
+			return doc, err
 		}
 	}
 	for _, field := range fields {
@@ -41,53 +63,86 @@ func parseSkill(text string) (skill Skill, err error) {
 		value, isText := scalar(field.Value)
 		switch key = strings.ToLower(key); key {
 		case "name":
-			skill.Name = value
+			doc.Name = value
 		case "description":
-			skill.Description = value
+			doc.Description = value
 		case "license":
-			skill.License = value
+			doc.License = value
 		case "compatibility":
-			skill.Compatibility = value
+			doc.Compatibility = value
 		case "metadata":
-			skill.Metadata = stringMap(field.Value)
+			doc.Metadata = stringMap(field.Value)
 		case "allowed-tools":
-			skill.AllowedTools = toolList(field.Value)
+			doc.AllowedTools = list(field.Value, ", \t\n")
+		case "paths":
+			doc.paths = list(field.Value, ",\n")
+		case "argument-hint":
+			if doc.argumentHint = value; !isText { // to YAML, "[file]" is a list
+				doc.argumentHint = strings.TrimSpace(field.Value.String())
+			}
+		case "disable-model-invocation": // a value that is not understood counts as true
+			doc.notForModel = !isFalse(value) && (value != "" || !isText)
+		case "user-invocable":
+			doc.notForPeople = isFalse(value)
 		}
 		if !isText && (key == "name" || key == "description") {
-			return Skill{}, fmt.Errorf("line %d: the %s must be text: put it in quotes", field.Key.GetToken().Position.Line, key)
+			return document{body: body}, fmt.Errorf("line %d: the %s must be text: put it in quotes", field.Key.GetToken().Position.Line, key)
 		}
 	}
-	if skill.Description == "" {
-		return Skill{}, errors.New(`its front matter needs a "description:" that says when to use it`)
-	}
-	return skill, nil
+	return doc, nil
 }
 
-// frontMatter returns the text between the --- lines, padded with empty lines
-// so that errors give the file's own line numbers.
-func frontMatter(text string) (string, error) {
-	var front strings.Builder
+func isFalse(value string) bool {
+	return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value))
+}
+
+// frontMatter splits text at the second --- line. The front matter is padded with
+// empty lines, so that errors give the file's own line numbers.
+func frontMatter(text string) (front, body string, err error) {
+	var out strings.Builder
 	opened := false
-	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) { // to YAML, a lone CR ends a line
+	body = strings.ReplaceAll(text, "\r", "\n") // to YAML, a lone CR ends a line
+	for line := range strings.Lines(body) {
+		body = body[len(line):]
 		fence := strings.TrimRightFunc(line, unicode.IsSpace) == "---"
 		switch {
-		case front.Len()+len(line) > maxFrontMatter:
-			return "", fmt.Errorf("its front matter does not end within %d KiB: close it with a line of ---", maxFrontMatter>>10)
+		case (opened || fence) && out.Len()+len(line) > maxFrontMatter:
+			return "", "", fmt.Errorf("its front matter does not end within %d KiB: close it with a line of ---", maxFrontMatter>>10)
 		case opened && fence:
-			return front.String(), nil
+			return out.String(), body, nil
 		case opened:
-			front.WriteString(line)
+			out.WriteString(line)
 		case fence || strings.TrimSpace(line) == "":
 			opened = fence
-			front.WriteByte('\n')
+			out.WriteByte('\n')
 		default:
-			return "", errNoFrontMatter
+			return "", "", errNoFrontMatter
 		}
 	}
 	if !opened {
-		return "", errNoFrontMatter
+		return "", "", errNoFrontMatter
 	}
-	return "", errors.New("its front matter does not end: close it with a line of ---")
+	return "", "", errors.New("its front matter does not end: close it with a line of ---")
+}
+
+// quoteGlobs quotes the patterns under "paths" that begin with a character that
+// YAML reserves, as in "- **/*.ts".
+func quoteGlobs(front string) string {
+	var out strings.Builder
+	inPaths := false
+	for line := range strings.Lines(front) {
+		key, value, _ := strings.Cut(line, ":")
+		if item, ok := strings.CutPrefix(strings.TrimLeft(line, " "), "- "); ok {
+			value = item
+		} else if strings.TrimSpace(line) != "" && !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			inPaths = strings.EqualFold(key, "paths")
+		}
+		if glob := strings.TrimSpace(value); inPaths && strings.IndexAny(glob, "*{!") == 0 {
+			line = strings.TrimSuffix(line, value) + " " + strconv.Quote(glob) + "\n"
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }
 
 var errNoFrontMatter = errors.New("it must begin with front matter: a line of ---, the name and description, and another line of ---")
@@ -186,34 +241,35 @@ func stringMap(node ast.Node) map[string]string {
 	return values
 }
 
-// toolList parses a YAML list, or names separated by spaces or commas outside
-// parentheses, as in "Bash(git log:*) Read".
-func toolList(node ast.Node) (tools []string) {
-	if list, ok := node.(*ast.SequenceNode); ok {
-		for _, item := range list.Values {
-			if name, _ := scalar(item); name != "" {
-				tools = append(tools, name)
-			}
+// list parses a YAML list, or text in which separators stand between the items.
+// A separator within brackets does not count, as in "Bash(git log:*) Read" and
+// "*.{ts,tsx}, *.css".
+func list(node ast.Node, separators string) (items []string) {
+	add := func(item string) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
 		}
-		return tools
+	}
+	if sequence, ok := node.(*ast.SequenceNode); ok {
+		for _, value := range sequence.Values {
+			item, _ := scalar(value)
+			add(item)
+		}
+		return items
 	}
 	text, _ := scalar(node)
 	start, depth := 0, 0
 	for i, r := range text {
 		switch {
-		case r == '(':
+		case r == '(' || r == '{':
 			depth++
-		case r == ')':
+		case r == ')' || r == '}':
 			depth--
-		case depth <= 0 && strings.ContainsRune(", \t\n", r):
-			if i > start {
-				tools = append(tools, text[start:i])
-			}
+		case depth <= 0 && strings.ContainsRune(separators, r):
+			add(text[start:i])
 			start = i + 1
 		}
 	}
-	if start < len(text) {
-		tools = append(tools, text[start:])
-	}
-	return tools
+	add(text[start:])
+	return items
 }

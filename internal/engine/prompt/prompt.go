@@ -55,7 +55,7 @@ type Input struct {
 type Prompt struct {
 	System string
 	Memory []MemoryFile
-	Skills []Skill // sorted by name
+	Skills []Skill // those that the model is offered, sorted by name
 	// Warnings and SkillErrors are for the user, and do not overlap. SkillErrors
 	// gives the reason for each skill that was skipped.
 	Warnings, SkillErrors []string
@@ -82,7 +82,11 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 		out.boundaries(in)
 	}
 	if len(in.Skills) > 0 {
-		p.loadSkills(ctx, view.Untracked(), in.Skills)
+		for _, skill := range p.loadSkills(ctx, view.Untracked(), in.Skills) {
+			if !skill.notForModel {
+				p.Skills = append(p.Skills, skill.Skill)
+			}
+		}
 		out.skills(p.Skills, p.SkillErrors)
 	}
 	if len(in.Memory) > 0 {

@@ -227,7 +227,7 @@ func TestLenientFrontMatter(t *testing.T) {
 		Metadata:     map[string]string{"version": "1.10", "stable": "no", "tags": "[a, b]"},
 		AllowedTools: []string{"Bash(git log:*)", "Read", "Grep"},
 	}
-	if err != nil || !reflect.DeepEqual(got, want) {
+	if err != nil || !reflect.DeepEqual(got.Skill, want) || got.argumentHint != "[size] [seed]" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, prose := range []string{`"Quoted" start`, "[BETA] does it", "`tool` helper", "**Bold** helper: fast", "Does it.\n  Use when: asked"} {

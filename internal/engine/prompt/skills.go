@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -22,6 +21,10 @@ const (
 	skillFile = "SKILL.md"
 	maxSkills = 1_000
 
+	// Limits on the search below one entry of skills, commands or memory.
+	maxDepth   = 5
+	maxFolders = 2_000
+
 	// The Agent Skills format's limits, in characters.
 	maxName          = 64
 	maxDescription   = 1_024
@@ -38,8 +41,10 @@ type Skill struct {
 	AllowedTools []string
 }
 
-func (p *Prompt) loadSkills(ctx context.Context, view *gate.View, sources []string) {
-	byName := map[string]Skill{}
+// loadSkills returns the skills in sources, sorted by name, including those that
+// the model is not offered.
+func (p *Prompt) loadSkills(ctx context.Context, view *gate.View, sources []string) (skills []document) {
+	byName := map[string]document{}
 	for _, source := range sources {
 		for _, file := range p.findSkills(ctx, view, path.Clean(source)) {
 			skill, err := p.readSkill(ctx, view, file)
@@ -50,54 +55,44 @@ func (p *Prompt) loadSkills(ctx context.Context, view *gate.View, sources []stri
 			case !duplicate && len(byName) == maxSkills:
 				p.skip(file, fmt.Errorf("an agent has at most %d skills", maxSkills))
 			default:
-				if byName[skill.Name] = skill; duplicate && earlier.Path != file {
+				// Projects link or copy a skill into the folder of each agent that they use.
+				if byName[skill.Name] = skill; duplicate && (earlier.body != skill.body || earlier.Description != skill.Description) {
 					p.skip(earlier.Path, fmt.Errorf("%s has the same name and comes later", file))
 				}
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		p.Skills = append(p.Skills, byName[name])
+		skills = append(skills, byName[name])
 	}
+	return skills
 }
 
 func (p *Prompt) skip(name string, why error) {
 	p.SkillErrors = append(p.SkillErrors, fmt.Sprintf("skipped %s: %v", name, why))
 }
 
-// findSkills returns the path of the SKILL.md in source. If source has none,
-// findSkills returns those in its subfolders.
+// findSkills returns the paths of the SKILL.md files in and below source. It does
+// not look inside a skill for more.
 func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string) (files []string) {
 	if strings.EqualFold(path.Base(source), skillFile) {
 		return []string{source}
 	}
-	entries, err := view.ReadDir(ctx, source)
-	if err != nil {
-		p.skip(source, err)
-		return nil
-	}
-	if name, ok := findSkillFile(entries); ok {
-		return []string{path.Join(source, name)}
-	}
-	for _, entry := range entries {
-		if entry.Mode.IsRegular() {
-			continue
-		}
-		dir := path.Join(source, entry.Name)
-		if entry.Mode&fs.ModeSymlink != 0 {
-			if info, err := view.Stat(ctx, dir); err == nil && !info.Mode.IsDir() {
-				continue
-			}
-		}
-		inside, err := view.ReadDir(ctx, dir)
-		switch name, ok := findSkillFile(inside); {
-		case ok:
+	var groups []string // the visible folders directly in source
+	reported := len(p.SkillErrors)
+	walk(ctx, view, source, p.skip, func(dir string, entries []backend.Info) bool {
+		name, isSkill := findSkillFile(entries)
+		if isSkill {
 			files = append(files, path.Join(dir, name))
-		case strings.HasPrefix(entry.Name, "."): // .git and the like were never meant as skills
-		case err != nil:
-			p.skip(dir, err)
-		default:
-			p.skip(dir, errors.New("it holds no readable "+skillFile+"; if it is a folder of skills, list it as a source"))
+		} else if dir != source && path.Dir(dir) == source && !strings.HasPrefix(path.Base(dir), ".") {
+			groups = append(groups, dir)
+		}
+		return !isSkill
+	})
+	known := slices.Concat(files, p.SkillErrors[reported:])
+	for _, dir := range groups {
+		if !slices.ContainsFunc(known, func(text string) bool { return strings.Contains(text, dir+"/") }) {
+			p.skip(dir, errors.New("it holds no readable "+skillFile))
 		}
 	}
 	return files
@@ -116,14 +111,14 @@ func findSkillFile(entries []backend.Info) (string, bool) {
 
 // readSkill loads any skill that a model can use, and warns if the skill does
 // not follow the format.
-func (p *Prompt) readSkill(ctx context.Context, view *gate.View, file string) (Skill, error) {
+func (p *Prompt) readSkill(ctx context.Context, view *gate.View, file string) (document, error) {
 	text, err := readText(ctx, view, file)
 	if err != nil {
-		return Skill{}, err
+		return document{}, err
 	}
 	skill, err := parseSkill(text)
 	if err != nil {
-		return Skill{}, err
+		return document{}, err
 	}
 	warn := func(format string, values ...any) {
 		p.Warnings = append(p.Warnings, "skill "+file+": "+fmt.Sprintf(format, values...))
@@ -148,7 +143,38 @@ func (p *Prompt) readSkill(ctx context.Context, view *gate.View, file string) (S
 	clip("name", &skill.Name, maxName)
 	clip("description", &skill.Description, maxDescription)
 	clip("compatibility", &skill.Compatibility, maxCompatibility)
+	if implicit, err := allowsImplicitUse(ctx, view, path.Dir(file)); !implicit {
+		if skill.notForModel = true; err != nil {
+			warn("the model is not offered it, because its %s cannot be read: %v", codexPolicyFile, err)
+		}
+	}
 	return skill, nil
+}
+
+const codexPolicyFile = "agents/openai.yaml"
+
+// allowsImplicitUse reads policy.allow_implicit_invocation from the file in which
+// Codex keeps a skill's settings.
+func allowsImplicitUse(ctx context.Context, view *gate.View, dir string) (bool, error) {
+	const key = "allow_implicit_invocation"
+	name := path.Join(dir, codexPolicyFile)
+	if info, err := view.Stat(ctx, name); err != nil || !info.Mode.IsRegular() {
+		return true, nil //nolint:nilerr // most skills have no such file
+	}
+	text, err := readText(ctx, view, name)
+	if err != nil || !strings.Contains(text, key) {
+		return err == nil, err
+	}
+	if len(text) > maxFrontMatter {
+		return false, fmt.Errorf("it is over %d KiB", maxFrontMatter>>10)
+	}
+	fields, err := parseMapping(text)
+	for _, field := range fields {
+		if section, _ := scalar(field.Key); section == "policy" {
+			return !isFalse(stringMap(field.Value)[key]), nil
+		}
+	}
+	return err == nil, err
 }
 
 func validName(name string) bool {

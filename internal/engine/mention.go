@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools/builtin"
+	"github.com/paddock/paddock/internal/tools/shell"
+	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/tool"
+)
+
+// Limits on what one prompt attaches.
+const (
+	maxMentions     = 50
+	maxMentionLines = 2_000
+)
+
+func workdirOf(cfg Config, mounts []gate.MountInfo) string {
+	if cfg.Sandbox != nil && cfg.Sandbox.Workdir != "" {
+		return path.Clean("/" + cfg.Sandbox.Workdir)
+	}
+	return shell.DefaultWorkdir(mounts)
+}
+
+// A mention is a file or folder that a prompt names as @path.
+type mention struct {
+	path  string
+	isDir bool
+}
+
+// attach reads the files and lists the folders that names lead to. A name that
+// leads nowhere is ordinary text, such as @acme/ui. A denied one is a [refusal].
+func (w *worker) attach(ctx context.Context, names []string) (attached expansion, err error) {
+	var mentions []mention
+	view := w.files.View(gate.RecordInterrupts)
+	for _, name := range names {
+		if !path.IsAbs(name) {
+			name = path.Join(w.run.agent.info.Workdir, name)
+		} else if inMount, ok := view.FromHost(name); ok {
+			name = inMount
+		}
+		info, err := view.Stat(ctx, name)
+		if _, denied := errors.AsType[*gate.DeniedError](err); denied {
+			return attached, w.refuseMention(name, err)
+		}
+		if m := (mention{path.Clean(name), info.Mode.IsDir()}); err == nil && !slices.Contains(mentions, m) {
+			mentions = append(mentions, m)
+		}
+	}
+	if len(mentions) > maxMentions {
+		return attached, Errorf(ErrInvalid, "the prompt mentions %d files, and the limit is %d: mention their folder instead", len(mentions), maxMentions)
+	}
+	for _, m := range mentions {
+		// A quarter of the prompt's limit is left for its text and the headings.
+		if err := w.attachOne(ctx, m, w.budget(w.conversation().Window).Prompt()*3/4/len(mentions), &attached); err != nil {
+			return attached, err
+		}
+	}
+	return attached, ctx.Err()
+}
+
+func (w *worker) mentionRecord(name string) audit.Record {
+	record := manualRecord("mention", w.run.user, "", argsOf("path", name))
+	record.Run = w.run.id
+	return record
+}
+
+func (w *worker) refuseMention(name string, cause error) error {
+	return refuse(w.mentionRecord(name), fmt.Errorf("%w: %w", Errorf(ErrInvalid, "the prompt was not sent, because it mentions a file that may not be read"), cause))
+}
+
+// attachOne adds what the built-in read_file or ls shows of a mention, so that
+// encodings, images and limits are as they are for the model's own reads.
+func (w *worker) attachOne(ctx context.Context, m mention, tokens int, to *expansion) error {
+	name, args := "read_file", map[string]any{"file_path": m.path, "limit": maxMentionLines}
+	if m.isDir {
+		name, args = "ls", map[string]any{"path": m.path}
+	}
+	encoded, _ := json.Marshal(args) // strings and numbers always encode
+	c := w.newCall(llm.ToolCall{ID: newCallID(), Name: name, Args: encoded}, thread.Progress{})
+	c.resultTokens = max(tokens, 1)
+	tools := builtin.FileTools()
+	reader := tools[slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Spec().Name == name })]
+	t := &boundTool{Tool: reader, spec: reader.Spec(), kind: fileTool}
+
+	tried := c.try(ctx, t, t.direct)
+	if _, denied := errors.AsType[*gate.DeniedError](tried.err); denied {
+		return w.refuseMention(m.path, tried.err)
+	} else if tried.err != nil {
+		return Errorf(ErrInvalid, "the prompt was not sent, because %s cannot be attached: %v", m.path, tried.err)
+	}
+	verdict := tried.strictest
+	if _, onCall, _ := c.validate(); onCall.Mode > verdict.Mode {
+		verdict = onCall
+	}
+	record := w.mentionRecord(m.path)
+	record.Decision, record.Rule = verdict.Mode.String(), cmp.Or(verdict.Rule, noRule.Rule)
+	heading := fmt.Sprintf("\n\n[The prompt mentions %q. This is what %s shows of it.]\n", m.path, name)
+	if verdict.Mode == policy.Allow {
+		to.seen = append(to.seen, c.seen...)
+	} else {
+		// The model's own call waits for the approval, which may be someone else's to give.
+		heading, tried.parts = fmt.Sprintf("\n\n[The prompt mentions %q, which needs approval. Call %s to ask for it.]", m.path, name), nil
+		record.Outcome, record.Detail = outcomeError, "it was not attached, because reading it needs approval"
+		w.run.warnings = append(w.run.warnings, fmt.Sprintf("%s was not attached, because reading it needs approval under %s", m.path, verdict.Rule))
+	}
+	to.parts = slices.Concat(to.parts, textParts(heading), tried.parts)
+	w.log.Audit(&record)
+	return nil
+}

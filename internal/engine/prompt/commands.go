@@ -1,0 +1,111 @@
+package prompt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/paddock/paddock/internal/gate"
+)
+
+const (
+	maxCommands = 1_000
+	maxSummary  = 120 // characters of a first line that stands in for a description
+)
+
+// A Command is a prompt that a person runs as /NAME: a file in a folder of
+// commands, or a skill.
+type Command struct {
+	Name, Description, ArgumentHint string
+	Path                            string
+	Skill                           bool
+	// Err says why the command's file cannot be used.
+	Err  error
+	body string
+}
+
+// Commands returns the commands in folders and the skills that people may run,
+// sorted by name. A skill replaces a command of the same name, and a later folder's
+// command an earlier one's. The warnings are about the folders of commands.
+func Commands(ctx context.Context, view *gate.View, folders, skills []string) (commands []Command, warnings []string) {
+	view = view.Untracked()
+	skip := func(name string, why error) {
+		warnings = append(warnings, fmt.Sprintf("the commands in %s were skipped: %v", name, why))
+	}
+	byName := map[string]Command{}
+	for _, folder := range folders {
+		folder = path.Clean(folder)
+		files := findMarkdown(ctx, view, folder, skip)
+		if len(files) > maxCommands {
+			files = files[:maxCommands]
+			warnings = append(warnings, fmt.Sprintf("only the first %d commands in %s were loaded", maxCommands, folder))
+		}
+		for _, file := range files {
+			if command := readCommand(ctx, view, folder, file); !errors.Is(command.Err, fs.ErrNotExist) {
+				byName[strings.ToLower(command.Name)] = command
+			}
+		}
+	}
+	for _, skill := range new(Prompt).loadSkills(ctx, view, skills) {
+		if name := commandName(skill.Name); !skill.notForPeople {
+			byName[strings.ToLower(name)] = Command{
+				Name: name, Description: inline(skill.Description), ArgumentHint: inline(skill.argumentHint), Path: skill.Path, Skill: true, body: skill.body,
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		commands = append(commands, byName[name])
+	}
+	return commands, warnings
+}
+
+// commandName makes one word of a name, with a colon for each slash.
+func commandName(name string) string {
+	return strings.Join(strings.Fields(inline(strings.ReplaceAll(name, "/", ":"))), "-")
+}
+
+func readCommand(ctx context.Context, view *gate.View, folder, file string) Command {
+	relative := strings.TrimPrefix(strings.TrimPrefix(file, folder), "/")
+	command := Command{Name: commandName(strings.TrimSuffix(relative, path.Ext(file))), Path: file}
+	text, err := readText(ctx, view, file)
+	// A command's front matter only describes it, so the command works without.
+	doc, _ := parseDocument(text)
+	if command.body, command.Err = doc.body, err; err == nil && strings.TrimSpace(doc.body) == "" {
+		command.Err = errors.New("it has no text: write the prompt below any front matter")
+	}
+	first, _, _ := strings.Cut(strings.TrimLeft(doc.body, "# \t\n"), "\n")
+	command.Description = inline(fmt.Sprintf("%.*s", maxDescription, cmp.Or(doc.Description, fmt.Sprintf("%.*s", maxSummary, first))))
+	command.ArgumentHint = inline(fmt.Sprintf("%.*s", maxSummary, doc.argumentHint))
+	return command
+}
+
+// Invocation splits text of the form "/name arguments". A path such as
+// /workspace/a.go is not a name.
+func Invocation(text string) (name, arguments string, ok bool) {
+	name, ok = strings.CutPrefix(strings.TrimSpace(text), "/")
+	if end := strings.IndexFunc(name, unicode.IsSpace); end >= 0 {
+		name, arguments = name[:end], strings.TrimSpace(name[end:])
+	}
+	return name, arguments, ok && name != "" && !strings.Contains(name, "/")
+}
+
+// Find returns the command that has a name, in any letter case. If none does, it
+// returns those in subfolders whose name ends in it.
+func Find(commands []Command, name string) (found []Command) {
+	for _, command := range commands {
+		if strings.EqualFold(command.Name, name) {
+			return []Command{command}
+		}
+		if strings.HasSuffix(strings.ToLower(command.Name), ":"+strings.ToLower(name)) {
+			found = append(found, command)
+		}
+	}
+	return found
+}
