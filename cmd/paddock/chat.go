@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -42,7 +43,11 @@ func newChatCommand(a *app) *cobra.Command {
 			}
 			*thread = threads[0].ID
 		}
-		id, err := chat.Run(ctx, chat.Config{Agent: agent, Thread: *thread, User: osUser(), In: a.stdin, Out: a.stdout, DivertWarnings: a.divertWarnings})
+		id, model, err := chat.Run(ctx, chat.Config{
+			Agent: agent, Thread: *thread, User: osUser(), OpenModels: a.file.Models,
+			In: a.stdin, Out: a.stdout, DivertWarnings: a.divertWarnings,
+		})
+		a.modelFlag = cmp.Or(model, a.modelFlag) // the command below returns to the same model
 		if _, lookupErr := agent.Thread(ctx, id); lookupErr == nil {
 			fmt.Fprintln(a.stdout, term.StyleOf(a.stdout).Dim("The thread is kept. Return to it with:")+"\n  "+a.commandLine(chatOnThread, id))
 		}

@@ -141,7 +141,10 @@ func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt
 	if term.IsTerminal(t.stdin) && term.IsTerminal(t.stderr) {
 		reviewer := term.Reviewer{
 			Out: t.stderr, Style: t.printer.Style, User: osUser(),
-			ReadLine: term.ChoiceReader(t.stdin, t.stderr), ReadText: term.LineReader(t.stdin, t.stderr),
+			ReadLine: term.ChoiceReader(t.stdin, t.stderr), ReadText: term.LineReader(t.stdin, t.stderr), ReadAnswer: term.ChoiceReader(t.stdin, t.stderr),
+		}
+		if t.printer.Style.Color { // otherwise the user has asked for no escape sequences
+			fmt.Fprint(t.stderr, term.Notification(pending))
 		}
 		decisions, err := reviewer.Review(ctx, pending, files)
 		if err == nil {

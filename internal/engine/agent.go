@@ -30,6 +30,9 @@ type Agent struct {
 	subagents  map[string]*role
 	writer     thread.Writer
 	unconfined bool
+	middleware []Middleware
+	// threadModels holds the []*boundModel of each thread that [Agent.UseModels] has named.
+	threadModels sync.Map
 	// searchedBusy is set once the agent has looked for unmarked change sets. See [Agent.suspects].
 	searchedBusy atomic.Bool
 	runs         sync.Map // the active *Run of each thread, by the thread's id
@@ -69,7 +72,7 @@ func New(cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{limits: limits, db: cfg.DB, histories: thread.NewCache(cfg.DB)}
+	a := &Agent{limits: limits, db: cfg.DB, histories: thread.NewCache(cfg.DB), middleware: slices.Clone(cfg.Middleware)}
 	if err := a.openWebhooks(cfg); err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 type role struct {
 	subagent string        // empty for the main agent
 	models   []*boundModel // the first choice, and then the fallback models
+	ownModel bool          // it is a subagent that names its own model
 	prompt   prompt.Input
 	steps    int
 
@@ -143,6 +144,7 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 	if err != nil {
 		return nil, err
 	}
+	r.ownModel = subagent.Model != nil
 	r.subagent, r.steps = subagent.Name, cmp.Or(subagent.Steps, r.steps)
 	r.sources.only = slices.Clone(subagent.OnlyTools)
 	r.reviews = append(r.reviews, subagent.InterruptOn)

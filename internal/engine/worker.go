@@ -35,6 +35,7 @@ type worker struct {
 }
 
 func (r *Run) newWorker(role *role, task string) *worker {
+	role = r.agent.onThread(role, r.Thread())
 	w := &worker{role: role, run: r, log: r.log, files: r.files.InMode(r.currentMode), task: task, model: role.models[0]}
 	if role.rules != nil {
 		w.files = w.files.Narrow(role.rules)

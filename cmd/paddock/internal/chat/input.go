@@ -7,6 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
@@ -25,45 +26,63 @@ type question struct {
 type questionKind int
 
 const (
-	askMessage questionKind = iota
-	askChoice               // decides an approval, so it waits for quietPeriod
-	askText                 // free text, such as a reason
+	askChoice questionKind = iota // decides an approval, so it waits for quietPeriod
+	askAnswer                     // answers the agent's question, and waits too
+	askText                       // free text that follows a choice, such as a reason
 )
 
 // The messages by which a screen drives its model.
 type (
-	openLineMsg []string // the transcript's unfinished line
+	openLineMsg string   // the transcript's unfinished line
 	historyMsg  []string // earlier messages, the oldest first
-	unqueueMsg  struct{} // move the queued messages back to the draft
+	unqueueMsg  []string // queued messages that return to the draft
+	modeKeyMsg  int      // the user has stayed on the mode of the Shift-Tab with this number
 	quietMsg    int      // quietPeriod has passed since the key with this number
 	tickMsg     struct{}
 	// A workMsg reports that work has begun, and is the function that stops it. A
 	// nil workMsg reports that the work has ended.
 	workMsg func()
+	// A previewMsg holds the unfinished part of a reply. Rendering it takes time, so
+	// that waits for the next frame unless it is urgent.
+	previewMsg struct {
+		rows   func() []string
+		urgent bool
+	}
 )
+
+// modeKeys is what Shift-Tab works on.
+type modeKeys struct {
+	*modeSwitch
+	apply func() // stores the chosen mode, and reports any failure
+}
 
 // A model is the live area at the bottom of the screen: the line being streamed,
 // the status and the input.
 type model struct {
 	*screen
-	open   []string
-	status status
-	jobs   jobsMsg
-	stop   func()
-	since  time.Time
+	open        string
+	preview     []string
+	nextPreview func() []string // nil if preview is up to date
+	status      status
+	jobs        jobsMsg
+	stop        func()
+	since       time.Time
 
 	draft    field
-	queue    []string // messages submitted while the agent was running
+	menu     menu
 	history  []string
 	recalled int    // the index in history of the message being shown
 	unsent   string // the draft, while the history is shown
 	leaving  bool   // the last key was Ctrl-C, with nothing to stop
 
 	asked   *question
-	reply   field
+	answer  field
 	keys    int
 	idle    bool // the keyboard has been idle for quietPeriod
-	focused bool // keys go to reply
+	focused bool // keys go to answer
+
+	modes  modeKeys
+	cycles int // how often Shift-Tab has been pressed
 
 	ticking, exited bool
 }
@@ -75,18 +94,17 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.resize(msg.Width, msg.Height)
 	case tea.KeyPressMsg:
-		return m, tea.Batch(m.press(msg), m.awaitQuiet())
+		return m, tea.Batch(m.press(msg), m.suggest(), m.awaitQuiet())
 	case tea.PasteMsg:
-		if m.focused && m.asked.kind == askText {
-			m.reply.paste(msg.Content)
+		if m.focused && m.asked.kind != askChoice {
+			m.answer.paste(msg.Content)
 			break
 		}
 		m.draft.paste(msg.Content)
 		m.focused = false
-		return m, m.awaitQuiet()
+		return m, tea.Batch(m.suggest(), m.awaitQuiet())
 	case *question:
 		m.asked, m.focused = msg, msg.kind == askText
-		m.deliver()
 		return m, m.awaitQuiet()
 	case quietMsg:
 		if int(msg) == m.keys && m.choicePending() {
@@ -97,9 +115,14 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, m.tick()
 	case tickMsg:
 		m.ticking = false
+		m.renderPreview()
 		return m, m.tick()
 	case openLineMsg:
-		m.open = msg
+		m.open = string(msg)
+	case previewMsg:
+		if m.nextPreview = msg.rows; msg.urgent {
+			m.renderPreview()
+		}
 	case status:
 		m.status = msg
 	case jobsMsg:
@@ -108,8 +131,21 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.history = append(msg, m.history...)
 		m.recalled = len(m.history)
 	case unqueueMsg:
-		m.draft.set(strings.TrimSpace(strings.Join(append(m.queue, m.draft.String()), "\n")))
-		m.queue = nil
+		if len(msg) > 0 {
+			m.draft.set(strings.TrimRight(strings.Join(append(msg, m.draft.String()), "\n"), "\n"))
+			return m, m.suggest()
+		}
+	case commandsMsg:
+		m.menu.commands = msg
+	case forgetFilesMsg:
+		m.menu = menu{commands: m.menu.commands, listFiles: msg, loads: m.menu.loads + 1}
+		return m, m.suggest()
+	case filesMsg:
+		m.menu.loaded(msg)
+	case modeKeyMsg:
+		if int(msg) == m.cycles {
+			return m, m.applyMode
+		}
 	case *handover:
 		return m, tea.Exec(msg, msg.finished)
 	case exitMsg:
@@ -117,6 +153,18 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, tea.Quit
 	}
 	return m, nil
+}
+
+func (m *model) renderPreview() {
+	if m.nextPreview == nil {
+		return
+	}
+	width, height := m.size()
+	rows := m.nextPreview()
+	m.preview, m.nextPreview = nil, nil
+	for _, row := range rows[max(len(rows)-height, 0):] {
+		m.preview = append(m.preview, wrap(expandTabs(row), width)...)
+	}
 }
 
 func (m *model) tick() tea.Cmd {
@@ -127,9 +175,34 @@ func (m *model) tick() tea.Cmd {
 	return tea.Tick(frame, func(time.Time) tea.Msg { return tickMsg{} })
 }
 
-// choicePending reports whether an approval is waiting while keys still go to the draft.
+// suggest updates the menu. It stays closed on a message from the history, where Up and Down must go on.
+func (m *model) suggest() tea.Cmd {
+	load := m.menu.update(&m.draft)
+	if m.recalled < len(m.history) && m.draft.String() == m.history[m.recalled] {
+		m.menu.close()
+	}
+	return load
+}
+
+// cycleMode chooses the next mode. A run in progress gets plan mode at once, and
+// another only if the user stays there, so that passing accept-edits approves nothing.
+func (m *model) cycleMode() tea.Cmd {
+	m.modes.cycle()
+	if m.cycles++; m.modes.current() == paddock.ModePlan {
+		return m.applyMode
+	}
+	cycles := m.cycles
+	return tea.Tick(2*quietPeriod, func(time.Time) tea.Msg { return modeKeyMsg(cycles) })
+}
+
+func (m *model) applyMode() tea.Msg {
+	m.modes.apply()
+	return struct{}{} // any message redraws the mode
+}
+
+// choicePending reports whether an approval or a question is waiting while keys still go to the draft.
 func (m *model) choicePending() bool {
-	return m.asked != nil && m.asked.kind == askChoice && !m.focused
+	return m.asked != nil && m.asked.kind != askText && !m.focused
 }
 
 func (m *model) awaitQuiet() tea.Cmd {
@@ -145,24 +218,23 @@ func (m *model) awaitQuiet() tea.Cmd {
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	name, leaving := key.String(), m.leaving
 	m.leaving = false
-	reviewing := m.asked != nil && m.asked.kind != askMessage
+	reviewing := m.asked != nil
 	switch stopping := name == "ctrl+c" || name == "esc"; {
 	case name == "ctrl+z":
 		return tea.Suspend
-	case reviewing && (stopping || name == "ctrl+d" && m.focused && m.reply.empty()):
+	case name == "shift+tab":
+		return m.cycleMode()
+	case !m.focused && (name != "tab" || !m.choicePending() || !m.idle) && m.menu.press(name, &m.draft):
+	case reviewing && (stopping || name == "ctrl+d" && m.focused && m.answer.empty()):
 		m.decline()
 	case m.stop != nil && stopping:
 		m.stop()
 	case m.focused && name == "enter":
-		m.respond(m.reply.take())
+		m.respond()
 	case m.focused:
-		m.reply.press(key)
+		m.answer.press(key)
 	case name == "tab" && m.choicePending():
 		m.focused = m.idle
-	case name == "tab":
-		if matches := completions(m.draft.String()); len(matches) > 0 {
-			m.draft.set(matches[0].name + " ")
-		}
 	case name == "ctrl+c" && !m.draft.empty():
 		m.remember(m.draft.take())
 	case name == "ctrl+c" && !leaving:
@@ -184,20 +256,19 @@ func (m *model) submit() {
 	}
 	if text := m.draft.take(); strings.TrimSpace(text) != "" {
 		m.remember(text)
-		m.queue = append(m.queue, text)
-		m.deliver()
+		m.outbox.add(text)
 	}
 }
 
-// deliver passes the next queued message to the conversation, if it is waiting for one.
-func (m *model) deliver() {
-	if m.asked != nil && m.asked.kind == askMessage && len(m.queue) > 0 {
-		m.respond(m.queue[0])
-		m.queue = m.queue[1:]
+// respond submits the answer. A sentence at an approval's prompt was meant for the
+// agent, so it becomes a message, and the approval goes on waiting.
+func (m *model) respond() {
+	text := m.answer.take()
+	if m.asked.kind == askChoice && len(strings.Fields(text)) > 1 {
+		m.remember(text)
+		m.outbox.add(text)
+		return
 	}
-}
-
-func (m *model) respond(text string) {
 	m.asked.answer <- text
 	m.decline()
 }
@@ -205,7 +276,7 @@ func (m *model) respond(text string) {
 func (m *model) decline() {
 	close(m.asked.answer)
 	m.asked, m.focused = nil, false
-	m.reply.set("")
+	m.answer.set("")
 }
 
 func (m *model) remember(text string) {

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -64,4 +65,20 @@ func (f *outputBuffer) end() (notice, tail string) {
 		notice = fmt.Sprintf("  … %s not shown: /output prints them.", term.Plural(len(lines), "line"))
 	}
 	return notice, held[len(held)-size:]
+}
+
+func (c *chat) output(ctx context.Context, _ string) error {
+	if c.progress.truncated == "" {
+		c.note("No command's output has been truncated.")
+		return nil
+	}
+	return c.withSpinner(ctx, "Showing", func(ctx context.Context) error {
+		defer c.progress.printer.EndLine()
+		for line := range strings.Lines(c.progress.truncated) {
+			if c.progress.printer.Output(line); ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
 }

@@ -29,6 +29,9 @@ type progress struct {
 	activity        string // the current activity, shown instead of the plan's current item
 	wrote           bool
 
+	promptShown bool           // the run's prompt is on the screen, and its event is still to come
+	inbox       []*llm.Message // what an earlier run left for this one to pass on
+
 	running   map[string]*outputBuffer // the output of running commands, by call id
 	truncated string                   // the full output of the last command that was truncated
 	latest    string                   // the last hidden line of output
@@ -41,7 +44,7 @@ type task struct {
 }
 
 func newProgress(s *screen, jobs *jobWatcher, agent paddock.Info) *progress {
-	return &progress{screen: s, jobs: jobs, agent: agent, model: agent.Model, printer: term.Printer{Out: s, Style: s.style, Stream: true, Warned: agent.Warnings}, running: map[string]*outputBuffer{}}
+	return &progress{screen: s, jobs: jobs, agent: agent, model: agent.Model, printer: term.Printer{Out: s, Style: s.style, Stream: true, Replies: s, Warned: agent.Warnings}, running: map[string]*outputBuffer{}}
 }
 
 // reset sets the status from a thread that is not running.
@@ -49,6 +52,8 @@ func (p *progress) reset(thread *paddock.Thread) {
 	p.tokens, p.context, p.todos = thread.Usage.Total(), thread.ContextTokens, thread.Todos
 	p.cost, p.model = thread.Cost, p.agent.ModelOf(thread.Messages...)
 	p.tasks, p.activity, p.latest = nil, "", ""
+	p.promptShown, p.inbox = false, thread.Inbox
+	p.screen.outbox.setSent(thread.Inbox)
 	p.show()
 }
 
@@ -63,13 +68,17 @@ func (p *progress) follow(ctx context.Context, run *paddock.Run) (paddock.Result
 	for call := range p.running { // their writes are held, so they have no result yet
 		p.endOutput(call)
 	}
-	p.printer.EndLine()
+	p.printer.End()
 	return run.Wait()
 }
 
 func (p *progress) print(event paddock.Event) {
 	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
 		return // the plan itself is shown
+	}
+	if m := event.Message; event.Type == paddock.EventMessage && m.Role == llm.User && event.Subagent == "" && !paddock.IsNote(m) {
+		p.printSent(m)
+		return
 	}
 	if event.Type == paddock.EventJob {
 		p.jobs.update(*event.Job)
@@ -85,9 +94,17 @@ func (p *progress) print(event paddock.Event) {
 	p.screen.prose = true
 	p.printer.Print(event)
 	p.screen.prose = false
-	if event.Message != nil {
-		p.screen.inCode = false
+}
+
+// printSent shows a message at the point where it reaches the model.
+func (p *progress) printSent(message *llm.Message) {
+	if p.promptShown && !slices.ContainsFunc(p.inbox, func(m *llm.Message) bool { return m.ID == message.ID }) {
+		p.promptShown = false
+		return
 	}
+	p.screen.outbox.delivered()
+	p.printer.EndLine()
+	fmt.Fprint(p.screen, quoted(p.screen.style, message.Text()))
 }
 
 func (p *progress) addOutput(call, text string) {

@@ -11,7 +11,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
+	"github.com/paddock/paddock/cmd/paddock/internal/term/markdown"
 )
 
 // maxOpenLine is the length in bytes at which an unfinished line is ended, so that
@@ -27,20 +29,22 @@ type screen struct {
 	program       *tea.Program
 	style         term.Style
 	quit          func() // ends the conversation
+	outbox        *outbox
 	width, height atomic.Int32
 	unfinished    string
-	// prose is set while sentences are written, and inCode within a reply's fenced blocks.
-	prose, inCode bool
+	prose         bool // sentences are being written, which are wrapped between words
 	spaced        bool // the last line was empty
+	reply         markdown.Stream
 }
 
 type exitMsg struct{}
 
 // newScreen returns a screen whose program has yet to be run.
-func newScreen(in io.Reader, out io.Writer, quit func()) *screen {
-	s := &screen{style: term.StyleOf(out), quit: quit}
+func newScreen(in io.Reader, out io.Writer, quit func(), modes modeKeys) *screen {
+	s := &screen{style: term.StyleOf(out), quit: quit, outbox: newOutbox()}
+	s.reply.Style = s.style
 	s.resize(0, 0)
-	s.program = tea.NewProgram(&model{screen: s}, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
+	s.program = tea.NewProgram(&model{screen: s, modes: modes, menu: menu{commands: builtinCommands()}}, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
 	return s
 }
 
@@ -56,7 +60,7 @@ func (s *screen) send(msg tea.Msg) { s.program.Send(msg) }
 // warn prints a warning above the live area. Unlike Write, any goroutine may call it.
 func (s *screen) warn(text string) {
 	width, _ := s.size()
-	rows := breakAtWords(s.style.Yellow("warning:")+" "+term.Line(text), width)
+	rows := term.Wrap(s.style.Yellow("warning:")+" "+term.Line(text), width)
 	s.send(tea.Println(strings.Join(rows, "\n"))())
 }
 
@@ -66,61 +70,51 @@ func (s *screen) Write(p []byte) (int, error) {
 	if len(lines[len(lines)-1]) > maxOpenLine {
 		lines = append(lines, "")
 	}
-	width, height := s.size()
+	width, _ := s.size()
 	var finished []string
 	for _, line := range lines[:len(lines)-1] {
-		if s.prose && strings.HasPrefix(strings.TrimSpace(line), "```") {
-			s.inCode = !s.inCode
-		}
-		if line != "" || !s.spaced || s.prose {
-			finished = append(finished, s.wrapProse(line, width)...)
+		switch {
+		case line == "" && s.spaced:
+		case s.prose:
+			finished = append(finished, term.Wrap(line, width)...)
+		default:
+			finished = append(finished, line)
 		}
 		s.spaced = line == ""
 	}
 	if last := lines[len(lines)-1]; last != s.unfinished {
 		s.unfinished = last
-		s.send(openLineMsg(s.wrapProse(last, width)))
+		s.send(openLineMsg(last))
 	}
-	for _, batch := range batches(finished, width, max(height-liveRows(height), 1)) {
-		s.program.Println(cmp.Or(batch, " ")) // it would skip an empty line
-	}
+	s.print(finished)
 	return len(p), nil
 }
 
-// wrapProse wraps a line of prose. Code is not wrapped, so that it can be copied.
-func (s *screen) wrapProse(line string, width int) []string {
-	if !s.prose || s.inCode || strings.HasPrefix(line, "    ") || strings.Contains(line, "\t") {
-		return []string{line}
-	}
-	return breakAtWords(line, width)
+// AddReply implements [term.Replies]. What the rest of the reply may still change
+// stays in the live area.
+func (s *screen) AddReply(text string) {
+	s.reply.Width, _ = s.size()
+	rows := s.reply.Add(text)
+	s.send(previewMsg{rows: s.reply.Preview(), urgent: len(rows) > 0})
+	s.print(rows)
 }
 
-// breakAtWords wraps a line at spaces, leaving long words such as URLs whole. Each
-// row resets its colour, and the next row sets it again.
-func breakAtWords(line string, width int) (rows []string) {
-	start, at, column, colour := 0, 0, 0, ""
-	for word := range strings.SplitSeq(line, " ") {
-		cells := ansi.StringWidthWc(word)
-		if column > 0 && cells > 0 && column+cells >= width {
-			row := colour + line[start:at-1]
-			if colour = openColour(row); colour != "" {
-				row += resetColour
-			}
-			rows, start, column = append(rows, row), at, 0
-		}
-		at, column = at+len(word)+1, column+cells+1
-	}
-	return append(rows, colour+line[start:])
+// EndReply implements [term.Replies].
+func (s *screen) EndReply() {
+	rows := s.reply.End()
+	s.send(previewMsg{rows: func() []string { return nil }, urgent: true})
+	s.print(rows)
 }
 
-const resetColour = "\x1b[0m"
-
-// openColour returns the sequence of a [term.Style] that is still in force at the end of text.
-func openColour(text string) string {
-	if at := strings.LastIndex(text, "\x1b["); at >= 0 && !strings.HasPrefix(text[at:], resetColour) {
-		return text[at : at+strings.IndexByte(text[at:], 'm')+1]
+// print puts finished lines into the scrollback.
+func (s *screen) print(lines []string) {
+	width, height := s.size()
+	for _, batch := range batches(lines, width, max(height-liveRows(height), 1)) {
+		s.program.Println(cmp.Or(batch, " ")) // it would skip an empty line
 	}
-	return ""
+	if len(lines) > 0 {
+		s.spaced = lines[len(lines)-1] == ""
+	}
 }
 
 // batches groups lines so that each group takes at most maxRows rows, because a
@@ -170,6 +164,11 @@ func (s *screen) ask(ctx context.Context, kind questionKind, label string) (stri
 		}
 		return text, nil
 	}
+}
+
+// notify rings for an interrupt.
+func (s *screen) notify(interrupt *paddock.Interrupt) {
+	s.send(tea.Raw(term.Notification(interrupt))())
 }
 
 // work calls do while showing the spinner. Ctrl-C cancels do's context.

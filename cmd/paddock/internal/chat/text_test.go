@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/cmd/paddock/internal/term"
 )
 
 func ctrl(r rune) tea.KeyPressMsg { return tea.KeyPressMsg{Code: r, Mod: tea.ModCtrl} }
@@ -85,15 +84,6 @@ func TestBatchesFitAndLoseNothing(t *testing.T) {
 	})
 }
 
-func TestBreakAtWordsKeepsTextAndColour(t *testing.T) {
-	style := term.Style{Color: true}
-	got := breakAtWords(style.Green("✓")+" one "+style.Dim("two three four")+" https://example.com/whole", 11)
-	want := []string{style.Green("✓") + " one " + style.Dim("two"), style.Dim("three four"), "https://example.com/whole"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestOutputBufferShowsBothEndsAndReportsTheRest(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "b\n", "\n", strings.Repeat("c\n", 15), strings.Repeat("é", 1500)})
 	rapid.Check(t, func(t *rapid.T) {
@@ -114,7 +104,7 @@ func TestOutputBufferShowsBothEndsAndReportsTheRest(t *testing.T) {
 
 func TestCopyProgressStaysOutOfTheTranscript(t *testing.T) {
 	const line = "[Copying the project for the sandbox: 1 of 9 files, 1 B of 9 B]\n"
-	s := newScreen(strings.NewReader(""), io.Discard, func() {})
+	s := newScreen(strings.NewReader(""), io.Discard, func() {}, modeKeys{})
 	s.program.Kill() // what is sent to it is discarded
 	var transcript strings.Builder
 	p := newProgress(s, nil, paddock.Info{})

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	frame     = 120 * time.Millisecond
-	spinner   = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-	inputRows = 8
+	frame       = 40 * time.Millisecond
+	spinnerStep = 3 * frame
+	spinner     = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	inputRows   = 8
 )
 
 // A status is what the live area shows about the conversation. Its text is escaped.
@@ -31,11 +32,11 @@ func (m *model) View() tea.View {
 	}
 	width, height := m.size()
 	maxRows := liveRows(height)
-	above, below := m.above(width), m.below()
+	above := m.above(width)
 
 	input, mark := &m.draft, m.style.Bold("> ")
 	if m.focused {
-		input, mark = &m.reply, m.style.Yellow("? ")
+		input, mark = &m.answer, m.style.Yellow("? ")
 	}
 	rows, x, y := input.view(width-2, max(min(inputRows, maxRows/2), 1))
 	for i := range rows {
@@ -43,7 +44,7 @@ func (m *model) View() tea.View {
 	}
 	// In a small window the input gets rows first, and then the lines just above it.
 	above = above[max(len(above)-max(maxRows-len(rows)-1, 1), 0):]
-	below = below[:max(min(len(below), maxRows-len(rows)-len(above)), 0)]
+	below := m.below(maxRows - len(rows) - len(above))
 
 	lines := slices.Concat(above, rows, below)
 	for i, line := range lines {
@@ -55,48 +56,68 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) above(width int) (lines []string) {
-	for _, row := range m.open {
-		if row != "" {
-			lines = append(lines, wrap(expandTabs(row), width)...)
-		}
+	if m.open != "" {
+		lines = wrap(expandTabs(m.open), width)
 	}
+	lines = append(lines, m.preview...)
 	lines = append(append(lines, ""), m.jobs...)
 	if m.stop != nil {
 		elapsed := time.Since(m.since)
 		turning := []rune(spinner)
-		lines = append(lines, fmt.Sprintf("%c %s %s", turning[int(elapsed/frame)%len(turning)], m.status.activity,
+		lines = append(lines, fmt.Sprintf("%c %s %s", turning[int(elapsed/spinnerStep)%len(turning)], m.status.activity,
 			m.style.Dim(fmt.Sprintf("(%s, Ctrl-C stops)", elapsed.Truncate(time.Second)))))
 		lines = append(lines, m.status.details...)
 	}
-	for _, text := range m.queue {
+	sent, queued := m.outbox.waiting()
+	for _, text := range append(sent, queued...) {
 		lines = append(lines, m.style.Dim("Next: "+firstLine(text)))
+	}
+	subject, article := "approval", "An"
+	if m.asked != nil && m.asked.kind == askAnswer {
+		subject, article = "question", "A"
 	}
 	switch {
 	case m.focused:
 		lines = append(lines, strings.Split(ansi.Wrap(m.asked.label, width, ""), "\n")...)
 	case m.choicePending() && m.idle:
-		lines = append(lines, m.style.Yellow("Tab answers the approval; your text is kept."))
+		lines = append(lines, m.style.Yellow("Tab answers the "+subject+"; your text is kept."))
 	case m.choicePending():
-		lines = append(lines, m.style.Dim("An approval is waiting."))
+		lines = append(lines, m.style.Dim(article+" "+subject+" is waiting."))
 	}
 	return lines
 }
 
-func (m *model) below() (lines []string) {
-	switch matches := completions(m.draft.String()); {
-	case m.leaving && len(m.jobs) > 0:
-		return []string{m.style.Dim("Ctrl-C again leaves, and ends the running jobs.")}
-	case m.leaving:
-		return []string{m.style.Dim("Ctrl-C again leaves.")}
-	case m.focused && m.asked.kind == askChoice:
-		return []string{m.style.Dim("Type a letter, then Enter.")}
-	case !m.focused && len(matches) > 0:
-		for _, command := range matches {
-			lines = append(lines, m.style.Dim(command.usage()))
-		}
-		return lines
+// below returns the rows under the input. The first is shown however small the
+// window is, if it names a mode.
+func (m *model) below(height int) []string {
+	var rows []string
+	mode := modeLabel(m.style, m.modes.current())
+	if mode != "" {
+		rows, mode = []string{mode}, mode+m.style.Dim(" · ")
 	}
-	return []string{m.style.Dim(m.status.footer)}
+	if items := m.menu.view(m.style, height-len(rows)); len(items) > 0 && !m.focused {
+		return append(rows, items...)
+	}
+	if height < 1 {
+		return rows
+	}
+	return []string{mode + m.style.Dim(m.hint())}
+}
+
+func (m *model) hint() string {
+	switch {
+	case m.leaving && len(m.jobs) > 0:
+		return "Ctrl-C again leaves, and ends the running jobs."
+	case m.leaving:
+		return "Ctrl-C again leaves."
+	case m.focused && m.asked.kind == askChoice:
+		return "Type a letter, then Enter."
+	case m.focused && m.asked.kind == askAnswer:
+		return "Enter answers, and Ctrl-C leaves it for later."
+	case !m.focused && !m.draft.empty() && m.draft.text[0] == '!':
+		return "Enter runs this in the sandbox."
+	}
+	return m.status.footer
 }
 
 // liveRows returns the maximum height of the live area. The other rows are left

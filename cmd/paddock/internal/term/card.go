@@ -33,19 +33,28 @@ type Card struct {
 	Interrupt *paddock.Interrupt
 	Index     int // among the interrupt's actions
 	Files     Files
+	Width     int // of the window, or zero to leave wrapping to the terminal
 }
 
 func (c Card) action() paddock.Action { return c.Interrupt.Actions[c.Index] }
+
+func (c Card) position() string {
+	if total := len(c.Interrupt.Actions); total > 1 {
+		return fmt.Sprintf(" (%d of %d)", c.Index+1, total)
+	}
+	return ""
+}
 
 // Write prints the call, the rule that requires approval, the arguments and the
 // diff. A positive limit truncates the arguments and diff to that many lines, and
 // folds a held call's output. Write reports whether it left anything out.
 func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (cut bool) {
 	action := c.action()
-	title := "Approval needed"
-	if total := len(c.Interrupt.Actions); total > 1 {
-		title += fmt.Sprintf(" (%d of %d)", c.Index+1, total)
+	if action.Question != "" {
+		c.writeQuestion(w, style)
+		return false
 	}
+	title := "Approval needed" + c.position()
 	if c.Interrupt.Subagent != "" {
 		title += " for the subagent " + Line(c.Interrupt.Subagent)
 	}

@@ -20,7 +20,7 @@ func Call(tool string, args json.RawMessage) string {
 	var fields map[string]any
 	_ = json.Unmarshal(args, &fields) // other arguments are shown as they are
 	var shown []string
-	names := []string{"command", "subagent_type", "description", "pattern", "file_path", "path"}
+	names := []string{"command", "subagent_type", "description", "pattern", "file_path", "path", "url", "question"}
 	if tool == "job" {
 		names = []string{"action", "id", "text"}
 	}

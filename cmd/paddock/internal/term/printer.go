@@ -18,6 +18,8 @@ type Printer struct {
 	// Otherwise only text that comes with tool calls is printed, and the caller
 	// prints the answer.
 	Stream bool
+	// Replies, if set, is given the agent's text instead of Out.
+	Replies Replies
 	// Warned holds the warnings that the caller has printed, which every run repeats.
 	Warned []string
 
@@ -25,6 +27,13 @@ type Printer struct {
 	streamed bool                    // part of the current reply has been printed
 	midLine  bool
 	inOutput bool // the unfinished line is a command's output
+}
+
+// Replies shows the agent's replies, one at a time. Their text is not escaped.
+// Lines about other events may be printed while a reply is open.
+type Replies interface {
+	AddReply(text string)
+	EndReply()
 }
 
 // Expect records calls made by an earlier run, so that the printer can describe their results.
@@ -63,6 +72,14 @@ func (p *Printer) Print(event paddock.Event) {
 	}
 }
 
+// End ends the current reply and line.
+func (p *Printer) End() {
+	if p.streamed = false; p.Replies != nil {
+		p.Replies.EndReply()
+	}
+	p.EndLine()
+}
+
 // EndLine ends a line that streamed text has left open.
 func (p *Printer) EndLine() {
 	if p.midLine {
@@ -74,7 +91,7 @@ func (p *Printer) EndLine() {
 func (p *Printer) delta(delta llm.Delta) {
 	switch {
 	case delta.Restart && p.streamed:
-		p.streamed = false
+		p.End()
 		p.lines(paddock.Event{}, p.Style.Dim("The reply was aborted, and is being retried."))
 	case delta.Text != "":
 		p.streamed = true
@@ -95,8 +112,7 @@ func (p *Printer) message(event paddock.Event) {
 		if !p.streamed && (p.Stream || len(message.Calls) > 0) {
 			p.text(message.Text())
 		}
-		p.streamed = false
-		p.EndLine()
+		p.End()
 		for _, call := range message.Calls {
 			if call.Name == "execute" || call.Name == "task" { // these take a while
 				p.lines(event, p.Style.Dim("… "+Call(call.Name, call.Args)))
@@ -111,6 +127,10 @@ func (p *Printer) text(text string) {
 	}
 	if p.inOutput {
 		p.EndLine()
+	}
+	if p.Replies != nil {
+		p.Replies.AddReply(text)
+		return
 	}
 	fmt.Fprint(p.Out, Prose(text))
 	p.midLine = !strings.HasSuffix(text, "\n")

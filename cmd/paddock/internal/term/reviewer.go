@@ -28,6 +28,11 @@ type Reviewer struct {
 	ReadLine func(ctx context.Context, prompt string) (string, error)
 	// ReadText is used instead of ReadLine when the answer is free text.
 	ReadText func(ctx context.Context, prompt string) (string, error)
+	// ReadAnswer is used for the answer to a question. That is free text which nobody
+	// has asked to give, so like a choice it must not have been typed ahead.
+	ReadAnswer func(ctx context.Context, prompt string) (string, error)
+	// Width is that of [Card].
+	Width int
 	// Edit, if set, is used instead of [EditArgs].
 	Edit func(paddock.Action) (json.RawMessage, error)
 }
@@ -95,7 +100,7 @@ func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, file
 	interrupt = interrupt.For(r.User, policy.Groups{})
 	var decisions []paddock.Decision
 	for i := range interrupt.Actions {
-		decision, err := r.decide(ctx, Card{interrupt, i, files})
+		decision, err := r.decide(ctx, Card{interrupt, i, files, r.Width})
 		if err != nil {
 			return decisions, err
 		}
@@ -106,6 +111,9 @@ func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, file
 
 func (r Reviewer) decide(ctx context.Context, card Card) (paddock.Decision, error) {
 	action := card.action()
+	if action.Question != "" && slices.Contains(action.Allowed, paddock.Respond) {
+		return r.answer(ctx, card)
+	}
 	cut := card.Write(ctx, r.Out, r.Style, CardLines)
 	offered := slices.DeleteFunc(slices.Clone(choices), func(c choice) bool {
 		return c.needs != "" && !slices.Contains(action.Allowed, c.needs) ||

@@ -23,7 +23,8 @@ func StyleOf(stream any) Style {
 	return Style{IsTerminal(stream) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-func (s Style) paint(code, text string) string {
+// Paint applies SGR parameters, such as "1;4", to text that has no colour of its own.
+func (s Style) Paint(code, text string) string {
 	if !s.Color || text == "" {
 		return text
 	}
@@ -31,19 +32,19 @@ func (s Style) paint(code, text string) string {
 }
 
 // Bold marks a heading.
-func (s Style) Bold(text string) string { return s.paint("1", text) }
+func (s Style) Bold(text string) string { return s.Paint("1", text) }
 
 // Dim marks a detail.
-func (s Style) Dim(text string) string { return s.paint("2", text) }
+func (s Style) Dim(text string) string { return s.Paint("2", text) }
 
 // Red marks a failure or a removal.
-func (s Style) Red(text string) string { return s.paint("31", text) }
+func (s Style) Red(text string) string { return s.Paint("31", text) }
 
 // Green marks a success or an addition.
-func (s Style) Green(text string) string { return s.paint("32", text) }
+func (s Style) Green(text string) string { return s.Paint("32", text) }
 
 // Yellow marks what needs attention.
-func (s Style) Yellow(text string) string { return s.paint("33", text) }
+func (s Style) Yellow(text string) string { return s.Paint("33", text) }
 
 // Mode names a verdict's mode in its colour.
 func (s Style) Mode(mode policy.Mode) string {
@@ -61,17 +62,24 @@ func (s Style) Diff(diff string) (lines []string) {
 	inHunk := false // past the header, a line that begins with --- is a removal
 	for line := range strings.Lines(diff) {
 		line = Escape(strings.TrimSuffix(line, "\n"))
-		switch {
-		case strings.HasPrefix(line, "@@"):
-			inHunk, line = true, s.paint("36", line)
-		case !inHunk:
-			line = s.Bold(line)
-		case strings.HasPrefix(line, "+"):
-			line = s.Green(line)
-		case strings.HasPrefix(line, "-"):
-			line = s.Red(line)
+		if inHunk = inHunk || strings.HasPrefix(line, "@@"); inHunk {
+			lines = append(lines, s.DiffLine(line))
+		} else {
+			lines = append(lines, s.Bold(line))
 		}
-		lines = append(lines, line)
 	}
 	return lines
+}
+
+// DiffLine colours a line of a diff's hunk.
+func (s Style) DiffLine(line string) string {
+	switch {
+	case strings.HasPrefix(line, "@@"):
+		return s.Paint("36", line)
+	case strings.HasPrefix(line, "+"):
+		return s.Green(line)
+	case strings.HasPrefix(line, "-"):
+		return s.Red(line)
+	}
+	return line
 }
