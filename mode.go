@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock/paddock/internal/engine"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/policy"
 )
 
 // A Mode adjusts the rules for one thread, with its subagents. It is stored with
@@ -38,4 +39,13 @@ func ParseMode(name string) (Mode, error) {
 // fails with [ErrBusy]. Calls that already wait for a decision go on waiting.
 func (a *Agent) SetMode(ctx context.Context, threadID string, mode Mode, user string) error {
 	return a.engine.SetMode(ctx, threadID, gate.Mode(mode), user)
+}
+
+// ExplainIn is like [Workspace.Explain], which applies the rules as they are written,
+// but returns the verdict that the agent would get in a mode.
+func (w *Workspace) ExplainIn(ctx context.Context, mode Mode, op policy.Op, path string) (policy.Verdict, error) {
+	if err := engine.CheckMode(gate.Mode(mode)); err != nil {
+		return policy.Verdict{}, err
+	}
+	return w.files.InMode(func() gate.Mode { return gate.Mode(mode) }).Judge(ctx, op, path)
 }

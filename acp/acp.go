@@ -6,7 +6,7 @@
 // Nothing else may then write to standard output.
 //
 // An ACP session is a thread with the same id. The editor displays runs and asks
-// for approvals, but cannot change what the agent may do: files and tools come
+// for approvals, and can choose a [paddock.Mode], but files and tools come
 // only from the agent's configuration. A session's working folder is therefore
 // only checked against the disk mounts, and MCP servers that the editor names are
 // not connected.
@@ -32,6 +32,8 @@ type Options struct {
 	User string
 	// Version is the program's version, which the editor may show.
 	Version string
+	// Mode is the mode in which a new session begins. The editor can change it.
+	Mode paddock.Mode
 }
 
 // drainDelay is how long Serve waits after its input ends, so that the last
@@ -46,6 +48,9 @@ const drainDelay = 100 * time.Millisecond
 //
 // The editor has access to all of the agent's threads.
 func Serve(ctx context.Context, agent *paddock.Agent, in io.Reader, out io.Writer, opts Options) error {
+	if _, err := paddock.ParseMode(string(opts.Mode)); err != nil {
+		return err
+	}
 	s := &server{agent: agent, opts: opts, mounts: agent.Info().Mounts, sessions: map[sdk.SessionId]*session{}}
 	input := &eofReader{Reader: in}
 	s.mu.Lock() // requests arrive before the constructor returns

@@ -37,8 +37,9 @@ func (s *server) NewSession(ctx context.Context, req sdk.NewSessionRequest) (sdk
 	if err != nil {
 		return sdk.NewSessionResponse{}, err
 	}
+	session.firstMode = s.opts.Mode
 	afterAnswer(ctx, session.offerCommands)
-	return sdk.NewSessionResponse{SessionId: session.id}, nil
+	return sdk.NewSessionResponse{SessionId: session.id, Modes: modeState(s.opts.Mode)}, nil
 }
 
 func (s *server) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (sdk.LoadSessionResponse, error) {
@@ -71,7 +72,7 @@ func (s *server) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (s
 			t.notify("The run failed: " + err.Error())
 		}
 	})
-	return sdk.LoadSessionResponse{}, nil
+	return sdk.LoadSessionResponse{Modes: modeState(thread.Mode)}, nil
 }
 
 // afterAnswer calls f after a request has been answered. The SDK cancels the
@@ -190,8 +191,4 @@ func (*server) ResumeSession(context.Context, sdk.ResumeSessionRequest) (sdk.Res
 
 func (*server) SetSessionConfigOption(context.Context, sdk.SetSessionConfigOptionRequest) (sdk.SetSessionConfigOptionResponse, error) {
 	return sdk.SetSessionConfigOptionResponse{}, sdk.NewMethodNotFound(sdk.AgentMethodSessionSetConfigOption)
-}
-
-func (*server) SetSessionMode(context.Context, sdk.SetSessionModeRequest) (sdk.SetSessionModeResponse, error) {
-	return sdk.SetSessionModeResponse{}, sdk.NewMethodNotFound(sdk.AgentMethodSessionSetMode)
 }

@@ -34,11 +34,14 @@ func waitsForOthers(theirs *paddock.Interrupt) bool {
 	return len(theirs.Quorums) > 0 && !slices.Contains(theirs.Actions[0].Allowed, paddock.Approve)
 }
 
-// review asks about each action in turn. It returns no decisions unless every action is decided.
+// review asks about each action in turn. It returns no decisions unless every action is decided,
+// or a question that needs a typed answer follows them.
 func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision, err error) {
 	for _, action := range pending.Actions {
 		decision, err := t.ask(pending, action)
-		if err != nil {
+		if errors.Is(err, errNeedsText) && decisions != nil {
+			break
+		} else if err != nil {
 			return nil, err
 		}
 		decisions = append(decisions, decision)
@@ -47,11 +50,15 @@ func (t *turn) review(pending *paddock.Interrupt) (decisions []paddock.Decision,
 }
 
 func (t *turn) ask(pending *paddock.Interrupt, action paddock.Action) (none paddock.Decision, err error) {
+	if action.Question != "" {
+		return t.askQuestion(pending, action)
+	}
 	var options []sdk.PermissionOption
-	decisionFor := map[sdk.PermissionOptionId]paddock.Decision{}
+	var decisions []paddock.Decision
 	offer := func(kind sdk.PermissionOptionKind, name string, decision paddock.Decision) {
-		if id := sdk.PermissionOptionId(kind); slices.Contains(action.Allowed, decision.Type) {
-			options, decisionFor[id] = append(options, sdk.PermissionOption{OptionId: id, Kind: kind, Name: name}), decision
+		if slices.Contains(action.Allowed, decision.Type) {
+			options = append(options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(kind), Kind: kind, Name: name})
+			decisions = append(decisions, decision)
 		}
 	}
 	offer(sdk.PermissionOptionKindAllowOnce, "Allow once", paddock.Decision{Type: paddock.Approve})
@@ -67,6 +74,15 @@ func (t *turn) ask(pending *paddock.Interrupt, action paddock.Action) (none padd
 	if err != nil {
 		return none, err
 	}
+	chosen, err := t.choose(pending, action, options, content)
+	if err != nil {
+		return none, err
+	}
+	return decisions[chosen], nil
+}
+
+// choose shows an action in a permission request, and returns the index of the option that the user chose.
+func (t *turn) choose(pending *paddock.Interrupt, action paddock.Action, options []sdk.PermissionOption, content []sdk.ToolCallContent) (int, error) {
 	asked := llm.ToolCall{ID: action.CallID, Name: action.Tool, Args: action.Args}
 	t.announce(asked, pending.Subagent)
 	shown := t.describe(asked, pending.Subagent)
@@ -76,15 +92,15 @@ func (t *turn) ask(pending *paddock.Interrupt, action paddock.Action) (none padd
 	}})
 	switch {
 	case t.asking.Err() != nil, err == nil && answer.Outcome.Selected == nil:
-		return none, errUndecided
+		return 0, errUndecided
 	case err != nil:
-		return none, requestError(codeInternal, "the editor could not ask for approval, so the thread stays paused: %v", err)
+		return 0, requestError(codeInternal, "the editor could not ask for approval, so the thread stays paused: %v", err)
 	}
-	decision, offered := decisionFor[answer.Outcome.Selected.OptionId]
-	if !offered {
-		return none, requestError(codeInvalid, "the option %q was not offered, so the thread stays paused", answer.Outcome.Selected.OptionId)
+	chosen := slices.IndexFunc(options, func(option sdk.PermissionOption) bool { return option.OptionId == answer.Outcome.Selected.OptionId })
+	if chosen < 0 {
+		return 0, requestError(codeInvalid, "the option %q was not offered, so the thread stays paused", answer.Outcome.Selected.OptionId)
 	}
-	return decision, nil
+	return chosen, nil
 }
 
 // card returns what a reviewer sees: why the call needs approval, and its diffs or full arguments.

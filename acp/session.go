@@ -26,6 +26,10 @@ type session struct {
 	latest *turn
 	closed bool
 
+	// starting is held while a run starts, when the thread can neither take a mode nor wait for one.
+	starting  sync.Mutex
+	firstMode paddock.Mode // chosen before the thread exists; guarded by starting
+
 	// These fields belong to the running turn.
 	notices []string         // to show with the next prompt
 	calls   map[string]*call // calls that have been shown and have no result yet
@@ -151,9 +155,16 @@ func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {
 		if err != nil {
 			return "", err
 		}
+		if pending, answer := t.answeredBy(parts); pending != nil {
+			return t.follow(t.resume(pending, []paddock.Decision{answer}))
+		}
 		request.Messages = []*llm.Message{{Role: llm.User, Parts: parts}}
 	}
-	run, err := t.agent.Start(t.ctx, request)
+	return t.follow(t.start(request))
+}
+
+// follow shows a run, unless it failed to start, and asks about its interrupts.
+func (t *turn) follow(run *paddock.Run, err error) (sdk.StopReason, error) {
 	if err != nil {
 		return "", err
 	}
@@ -197,11 +208,14 @@ func (t *turn) reviewAndResume(pending *paddock.Interrupt) (stop sdk.StopReason,
 		var decisions []paddock.Decision
 		if decisions, err = t.review(pending); errors.Is(err, errUndecided) {
 			return sdk.StopReasonCancelled, nil
+		} else if errors.Is(err, errNeedsText) {
+			t.notify("The agent asks this, and your next message is the answer:\n" + describeQuestion(pending.Actions[0]))
+			return sdk.StopReasonEndTurn, nil
 		} else if err != nil {
 			return "", err
 		}
 		var run *paddock.Run
-		run, err = t.agent.Resume(t.ctx, paddock.Answer{Thread: string(t.id), Interrupt: pending.ID, Decisions: decisions, User: t.opts.User})
+		run, err = t.resume(pending, decisions)
 		if err == nil {
 			stop, pending, err = t.watch(run)
 		}

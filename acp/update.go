@@ -62,6 +62,8 @@ func (t *turn) show(event paddock.Event) {
 		if main {
 			t.notify("Earlier messages were summarised to fit the model's window.")
 		}
+	case paddock.EventMode:
+		t.showMode(event.Mode)
 	case paddock.EventJob:
 		t.notify(describeJob(*event.Job))
 	case paddock.EventWarning:
@@ -144,7 +146,7 @@ func (t *turn) describe(c llm.ToolCall, subagent string) *sdk.SessionUpdateToolC
 	if subagent != "" {
 		shown.Title = subagent + ": " + c.Name
 	}
-	for _, name := range []string{"command", "description", "pattern", "file_path", "path"} {
+	for _, name := range []string{"command", "question", "description", "pattern", "file_path", "path"} {
 		text, _ := args[name].(string)
 		if text == "" {
 			continue

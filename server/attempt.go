@@ -26,6 +26,7 @@ type attempt struct {
 	// stop is cancelled when the queue wants the attempt to stop.
 	stop context.Context
 
+	origin         string // of the thread
 	begin          queue.Begin
 	beginPublished bool
 	answerHasNoID  bool // the run is an answer that named no interrupt
@@ -119,6 +120,8 @@ func (a *attempt) run(ctx context.Context) (paddock.Result, error) {
 		return paddock.Result{Status: paddock.Failed}, err
 	}
 
+	a.server.running.Store(a.origin, run)
+	defer a.server.running.CompareAndDelete(a.origin, run)
 	defer context.AfterFunc(a.stop, func() {
 		if errors.Is(context.Cause(a.stop), queue.ErrSuspended) {
 			run.Suspend()
@@ -176,7 +179,7 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.begin.Base = row.Head
+	a.origin, a.begin.Base = row.Origin, row.Head
 	var begun bool
 	if job.Attempt > 1 && row.Head > 0 {
 		thread, err := a.agent.Thread(ctx, job.Thread)
@@ -210,13 +213,13 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 	}
 
 	if req.resumes() {
-		answer := paddock.Answer{Thread: job.Thread, Interrupt: job.Interrupt, Decisions: req.decisions, User: job.Actor, RunID: job.ID}
+		answer := paddock.Answer{Thread: job.Thread, Interrupt: job.Interrupt, Decisions: req.decisions, User: job.Actor, RunID: job.ID, Mode: req.mode}
 		if job.Vote != nil {
 			answer.Groups = policy.GroupsOf(job.Vote.Groups...)
 		}
 		run, err = a.agent.Resume(ctx, answer)
 	} else {
-		run, err = a.agent.Start(ctx, paddock.Request{Thread: job.Thread, User: job.Owner, Sender: job.Actor, Messages: input.Messages, From: from, RunID: job.ID})
+		run, err = a.agent.Start(ctx, paddock.Request{Thread: job.Thread, User: job.Owner, Sender: job.Actor, Messages: input.Messages, From: from, RunID: job.ID, Mode: req.mode})
 	}
 	if err == nil {
 		if !begun {

@@ -21,14 +21,16 @@ import (
 
 const maxDelay = 366 * 24 * time.Hour
 
-// A runRequest is a client's request for a run. Its config and context have no
-// effect, so nothing in it can loosen the rules.
+// A runRequest is a client's request for a run. Its config and context can only
+// name a mode, so nothing in it loosens a rule that does not allow that.
 type runRequest struct {
 	checkpointRef
 	Assistant string      `json:"assistant_id"`
 	Input     wire.Span   `json:"input"`
 	Command   wire.Span   `json:"command"`
 	Metadata  wire.Object `json:"metadata"`
+	Config    wire.Span   `json:"config"`
+	Context   wire.Span   `json:"context"`
 
 	Modes        stringList `json:"stream_mode"`
 	Subgraphs    bool       `json:"stream_subgraphs"`
@@ -46,6 +48,7 @@ type runRequest struct {
 	// The remaining fields are derived from those above.
 	raw       json.RawMessage
 	modes     stream.Modes
+	mode      paddock.Mode
 	input     wire.Input
 	interrupt string // the id that the client named, if any
 	decisions []paddock.Decision
@@ -93,6 +96,9 @@ func parseRunRequest(data []byte) (_ *runRequest, err error) {
 		return nil, err
 	}
 	if req.modes, err = stream.ParseModes(req.Modes); err != nil {
+		return nil, err
+	}
+	if req.mode, err = requestedMode(req.Context, req.Config); err != nil {
 		return nil, err
 	}
 	if !wire.Absent(command.Resume) {
@@ -174,7 +180,7 @@ func labelsOf(run *queue.Run) wire.Object {
 // threadToRun finds or creates the thread of a run.
 func (s *Server) threadToRun(ctx context.Context, user User, id string, req *runRequest, run *queue.Run) (row storage.Thread, created bool, err error) {
 	want := toChange
-	if req.resumes() && !req.hasInput() && req.AfterSeconds == 0 {
+	if req.resumes() && !req.hasInput() && req.AfterSeconds == 0 && req.mode == "" {
 		want = toView
 	}
 	if id != "" {

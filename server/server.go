@@ -98,6 +98,8 @@ type Server struct {
 	streams chan struct{} // a semaphore for open streams
 	// jobThreads holds the ids of the threads that have started background jobs here.
 	jobThreads sync.Map
+	// running holds each *paddock.Run that is in progress here, by its thread's origin.
+	running sync.Map
 	// ballots holds the [ballot] of each paused thread by its id, so that a log is read only when it has changed.
 	ballots sync.Map
 	// visits holds the time at which this server last recorded each user.

@@ -27,10 +27,11 @@ type restrictions struct {
 }
 
 type ruleLine struct {
-	Ops       policy.Op         `json:"operations"`
-	Paths     []string          `json:"paths"`
-	Mode      policy.Mode       `json:"mode"`
-	Approvers *policy.Approvers `json:"approvers"`
+	Ops         policy.Op         `json:"operations"`
+	Paths       []string          `json:"paths"`
+	Mode        policy.Mode       `json:"mode"`
+	Approvers   *policy.Approvers `json:"approvers"`
+	AcceptEdits bool              `json:"accept_edits,omitempty"`
 }
 
 func rulesOf(info paddock.Info) agentRules {
@@ -44,7 +45,7 @@ func rulesOf(info paddock.Info) agentRules {
 func describeRules(rules []policy.Rule, interruptOn []string) restrictions {
 	described := restrictions{[]ruleLine{}, wire.List(interruptOn)}
 	for _, rule := range rules {
-		described.Rules = append(described.Rules, ruleLine{rule.Ops, rule.Paths, rule.Mode, rule.Approvers})
+		described.Rules = append(described.Rules, ruleLine{rule.Ops, rule.Paths, rule.Mode, rule.Approvers, rule.AcceptEdits})
 	}
 	return described
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -35,6 +36,9 @@ type threadSnapshot struct {
 	Cost          llm.Cost        `json:"cost"`
 	TurnCost      llm.Cost        `json:"turn_cost"`
 	ContextTokens int             `json:"context_tokens"`
+	Mode          paddock.Mode    `json:"mode"`
+	// Inbox holds the messages that were sent during a run, and that the model has yet to see.
+	Inbox []messageWithVerdict `json:"inbox"`
 	// ContextWindow is that of the model in use, or zero if it is unknown.
 	ContextWindow int `json:"context_window"`
 }
@@ -86,6 +90,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapsh
 		conversation: conversation{withVerdicts(thread.Messages[keep:], thread), wire.List(thread.Todos)},
 		Info:         info, Keep: keep, Tasks: tasks, Reviews: reviews, Run: w.run, Unfinished: thread.Unfinished && !leased, Error: thread.Error,
 		Grants: wire.List(thread.Grants), Jobs: wire.List(w.jobs), Loaded: thread.Loaded,
+		Mode: cmp.Or(thread.Mode, paddock.ModeDefault), Inbox: withVerdicts(thread.Inbox, thread),
 		Usage: thread.Usage, Cost: thread.Cost, TurnCost: thread.TurnCost,
 		ContextTokens: thread.ContextTokens, ContextWindow: in.agent.Info().ModelOf(thread.Messages...).ContextWindow,
 	}
@@ -159,6 +164,9 @@ type shownAction struct {
 	Dropped      []policy.Verdict       `json:"dropped"`
 	DroppedCount int                    `json:"dropped_count"`
 	Grant        string                 `json:"grant"`
+	// Question and Options are set for a call of ask_user.
+	Question string   `json:"question,omitempty"`
+	Options  []string `json:"options,omitempty"`
 }
 
 func describeInterrupt(interrupt *paddock.Interrupt) *shownInterrupt {
@@ -173,6 +181,7 @@ func describeInterrupt(interrupt *paddock.Interrupt) *shownInterrupt {
 			CallID: action.CallID, Tool: action.Tool, Args: args.String(), Description: action.Description,
 			Verdict: action.Verdict, Allowed: wire.List(action.Allowed), Changes: action.Changes, Held: action.Held, Grant: action.Grant,
 			ExitCode: action.ExitCode, Output: action.Output, Dropped: wire.List(action.Dropped), DroppedCount: action.DroppedCount,
+			Question: action.Question, Options: action.Options,
 		})
 	}
 	return described

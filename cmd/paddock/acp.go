@@ -29,9 +29,10 @@ func newACPCommand(a *app) *cobra.Command {
 				fmt.Fprintln(a.stderr, "Waiting for an editor's messages. To talk to the agent here, use paddock chat.")
 			}
 			slog.SetLogLoggerLevel(slog.LevelWarn) // the ACP library logs a normal disconnect at Info
-			return acp.Serve(cmd.Context(), agent, a.stdin, a.stdout, acp.Options{User: osUser(), Version: buildVersion()})
+			return acp.Serve(cmd.Context(), agent, a.stdin, a.stdout, acp.Options{User: osUser(), Version: buildVersion(), Mode: a.mode})
 		},
 	}
 	a.addModelFlag(cmd)
+	a.addModeFlag(cmd, "begin new sessions in this `MODE`: default, plan or accept-edits")
 	return cmd
 }

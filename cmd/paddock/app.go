@@ -34,6 +34,7 @@ type app struct {
 	store   *store.Store
 	closers []func() error
 	end     endLine
+	mode    paddock.Mode // from --mode
 	// trustChecked is set once checkTrust has passed, so that a command asks or warns once.
 	trustChecked bool
 }

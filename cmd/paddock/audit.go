@@ -131,6 +131,7 @@ func describeRecord(r audit.Record, style term.Style) string {
 	note(r.User != "", "by "+r.User)
 	note(r.Rule != "", r.Rule)
 	note(r.Sandbox != "", "sandbox "+r.Sandbox)
+	note(r.Mode != "" && r.Event != audit.Manual, "in "+r.Mode+" mode")
 	if r.ExitCode != nil {
 		facts = append(facts, fmt.Sprint("exit ", *r.ExitCode))
 	}

@@ -47,6 +47,7 @@ asked to approve its writes; elsewhere exec exits 3 and says how to resume.`,
 			return a.exec(cmd.Context(), line)
 		},
 	}
+	a.addModeFlag(cmd, "run it in this `MODE`: default, plan or accept-edits")
 	cmd.Flags().SetInterspersed(false) // the flags after CMD are its own
 	return cmd
 }
@@ -90,7 +91,7 @@ func (a *app) exec(ctx context.Context, line string) error {
 	if e.streams.In, e.endInput, err = interruptible(a.stdin); err != nil {
 		return err
 	}
-	run, err := agent.Exec(shell.WithStreams(ctx, &e.streams), paddock.Request{Prompt: line})
+	run, err := agent.Exec(shell.WithStreams(ctx, &e.streams), paddock.Request{Prompt: line, Mode: a.mode})
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ import (
 
 const maxPolicyTest = 16 << 20
 
+const policyModeUsage = "judge as in this `MODE`: default, plan or accept-edits"
+
 func newPolicyCommand(a *app) *cobra.Command {
 	return group("policy", "Check, explain and test the rules", newCheckCommand(a), newExplainCommand(a), newTestCommand(a))
 }
@@ -115,6 +117,7 @@ func newExplainCommand(a *app) *cobra.Command {
 		Example: "  paddock policy explain read /workspace/.env", Args: exactArgs(2), ValidArgs: []string{"read", "write"},
 	}
 	asJSON := cmd.Flags().Bool("json", false, "write JSON")
+	a.addModeFlag(cmd, policyModeUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var ops policy.Op
 		if err := ops.UnmarshalText([]byte(args[0])); err != nil {
@@ -124,12 +127,15 @@ func newExplainCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		verdicts, err := explain(cmd.Context(), files, ops, args[1])
+		verdicts, err := a.explain(cmd.Context(), files, ops, args[1])
 		if err != nil || *asJSON {
 			return errors.Join(err, writeLines(a, verdicts))
 		}
 		for _, v := range verdicts {
 			fmt.Fprintf(a.stdout, "%s: %s %s\n  %s\n", term.StyleOf(a.stdout).Mode(v.Mode), v.Op, term.Line(v.Path), reason(v.Verdict))
+			if v.AcceptEdits {
+				fmt.Fprintln(a.stdout, "  accept-edits mode allows it without asking")
+			}
 			for _, q := range v.Approvers {
 				needs := fmt.Sprintf("needs %s from %s", term.Plural(q.Count, "approval"), review.Names(q))
 				if q.Rule != v.Rule {
@@ -144,7 +150,7 @@ func newExplainCommand(a *app) *cobra.Command {
 }
 
 // explain returns a verdict for each operation in ops.
-func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path string) (verdicts []review.Explanation, err error) {
+func (a *app) explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path string) (verdicts []review.Explanation, err error) {
 	if !strings.HasPrefix(path, "/") {
 		// Resolving ".env" against the root would explain a file that the user did not mean.
 		return nil, usageErrorf("%q is not absolute: write the path as the agent sees it, such as /workspace/README.md", path)
@@ -153,7 +159,7 @@ func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path 
 		if ops&op == 0 {
 			continue
 		}
-		verdict, err := review.Explain(ctx, files, op, path)
+		verdict, err := review.ExplainIn(ctx, files, a.mode, op, path)
 		if errors.Is(err, fs.ErrInvalid) {
 			return nil, usageErrorf("%w", err)
 		} else if err != nil {
@@ -165,7 +171,7 @@ func explain(ctx context.Context, files *paddock.Workspace, ops policy.Op, path 
 }
 
 func newTestCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "test FILE", Short: "Compare the rules with a table of expected verdicts", Args: exactArgs(1),
 		Long: `Compare the rules with a table of expected verdicts. Each line of FILE has an
 operation, a path and a verdict. Lines that begin with # are comments.
@@ -175,6 +181,8 @@ operation, a path and a verdict. Lines that begin with # are comments.
   read,write  /workspace/.env          deny`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.testPolicy(cmd.Context(), args[0]) },
 	}
+	a.addModeFlag(cmd, policyModeUsage)
+	return cmd
 }
 
 func (a *app) testPolicy(ctx context.Context, name string) error {
@@ -188,7 +196,7 @@ func (a *app) testPolicy(ctx context.Context, name string) error {
 	}
 	style, passed, failed := term.StyleOf(a.stdout), 0, 0
 	for _, row := range table {
-		verdicts, err := explain(ctx, files, row.ops, row.path)
+		verdicts, err := a.explain(ctx, files, row.ops, row.path)
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", name, row.line, err)
 		}
@@ -261,7 +269,7 @@ func (e *expectation) parse(line string) error {
 // reason says what decided a verdict. The label of a rule is a name, and most
 // other labels are sentences.
 func reason(v policy.Verdict) string {
-	if strings.HasPrefix(v.Rule, "rule ") || strings.HasPrefix(v.Rule, "built-in default") {
+	if strings.HasPrefix(v.Rule, "rule ") || strings.HasPrefix(v.Rule, "built-in default") || strings.HasPrefix(v.Rule, "plan mode") {
 		return "by " + term.Line(v.Rule)
 	}
 	return "because " + term.Line(v.Rule)

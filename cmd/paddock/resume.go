@@ -18,17 +18,18 @@ import (
 const noReason = " "
 
 type resumeFlags struct {
-	approve                      bool
-	reject, decisions, interrupt string
+	approve                               bool
+	reject, respond, decisions, interrupt string
 }
 
 func newResumeCommand(a *app) *cobra.Command {
 	var flags resumeFlags
 	cmd := &cobra.Command{
 		Use:   "resume ID",
-		Short: "Answer a thread's pending approval, or continue an aborted run",
+		Short: "Answer a thread's pending approval or question, or continue an aborted run",
 		Example: `  paddock resume 42 --approve
   paddock resume 42 --reject="Keep the old name"
+  paddock resume 42 --respond "Use PostgreSQL"
   paddock resume 42 --decisions '{"decisions":[{"type":"approve"},{"type":"reject"}]}'`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -56,11 +57,13 @@ func newResumeCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&flags.approve, "approve", false, "approve every pending action")
 	cmd.Flags().StringVar(&flags.reject, "reject", "", "reject every pending action, and tell the model `WHY`")
 	cmd.Flags().Lookup("reject").NoOptDefVal = noReason
+	cmd.Flags().StringVar(&flags.respond, "respond", "", "answer the first pending action, such as a question, with `TEXT`")
 	cmd.Flags().StringVar(&flags.decisions, "decisions", "", "answer the actions in order, as `JSON`")
 	cmd.Flags().StringVar(&flags.interrupt, "interrupt", "", "answer only if the pending interrupt has this `ID`")
-	cmd.MarkFlagsMutuallyExclusive("approve", "reject", "decisions")
+	cmd.MarkFlagsMutuallyExclusive("approve", "reject", "respond", "decisions")
 	a.end.addFlag(cmd)
 	a.addModelFlag(cmd)
+	a.addModeFlag(cmd, threadModeUsage)
 	return cmd
 }
 
@@ -77,6 +80,10 @@ func (f resumeFlags) decider(cmd *cobra.Command) (decider, error) {
 		return all(paddock.Decision{Type: paddock.Approve}), nil
 	case cmd.Flags().Changed("reject"):
 		return all(paddock.Decision{Type: paddock.Reject, Message: strings.TrimSpace(f.reject)}), nil
+	case cmd.Flags().Changed("respond") && strings.TrimSpace(f.respond) == "":
+		return nil, usageErrorf("--respond is empty: give the answer, or decline with --reject")
+	case cmd.Flags().Changed("respond"):
+		return func(int) []paddock.Decision { return []paddock.Decision{{Type: paddock.Respond, Message: f.respond}} }, nil
 	case cmd.Flags().Changed("decisions"):
 		decisions, err := paddock.ParseDecisions([]byte(f.decisions))
 		return func(int) []paddock.Decision { return decisions }, err
@@ -102,18 +109,20 @@ func (a *app) resume(ctx context.Context, id, interrupt string, decide decider) 
 	case pending == nil && !thread.Unfinished:
 		return fmt.Errorf("thread %q has finished its turn: to start another, use paddock run --thread", id)
 	case pending == nil:
-		run, err = agent.Start(ctx, paddock.Request{Thread: id})
+		run, err = agent.Start(ctx, paddock.Request{Thread: id, Mode: a.mode})
 	case interrupt != "" && interrupt != pending.ID:
 		a.end.result.Interrupt = pending
 		return usageErrorf("thread %q is waiting on interrupt %s, not %s: see it with %s", id, pending.ID, interrupt, a.commandLine("threads show", id))
 	case pending.Expired():
 		a.warn("the time to approve ended at " + pending.Expires.Format(time.RFC3339) + ", so the call is rejected")
-		if run, err = agent.Start(ctx, paddock.Request{Thread: id}); err == nil && decide != nil {
+		if run, err = agent.Start(ctx, paddock.Request{Thread: id, Mode: a.mode}); err == nil && decide != nil {
 			refusal = pending.CheckFrom(osUser(), policy.Groups{}, decide(len(pending.Actions)))
 		}
 	case decide == nil:
 		a.end.result = paddock.Result{Status: paddock.Interrupted, Interrupt: pending}
-		run, err = turn.review(ctx, id, pending)
+		if err = agent.SetMode(ctx, id, a.mode, osUser()); err == nil { // it holds even if nothing is decided
+			run, err = turn.review(ctx, id, pending)
+		}
 	default:
 		a.end.result.Interrupt = pending // it stays pending if the answer is rejected
 		run, err = turn.answer(ctx, id, pending, decide(len(pending.Actions)))

@@ -36,7 +36,7 @@ you are asked for approvals; elsewhere the run pauses, exits 3 and says how to r
 			if err != nil {
 				return err
 			}
-			run, err := agent.Start(ctx, paddock.Request{Thread: a.end.thread, Prompt: prompt})
+			run, err := agent.Start(ctx, paddock.Request{Thread: a.end.thread, Mode: a.mode, Prompt: prompt})
 			if err != nil {
 				return err
 			}
@@ -47,6 +47,7 @@ you are asked for approvals; elsewhere the run pauses, exits 3 and says how to r
 	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
 	a.end.addFlag(cmd)
 	a.addModelFlag(cmd)
+	a.addModeFlag(cmd, threadModeUsage)
 	return cmd
 }
 

@@ -73,6 +73,9 @@ func showThread(w io.Writer, thread *paddock.Thread) {
 	if thread.Usage.Total() > 0 {
 		spent += ", cost " + thread.Cost.String()
 	}
+	if thread.Mode == paddock.ModePlan || thread.Mode == paddock.ModeAcceptEdits {
+		spent += ", in " + string(thread.Mode) + " mode"
+	}
 	fmt.Fprintf(w, "%s  %s, updated %s, %s\n", style.Bold("Thread "+term.Line(thread.ID)), term.Line(string(thread.Status)),
 		thread.Updated.Local().Format(time.DateTime), spent)
 	section := func(title string, lines ...string) {
@@ -96,6 +99,9 @@ func showThread(w io.Writer, thread *paddock.Thread) {
 		case text != "":
 			section("Agent", text)
 		}
+	}
+	for _, message := range thread.Inbox {
+		section("User, not yet seen by the agent", strings.TrimSpace(term.Prose(message.Text())))
 	}
 	section("Plan", style.Todos(thread.Todos)...)
 	var paths []string

@@ -168,6 +168,8 @@ func (t *turn) howToAnswer(id string, pending *paddock.Interrupt) string {
 	allowed := pending.For(osUser(), policy.Groups{}).Actions[0].Allowed
 	approve, reject := t.commandLine("resume", id, "--approve"), t.commandLine("resume", id, "--reject=WHY")
 	switch {
+	case pending.Actions[0].Question != "":
+		return "Paused for an answer. Give it, or decline, with one of:\n  " + t.commandLine("resume", id, "--respond=ANSWER") + "\n  " + reject
 	case len(pending.Quorums) == 0 || slices.Contains(allowed, paddock.Approve):
 		return "Paused for approval. Answer with one of:\n  " + approve + "\n  " + reject
 	case slices.Contains(allowed, paddock.Reject):
@@ -177,7 +179,7 @@ func (t *turn) howToAnswer(id string, pending *paddock.Interrupt) string {
 }
 
 func (t *turn) answer(ctx context.Context, id string, pending *paddock.Interrupt, decisions []paddock.Decision) (*paddock.Run, error) {
-	return t.agent.Resume(ctx, paddock.Answer{Thread: id, Interrupt: pending.ID, Decisions: decisions, User: osUser()})
+	return t.agent.Resume(ctx, paddock.Answer{Thread: id, Interrupt: pending.ID, Decisions: decisions, User: osUser(), Mode: t.mode})
 }
 
 // showCards prints a card for each action of an interrupt. It reports whether any

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/tools"
 )
 
 // The types of decision, as they are stored.
@@ -51,6 +52,8 @@ func CheckDecisions(offers []Offer, decisions []Decision) error {
 		offer := offers[i]
 		problem := ""
 		switch {
+		case !slices.Contains(offer.Allowed, d.Type) && offer.Tool == tools.AskUser && slices.Contains(offer.Allowed, decisionRespond):
+			problem = `a question takes an answer, as {"type": "respond", "message": "..."}, or a "reject" that declines to give one`
 		case !slices.Contains(offer.Allowed, d.Type):
 			return Errorf(ErrInvalid, "decision %d: the type %q is not one of %q; send %s", i+1, d.Type, offer.Allowed, DecisionsExample)
 		case d.Type == decisionEdit && !IsJSONObject(d.Args):

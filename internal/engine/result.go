@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
+	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/internal/tools/call"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -75,6 +76,9 @@ func (c *activeCall) reject(ctx context.Context, reason string) {
 		if c.exitCode = c.asked.Held.ExitCode; c.exitCode != nil || c.usesShell() {
 			output = slices.Concat(textParts("\n"), c.withoutSuccess(c.asked.Held.Parts))
 		}
+	}
+	if c.asked != nil && c.asked.Verdict.Rule == builtin.QuestionRule {
+		text = "The person declined to answer. Their reason: " + reason + "\nDo not ask this again."
 	}
 	if c.decision != nil && c.decision.Expired {
 		text = "This call was not approved in time, so it was rejected and none of its writes was kept: " + reason + ".\nDo not make the same call again."

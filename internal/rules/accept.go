@@ -34,3 +34,25 @@ func checkAcceptEdits(rule policy.Rule, opts Options) error {
 	}
 	return nil
 }
+
+// acceptFindings reports marked rules that accept more, or less, than the mode's name suggests.
+func acceptFindings(in LintInput) (findings []Finding) {
+	asking := slices.IndexFunc(in.InterruptOn, func(tool string) bool { return tool == "write_file" || tool == "edit_file" })
+	for i, rule := range in.Rules {
+		if rule.AcceptEdits && rule.Ops&policy.Read != 0 {
+			findings = append(findings, Finding{
+				Code: "accepts-reads", Severity: severityWarning, Rule: i + 1,
+				Message: fmt.Sprintf("rule %d has accept_edits and covers reads, so accept-edits mode also lets the agent read those files without asking", i+1),
+				Mend:    "give the reads a rule of their own, without accept_edits",
+			})
+		}
+		if rule.AcceptEdits && asking >= 0 {
+			findings = append(findings, Finding{
+				Code: "accept-edits-still-asks", Severity: severityWarning, Rule: i + 1,
+				Message: fmt.Sprintf("rule %d has accept_edits, but interrupt_on makes %s ask in every mode", i+1, in.InterruptOn[asking]),
+				Mend:    fmt.Sprintf("remove %s from interrupt_on, since the rule asks in the default mode, or remove accept_edits", in.InterruptOn[asking]),
+			})
+		}
+	}
+	return findings
+}

@@ -76,7 +76,7 @@ func Lint(in LintInput) []Finding {
 	}
 	return slices.Concat(
 		shadowFindings(set), patternFindings(set), mountFindings(in, set), catchAllFindings(set),
-		memoryFindings(in, set), toolFindings(in, set), secretFindings(in, set), layerFindings(in),
+		memoryFindings(in, set), toolFindings(in, set), acceptFindings(in), secretFindings(in, set), layerFindings(in),
 	)
 }
 

@@ -66,6 +66,9 @@ func NewState(thread *paddock.Thread, task string) State {
 			"source": "loop", "step": thread.Checkpoint, "parents": Object{},
 			"thread_id": thread.ID, "run_id": OrNull(thread.Run), "graph_id": OrNull(thread.Agent),
 		}
+		if thread.Mode != paddock.ModeDefault {
+			state.Metadata["mode"] = thread.Mode
+		}
 	}
 
 	in := thread.Interrupt

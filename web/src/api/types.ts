@@ -29,6 +29,8 @@ export interface Action {
   dropped: Verdict[];
   dropped_count: number;
   grant: string;
+  question?: string;
+  options?: string[];
 }
 
 export interface Agent {
@@ -61,6 +63,7 @@ export interface AgentEvent {
   loaded?: Loaded;
   value?: Args;
   job?: Job;
+  mode?: Mode;
   message?: Message;
   interrupt?: Interrupt;
 }
@@ -95,6 +98,7 @@ export interface AuditRecord {
   exit_code?: number;
   changes?: ChangeSet;
   sandbox?: string;
+  mode?: string;
   seq?: number;
   hash?: string;
 }
@@ -165,7 +169,7 @@ export interface Entry {
   write: Verdict;
 }
 
-export type EventType = "delta" | "message" | "output" | "changes" | "todos" | "loaded" | "compaction" | "interrupt" | "warning" | "custom" | "job";
+export type EventType = "delta" | "message" | "output" | "changes" | "todos" | "loaded" | "compaction" | "interrupt" | "warning" | "custom" | "job" | "mode";
 
 export interface Explanation {
   mode: Mode;
@@ -173,6 +177,7 @@ export interface Explanation {
   path?: string;
   rule: string;
   approvers?: Quorum[];
+  accept_edits?: boolean;
 }
 
 export interface FileContent {
@@ -313,6 +318,8 @@ export interface Message {
   verdict?: Verdict;
 }
 
+export type Mode = "default" | "plan" | "accept-edits";
+
 export interface MountInfo {
   path: string;
   kind: string;
@@ -389,6 +396,7 @@ export interface RuleLine {
   paths: string[];
   mode: Mode;
   approvers: Approvers | null;
+  accept_edits?: boolean;
 }
 
 export interface Session {
@@ -426,6 +434,8 @@ export interface Snapshot {
   cost: Cost;
   turn_cost: Cost;
   context_tokens: number;
+  mode: Mode;
+  inbox: Message[];
   context_window: number;
 }
 
