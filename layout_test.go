@@ -50,6 +50,9 @@ var importers = map[string][]string{
 	"github.com/riverqueue/":           {"internal/storage/sqlstore/riverqueue"},
 	"github.com/prometheus/":           {"server"},
 	"github.com/coreos/go-oidc/":       {"cmd"},
+	"github.com/ledongthuc/":           {"internal/text/extract"},
+	"github.com/JohannesKaufmann/":     {"internal/text/extract"},
+	"golang.org/x/net/html":            {"internal/text/extract", "internal/tools/web"},
 	"charm.land/":                      {"cmd"},
 	"go.opentelemetry.io/otel/sdk":     {"cmd"},
 }

@@ -174,6 +174,8 @@ func kindOf(tool string) sdk.ToolKind {
 		return sdk.ToolKindDelete
 	case "execute", "job":
 		return sdk.ToolKindExecute
+	case "web_fetch":
+		return sdk.ToolKindFetch
 	case "write_todos", "task":
 		return sdk.ToolKindThink
 	}

@@ -40,6 +40,7 @@ func (l localNames) assign(server string, names []string) error {
 }
 
 // isBuiltin reports whether a tool of this name would replace one that the rules apply to.
+// The fetch tool of a server called web had its name first, and interrupt_on may rely on it.
 func isBuiltin(name string) bool {
-	return name == tools.FinalAnswer || slices.Contains(tools.Builtin, name)
+	return name == tools.FinalAnswer || name != tools.WebFetch && slices.Contains(tools.Builtin, name)
 }

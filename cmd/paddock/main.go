@@ -61,6 +61,7 @@ func commands(a *app) []*cobra.Command {
 		newServeCommand(a),
 		newPolicyCommand(a),
 		newTrustCommand(a),
+		newMCPCommand(a),
 		newAuditCommand(a),
 		newDoctorCommand(a),
 	}

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/secret"
 )
 
 func newTrustCommand(a *app) *cobra.Command {
@@ -58,8 +61,18 @@ func (a *app) revokeTrust() error {
 func (a *app) showOutside(out io.Writer, file *config.File) {
 	fmt.Fprintf(out, "These settings of %s reach outside the project:\n", term.Line(a.configFlag))
 	for _, setting := range file.Outside() {
-		fmt.Fprintf(out, "  %s: %s\n", term.Line(setting.Key), term.Line(setting.Value))
+		fmt.Fprintf(out, "  %s: %s\n", term.Line(setting.Key), term.Line(withoutSecrets(setting)))
 	}
+}
+
+// withoutSecrets returns a setting's value without the credentials that are written in it.
+func withoutSecrets(setting config.Setting) string {
+	shown := setting.Value
+	if typed, err := strconv.Unquote(shown); err == nil && !strings.Contains(typed, "${") &&
+		(strings.Contains(setting.Key, ".env.") || strings.Contains(setting.Key, ".headers.")) {
+		shown = strconv.Quote(mask.New(secret.Assigned(setting.Key[strings.LastIndexByte(setting.Key, '.')+1:], typed)).String(typed))
+	}
+	return secret.Redact(shown)
 }
 
 func (a *app) trustCommand() string {

@@ -77,6 +77,18 @@ func (hosts Hosts) find(address string) (found host, ok bool) {
 	return found, ok
 }
 
+// judgeConnection returns the entry for an address, and the verdict on sending it anything at all.
+func (hosts Hosts) judgeConnection(address string) (host, policy.Verdict) {
+	h, listed := hosts.find(address)
+	switch {
+	case !listed:
+		return h, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"}
+	case hosts.routes(address) != nil:
+		return h, policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network lists this host and port only for HTTP"}
+	}
+	return h, h.verdict()
+}
+
 // mayResolveTo reports whether the host's name may resolve to an address. A name
 // may not resolve to this machine or to a cloud's link-local services. Anyone may
 // own a name that matches a wildcard, so such a name may not resolve to a private

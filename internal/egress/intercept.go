@@ -5,13 +5,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"time"
-
-	"github.com/paddock/paddock/internal/tools/call"
 )
 
 const (
@@ -59,21 +58,15 @@ type routeKey struct{}
 // serveRoute judges and audits one request to a host that has routes, and sends
 // it on. A redirect goes back to the client, whose next request is judged afresh.
 func (p *Proxy) serveRoute(w http.ResponseWriter, r *http.Request, scheme, address string) {
-	h, verdict := p.hosts.routes(address).judge(r, scheme, address)
-	attempt := call.Connection{Address: address, Method: clip(r.Method, maxMethod), Path: clip(pathOf(r), maxPath)}
-	if err := p.record(r.Context(), attempt, verdict); err != nil {
+	r, err := p.admitRequest(r, scheme, address)
+	if err != nil {
 		refuse(w, r, err)
 		return
 	}
-	reverseProxy(p.routed(), func(out *http.Request) {
-		out.URL.Scheme, out.URL.Host, out.URL.User, out.Trailer = scheme, addressOf(scheme, address), nil, nil
-		for name, value := range h.route.Headers {
-			out.Header.Set(name, value)
-		}
-	}).ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, h)))
+	reverseProxy(p.routed(), func(out *http.Request) { direct(out, scheme, address) }).ServeHTTP(w, r)
 }
 
-// routed returns the transport for routes. It audits no connection, since each request has been.
+// routed returns the transport for admitted requests. It audits no connection, since each request has been.
 func (p *Proxy) routed() *http.Transport {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -86,11 +79,18 @@ func (p *Proxy) routed() *http.Transport {
 				}
 				return &bufferedConn{conn, bufio.NewReaderSize(conn, batchSize)}, nil
 			},
-			TLSClientConfig: &tls.Config{RootCAs: p.authority.roots()}, TLSHandshakeTimeout: dialTimeout,
+			TLSClientConfig: &tls.Config{RootCAs: p.roots()}, TLSHandshakeTimeout: dialTimeout,
 			DisableCompression: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
 		}
 	}
 	return p.routeTransport
+}
+
+func (p *Proxy) roots() *x509.CertPool {
+	if p.authority == nil {
+		return systemRoots()
+	}
+	return p.authority.roots()
 }
 
 // reverseProxy returns a handler that sends requests on with their query as it is.

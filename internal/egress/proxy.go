@@ -51,7 +51,7 @@ type Proxy struct {
 
 var quiet = log.New(io.Discard, "", 0)
 
-// NewProxy returns a proxy to the given hosts. It needs an authority only if they have routes.
+// NewProxy returns a proxy to the given hosts. It needs an authority only to serve commands on routes.
 func NewProxy(hosts Hosts, authority *Authority, audit Audit) *Proxy {
 	p := &Proxy{hosts: hosts, authority: authority, audit: audit, approvals: map[[sha256.Size]byte]*approval{}}
 	p.transport = &http.Transport{DialContext: p.dial, DisableCompression: true}
@@ -145,13 +145,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 
 // dial judges, audits and makes a connection whose traffic the proxy does not read.
 func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	h, listed := p.hosts.find(address)
-	verdict := h.verdict()
-	if !listed {
-		verdict = policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network does not list this host and port"}
-	} else if p.hosts.routes(address) != nil {
-		verdict = policy.Verdict{Mode: policy.Deny, Rule: "sandbox.network lists this host and port only for HTTP"}
-	}
+	h, verdict := p.hosts.judgeConnection(address)
 	if err := p.record(ctx, call.Connection{Address: address}, verdict); err != nil {
 		return nil, err
 	}

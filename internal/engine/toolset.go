@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/internal/tools/shell"
+	"github.com/paddock/paddock/internal/tools/web"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
 )
@@ -85,6 +86,13 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 				err = errors.Join(err, set.add(externalTool, cfg.Middleware, job))
 			}
 		}
+	}
+	if web.Offered(cfg.Sandbox) {
+		fetch, fetchErr := web.New(*cfg.Sandbox)
+		if fetchErr != nil {
+			return nil, fetchErr
+		}
+		err = errors.Join(err, set.add(externalTool, cfg.Middleware, fetch))
 	}
 	for _, name := range cfg.DisableTools {
 		delete(set, name)

@@ -96,7 +96,7 @@ func (w *worker) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.system = w.files.Masker().String(built.System)
+	w.system = w.files.Masker().String(built.System) + w.sourceInstructions()
 	w.maskSpecs()
 	if warning := w.files.TakeSecretsWarning(); warning != "" {
 		w.warn(warning)

@@ -2,7 +2,7 @@
 package tools
 
 // Builtin lists the tools that an agent has unless its configuration disables them.
-var Builtin = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", Execute, Job, "write_todos", AskUser, Task}
+var Builtin = []string{"ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", Execute, Job, WebFetch, "write_todos", AskUser, Task}
 
 // The tools that the engine treats specially.
 const (
@@ -11,6 +11,8 @@ const (
 	Task    = "task"
 	// AskUser is offered only if the configuration asks for it.
 	AskUser = "ask_user"
+	// WebFetch is offered only if the sandbox has a network.
+	WebFetch = "web_fetch"
 	// FinalAnswer is offered only to an agent that has an output schema.
 	FinalAnswer = "final_answer"
 )

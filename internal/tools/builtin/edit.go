@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/mask"
+	"github.com/paddock/paddock/internal/text/notebook"
 	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -40,12 +40,7 @@ func editFile(ctx context.Context, view *gate.View, in editArgs) ([]llm.Part, er
 	} else if verdict.Mode == policy.Deny {
 		return nil, &gate.DeniedError{Verdict: verdict}
 	}
-	file, err := view.Open(ctx, in.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	before, err := io.ReadAll(io.LimitReader(file, maxEditSize+1))
+	before, err := readUpTo(ctx, view, in.Path, maxEditSize)
 	if err != nil {
 		return nil, err
 	}
@@ -89,11 +84,20 @@ func (e editArgs) apply(data []byte) (edited []byte, matches int, err error) {
 	} else if isBinary(data[:min(len(data), sniffSize)]) {
 		return nil, 0, errors.New("it is binary")
 	}
-	if edited, matches, err = e.replace(string(text)); err != nil || mark == textfile.NoBOM {
+	if edited, matches, err = e.replaceInFile(string(text)); err != nil || mark == textfile.NoBOM {
 		return edited, matches, err
 	}
 	edited, err = mark.Encode(edited)
 	return edited, matches, err
+}
+
+func (e editArgs) replaceInFile(raw string) ([]byte, int, error) {
+	if notebook.HasName(e.Path) {
+		if book, ok := notebook.Parse(raw); ok {
+			return e.replaceInNotebook(book, raw)
+		}
+	}
+	return e.replace(raw)
 }
 
 // replace finds old_string in the text as read_file shows it, with CRLF converted

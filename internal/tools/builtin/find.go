@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/text/notebook"
 	"github.com/paddock/paddock/internal/tools/search"
 	"github.com/paddock/paddock/llm"
 )
@@ -126,6 +128,9 @@ func grep(ctx context.Context, view *gate.View, in grepArgs) ([]llm.Part, error)
 				heading = ""
 			}
 		}
+	}
+	if query.Want == search.Lines && slices.ContainsFunc(found.Files, func(file search.File) bool { return notebook.HasName(file.Path) }) {
+		out.note(notebookGrepNote)
 	}
 	none := "No matches."
 	if found.NoFiles && in.Glob != "" {

@@ -44,8 +44,15 @@ func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, er
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+	shown, err := renderingOf(ctx, view, in.Path, head)
+	if err != nil {
+		return nil, err
+	}
 	mark := textfile.BOMOf(head)
-	if !mark.Wide() && isBinary(head) {
+	if shown.text != "" {
+		mark = textfile.NoBOM
+		p.in.Reset(strings.NewReader(view.Masker().String(shown.text)))
+	} else if !mark.Wide() && isBinary(head) {
 		return readBinary(ctx, view, in.Path, http.DetectContentType(head), p.in)
 	}
 	_, _ = p.in.Discard(len(mark)) // it is in the buffer
@@ -56,7 +63,10 @@ func readFile(ctx context.Context, view *gate.View, in readArgs) ([]llm.Part, er
 	if in.Offset < 0 || in.Limit < 0 {
 		p.notes = append(p.notes, "[A negative offset or limit was replaced by the default.]")
 	}
-	text, err := p.read(ctx, cmp.Or(max(in.Limit, 0), defaultLimit))
+	if shown.note != "" {
+		p.notes, p.budget = append(p.notes, shown.note), p.budget-len(shown.note)
+	}
+	text, err := p.read(ctx, cmp.Or(max(in.Limit, 0), shown.limit))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", printable(in.Path), err)
 	}

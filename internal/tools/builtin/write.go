@@ -3,6 +3,7 @@ package builtin
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/text/notebook"
 	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/llm"
 )
@@ -27,6 +29,9 @@ func writeFile(ctx context.Context, view *gate.View, in writeArgs) ([]llm.Part, 
 	name, err := rules.Clean(in.Path)
 	if err != nil {
 		return nil, err
+	}
+	if notebook.HasName(name) && in.Content != "" && !json.Valid([]byte(strings.TrimPrefix(in.Content, "\uFEFF"))) {
+		return nil, fmt.Errorf("%s was not written: %w. Write all of its JSON, or change cells with edit_file", printable(name), errInvalidNotebook)
 	}
 	var content io.Reader = strings.NewReader(in.Content)
 	if old := existingContent(ctx, view, in.Path); len(old) > 0 {

@@ -53,7 +53,7 @@ func resolveConfig(cfg sandbox.Config, mounts []gate.MountInfo) (_ sandbox.Confi
 	if _, err := rules.Match(cfg.Scratch); err != nil && len(cfg.Scratch) > 0 {
 		return cfg, fmt.Errorf("sandbox.scratch: %w", err)
 	}
-	if _, err := newHostPolicy(cfg); err != nil {
+	if _, err := NewHostPolicy(cfg); err != nil {
 		return cfg, err
 	}
 	cfg.AskHosts = cfg.AskHosts && !cfg.Unconfined // such commands reach any host

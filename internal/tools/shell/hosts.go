@@ -21,13 +21,14 @@ const hostsSchema = `,"hosts":{"type":"array","items":{"type":"string"},"descrip
 
 var errNoAsking = errors.New("you cannot ask for hosts here: leave out hosts. The operator can list them in sandbox.network")
 
-// A hostPolicy says which hosts commands reach, and which they may ask for.
-type hostPolicy struct {
+// A HostPolicy says which hosts commands and web_fetch reach, and which they may ask for.
+type HostPolicy struct {
 	listed egress.Hosts
 	within map[string]egress.Hosts // see [sandbox.Config.AskWithin]
 }
 
-func newHostPolicy(cfg sandbox.Config) (p hostPolicy, err error) {
+// NewHostPolicy reads the hosts of cfg.
+func NewHostPolicy(cfg sandbox.Config) (p HostPolicy, err error) {
 	if p.listed, err = egress.ParseHosts(cfg.Network); err != nil {
 		return p, fmt.Errorf("sandbox.network: %w", err)
 	}
@@ -45,14 +46,17 @@ func newHostPolicy(cfg sandbox.Config) (p hostPolicy, err error) {
 	return p, nil
 }
 
-// judge returns the verdict on a command that asks for some hosts which are not listed.
-func (p hostPolicy) judge(asked egress.Hosts) policy.Verdict {
+// Listed returns the hosts that need no approval.
+func (p HostPolicy) Listed() egress.Hosts { return p.listed }
+
+// Judge returns the verdict on a call that asks for some hosts which are not listed.
+func (p HostPolicy) Judge(caller string, asked egress.Hosts) policy.Verdict {
 	for _, name := range slices.Sorted(maps.Keys(p.within)) {
 		if beyond := asked.Except(p.within[name]); len(beyond) > 0 {
 			return policy.Verdict{Mode: policy.Deny, Rule: fmt.Sprintf("%s (it does not list %s)", name, beyond)}
 		}
 	}
-	return policy.Verdict{Mode: policy.Interrupt, Rule: fmt.Sprintf("%s (the command would reach %s)", AskRule, asked)}
+	return policy.Verdict{Mode: policy.Interrupt, Rule: fmt.Sprintf("%s (%s would reach %s)", AskRule, caller, asked)}
 }
 
 // judge returns the verdict on a command's line and hosts, if they decide it.
@@ -60,7 +64,7 @@ func (e *Execute) judge(c *command) (verdict policy.Verdict, decided bool) {
 	if verdict, decided = e.commands.judge(c.line); verdict.Mode == policy.Deny || len(c.asked) == 0 {
 		return verdict, decided
 	}
-	return e.hosts.judge(c.asked), true
+	return e.hosts.Judge("the command", c.asked), true
 }
 
 // parseHosts returns those of a call's hosts that are not listed.

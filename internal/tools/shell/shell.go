@@ -91,7 +91,7 @@ type command struct {
 type Execute struct {
 	cfg        sandbox.Config
 	commands   commandPolicy
-	hosts      hostPolicy
+	hosts      HostPolicy
 	warnings   []string
 	runner     runner
 	background jobRunner // nil if jobs are not offered
@@ -108,7 +108,7 @@ func New(cfg sandbox.Config, g *gate.Gate) (*Execute, error) {
 	if e.commands, err = newCommandPolicy(cfg.AllowCommands, cfg.DenyCommands); err != nil {
 		return nil, err
 	}
-	if e.hosts, err = newHostPolicy(cfg); err != nil {
+	if e.hosts, err = NewHostPolicy(cfg); err != nil {
 		return nil, err
 	}
 	if cfg.Unconfined {
