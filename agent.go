@@ -28,9 +28,11 @@ type Info struct {
 	Permissions []policy.Rule
 	InterruptOn []string
 	Layers      []Layer
-	Memory      []string
-	Skills      []string
-	Commands    []string
+	// SubagentRules holds the rules of each subagent that has its own, under its name.
+	SubagentRules []Layer
+	Memory        []string
+	Skills        []string
+	Commands      []string
 	// Workdir is where shell commands start, and where a relative @path does.
 	Workdir string
 	// HasApprovers reports whether any rule, also of a layer or a subagent, has [policy.Approvers].
@@ -75,6 +77,11 @@ func New(cfg Config) (*Agent, error) {
 	}
 	info := publicInfo(e.Info())
 	info.Layers = slices.Clone(cfg.Layers)
+	for _, s := range cfg.Subagents {
+		if len(s.Permissions)+len(s.InterruptOn) > 0 {
+			info.SubagentRules = append(info.SubagentRules, Layer{Name: s.Name, Permissions: s.Permissions, InterruptOn: s.InterruptOn})
+		}
+	}
 	return &Agent{engine: e, info: info, store: cfg.Store}, nil
 }
 

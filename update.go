@@ -33,6 +33,13 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 	return checkpoint, publicError(err)
 }
 
+// Save is [Agent.Update] for one file, with expect as in [Update.Expect]. It also works
+// while this agent is running the thread. If the thread is running or paused, the agent's
+// calls cannot then replace the file until it has read it.
+func (a *Agent) Save(ctx context.Context, threadID, user, path string, content []byte, expect string) error {
+	return publicError(a.engine.Save(ctx, threadID, user, path, content, expect))
+}
+
 // Compact replaces what the model sees of a thread with a summary. A run does
 // the same automatically when the context window fills. The thread keeps every
 // message.

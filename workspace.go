@@ -28,6 +28,7 @@ type Workspace struct {
 	files            *gate.Workspace
 	blobs            storage.Blobs
 	applied, pending []workspace.ChangeSet
+	steps            []thread.Step
 	// interrupt is nil unless the thread is paused. approver is set by [Workspace.ShowTo].
 	interrupt *engine.Interrupt
 	approver  bool
@@ -49,7 +50,7 @@ func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspac
 	w := &Workspace{blobs: a.engine.Blobs()}
 	err := a.engine.ReadThread(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
 		state := history.Head()
-		w.interrupt = engine.PendingInterrupt(state)
+		w.interrupt, w.steps = engine.PendingInterrupt(state), state.Timeline()
 		w.applied = convert(state.Writes, func(write thread.Write) workspace.ChangeSet { return write.Set })
 		for _, conversation := range append(slices.Clip(state.Tasks), state.Main) {
 			for _, ask := range conversation.Undecided() {
@@ -116,7 +117,7 @@ func (w *Workspace) mayShow(ctx context.Context, path string) error {
 // List returns the entries of a folder that the rules do not hide, sorted by
 // name.
 func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
-	dir, err := rules.Clean(dir)
+	dir, err := gate.Clean(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (w *Workspace) List(ctx context.Context, dir string) ([]DirEntry, error) {
 
 // Stat describes the file or folder at path, following links.
 func (w *Workspace) Stat(ctx context.Context, path string) (DirEntry, error) {
-	path, err := rules.Clean(path)
+	path, err := gate.Clean(ctx, path)
 	if err != nil {
 		return DirEntry{}, err
 	}
@@ -198,6 +199,9 @@ func (w *Workspace) Changes(ctx context.Context, setID string) iter.Seq2[workspa
 func (w *Workspace) ChangeSet(ctx context.Context, setID string) (workspace.ChangeSet, error) {
 	if setID == "" {
 		return gate.Compose(ctx, w.blobs, w.applied)
+	}
+	if at := slices.IndexFunc(w.steps, func(step thread.Step) bool { return step.ID == setID }); at >= 0 {
+		return gate.Compose(ctx, w.blobs, w.steps[at].Sets)
 	}
 	for _, set := range slices.Concat(w.pending, w.applied) {
 		if set.ID == setID {

@@ -42,6 +42,10 @@ type Record struct {
 	Decision  string `json:"decision"`
 	Rule      string `json:"rule"`
 	Interrupt string `json:"interrupt_id,omitempty"`
+	// Grant is the id of the grant that a review gave. The rule of a call that it covers names it.
+	Grant string `json:"grant,omitempty"`
+	// Denied holds the first 20 paths that the rules kept the call from reading or writing.
+	Denied []string `json:"denied,omitempty"`
 	// Outcome is ok, error or, after a crash, unknown. It is waiting for an
 	// approver's vote that was not the last.
 	Outcome string `json:"outcome,omitempty"`

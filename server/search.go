@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/storage"
@@ -22,6 +23,8 @@ type threadSearch struct {
 	Extract  wire.Object          `json:"extract"`
 	// Title is a Paddock extension. It matches a substring of the title, ignoring case.
 	Title string `json:"title"`
+	// createdBy is where a search of the audit log continues.
+	createdBy time.Time
 }
 
 func (c *call) threadSearch() (search threadSearch, err error) {
@@ -97,7 +100,7 @@ func (s *Server) findThreads(ctx context.Context, user User, search threadSearch
 	search.SortBy = cmp.Or(search.SortBy, "updated_at")
 	query := storage.ThreadQuery{
 		IDs: search.IDs, Owner: &user.Name, Status: string(search.Status), Title: search.Title, Metadata: search.Metadata,
-		SortBy: search.SortBy, Ascending: search.SortOrder == "asc", Limit: page,
+		SortBy: search.SortBy, Ascending: search.SortOrder == "asc", Limit: page, CreatedBy: search.createdBy,
 	}
 	if user.Reviewer && search.Status == paddock.ThreadInterrupted {
 		query.Owner = nil

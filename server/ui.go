@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/web"
 )
 
@@ -38,10 +39,11 @@ func (s *Server) uiRoutes() map[string]handler {
 		"GET /paddock/tree":     s.withFiles(listFolder),
 		"GET /paddock/file":     s.withFiles(showFile),
 		"GET /paddock/download": s.withFiles(downloadFile),
-		"PUT /paddock/file":     s.withThread(toChange, saveFile),
+		"PUT /paddock/file":     s.withThread(toChange, s.saveFile),
 		"GET /paddock/changes":  s.withFiles(s.listChanges),
 		"GET /paddock/git":      s.withFiles(s.listGit),
 		"GET /paddock/diff":     s.withFiles(s.showDiff),
+		"GET /paddock/timeline": s.withFiles(listTimeline),
 		"POST /paddock/undo":    s.withThread(toChange, undoTurn),
 		"POST /paddock/redo":    s.withThread(toChange, redoTurn),
 
@@ -54,9 +56,10 @@ func (s *Server) uiRoutes() map[string]handler {
 
 		"GET /paddock/check":   s.checkRules,
 		"GET /paddock/explain": s.withFiles(explainPath),
-		"POST /paddock/revoke": s.withThread(toChange, revokeGrant),
+		"POST /paddock/revoke": s.withThread(toChange, s.revokeGrant),
+		"GET /paddock/grants":  s.withThread(toView, s.listGrants),
 
-		"GET /paddock/audit":        s.withThread(toView, listAudit),
+		"GET /paddock/audit":        s.withAgent(toView, s.searchAudit),
 		"GET /paddock/audit/verify": s.withThread(toView, verifyAudit),
 		"GET /paddock/audit/export": s.exportAudit,
 	}
@@ -65,7 +68,10 @@ func (s *Server) uiRoutes() map[string]handler {
 // routeUI adds the web UI's static files, which need no key, and its routes, which do.
 func (s *Server) routeUI() {
 	for pattern, serve := range s.uiRoutes() {
-		s.handle(pattern, serve)
+		s.handle(pattern, func(c *call) error {
+			c.ctx = gate.WithExactNames(c.ctx) // the web UI's paths come from listings
+			return serve(c)
+		})
 	}
 	for pattern, asset := range uiAssets() {
 		s.mux.Handle("GET "+pattern, asset)

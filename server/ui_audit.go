@@ -5,12 +5,14 @@ import (
 	"io"
 	"iter"
 	"net/http"
-	"strconv"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/storage"
+	"github.com/paddock/paddock/server/internal/auditsearch"
 )
 
-const recordsPerPage = 2000
+// threadsPerSearch is how many threads a search of the audit log reads at a time.
+const threadsPerSearch = 500
 
 // records yields the audit records of the scope's thread. A deleted thread's records are
 // kept, so it skips records older than the thread, which belong to an earlier thread with
@@ -26,19 +28,67 @@ func (in scope) records(query audit.Query) iter.Seq2[audit.Record, error] {
 	}
 }
 
-func listAudit(in scope) error {
-	after, _ := strconv.ParseInt(in.param("after"), 10, 64) // anything else is the start
-	var records []audit.Record
-	for record, err := range in.records(audit.Query{After: after}) {
-		if err != nil {
+// searchAudit sends a page of the records that match a query: the thread's, or without a
+// thread, those of every thread that the user may see.
+func (s *Server) searchAudit(in scope) (err error) {
+	search := auditsearch.Search{DB: s.db, Query: auditsearch.Query{Text: in.param("text"), Decision: in.param("decision"), Call: in.param("call")}}
+	if in.param("path") != "" {
+		if search.Changed, err = in.path(); err != nil {
 			return err
 		}
-		if len(records) == recordsPerPage {
-			return replyPart(in.call, records, true)
-		}
-		records = append(records, record)
 	}
-	return replyPart(in.call, records, false)
+	var from auditsearch.Cursor
+	if err := decode([]byte(in.param("from")), &from); err != nil {
+		return err
+	}
+	readable := readableByThread{server: s, scope: scope{call: in.call}}
+	defer readable.close()
+	search.MayName = readable.has
+	page, err := search.Run(in.ctx, s.threadsToSearch(in, from), from)
+	if err != nil {
+		return err
+	}
+	return in.reply(page)
+}
+
+// threadsToSearch yields the threads of a search, each with the title that it has now.
+func (s *Server) threadsToSearch(in scope, from auditsearch.Cursor) iter.Seq2[storage.Thread, error] {
+	rows := func(yield func(storage.Thread, error) bool) { yield(in.row, nil) }
+	if in.row.ID == "" {
+		rows = s.findThreads(in.ctx, in.user, threadSearch{listing: listing{SortBy: "created_at"}, createdBy: from.Created}, 0, threadsPerSearch)
+	}
+	return func(yield func(storage.Thread, error) bool) {
+		for row, err := range rows {
+			if row.Title = summaryOf(row).Title; !yield(row, err) {
+				return
+			}
+		}
+	}
+}
+
+// A readableByThread applies the read rules of one thread after another.
+type readableByThread struct {
+	server *Server
+	scope
+}
+
+func (r *readableByThread) has(row storage.Thread, path string) bool {
+	if row.ID != r.row.ID {
+		r.close()
+		// If the files cannot be opened, no path is readable.
+		if agent, err := r.server.agentOf(r.ctx, row); err == nil {
+			r.files, _ = agent.Workspace(r.ctx, row.ID, row.Owner)
+		}
+		r.row = row
+	}
+	return r.files != nil && r.mayRead(path)
+}
+
+func (r *readableByThread) close() {
+	if r.files != nil {
+		_ = r.files.Close()
+	}
+	r.files = nil
 }
 
 func verifyAudit(in scope) error {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock"
+	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
 )
@@ -26,7 +28,7 @@ func (s *Server) eachChange(in scope, visit func(workspace.Change) bool) error {
 		if err != nil {
 			return err
 		}
-		if set == "" && !in.mayRead(change.Path) {
+		if isApplied(set) && !in.mayRead(change.Path) {
 			continue
 		}
 		if !visit(change) {
@@ -36,14 +38,17 @@ func (s *Server) eachChange(in scope, visit func(workspace.Change) bool) error {
 	return in.ctx.Err()
 }
 
-// namedSet returns the id of the pending set that a call names, or "" if it names none.
+// isApplied reports whether a set's id means the thread's net changes or a step of its timeline.
+func isApplied(set string) bool { return set == "" || strings.HasPrefix(set, threadlog.StepPrefix) }
+
+// namedSet returns the id of the pending set or the step that a call names, or "" if it names none.
 func (s *Server) namedSet(in scope) (string, error) {
 	set := in.param("set")
 	if in.row.ID == "" {
 		return "", noThread("")
 	}
-	if set == "" {
-		return "", nil
+	if isApplied(set) {
+		return set, nil
 	}
 	thread, _, err := s.snapshot(in.ctx, in.row, 0)
 	if err != nil {

@@ -8,9 +8,10 @@ import (
 	"mime"
 	"net/http"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/stream"
 	"github.com/paddock/paddock/server/internal/wire"
@@ -22,7 +23,7 @@ const maxShownFile = 4 << 20
 
 // path returns the workspace path that a call names.
 func (c *call) path() (string, error) {
-	path, err := rules.Clean(c.param("path"))
+	path, err := gate.Clean(c.ctx, unescapeName(c.param("path")))
 	if err != nil {
 		return "", wire.Invalid("%v", err)
 	}
@@ -42,7 +43,12 @@ func listFolder(in scope) error {
 	}
 	isFolder := func(entry paddock.DirEntry) bool { return entry.Kind == workspace.Dir }
 	var folders []paddock.DirEntry
-	for _, entry := range entries {
+	for i, entry := range entries {
+		if entry.Kind == workspace.Symlink { // a link to a folder opens as that folder
+			if target, err := in.files.Stat(in.ctx, entry.Path); err == nil && isFolder(target) {
+				entry, entries[i] = target, target
+			}
+		}
 		if isFolder(entry) {
 			folders = append(folders, entry)
 		}
@@ -76,7 +82,12 @@ func (in scope) withVerdicts(entry paddock.DirEntry) entryWithVerdicts {
 		}
 		return policy.Verdict{Mode: verdict.Mode, Rule: verdict.Rule}
 	}
-	return entryWithVerdicts{entry, verdict(policy.Read), verdict(policy.Write)}
+	shown := entryWithVerdicts{entry, verdict(policy.Read), verdict(policy.Write)}
+	if !utf8.ValidString(entry.Path) {
+		shown.Write = policy.Verdict{Mode: policy.Deny, Rule: ruleNameNotUTF8}
+	}
+	shown.Name, shown.Path = escapeName(entry.Name), escapeName(entry.Path)
+	return shown
 }
 
 // open opens the file that a call names.
@@ -94,18 +105,23 @@ func (in scope) open() (entry paddock.DirEntry, content io.ReadCloser, err error
 	return entry, content, err
 }
 
+type fileContent struct {
+	entryWithVerdicts
+	SHA256  string `json:"sha256"`
+	Content []byte `json:"base64,omitzero"`
+}
+
 // showFile sends a file's verdicts, its hash and, unless it is too large, its content.
+// For a folder, it sends only the verdicts.
 func showFile(in scope) error {
 	entry, content, err := in.open()
-	if err != nil {
+	if entry.Kind == workspace.Dir {
+		return in.reply(fileContent{entryWithVerdicts: in.withVerdicts(entry)})
+	} else if err != nil {
 		return err
 	}
 	defer content.Close()
-	file := struct {
-		entryWithVerdicts
-		SHA256  string `json:"sha256"`
-		Content []byte `json:"base64,omitzero"`
-	}{entryWithVerdicts: in.withVerdicts(entry)}
+	file := fileContent{entryWithVerdicts: in.withVerdicts(entry)}
 	hash := sha256.New()
 	if file.Content, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxShownFile+1), hash)); err != nil {
 		return err
@@ -146,22 +162,3 @@ func (c *call) attach(name string, write func(io.Writer) error) error {
 type streamWriter struct{ out *stream.Writer }
 
 func (s streamWriter) Write(data []byte) (int, error) { return len(data), s.out.Send(data) }
-
-// saveFile writes a file if it still has the hash in the "expect" parameter. If that is
-// empty, the file must not exist.
-func saveFile(in scope) error {
-	path, err := in.path()
-	if err != nil {
-		return err
-	}
-	content, err := in.body()
-	if err != nil {
-		return err
-	}
-	_, err = in.agent.Update(in.ctx, paddock.Update{
-		Thread: in.row.ID, User: in.row.Owner,
-		Files:  map[string][]byte{path: wire.List(content)}, // nil would delete
-		Expect: map[string]string{path: in.param("expect")},
-	})
-	return in.done(err)
-}

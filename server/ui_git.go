@@ -15,7 +15,7 @@ func (s *Server) gitChanges(in scope) ([]workspace.GitChange, error) {
 		return nil, err
 	}
 	set, err := in.files.ChangeSet(in.ctx, id)
-	if err != nil || id != "" {
+	if err != nil || !isApplied(id) {
 		return set.Git, err
 	}
 	return in.readableGit(set.Git), nil

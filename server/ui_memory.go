@@ -23,6 +23,11 @@ func (s *Server) withAgent(want access, serve func(scope) error) handler {
 	}
 }
 
+type versionWithDiff struct {
+	paddock.MemoryVersion
+	Diff string `json:"diff"`
+}
+
 // listMemoryVersions sends a page of a memory file's history. It is always the caller's
 // file: a reviewer may see a thread, but not the history of its owner's private memory.
 func listMemoryVersions(in scope) error {
@@ -35,10 +40,6 @@ func listMemoryVersions(in scope) error {
 		return err
 	}
 	defer files.Close()
-	type versionWithDiff struct {
-		paddock.MemoryVersion
-		Diff string `json:"diff"`
-	}
 	var page []versionWithDiff
 	before, _ := strconv.ParseInt(in.param("before"), 10, 64) // anything else is the start
 	for version, err := range in.agent.MemoryLog(in.ctx, path, in.user.Name, before) {

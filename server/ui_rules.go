@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/review"
+	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/wire"
 )
@@ -13,7 +14,8 @@ import (
 // agentRules is the part of an agent's summary that the Rules view shows.
 type agentRules struct {
 	restrictions
-	Layers []ruleLayer `json:"layers"`
+	Layers        []ruleLayer `json:"layers"`
+	SubagentRules []ruleLayer `json:"subagent_rules"`
 }
 
 type ruleLayer struct {
@@ -35,16 +37,20 @@ type ruleLine struct {
 }
 
 func rulesOf(info paddock.Info) agentRules {
-	described := agentRules{describeRules(info.Permissions, info.InterruptOn), []ruleLayer{}}
-	for _, layer := range info.Layers {
-		described.Layers = append(described.Layers, ruleLayer{layer.Name, describeRules(layer.Permissions, slices.Sorted(maps.Keys(layer.InterruptOn)))})
+	return agentRules{describeRules(info.Permissions, info.InterruptOn), describeLayers(info.Layers), describeLayers(info.SubagentRules)}
+}
+
+func describeLayers(layers []paddock.Layer) []ruleLayer {
+	described := []ruleLayer{}
+	for _, layer := range layers {
+		described = append(described, ruleLayer{layer.Name, describeRules(layer.Permissions, slices.Sorted(maps.Keys(layer.InterruptOn)))})
 	}
 	return described
 }
 
-func describeRules(rules []policy.Rule, interruptOn []string) restrictions {
+func describeRules(list []policy.Rule, interruptOn []string) restrictions {
 	described := restrictions{[]ruleLine{}, wire.List(interruptOn)}
-	for _, rule := range rules {
+	for _, rule := range list {
 		described.Rules = append(described.Rules, ruleLine{rule.Ops, rule.Paths, rule.Mode, rule.Approvers, rule.AcceptEdits})
 	}
 	return described
@@ -63,9 +69,9 @@ func (s *Server) checkRules(c *call) error {
 }
 
 func explainPath(in scope) error {
-	path, err := in.path()
+	path, err := rules.Clean(in.param("path")) // as a tool would read it
 	if err != nil {
-		return err
+		return wire.Invalid("%v", err)
 	}
 	var verdicts []review.Explanation
 	for _, op := range []policy.Op{policy.Read, policy.Write} {
@@ -79,6 +85,11 @@ func explainPath(in scope) error {
 	return in.reply(verdicts)
 }
 
-func revokeGrant(in scope) error {
-	return in.done(in.agent.Revoke(in.ctx, in.row.ID, in.param("grant"), in.user.actor()))
+// listGrants sends a thread's grants. A snapshot has them too, but none is sent during a run.
+func (s *Server) listGrants(in scope) error {
+	thread, _, err := s.snapshot(in.ctx, in.row, 0)
+	if err != nil {
+		return err
+	}
+	return in.reply(wire.List(thread.Grants))
 }

@@ -16,6 +16,8 @@ type session struct {
 	// WholeAudit reports whether the user may export the whole audit log.
 	WholeAudit bool           `json:"whole_audit"`
 	Agents     []agentSummary `json:"agents"`
+	// MaxUpload is the size of the largest file that can be saved, in bytes.
+	MaxUpload int64 `json:"max_upload"`
 }
 
 type agentSummary struct {
@@ -32,7 +34,7 @@ type agentSummary struct {
 }
 
 func (s *Server) uiSession(c *call) error {
-	reply := session{User: c.user.Name, DisplayName: c.user.DisplayName, WholeAudit: s.guard.singleUser()}
+	reply := session{User: c.user.Name, DisplayName: c.user.DisplayName, WholeAudit: s.guard.singleUser(), MaxUpload: c.limits.Body}
 	for _, agent := range s.cfg.Agents {
 		info := agent.Info()
 		intro := s.cfg.Intros[info.Name]

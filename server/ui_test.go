@@ -198,7 +198,7 @@ func TestUISavesAndListsFiles(t *testing.T) {
 		page := r.ok(fmt.Sprint("GET /paddock/tree?thread=t&path=/&limit=2&offset=", offset), nil)
 		r.equal("a page", page.at("items").each("name")+" "+page.str("more"), want)
 	}
-	for _, route := range []string{file + "/z", file + "/a%00", "/paddock/tree?path=/&offset=-1"} {
+	for _, route := range []string{"/paddock/download?thread=t&path=/z", file + "/a%00", "/paddock/tree?path=/&offset=-1"} {
 		r.expect(http.StatusUnprocessableEntity, "GET "+route, nil)
 	}
 	r.expect(http.StatusConflict, "POST /paddock/undo?thread=t", nil)

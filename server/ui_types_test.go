@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/review"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/server/internal/auditsearch"
 	"github.com/paddock/paddock/server/internal/tstypes"
 	"github.com/paddock/paddock/workspace"
 )
@@ -38,27 +39,20 @@ var pageTypes = map[string]any{
 	"FileNode":   workspace.Node{},
 	"FileDiff":   fileDiff{},
 
-	"Entry": entryWithVerdicts{},
-	"FileContent": struct {
-		entryWithVerdicts
-		SHA256  string `json:"sha256"`
-		Content []byte `json:"base64,omitzero"`
-	}{},
-	"Reversal": struct {
-		workspace.ChangeSet
-		Turn     int      `json:"turn"`
-		Warnings []string `json:"warnings,omitempty"`
-	}{},
-	"MemoryVersion": struct {
-		paddock.MemoryVersion
-		Diff string `json:"diff"`
-	}{},
-	"Restrictions": restrictions{},
-	"Finding":      paddock.Finding{},
-	"Explanation":  review.Explanation{},
-	"AuditRecord":  audit.Record{},
-	"AuditEvent":   audit.Event(""),
-	"AuditReport":  audit.Report{},
+	"Entry":         entryWithVerdicts{},
+	"FileContent":   fileContent{},
+	"Reversal":      reversal{},
+	"TimelineStep":  timelineStep{},
+	"MemoryVersion": versionWithDiff{},
+	"AuditHit":      auditsearch.Hit{},
+	"AuditPage":     auditsearch.Page{},
+	"AuditCursor":   auditsearch.Cursor{},
+	"Restrictions":  restrictions{},
+	"Finding":       paddock.Finding{},
+	"Explanation":   review.Explanation{},
+	"AuditRecord":   audit.Record{},
+	"AuditEvent":    audit.Event(""),
+	"AuditReport":   audit.Report{},
 }
 
 // encodedTypes describes the types that encode themselves.

@@ -45,6 +45,7 @@ type activeCall struct {
 	callVerdict policy.Verdict
 	required    []gate.Requirement // the approvers that the latest attempt needs
 	seen        []thread.Version
+	dropped     []policy.Verdict // the first of the writes that the rules denied
 	verdict     policy.Verdict
 	began       time.Time
 	touched     []string
@@ -245,9 +246,10 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	c.findApprovers(context.WithoutCancel(ctx), view, &tried)
 	// A read that fails on a binary file or a bad offset counts, or else nothing
 	// could clear a conflict on such a file.
-	if shared && (tried.err == nil || t.spec.ReadOnly) {
-		c.seen = view.Seen()
+	if tried.err == nil || t.spec.ReadOnly {
+		c.noteReads(view, shared)
 	}
+	c.dropped = tried.Dropped
 	tried.strictest, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
 	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Verdict}) {
 		if gate.Outranks(met, tried.strictest) {
@@ -261,8 +263,12 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 		tried.err = fmt.Errorf("%w. None of this call's writes were kept, because %s", &gate.DeniedError{Verdict: tried.Verdict}, tried.Refusal)
 	case t.kind == fileTool && tried.strictest.Mode == policy.Deny:
 		tried.err = &gate.DeniedError{Verdict: tried.strictest}
-	case shared && tried.Set.Len() > 0 && !c.usesShell(): // a command works on the files as they are now
-		if tried.err = view.CheckSeen(context.WithoutCancel(ctx), tried.Set, c.worker.log); tried.err != nil && t.kind != fileTool {
+	default:
+		tried.err = c.checkSaves(ctx, view, tried.Set)
+		if tried.err == nil && shared && tried.Set.Len() > 0 && !c.usesShell() { // a command works on the files as they are now
+			tried.err = view.CheckSeen(context.WithoutCancel(ctx), tried.Set, c.worker.log)
+		}
+		if tried.err != nil && t.kind != fileTool {
 			tried.err = fmt.Errorf("%w. The call ran, but none of its writes were kept", tried.err)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 
 // Revoke ends a grant, and records user in the audit log.
 func (a *Agent) Revoke(ctx context.Context, threadID, id, user string) error {
-	return a.edit(ctx, threadID, func(r *Run) error {
+	return a.editAnyTime(ctx, threadID, func(r *Run) error {
 		grants := readState(r.log, func(state *thread.State) []thread.Grant { return slices.Clone(state.Grants) })
 		at := slices.IndexFunc(grants, func(grant thread.Grant) bool { return grant.ID == id })
 		if at < 0 {

@@ -130,6 +130,7 @@ func (r *Run) acceptAnswer(ctx context.Context, answer Answer) error {
 			record.Tool, record.Args, record.Changes = cmp.Or(d.Tool, ask.Call.Name), d.Args, nil
 		}
 		if d.Remember {
+			record.Grant = ask.Grant.ID
 			grant := *ask.Grant
 			grant.User = answer.User
 			record.Detail = "granted for the rest of the thread, as " + grant.ID + ": " + grant.Scope

@@ -51,21 +51,9 @@ func (a *Agent) StopJob(ctx context.Context, threadID, jobID, user string) error
 	return nil
 }
 
-// auditBetweenCalls stores a record through the thread's run, which has the
-// lease, or else leases the thread itself.
+// auditBetweenCalls stores a record, whether or not the thread is running.
 func (a *Agent) auditBetweenCalls(ctx context.Context, threadID string, record *audit.Record) error {
-	if r := a.activeRun(threadID); r != nil {
-		if r.log.Audit(record); r.log.Flush(ctx) == nil {
-			return nil
-		}
-		// The run has ended meanwhile, or is failing.
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return a.edit(ctx, threadID, func(r *Run) error {
+	return a.editAnyTime(ctx, threadID, func(r *Run) error {
 		r.log.Audit(record)
 		return nil
 	})

@@ -197,7 +197,28 @@ func (c *activeCall) record(event audit.Event) audit.Record {
 	if record.Sandbox = c.tier(); c.rewritten {
 		record.Args = c.worker.files.Masker().JSON(record.Args)
 	}
+	record.Denied = c.deniedPaths()
 	return record
+}
+
+// maxDenied limits the paths in [audit.Record.Denied].
+const maxDenied = 20
+
+// deniedPaths returns the first paths that the rules kept from the call.
+func (c *activeCall) deniedPaths() (paths []string) {
+	verdicts := c.dropped
+	if c.asked != nil && c.asked.Held != nil {
+		verdicts = c.asked.Held.Dropped
+	}
+	for _, verdict := range append([]policy.Verdict{c.verdict}, verdicts...) {
+		if verdict.Mode != policy.Deny || verdict.Path == "" || len(paths) == maxDenied {
+			continue
+		}
+		if path := c.worker.files.Masker().String(verdict.Path); !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func (c *activeCall) outcomeRecord(result *thread.Entry, err error) audit.Record {

@@ -60,6 +60,9 @@ type Run struct {
 	// applying is held while a change set is applied, so that none follows one that
 	// is left unsettled.
 	applying sync.Mutex
+	// editing is held during a person's edit, and guards ending. See [Run.edit].
+	editing sync.Mutex
+	ending  bool
 
 	mode atomic.Value // the thread's gate.Mode
 	// input is held while a person's message or change of mode is stored, and guards inputClosed.
@@ -147,6 +150,7 @@ func (r *Run) execute() {
 		r.err = errors.New(end.Error)
 	}
 
+	r.endEdits()
 	after := readState(r.log, usage)
 	r.result.Usage = llm.Usage{
 		Input: after.Input - before.Input, Output: after.Output - before.Output,
@@ -177,6 +181,7 @@ func (r *Run) execute() {
 
 // end records how the agent loop ended, and returns the run's status and error.
 func (r *Run) end(err error) (string, error) {
+	r.endEdits()
 	status, err := runFailed, r.files.Masker().Error(err)
 	switch stopped := r.stopped(); {
 	case err == nil:

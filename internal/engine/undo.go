@@ -40,9 +40,16 @@ func (a *Agent) Undo(ctx context.Context, threadID, user string, prompt int) (Re
 
 // Redo takes back the latest undo that has not been taken back, and tells the model.
 func (a *Agent) Redo(ctx context.Context, threadID, user string) (Reversal, error) {
-	isRetry := func(w *thread.Write) bool { return w.Redoes > 0 }
+	return a.RedoTurn(ctx, threadID, user, 0)
+}
+
+// RedoTurn is like Redo for the turn with a number, unless that is zero.
+func (a *Agent) RedoTurn(ctx context.Context, threadID, user string, prompt int) (Reversal, error) {
+	isRetry := func(w *thread.Write) bool { return w.Redoes > 0 && (prompt == 0 || prompt == w.Redoes) }
 	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (redo thread.Write, err error) {
-		undos := readState(s.log, func(state *thread.State) []thread.Write { return state.Undos })
+		undos := readState(s.log, func(state *thread.State) []thread.Write {
+			return slices.DeleteFunc(slices.Clone(state.Undos), func(undo thread.Write) bool { return prompt != 0 && undo.Turn != state.TurnOf(prompt) })
+		})
 		if len(undos) == 0 {
 			return redo, ErrNothingToRedo
 		}

@@ -87,7 +87,7 @@ func (w *Workspace) SetRequirements(ctx context.Context, set workspace.ChangeSet
 
 // PathRequirements returns the quorums that one operation on a path needs.
 func (w *Workspace) PathRequirements(ctx context.Context, op policy.Op, path string) ([]Requirement, error) {
-	name, err := rules.Clean(path)
+	name, err := Clean(ctx, path)
 	if err != nil || !w.hasApprovers() {
 		return nil, err
 	}

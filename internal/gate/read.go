@@ -12,7 +12,6 @@ import (
 
 	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/internal/diskfs"
-	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -22,7 +21,7 @@ const maxHashedRead = 4 << 20
 
 // resolveForRead resolves and authorizes a path that the call asked to read.
 func (v *View) resolveForRead(ctx context.Context, op, path string) (resolvedPath, error) {
-	name, err := rules.Clean(path)
+	name, err := Clean(ctx, path)
 	if err != nil {
 		return resolvedPath{}, err
 	}

@@ -38,7 +38,7 @@ type stagedChange struct {
 // directories and keeps an existing file's mode and attributes. If the view has read the whole
 // file and the file has changed since, Write returns a [*ConflictError].
 func (v *View) Write(ctx context.Context, path string, content io.Reader) error {
-	name, err := rules.Clean(path)
+	name, err := Clean(ctx, path)
 	if err != nil {
 		return err
 	}

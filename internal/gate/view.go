@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/diskfs"
-	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -76,7 +75,7 @@ func (v *View) Untracked() *View {
 // Judge is like [Workspace.Judge], but takes staged changes into account. A
 // denial is recorded in [View.Verdict].
 func (v *View) Judge(ctx context.Context, op policy.Op, path string) (policy.Verdict, error) {
-	name, err := rules.Clean(path)
+	name, err := Clean(ctx, path)
 	if err != nil {
 		return policy.Verdict{}, err
 	}

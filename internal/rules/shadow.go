@@ -146,7 +146,7 @@ func (s *shadowFinder) finding(e entry, found *shadow) Finding {
 		return Finding{
 			Code: "partly-shadowed", Severity: severityWarning, Rule: e.rule, Path: found.example,
 			Message: fmt.Sprintf("%s is partly shadowed: %s comes first and decides %v of paths such as %s", e.text, first.text, found.ops, found.example),
-			Mend:    fmt.Sprintf("move rule %d above rule %d, or narrow rule %d", e.rule, first.rule, first.rule),
+			Mend:    mendOrder(e, first, fmt.Sprintf(", or narrow rule %d", first.rule)),
 		}
 	}
 	f := Finding{Code: "shadowed", Severity: severityWarning, Rule: e.rule}
@@ -156,9 +156,22 @@ func (s *shadowFinder) finding(e entry, found *shadow) Finding {
 		winner := s.set.entries[r]
 		texts = append(texts, winner.text)
 		if winner.mode != e.mode && f.Severity != severityError {
-			f.Severity, f.Mend = severityError, fmt.Sprintf("move rule %d above rule %d, since the first matching rule wins", e.rule, winner.rule)
+			f.Severity, f.Mend = severityError, mendOrder(e, winner, ", since the first matching rule wins")
 		}
 	}
 	f.Message = fmt.Sprintf("%s never applies to %v: it is shadowed by %s", e.text, found.ops, strings.Join(texts, " and "))
 	return f
+}
+
+// mendOrder advises on an entry that an earlier one with another mode shadows. It never
+// advises moving a looser rule up, which would switch an approval or a denial off.
+func mendOrder(e, winner entry, reason string) string {
+	if e.mode > winner.mode || winner.mode == policy.Deny && winner.glob == "/**" { // a catch-all belongs last
+		return fmt.Sprintf("move rule %d above rule %d%s", e.rule, winner.rule, reason)
+	}
+	protection := "approval"
+	if winner.mode == policy.Deny {
+		protection = "denial"
+	}
+	return fmt.Sprintf("remove %s from rule %d, or narrow it; putting it before rule %d would switch that rule's %s off for these paths", e.glob, e.rule, winner.rule, protection)
 }

@@ -93,7 +93,8 @@ type ThreadQuery struct {
 	Title         string         // a part of the title, in any letter case
 	Metadata      map[string]any // keys that must be present and equal
 	UpdatedBefore time.Time
-	SortBy        string // updated_at (the default), created_at, thread_id or status
+	CreatedBy     time.Time // at or before
+	SortBy        string    // updated_at (the default), created_at, thread_id or status
 	Ascending     bool
 	Offset, Limit int
 }

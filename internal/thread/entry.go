@@ -67,7 +67,7 @@ type Entry struct {
 	Nested string          `json:"nested,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
 	Todos  []Todo          `json:"todos,omitempty"`
-	// Seen lists the files that a result's call read, outside state mounts.
+	// Seen lists the files that a result's call read. On state mounts, it lists only a [Save].
 	Seen []Version `json:"seen,omitempty"`
 
 	// Cut is how many messages of the model's view a summary replaces.

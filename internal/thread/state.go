@@ -44,6 +44,8 @@ type State struct {
 	Undos []Write
 	// Unreported is an undo or a redo whose process died before it could say so.
 	Unreported *Write
+	// Saves holds the unread saves, by path.
+	Saves map[string]Save
 	// Untracked names the tools whose effects no change set may hold, by turn.
 	Untracked map[int64][]string
 
@@ -231,6 +233,7 @@ func (s *State) apply(e *Entry) {
 	case KindApplied:
 		s.removeIntent(e.Call)
 		s.addWrite(s.writeOf(e))
+		s.noteSaves(e)
 		s.updateFiles(e)
 	case KindOffload:
 		s.updateFiles(e)
@@ -267,6 +270,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	}
 	m := e.Message
 	c.addMessage(e)
+	s.forgetSaves(e.Seen)
 	s.addUsage(m.Usage)
 	if m.Role == llm.Assistant {
 		s.addCost(llm.CostOf(m))

@@ -3,6 +3,7 @@ package thread
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/workspace"
@@ -30,6 +31,8 @@ type Write struct {
 	// zero for a save and for an undo.
 	Prompt int  `json:"prompt,omitempty"`
 	Undone bool `json:"-"`
+	// Time is zero after a rewind.
+	Time time.Time `json:"-"`
 }
 
 // Undoable reports whether undoing the write's turn would take it back.
@@ -44,7 +47,7 @@ func (s *State) TurnOf(prompt int) int64 {
 }
 
 func (s *State) writeOf(e *Entry) Write {
-	write := Write{Seq: e.Seq, Set: *e.Set, Call: e.Call, Reversal: e.Reversal, Prompt: e.Redoes}
+	write := Write{Seq: e.Seq, Set: *e.Set, Call: e.Call, Reversal: e.Reversal, Prompt: e.Redoes, Time: s.Time}
 	if e.Call != "" {
 		write.Prompt = len(s.Turns)
 	}

@@ -123,6 +123,7 @@ func (t *thread) matches(q *storage.ThreadQuery, metadata storage.Metadata) bool
 		(q.Status == "" || t.row.Status == q.Status) &&
 		(!q.Unsettled || t.row.Unsettled) &&
 		(q.UpdatedBefore.IsZero() || t.row.Updated.Before(q.UpdatedBefore)) &&
+		(q.CreatedBy.IsZero() || !t.row.Created.After(q.CreatedBy)) &&
 		strings.Contains(t.foldedTitle, q.Title)
 }
 

@@ -61,6 +61,9 @@ func (db *DB) Threads(ctx context.Context, q storage.ThreadQuery) ([]storage.Thr
 	if !q.UpdatedBefore.IsZero() {
 		where = append(where, "updated < "+arg(q.UpdatedBefore.UnixMicro()))
 	}
+	if !q.CreatedBy.IsZero() {
+		where = append(where, "created <= "+arg(q.CreatedBy.UnixMicro()))
+	}
 	for key, value := range metadata {
 		label := digest(key, string(value))
 		var count int

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/audit"
@@ -36,6 +37,10 @@ func Encode(record audit.Record) ([]byte, error) {
 	record.Subagent = shorten(record.Subagent, maxName)
 	record.Rule = shorten(record.Rule, maxValue)
 	record.Detail = shorten(record.Detail, maxValue)
+	record.Denied = slices.Clone(record.Denied)
+	for i, path := range record.Denied {
+		record.Denied[i] = shorten(path, maxValue)
+	}
 
 	line, err := appendJSON(make([]byte, 0, 448+len(record.Args)), &record)
 	if err != nil {

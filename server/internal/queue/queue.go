@@ -53,6 +53,8 @@ type Config struct {
 	Drop func(ctx context.Context, thread string) error
 	// RejectExpired, if set, is called every few polls to submit the runs that reject expired calls.
 	RejectExpired func(ctx context.Context) error
+	// Relayed, if set, answers a request that another instance has passed to [Queue.Relay].
+	Relayed func(ctx context.Context, agent, thread, request string) (answer string)
 	// Slots is the maximum number of runs that this instance runs at once. Backlog is the
 	// maximum number of waiting runs across all instances.
 	Slots, Backlog int
@@ -74,6 +76,7 @@ type Waker interface {
 const (
 	topicWork   = "work"    // a run or a cron may be due
 	topicCancel = "cancel"  // a run has been told to stop
+	topicRelay  = "relay"   // a request waits for the instance that runs its thread
 	topicThread = "thread:" // followed by an id: its runs have new events
 )
 
@@ -84,6 +87,7 @@ type Queue struct {
 	agents string // as matched by servedHere
 
 	work, check, dirty signal
+	relayed            signal
 	loops              sync.WaitGroup
 	jobsDone           sync.WaitGroup
 	// abandoned is cancelled when Close stops waiting. That ends every retry loop.
@@ -111,7 +115,7 @@ func New(cfg Config) *Queue {
 	cfg.Poll = cmp.Or(cfg.Poll, 500*time.Millisecond)
 	q := &Queue{
 		Config: cfg, id: rand.Text(), agents: "/" + strings.Join(cfg.Agents, "/") + "/",
-		work: newSignal(), check: newSignal(), dirty: newSignal(),
+		work: newSignal(), check: newSignal(), dirty: newSignal(), relayed: newSignal(),
 		jobs: map[string]*Job{}, feeds: map[string]*feed{}, watchers: map[string]map[signal]bool{},
 	}
 	q.abandoned, q.abandon = context.WithCancel(context.Background())
@@ -123,6 +127,7 @@ func (q *Queue) Start() {
 	ctx := q.abandoned
 	q.every(ctx, q.Poll, q.work, "starting runs", q.dispatch)
 	q.every(ctx, q.Poll, q.check, "checking runs", q.reconcile)
+	q.every(ctx, q.Poll, q.relayed, "taking requests from the other instances", q.serveRelayed)
 	q.every(ctx, 2*q.Poll, nil, "reporting to the other instances", q.heartbeat)
 	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.requeueOrphans)
 	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
@@ -222,6 +227,8 @@ func (q *Queue) handleNotification(topic string) {
 		q.notify(thread)
 	case topic == topicCancel:
 		q.check.raise()
+	case topic == topicRelay:
+		q.relayed.raise()
 	default:
 		q.work.raise()
 	}

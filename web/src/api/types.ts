@@ -46,6 +46,7 @@ export interface Agent {
   rules: RuleLine[];
   interrupt_on: string[];
   layers: RuleLayer[];
+  subagent_rules: RuleLayer[];
 }
 
 export interface AgentEvent {
@@ -75,7 +76,26 @@ export interface Approvers {
   expires?: number;
 }
 
+export interface AuditCursor {
+  created: string;
+  thread: string;
+  before?: number;
+}
+
 export type AuditEvent = "intent" | "call" | "pause" | "review" | "connect" | "manual" | "delete";
+
+export interface AuditHit {
+  record: AuditRecord;
+  damaged?: boolean;
+  title: string;
+  paths?: string[];
+  allowed_by?: string[];
+}
+
+export interface AuditPage {
+  hits: AuditHit[];
+  next?: AuditCursor;
+}
 
 export interface AuditRecord {
   time: string;
@@ -91,6 +111,8 @@ export interface AuditRecord {
   decision: string;
   rule: string;
   interrupt_id?: string;
+  grant?: string;
+  denied?: string[];
   outcome?: string;
   detail?: string;
   result_sha256?: string;
@@ -367,13 +389,12 @@ export interface Restrictions {
 }
 
 export interface Reversal {
-  id: string;
-  added?: number;
-  modified?: number;
-  deleted?: number;
-  preview?: NodeChange[];
-  git?: GitChange[];
   turn: number;
+  added: number;
+  modified: number;
+  deleted: number;
+  paths: string[];
+  git?: GitChange[];
   warnings?: string[];
 }
 
@@ -404,6 +425,7 @@ export interface Session {
   display_name: string;
   whole_audit: boolean;
   agents: Agent[];
+  max_upload: number;
 }
 
 export interface Skill {
@@ -450,6 +472,21 @@ export interface ThreadInfo {
   title: string;
   status: Status;
   updated_at: string;
+}
+
+export interface TimelineStep {
+  set: string;
+  turn: number;
+  prompt: string;
+  saved: boolean;
+  time?: string;
+  undone: boolean;
+  redoable: boolean;
+  added: number;
+  modified: number;
+  deleted: number;
+  paths: string[];
+  git?: GitChange[];
 }
 
 export interface Todo {

@@ -1,0 +1,37 @@
+package paddock
+
+import (
+	"context"
+	"time"
+
+	"github.com/paddock/paddock/internal/thread"
+)
+
+// A TimelineEntry is what the agent wrote in one turn, or one save by a person.
+type TimelineEntry struct {
+	// Set identifies the entry's net changes to [Workspace.Changes].
+	Set string
+	// Turn is the number for [Agent.UndoTurn], and Prompt is the text that began the turn.
+	// Both are zero for a save, and for a turn that a rewind has removed.
+	Turn   int
+	Prompt string
+	// Saved marks a person's save, which undo leaves alone.
+	Saved bool
+	// Time is that of the last write. It is zero if a rewind has passed over the write.
+	Time time.Time
+	// Undone reports that the turn has been undone, and Redoable that [Agent.RedoTurn] can bring it back.
+	Undone, Redoable bool
+}
+
+// Timeline lists the thread's writes by turn, the earliest first.
+func (w *Workspace) Timeline() []TimelineEntry {
+	return convert(w.steps, func(s thread.Step) TimelineEntry {
+		return TimelineEntry{Set: s.ID, Turn: s.Prompt, Prompt: s.Text, Saved: s.Saved, Time: s.Time, Undone: s.Undone, Redoable: s.Redoable}
+	})
+}
+
+// RedoTurn is like [Agent.Redo] for the undo of one turn. Zero means the latest undo.
+func (a *Agent) RedoTurn(ctx context.Context, threadID, user string, turn int) (Reversal, error) {
+	redone, err := a.engine.RedoTurn(ctx, threadID, user, turn)
+	return Reversal(redone), publicError(err)
+}
