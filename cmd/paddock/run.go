@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,8 @@ func newRunCommand(a *app) *cobra.Command {
 		Use:   "run [PROMPT]",
 		Short: "Run one turn",
 		Long: `Run one turn. Standard input is read if there is no PROMPT, and replaces any "-" argument.
+"/NAME ARGUMENTS" runs a custom command or a skill. @path attaches a file or a
+folder, unless part of the prompt comes from standard input.
 
 The answer goes to standard output and progress to standard error. On a terminal
 you are asked for approvals; elsewhere the run pauses, exits 3 and says how to resume.`,
@@ -28,6 +31,8 @@ you are asked for approvals; elsewhere the run pauses, exits 3 and says how to r
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
+			// Piped text may be anyone's, so it attaches no files.
+			typed := len(args) > 0 && !slices.Contains(args, "-")
 			prompt, err := a.readPrompt(ctx, args)
 			if err != nil {
 				return err
@@ -36,7 +41,7 @@ you are asked for approvals; elsewhere the run pauses, exits 3 and says how to r
 			if err != nil {
 				return err
 			}
-			run, err := agent.Start(ctx, paddock.Request{Thread: a.end.thread, Mode: a.mode, Prompt: prompt})
+			run, err := agent.Start(ctx, paddock.Request{Thread: a.end.thread, Mode: a.mode, Prompt: prompt, Mentions: typed})
 			if err != nil {
 				return err
 			}

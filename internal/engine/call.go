@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
@@ -48,7 +49,7 @@ type activeCall struct {
 	dropped     []policy.Verdict // the first of the writes that the rules denied
 	verdict     policy.Verdict
 	began       time.Time
-	touched     []string
+	access      prompt.Access
 	target      string // the file that a link leads to; see thread.Ask
 	exitCode    *int
 	output      json.RawMessage
@@ -250,7 +251,8 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 		c.noteReads(view, shared)
 	}
 	c.dropped = tried.Dropped
-	tried.strictest, c.touched, c.target = view.Verdict(), view.Touched(), view.Target()
+	tried.strictest, c.target = view.Verdict(), view.Target()
+	c.access.Folders, c.access.Files = view.Touched()
 	for _, met := range slices.Concat(tried.Dropped, []policy.Verdict{tried.Verdict}) {
 		if gate.Outranks(met, tried.strictest) {
 			tried.strictest = met

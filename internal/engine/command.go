@@ -22,9 +22,11 @@ func (a *Agent) Commands(ctx context.Context, files *gate.Workspace) ([]prompt.C
 
 // An expansion is what the model sees in place of a prompt that a person typed.
 type expansion struct {
-	of    *llm.Message
-	parts []llm.Part
-	seen  []thread.Version // the files that are attached
+	of     *llm.Message
+	parts  []llm.Part
+	seen   []thread.Version // the files that are attached
+	access prompt.Access
+	nested string // as in [thread.Entry]
 }
 
 // expand runs the command that a prompt names, and attaches the files that the
@@ -73,28 +75,26 @@ func (w *worker) findCommand(ctx context.Context, text string) ([]prompt.Piece, 
 		if near, ok := suggest.Nearest("/"+name, names(commands)); ok {
 			warnings = append(warnings, fmt.Sprintf("there is no command /%s, so the prompt was sent as typed: did you mean %s?", name, near))
 		}
-		w.run.warnings = append(w.run.warnings, warnings...)
+		for _, warning := range warnings {
+			w.tell(warning)
+		}
 		return nil, ctx.Err()
 	case 1:
 		pieces, err := found[0].Expand(arguments)
 		if err != nil {
 			return nil, Errorf(ErrInvalid, "/%s (%s) cannot be run: %v", found[0].Name, found[0].Path, err)
 		}
+		record := w.promptRecord("command", found[0].Path)
+		w.log.Audit(&record)
 		return pieces, nil
 	default:
 		return nil, Errorf(ErrInvalid, "/%s could be any of %s: type one of those", name, strings.Join(names(found), ", "))
 	}
 }
 
-// render joins a command's text with the output of its scripts.
-func (w *worker) render(ctx context.Context, pieces []prompt.Piece) (string, error) {
-	var text strings.Builder
-	for _, piece := range pieces {
-		if text.WriteString(piece.Text); piece.Script != "" {
-			fmt.Fprintf(&text, "[Run this command for its output: %s]", piece.Script)
-		}
-	}
-	return text.String(), ctx.Err()
+// tell gives the person a warning once the run has started.
+func (w *worker) tell(warning string) {
+	w.run.warnings = append(w.run.warnings, w.files.Masker().String(warning))
 }
 
 // fitPrompt is [worker.fitInput] for a prompt that may have been expanded. The entry
@@ -108,7 +108,7 @@ func (w *worker) fitPrompt(ctx context.Context, m *llm.Message, expanded *expans
 		return nil, err
 	}
 	if entry.Shown == nil { // the model sees all of it, and so has read the files
-		entry.Shown, entry.Seen = entry.Message, expanded.seen
+		entry.Shown, entry.Seen, entry.Nested = entry.Message, expanded.seen, expanded.nested
 	}
 	maskMessage(w.files.Masker(), m)
 	entry.Message = m

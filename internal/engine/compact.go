@@ -81,6 +81,12 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) (e
 	if c.Prompt != nil && !slices.Contains(c.View[cut:], c.Prompt) {
 		fmt.Fprintf(&text, "\n# The request that you are working on\n%s\n", window.Excerpt(c.Prompt.Text(), "\n[…]\n", budget.Available()/8))
 	}
+	if skills := w.skillsInUse(ctx, c.Messages); len(skills) > 0 {
+		text.WriteString("\n# Skills that you were following\nBefore you go on with work that one of them covers, read its file again.\n")
+		for _, file := range skills {
+			fmt.Fprintf(&text, "- %q\n", file)
+		}
+	}
 	if len(c.Todos) > 0 {
 		text.WriteString("\n# Your todo list\n")
 		for _, todo := range c.Todos {
@@ -92,7 +98,7 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) (e
 		message.Cost = &cost.Dollars
 	}
 	w.log.Append(w.tag(&thread.Entry{Kind: thread.KindCompact, Message: message, Cut: cut, Window: learned, Usage: &usage}))
-	w.checkedPaths.Clear()
+	w.folders.Reset()
 	return nil
 }
 

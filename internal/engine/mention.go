@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
@@ -60,23 +61,34 @@ func (w *worker) attach(ctx context.Context, names []string) (attached expansion
 	if len(mentions) > maxMentions {
 		return attached, Errorf(ErrInvalid, "the prompt mentions %d files, and the limit is %d: mention their folder instead", len(mentions), maxMentions)
 	}
+	budget := w.budget(w.conversation().Window)
 	for _, m := range mentions {
-		// A quarter of the prompt's limit is left for its text and the headings.
-		if err := w.attachOne(ctx, m, w.budget(w.conversation().Window).Prompt()*3/4/len(mentions), &attached); err != nil {
+		// A third of the prompt's limit is left for its text and the folders' instructions.
+		if err := w.attachOne(ctx, m, budget.Prompt()*2/3/len(mentions), &attached); err != nil {
 			return attached, err
 		}
 	}
-	return attached, ctx.Err()
+	if len(attached.access.Folders) == 0 {
+		return attached, ctx.Err()
+	}
+	built, err := w.buildPrompt(ctx) // to leave out what the system prompt will have
+	parts, nested, warnings := w.folderInstructions(ctx, built.Folders, attached.access, min(budget.Nested(1), budget.Prompt()/4*window.BytesPerToken))
+	attached.parts, attached.nested = append(attached.parts, parts...), nested
+	for _, warning := range warnings {
+		w.tell(warning)
+	}
+	return attached, err
 }
 
-func (w *worker) mentionRecord(name string) audit.Record {
-	record := manualRecord("mention", w.run.user, "", argsOf("path", name))
+// promptRecord returns the audit record of a file that a prompt brings in.
+func (w *worker) promptRecord(action, name string) audit.Record {
+	record := manualRecord(action, w.run.user, "", argsOf("path", name))
 	record.Run = w.run.id
 	return record
 }
 
 func (w *worker) refuseMention(name string, cause error) error {
-	return refuse(w.mentionRecord(name), fmt.Errorf("%w: %w", Errorf(ErrInvalid, "the prompt was not sent, because it mentions a file that may not be read"), cause))
+	return refuse(w.promptRecord("mention", name), fmt.Errorf("%w: %w", Errorf(ErrInvalid, "the prompt was not sent, because it mentions a file that may not be read"), cause))
 }
 
 // attachOne adds what the built-in read_file or ls shows of a mention, so that
@@ -103,16 +115,17 @@ func (w *worker) attachOne(ctx context.Context, m mention, tokens int, to *expan
 	if _, onCall, _ := c.validate(); onCall.Mode > verdict.Mode {
 		verdict = onCall
 	}
-	record := w.mentionRecord(m.path)
+	record := w.promptRecord("mention", m.path)
 	record.Decision, record.Rule = verdict.Mode.String(), cmp.Or(verdict.Rule, noRule.Rule)
 	heading := fmt.Sprintf("\n\n[The prompt mentions %q. This is what %s shows of it.]\n", m.path, name)
 	if verdict.Mode == policy.Allow {
 		to.seen = append(to.seen, c.seen...)
+		to.access.Folders, to.access.Files = append(to.access.Folders, c.access.Folders...), append(to.access.Files, c.access.Files...)
 	} else {
 		// The model's own call waits for the approval, which may be someone else's to give.
 		heading, tried.parts = fmt.Sprintf("\n\n[The prompt mentions %q, which needs approval. Call %s to ask for it.]", m.path, name), nil
 		record.Outcome, record.Detail = outcomeError, "it was not attached, because reading it needs approval"
-		w.run.warnings = append(w.run.warnings, fmt.Sprintf("%s was not attached, because reading it needs approval under %s", m.path, verdict.Rule))
+		w.tell(fmt.Sprintf("%s was not attached, because reading it needs approval under %s", m.path, verdict.Rule))
 	}
 	to.parts = slices.Concat(to.parts, textParts(heading), tried.parts)
 	w.log.Audit(&record)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
-	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
@@ -146,32 +145,6 @@ func (c *activeCall) entry(parts []llm.Part, failed bool) *thread.Entry {
 	return c.worker.tag(&thread.Entry{Kind: thread.KindMessage, Verdict: &verdict, ExitCode: c.exitCode, Message: &llm.Message{
 		ID: newID(), Role: llm.Tool, CallID: c.proposed.ID, ToolName: c.proposed.Name, Parts: parts, Failed: failed,
 	}})
-}
-
-// addFolderInstructions appends to entry the AGENTS.md files of the folders
-// that the call touched, unless the model has already seen them.
-func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.Entry) {
-	if len(c.touched) == 0 {
-		return
-	}
-	w := c.worker
-	limit := readState(w.log, func(state *thread.State) int {
-		conversation := state.Conversation(w.task)
-		return w.budget(conversation.Window).Nested(len(conversation.Turn.Calls))
-	})
-	text, _, warnings := prompt.Nested(ctx, w.files.View(gate.DenyInterrupts), c.touched, limit, func(path string) bool {
-		_, seen := w.checkedPaths.LoadOrStore(path, true)
-		return seen || slices.Contains(w.prompt.Memory, path)
-	})
-	for _, warning := range warnings {
-		w.warn(warning)
-	}
-	if text == "" {
-		return
-	}
-	if hash := thread.Hash(text); readState(w.log, func(state *thread.State) bool { return !state.Conversation(w.task).HasNested(hash) }) {
-		entry.Nested, entry.Message.Parts = hash, append(slices.Clip(entry.Message.Parts), llm.Text("\n\n"+text))
-	}
 }
 
 // baseRecord returns an audit record without the run, user and subagent. Crash

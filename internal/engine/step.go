@@ -112,7 +112,7 @@ func (w *worker) requestReply(ctx context.Context, view []*llm.Message, budget w
 		strings.Builder
 		begun bool // some piece has been sent, and not withdrawn
 	}
-	reply, err := w.callModel(ctx, budget, &llm.Request{System: w.system, Messages: slices.Clip(view), Tools: w.specs}, func(delta llm.Delta) {
+	reply, err := w.callModel(ctx, budget, &llm.Request{System: w.datedSystem(), Messages: slices.Clip(view), Tools: w.specs}, func(delta llm.Delta) {
 		if delta.Warning != "" {
 			w.warn(delta.Warning)
 			return

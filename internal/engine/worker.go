@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
@@ -27,9 +26,8 @@ type worker struct {
 	// model is the one of the role's models that is in use. It changes only while no tool runs.
 	model  *boundModel
 	system string
-	// checkedPaths holds the AGENTS.md paths that this worker has already looked
-	// for.
-	checkedPaths   sync.Map
+	// folders loads the instructions that system lacks. Both are set by prepare.
+	folders        *prompt.Folders
 	outputFailures int
 	lastOutputErr  error
 }
@@ -90,13 +88,12 @@ func (w *worker) prepare(ctx context.Context) error {
 	if w.task == "" {
 		w.noteOutsideEdits(ctx)
 	}
-	input := w.prompt
-	input.MemoryLimit = w.budget(w.conversation().Window).Memory(len(input.Memory))
-	built, err := prompt.Build(ctx, w.files.View(gate.DenyInterrupts), input)
+	built, err := w.buildPrompt(ctx)
 	if err != nil {
 		return err
 	}
 	w.system = w.files.Masker().String(built.System) + w.sourceInstructions()
+	w.folders = built.Folders
 	w.maskSpecs()
 	if warning := w.files.TakeSecretsWarning(); warning != "" {
 		w.warn(warning)

@@ -17,12 +17,19 @@ import (
 // credentials.
 const maxMemorySize = 8 << 20
 
+// isInstructions reports whether a file is loaded for work in its folder, even if it is not listed as memory.
+func isInstructions(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains([]string{"agents.md", "agents.override.md", "claude.md", "claude.local.md"}, path.Base(name)) ||
+		strings.Contains(name, "/.claude/rules/") && path.Ext(name) == ".md"
+}
+
 // isMemory reports whether any name of p is that of a memory file, which is
 // loaded into prompts.
 func (v *View) isMemory(p resolvedPath) bool {
 	is := func(name string) bool {
 		m := v.w.gate.mountOf(name)
-		return strings.EqualFold(path.Base(name), "AGENTS.md") ||
+		return isInstructions(name) ||
 			slices.ContainsFunc(v.w.gate.memory, func(memory string) bool { return m.contains(memory, name) })
 	}
 	return is(p.requested) || is(p.path) || slices.ContainsFunc(v.aliases(policy.Write, p.path), func(a alias) bool { return is(a.path) })

@@ -51,7 +51,8 @@ type View struct {
 
 	mu       sync.RWMutex
 	verdict  policy.Verdict
-	touched  []string
+	touched  []string // folders
+	opened   []string // files
 	target   string
 	seen     map[string]version // the files that were read
 	staged   map[string]packedChange
@@ -105,11 +106,11 @@ func (v *View) Verdict() policy.Verdict {
 }
 
 // Touched returns the first folders that the call accessed, directly or through
-// a file in them. It omits denied accesses.
-func (v *View) Touched() []string {
+// a file in them, and the first files. It omits denied accesses.
+func (v *View) Touched() (folders, files []string) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return slices.Clone(v.touched)
+	return slices.Clone(v.touched), slices.Clone(v.opened)
 }
 
 // Target returns the resolved path of the call's first access through a symbolic
@@ -144,6 +145,9 @@ func (v *View) authorize(p resolvedPath) error {
 		verdict.Mode = policy.Deny
 	} else if len(v.touched) < maxTouched && !slices.Contains(v.touched, folder) {
 		v.touched = append(v.touched, folder)
+	}
+	if err == nil && !p.isDir() && len(v.opened) < maxTouched && !slices.Contains(v.opened, verdict.Path) {
+		v.opened = append(v.opened, verdict.Path)
 	}
 	if err == nil && v.target == "" && p.path != p.requested {
 		v.target = p.path

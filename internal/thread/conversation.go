@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
@@ -98,7 +99,7 @@ func (c *Conversation) WasRejected(call llm.ToolCall) bool {
 	return len(c.rejections) > 0 && c.rejections[Fingerprint(call)] > 0
 }
 
-// HasNested reports whether the model can see folder instructions with this hash.
+// HasNested reports whether the model can see the file of folder instructions with this hash.
 func (c *Conversation) HasNested(hash string) bool { return c.nested[hash] }
 
 // Fingerprint returns a hash that is equal for calls that differ only in id,
@@ -121,6 +122,9 @@ func Hash(text string) string {
 }
 
 func (c *Conversation) addMessage(entry *Entry) {
+	for key := range strings.FieldsSeq(entry.Nested) {
+		c.nested = put(c.nested, key, true)
+	}
 	m := entry.Message
 	if m.Role == llm.Tool {
 		c.addResult(entry)
@@ -177,9 +181,6 @@ func (c *Conversation) addResult(entry *Entry) {
 	c.countRepeats(entry)
 	if entry.Output != nil {
 		c.Output = entry.Output
-	}
-	if entry.Nested != "" {
-		c.nested = put(c.nested, entry.Nested, true)
 	}
 	if turn.answered++; turn.answered < len(turn.Calls) {
 		return

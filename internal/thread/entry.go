@@ -56,14 +56,16 @@ type Entry struct {
 	End     *End         `json:"end,omitempty"`
 	Loaded  *Loaded      `json:"loaded,omitempty"`
 	Message *llm.Message `json:"message,omitempty"`
-	// Shown is what the model sees in place of a message too large for it.
+	// Shown is what the model sees in place of a message that is too large for it,
+	// that runs a custom command, or that mentions files.
 	Shown *llm.Message `json:"shown,omitempty"`
 	// Typed marks a message whose call is a person's own command.
 	Typed    bool            `json:"typed,omitempty"`
 	Verdict  *policy.Verdict `json:"verdict,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`
 	ExitCode *int            `json:"exit_code,omitempty"`
-	// Nested is the hash of the folder instructions that were added to a result.
+	// Nested holds the hashes, separated by spaces, of the folder instructions that
+	// were added to a result or a prompt.
 	Nested string          `json:"nested,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
 	Todos  []Todo          `json:"todos,omitempty"`

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
-	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/text/textfile"
 )
 
@@ -24,86 +23,70 @@ const (
 	maxFileSize = 10 << 20  // a larger file is not loaded
 )
 
+// maxAllMemory limits the memory files together, in bytes.
+const maxAllMemory = 1 << 20
+
 // A MemoryFile is the part of a memory file that was loaded.
 type MemoryFile struct{ Path, Content string }
 
+// loadMemory writes the listed files, the rules that always apply, and their imports.
 func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out *writer) {
-	limit := min(cmp.Or(max(in.MemoryLimit, 0), maxMemory), maxMemory)
-	for i, name := range in.Memory {
-		if slices.Contains(in.Memory[:i], name) {
+	l := newLoader(view)
+	for _, name := range in.Memory {
+		name = path.Clean(name)
+		if override, text := l.override(ctx, name); override != "" {
+			l.warn("%s is loaded in place of %s", override, name)
+			l.add(ctx, instruction{path: override, text: text}, 0)
 			continue
 		}
 		text, err := readText(ctx, view, name)
-		text, warning := fitMemory(name, text, err, limit)
-		if err == nil {
-			p.Memory = append(p.Memory, MemoryFile{name, text})
+		if err != nil && isFolder(ctx, view, name) {
+			p.Folders.listed = append(p.Folders.listed, l.addRules(ctx, name, "")...)
+			p.Folders.inPrompt[name] = true
+		} else {
+			l.add(ctx, instruction{path: name, text: text, err: err}, 0)
+		}
+	}
+
+	limit := min(fairShare(l.files, min(cmp.Or(max(in.MemoryLimit, 0), maxAllMemory), maxAllMemory)), maxMemory)
+	for _, file := range l.files {
+		text, warning := fitMemory(file.path, file.text, file.err, limit)
+		if file.err == nil {
+			p.Memory = append(p.Memory, MemoryFile{file.path, text})
 		}
 		if warning != "" {
 			p.Warnings = append(p.Warnings, warning)
 		}
-		out.memory(name, text, warning)
+		p.Folders.inPrompt[file.path], p.Folders.inPrompt[file.key()] = true, true
+		out.memory(file.path, text, warning)
+	}
+	for _, warning := range l.warnings[:min(len(l.warnings), maxProblems)] {
+		p.Warnings = append(p.Warnings, warning)
+		out.warning(warning)
 	}
 }
 
-// Nested returns, as text for the model, each AGENTS.md in or above the touched
-// paths, outermost first. It loads at most limit bytes in all.
-//
-// Nested skips a file if seen returns true for its path; the caller keeps track
-// of those. It also skips, without a warning, a file that the agent may not
-// read.
-func Nested(ctx context.Context, view *gate.View, touched []string, limit int, seen func(path string) bool) (text string, paths, warnings []string) {
-	var candidates []string
-	for _, name := range touched {
-		dir, err := rules.Clean(name)
-		for done := err != nil; !done; dir, done = path.Dir(dir), dir == "/" {
-			candidates = append(candidates, strings.TrimSuffix(dir, "/")+"/")
-		}
-	}
-	slices.Sort(candidates) // the trailing slash sorts a folder before its contents
+func isFolder(ctx context.Context, view *gate.View, name string) bool {
+	info, err := view.Stat(ctx, name)
+	return err == nil && info.Mode.IsDir()
+}
 
-	var contents []string
-	var errs []error
-	view = view.Untracked()
-	for _, dir := range slices.Compact(candidates) {
-		name := dir + "AGENTS.md"
-		if seen(name) {
-			continue
-		}
-		if info, err := view.Stat(ctx, name); err != nil || !info.Mode.IsRegular() {
-			continue
-		}
-		content, err := readText(ctx, view, name)
-		if _, denied := errors.AsType[*gate.DeniedError](err); denied || ctx.Err() != nil {
-			continue
-		}
-		paths, contents, errs = append(paths, name), append(contents, content), append(errs, err)
-	}
-
-	var out writer
-	limit = min(fairShare(contents, limit), largeMemory)
-	for i, name := range paths {
-		content, warning := fitMemory(name, contents[i], errs[i], limit)
-		if warning != "" {
-			warnings = append(warnings, warning)
-		}
-		dir, _ := path.Split(name)
-		out.paragraph("These instructions apply to work in " + inline(dir) + ". Where they differ from those of a folder above, they win.")
-		out.memory(name, content, warning)
-	}
-	return out.String(), paths, warnings
+func isFile(ctx context.Context, view *gate.View, name string) bool {
+	info, err := view.Stat(ctx, name)
+	return err == nil && info.Mode.IsRegular()
 }
 
 // fairShare returns the size to which each text must be limited for all of them
 // to fit in total bytes. Bytes that short texts do not use are shared among the
 // longer ones.
-func fairShare(texts []string, total int) int {
-	texts = slices.SortedFunc(slices.Values(texts), func(a, b string) int { return len(a) - len(b) })
+func fairShare(files []instruction, total int) int {
+	files = slices.SortedFunc(slices.Values(files), func(a, b instruction) int { return len(a.text) - len(b.text) })
 	left := total
-	for i, text := range texts {
-		if share := left / (len(texts) - i); len(text) > share {
+	for i, file := range files {
+		if share := left / (len(files) - i); len(file.text) > share {
 			return share
 		}
-		left -= len(text)
+		left -= len(file.text)
 	}
 	return total
 }
@@ -150,6 +133,8 @@ func (w *writer) memory(name, text, warning string) {
 	}
 	w.line("</", memoryTag, ">")
 	if warning != "" {
-		w.line("[Warning: ", inline(warning), ".]")
+		w.warning(warning)
 	}
 }
+
+func (w *writer) warning(text string) { w.line("[Warning: ", inline(text), ".]") }

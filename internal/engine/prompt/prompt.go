@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/policy"
@@ -17,7 +18,7 @@ import (
 const (
 	maxRules    = 40
 	maxPatterns = 20 // for each rule
-	maxProblems = 20 // skills that were skipped
+	maxProblems = 20 // skills and imports that were skipped
 )
 
 var (
@@ -44,9 +45,9 @@ type Input struct {
 	// OwnRules are a subagent's, which narrow Rules.
 	OwnRules []policy.Rule
 	Tools    []string // the tools' names
-	// Memory lists memory files. Skills lists skills, or folders of skills.
+	// Memory lists memory files, or folders of rules. Skills lists skills, or folders of skills.
 	Memory, Skills []string
-	// MemoryLimit, if set, lowers how many bytes of each memory file are loaded,
+	// MemoryLimit, if set, lowers how many bytes of memory are loaded in all,
 	// for a model with a small window.
 	MemoryLimit int
 }
@@ -56,6 +57,8 @@ type Prompt struct {
 	System string
 	Memory []MemoryFile
 	Skills []Skill // those that the model is offered, sorted by name
+	// Folders loads the instructions that are not in System.
+	Folders *Folders
 	// Warnings and SkillErrors are for the user, and do not overlap. SkillErrors
 	// gives the reason for each skill that was skipped.
 	Warnings, SkillErrors []string
@@ -68,7 +71,7 @@ type Prompt struct {
 // A file that cannot be used causes a warning. Build returns an error only if
 // ctx ends.
 func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
-	var p Prompt
+	p := Prompt{Folders: &Folders{inPrompt: map[string]bool{}}}
 	var out writer
 	out.Grow(2048 + len(in.Instructions))
 	if in.Base != nil {
@@ -99,6 +102,15 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 	}
 	p.System = out.String()
 	return p, ctx.Err()
+}
+
+// Environment returns the last paragraph of the system prompt. It has no time of
+// day, so that a provider can cache the prompt until midnight. The system is a GOOS.
+func Environment(now time.Time, system string) string {
+	if name, ok := map[string]string{"linux": "Linux", "darwin": "macOS", "windows": "Windows"}[system]; ok {
+		system = name
+	}
+	return "\n\nToday is " + now.Format("Monday, "+time.DateOnly) + ". The operating system is " + system + "."
 }
 
 type writer struct{ strings.Builder }

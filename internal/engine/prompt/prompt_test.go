@@ -117,7 +117,7 @@ func TestMemoryThatCannotBeLoadedWarnsUserAndModel(t *testing.T) {
 		f.restrict(policy.Interrupt, "/ws/restricted")
 		for name, want := range map[string]string{
 			"/ws/large": "loaded whole", "/ws/huge": "offset=128 shows the rest", "/ws/latin": "not UTF-8",
-			"/ws/restricted": "was not loaded", "/ws/gone": "does not exist", "/ws": "was not loaded",
+			"/ws/restricted": "was not loaded", "/ws/gone": "does not exist",
 		} {
 			p := f.build(Input{Memory: []string{name, "/ws/ok"}})
 			f.has(strings.Join(p.Warnings, "\n"), name, want)
@@ -137,14 +137,13 @@ func TestNestedInstructions(t *testing.T) {
 			"/ws/0/b/AGENTS.md": "unseen", "/ws/0/b/c.go": "", "/ws/other/AGENTS.md": "unseen",
 		})
 		f.restrict(policy.Deny, "/ws/0/b/AGENTS.md")
-		var seen []string
-		view, known := f.agent.View(gate.RecordInterrupts), func(path string) bool { return slices.Contains(seen, path) }
-		text, seen, warnings := Nested(f.Context(), view, []string{"/ws/0/b/c.go", "/ws/0"}, largeMemory, known)
-		if !slices.Equal(seen, []string{"/ws/AGENTS.md", "/ws/0/AGENTS.md"}) || len(warnings) != 1 || strings.Contains(text, "unseen") {
-			f.Fatal(seen, warnings)
+		view, folders, unseen := f.agent.View(gate.RecordInterrupts), f.build(Input{}).Folders, func(string) bool { return false }
+		text, keys, warnings := folders.Load(f.Context(), view, Access{Folders: []string{"/ws/0/b", "/ws/0"}}, largeMemory, unseen)
+		if len(keys) != 2 || len(warnings) != 1 || strings.Contains(text, "unseen") {
+			f.Fatal(keys, warnings)
 		}
 		f.has(text, "a general rule", "the specific rule", warnings[0])
-		if text, _, _ := Nested(f.Context(), view, []string{"/ws/0"}, largeMemory, known); text != "" || view.Verdict().Mode != policy.Allow {
+		if text, _, _ := folders.Load(f.Context(), view, Access{Folders: []string{"/ws/0"}}, largeMemory, unseen); text != "" || view.Verdict().Mode != policy.Allow {
 			f.Errorf("the second time gave %q and %v", text, view.Verdict())
 		}
 	})

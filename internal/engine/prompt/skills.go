@@ -75,7 +75,7 @@ func (p *Prompt) skip(name string, why error) {
 // findSkills returns the paths of the SKILL.md files in and below source. It does
 // not look inside a skill for more.
 func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string) (files []string) {
-	if strings.EqualFold(path.Base(source), skillFile) {
+	if IsSkillFile(source) {
 		return []string{source}
 	}
 	var groups []string // the visible folders directly in source
@@ -98,11 +98,14 @@ func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string)
 	return files
 }
 
+// IsSkillFile reports whether a path names a SKILL.md, in any letter case.
+func IsSkillFile(name string) bool { return strings.EqualFold(path.Base(name), skillFile) }
+
 // findSkillFile returns the name of the SKILL.md among entries, in any letter
 // case. Entries are sorted, so the standard spelling is preferred.
 func findSkillFile(entries []backend.Info) (string, bool) {
 	for _, entry := range entries {
-		if strings.EqualFold(entry.Name, skillFile) && !entry.Mode.IsDir() {
+		if IsSkillFile(entry.Name) && !entry.Mode.IsDir() {
 			return entry.Name, true
 		}
 	}
@@ -158,8 +161,8 @@ const codexPolicyFile = "agents/openai.yaml"
 func allowsImplicitUse(ctx context.Context, view *gate.View, dir string) (bool, error) {
 	const key = "allow_implicit_invocation"
 	name := path.Join(dir, codexPolicyFile)
-	if info, err := view.Stat(ctx, name); err != nil || !info.Mode.IsRegular() {
-		return true, nil //nolint:nilerr // most skills have no such file
+	if !isFile(ctx, view, name) {
+		return true, nil
 	}
 	text, err := readText(ctx, view, name)
 	if err != nil || !strings.Contains(text, key) {

@@ -93,9 +93,8 @@ func (b Budget) Result(calls int) int {
 // Prompt returns the token limit for one message from a person.
 func (b Budget) Prompt() int { return min(b.Available()/2, maxPromptTokens) }
 
-// Memory returns the byte limit for each of the given number of memory files.
-// Together the files may take a quarter of the window.
-func (b Budget) Memory(files int) int { return b.Window / 4 / max(files, 1) * BytesPerToken }
+// Memory returns the byte limit for the memory files together, which is a quarter of the window.
+func (b Budget) Memory() int { return b.Window / 4 * BytesPerToken }
 
 // Nested returns the byte limit for the folder instructions that each call of a
 // turn may add. The instructions are added again after a compaction, so they
