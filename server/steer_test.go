@@ -31,8 +31,8 @@ func TestARunNamesItsMode(t *testing.T) {
 
 func TestOnlyTheOwnerSteers(t *testing.T) {
 	t.Parallel()
-	r := newTestServer(t, onSQLite(t), withKeys)
-	ann, rev := r.with("X-Api-Key", "ann-key"), r.with("X-Api-Key", "rev-key")
+	r := newTestServer(t, onSQLite(t), withUsers)
+	ann, rev := r.as("ann"), r.as("rae")
 	ann.wait("t", promptRequest("twice"))
 	rev.expect(http.StatusForbidden, "POST /threads/t/runs", resumeRequest(decision("approve"), "config", inMode("accept-edits")))
 	rev.expect(http.StatusForbidden, "POST /paddock/mode?thread=t&mode=accept-edits", nil)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/audit"
@@ -136,10 +137,36 @@ func TestPlanModeBindsCommands(t *testing.T) {
 		calls(execute("echo blob | git hash-object -w --stdin")),
 		calls(execute("cat a; ls")), done)})
 	f.promptIn(paddock.ModePlan, paddock.Finished)
-	f.wantResults("[Command succeeded with exit code 0]\ntemporary", "plan mode", deniedByPlan, deniedByPlan, "\nonea")
+	f.wantResults("temporary", "plan mode", deniedByPlan, deniedByPlan, "\nonea")
+	if results := f.results(); !strings.Contains(results[0], "Command succeeded") || strings.Contains(results[2], "operator") {
+		t.Errorf("the model was misled by %q", results)
+	}
 	if after := git("count-objects") + git("for-each-ref") + git("status", "--porcelain"); after != before {
 		t.Errorf("the repository went from %q to %q", before, after)
 	}
+}
+
+func TestAJobsWritesDoNotOutlastPlanMode(t *testing.T) {
+	testenv.SkipIfShort(t, "it runs commands in the sandbox")
+	t.Parallel()
+	_, mounts := disk(t, nil)
+	var agent *paddock.Agent
+	leavePlan, leave := during(func() error {
+		for agent.Jobs(threadID)[0].State == paddock.JobRunning {
+			time.Sleep(time.Millisecond)
+		}
+		return agent.SetMode(t.Context(), threadID, paddock.ModeDefault, "ann")
+	})
+	f := newFixture(t, paddock.Config{Mounts: mounts, Sandbox: needSandbox(t), Tools: []tool.Tool{leavePlan}, Model: script.New(
+		calls(script.Call{Name: "execute", Args: args{"command": "echo x > planned", "background": true}}), calls(leave), calls(execute("echo x > later; ls")), done)})
+	agent = f.agent()
+	defer agent.Close()
+	run, err := agent.Start(t.Context(), paddock.Request{Thread: threadID, Prompt: "go", Mode: paddock.ModePlan})
+	check(t, err)
+	f.wait(run, paddock.Finished)
+	f.wantResults("started", "waited", "Plan mode has ended")
+	f.wantFile("/ws/planned", absent)
+	f.wantFile("/ws/later", "x\n")
 }
 
 func TestPlanModeRefusesUnconfinedCommands(t *testing.T) {

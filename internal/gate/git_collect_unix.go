@@ -220,7 +220,7 @@ func (c *GitCollector) Finish(ctx context.Context) (denied []string, err error) 
 		} else if r == nil {
 			continue
 		}
-		if c.view.judgeGitFolder(r.repoChange).Mode == policy.Deny {
+		if c.view.judgeGitFolder(r.repoChange).Mode == policy.Deny && !c.view.InPlanMode() { // no rule is at fault then
 			denied = append(denied, dir)
 		}
 		c.view.writing.Lock()

@@ -47,6 +47,9 @@ func (w *Workspace) withFixedMode() *Workspace {
 	return &fixed
 }
 
+// InPlanMode reports whether the view is in plan mode.
+func (v *View) InPlanMode() bool { return v.w.mode == ModePlan }
+
 // planDenies reports whether the mode denies writing a path.
 func (w *Workspace) planDenies(name string) bool {
 	return w.mode == ModePlan && (name != PlanFile || !w.gate.InState(name))

@@ -62,6 +62,7 @@ func (s *confined) begin(ctx context.Context, c *command) (*invocation, error) {
 	if view == nil {
 		return nil, errors.New("commands run only within an agent's run")
 	}
+	s.endPlannedJobs(view, c)
 	session, err := s.pool.acquire(ctx, view)
 	if err != nil {
 		return nil, err

@@ -32,6 +32,7 @@ const (
 var (
 	errStoppedByModel  = errors.New("you asked for that")
 	errStoppedByPerson = errors.New("a person stopped it")
+	errPlanEnded       = errors.New("its sandbox held writes from plan mode, which has ended")
 )
 
 // A Job describes a background command. Its fields are documented on paddock.Job.
@@ -75,6 +76,8 @@ type job struct {
 	// read is set once the model has been told of the job's end, and expired if its
 	// session was closed before that.
 	read, expired atomic.Bool
+	// planned is set once the job has been given work in plan mode.
+	planned atomic.Bool
 }
 
 func (j *job) running() bool {

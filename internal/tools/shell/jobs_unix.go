@@ -124,6 +124,24 @@ func (s *confined) runEnded(thread string) {
 	}
 }
 
+// endPlannedJobs closes the view's session if it may hold uncollected writes from plan
+// mode, which another mode would keep. Nothing says which of its jobs made a write.
+func (s *confined) endPlannedJobs(view *gate.View, c *command) {
+	thread := view.Thread()
+	if view.InPlanMode() || len(s.table().unread(thread)) == 0 {
+		return
+	}
+	key := view.CacheKey()
+	jobs := s.table().using(key, thread)
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.planned.Load() }) {
+		return
+	}
+	for _, session := range s.pool.remove(func(session *session) bool { return session.key == key && session.thread == thread }) {
+		_ = s.pool.retire(session, errPlanEnded) // a mirror that was not saved is only copied again
+	}
+	c.notes = append(c.notes, "Plan mode has ended, so these jobs were stopped and their last writes were dropped: "+strings.Join(idsOf(jobs), ", "))
+}
+
 func (s *confined) dropJobs(thread string) {
 	for _, session := range s.pool.remove(func(session *session) bool { return session.thread == thread && s.pool.hasJobs(session) }) {
 		_ = s.pool.retire(session, errors.New("its thread was deleted")) // a mirror that was not saved is only copied again

@@ -59,6 +59,7 @@ func (e *Execute) startJob(ctx context.Context, c *command) ([]llm.Part, error) 
 		return nil, errors.New("jobs start only within an agent's run")
 	}
 	j := &job{line: c.line, thread: view.Thread(), key: view.CacheKey(), output: c.output, done: make(chan struct{})}
+	j.planned.Store(view.InPlanMode())
 	err := e.background.table().checkRoom(j.thread)
 	if err == nil {
 		j.id, j.owner, err = run.NewJob(ctx)
@@ -139,6 +140,9 @@ func (t *JobTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 	if err != nil {
 		return nil, err
 	}
+	if in.Action == "input" && gate.ViewFrom(ctx).InPlanMode() {
+		j.planned.Store(true)
+	}
 	c := &command{call: call.From(ctx), job: j}
 	var outcome Job
 	err = t.execute.background.visit(ctx, c, func() error {
@@ -164,7 +168,7 @@ func (t *JobTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 		status = fmt.Sprintf("%s ended with exit code %d", j.id, j.code)
 		c.call.Exited(j.code)
 	}
-	if j.expired.Load() {
+	if j.expired.Load() && !j.planned.Load() && !errors.Is(j.err, errPlanEnded) {
 		c.notes = append(c.notes, "It ended long ago, so its last writes were dropped")
 	}
 	j.read.Store(outcome.State != JobRunning)
