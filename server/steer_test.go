@@ -23,7 +23,7 @@ func TestARunNamesItsMode(t *testing.T) {
 	r = newTestServer(t, open, mark)
 	r.equal("the mode", r.ok("GET /threads/t/state", nil).str("metadata", "mode"), "plan")
 	r.equal("the files after a restart", r.wait("t", promptRequest("report", "context", obj{"mode": 7})).str("files"), "{}")
-	r.ok("POST /paddock/mode?thread=t&mode=default", nil)
+	r.expect(http.StatusNoContent, "POST /paddock/mode?thread=t&mode=default", nil)
 	r.equal("what is asked", r.wait("t", promptRequest("twice")).str("__interrupt__", 0, "value", "action_requests", 0, "args", "file_path"), "/reports/a.md")
 	last := r.wait("t", resumeRequest(decision("approve"), "context", obj{"mode": "accept-edits"}))
 	r.equal("the second report", last.str("files", "/reports/b.md", "content"), "second")
@@ -53,7 +53,7 @@ func TestAMessageAndAModeReachARunOnItsOwnInstance(t *testing.T) {
 		status, _, _ := r.try("POST /paddock/send?thread=t", obj{"text": "report"})
 		return status < http.StatusMultipleChoices
 	})
-	r.ok("POST /paddock/mode?thread=t&mode=plan", nil)
+	r.expect(http.StatusNoContent, "POST /paddock/mode?thread=t&mode=plan", nil)
 	r.release()
 	last := r.ok("GET "+run+"/join", nil)
 	r.contains("the prompts", r.prompts("t"), "report")
