@@ -42,6 +42,8 @@ func (s *Server) uiRoutes() map[string]handler {
 		"PUT /paddock/file":     s.withThread(toChange, s.saveFile),
 		"GET /paddock/changes":  s.withFiles(s.listChanges),
 		"GET /paddock/git":      s.withFiles(s.listGit),
+		"GET /paddock/diffstat": s.withFiles(s.showDiffstat),
+		"POST /paddock/preview": s.withFiles(previewEdit),
 		"GET /paddock/diff":     s.withFiles(s.showDiff),
 		"GET /paddock/timeline": s.withFiles(listTimeline),
 		"POST /paddock/undo":    s.withThread(toChange, undoTurn),

@@ -126,10 +126,10 @@ func (s *Server) showDiff(in scope) error {
 	if commit := in.param("commit"); commit != "" {
 		found, err = s.findInGit(in, commit, path)
 	} else {
-		err = s.eachChange(in, func(change workspace.Change) bool {
-			found = change
-			return change.Path != path
-		})
+		found, err = s.findChange(in, path)
+	}
+	if from := in.param("from"); err == nil && from != "" && found.Before == nil {
+		found.Before, err = s.renamedVersion(in, from)
 	}
 	if err != nil {
 		return err
@@ -142,4 +142,24 @@ func (s *Server) showDiff(in scope) error {
 		return err
 	}
 	return in.reply(fileDiff{diff})
+}
+
+// findChange returns the zero change if the set that a call names leaves path alone.
+func (s *Server) findChange(in scope, path string) (found workspace.Change, err error) {
+	err = s.eachChange(in, func(change workspace.Change) bool {
+		if change.Path == path {
+			found = change
+		}
+		return change.Path != path
+	})
+	return found, err
+}
+
+// renamedVersion returns what a renamed file held at its old path, if that may be read.
+func (s *Server) renamedVersion(in scope, from string) (*workspace.Node, error) {
+	old, err := s.findChange(in, from)
+	if err != nil || old.Before == nil {
+		return nil, err
+	}
+	return old.Before, in.files.CheckDirect(in.ctx, policy.Read, old.Path)
 }

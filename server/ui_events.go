@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -26,11 +27,16 @@ type threadWatcher struct {
 	streaming, ended string
 
 	// The rest describes what the snapshots have sent.
-	head, audited int64
-	run           string
-	messages      []*llm.Message
-	taskLengths   map[string]int
-	jobs          []paddock.Job
+	head        int64
+	title       string
+	reviews     reviewReader
+	run         string
+	messages    []*llm.Message
+	taskLengths map[string]int
+	jobs        []paddock.Job
+	// scope is that of the latest snapshot, and asked holds the actions of the latest interrupt.
+	scope scope
+	asked []paddock.Action
 }
 
 func (s *Server) uiEvents(c *call) error {
@@ -93,7 +99,23 @@ func (w *threadWatcher) relay(event *queue.Event) error {
 	if event.Agent.Type == paddock.EventJob {
 		return w.refresh()
 	}
+	if err := w.sendReviews(event.Agent.Message); err != nil {
+		return err
+	}
 	return w.send("agent", describeEvent(event.Agent))
+}
+
+// sendReviews sends the decision on a call before its result, since the next snapshot comes
+// only when the run ends.
+func (w *threadWatcher) sendReviews(result *llm.Message) error {
+	if result == nil || !slices.ContainsFunc(w.asked, func(action paddock.Action) bool { return action.CallID == result.CallID }) {
+		return nil
+	}
+	reviews, err := w.reviews.next(w.server, w.scope)
+	if err != nil {
+		return err
+	}
+	return w.send("reviews", reviews)
 }
 
 // sendJobs sends the thread's jobs if they have changed. They are not in the thread's log,
@@ -133,6 +155,12 @@ func (w *threadWatcher) refresh() error {
 	if in.row.Origin != w.origin {
 		return noThread(in.row.ID)
 	}
+	if title := summaryOf(in.row).Title; title != w.title && w.head >= 0 {
+		w.title = title
+		if err := w.send("title", title); err != nil {
+			return err
+		}
+	}
 	if run == w.run && (in.row.Head == w.head || run != "" && run == w.streaming) {
 		if err := w.sendJobs(w.server.visibleJobs(in.row)); err != nil {
 			return err
@@ -151,6 +179,9 @@ func (w *threadWatcher) refresh() error {
 	}
 	if current != nil && current.Status == queue.Failed && thread.Error == "" && current.Updated.After(in.row.Updated) {
 		snapshot.Error = current.Error // the run failed before it could log the error in the thread
+	}
+	if current != nil && current.ID == thread.Run && current.Status == queue.Cancelled || thread.Error == context.Canceled.Error() {
+		snapshot.Stopped, snapshot.Error = true, ""
 	}
 	return w.send("snapshot", snapshot)
 }

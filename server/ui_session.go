@@ -1,11 +1,7 @@
 package server
 
 import (
-	"cmp"
-	"time"
-
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
@@ -46,41 +42,4 @@ func (s *Server) uiSession(c *call) error {
 		})
 	}
 	return c.reply(reply)
-}
-
-// A threadSummary is a thread as the web UI lists it.
-type threadSummary struct {
-	ID      string               `json:"thread_id"`
-	Owner   string               `json:"owner"`
-	Agent   string               `json:"agent"`
-	Title   string               `json:"title"`
-	Status  paddock.ThreadStatus `json:"status"`
-	Updated time.Time            `json:"updated_at"`
-}
-
-func summaryOf(row storage.Thread) threadSummary {
-	// Clients rename a thread through its metadata.
-	renamed, _ := row.Metadata["title"].(string)
-	return threadSummary{row.ID, row.Owner, row.Agent, cmp.Or(renamed, row.Title), paddock.ThreadStatus(row.Status), row.Updated}
-}
-
-const threadsPerPage = 100
-
-func (s *Server) uiThreads(c *call) error {
-	page, err := c.listing()
-	if err != nil {
-		return err
-	}
-	search := threadSearch{Title: c.param("title"), Status: paddock.ThreadStatus(c.param("status"))}
-	var lines []threadSummary
-	for row, err := range s.findThreads(c.ctx, c.user, search, page.Offset, threadsPerPage+1) {
-		if err != nil {
-			return err
-		}
-		if len(lines) == threadsPerPage {
-			return replyPart(c, lines, true)
-		}
-		lines = append(lines, summaryOf(row))
-	}
-	return replyPart(c, lines, false)
 }

@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/audit"
-	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/wire"
@@ -25,7 +22,10 @@ type threadSnapshot struct {
 	Tasks   map[string]conversation `json:"tasks"`
 	Reviews map[string]callReview   `json:"reviews"`
 	// Run is the run that is running or about to start, if any.
-	Run           string          `json:"run"`
+	Run string `json:"run"`
+	// LastRun is the latest run that has begun. Stopped reports that a person stopped it.
+	LastRun       string          `json:"last_run"`
+	Stopped       bool            `json:"stopped"`
 	Unfinished    bool            `json:"unfinished"`
 	Error         string          `json:"error"`
 	Interrupt     *shownInterrupt `json:"interrupt"`
@@ -48,18 +48,6 @@ type conversation struct {
 	Todos    []paddock.Todo       `json:"todos"`
 }
 
-// A callReview is the decision that a call got.
-type callReview struct {
-	Decision paddock.DecisionType `json:"decision"`
-	User     string               `json:"user"`
-	// Expired reports that the call was rejected because its approvers ran out of time.
-	Expired bool `json:"expired"`
-}
-
-func isExpiry(review audit.Record) bool {
-	return review.User == "paddock" && strings.HasPrefix(review.Detail, "it expired at ")
-}
-
 func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapshot, error) {
 	keep := 0
 	for keep < min(len(w.messages), len(thread.Messages)) && w.messages[keep].ID == thread.Messages[keep].ID {
@@ -73,14 +61,13 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapsh
 			tasks[task.ID] = conversation{withVerdicts(task.Messages, thread), wire.List(task.Todos)}
 		}
 	}
-	reviews := map[string]callReview{}
-	for record, err := range in.records(audit.Query{After: w.audited}) {
-		if err != nil {
-			continue // the Audit tab reports a damaged log, which must not hide the conversation
-		}
-		if w.audited = record.Seq; record.Event == audit.Review && record.Outcome != threadlog.OutcomeWaiting {
-			reviews[record.CallID] = callReview{paddock.DecisionType(record.Decision), record.User, isExpiry(record)}
-		}
+	reviews, err := w.reviews.next(w.server, in)
+	if err != nil {
+		return threadSnapshot{}, err
+	}
+	w.scope, w.title = in, summaryOf(in.row).Title
+	if thread.Interrupt != nil {
+		w.asked = thread.Interrupt.Actions
 	}
 	// A leased thread is still running, perhaps in the command line, so it is not unfinished.
 	leased, err := w.server.queue.Leased(in.ctx, in.row.ID)
@@ -88,7 +75,8 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapsh
 	info.Agent = in.agent.Info().Name
 	snapshot := threadSnapshot{
 		conversation: conversation{withVerdicts(thread.Messages[keep:], thread), wire.List(thread.Todos)},
-		Info:         info, Keep: keep, Tasks: tasks, Reviews: reviews, Run: w.run, Unfinished: thread.Unfinished && !leased, Error: thread.Error,
+		Info:         info, Keep: keep, Tasks: tasks, Reviews: reviews, Run: w.run, LastRun: thread.Run,
+		Unfinished: thread.Unfinished && !leased, Error: thread.Error,
 		Grants: wire.List(thread.Grants), Jobs: wire.List(w.jobs), Loaded: thread.Loaded,
 		Mode: cmp.Or(thread.Mode, paddock.ModeDefault), Inbox: withVerdicts(thread.Inbox, thread),
 		Usage: thread.Usage, Cost: thread.Cost, TurnCost: thread.TurnCost,

@@ -9,6 +9,7 @@ import type { Agent, Session } from "./api/types";
 import { Chat } from "./chat/Chat";
 import { navigate, useViewState } from "./lib/location";
 import { SignIn } from "./SignIn";
+import { useInbox } from "./threads/inbox";
 import { Sidebar } from "./threads/Sidebar";
 import { Empty, Loading, Spinner } from "./ui/common";
 import { Workspace } from "./workspace/Workspace";
@@ -44,20 +45,21 @@ function Shell({ session }: { session: Session }): ReactNode {
   const agent = session.agents.find((candidate) => candidate.name === name) ?? (session.agents[0] as Agent);
   const scope = useMemo(() => ({ agent: agent.name, thread: view.thread }), [agent.name, view.thread]);
   const [wide, setWide] = useState(false);
+  const inbox = useInbox();
   const online = useOnline();
   const waiting = Boolean(thread?.interrupt);
 
   return (
     <ScopeContext value={scope}>
-      <title>{`${waiting ? "● " : ""}${thread?.info.title ? `${thread.info.title} · ` : ""}Paddock`}</title>
+      <title>{`${inbox.count && `(${inbox.count}) `}${thread?.info.title ? `${thread.info.title} · ` : ""}Paddock`}</title>
       <div className="shell" data-pane={view.pane || "chat"} data-wide={wide}>
-        <Sidebar session={session} />
+        <Sidebar session={session} waiting={inbox.count} />
         <Chat session={session} agent={agent} followed={followed} />
         <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
         <nav className="panes" aria-label="Panes">
           {panes.map(({ id, label, Icon }) => (
             <button key={id} aria-current={view.pane === id} onClick={() => navigate({ pane: id })}>
-              <Icon /> {label} {id === "" && waiting && <span className="dot interrupted" />}
+              <Icon /> {label} {(id === "" ? waiting : id === "threads" && inbox.count) && <span className="dot interrupted" />}
             </button>
           ))}
         </nav>

@@ -9,7 +9,11 @@ const keyItem = "paddock.key";
 export const storedKey = (): string | null => sessionStorage.getItem(keyItem) ?? localStorage.getItem(keyItem);
 
 export function storeKey(key: string, persist: boolean): void {
-  (persist ? localStorage : sessionStorage).setItem(keyItem, key);
+  try {
+    (persist ? localStorage : sessionStorage).setItem(keyItem, key);
+  } catch {
+    sessionStorage.setItem(keyItem, key); // drafts may have filled the device's storage
+  }
 }
 
 export function forgetKey(): void {

@@ -3,7 +3,8 @@ import { useEffect, useState, useSyncExternalStore } from "react";
 import { ApiError, request, route } from "./client";
 import { noteOutage, refreshAll } from "./connection";
 import { refreshFiles, refreshThreads } from "./queries";
-import { withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
+import { noteWarning } from "./warnings";
+import { runOf, withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
 import type { AgentEvent, Job, Snapshot } from "./types";
 
 export interface Followed {
@@ -58,10 +59,15 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
       pause = 0;
     } else if (name === "jobs" && thread) {
       thread = { ...thread, jobs: JSON.parse(data) as Job[] };
+    } else if (name === "reviews" && thread) {
+      thread = { ...thread, reviews: { ...thread.reviews, ...(JSON.parse(data) as Snapshot["reviews"]) } };
+    } else if (name === "title" && thread) {
+      thread = { ...thread, info: { ...thread.info, title: JSON.parse(data) as string } };
     } else if (name === "agent" && thread) {
       const event = JSON.parse(data) as AgentEvent;
       thread = withEvent(thread, event);
       if (event.type === "changes") refresh();
+      if (event.type === "warning") noteWarning(id, runOf(thread), event.text ?? "");
     }
     render();
   }

@@ -13,7 +13,6 @@ export interface Thread extends Snapshot {
   drafts: Record<string, Draft | undefined>;
   /** The output so far of commands, by call. */
   output: Record<string, string | undefined>;
-  warnings: string[];
   lastWritten: string;
 }
 
@@ -32,10 +31,12 @@ export function withSnapshot(thread: Thread | undefined, snapshot: Snapshot): Th
     reviews: { ...thread?.reviews, ...snapshot.reviews },
     drafts: live.drafts,
     output: live.output,
-    warnings: thread?.warnings ?? [],
     lastWritten: thread?.lastWritten ?? "",
   };
 }
+
+/** Returns the run that is running, or else the one that ran last. */
+export const runOf = (thread: Thread): string => thread.run || thread.last_run;
 
 /** Drops partial replies and output, which the server sends again on a new connection. */
 export const withoutDrafts = (thread: Thread): Thread => ({ ...thread, drafts: {}, output: {} });
@@ -87,8 +88,6 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
       return changed({ todos: event.todos ?? [] });
     case "loaded":
       return task ? thread : { ...thread, loaded: event.loaded ?? {} };
-    case "warning":
-      return { ...thread, warnings: [...new Set([...thread.warnings, event.text ?? ""])] };
     default:
       return thread;
   }

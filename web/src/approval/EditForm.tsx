@@ -1,77 +1,106 @@
-import { Check } from "lucide-react";
-import { useState, type ReactNode } from "react";
-import type { Action, Args } from "../api/types";
-import type { Decision } from "../api/actions";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useEffect, useState, type ReactNode } from "react";
+import { flushSync } from "react-dom";
+import { post, read, route } from "../api/client";
+import { useScope } from "../api/queries";
+import type { Action, Args, EditPreview } from "../api/types";
 import { extensionOf } from "../lib/format";
-import { Editor } from "../ui/Editor";
+import { Await, Notice } from "../ui/common";
+import { Editor, type EditorProps } from "../ui/Editor";
 import { Line, plain } from "../ui/Text";
-
-interface Props {
-  action: Action;
-  decide: (decision: Decision) => void;
-  cancel: () => void;
-}
+import { DiffText } from "../workspace/Diff";
+import { parseArgs, problemOf } from "./review";
 
 /** Orders the arguments for reading: the path, the old text, then the rest. */
 const rank = (name: string): number => (name === "file_path" ? 0 : name === "old_string" ? 1 : 2);
 
-function isObject(json: string): boolean {
-  try {
-    return json.trimStart().startsWith("{") && Boolean(JSON.parse(json));
-  } catch {
-    return false;
-  }
-}
-
-/** Edits a call's arguments: one by one if all are text, and otherwise as JSON. */
-export function EditForm({ action, decide, cancel }: Props): ReactNode {
-  const [json, setJSON] = useState(action.args);
+/** Edits a call's arguments: one by one if all are text or flags, and otherwise as JSON. */
+export function EditForm({ action, json, change }: { action: Action; json: string; change: (json: string) => void }): ReactNode {
   const original = JSON.parse(action.args) as Args;
-  const texts = Object.entries(original).filter((field): field is [string, string] => typeof field[1] === "string");
-  const allText = texts.length > 0 && texts.length === Object.keys(original).length;
+  const names = Object.keys(original).sort((a, b) => rank(a) - rank(b));
+  const simple = names.length > 0 && names.every((name) => ["string", "boolean"].includes(typeof original[name]));
+  const args = parseArgs(json) ?? {};
+  const problem = problemOf(json);
   const language = typeof original.file_path === "string" ? extensionOf(original.file_path) : "";
-  const valid = isObject(json);
 
-  const setField = (name: string, value: string): void =>
-    setJSON((current) => JSON.stringify({ ...(JSON.parse(current) as Args), [name]: value }));
+  function field(name: string): ReactNode {
+    const value = args[name];
+    const set = (to: unknown): void => {
+      const edited = { ...args, [name]: to };
+      change(names.every((name) => edited[name] === original[name]) ? action.args : JSON.stringify(edited));
+    };
+    const label = plain(name);
+    if (typeof value !== "string") {
+      return <input type="checkbox" aria-label={label} checked={value === true} onChange={(event) => set(event.target.checked)} />;
+    }
+    if (name === "file_path") {
+      return <input aria-label={label} spellCheck={false} value={value} onChange={(event) => set(event.target.value)} />;
+    }
+    return <Field label={label} value={value} language={name === "command" ? "sh" : language} autoFocus={name === names.at(-1)} change={set} />;
+  }
 
   return (
-    <>
-      <div className="request-details fields">
-        {allText ? (
-          texts
-            .sort(([a], [b]) => rank(a) - rank(b))
-            .map(([name, value], i) => (
-              <div key={name} className="field">
-                <span>
-                  <Line>{name}</Line>
-                </span>
-                <Editor
-                  label={plain(name)}
-                  initial={value}
-                  language={name === "command" ? "sh" : language}
-                  autoFocus={i === texts.length - 1}
-                  onChange={(text) => setField(name, text)}
-                />
-              </div>
-            ))
+    <div className="request-details fields">
+      {simple ? (
+        names.map((name) => (
+          <div key={name} className="field">
+            <span>
+              <Line>{name}</Line>
+            </span>
+            {field(name)}
+          </div>
+        ))
+      ) : (
+        <Field label="Arguments" value={json} language="json" autoFocus change={change} />
+      )}
+      {problem && <Notice tone="bad">{problem}</Notice>}
+      {!problem && ["write_file", "edit_file"].includes(action.tool) && <Preview json={json} />}
+      <p className="aside">The edited call is checked against the rules again.</p>
+    </div>
+  );
+}
+
+type FieldProps = Pick<EditorProps, "label" | "language" | "autoFocus"> & { value: string; change: (text: string) => void };
+
+/** An editor that starts afresh when another tab changes its value, so that it always shows what would run. */
+function Field({ value, change, ...props }: FieldProps): ReactNode {
+  const [shown, setShown] = useState({ initial: value, text: value, starts: 0 });
+  if (value !== shown.text) setShown({ initial: value, text: value, starts: shown.starts + 1 });
+  function typed(text: string): void {
+    // Both updates must reach one render, or the difference would look like another tab's.
+    flushSync(() => {
+      setShown((shown) => ({ ...shown, text }));
+      change(text);
+    });
+  }
+  return <Editor key={shown.starts} initial={shown.initial} onChange={typed} {...props} />;
+}
+
+/** The diff of the edited call against its target as that is now. */
+function Preview({ json }: { json: string }): ReactNode {
+  const scope = useScope();
+  const [settled, setSettled] = useState(json);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(json), 200);
+    return () => clearTimeout(timer);
+  }, [json]);
+  const { file_path: target } = parseArgs(settled) ?? {};
+  const path = typeof target === "string" ? target : "";
+  const query = useQuery({
+    queryKey: ["scoped", "preview", scope, path, settled],
+    queryFn: async () => read<EditPreview>(await post(route("preview", { ...scope, path }), settled)),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
+  return (
+    <Await query={query}>
+      {({ diff, verdict }) =>
+        verdict.mode === "deny" ? (
+          <Notice tone="bad">{`This write would be denied by ${verdict.rule}.`}</Notice>
         ) : (
-          <Editor label="Arguments" initial={action.args} language="json" autoFocus onChange={setJSON} />
-        )}
-      </div>
-      <div className="choices">
-        <span className="aside" role="status">
-          {valid ? "The edited call is checked against the rules again." : "The arguments must be a JSON object."}
-        </span>
-        <button onClick={cancel}>Cancel</button>
-        <button
-          className="primary"
-          disabled={!valid}
-          onClick={() => decide({ type: "edit", edited: { name: action.tool, args: json } })}
-        >
-          <Check /> Approve with edits
-        </button>
-      </div>
-    </>
+          <DiffText diff={diff} path={path} />
+        )
+      }
+    </Await>
   );
 }

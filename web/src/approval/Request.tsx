@@ -1,38 +1,38 @@
 import { useQuery } from "@tanstack/react-query";
-import { Check, Scale } from "lucide-react";
-import { useState, type ReactNode } from "react";
+import { Scale } from "lucide-react";
+import type { ReactNode } from "react";
 import { changesOf, useScope } from "../api/queries";
 import type { Action, Args, ChangeSet } from "../api/types";
-import type { Decision } from "../api/actions";
 import { decisionLabels, ToolIcon } from "../chat/ToolCall";
-import { countEffects, withoutImpliedFolders } from "../lib/changes";
+import { withoutImpliedFolders } from "../lib/changes";
+import { MarksContext } from "../lib/marks";
 import { Await, Badge } from "../ui/common";
 import { Block, Line, Text } from "../ui/Text";
 import { ChangeBrowser } from "../workspace/ChangeBrowser";
 import { Diff } from "../workspace/Diff";
 import { Git } from "../workspace/Git";
+import { Choices, type RequestProps } from "./Choices";
 import { EditForm } from "./EditForm";
 import { Outcome, OutcomeBadges } from "./Outcome";
+import { decisionOf, isEdited, parseArgs } from "./review";
 
-interface Props {
-  action: Action;
-  /** The request's position among several, as in "2 of 3". */
-  position: string;
-  decision: Decision | undefined;
-  decide: (decision: Decision | undefined) => void;
-}
-
-/** One call that needs approval: what it would do, which rule requires approval, and the choices. */
-export function Request({ action, position, decision, decide }: Props): ReactNode {
-  const [editing, setEditing] = useState(false);
+/**
+ * One call that needs approval: what it would do, which rule requires approval, and the choices.
+ * `position` is its place among several, as in "2 of 3".
+ */
+export function Request({ position, ...props }: RequestProps & { position: string }): ReactNode {
+  const { action, notes, note } = props;
   const { tool, verdict } = action;
+  const { comments = [], viewed = [], args } = notes;
+  const decision = decisionOf(action, notes);
+  const editedPath = isEdited(action, notes) && parseArgs(args ?? "")?.file_path;
   return (
-    <article className="request">
+    <article className="request" aria-label={`${tool} ${position}`} tabIndex={-1} data-decided={Boolean(decision)}>
       <h3>
         <ToolIcon tool={tool} />
         <Line>{tool}</Line>
         <code>
-          <Line>{verdict.path ?? ""}</Line>
+          <Line>{typeof editedPath === "string" ? editedPath : (verdict.path ?? "")}</Line>
         </code>
         <OutcomeBadges action={action} />
         {position && <span className="aside">{position}</span>}
@@ -47,15 +47,20 @@ export function Request({ action, position, decision, decide }: Props): ReactNod
       {decision ? (
         <div className="choices">
           <Badge tone={decisionLabels[decision.type][0]}>{decisionLabels[decision.type][1]}</Badge>
+          {decision.remember && <Badge tone="good">For the rest of the thread</Badge>}
           <span className="aside clip">{decision.message ?? "Not sent yet"}</span>
-          <button onClick={() => decide(undefined)}>Change</button>
+          <button onClick={() => note({ choice: undefined })}>Change</button>
         </div>
-      ) : editing ? (
-        <EditForm action={action} decide={decide} cancel={() => setEditing(false)} />
       ) : (
         <>
-          <RequestDetails action={action} />
-          <Choices action={action} decide={decide} edit={() => setEditing(true)} />
+          {args === undefined ? (
+            <MarksContext value={{ comments, viewed, mayComment: action.allowed.includes("reject"), mark: note }}>
+              <RequestDetails action={action} />
+            </MarksContext>
+          ) : (
+            <EditForm action={action} json={args} change={(args) => note({ args })} />
+          )}
+          <Choices {...props} />
         </>
       )}
     </article>
@@ -96,58 +101,9 @@ function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }):
         if (!only) return null;
         if (changes.length === 1 && !set.git && only.path === asked && only.effect !== "deleted")
           return <Diff set={set.id} path={only.path} />;
-        return (
-          <>
-            <p className="aside">{(set.git ? "In the working files: " : "") + countEffects(changes)}</p>
-            <ChangeBrowser changes={changes} set={set.id} first={asked} />
-          </>
-        );
+        return <ChangeBrowser changes={changes} set={set.id} first={asked} />;
       }}
     </Await>
   );
 }
 
-function Choices({ action, decide, edit }: Pick<Props, "action" | "decide"> & { edit: () => void }): ReactNode {
-  const [text, setText] = useState("");
-  const [remember, setRemember] = useState(false);
-  const may = new Set(action.allowed);
-  const message = text.trim() || undefined;
-  const purpose = may.has("respond") ? "Reason or response" : "Reason";
-  return (
-    <>
-      {action.grant && (
-        <label className="check">
-          <input type="checkbox" checked={remember} onChange={(event) => setRemember(event.target.checked)} />
-          <span>
-            For the rest of this thread, allow <Line>{action.grant}</Line>
-          </span>
-        </label>
-      )}
-      <div className="choices">
-        {(may.has("reject") || may.has("respond")) && (
-          <input aria-label={purpose} placeholder={purpose} value={text} onChange={(e) => setText(e.target.value)} />
-        )}
-        {may.has("respond") && (
-          <button
-            disabled={!message}
-            title="Send the model your response instead of the tool's result"
-            onClick={() => decide({ type: "respond", message })}
-          >
-            Respond
-          </button>
-        )}
-        {may.has("edit") && <button onClick={edit}>Edit first</button>}
-        {may.has("reject") && (
-          <button className="danger" onClick={() => decide({ type: "reject", message })}>
-            Reject
-          </button>
-        )}
-        {may.has("approve") && (
-          <button className="primary" onClick={() => decide({ type: "approve", remember })}>
-            <Check /> Approve
-          </button>
-        )}
-      </div>
-    </>
-  );
-}

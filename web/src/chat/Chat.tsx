@@ -1,6 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { FlaskConical } from "lucide-react";
-import { useEffect, type ReactNode } from "react";
+import { useEffect, useRef, type ReactNode } from "react";
 import { continueRun, send, stop } from "../api/actions";
 import type { Followed } from "../api/follow";
 import { useScope, type Scope } from "../api/queries";
@@ -8,11 +7,12 @@ import type { Thread } from "../api/thread";
 import type { Agent, Session } from "../api/types";
 import { Approval } from "../approval/Approval";
 import { compact, money } from "../lib/format";
-import { navigate, useViewState } from "../lib/location";
-import { Badge, Failure, Loading, Notice } from "../ui/common";
-import { Line } from "../ui/Text";
+import { navigate } from "../lib/location";
+import { Failure, Loading } from "../ui/common";
+import { ChatHeader } from "./ChatHeader";
 import { Composer } from "./Composer";
 import { Jobs } from "./Jobs";
+import { Notices } from "./Notices";
 import { Plan } from "./Plan";
 import { NextPrompt } from "./NextPrompt";
 import { Transcript } from "./Transcript";
@@ -21,15 +21,21 @@ import { Welcome } from "./Welcome";
 
 export function Chat({ session, agent, followed }: { session: Session; agent: Agent; followed: Followed }): ReactNode {
   const scope = useScope();
-  const linked = useViewState().interrupt;
   const { agents, user } = session;
   const { thread } = followed;
   // A reviewer or an approver may read and answer another user's thread, but not send to it.
   const maySend = !thread || (thread.info.owner ?? "") === user;
   const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
   const { reset } = action;
-  useEffect(reset, [reset, scope.thread]);
   const run = thread?.run ?? "";
+  useEffect(reset, [reset, scope.thread, run]);
+
+  // A decision removes the button that had the focus. The composer, where there is one, takes it first.
+  const main = useRef<HTMLElement>(null);
+  const interrupt = thread?.interrupt?.id;
+  useEffect(() => {
+    if (scope.thread && document.activeElement === document.body) main.current?.focus();
+  }, [scope.thread, interrupt]);
 
   function suggest(agent: string, prompt: string): void {
     navigate({ agent }, "replace");
@@ -51,45 +57,14 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
   }
 
   const scripted = agent.model.startsWith("script:");
-  const stalled = thread && !run && !thread.interrupt && (thread.error || thread.unfinished);
   return (
-    <main className="chat">
-      <header className="bar">
-        <h1 className="clip">
-          <Line>{thread?.info.title || (scope.thread && !thread ? "Thread" : "New thread")}</Line>
-        </h1>
-        {scripted ? (
-          <span title="This model plays fixed steps. It does not understand what you type.">
-            <Badge tone="quiet">
-              <FlaskConical /> Scripted model
-            </Badge>
-          </span>
-        ) : (
-          <Badge tone="quiet">{agent.model}</Badge>
-        )}
-      </header>
+    <main ref={main} className="chat" tabIndex={-1} data-paused={Boolean(interrupt)}>
+      <ChatHeader key={scope.thread} agent={agent} thread={thread} owned={maySend} />
       {body()}
       <div className="dock">
-        {thread?.warnings.map((warning) => (
-          <Notice key={warning} tone="ask">
-            {warning}
-          </Notice>
-        ))}
-        {stalled && (
-          <Notice
-            tone={thread.error ? "bad" : "quiet"}
-            action={
-              maySend && thread.unfinished && <button onClick={() => action.mutate(continueRun)}>Continue</button>
-            }
-          >
-            {thread.error || "The run stopped before it had finished."}
-          </Notice>
-        )}
+        {thread && <Notices thread={thread} resume={maySend ? () => action.mutate(continueRun) : undefined} />}
         {thread && <Plan todos={thread.todos} collapsed={Boolean(thread.interrupt)} />}
         {thread && <Jobs key={scope.thread} jobs={thread.jobs} collapsed={Boolean(thread.interrupt)} />}
-        {thread?.interrupt && linked && linked !== thread.interrupt.id && (
-          <Notice tone="ask">The request that your link was for is no longer waiting. This is a different one.</Notice>
-        )}
         {thread?.interrupt && (
           <Approval
             key={thread.interrupt.id + thread.error + JSON.stringify(thread.interrupt.quorums)}
@@ -104,7 +79,7 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
           <Composer
             disabled={Boolean(followed.error)}
             paused={Boolean(thread?.interrupt)}
-            busy={action.isPending || Boolean(run)}
+            busy={action.isPending || Boolean(run) || (scope.thread !== "" && !thread)}
             send={(text) => action.mutateAsync((scope) => send(scope, text))}
             stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
           />

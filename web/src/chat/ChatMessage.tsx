@@ -15,6 +15,7 @@ export function draftMessage({ id, text, reasoning }: Draft): Message {
   return {
     id,
     role: "assistant",
+    calls: [], // a reply that is still arriving may turn out to have some
     parts: [
       { kind: "reasoning", text: reasoning },
       { kind: "text", text },
@@ -47,7 +48,8 @@ export const ChatMessage = memo(function ChatMessage({ message }: { message: Mes
     );
   }
   const reasoning = textOf(message, "reasoning");
-  if (!text && !reasoning && !message.stop) return null;
+  const isEmpty = !text.trim() && !message.stop && !message.calls;
+  if (!text && !reasoning && !message.stop && !isEmpty) return null;
   return (
     <div className="reply">
       {reasoning && (
@@ -56,6 +58,7 @@ export const ChatMessage = memo(function ChatMessage({ message }: { message: Mes
         </Disclosure>
       )}
       <Markdown>{text}</Markdown>
+      {isEmpty && <p className="aside">The model ended its turn without a reply.</p>}
       {message.stop && <p className="aside">{stopLabels[message.stop]}</p>}
     </div>
   );

@@ -61,11 +61,11 @@ function Outcome({ thread, call, result }: Props): ReactNode {
     const asks = thread.interrupt?.actions.some((action) => action.call_id === call.id);
     return <Badge tone={asks ? "ask" : "quiet"}>{asks ? "Needs review" : "Waiting"}</Badge>;
   }
-  if (result.verdict?.mode === "deny") return <Badge tone="bad">Denied</Badge>;
-  const { decision, expired } = thread.reviews[call.id] ?? {};
+  if (result.verdict?.mode === "deny") return <Badge tone="bad">{thread.reviews[call.id]?.args ? "Edited, denied" : "Denied"}</Badge>;
+  const { decision, expired, args } = thread.reviews[call.id] ?? {};
   if (expired) return <Badge tone="bad">Expired</Badge>;
   if (decision) {
-    const [tone, words] = decisionLabels[decision];
+    const [tone, words] = decisionLabels[args && decision === "approve" ? "edit" : decision];
     const failed = result.failed && decision !== "reject";
     return <Badge tone={failed ? "bad" : tone}>{failed ? `${words}, failed` : words}</Badge>;
   }
@@ -78,11 +78,12 @@ function Outcome({ thread, call, result }: Props): ReactNode {
 }
 
 export function ToolCall(props: Props): ReactNode {
-  const { thread, call, result } = props;
+  const { thread, call: asked, result } = props;
+  const review = thread.reviews[asked.id];
+  const call = review?.args ? { ...asked, name: review.tool ?? asked.name, args: review.args } : asked;
   const isCommand = call.name === "execute";
   const isTask = call.name === "task";
   const output = result ? textOf(result) : thread.output[call.id];
-  const review = thread.reviews[call.id];
   const reviewer = review?.expired ? "" : review?.user;
   const { file_path: path, subagent_type: subagent } = call.args;
   return (
@@ -112,6 +113,11 @@ export function ToolCall(props: Props): ReactNode {
           {!isTask && <Arguments args={call.args} />}
           {output && (!isTask || result?.failed) && <Block className="result">{output}</Block>}
         </>
+      )}
+      {call !== asked && (
+        <Disclosure id={`${call.id} asked`} className="reasoning" summary="What the model asked for, before the edit">
+          <Arguments args={asked.args} />
+        </Disclosure>
       )}
       {result && <Images message={result} />}
       {result?.verdict && (

@@ -72,3 +72,19 @@ function markPair(a: DiffLine, b: DiffLine): void {
   a.changed = [start, a.text.length - rest];
   b.changed = [start, b.text.length - rest];
 }
+
+/** A row of a side-by-side diff. A line that is on both sides, or on neither, such as a note, is in both. */
+export type DiffRow = [before: DiffLine | undefined, after: DiffLine | undefined];
+
+/** Puts each block of deleted lines beside the added lines that follow it. */
+export function sideBySide(lines: DiffLine[]): DiffRow[] {
+  const rows: DiffRow[] = [];
+  let unpaired = 0; // the first row that may still lack its added line
+  for (const line of lines) {
+    const open = rows[unpaired];
+    if (line.kind === "deleted") rows.push([line, undefined]);
+    else if (line.kind === "added" && open) rows[unpaired++] = [open[0], line];
+    else unpaired = rows.push([line.kind === "added" ? undefined : line, line]);
+  }
+  return rows;
+}

@@ -32,6 +32,14 @@ export function ago(time: string, now: number): string {
   return new Date(time).toLocaleDateString("en", { month: "short", day: "numeric" });
 }
 
+/** Says how long is left until a time, as in "in 3 h". */
+export function until(time: string, now: number): string {
+  const minutes = Math.ceil((Date.parse(time) - now) / 60_000);
+  if (minutes < 1) return "now";
+  if (minutes < 60) return `in ${minutes} min`;
+  return minutes < 48 * 60 ? `in ${Math.round(minutes / 60)} h` : `in ${Math.round(minutes / 1440)} days`;
+}
+
 /** Returns the argument that best says what a call is about. */
 export function subjectOf(args: Args | null): string {
   if (typeof args?.action === "string" && typeof args.id === "string") return `${args.action} ${args.id}`;

@@ -102,12 +102,16 @@ export function moveKept(from: string, to: string): void {
 }
 
 /** Like useState, for a value of the current thread. It also changes when another tab changes it. */
-export function useKept<T>(kind: string, id = ""): [T | undefined, (value: T | undefined) => void] {
-  const { thread } = useScope();
+export function useKept<T>(kind: string, id = "", owner?: string): [T | undefined, (value: T | undefined) => void] {
+  const scope = useScope();
+  const thread = owner ?? scope.thread;
   const json = useSyncExternalStore(subscribe, () => values.get(nameOf(thread, kind, id)));
   const set = useCallback((value: T | undefined) => setKept(thread, kind, id, value), [thread, kind, id]);
   return [useMemo(() => parse<T>(json), [json]), set];
 }
+
+/** Like useKept, for a choice that holds in all threads. No thread's id has a control character. */
+export const usePreference = <T>(name: string) => useKept<T>("preference", name, "\0");
 
 /** Returns the ids of the current thread's values of one kind, such as the paths that have unsaved edits. */
 export function useKeptIds(kind: string): string[] {
@@ -116,7 +120,7 @@ export function useKeptIds(kind: string): string[] {
   return useMemo(() => (names ? names.split("\n").map((name) => partsOf(name)[3]) : []), [names]);
 }
 
-/** Reports whether closing this tab would lose something. */
+/** Reports whether something is kept only in this tab. */
 export const useStorageIsFull = (): boolean => useSyncExternalStore(subscribe, () => unshared.size > 0);
 
 addEventListener("storage", ({ key: name, storageArea }) => {

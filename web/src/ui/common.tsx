@@ -19,7 +19,7 @@ export function ExitCode({ code }: { code: number }): ReactNode {
   return <Badge tone={code === 0 ? "good" : "bad"}>Exit code {code}</Badge>;
 }
 
-export function Effect({ effect }: Pick<Change, "effect">): ReactNode {
+export function Effect({ effect }: { effect: Change["effect"] | "renamed" }): ReactNode {
   return (
     <span className={`effect ${effect}`} role="img" aria-label={effect} title={effect}>
       {effect.charAt(0).toUpperCase()}
@@ -66,7 +66,7 @@ export function Notice({ tone, children, action }: { tone: Tone; children: strin
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
       <Icon />
-      <p>
+      <p tabIndex={children.includes("\n") || children.length > 200 ? 0 : undefined}>
         <Text>{children}</Text>
       </p>
       {action}

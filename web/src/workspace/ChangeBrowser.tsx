@@ -1,31 +1,88 @@
-import { useId, useState, type ReactNode } from "react";
-import type { Change } from "../api/types";
+import { useQuery } from "@tanstack/react-query";
+import { Check, MessageSquare } from "lucide-react";
+import { use, useId, useMemo, useState, type ReactNode } from "react";
+import { scoped, useScope } from "../api/queries";
+import type { Change, Diffstat } from "../api/types";
+import { countEffects } from "../lib/changes";
+import { MarksContext } from "../lib/marks";
 import { Effect } from "../ui/common";
 import { Line, plain } from "../ui/Text";
 import { VirtualList } from "../ui/VirtualList";
 import { Diff } from "./Diff";
 import { indexAfterKey } from "./keys";
 
-/** Lists the paths of a change set, and shows the diff of the selected path. */
-export function ChangeBrowser({
-  changes,
-  set,
-  first = "",
-}: {
+interface Props {
   changes: Change[];
   set: string;
+  /** The path to show first. With `onChoose`, the caller keeps the choice, and this is always the path shown. */
   first?: string;
-}): ReactNode {
-  const id = useId();
-  const [chosenPath, choose] = useState(first);
+  onChoose?: (path: string) => void;
+}
 
-  const index = Math.max(
-    0,
-    changes.findIndex((change) => change.path === chosenPath),
-  );
+const noStat: Diffstat = { renames: {}, lines: {} };
+
+/** Lists the files of a change set, and shows the diff of the selected one. */
+export function ChangeBrowser({ changes: all, set, first = "", onChoose }: Props): ReactNode {
+  const id = useId();
+  const marks = use(MarksContext);
+  const [ownChoice, setOwnChoice] = useState(first);
+  const [path, choose] = onChoose ? [first, onChoose] : [ownChoice, setOwnChoice];
+  // The list is complete without this, so it does not wait for it.
+  const { renames, lines } = useQuery(scoped<Diffstat>(useScope(), "diffstat", { set })).data ?? noStat;
+  const changes = useMemo(() => {
+    const moved = new Set(Object.values(renames));
+    return all.filter((change) => !moved.has(change.path));
+  }, [all, renames]);
+
+  const index = Math.max(0, changes.findIndex((change) => change.path === path || renames[change.path] === path));
   const chosen = changes[index];
+  const viewed = new Set(marks?.viewed);
+  const renamed = changes.filter((change) => renames[change.path]).length;
+  const effects = countEffects(changes.filter((change) => !renames[change.path]));
+
+  function toggleViewed({ path }: Change): void {
+    if (!viewed.delete(path)) viewed.add(path);
+    marks?.mark({ viewed: [...viewed] });
+  }
+
+  function row({ path, kind, effect }: Change, i: number): ReactNode {
+    const [from, counts] = [renames[path], lines[path]];
+    return (
+      <div
+        id={`${id}-${i}`}
+        className="row"
+        role="option"
+        aria-selected={i === index}
+        aria-posinset={i + 1}
+        aria-setsize={changes.length}
+        title={plain(from ? `${from} → ${path}` : path)}
+        onClick={() => choose(path)}
+      >
+        <Effect effect={from ? "renamed" : effect} />
+        <code>
+          <Line>{(from ? `${from} → ` : "") + path + (kind === "dir" ? "/" : "")}</Line>
+        </code>
+        {marks?.comments.some((comment) => comment.path === path) && <MessageSquare role="img" aria-label="has comments" />}
+        {viewed.has(path) && <Check className="viewed" role="img" aria-label="viewed" />}
+        {counts && (
+          <span className="line-counts">
+            <span className="added">+{counts.added}</span> <span className="deleted">−{counts.deleted}</span>
+          </span>
+        )}
+      </div>
+    );
+  }
+
   return (
     <div className="change-browser">
+      {marks && (
+        <p className="change-summary">
+          <span>{[effects, renamed > 0 && `${renamed.toLocaleString("en")} renamed`].filter(Boolean).join(", ")}</span>
+          <span>
+            {changes.filter((change) => viewed.has(change.path)).length} of {changes.length.toLocaleString("en")} viewed
+          </span>
+        </p>
+      )}
       <VirtualList
         className="change-list"
         role="listbox"
@@ -34,27 +91,25 @@ export function ChangeBrowser({
         items={changes}
         rowHeight={28}
         reveal={index}
-        onKeyDown={(event) => choose(changes[indexAfterKey(event, index, changes.length)]?.path ?? "")}
+        onKeyDown={(event) => {
+          const next = changes[indexAfterKey(event, index, changes.length)];
+          if (next && next !== chosen) choose(next.path);
+          if (event.key !== " " || !chosen) return;
+          event.preventDefault();
+          toggleViewed(chosen);
+        }}
       >
-        {({ path, kind, effect }, i) => (
-          <div
-            id={`${id}-${i}`}
-            className="row"
-            role="option"
-            aria-selected={i === index}
-            aria-posinset={i + 1}
-            aria-setsize={changes.length}
-            title={plain(path)}
-            onClick={() => choose(path)}
-          >
-            <Effect effect={effect} />
-            <code>
-              <Line>{kind === "dir" ? `${path}/` : path}</Line>
-            </code>
-          </div>
-        )}
+        {row}
       </VirtualList>
-      {chosen && <Diff set={set} path={chosen.path} />}
+      {chosen && (
+        <Diff set={set} path={chosen.path} from={renames[chosen.path]}>
+          {marks && (
+            <label className="check">
+              <input type="checkbox" checked={viewed.has(chosen.path)} onChange={() => toggleViewed(chosen)} /> Viewed
+            </label>
+          )}
+        </Diff>
+      )}
     </div>
   );
 }

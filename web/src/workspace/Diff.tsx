@@ -1,42 +1,75 @@
-import { useMemo, type ReactNode } from "react";
+import { Columns2, Rows2 } from "lucide-react";
+import { useMemo, type KeyboardEvent, type ReactNode } from "react";
 import { useScoped } from "../api/queries";
-import { countLines, parseDiff, type DiffLine } from "../lib/diff";
-import { extensionOf, plural } from "../lib/format";
-import { Code } from "../ui/Code";
+import type { FileDiff } from "../api/types";
+import { countLines, parseDiff, sideBySide } from "../lib/diff";
+import { plural } from "../lib/format";
+import { usePreference } from "../lib/kept";
+import { Await, IconButton } from "../ui/common";
 import { Markdown } from "../ui/Markdown";
-import { Await } from "../ui/common";
-import { plain, Text } from "../ui/Text";
+import { plain } from "../ui/Text";
 import { VirtualList } from "../ui/VirtualList";
+import { DiffLines } from "./DiffLines";
 
-/**
- * One file's diff in a pending change set. If `set` is "", the diff covers the whole thread.
- * With `commit`, which is a hash or "index", the diff is of what git gets there.
- */
-export function Diff({ set, path, commit }: { set: string; path: string; commit?: string }): ReactNode {
-  const query = useScoped<{ diff: string }>("diff", { set, path, ...(commit && { commit }) });
-  return <Await query={query}>{({ diff }) => <DiffText diff={diff} path={path} />}</Await>;
+interface Props {
+  /** A change set. If it is "", the diff covers the whole thread. */
+  set: string;
+  path: string;
+  /** With a hash or "index", the diff is of what git gets there. */
+  commit?: string;
+  /** The path that a renamed file had. */
+  from?: string;
+  /** More controls for the diff's footer. */
+  children?: ReactNode;
 }
 
-/** A unified diff of one file. */
-export function DiffText({ diff, path }: { diff: string; path: string }): ReactNode {
+/** One file's diff in a change set. */
+export function Diff({ set, from, ...props }: Props): ReactNode {
+  const { path, commit } = props;
+  const query = useScoped<FileDiff>("diff", { set, path, ...(commit && { commit }), ...(from && { from }) });
+  return <Await query={query}>{({ diff }) => <DiffText diff={diff} {...props} />}</Await>;
+}
+
+/** A unified diff of one file, shown as it is or side by side. */
+export function DiffText({ diff, path, commit, children }: FileDiff & Omit<Props, "set" | "from">): ReactNode {
+  const [prefersSplit = false, setSplit] = usePreference<boolean>("side by side");
   const lines = useMemo(() => parseDiff(diff), [diff]);
   const { added, deleted, cut, partial } = useMemo(() => countLines(lines), [lines]);
+  // A file that is only added or only deleted would leave one side empty.
+  const hasSides = lines.some((line) => line.before) && lines.some((line) => line.after);
+  const split = prefersSplit && hasSides;
+  const rows = useMemo(() => (split ? sideBySide(lines) : lines.map((line) => [line])), [lines, split]);
+  const first = lines.find((line) => line.before ?? line.after);
   return (
     <div className="diff">
-      <VirtualList key={path} role="group" aria-label={`Diff of ${plain(path)}`} items={lines} rowHeight={20}>
-        {(line) => <Row line={line} extension={extensionOf(path)} />}
+      <VirtualList key={`${path} ${String(split)}`} role="group" aria-label={`Diff of ${plain(path)}`} items={rows} rowHeight={20} onKeyDown={moveByArrow}>
+        {(row) => <DiffLines lines={row} path={path} commit={commit} first={first} />}
       </VirtualList>
-      <p className="diff-size">
-        {plural(added, "line")} added, {deleted.toLocaleString("en")} deleted
-        {partial ? " in the part that was compared" : cut && ", not all shown"}
-      </p>
+      <div className="diff-size">
+        <span>
+          {first && `${plural(added, "line")} added, ${deleted.toLocaleString("en")} deleted`}
+          {partial ? " in the part that was compared" : cut && ", not all shown"}
+        </span>
+        {children}
+        {hasSides && <IconButton icon={split ? Rows2 : Columns2} label={split ? "Show unified" : "Show side by side"} onClick={() => setSplit(!split)} />}
+      </div>
     </div>
   );
 }
 
+/** Only the first line's comment button is a tab stop. The arrow keys reach the others. */
+function moveByArrow(event: KeyboardEvent<HTMLElement>): void {
+  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  const buttons = [...event.currentTarget.querySelectorAll<HTMLElement>(".add-comment")];
+  const at = buttons.indexOf(event.target as HTMLElement);
+  if (!step || at < 0) return;
+  event.preventDefault();
+  buttons[at + step]?.focus();
+}
+
 /** A rendered preview of a new Markdown file in a pending change set. */
 export function ProposedDocument({ set, path }: { set: string; path: string }): ReactNode {
-  const query = useScoped<{ diff: string }>("diff", { set, path });
+  const query = useScoped<FileDiff>("diff", { set, path });
   return (
     <Await query={query}>
       {({ diff }) => {
@@ -50,31 +83,5 @@ export function ProposedDocument({ set, path }: { set: string; path: string }): 
         );
       }}
     </Await>
-  );
-}
-
-const signs = { added: "+", deleted: "−", same: "", hunk: "", note: "" };
-
-/** Longer lines are not highlighted. */
-const maxHighlightedLength = 500;
-
-function Row({ line, extension }: { line: DiffLine; extension: string }): ReactNode {
-  const { kind, text, before, after, changed: [start, end] = [0, 0] } = line;
-  const language = (before ?? after) && text.length <= maxHighlightedLength ? extension : "";
-  return (
-    <div className={`diff-line ${kind}`}>
-      <span aria-hidden>{before}</span>
-      <span aria-hidden>{after}</span>
-      <span>{signs[kind]}</span>
-      <code>
-        {start > 0 && <Code code={text} language={language} to={start} />}
-        {end > start && (
-          <mark>
-            <Text>{text.slice(start, end)}</Text>
-          </mark>
-        )}
-        <Code code={text} language={language} from={end} />
-      </code>
-    </div>
   );
 }

@@ -1,0 +1,28 @@
+import { X } from "lucide-react";
+import { useEffect, type ReactNode } from "react";
+import { useKept } from "../lib/kept";
+import { IconButton, Notice } from "../ui/common";
+import { messageOf, parseArgs, type Notes, type ReviewState } from "./review";
+
+function typedIn(notes: Notes = {}): string[] {
+  const args = parseArgs(notes.args ?? "");
+  const fields = Object.entries(args ?? {}).map(([name, v]) => `${name}: ${typeof v === "string" ? v : JSON.stringify(v)}`);
+  return [messageOf(notes), args ? fields.join("\n") : (notes.args ?? "")];
+}
+
+/** Shows what the user had typed for a request that was answered elsewhere, withdrawn, or left to expire. */
+export function Overtaken({ id }: { id: string }): ReactNode {
+  const [review, setReview] = useKept<ReviewState>("review", id);
+  const typed = Object.values(review?.byCall ?? {}).flatMap(typedIn).filter(Boolean).join("\n\n");
+  const matters = !review?.sent && (typed !== "" || review?.refused);
+  useEffect(() => {
+    if (!matters) setReview(undefined);
+  }, [matters, setReview]);
+  return (
+    matters && (
+      <Notice tone="ask" action={<IconButton icon={X} label="Dismiss" onClick={() => setReview(undefined)} />}>
+        {`A request stopped waiting before your decision was sent.${typed && ` You had typed:\n${typed}`}`}
+      </Notice>
+    )
+  );
+}
