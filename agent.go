@@ -35,6 +35,9 @@ type Info struct {
 	Commands      []string
 	// Workdir is where shell commands start, and where a relative @path does.
 	Workdir string
+	// Sandbox is how commands are confined: a value of [sandbox.Config.Isolation], or
+	// "unconfined". It is empty if the agent has no shell.
+	Sandbox string
 	// HasApprovers reports whether any rule, also of a layer or a subagent, has [policy.Approvers].
 	HasApprovers bool
 	// Warnings lists what was configured but is not available, such as a sandbox.

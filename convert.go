@@ -94,7 +94,7 @@ func publicInfo(info engine.Info) Info {
 		Name: info.Name, Model: info.Model, Fallback: info.Fallback, Tools: info.Tools, Subagents: info.Subagents,
 		Mounts:      convert(info.Mounts, func(m gate.MountInfo) MountInfo { return MountInfo{m.Path, m.Kind, m.Namespace, m.ReadOnly, m.HostDir} }),
 		Permissions: info.Permissions, HasApprovers: info.HasApprovers, InterruptOn: info.InterruptOn, Memory: info.Memory, Skills: info.Skills, Warnings: info.Warnings,
-		Commands: info.Commands, Workdir: info.Workdir,
+		Commands: info.Commands, Workdir: info.Workdir, Sandbox: info.Sandbox,
 	}
 }
 

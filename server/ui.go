@@ -52,9 +52,10 @@ func (s *Server) uiRoutes() map[string]handler {
 		"GET /paddock/memory":          s.withAgent(toView, listMemoryVersions),
 		"POST /paddock/memory/restore": s.withAgent(toChange, restoreMemory),
 
-		"POST /paddock/mode": s.withThread(toChange, setMode),
-		"POST /paddock/send": s.withThread(toChange, s.sendMessage),
-		"POST /paddock/stop": s.withThread(toChange, s.stopJob),
+		"GET /paddock/commands": s.withAgent(toChange, listCommands),
+		"POST /paddock/mode":    s.withThread(toChange, setMode),
+		"POST /paddock/send":    s.withThread(toChange, s.sendMessage),
+		"POST /paddock/stop":    s.withThread(toChange, s.stopJob),
 
 		"GET /paddock/check":   s.checkRules,
 		"GET /paddock/explain": s.withFiles(explainPath),

@@ -26,6 +26,8 @@ type agentSummary struct {
 	Memory        []string            `json:"memory"`
 	Skills        []string            `json:"skills"`
 	Warnings      []string            `json:"warnings"`
+	// Sandbox is the tier that confines commands, or empty if there is no shell.
+	Sandbox string `json:"sandbox"`
 	agentRules
 }
 
@@ -37,7 +39,7 @@ func (s *Server) uiSession(c *call) error {
 		reply.Agents = append(reply.Agents, agentSummary{
 			Name: info.Name, Description: intro.Description, Prompts: wire.List(intro.Prompts),
 			Model: info.Model.Name, ContextWindow: info.Model.ContextWindow, Mounts: wire.List(info.Mounts),
-			Memory: wire.List(info.Memory), Skills: wire.List(info.Skills), Warnings: wire.List(info.Warnings),
+			Memory: wire.List(info.Memory), Skills: wire.List(info.Skills), Warnings: wire.List(info.Warnings), Sandbox: info.Sandbox,
 			agentRules: rulesOf(info),
 		})
 	}

@@ -37,6 +37,8 @@ var pageTypes = map[string]any{
 	"Change":      changeLine{},
 	"NodeChange":  workspace.Change{},
 	"FileNode":    workspace.Node{},
+	"Command":     paddock.Command{},
+	"ThreadMode":  paddock.Mode(""),
 	"Diffstat":    diffstat{},
 	"EditPreview": editPreview{},
 	"FileDiff":    fileDiff{},

@@ -53,6 +53,7 @@ type Info struct {
 	Skills      []string
 	Commands    []string
 	Workdir     string
+	Sandbox     string
 	// HasApprovers covers the rules of layers and subagents too.
 	HasApprovers bool
 	// Warnings says what was asked for and is not there, such as a sandbox.
@@ -89,6 +90,9 @@ func New(cfg Config) (*Agent, error) {
 	a.unconfined = cfg.Sandbox != nil && cfg.Sandbox.Unconfined
 	if err := a.buildRoles(cfg); err != nil {
 		return nil, err
+	}
+	if a.shell != nil {
+		a.info.Sandbox = a.shell.Tier()
 	}
 	if !cfg.DisableMasking {
 		a.startMasking(cfg)

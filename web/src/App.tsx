@@ -59,7 +59,8 @@ function Shell({ session }: { session: Session }): ReactNode {
         <nav className="panes" aria-label="Panes">
           {panes.map(({ id, label, Icon }) => (
             <button key={id} aria-current={view.pane === id} onClick={() => navigate({ pane: id })}>
-              <Icon /> {label} {(id === "" ? waiting : id === "threads" && inbox.count) && <span className="dot interrupted" />}
+              <Icon /> {label}{" "}
+              {(id === "" ? waiting : id === "threads" && inbox.count) && <span className="dot interrupted" />}
             </button>
           ))}
         </nav>

@@ -1,10 +1,10 @@
 // The user's actions. Runs use the server's public protocol, like those of any other client.
 
-import { forgetKept, moveKept } from "../lib/kept";
+import { forgetKept, getKept, moveKept, setKept } from "../lib/kept";
 import { navigate } from "../lib/location";
 import { ApiError, post, read, request, route } from "./client";
 import { refreshFiles, refreshThreads, type Scope } from "./queries";
-import type { DecisionType, Reversal } from "./types";
+import type { DecisionType, Reversal, ThreadMode } from "./types";
 
 export interface Decision {
   type: DecisionType;
@@ -49,27 +49,47 @@ export async function deleteThread(thread: string): Promise<void> {
   void refreshThreads();
 }
 
-function startRun(scope: Scope, field: "input" | "command", json: string): Promise<void> {
-  const body = `{"assistant_id":${JSON.stringify(scope.agent)},"multitask_strategy":"reject","${field}":${json}}`;
-  return inThread(scope, ({ thread }) => post(`${threadURL(thread)}/runs`, body));
+/** Starts a run. `fields` is the JSON text of the request's other members. */
+function startRun(scope: Scope, fields: string): Promise<unknown> {
+  return post(
+    `${threadURL(scope.thread)}/runs`,
+    `{"assistant_id":${JSON.stringify(scope.agent)},"multitask_strategy":"reject",${fields}}`,
+  );
 }
 
+/** Sends a message, with the mode if that was chosen before the thread existed. */
 export function send(scope: Scope, content: string): Promise<void> {
-  return startRun(scope, "input", JSON.stringify({ messages: [{ type: "human", content }] }));
+  const mode = getKept<ThreadMode>(scope.thread, "mode");
+  const fields = JSON.stringify({ input: { messages: [{ type: "human", content }] }, context: mode && { mode } });
+  return inThread(scope, async (target) => {
+    await startRun(target, fields.slice(1, -1));
+    setKept(scope.thread, "mode", "", undefined);
+  });
 }
 
-export function continueRun(scope: Scope): Promise<void> {
-  return startRun(scope, "input", "null");
+/** Passes a message to the run in progress, for the model's next step. */
+export async function steer(scope: Scope, text: string): Promise<void> {
+  await post(route("send", { ...scope }), JSON.stringify({ text }));
+}
+
+export async function setMode(scope: Scope, mode: ThreadMode): Promise<void> {
+  if (scope.thread) await post(route("mode", { ...scope, mode }));
+  setKept(scope.thread, "mode", "", scope.thread ? undefined : mode);
+}
+
+export async function continueRun(scope: Scope): Promise<void> {
+  await startRun(scope, `"input":null`);
 }
 
 /** Answers an interrupt by its id, so the answer cannot apply to an interrupt that the user has not seen. */
-export function answer(scope: Scope, interrupt: string, decisions: Decision[]): Promise<void> {
+export async function answer(scope: Scope, interrupt: string, decisions: Decision[]): Promise<void> {
   const encoded = decisions.map(({ edited, ...decision }) =>
     edited
       ? `{"type":"edit","edited_action":{"name":${JSON.stringify(edited.name)},"args":${edited.args}}}`
       : JSON.stringify(decision),
   );
-  return startRun(scope, "command", `{"resume":{${JSON.stringify(interrupt)}:{"decisions":[${encoded.join()}]}}}`);
+  await startRun(scope, `"command":{"resume":{${JSON.stringify(interrupt)}:{"decisions":[${encoded.join()}]}}}`);
+  void refreshThreads();
 }
 
 export async function stop({ thread }: Scope, run: string): Promise<void> {

@@ -29,6 +29,7 @@ const rewordings: [RegExp, string][] = [
   [/^thread .* is busy|multitask_strategy/, "The agent is working on this thread. Try again when it has finished."],
   [/^thread .* not found|^there is no thread/i, "This thread no longer exists, or is not yours."],
   [/^run .* not found|^there is no run|^run .* has ended/i, "That run has already ended."],
+  [/is not running the thread/, "The run cannot take a message now, so this one waits for it to end."],
   [/context canceled|context deadline exceeded/, "The work was stopped before it had finished."],
 ];
 

@@ -69,9 +69,7 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
       return {
         ...changed({ messages: [...conversation.messages, event.message] }),
         usage: { input: (thread.usage.input ?? 0) + input, output: (thread.usage.output ?? 0) + output },
-        ...(event.message.role === "user" &&
-          !task &&
-          !event.message.id.startsWith("note-") && { turn_cost: { dollars: 0 } }),
+        ...(isPrompt(event.message) && !task && { turn_cost: { dollars: 0 } }),
         ...(event.message.role === "assistant" && costsWith(thread, event.message)),
       };
     }
@@ -84,6 +82,8 @@ export function withEvent(thread: Thread, event: AgentEvent): Thread {
     }
     case "changes":
       return { ...thread, lastWritten: event.changes?.preview?.[0]?.path ?? thread.lastWritten };
+    case "mode":
+      return { ...thread, mode: event.mode ?? thread.mode };
     case "todos":
       return changed({ todos: event.todos ?? [] });
     case "loaded":
@@ -98,6 +98,8 @@ export function draftOf(thread: Thread, task: string, messages: Message[]): Draf
   const draft = thread.drafts[task];
   return draft && !messages.findLast((message) => message.id === draft.id) ? draft : undefined;
 }
+
+export const isPrompt = (message: Message): boolean => message.role === "user" && !message.id.startsWith("note-");
 
 export function textOf(message: Message, kind: "text" | "reasoning" = "text"): string {
   return (message.parts ?? []).map((part) => (part.kind === kind ? part.text : "")).join("");

@@ -43,6 +43,7 @@ export interface Agent {
   memory: string[];
   skills: string[];
   warnings: string[];
+  sandbox: string;
   rules: RuleLine[];
   interrupt_on: string[];
   layers: RuleLayer[];
@@ -64,7 +65,7 @@ export interface AgentEvent {
   loaded?: Loaded;
   value?: Args;
   job?: Job;
-  mode?: Mode;
+  mode?: ThreadMode;
   message?: Message;
   interrupt?: Interrupt;
 }
@@ -164,6 +165,14 @@ export interface ChangeSet {
   git?: GitChange[];
 }
 
+export interface Command {
+  name: string;
+  description: string;
+  argument_hint?: string;
+  path: string;
+  skill?: boolean;
+}
+
 export interface Conversation {
   messages: Message[];
   todos: Todo[];
@@ -177,6 +186,16 @@ export interface Delta {
   call?: CallDelta;
   restart?: boolean;
   warning?: string;
+}
+
+export interface Diffstat {
+  renames: Record<string, string>;
+  lines: Record<string, LineCounts>;
+}
+
+export interface EditPreview {
+  diff: string;
+  verdict: Verdict;
 }
 
 export type Effect = "added" | "modified" | "deleted";
@@ -305,6 +324,11 @@ export type JobState = "running" | "exited" | "stopped";
 
 export type Kind = "file" | "dir" | "symlink";
 
+export interface LineCounts {
+  added: number;
+  deleted: number;
+}
+
 export interface Loaded {
   memory?: MemoryFile[];
   skills?: Skill[];
@@ -339,8 +363,6 @@ export interface Message {
   id: string;
   verdict?: Verdict;
 }
-
-export type Mode = "default" | "plan" | "accept-edits";
 
 export interface MountInfo {
   path: string;
@@ -402,6 +424,8 @@ export interface Review {
   decision: DecisionType;
   user: string;
   expired: boolean;
+  tool?: string;
+  args?: Args;
 }
 
 export type Role = "user" | "assistant" | "tool";
@@ -446,6 +470,8 @@ export interface Snapshot {
   tasks: Record<string, Conversation>;
   reviews: Record<string, Review>;
   run: string;
+  last_run: string;
+  stopped: boolean;
   unfinished: boolean;
   error: string;
   interrupt: Interrupt | null;
@@ -456,7 +482,7 @@ export interface Snapshot {
   cost: Cost;
   turn_cost: Cost;
   context_tokens: number;
-  mode: Mode;
+  mode: ThreadMode;
   inbox: Message[];
   context_window: number;
 }
@@ -472,7 +498,11 @@ export interface ThreadInfo {
   title: string;
   status: Status;
   updated_at: string;
+  requesters?: string[];
+  expires_at?: string;
 }
+
+export type ThreadMode = "default" | "plan" | "accept-edits";
 
 export interface TimelineStep {
   set: string;

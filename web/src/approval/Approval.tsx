@@ -19,10 +19,10 @@ export function Approval({ interrupt }: { interrupt: Interrupt }): ReactNode {
   const scope = useScope();
   const [review, setReview] = useKept<ReviewState>("review", id);
   const [expanded, setExpanded] = useState(false);
-  const byCall = review?.byCall ?? {};
-  const notesOf = (action: Action): Notes => byCall[action.call_id] ?? {};
+  const notesOf = (action: Action): Notes => review?.byCall[action.call_id] ?? {};
   const submit = useMutation({
     async mutationFn(decisions: Decision[]) {
+      const byCall = latest();
       setReview({ byCall, sent: true });
       await answer(scope, id, decisions).catch((error: unknown) => {
         setReview({ byCall, refused: error instanceof ApiError && error.status !== 0 });
@@ -33,21 +33,29 @@ export function Approval({ interrupt }: { interrupt: Interrupt }): ReactNode {
   const single = actions.length === 1;
   const allowed = new Set(actions.flatMap((action) => action.allowed));
   const forOthers = allowed.size === 0 || (quorums.length > 0 && !allowed.has("approve"));
-  const title = single ? "Waiting for your review" : `${plural(actions.length, "request")} to review`;
+  const asks = actions[0]?.question ? "The agent has a question" : "Waiting for your review";
+  const title = single ? asks : `${plural(actions.length, "request")} to review`;
   const made = actions.filter((action) => decisionOf(action, notesOf(action))).length;
   const edited = actions.filter((action) => isEdited(action, notesOf(action))).length;
 
+  /** Reads the store, which within one event can be ahead of what has been rendered. */
+  const latest = (): ReviewState["byCall"] => getKept<ReviewState>(scope.thread, "review", id)?.byCall ?? {};
+
   function note({ call_id: call }: Action, change: Partial<Notes>): void {
-    const latest = getKept<ReviewState>(scope.thread, "review", id)?.byCall;
-    setReview({ byCall: { ...latest, [call]: { ...latest?.[call], ...change } } });
+    setReview({ byCall: { ...latest(), [call]: { ...latest()[call], ...change } } });
+  }
+
+  function choose(action: Action, choice: Choice): void {
+    const decision = decisionOf(action, latest()[action.call_id] ?? {}, choice);
+    if (decision && single) submit.mutate([decision]);
+    else if (decision) note(action, { choice });
   }
 
   /** Returns the props of a button that sends all decisions, with `rest` for the requests that have none. */
   function sending(rest?: Choice) {
-    const decisions = actions.flatMap((action) => {
-      const notes = notesOf(action);
-      return (single ? undefined : decisionOf(action, notes)) ?? decisionOf(action, notes, rest) ?? [];
-    });
+    const decisions = actions.flatMap(
+      (action) => decisionOf(action, notesOf(action)) ?? decisionOf(action, notesOf(action), rest) ?? [],
+    );
     return { disabled: decisions.length < actions.length, onClick: () => submit.mutate(decisions) };
   }
 
@@ -71,13 +79,17 @@ export function Approval({ interrupt }: { interrupt: Interrupt }): ReactNode {
     >
       <header>
         <Hand />
-        <h2><span role="alert">{forOthers ? "Waiting for others to approve" : title}</span></h2>
+        <h2>
+          <span role="alert">{forOthers ? "Waiting for others to approve" : title}</span>
+        </h2>
         {subagent && (
           <Badge tone="ask">
             <Bot /> Subagent <Line>{subagent}</Line>
           </Badge>
         )}
-        <code className="clip" title="The interrupt's id">{id}</code>
+        <code className="clip" title="The interrupt's id">
+          {id}
+        </code>
         <IconButton
           icon={expanded ? Minimize2 : Maximize2}
           label={expanded ? "Leave the full window" : "Use the full window"}
@@ -95,7 +107,7 @@ export function Approval({ interrupt }: { interrupt: Interrupt }): ReactNode {
               position={single ? "" : `${i + 1} of ${actions.length}`}
               notes={notesOf(action)}
               note={(change) => note(action, change)}
-              choose={(choice) => (single ? sending(choice).onClick() : note(action, { choice }))}
+              choose={(choice) => choose(action, choice)}
             />
           ))}
           {!single && allowed.size > 0 && (

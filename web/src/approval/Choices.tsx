@@ -23,7 +23,11 @@ export function Choices({ action, notes, note, choose }: RequestProps): ReactNod
     <>
       {action.grant && !edited && (
         <label className="check">
-          <input type="checkbox" checked={notes.remember ?? false} onChange={(event) => note({ remember: event.target.checked })} />
+          <input
+            type="checkbox"
+            checked={notes.remember ?? false}
+            onChange={(event) => note({ remember: event.target.checked })}
+          />
           <span>
             For the rest of this thread, allow <Line>{action.grant}</Line>
           </span>
@@ -36,7 +40,12 @@ export function Choices({ action, notes, note, choose }: RequestProps): ReactNod
       )}
       <div className="choices">
         {(may.has("reject") || may.has("respond")) && (
-          <input aria-label={purpose} placeholder={purpose} value={notes.message ?? ""} onChange={(event) => note({ message: event.target.value })} />
+          <input
+            aria-label={purpose}
+            placeholder={purpose}
+            value={notes.message ?? ""}
+            onChange={(event) => note({ message: event.target.value })}
+          />
         )}
         {may.has("respond") && (
           <button title="Send the model your response instead of the tool's result" {...making("respond")}>

@@ -15,7 +15,15 @@ import { parseArgs, problemOf } from "./review";
 const rank = (name: string): number => (name === "file_path" ? 0 : name === "old_string" ? 1 : 2);
 
 /** Edits a call's arguments: one by one if all are text or flags, and otherwise as JSON. */
-export function EditForm({ action, json, change }: { action: Action; json: string; change: (json: string) => void }): ReactNode {
+export function EditForm({
+  action,
+  json,
+  change,
+}: {
+  action: Action;
+  json: string;
+  change: (json: string) => void;
+}): ReactNode {
   const original = JSON.parse(action.args) as Args;
   const names = Object.keys(original).sort((a, b) => rank(a) - rank(b));
   const simple = names.length > 0 && names.every((name) => ["string", "boolean"].includes(typeof original[name]));
@@ -31,12 +39,29 @@ export function EditForm({ action, json, change }: { action: Action; json: strin
     };
     const label = plain(name);
     if (typeof value !== "string") {
-      return <input type="checkbox" aria-label={label} checked={value === true} onChange={(event) => set(event.target.checked)} />;
+      return (
+        <input
+          type="checkbox"
+          aria-label={label}
+          checked={value === true}
+          onChange={(event) => set(event.target.checked)}
+        />
+      );
     }
     if (name === "file_path") {
-      return <input aria-label={label} spellCheck={false} value={value} onChange={(event) => set(event.target.value)} />;
+      return (
+        <input aria-label={label} spellCheck={false} value={value} onChange={(event) => set(event.target.value)} />
+      );
     }
-    return <Field label={label} value={value} language={name === "command" ? "sh" : language} autoFocus={name === names.at(-1)} change={set} />;
+    return (
+      <Field
+        label={label}
+        value={value}
+        language={name === "command" ? "sh" : language}
+        autoFocus={name === names.at(-1)}
+        change={set}
+      />
+    );
   }
 
   return (
@@ -60,7 +85,10 @@ export function EditForm({ action, json, change }: { action: Action; json: strin
   );
 }
 
-type FieldProps = Pick<EditorProps, "label" | "language" | "autoFocus"> & { value: string; change: (text: string) => void };
+type FieldProps = Pick<EditorProps, "label" | "language" | "autoFocus"> & {
+  value: string;
+  change: (text: string) => void;
+};
 
 /** An editor that starts afresh when another tab changes its value, so that it always shows what would run. */
 function Field({ value, change, ...props }: FieldProps): ReactNode {

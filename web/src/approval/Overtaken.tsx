@@ -6,14 +6,19 @@ import { messageOf, parseArgs, type Notes, type ReviewState } from "./review";
 
 function typedIn(notes: Notes = {}): string[] {
   const args = parseArgs(notes.args ?? "");
-  const fields = Object.entries(args ?? {}).map(([name, v]) => `${name}: ${typeof v === "string" ? v : JSON.stringify(v)}`);
+  const fields = Object.entries(args ?? {}).map(
+    ([name, v]) => `${name}: ${typeof v === "string" ? v : JSON.stringify(v)}`,
+  );
   return [messageOf(notes), args ? fields.join("\n") : (notes.args ?? "")];
 }
 
 /** Shows what the user had typed for a request that was answered elsewhere, withdrawn, or left to expire. */
 export function Overtaken({ id }: { id: string }): ReactNode {
   const [review, setReview] = useKept<ReviewState>("review", id);
-  const typed = Object.values(review?.byCall ?? {}).flatMap(typedIn).filter(Boolean).join("\n\n");
+  const typed = Object.values(review?.byCall ?? {})
+    .flatMap(typedIn)
+    .filter(Boolean)
+    .join("\n\n");
   const matters = !review?.sent && (typed !== "" || review?.refused);
   useEffect(() => {
     if (!matters) setReview(undefined);

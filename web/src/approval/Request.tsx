@@ -11,6 +11,7 @@ import { Block, Line, Text } from "../ui/Text";
 import { ChangeBrowser } from "../workspace/ChangeBrowser";
 import { Diff } from "../workspace/Diff";
 import { Git } from "../workspace/Git";
+import { Answers } from "./Answers";
 import { Choices, type RequestProps } from "./Choices";
 import { EditForm } from "./EditForm";
 import { Outcome, OutcomeBadges } from "./Outcome";
@@ -22,28 +23,27 @@ import { decisionOf, isEdited, parseArgs } from "./review";
  */
 export function Request({ position, ...props }: RequestProps & { position: string }): ReactNode {
   const { action, notes, note } = props;
-  const { tool, verdict } = action;
   const { comments = [], viewed = [], args } = notes;
   const decision = decisionOf(action, notes);
   const editedPath = isEdited(action, notes) && parseArgs(args ?? "")?.file_path;
   return (
-    <article className="request" aria-label={`${tool} ${position}`} tabIndex={-1} data-decided={Boolean(decision)}>
-      <h3>
-        <ToolIcon tool={tool} />
-        <Line>{tool}</Line>
-        <code>
-          <Line>{typeof editedPath === "string" ? editedPath : (verdict.path ?? "")}</Line>
-        </code>
-        <OutcomeBadges action={action} />
-        {position && <span className="aside">{position}</span>}
-      </h3>
-      <p className="rule-line">
-        <Scale />
-        <span>
-          Asked by <Line>{verdict.rule}</Line>
-          {action.held && ". It has run, and its writes are held until you decide."}
-        </span>
-      </p>
+    <article
+      className="request"
+      aria-label={`${action.tool} ${position}`}
+      tabIndex={-1}
+      data-decided={Boolean(decision)}
+    >
+      {action.question ? (
+        <p className="question">
+          <Text>{action.question}</Text>
+        </p>
+      ) : (
+        <Heading
+          action={action}
+          position={position}
+          path={typeof editedPath === "string" ? editedPath : action.verdict.path}
+        />
+      )}
       {decision ? (
         <div className="choices">
           <Badge tone={decisionLabels[decision.type][0]}>{decisionLabels[decision.type][1]}</Badge>
@@ -51,6 +51,8 @@ export function Request({ position, ...props }: RequestProps & { position: strin
           <span className="aside clip">{decision.message ?? "Not sent yet"}</span>
           <button onClick={() => note({ choice: undefined })}>Change</button>
         </div>
+      ) : action.question ? (
+        <Answers {...props} />
       ) : (
         <>
           {args === undefined ? (
@@ -64,6 +66,29 @@ export function Request({ position, ...props }: RequestProps & { position: strin
         </>
       )}
     </article>
+  );
+}
+
+function Heading({ action, position, path = "" }: { action: Action; position: string; path?: string }): ReactNode {
+  return (
+    <>
+      <h3>
+        <ToolIcon tool={action.tool} />
+        <Line>{action.tool}</Line>
+        <code>
+          <Line>{path}</Line>
+        </code>
+        <OutcomeBadges action={action} />
+        {position && <span className="aside">{position}</span>}
+      </h3>
+      <p className="rule-line">
+        <Scale />
+        <span>
+          Asked by <Line>{action.verdict.rule}</Line>
+          {action.held && ". It has run, and its writes are held until you decide."}
+        </span>
+      </p>
+    </>
   );
 }
 
@@ -106,4 +131,3 @@ function Pending({ set, asked }: { set: ChangeSet; asked: string | undefined }):
     </Await>
   );
 }
-

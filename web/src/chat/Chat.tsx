@@ -12,6 +12,7 @@ import { Failure, Loading } from "../ui/common";
 import { ChatHeader } from "./ChatHeader";
 import { Composer } from "./Composer";
 import { Jobs } from "./Jobs";
+import { ModeSwitch } from "./ModeSwitch";
 import { Notices } from "./Notices";
 import { Plan } from "./Plan";
 import { NextPrompt } from "./NextPrompt";
@@ -58,7 +59,7 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
 
   const scripted = agent.model.startsWith("script:");
   return (
-    <main ref={main} className="chat" tabIndex={-1} data-paused={Boolean(interrupt)}>
+    <main ref={main} className="chat" tabIndex={-1}>
       <ChatHeader key={scope.thread} agent={agent} thread={thread} owned={maySend} />
       {body()}
       <div className="dock">
@@ -77,6 +78,7 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
         <Failure error={action.error} />
         {maySend && (
           <Composer
+            thread={thread}
             disabled={Boolean(followed.error)}
             paused={Boolean(thread?.interrupt)}
             busy={action.isPending || Boolean(run) || (scope.thread !== "" && !thread)}
@@ -84,10 +86,11 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
             stop={run ? () => action.mutate((scope) => stop(scope, run)) : undefined}
           />
         )}
-        <p className="usage">
+        <div className="usage">
+          {!followed.error && <ModeSwitch key={scope.thread} mode={thread?.mode} disabled={!maySend} />}
           <span className="clip">{agent.name}</span>
           {thread && <Spending thread={thread} />}
-        </p>
+        </div>
       </div>
     </main>
   );

@@ -1,5 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { FlaskConical, Pencil, Trash2 } from "lucide-react";
+import { FlaskConical, Pencil, ShieldCheck, ShieldOff, Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { deleteThread, renameThread } from "../api/actions";
 import { useScope } from "../api/queries";
@@ -33,6 +33,7 @@ export function ChatHeader({ agent, thread, owned }: { agent: Agent; thread?: Th
             <h1 className="clip">
               <Line>{title || (id && !thread ? "Thread" : "New thread")}</Line>
             </h1>
+            <Sandbox tier={agent.sandbox} />
             <Model agent={agent} />
             {thread && owned && (
               <span className="thread-tools">
@@ -50,7 +51,13 @@ export function ChatHeader({ agent, thread, owned }: { agent: Agent; thread?: Th
               renaming.mutate(newTitle.trim());
             }}
           >
-            <input aria-label="Title" autoFocus maxLength={200} value={newTitle} onChange={(event) => setNewTitle(event.target.value)} />
+            <input
+              aria-label="Title"
+              autoFocus
+              maxLength={200}
+              value={newTitle}
+              onChange={(event) => setNewTitle(event.target.value)}
+            />
             <button type="button" onClick={() => setNewTitle(undefined)}>
               Cancel
             </button>
@@ -74,7 +81,8 @@ export function ChatHeader({ agent, thread, owned }: { agent: Agent; thread?: Th
             </>
           }
         >
-          Delete this thread, with its own files and your unsaved text? Its audit records stay. So do its changes on disk, which can then no longer be undone.
+          Delete this thread, with its own files and your unsaved text? Its audit records stay. So do its changes on
+          disk, which can then no longer be undone.
         </Notice>
       )}
       <Failure error={newTitle === undefined ? deleting.error : renaming.error} />
@@ -87,7 +95,20 @@ function Model({ agent: { model } }: { agent: Agent }): ReactNode {
   return (
     <span title="This model plays fixed steps. It does not understand what you type.">
       <Badge tone="quiet">
-        <FlaskConical /> Scripted model
+        <FlaskConical /> <span className="optional">Scripted model</span>
+      </Badge>
+    </span>
+  );
+}
+
+function Sandbox({ tier }: { tier: string }): ReactNode {
+  if (!tier) return null;
+  const confined = tier !== "unconfined";
+  return (
+    <span title={confined ? `Commands run in a sandbox, of the tier ${tier}.` : "Commands run without a sandbox."}>
+      <Badge tone={confined ? "quiet" : "bad"}>
+        {confined ? <ShieldCheck /> : <ShieldOff />}
+        <span className={confined ? "optional" : undefined}>{confined ? `Sandbox: ${tier}` : "No sandbox"}</span>
       </Badge>
     </span>
   );

@@ -1,11 +1,15 @@
-import { ArrowUp, Clock, Square } from "lucide-react";
+import { ArrowUp, Square } from "lucide-react";
 import { useEffect, useRef, type ReactNode } from "react";
 import { useScope } from "../api/queries";
+import type { Thread } from "../api/thread";
 import { useKept } from "../lib/kept";
 import { IconButton } from "../ui/common";
+import { useCommandMenu } from "./CommandMenu";
 import { useOutbox } from "./draft";
+import { Outbox } from "./Outbox";
 
 interface Props {
+  thread: Thread | undefined;
   disabled: boolean;
   busy: boolean;
   paused: boolean;
@@ -17,11 +21,12 @@ interface Props {
 
 const withdraws = "Sending a message withdraws the request";
 
-export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNode {
+export function Composer({ thread: followed, disabled, busy, paused, send, stop }: Props): ReactNode {
   const { agent, thread } = useScope();
   const [text = "", setText] = useKept<string>("draft");
   // A queued message waits through a pause: it would withdraw a request that the user had not seen when writing it.
   const outbox = useOutbox(!busy && !paused && !disabled, send);
+  const commands = useCommandMenu(text, setText);
   const input = useRef<HTMLTextAreaElement>(null);
 
   // Take focus in a new thread, or when nothing else has it. Skip touch screens, where focus opens the keyboard.
@@ -39,23 +44,16 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
 
   return (
     <>
-      {outbox.queued && (
-        <div className="queued" role="status">
-          <Clock />
-          <span className="clip">{outbox.queued}</span>
-          <span className="aside">{busy || paused ? "Sends when the run ends" : "Not sent"}</span>
-          <button className="link" onClick={outbox.takeBack}>
-            Take back
-          </button>
-        </div>
-      )}
+      {followed && <Outbox thread={followed} outbox={outbox} />}
       {paused && text && (
         <p className="withdraws" role="status">
           {withdraws}.
         </p>
       )}
       <div className="composer">
+        {commands.menu}
         <textarea
+          {...commands.attributes}
           ref={input}
           aria-label="Message"
           disabled={disabled}
@@ -64,14 +62,21 @@ export function Composer({ disabled, busy, paused, send, stop }: Props): ReactNo
           value={text}
           onChange={(event) => setText(event.target.value || undefined)}
           onKeyDown={(event) => {
-            if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
+            if (event.nativeEvent.isComposing || commands.takeKey(event)) return;
+            if (event.key !== "Enter" || event.shiftKey) return;
             event.preventDefault();
             submit();
           }}
         />
         {stop && <IconButton icon={Square} label="Stop" className="stop" onClick={stop} />}
         {(!stop || text) && (
-          <IconButton icon={ArrowUp} label="Send" className="primary" disabled={disabled || !text.trim()} onClick={submit} />
+          <IconButton
+            icon={ArrowUp}
+            label="Send"
+            className="primary"
+            disabled={disabled || !text.trim()}
+            onClick={submit}
+          />
         )}
       </div>
     </>

@@ -21,14 +21,19 @@ export function Notices({ thread, resume }: { thread: Thread; resume?: () => voi
       {interrupt && linked && linked !== interrupt.id && (
         <Notice tone="ask">The request that your link was for is no longer waiting. This is a different one.</Notice>
       )}
-      {storageIsFull && <Notice tone="ask">The browser's storage is full, so what you type is kept only in this tab.</Notice>}
+      {storageIsFull && (
+        <Notice tone="ask">The browser's storage is full, so what you type is kept only in this tab.</Notice>
+      )}
       {warnings.length > 0 && (
         <Notice tone="ask" action={<IconButton icon={X} label="Dismiss warnings" onClick={dismiss} />}>
           {warnings.join("\n")}
         </Notice>
       )}
       {!run && !interrupt && (error || unfinished) && (
-        <Notice tone={error ? "bad" : "quiet"} action={resume && unfinished && <button onClick={resume}>Continue</button>}>
+        <Notice
+          tone={error ? "bad" : "quiet"}
+          action={resume && unfinished && <button onClick={resume}>Continue</button>}
+        >
           {error ? reword(error) : halt}
         </Notice>
       )}

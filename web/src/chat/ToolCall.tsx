@@ -4,7 +4,9 @@ import {
   FilePlus,
   FileText,
   Folder,
+  Globe,
   ListChecks,
+  MessageCircleQuestion,
   Scale,
   Search,
   SquareTerminal,
@@ -35,6 +37,8 @@ const icons = new Map<string, LucideIcon>([
   ["job", SquareTerminal],
   ["write_todos", ListChecks],
   ["task", Bot],
+  ["ask_user", MessageCircleQuestion],
+  ["web_fetch", Globe],
 ]);
 
 export function ToolIcon({ tool }: { tool: string }): ReactNode {
@@ -59,9 +63,11 @@ function Outcome({ thread, call, result }: Props): ReactNode {
   if (!result) {
     if (thread.run) return <Spinner />;
     const asks = thread.interrupt?.actions.some((action) => action.call_id === call.id);
-    return <Badge tone={asks ? "ask" : "quiet"}>{asks ? "Needs review" : "Waiting"}</Badge>;
+    const needs = call.name === "ask_user" ? "Needs an answer" : "Needs review";
+    return <Badge tone={asks ? "ask" : "quiet"}>{asks ? needs : "Waiting"}</Badge>;
   }
-  if (result.verdict?.mode === "deny") return <Badge tone="bad">{thread.reviews[call.id]?.args ? "Edited, denied" : "Denied"}</Badge>;
+  if (result.verdict?.mode === "deny")
+    return <Badge tone="bad">{thread.reviews[call.id]?.args ? "Edited, denied" : "Denied"}</Badge>;
   const { decision, expired, args } = thread.reviews[call.id] ?? {};
   if (expired) return <Badge tone="bad">Expired</Badge>;
   if (decision) {

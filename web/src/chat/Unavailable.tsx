@@ -12,7 +12,8 @@ export function Unavailable({ error }: { error: ApiError }): ReactNode {
     title = "This request is no longer waiting, or was not for you";
     reason = "Someone may have answered or withdrawn it, or it may have expired.";
   } else if (error.status === 404) {
-    reason = "It does not exist, or is not yours. If it had a request for you, that request is no longer waiting. It opens here if it needs you again.";
+    reason =
+      "It does not exist, or is not yours. If it had a request for you, that request is no longer waiting. It opens here if it needs you again.";
   }
   return (
     <Empty icon={SearchX} title={title}>

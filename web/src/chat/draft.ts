@@ -35,9 +35,10 @@ export function useOutbox(ready: boolean, send: (text: string) => Promise<void>)
 
   return {
     queued: queued?.text,
+    setQueued: (text: string | undefined) => setQueued(text ? { tab, text } : undefined),
     sendNow,
     enqueue: (text: string) => setQueued({ tab, text: queued ? `${queued.text}\n\n${text}` : text }),
-    takeBack() {
+    takeBack: () => {
       restoreDraft(thread, queued?.text ?? "");
       setQueued(undefined);
     },

@@ -23,7 +23,9 @@ export interface Marks {
 }
 
 /** Diffs offer marks only inside this context. Comments are offered only where they could be sent. */
-export const MarksContext = createContext<(Marks & { mayComment: boolean; mark: (change: Partial<Marks>) => void }) | null>(null);
+export const MarksContext = createContext<
+  (Marks & { mayComment: boolean; mark: (change: Partial<Marks>) => void }) | null
+>(null);
 
 export const isAt = (a: Place, b: Place): boolean =>
   a.line === b.line && a.deleted === b.deleted && a.path === b.path && a.commit === b.commit;

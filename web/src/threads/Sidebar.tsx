@@ -23,11 +23,24 @@ export const Sidebar = memo(function Sidebar({ session, waiting }: { session: Se
     if (threads.data.length > 0) {
       return (
         <VirtualList items={threads.data} rowHeight={56} keyOf={(thread) => thread.thread_id} tabIndex={-1}>
-          {(thread) => (<ThreadRow thread={thread} user={session.user} current={thread.thread_id === current} now={threads.dataUpdatedAt} />)}
+          {(thread) => (
+            <ThreadRow
+              thread={thread}
+              user={session.user}
+              current={thread.thread_id === current}
+              now={threads.dataUpdatedAt}
+            />
+          )}
         </VirtualList>
       );
     }
-    if (search) return <Empty icon={Search} title={inbox ? "No request has that title or requester" : "No thread has that in its title"} />;
+    if (search)
+      return (
+        <Empty
+          icon={Search}
+          title={inbox ? "No request has that title or requester" : "No thread has that in its title"}
+        />
+      );
     if (inbox) return <Empty icon={Inbox} title="Nothing needs your review" />;
     return <Empty icon={MessagesSquare} title="No threads yet" />;
   }

@@ -5,7 +5,12 @@ import { linkTo } from "../lib/location";
 import { Line } from "../ui/Text";
 import { linkOf, requestersOf } from "./inbox";
 
-const statusLabels: Record<Status, string> = { idle: "", busy: "Working", interrupted: "Needs review", error: "Failed" };
+const statusLabels: Record<Status, string> = {
+  idle: "",
+  busy: "Working",
+  interrupted: "Needs review",
+  error: "Failed",
+};
 
 interface Props {
   thread: ThreadInfo;

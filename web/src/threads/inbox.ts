@@ -9,7 +9,8 @@ import { plain } from "../ui/Text";
 export function useThreads(title: string, status: Status | "", evenIfHidden = false) {
   return useInfiniteQuery({
     queryKey: ["threads", title, status],
-    queryFn: ({ pageParam: offset, signal }) => get<Page<ThreadInfo>>(route("threads", { title, status, offset }), signal),
+    queryFn: ({ pageParam: offset, signal }) =>
+      get<Page<ThreadInfo>>(route("threads", { title, status, offset }), signal),
     initialPageParam: 0,
     getNextPageParam: (page, _, offset) => (page.more ? offset + page.items.length : null),
     // A thread that changes between two requests can appear on both pages.

@@ -34,7 +34,10 @@ export function ChangeBrowser({ changes: all, set, first = "", onChoose }: Props
     return all.filter((change) => !moved.has(change.path));
   }, [all, renames]);
 
-  const index = Math.max(0, changes.findIndex((change) => change.path === path || renames[change.path] === path));
+  const index = Math.max(
+    0,
+    changes.findIndex((change) => change.path === path || renames[change.path] === path),
+  );
   const chosen = changes[index];
   const viewed = new Set(marks?.viewed);
   const renamed = changes.filter((change) => renames[change.path]).length;
@@ -62,7 +65,9 @@ export function ChangeBrowser({ changes: all, set, first = "", onChoose }: Props
         <code>
           <Line>{(from ? `${from} → ` : "") + path + (kind === "dir" ? "/" : "")}</Line>
         </code>
-        {marks?.comments.some((comment) => comment.path === path) && <MessageSquare role="img" aria-label="has comments" />}
+        {marks?.comments.some((comment) => comment.path === path) && (
+          <MessageSquare role="img" aria-label="has comments" />
+        )}
         {viewed.has(path) && <Check className="viewed" role="img" aria-label="viewed" />}
         {counts && (
           <span className="line-counts">

@@ -2,7 +2,7 @@ import { Columns2, Rows2 } from "lucide-react";
 import { useMemo, type KeyboardEvent, type ReactNode } from "react";
 import { useScoped } from "../api/queries";
 import type { FileDiff } from "../api/types";
-import { countLines, parseDiff, sideBySide } from "../lib/diff";
+import { countLines, parseDiff, sideBySide, type DiffLine } from "../lib/diff";
 import { plural } from "../lib/format";
 import { usePreference } from "../lib/kept";
 import { Await, IconButton } from "../ui/common";
@@ -38,11 +38,21 @@ export function DiffText({ diff, path, commit, children }: FileDiff & Omit<Props
   // A file that is only added or only deleted would leave one side empty.
   const hasSides = lines.some((line) => line.before) && lines.some((line) => line.after);
   const split = prefersSplit && hasSides;
-  const rows = useMemo(() => (split ? sideBySide(lines) : lines.map((line) => [line])), [lines, split]);
+  const rows = useMemo<(DiffLine | undefined)[][]>(
+    () => (split ? sideBySide(lines) : lines.map((line) => [line])),
+    [lines, split],
+  );
   const first = lines.find((line) => line.before ?? line.after);
   return (
     <div className="diff">
-      <VirtualList key={`${path} ${String(split)}`} role="group" aria-label={`Diff of ${plain(path)}`} items={rows} rowHeight={20} onKeyDown={moveByArrow}>
+      <VirtualList
+        key={`${path} ${String(split)}`}
+        role="group"
+        aria-label={`Diff of ${plain(path)}`}
+        items={rows}
+        rowHeight={20}
+        onKeyDown={moveByArrow}
+      >
         {(row) => <DiffLines lines={row} path={path} commit={commit} first={first} />}
       </VirtualList>
       <div className="diff-size">
@@ -51,7 +61,13 @@ export function DiffText({ diff, path, commit, children }: FileDiff & Omit<Props
           {partial ? " in the part that was compared" : cut && ", not all shown"}
         </span>
         {children}
-        {hasSides && <IconButton icon={split ? Rows2 : Columns2} label={split ? "Show unified" : "Show side by side"} onClick={() => setSplit(!split)} />}
+        {hasSides && (
+          <IconButton
+            icon={split ? Rows2 : Columns2}
+            label={split ? "Show unified" : "Show side by side"}
+            onClick={() => setSplit(!split)}
+          />
+        )}
       </div>
     </div>
   );

@@ -25,7 +25,12 @@ export function DiffLines({ lines, path, commit, first }: Props): ReactNode {
   const marks = use(MarksContext);
   const [opened, setOpened] = useState<Place>();
   const all = marks?.comments ?? [];
-  const placeOf = (line: DiffLine): Place => ({ path, commit, deleted: !line.after, line: line.after ?? line.before ?? 0 });
+  const placeOf = (line: DiffLine): Place => ({
+    path,
+    commit,
+    deleted: !line.after,
+    line: line.after ?? line.before ?? 0,
+  });
   const comments = all.filter((comment) => lines.some((line) => line && isAt(comment, placeOf(line))));
   const split = lines.length === 2 && lines.some((line) => line?.before ?? line?.after);
 
@@ -47,7 +52,12 @@ export function DiffLines({ lines, path, commit, first }: Props): ReactNode {
               <span className="sign">{signs[line.kind]}</span>
               <LineCode line={line} extension={extensionOf(path)} />
               {marks?.mayComment && placeOf(line).line > 0 && (
-                <button className="add-comment" aria-label={`Comment on ${nameOf(placeOf(line))}`} tabIndex={line === first ? 0 : -1} onClick={() => open(line)}>
+                <button
+                  className="add-comment"
+                  aria-label={`Comment on ${nameOf(placeOf(line))}`}
+                  tabIndex={line === first ? 0 : -1}
+                  onClick={() => open(line)}
+                >
                   <MessageSquarePlus />
                 </button>
               )}
@@ -65,9 +75,15 @@ export function DiffLines({ lines, path, commit, first }: Props): ReactNode {
             rows={1}
             autoFocus={opened && isAt(opened, comment)}
             value={comment.text}
-            onChange={({ target }) => marks?.mark({ comments: all.with(all.indexOf(comment), { ...comment, text: target.value }) })}
+            onChange={({ target }) =>
+              marks?.mark({ comments: all.with(all.indexOf(comment), { ...comment, text: target.value }) })
+            }
           />
-          <IconButton icon={X} label="Remove comment" onClick={() => marks?.mark({ comments: all.filter((other) => other !== comment) })} />
+          <IconButton
+            icon={X}
+            label="Remove comment"
+            onClick={() => marks?.mark({ comments: all.filter((other) => other !== comment) })}
+          />
         </div>
       ))}
     </>
