@@ -65,7 +65,7 @@ func engineMiddleware(m Middleware) (converted engine.Middleware) {
 }
 
 func engineRequest(r Request) engine.Request {
-	return engine.Request{Thread: r.Thread, User: r.User, Sender: r.Sender, Prompt: r.Prompt, Messages: r.Messages, From: r.From, RunID: r.RunID, Mode: gate.Mode(r.Mode)}
+	return engine.Request{Thread: r.Thread, User: r.User, Sender: r.Sender, Prompt: r.Prompt, Mentions: r.Mentions, Messages: r.Messages, From: r.From, RunID: r.RunID, Mode: gate.Mode(r.Mode)}
 }
 
 func engineAnswer(a Answer) engine.Answer {

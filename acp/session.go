@@ -112,14 +112,14 @@ func (s *session) notify(text string) {
 }
 
 func (s *session) offerCommands() {
-	s.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: []sdk.AvailableCommand{
+	s.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: s.withCustomCommands([]sdk.AvailableCommand{
 		{Name: "undo", Description: "Undo the file changes of the latest turn, or of one turn, such as /undo 2"},
 		{Name: "redo", Description: "Take back the latest undo"},
 		{Name: "resume", Description: "Ask for a pending approval again, or continue a run that was stopped"},
 		{Name: "jobs", Description: "List the background jobs"},
 		{Name: "stop", Description: "Stop a background job, such as /stop job-1"},
 		{Name: "compact", Description: "Summarise the conversation to free context"},
-	}}})
+	})}})
 }
 
 func (t *turn) prompt(blocks []sdk.ContentBlock) (sdk.StopReason, error) {

@@ -53,7 +53,7 @@ func (w *worker) runScript(ctx context.Context, script string) (string, error) {
 		return "", err
 	}
 	tried := c.try(ctx, t, func(ctx context.Context, script llm.ToolCall) ([]llm.Part, error) {
-		return t.direct(call.With(ctx, unobserved{c}), script)
+		return t.wrapped(call.With(ctx, unobserved{c}), script)
 	})
 	w.findSecrets()
 	result := c.entry(maskParts(w.files.Masker(), tried.parts), tried.err != nil)
@@ -77,6 +77,7 @@ func (c *activeCall) admitScript() (*boundTool, error) {
 	const instead = ": call execute if its output is needed"
 	r := c.worker.run
 	if !c.usesShell() {
+		c.verdict = policy.Verdict{Mode: policy.Deny, Rule: "no sandbox is enabled"}
 		return nil, errors.New("this agent has no sandbox")
 	}
 	t, verdict, err := c.validate()

@@ -33,4 +33,9 @@ func (a *Agent) Exec(ctx context.Context, req Request) (*Run, error) {
 }
 
 // isTyped reports whether a person typed the call, and so need not be asked to approve it.
-func (c *activeCall) isTyped() bool { return c.worker.conversation().Typed }
+func (c *activeCall) isTyped() bool {
+	return readState(c.worker.log, func(state *thread.State) bool {
+		conversation := state.Conversation(c.worker.task)
+		return conversation != nil && conversation.Typed && conversation.Turn != nil && conversation.Turn.Calls[0].ID == c.proposed.ID
+	})
+}

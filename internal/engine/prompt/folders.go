@@ -49,7 +49,7 @@ func (f *Folders) Load(ctx context.Context, view *gate.View, access Access, limi
 		return f.inPrompt[file.path] || f.inPrompt[key] || !f.isNew(key) || seen(key)
 	})
 	if len(files) == 0 {
-		return "", nil, l.warnings
+		return "", nil, l.problems()
 	}
 
 	var out writer
@@ -67,7 +67,7 @@ func (f *Folders) Load(ctx context.Context, view *gate.View, access Access, limi
 		out.memory(file.path, content, warning)
 		keys = append(keys, file.key())
 	}
-	for _, warning := range l.warnings[:min(len(l.warnings), maxProblems)] {
+	for _, warning := range l.problems() {
 		warnings = append(warnings, warning)
 		out.warning(warning)
 	}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
@@ -50,16 +52,23 @@ type loader struct {
 	view     *gate.View
 	files    []instruction
 	warnings []string
-	hops     map[string]int  // the fewest imports by which each path was reached
-	keys     map[string]bool // of files
+	tooDeep  map[string]string // a warning by path, unless a shorter way to it is found
+	hops     map[string]int    // the fewest imports by which each path was reached
+	keys     map[string]bool   // of files
 }
 
 func newLoader(view *gate.View) *loader {
-	return &loader{view: view, hops: map[string]int{}, keys: map[string]bool{}}
+	return &loader{view: view, hops: map[string]int{}, keys: map[string]bool{}, tooDeep: map[string]string{}}
 }
 
 func (l *loader) warn(format string, values ...any) {
 	l.warnings = append(l.warnings, fmt.Sprintf(format, values...))
+}
+
+// problems returns the first warnings.
+func (l *loader) problems() []string {
+	all := slices.Concat(l.warnings, slices.Sorted(maps.Values(l.tooDeep)))
+	return all[:min(len(all), maxProblems)]
 }
 
 // add appends a file that was reached by the given number of imports, and then what it imports.
@@ -69,6 +78,7 @@ func (l *loader) add(ctx context.Context, file instruction, hops int) {
 		return
 	}
 	l.hops[file.path] = hops
+	delete(l.tooDeep, file.path)
 	if !reached {
 		key := file.key()
 		if l.keys[key] {
@@ -108,7 +118,8 @@ func (l *loader) addImport(ctx context.Context, from, name string, hops int) err
 	case err != nil || !info.Mode.IsRegular():
 		return nil //nolint:nilerr // it is prose
 	case hops > maxHops:
-		return fmt.Errorf("imports are followed %d deep: import it from an earlier file", maxHops)
+		l.tooDeep[target] = fmt.Sprintf("@%s in %s was not loaded: imports are followed %d deep: import it from an earlier file", name, from, maxHops)
+		return nil
 	case len(l.hops) >= maxInstructions:
 		return fmt.Errorf("at most %d files are loaded", maxInstructions)
 	}

@@ -60,7 +60,7 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 		p.Folders.inPrompt[file.path], p.Folders.inPrompt[file.key()] = true, true
 		out.memory(file.path, text, warning)
 	}
-	for _, warning := range l.warnings[:min(len(l.warnings), maxProblems)] {
+	for _, warning := range l.problems() {
 		p.Warnings = append(p.Warnings, warning)
 		out.warning(warning)
 	}
