@@ -3,6 +3,7 @@ package paddock
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/internal/text/textfile"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -77,7 +79,7 @@ func (a *Agent) readableSecrets(ctx context.Context, files *gate.Workspace) ([]s
 			switch {
 			case entry.Type().IsDir() && slices.Contains(installedFolders, path.Base(entry.Path())):
 				return fs.SkipDir
-			case !entry.Type().IsDir() && secret.LooksSecret(entry.Path()):
+			case !entry.Type().IsDir() && secret.LooksSecret(entry.Path()) && !isHarmless(ctx, files, entry.Path()):
 				mu.Lock()
 				defer mu.Unlock()
 				paths = append(paths, entry.Path())
@@ -90,4 +92,23 @@ func (a *Agent) readableSecrets(ctx context.Context, files *gate.Workspace) ([]s
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
+}
+
+// isHarmless reports whether a file that is named like a secret holds only settings.
+func isHarmless(ctx context.Context, files *gate.Workspace, name string) bool {
+	if !secret.MayBeHarmless(name) {
+		return false
+	}
+	file, err := files.View(gate.DenyInterrupts).Open(ctx, name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	const limit = 4 << 20
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	if err != nil || len(data) == limit {
+		return false
+	}
+	text, err := textfile.Decode(data)
+	return err == nil && secret.Harmless(name, text)
 }

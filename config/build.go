@@ -95,6 +95,9 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		return cfg, nil, err
 	}
 	f.addLayers(&cfg)
+	if err := f.dropUntrustedHooks(&cfg, opts); err != nil {
+		return cfg, nil, err
+	}
 
 	if !opts.Offline || opts.KeepSandbox {
 		if cfg.Sandbox = f.Sandbox(opts.DataDir); cfg.Sandbox != nil {
@@ -110,6 +113,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		if v.toolNames(servers.names, servers.absent); v.mistakes != nil {
 			return cfg, nil, errors.Join(v.err(), servers.close())
 		}
+		f.dropDisabledTools(servers)
 	}
 	cfg.Tools, cfg.InterruptOn = servers.tools, toReviews(doc.InterruptOn, servers)
 	for _, client := range servers.clients {
@@ -119,6 +123,7 @@ func (f *File) Build(ctx context.Context, opts Options) (cfg paddock.Config, sto
 		cfg.Subagents[i].OnlyTools = slices.DeleteFunc(slices.Clone(sub.Tools), servers.lacks) // an empty list stays non-nil, since nil means all tools
 		cfg.Subagents[i].InterruptOn = toReviews(sub.InterruptOn, servers)
 	}
+	f.addImports(&cfg, servers, opts)
 	return cfg, servers.close, nil
 }
 

@@ -17,6 +17,7 @@
 //
 // Load starts nothing and connects to nothing. Neither it nor Build asks about trust:
 // before building a file that someone else may have written, check [File.Trusted].
+// The servers of mcp_files start only if that is true.
 package config
 
 import (
@@ -70,6 +71,7 @@ type File struct {
 	outer []*outerFile
 	// modelFrom is the outer file that doc.Model comes from, if the project names no model.
 	modelFrom *outerFile
+	imports   imports
 }
 
 // Load reads and validates a configuration file, and the outer files that apply to
@@ -98,6 +100,9 @@ func Load(name string) (*File, error) {
 		if f.modelFrom = defaultModel(f.outer); f.modelFrom != nil {
 			f.doc.Model = f.modelFrom.withAbsScript(*f.modelFrom.doc.Model)
 		}
+	}
+	if err := f.readImports(); err != nil {
+		return nil, err
 	}
 	if err := f.validate(); err != nil {
 		return nil, err

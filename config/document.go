@@ -24,13 +24,16 @@ type document struct {
 	InterruptOn    map[string]review    `yaml:"interrupt_on" doc:"Tools whose calls wait for approval, by name."`
 	Webhooks       []webhook            `yaml:"webhooks" doc:"Services to tell when a thread starts and stops waiting for approval."`
 	Hooks          []hook               `yaml:"hooks" doc:"Commands that run in the sandbox before or after a tool call, or at the end of a turn."`
-	DisableTools   []string             `yaml:"disable_tools" doc:"Built-in tools to leave out."`
+	DisableTools   []string             `yaml:"disable_tools" doc:"Built-in or MCP tools to leave out. SERVER_* is all of a server's."`
 	AskUser        bool                 `yaml:"ask_user" doc:"Offers the ask_user tool, with which the agent asks a person a question."`
 	Sandbox        *sandboxSection      `yaml:"sandbox" doc:"Enables the execute tool, which runs commands in a sandbox."`
 	Subagents      []subagent           `yaml:"subagents" doc:"Agents that the task tool can give work to."`
+	SubagentFiles  []string             `yaml:"subagent_files" doc:"Host folders of subagents in Markdown, such as .claude/agents. A later one wins."`
 	GeneralPurpose *bool                `yaml:"general_purpose" doc:"Whether there is a general-purpose subagent. Default: true."`
 	MaskSecrets    *bool                `yaml:"mask_secrets" doc:"Whether the values in denied files, and Paddock's own credentials, are masked. Default: true."`
 	MCPServers     map[string]mcpServer `yaml:"mcp_servers" doc:"Servers whose tools are offered as SERVER_TOOL."`
+	MCPFiles       []string             `yaml:"mcp_files" doc:"Host files of MCP servers, such as .mcp.json or .codex/config.toml. A later one wins."`
+	SettingsFiles  []string             `yaml:"settings_files" doc:"Host files such as .claude/settings.local.json, whose deny and ask rules apply too."`
 	OutputSchema   map[string]any       `yaml:"output_schema" doc:"The JSON Schema of an object that each turn must end with."`
 	Rubric         *rubric              `yaml:"rubric" doc:"What a second model checks before a turn may end: either the criteria, or a mapping with them."`
 	Limits         limits               `yaml:"limits" doc:"Limits on the work that follows one prompt."`

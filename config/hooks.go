@@ -16,6 +16,7 @@ type hook struct {
 	Tools   []string       `yaml:"tools" doc:"The tools whose calls it runs for. A * in a name matches any text. Default: all."`
 	Command string         `yaml:"command" doc:"A shell command, which gets the call as JSON on standard input. Exit status 2 refuses."`
 	Timeout units.Duration `yaml:"timeout" doc:"The longest that the command may run. Default: sandbox.timeout."`
+	From    string         `yaml:"from" doc:"The file that paddock init copied the hook from. Such a hook never runs in an untrusted project."`
 }
 
 // hooks validates a list of hooks. A misspelled tool would switch a guard off, so each
@@ -53,7 +54,7 @@ func (f *File) mayOffer(name string) bool {
 			return true
 		}
 	}
-	return false
+	return f.mayBeImported(name)
 }
 
 // anyProjectMayOffer is mayOffer for an outer file, whose projects have different servers.

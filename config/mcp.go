@@ -90,7 +90,11 @@ func (f *File) connect(ctx context.Context, warn func(string)) *mcpSet {
 	for i, name := range names {
 		if errs[i] != nil {
 			servers.absent = append(servers.absent, name)
-			warn(f.errorAt("mcp_servers."+name, "its tools are not offered: %w", f.masker().Error(errs[i])).Error())
+			mistake := f.errorAt("mcp_servers."+name, "its tools are not offered: %w", f.masker().Error(errs[i]))
+			if file := f.imports.servers[name]; file != "" {
+				mistake.File, mistake.Line = f.shown(file), 0
+			}
+			warn(mistake.Error())
 			continue
 		}
 		servers.clients = append(servers.clients, clients[i])
@@ -102,7 +106,7 @@ func (f *File) connect(ctx context.Context, warn func(string)) *mcpSet {
 }
 
 func (f *File) connectOne(ctx context.Context, name string) (*mcp.Client, error) {
-	if f.doc.MCPServers[name].needsTrust() && !f.Trusted() {
+	if (f.imports.servers[name] != "" || f.doc.MCPServers[name].needsTrust()) && !f.Trusted() {
 		return nil, errors.New("it starts only in a trusted project: read the file, then run: paddock trust")
 	}
 	server, err := f.resolveServer(name)

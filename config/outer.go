@@ -21,12 +21,14 @@ const managedVariable = "PADDOCK_MANAGED_CONFIG"
 
 // An outerDocument is the structure of a managed or personal file.
 type outerDocument struct {
-	Model       *model            `yaml:"model"`
-	Permissions []rule            `yaml:"permissions"`
-	InterruptOn map[string]review `yaml:"interrupt_on"`
-	Webhooks    []webhook         `yaml:"webhooks"`
-	Hooks       []hook            `yaml:"hooks"`
-	Allow       ceilings          `yaml:"allow"`
+	Model         *model            `yaml:"model"`
+	Permissions   []rule            `yaml:"permissions"`
+	InterruptOn   map[string]review `yaml:"interrupt_on"`
+	Webhooks      []webhook         `yaml:"webhooks"`
+	Hooks         []hook            `yaml:"hooks"`
+	SubagentFiles []string          `yaml:"subagent_files"`
+	SettingsFiles []string          `yaml:"settings_files"`
+	Allow         ceilings          `yaml:"allow"`
 }
 
 // An outerFile is a managed or personal file.

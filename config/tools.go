@@ -22,12 +22,19 @@ func (v *validator) toolNames(offered, absent []string) {
 	known := slices.Concat(builtinTools, offered)
 	check := func(place, name string) {
 		isAbsent := func(server string) bool { return strings.HasPrefix(name, server+"_") }
-		if !slices.Contains(known, name) && !slices.ContainsFunc(absent, isAbsent) {
+		if !slices.Contains(known, name) && !slices.ContainsFunc(absent, isAbsent) && !v.mayBeImported(name) {
 			v.fail(place, "unknown tool %q: %s", name, suggest.From(name, known))
 		}
 	}
 	for name := range v.doc.InterruptOn {
-		check("interrupt_on."+name, name)
+		if !isServerPattern(name, v.serverNames()) {
+			check("interrupt_on."+name, name)
+		}
+	}
+	for i, name := range v.doc.DisableTools {
+		if !isServerPattern(name, v.serverNames()) && v.mayOffer(name) { // validate checks the built-in ones
+			check(item("disable_tools", i), name)
+		}
 	}
 	for i, sub := range v.doc.Subagents {
 		for name := range sub.InterruptOn {

@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/agentfiles"
 )
 
 // outsideKeys are the keys whose values reach outside the project, wherever in the
@@ -37,7 +39,7 @@ func (f *File) Outside() []Setting {
 	if f.Sandbox("") == nil {
 		doc.Sandbox = nil
 	}
-	settings := findOutside("", reflect.ValueOf(doc), false)
+	settings := append(findOutside("", reflect.ValueOf(doc), false), f.outsideImports()...)
 	add := func(key, value string) { settings = append(settings, Setting{key, fmt.Sprintf("%q", value)}) }
 	for place, m := range doc.models() {
 		// The provider chooses the key that is sent, and an ARN names an account and a region.
@@ -100,13 +102,7 @@ func findOutside(place string, value reflect.Value, outside bool) (found []Setti
 	return found
 }
 
-// realPath resolves the links in an absolute path, if it exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
+func realPath(path string) string { return agentfiles.RealPath(path) }
 
 // A trustRecord says that the user has accepted a file's outside settings. Each has a
 // file of its own, so that two commands never overwrite each other's.

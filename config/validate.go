@@ -58,7 +58,9 @@ func (f *File) validate() error {
 	v.hooks(doc.Hooks, f.mayOffer)
 	v.rubric(doc.Rubric)
 	for i, name := range doc.DisableTools {
-		v.oneOf(item("disable_tools", i), "built-in tool", name, builtinTools...)
+		if !f.mayOffer(name) || strings.HasPrefix(name, "*") {
+			v.oneOf(item("disable_tools", i), "built-in tool", name, builtinTools...)
+		}
 	}
 	if _, given := f.lines["limits.cost"]; given && doc.Limits.Cost <= 0 {
 		v.fail("limits.cost", "give an amount above zero, such as 0.50, or remove the key for no limit")

@@ -57,7 +57,7 @@ func (d *doctor) runChecks(ctx context.Context) {
 		d.status, checks = exitUsage, checks[1:3]
 	} else {
 		d.report("config", d.configFlag, nil)
-		if !d.checkLayers() {
+		if d.checkOtherAgents(ctx); !d.checkLayers() {
 			checks = []func(context.Context){d.checkUntrustedModel, d.checkDatabase, d.checkSpace}
 		}
 	}
@@ -129,7 +129,11 @@ func (d *doctor) checkSpace(context.Context) {
 func (d *doctor) checkAgent(ctx context.Context) {
 	agent, err := d.buildAgent(ctx, config.Options{
 		Store: cmp.Or(d.store, store.Memory()), Keyless: true,
-		Warn: func(warning string) { d.report("mcp", "", errors.New(warning)) },
+		Warn: func(warning string) {
+			if !strings.HasPrefix(warning, "left out ") { // checkOtherAgents has reported those
+				d.report("mcp", "", errors.New(warning))
+			}
+		},
 	})
 	if err != nil {
 		d.report("agent", "", err)

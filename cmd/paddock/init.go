@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +25,8 @@ func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a paddock.yaml and an AGENTS.md for this folder", Args: exactArgs(0),
 		Long: `Write a paddock.yaml and an AGENTS.md for this folder, based on its language,
-tests, build folders and secrets. Nothing is run, and no file is overwritten.`,
+tests, build folders and secrets, and on the files of Claude Code, Codex and Deep
+Agents. Nothing is run, and no file is overwritten.`,
 		RunE: func(*cobra.Command, []string) error { return a.initProject() },
 	}
 	cmd.Flags().StringVar(&a.modelFlag, "model", "", "the model, as `PROVIDER:NAME` (default: that of the personal or managed file, or else chosen by which API key is set)")
@@ -46,6 +48,9 @@ func (a *app) initProject() error {
 	}
 	mounted, note, err := a.chooseMounts(found)
 	if err != nil {
+		return err
+	}
+	if err := found.Adopt("."); err != nil {
 		return err
 	}
 	settings, settingsErr := found.Config(model, mounted.workspace, mounted.git)
@@ -70,14 +75,24 @@ func (a *app) initProject() error {
 		return errors.Join(err, os.Remove(a.configFlag))
 	}
 	fmt.Fprintln(a.stdout, "Wrote", term.Line(a.configFlag))
-	if err := file.Trust(); err != nil {
-		a.warn(err.Error())
+	// What other agents' files would start has not been read by the user, as init's own settings need not be.
+	startsPrograms := slices.ContainsFunc(file.Outside(), func(s config.Setting) bool {
+		return strings.HasPrefix(s.Key, "mcp_servers") || strings.HasPrefix(s.Key, "hooks") || strings.HasPrefix(s.Key, "subagent_files") && found.Repository.Top == ""
+	})
+	if !startsPrograms {
+		if err := file.Trust(); err != nil {
+			a.warn(err.Error())
+		}
 	}
+	others, taken := found.Others, takenImports(file)
 	for _, fact := range []struct {
 		label string
 		items []string
 	}{
-		{"model", []string{model}}, {"project", found.Languages}, {"tests", found.Tests}, {"skills", found.Skills},
+		{"model", []string{model}}, {"project", found.Languages}, {"tests", found.Tests},
+		{"memory", slices.DeleteFunc(slices.Clone(others.Memory), func(name string) bool { return len(others.Memory) == 1 && path.Base(name) == memoryFile })},
+		{"skills", others.Skills}, {"commands", others.Commands}, {"subagents", taken["subagent"]}, {"MCP servers", taken["MCP server"]},
+		{"rules and hooks from", others.Settings}, {"deny and ask rules from", taken["deny and ask"]},
 		{"denied", append([]string{".env files", "secrets/"}, found.Secrets...)}, {"denied in other packages", found.OtherSecrets},
 		{"test keys left readable", found.Fixtures},
 	} {
@@ -87,6 +102,9 @@ func (a *app) initProject() error {
 	}
 	for _, line := range note {
 		fmt.Fprintln(a.stdout, "  git:", term.Line(line))
+	}
+	if err := a.reportNotTaken(others, file); err != nil {
+		return err
 	}
 	switch err := createFile(memoryFile, instructions); {
 	case errors.Is(err, fs.ErrExist):
@@ -101,6 +119,9 @@ func (a *app) initProject() error {
 	}
 	if _, err := file.Model(""); err != nil {
 		fmt.Fprintln(a.stdout, "\nBefore the first run:", term.Line(err.Error()))
+	}
+	if startsPrograms && !file.Trusted() {
+		fmt.Fprintln(a.stdout, "\nNo hook or MCP server starts until you have read them, and run:", a.trustCommand())
 	}
 	fmt.Fprintln(a.stdout, "\nNext: paddock doctor --ask, then paddock chat or paddock run \"Explain this project\"")
 	return nil

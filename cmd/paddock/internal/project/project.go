@@ -28,7 +28,8 @@ type Project struct {
 	Samples []string
 	// Fixtures look like credentials but belong to tests, which need to read them.
 	Fixtures []string
-	Skills   []string
+	// Others holds the files of other agents, and Paddock's own memory and skills. It is set by [Project.Adopt].
+	Others Others
 
 	// Repository and what follows are set by [Project.Mount].
 	Repository Repository
@@ -58,12 +59,7 @@ func Inspect(dir string) (*Project, error) {
 	if p.Tests == nil && strings.Contains("\n"+f.text("Makefile"), "\ntest:") {
 		p.Tests = []string{"make test"}
 	}
-	for _, name := range []string{".agents/skills", ".claude/skills", ".deepagents/skills", "skills"} {
-		if found, _ := fs.Glob(f, name+"/*/SKILL.md"); found != nil { // the pattern is valid
-			p.Skills = append(p.Skills, name)
-		}
-	}
-	err := fs.WalkDir(f, ".", p.visit)
+	err := fs.WalkDir(f, ".", func(name string, entry fs.DirEntry, err error) error { return p.visit(f, name, entry, err) })
 	for _, pkg := range append(p.packages, ".") {
 		p.addIgnoredOutput(f, pkg)
 	}
@@ -103,7 +99,7 @@ func (p *Project) add(kind kind, dir folder, name string) bool {
 	return true
 }
 
-func (p *Project) visit(name string, entry fs.DirEntry, err error) error {
+func (p *Project) visit(f folder, name string, entry fs.DirEntry, err error) error {
 	if errors.Is(err, fs.ErrPermission) && name != "." {
 		return nil // the agent cannot read it either
 	} else if err != nil {
@@ -126,6 +122,7 @@ func (p *Project) visit(name string, entry fs.DirEntry, err error) error {
 			p.Samples = append(p.Samples, name)
 		}
 	case isEnv:
+	case secret.MayBeHarmless(name) && secret.Harmless(name, f.text(name)):
 	case inTests(name):
 		p.Fixtures = append(p.Fixtures, name)
 	default:

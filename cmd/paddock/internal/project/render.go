@@ -2,11 +2,16 @@ package project
 
 import (
 	"embed"
+	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/agentfiles"
+	"github.com/paddock/paddock/policy"
 )
 
 //go:embed *.tmpl
@@ -16,39 +21,76 @@ var templates embed.FS
 // to mount as the workspace, and gitDisk is the git folder if that is elsewhere.
 // Each is absolute, or relative to the file.
 func (p *Project) Config(model, disk, gitDisk string) ([]byte, error) {
-	pkg := p.Repository.Package
-	inPackage := func(name string) string { return scalar(path.Join("/workspace", pkg, name)) }
-	pattern := func(glob string) string { return scalar(path.Join(literal(pkg), glob)) }
-	file := func(name string) string { return scalar(literal(path.Join(pkg, name))) }
-	samples := slices.Concat(each(p.Samples, file), each(p.otherSamples, outside))
-	scratch := slices.Concat(each(p.Scratch, pattern), each(p.otherScratch, func(glob string) string { return scalar("/workspace/" + glob) }))
+	pkg, others := p.Repository.Package, p.Others
+	inWorkspace := func(name string) string { return scalar(path.Join("/workspace", name)) }
+	onHost := func(name string) string { return scalar(path.Join(disk, name)) }
+	scratch := slices.Concat(each(p.Scratch, p.pattern), each(p.otherScratch, func(glob string) string { return "/workspace/" + glob }))
+	permissions, err := p.permissions(gitDisk != "")
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]string{
-		"model":    scalar(model),
-		"disk":     scalar(disk),
-		"mounted":  "# The agent sees this project's folder as /workspace.",
-		"workdir":  inPackage(""),
-		"memory":   inPackage("AGENTS.md"),
-		"skills":   list("\nskills:", "  ", each(p.Skills, inPackage)),
-		"samples":  list("\n  - operations: [read] # sample files, which hold no secrets\n    paths:", "      ", samples),
-		"secrets":  list("", "      ", slices.Concat([]string{pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))),
-		"readable": "/workspace/**",
-		"writable": pattern("**"),
-		"scratch":  list("\n  scratch: # build output, which commands write to a private copy without approval", "    ", slices.Compact(slices.Sorted(slices.Values(scratch)))),
+		"model":       scalar(model),
+		"disk":        scalar(disk),
+		"mounted":     "# The agent sees this project's folder as /workspace.",
+		"workdir":     inWorkspace(pkg),
+		"memory":      strings.Join(each(others.Memory, inWorkspace), ", "),
+		"skills":      list("\nskills:", "  ", each(others.Skills, inWorkspace)) + list("\ncommands:", "  ", each(others.Commands, inWorkspace)),
+		"permissions": permissions,
+		"scratch":     list("\n  scratch: # build output, which commands write to a private copy without approval", "    ", each(slices.Compact(slices.Sorted(slices.Values(scratch))), scalar)),
+		"commands":    others.commandLists(),
+		"tools":       others.toolLists() + others.hookList(),
+	}
+	if files := list("\nsubagent_files:", "  ", each(others.Subagents, onHost)) + list("\nmcp_files:", "  ", each(others.Servers, onHost)) +
+		list("\nsettings_files: # only their deny and ask rules apply", "  ", each(others.LiveSettings, onHost)); files != "" {
+		values["files"] = "\n\n# Other agents' files, which are read at each start. The agent cannot edit them." + files
 	}
 	if gitDisk != "" {
 		values["git"] = "\n  /git: # this working tree's git folder, with the history of all its branches\n    disk: " + scalar(gitDisk)
-		values["readable"] += ", /git/**"
 	}
-	if pkg == "" {
-		values["writable"] = values["readable"]
-	} else {
+	if pkg != "" {
 		values["mounted"] = "# This project is one package of a git repository. Git needs all of it, so the\n" +
 			"# agent sees the whole repository as /workspace, and can read the other packages\n" +
 			"# and their history. To work without git, mount only the package's folder."
-		values["others"] = "\n  - operations: [write] # the other packages, which a checkout or a merge may change, and git's own files\n" +
-			"    mode: interrupt\n    paths: [" + values["readable"] + "]"
 	}
 	return render("paddock.yaml.tmpl", values)
+}
+
+func (o Others) commandLists() string {
+	lists := list("\n    deny:", "      ", each(o.shared.Commands(policy.Deny), scalar)) +
+		list("\n    allow: # these run without approval even if execute is under interrupt_on", "      ", each(o.shared.Commands(policy.Allow), scalar))
+	if lists == "" {
+		return ""
+	}
+	return "\n  commands:" + lists
+}
+
+func (o Others) toolLists() string {
+	text := list("\n\ndisable_tools:", "  ", each(o.shared.Tools(policy.Deny), scalar))
+	for i, name := range o.shared.Tools(policy.Interrupt) {
+		if i == 0 {
+			text += "\n\ninterrupt_on:"
+		}
+		if text += "\n  " + scalar(name) + ": true"; name == "execute" {
+			text += " # some commands must be approved, so all are, apart from the allowed ones"
+		}
+	}
+	return text
+}
+
+func (o Others) hookList() string {
+	var hooks []string
+	for _, hook := range o.shared.Hooks {
+		text := `"on": ` + hook.On // to older YAML parsers, a bare on is true
+		if hook.Tools != nil {
+			text += "\n    tools: [" + strings.Join(each(hook.Tools, scalar), ", ") + "]"
+		}
+		if text += "\n    command: " + scalar(hook.Command); hook.Timeout >= time.Second {
+			text += fmt.Sprintf("\n    timeout: %ds", hook.Timeout/time.Second)
+		}
+		hooks = append(hooks, text+"\n    from: .claude/settings.json")
+	}
+	return list("\n\n# Hooks run in the sandbox, once you have run \"paddock trust\".\nhooks:", "  ", hooks)
 }
 
 // Instructions returns a first AGENTS.md.
@@ -88,25 +130,14 @@ func each(items []string, format func(string) string) (formatted []string) {
 // scalar quotes text if necessary, so that YAML reads it back unchanged.
 func scalar(text string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-*:"
-	if text == "" || strings.Trim(text, plain) != "" || strings.ContainsAny(text[:1], "*-:") || strings.HasSuffix(text, ":") {
+	if text == "" || strings.Trim(text, plain) != "" || strings.ContainsAny(text[:1], "*-:") || strings.HasSuffix(text, ":") || strings.EqualFold(text, "null") {
 		return strconv.Quote(text)
 	}
 	return text
 }
 
-// literal returns the pattern that matches one path in the workspace. A character
-// that a rule cannot name is matched by a wildcard.
-func literal(name string) string {
-	pattern := []byte("/workspace/")
-	for _, r := range name {
-		switch {
-		case strings.ContainsRune(`*?[]{}(`, r):
-			pattern = append(pattern, '\\', byte(r))
-		case r == '\\' || r == '\ufffd' || !strconv.IsPrint(r):
-			pattern = append(pattern, '?')
-		default:
-			pattern = append(pattern, string(r)...)
-		}
-	}
-	return string(pattern)
-}
+// literal returns the pattern that matches one path in the workspace.
+func literal(name string) string { return "/workspace/" + agentfiles.Literal(name) }
+
+// pattern returns the pattern for a glob that is relative to the package.
+func (p *Project) pattern(glob string) string { return path.Join(literal(p.Repository.Package), glob) }

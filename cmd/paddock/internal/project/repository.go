@@ -69,7 +69,7 @@ func (p *Project) Mount(r Repository) error {
 			}
 			return fs.SkipDir
 		}
-		return rest.visit(name, entry, err)
+		return rest.visit(folder{os.DirFS(r.Top)}, name, entry, err)
 	})
 	// The agent does not run the other packages' tests, so their keys are denied too.
 	p.OtherSecrets, p.otherSamples = slices.Concat(p.OtherSecrets, rest.Secrets, rest.Fixtures), rest.Samples
@@ -79,7 +79,7 @@ func (p *Project) Mount(r Repository) error {
 // outside returns the pattern for a file or a folder outside the package.
 func outside(name string) string {
 	if strings.HasSuffix(name, "/") {
-		return scalar(literal(name) + "**")
+		return literal(name) + "**"
 	}
-	return scalar(literal(name))
+	return literal(name)
 }

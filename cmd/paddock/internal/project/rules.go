@@ -1,0 +1,122 @@
+package project
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/policy"
+)
+
+// A rule is an entry of permissions, with its comment.
+type rule struct {
+	policy.Rule
+	comment string
+}
+
+func newRule(mode policy.Mode, ops policy.Op, comment string, paths ...string) rule {
+	return rule{policy.Rule{Ops: ops, Mode: mode, Paths: paths}, comment}
+}
+
+// permissions returns the project's rules as YAML. Those of other agents come after the
+// one for secrets, so that none of them can open a secret.
+func (p *Project) permissions(hasGitMount bool) (string, error) {
+	const both = policy.Read | policy.Write
+	file := func(name string) string { return literal(path.Join(p.Repository.Package, name)) }
+	mounted := []string{"/workspace/**"}
+	if hasGitMount {
+		mounted = append(mounted, "/git/**")
+	}
+	var restrictions, allowed []rule
+	for _, r := range p.Others.shared.Rules() {
+		if from := (rule{r, "from " + strings.Join(p.Others.Settings, " and ")}); r.Mode == policy.Allow {
+			allowed = append(allowed, from)
+		} else {
+			restrictions = append(restrictions, from)
+		}
+	}
+	readable, writable, err := p.samples(restrictions)
+	if err != nil {
+		return "", err
+	}
+	writes := newRule(policy.Interrupt, policy.Write, "each write and each commit waits for your approval", mounted...)
+	writes.AcceptEdits = true
+	var otherPackages []string
+	if p.Repository.Package != "" {
+		writes.Paths, otherPackages = []string{p.pattern("**")}, mounted
+	}
+	all := slices.Concat([]rule{
+		newRule(policy.Allow, policy.Read, "sample files, which hold no secrets", readable...),
+		newRule(policy.Interrupt, policy.Write, "", writable...),
+		newRule(policy.Deny, both, "files that hold secrets",
+			slices.Concat([]string{"/**/.env", "/**/.env.*", p.pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))...),
+	}, restrictions, []rule{
+		newRule(policy.Interrupt, policy.Write, "these say what agents may do and run, so every mode asks", each(p.Others.guarded, literal)...),
+		newRule(policy.Allow, policy.Read, "", mounted...),
+	}, allowed, []rule{
+		writes,
+		newRule(policy.Interrupt, policy.Write, "the other packages, which a checkout or a merge may change, and git's own files", otherPackages...),
+		newRule(policy.Allow, both, "kept with the thread, and not on your disk", "/tmp/**"),
+		newRule(policy.Deny, both, "everything else", "/**"),
+	})
+	all = slices.DeleteFunc(all, func(r rule) bool { return len(r.Paths) == 0 })
+	if restrictions != nil || allowed != nil { // "policy check" would report the patterns that never decide
+		pruned, err := rules.Prune(plain(all))
+		if err != nil {
+			return "", err
+		}
+		for i := range all {
+			all[i].Rule = pruned[i]
+		}
+	}
+	var text strings.Builder
+	for _, r := range all {
+		text.WriteString(r.yaml())
+	}
+	return text.String(), nil
+}
+
+// samples returns the patterns of the sample files that other agents' rules leave readable, and writable.
+func (p *Project) samples(restrictions []rule) (readable, writable []string, err error) {
+	set, err := rules.Compile(plain(restrictions), rules.Options{})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range slices.Concat(each(p.Samples, func(name string) string { return path.Join(p.Repository.Package, name) }), p.otherSamples) {
+		if set.Judge(policy.Read, "/workspace/"+name).Mode == policy.Allow {
+			if readable = append(readable, literal(name)); set.Judge(policy.Write, "/workspace/"+name).Mode != policy.Deny {
+				writable = append(writable, literal(name))
+			}
+		}
+	}
+	return readable, writable, nil
+}
+
+func plain(list []rule) (public []policy.Rule) {
+	for _, r := range list {
+		public = append(public, r.Rule)
+	}
+	return public
+}
+
+func (r rule) yaml() string {
+	if len(r.Paths) == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("\n  - operations: [%v]", r.Ops)
+	if r.comment != "" {
+		text += " # " + r.comment
+	}
+	if r.Mode != policy.Allow {
+		text += fmt.Sprintf("\n    mode: %v", r.Mode)
+	}
+	if r.AcceptEdits {
+		text += ` # to review changes afterwards instead, use --mode accept-edits` + "\n    accept_edits: true"
+	}
+	if paths := each(r.Paths, scalar); len(paths) > 2 || len(strings.Join(paths, "")) > 60 {
+		return text + list("\n    paths:", "      ", paths)
+	}
+	return text + "\n    paths: [" + strings.Join(each(r.Paths, scalar), ", ") + "]"
+}
