@@ -120,7 +120,7 @@ func (f *File) skillFolder(name string) string {
 	for _, source := range slices.Backward(f.doc.Skills) {
 		for _, mount := range f.diskMounts() {
 			rest, ok := strings.CutPrefix(path.Clean(source)+"/", strings.TrimSuffix(mount.Path, "/")+"/")
-			if ok && isName(name) && !isMissing(filepath.Join(mount.Host, rest, name)) {
+			if ok && filepath.IsLocal(name) && !isMissing(filepath.Join(mount.Host, rest, name)) {
 				return path.Join(source, name)
 			}
 		}

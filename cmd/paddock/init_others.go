@@ -55,34 +55,49 @@ func personalNotTaken(file *config.File) (notTaken []config.Import) {
 	return notTaken
 }
 
-// describeImports returns a line for each thing that was not taken, with the restrictions
-// first. Things with one file and one reason share a line, unless they are restrictions.
+// describeImports returns a line for each thing that was not taken, with the restrictions first.
+// Other things share a line if they differ only in their files, or only in what they are.
 func describeImports(imports []config.Import) (lines []string) {
-	var merged []config.Import
-	for _, restrictions := range []bool{true, false} {
-		for _, i := range imports {
-			if i.NotTaken == "" || i.Restriction != restrictions {
-				continue
-			}
-			i.What = term.Clip(i.What, 120)
-			at := slices.IndexFunc(merged, func(m config.Import) bool { return !m.Restriction && m.File == i.File && m.NotTaken == i.NotTaken })
-			if at < 0 {
-				merged = append(merged, i)
-			} else if len(merged[at].What) < 200 {
-				merged[at].What += ", " + i.What
-			} else if !strings.HasSuffix(merged[at].What, " and more") {
-				merged[at].What += " and more"
-			}
+	var restrictions, others []config.Import
+	for _, i := range imports {
+		if i.Restriction {
+			restrictions = append(restrictions, i)
+		} else if i.NotTaken != "" {
+			others = append(others, i)
 		}
 	}
-	for _, i := range merged {
-		line := term.Line(secret.Redact(term.Clip(i.String(), 1000)))
+	others = mergeImports(others, func(i *config.Import) *string { return &i.What })
+	others = mergeImports(others, func(i *config.Import) *string { return &i.File })
+	for _, i := range append(restrictions, others...) {
+		i.What = term.Clip(secret.Redact(i.What), 400)
+		line := term.Line(term.Clip(secret.Redact(i.String()), 1000))
 		if i.Restriction {
 			line = "restriction: " + line
 		}
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// mergeImports joins the imports that differ only in one field.
+func mergeImports(imports []config.Import, field func(*config.Import) *string) (merged []config.Import) {
+	const most = 10
+	values := map[config.Import][]string{}
+	for _, i := range imports {
+		value := *field(&i)
+		if *field(&i) = ""; values[i] == nil {
+			merged = append(merged, i)
+		}
+		values[i] = append(values[i], value)
+	}
+	for at, i := range merged {
+		text := strings.Join(values[i][:min(len(values[i]), most)], ", ")
+		if len(values[i]) > most {
+			text += fmt.Sprintf(" and %d more", len(values[i])-most)
+		}
+		*field(&merged[at]) = text
+	}
+	return merged
 }
 
 // reportNotTaken lists what init could not take, on the terminal and at the end of the

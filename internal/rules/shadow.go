@@ -87,13 +87,26 @@ func (s *shadowFinder) find(r rank, op policy.Op) *shadow {
 		if !overlaps {
 			continue
 		}
-		// A looser pattern that lies wholly within a stricter one is a deliberate
-		// exception.
-		if _, wider := s.findExample(s.nfas[earlier:earlier+1], s.nfas[r:r+1]); wider {
+		// A looser pattern that lies wholly within one of a stricter rule's is a
+		// deliberate exception.
+		if !s.liesWithin(rank(earlier), e.rule) {
 			return &shadow{ops: op, by: []rank{rank(earlier)}, example: example}
 		}
 	}
 	return nil
+}
+
+// liesWithin reports whether one of a rule's patterns matches all of an entry's paths.
+func (s *shadowFinder) liesWithin(r rank, rule int) bool {
+	for i, e := range s.set.entries {
+		if e.rule != rule {
+			continue
+		}
+		if _, wider := s.findExample(s.nfas[r:r+1], s.nfas[i:i+1]); !wider {
+			return true
+		}
+	}
+	return false
 }
 
 // decidedBy searches for a path that all the automata match and that entry r
