@@ -40,12 +40,14 @@ func (w *worker) expand(ctx context.Context, m *llm.Message, mentions bool) (*ex
 	if err != nil || pieces == nil && !mentions {
 		return nil, err
 	}
-	prose := m.Text()
+	names := prompt.References(m.Text())
 	if pieces != nil {
 		// What a script prints is not searched, since anyone may have written it.
-		prose = strings.Join(convert(pieces, func(piece prompt.Piece) string { return piece.Text }), "")
+		typed := names
+		names = prompt.References(strings.Join(convert(pieces, func(piece prompt.Piece) string { return piece.Text }), ""))
+		names = slices.DeleteFunc(names, func(name string) bool { return !mentions && slices.Contains(typed, name) })
 	}
-	attached, err := w.attach(ctx, prompt.References(prose))
+	attached, err := w.attach(ctx, names)
 	if err != nil || pieces == nil && attached.parts == nil {
 		return nil, err
 	}

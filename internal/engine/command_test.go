@@ -93,6 +93,8 @@ func TestCustomCommandsAreExpandedForTheModelOnly(t *testing.T) {
 			t.Errorf("%q became %q", plain, got)
 		}
 	}
+	f.prompt("/triage @.env @a.go", paddock.Finished) // without Request.Mentions
+	wantPhrases(t, f.seen.last().Messages[len(f.seen.last().Messages)-1].Text(), "Triage @.env", "!package a")
 	f.refused("/show .env", "may not be read")
 	f.refused("/empty", "/ws/commands/empty.md", "no text")
 
