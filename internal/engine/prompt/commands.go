@@ -55,9 +55,9 @@ func Commands(ctx context.Context, view *gate.View, folders, skills []string) (c
 	}
 	for _, skill := range new(Prompt).loadSkills(ctx, view, skills) {
 		if name := commandName(skill.Name); !skill.notForPeople {
-			byName[strings.ToLower(name)] = Command{
-				Name: name, Description: inline(skill.Description), ArgumentHint: inline(skill.argumentHint), Path: skill.Path, Skill: true, body: skill.body,
-			}
+			command := skill.command(name, skill.Path)
+			command.Skill = true
+			byName[strings.ToLower(name)] = command
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
@@ -73,17 +73,22 @@ func commandName(name string) string {
 
 func readCommand(ctx context.Context, view *gate.View, folder, file string) Command {
 	relative := strings.TrimPrefix(strings.TrimPrefix(file, folder), "/")
-	command := Command{Name: commandName(strings.TrimSuffix(relative, path.Ext(file))), Path: file}
 	text, err := readText(ctx, view, file)
-	// A command's front matter only describes it, so the command works without.
-	doc, _ := parseDocument(text)
-	if command.body, command.Err = doc.body, err; err == nil && strings.TrimSpace(doc.body) == "" {
+	doc, _ := parseDocument(text) // the front matter only describes a command, so it works without
+	command := doc.command(commandName(strings.TrimSuffix(relative, path.Ext(file))), file)
+	if command.Err = err; err == nil && strings.TrimSpace(doc.body) == "" {
 		command.Err = errors.New("it has no text: write the prompt below any front matter")
 	}
-	first, _, _ := strings.Cut(strings.TrimLeft(doc.body, "# \t\n"), "\n")
-	command.Description = inline(fmt.Sprintf("%.*s", maxDescription, cmp.Or(doc.Description, fmt.Sprintf("%.*s", maxSummary, first))))
-	command.ArgumentHint = inline(fmt.Sprintf("%.*s", maxSummary, doc.argumentHint))
 	return command
+}
+
+func (d document) command(name, file string) Command {
+	clip := func(text string, most int) string { return inline(fmt.Sprintf("%.*s", most, text)) }
+	first, _, _ := strings.Cut(strings.TrimLeft(d.body, "# \t\n"), "\n")
+	return Command{
+		Name: name, Path: file, body: d.body,
+		Description: cmp.Or(clip(d.Description, maxDescription), clip(first, maxSummary)), ArgumentHint: clip(d.argumentHint, maxSummary),
+	}
 }
 
 // Invocation splits text of the form "/name arguments". A path such as

@@ -23,10 +23,10 @@ func TestCommandsAreFound(t *testing.T) {
 	f.put(files{
 		"/ws/c/triage.md": "\uFEFF---\r\ndescription: Sort an issue\r\nargument-hint: [id]\r\n---\r\nBody", "/ws/c/Plain.MD": "\n# The title\nBody",
 		"/ws/c/web/test.md": "a", "/ws/c/api/test.md": "b", "/ws/c/api/only one.md": "c", "/ws/c/pdf.md": "loses", "/ws/c/x.txt": "",
-		"/ws/s/pdf/SKILL.md": skill("pdf", "Wins."),
+		"/ws/s/pdf/SKILL.md": skill("pdf", "Wins."), "/ws/s/zip/SKILL.md": "No front matter.",
 	})
 	commands, warnings := Commands(t.Context(), f.agent.View(gate.DenyInterrupts), []string{"/ws/c/", "/gone"}, []string{"/ws/s"})
-	if got := names(commands); got != "api:only-one api:test pdf Plain triage web:test" || len(warnings) != 1 {
+	if got := names(commands); got != "api:only-one api:test pdf Plain triage web:test zip" || len(warnings) != 1 {
 		t.Fatalf("got %s, and %q", got, warnings)
 	}
 	if c := commands[4]; c.Description != "Sort an issue" || c.ArgumentHint != "[id]" || commands[3].Description != "The title" || !commands[2].Skill {

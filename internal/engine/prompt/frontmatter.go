@@ -34,7 +34,7 @@ type document struct {
 func parseSkill(text string) (document, error) {
 	doc, err := parseDocument(text)
 	if err == nil && doc.Description == "" {
-		err = errors.New(`its front matter needs a "description:" that says when to use it`)
+		err = errNoDescription
 	}
 	return doc, err
 }
@@ -145,7 +145,10 @@ func quoteGlobs(front string) string {
 	return out.String()
 }
 
-var errNoFrontMatter = errors.New("it must begin with front matter: a line of ---, the name and description, and another line of ---")
+var (
+	errNoFrontMatter = errors.New("it must begin with front matter: a line of ---, the name and description, and another line of ---")
+	errNoDescription = errors.New(`its front matter needs a "description:" that says when to use it`)
+)
 
 func parseMapping(front string) (fields []*ast.MappingValueNode, err error) {
 	defer func() {

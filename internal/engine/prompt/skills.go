@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,6 +121,11 @@ func (p *Prompt) readSkill(ctx context.Context, view *gate.View, file string) (d
 		return document{}, err
 	}
 	skill, err := parseSkill(text)
+	if errors.Is(err, errNoFrontMatter) || errors.Is(err, errNoDescription) {
+		// The model could not tell when to use it, but a person can still run it by name.
+		p.skip(file, err)
+		skill.Name, skill.notForModel, err = cmp.Or(skill.Name, path.Base(path.Dir(file))), true, nil
+	}
 	if err != nil {
 		return document{}, err
 	}
