@@ -55,6 +55,14 @@ var importers = map[string][]string{
 	"golang.org/x/net/html":            {"internal/text/extract", "internal/tools/web"},
 	"charm.land/":                      {"cmd"},
 	"go.opentelemetry.io/otel/sdk":     {"cmd"},
+
+	// These would make the binary a quarter larger: once a program can execute a
+	// template, the linker keeps every exported method. gRPC has such a template.
+	"text/template":                                      {"packaging", "test"},
+	"html/template":                                      {"packaging", "test"},
+	"google.golang.org/grpc":                             nil,
+	"go.opentelemetry.io/proto/otlp/collector":           nil,
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/": nil,
 }
 
 func within(dir string, parents []string) bool {
