@@ -132,7 +132,7 @@ func publicInterrupt(in *engine.Interrupt) *Interrupt {
 		return nil
 	}
 	return &Interrupt{
-		ID: in.ID, Subagent: in.Subagent, Task: in.Task, Actions: convert(in.Asks, publicAction),
+		ID: in.ID, Subagent: in.Subagent, Task: thread.Owner(in.Task), Actions: convert(in.Asks, publicAction),
 		Quorums: convert(in.Quorums, func(q engine.Quorum) Quorum { return Quorum(q) }), Requesters: in.Requesters, Expires: in.Expires,
 	}
 }

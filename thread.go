@@ -204,7 +204,7 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 	t := &Thread{
 		ThreadInfo: publicThreadInfo(row),
 		Checkpoint: checkpoint, Parent: history.Previous(checkpoint), Time: state.Time,
-		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: !main.Done() || len(state.Inbox) > 0,
+		Agent: state.Run.Agent, Run: state.Run.ID, Unfinished: state.Unfinished(),
 		Mode: Mode(engine.ModeOf(state)), Inbox: slices.Clone(state.Inbox),
 		Messages: slices.Clone(main.Messages), Verdicts: maps.Clone(state.Verdicts), Todos: publicTodos(main.Todos),
 		Files: map[string]File{}, Loaded: publicLoaded(state.Loaded), Interrupt: publicInterrupt(engine.PendingInterrupt(state)),

@@ -52,7 +52,7 @@ func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspac
 		state := history.Head()
 		w.interrupt, w.steps = engine.PendingInterrupt(state), state.Timeline()
 		w.applied = convert(state.Writes, func(write thread.Write) workspace.ChangeSet { return write.Set })
-		for _, conversation := range append(slices.Clip(state.Tasks), state.Main) {
+		for _, conversation := range state.Conversations() {
 			for _, ask := range conversation.Undecided() {
 				if ask.Set != nil {
 					w.pending = append(w.pending, *ask.Set)

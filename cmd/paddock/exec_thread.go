@@ -49,7 +49,7 @@ func (a *app) execConfig(ctx context.Context) (paddock.Config, error) {
 	if err != nil {
 		return cfg, err
 	}
-	cfg.Model, cfg.OutputSchema, cfg.Rubric, cfg.Hooks = execModel{}, nil, nil, nil
+	cfg.Model, cfg.OutputSchema, cfg.Rubric = execModel{}, nil, nil
 	return cfg, nil
 }
 

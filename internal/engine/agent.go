@@ -28,6 +28,8 @@ type Agent struct {
 	shell      *shell.Execute // nil if execute is not offered
 	main       *role
 	subagents  map[string]*role
+	grader     *grader // nil without a rubric
+	hooks      hookSet
 	writer     thread.Writer
 	unconfined bool
 	middleware []Middleware
@@ -93,6 +95,9 @@ func New(cfg Config) (*Agent, error) {
 	}
 	if a.shell != nil {
 		a.info.Sandbox = a.shell.Tier()
+	}
+	if err := a.setUpHooks(cfg); err != nil {
+		return nil, err
 	}
 	if !cfg.DisableMasking {
 		a.startMasking(cfg)

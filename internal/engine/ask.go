@@ -125,7 +125,7 @@ func (c *activeCall) askIfNeeded(ctx context.Context, verdict policy.Verdict, pr
 		ask.Description, ask.Allowed = question.Text, []string{decisionRespond, decisionReject}
 		return ask
 	}
-	if len(c.required) == 0 {
+	if len(c.required) == 0 && !c.hookAsks {
 		ask.Grant = c.grantFor(ctx, ask)
 	}
 	if grant, ok := c.worker.coveringGrant(ctx, ask); ok {
@@ -261,12 +261,13 @@ func (c *activeCall) checkUnchanged(ctx context.Context, set workspace.ChangeSet
 }
 
 // turnWrites returns the change sets that the current turn's calls have
-// applied.
+// applied, and those of the hooks that followed them.
 func (w *worker) turnWrites() (sets []workspace.ChangeSet) {
 	w.log.Read(func(state *thread.State) {
 		calls := state.Conversation(w.task).Turn.Calls
 		for _, write := range state.Writes {
-			if slices.ContainsFunc(calls, func(call llm.ToolCall) bool { return call.ID == write.Call }) {
+			byHook := len(sets) > 0 && strings.HasPrefix(write.Call, hookCallPrefix)
+			if byHook || slices.ContainsFunc(calls, func(call llm.ToolCall) bool { return call.ID == write.Call }) {
 				sets = append(sets, write.Set)
 			}
 		}

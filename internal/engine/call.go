@@ -34,6 +34,7 @@ type activeCall struct {
 	asked    *thread.Ask
 	decision *thread.Decision
 	started  bool
+	hookAsks bool // a hook requires approval, for which no grant can stand
 
 	// admitting guards what [activeCall.admit] changes, since middleware may call
 	// the tool from several goroutines.
@@ -116,6 +117,12 @@ func (c *activeCall) advance(ctx context.Context) error {
 	}
 
 	t, callVerdict, err := c.validate()
+	if err == nil {
+		callVerdict, err = c.askHooks(ctx, callVerdict)
+		if _, refused := errors.AsType[hookRefusal](err); err != nil && !refused {
+			return err
+		}
+	}
 	switch c.callVerdict = callVerdict; {
 	case errors.Is(err, errRejectedBefore):
 		c.reject(ctx, "")

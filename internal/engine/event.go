@@ -54,14 +54,15 @@ var entryEvents = map[thread.Kind]string{
 
 // emitEntry sends the event for an entry that has been stored, if it has one.
 func (r *Run) emitEntry(entry *thread.Entry) {
-	if eventType, ok := entryEvents[entry.Kind]; ok {
-		r.events.Add(Event{Type: eventType, Subagent: entry.Subagent, Task: entry.Task, CallID: entry.Call, Checkpoint: entry.Seq, Entry: entry})
+	// Of a hook, observers see only the files that it changes.
+	if eventType, ok := entryEvents[entry.Kind]; ok && (!thread.IsHook(entry.Task) || entry.Kind == thread.KindApplied) {
+		r.events.Add(Event{Type: eventType, Subagent: entry.Subagent, Task: thread.Owner(entry.Task), CallID: entry.Call, Checkpoint: entry.Seq, Entry: entry})
 	}
 }
 
 // emit sends an event that is not stored.
 func (w *worker) emit(event Event) {
-	event.Task, event.Subagent = w.task, w.subagent
+	event.Task, event.Subagent = thread.Owner(w.task), w.subagent
 	w.run.events.Add(event)
 }
 

@@ -23,7 +23,7 @@ func (a *Agent) Exec(ctx context.Context, req Request) (*Run, error) {
 		return nil, Errorf(ErrInvalid, "sandbox.unconfined is set, so the rules would not bind the command: run it in your own shell")
 	}
 	prompt := &llm.Message{ID: thread.CommandPrefix + "-" + newID(), Role: llm.User, Parts: textParts("!" + line)}
-	req.Prompt, req.Messages = "", append(req.Messages[:len(req.Messages):len(req.Messages)], prompt)
+	req.Prompt, req.Mentions, req.Messages = "", false, append(req.Messages[:len(req.Messages):len(req.Messages)], prompt)
 	return a.start(ctx, req, func(r *Run) {
 		call := llm.ToolCall{ID: newCallID(), Name: tools.Execute, Args: argsOf("command", line)}
 		m := &llm.Message{ID: newID(), Role: llm.Assistant, Calls: []llm.ToolCall{call}, Cost: new(0.0)}

@@ -24,12 +24,12 @@ type outputTool struct {
 	resolved *jsonschema.Resolved
 }
 
-func (set toolset) addOutput(cfg Config) error {
+func (set toolset) addOutput(raw json.RawMessage, middleware []Middleware) error {
 	if set[tools.FinalAnswer] != nil {
 		return fmt.Errorf("the tool name %q is needed for the output schema: rename the tool", tools.FinalAnswer)
 	}
 	var schema jsonschema.Schema
-	if err := json.Unmarshal(cfg.OutputSchema, &schema); err != nil {
+	if err := json.Unmarshal(raw, &schema); err != nil {
 		return fmt.Errorf("the output schema is not a JSON Schema: %w", err)
 	}
 	if schema.Type != "object" {
@@ -43,7 +43,7 @@ func (set toolset) addOutput(cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("the output schema: %w", err)
 	}
-	return set.add(threadTool, cfg.Middleware, outputTool{cfg.OutputSchema, resolved})
+	return set.add(threadTool, middleware, outputTool{raw, resolved})
 }
 
 func (t outputTool) Spec() tool.Spec {

@@ -34,19 +34,23 @@ func newInterrupt(id string, state *thread.State, c *thread.Conversation) *Inter
 }
 
 // raiseInterrupt pauses the thread on the first conversation, in call order,
-// that has undecided calls. It does nothing if the thread already has an
-// interrupt.
+// that has undecided calls, or else on a hook, a background task or the grader. It
+// does nothing if the thread already has an interrupt.
 func (r *Run) raiseInterrupt() {
 	var pending *Interrupt
 	r.log.Read(func(state *thread.State) {
 		if state.Pause != nil {
 			return
 		}
+		var askers []*thread.Conversation
 		for _, call := range state.Main.Turn.Open() {
 			asker := state.Conversation(call.ID)
 			if progress := state.Main.Turn.Progress(call.ID); progress.Ask != nil && progress.Decision == nil {
 				asker = state.Main
 			}
+			askers = append(askers, asker)
+		}
+		for _, asker := range append(askers, state.Conversations()...) {
 			if asker != nil && len(asker.Undecided()) > 0 {
 				pending = newInterrupt(strings.ReplaceAll(newID(), "-", ""), state, asker)
 				return

@@ -94,7 +94,7 @@ func (c *activeCall) tier() string {
 
 func (c *activeCall) usesShell() bool {
 	switch c.worker.tools[c.call.Name].unwrap().(type) {
-	case *shell.Execute, *shell.JobTool:
+	case *shell.Execute, *shell.JobTool, hookTool:
 		return true
 	}
 	return false

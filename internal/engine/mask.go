@@ -46,6 +46,11 @@ func (a *Agent) startMasking(cfg Config) {
 	for _, model := range a.main.models {
 		known = append(known, model.secrets...)
 	}
+	if a.grader != nil {
+		for _, model := range a.grader.models {
+			known = append(known, model.secrets...)
+		}
+	}
 	var narrower []*rules.Set
 	for _, name := range slices.Sorted(maps.Keys(a.subagents)) {
 		for _, model := range a.subagents[name].models {

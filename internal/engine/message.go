@@ -97,7 +97,7 @@ func newCallID() string {
 // thread. Ids must be unique because approvals and subagent conversations are
 // stored under them.
 func (r *Run) claimCallID(id string) bool {
-	if id == "" || len(id) > maxCallIDBytes || strings.ToValidUTF8(id, "") != id {
+	if id == "" || len(id) > maxCallIDBytes || strings.ToValidUTF8(id, "") != id || thread.IsHook(id) {
 		return false
 	}
 	return readState(r.log, func(state *thread.State) bool {

@@ -61,6 +61,9 @@ func (c *activeCall) rewrite(ctx context.Context, t *boundTool, args json.RawMes
 	oldArgs, oldDecision, oldVerdict := c.call.Args, c.decision, c.verdict
 	c.call.Args, c.decision, c.rewritten = compactJSON(args), nil, true
 	_, verdict, err := c.validate()
+	if err == nil {
+		verdict, err = c.askHooksAgain(ctx, verdict)
+	}
 	if err == nil && verdict.Mode == policy.Allow && c.asked != nil {
 		verdict = policy.Verdict{Mode: policy.Interrupt, Rule: c.asked.Verdict.Rule}
 	}

@@ -68,8 +68,9 @@ func (a *Agent) buildRoles(cfg Config) error {
 	if len(kinds) > 0 && set[tools.Task] == nil {
 		err = set.add(taskTool, cfg.Middleware, builtin.Task(kinds, runSubagent))
 	}
+	err = errors.Join(err, set.addBackgroundTools(cfg, kinds))
 	if cfg.OutputSchema != nil {
-		err = errors.Join(err, set.addOutput(cfg))
+		err = errors.Join(err, set.addOutput(cfg.OutputSchema, cfg.Middleware))
 	}
 	if err := errors.Join(err, set.pairJobTools(cfg.Middleware), checkReviews(cfg.InterruptOn, append(known, set.names()...))); err != nil {
 		return err
@@ -78,7 +79,9 @@ func (a *Agent) buildRoles(cfg Config) error {
 		return err
 	}
 	a.main.prompt.Instructions, a.main.prompt.Skills = cfg.SystemPrompt, a.info.Skills
-	return nil
+	a.main.reviews = convert(a.main.reviews, withDelegatingTools)
+	a.grader, err = a.newGrader(cfg, shared)
+	return err
 }
 
 func (a *Agent) newRole(cfg Config, model llm.Model, fallback []llm.Model, set toolset) (*role, error) {
@@ -134,6 +137,11 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 	}
 	if err := set.pairJobTools(cfg.Middleware); err != nil {
 		return nil, err
+	}
+	if subagent.OutputSchema != nil {
+		if err := set.addOutput(subagent.OutputSchema, cfg.Middleware); err != nil {
+			return nil, err
+		}
 	}
 
 	model, fallback := subagent.Model, subagent.Fallback

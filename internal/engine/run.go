@@ -60,6 +60,9 @@ type Run struct {
 	// applying is held while a change set is applied, so that none follows one that
 	// is left unsettled.
 	applying sync.Mutex
+	hooking  sync.Mutex // held while a hook runs
+	tasks    taskGroup
+	woken    chan struct{} // see [Run.wake]
 	// editing is held during a person's edit, and guards ending. See [Run.edit].
 	editing sync.Mutex
 	ending  bool
@@ -81,7 +84,7 @@ type runKey struct{}
 func newRun(ctx context.Context, s *session, id string) *Run {
 	r := &Run{
 		session: s, id: id, user: cmp.Or(storage.Actor(ctx), s.log.Row().Owner), done: make(chan struct{}),
-		subagentSlots: make(chan struct{}, s.agent.limits.Subagents), claimedIDs: map[string]bool{},
+		subagentSlots: make(chan struct{}, s.agent.limits.Subagents), claimedIDs: map[string]bool{}, woken: make(chan struct{}, 1),
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(ctx, runKey{}, r))
 	r.stopping, r.stop = context.WithCancelCause(r.ctx)
@@ -171,7 +174,7 @@ func (r *Run) execute() {
 	// Send the interrupt only after releasing the thread, so that an observer can
 	// resume at once.
 	if in := r.result.Interrupt; in != nil {
-		r.events.Add(Event{Type: eventInterrupt, Subagent: in.Subagent, Task: in.Task, Checkpoint: r.result.Checkpoint, Interrupt: in})
+		r.events.Add(Event{Type: eventInterrupt, Subagent: in.Subagent, Task: thread.Owner(in.Task), Checkpoint: r.result.Checkpoint, Interrupt: in})
 	}
 	r.cancel(nil)
 	r.agent.runs.CompareAndDelete(r.Thread(), r)

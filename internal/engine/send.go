@@ -30,6 +30,7 @@ func (r *Run) Send(ctx context.Context, sender string, parts []llm.Part) error {
 		m := &llm.Message{ID: newID(), Role: llm.User, Parts: slices.Clone(parts)}
 		maskMessage(r.files.Masker(), m)
 		r.log.Append(&thread.Entry{Kind: thread.KindSent, Message: m, Requester: cmp.Or(sender, r.user, storage.Account())})
+		r.wake()
 		return nil
 	})
 	if !open {

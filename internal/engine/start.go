@@ -141,10 +141,15 @@ func (r *Run) acceptInput(ctx context.Context, sender string, from int64, mode g
 }
 
 // withdrawCalls gives every open call a result, the subagents' first.
-func (r *Run) withdrawCalls() {
+func (r *Run) withdrawCalls() { r.withdrawCallsOf(func(*thread.Conversation) bool { return true }) }
+
+func (r *Run) withdrawCallsOf(selects func(*thread.Conversation) bool) {
 	var calls []*activeCall
 	r.log.Read(func(state *thread.State) {
-		for _, conversation := range append(state.Tasks[:len(state.Tasks):len(state.Tasks)], state.Main) {
+		for _, conversation := range state.Conversations() {
+			if !selects(conversation) {
+				continue
+			}
 			for _, call := range conversation.Turn.Open() {
 				w := r.newWorker(&role{subagent: conversation.Subagent, models: r.agent.main.models}, conversation.Task)
 				calls = append(calls, w.newCall(call, conversation.Turn.Progress(call.ID)))

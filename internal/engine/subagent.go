@@ -35,7 +35,11 @@ func declaredSubagents(cfg Config) []Subagent {
 }
 
 func subagentPrompt(subagent Subagent) string {
-	return strings.TrimSpace(subagent.SystemPrompt + "\n\n" + subagentGuidance)
+	guidance := subagentGuidance
+	if subagent.OutputSchema != nil {
+		guidance = "Another agent has given you one task. It sees only the answer that you give by calling " + tools.FinalAnswer + "."
+	}
+	return strings.TrimSpace(subagent.SystemPrompt + "\n\n" + guidance)
 }
 
 // runSubagent implements the task tool. The subagent's conversation is stored
@@ -44,28 +48,39 @@ func subagentPrompt(subagent Subagent) string {
 func runSubagent(ctx context.Context, kind, description string) (string, error) {
 	c := currentCall(ctx)
 	r := c.worker.run
-	select {
-	case r.subagentSlots <- struct{}{}:
-		defer func() { <-r.subagentSlots }()
-	case <-r.stopping.Done():
-		c.halt = r.stopped()
-		return "", c.halt
-	}
-
 	child := r.newWorker(r.agent.subagents[kind], c.call.ID)
-	child.findSecrets()
-	err := child.startTask(ctx, description)
-	if err == nil {
-		err = child.loop(ctx)
-	}
-	switch {
+	err := child.runAsSubagent(ctx, description)
+	switch _, byHook := errors.AsType[hookStop](err); {
 	case err == nil:
-		return cmp.Or(strings.TrimSpace(child.lastReply()), "[The subagent ended without a report. Check its work.]"), nil
-	case errors.Is(err, errPaused) || r.stopped() != nil || isOutage(err):
+		return reportOf(child.conversation()), nil
+	case errors.Is(err, errPaused) || byHook || r.stopped() != nil || isOutage(err):
 		c.halt = err
 		return "", err
 	}
 	return "", fmt.Errorf("the subagent %s stopped before it finished: %w", kind, err)
+}
+
+// runAsSubagent waits for one of the run's slots, and then starts or resumes the worker's task.
+func (w *worker) runAsSubagent(ctx context.Context, description string) error {
+	r := w.run
+	select {
+	case r.subagentSlots <- struct{}{}:
+		defer func() { <-r.subagentSlots }()
+	case <-r.stopping.Done():
+		return r.stopped()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	w.findSecrets()
+	if err := w.startTask(ctx, description); err != nil {
+		return err
+	}
+	return w.loop(ctx)
+}
+
+// reportOf returns what the parent is told of a finished task.
+func reportOf(task thread.Conversation) string {
+	return cmp.Or(string(task.Output), strings.TrimSpace(lastText(task)), "[The subagent ended without a report. Check its work.]")
 }
 
 // startTask appends a subagent's first message, unless its conversation already

@@ -72,7 +72,7 @@ func (a *Agent) sharedTools(cfg Config) (toolset, error) {
 	if cfg.AskUser {
 		err = errors.Join(err, set.add(threadTool, cfg.Middleware, builtin.AskUser{}))
 	}
-	if cfg.Sandbox != nil && !slices.Contains(cfg.DisableTools, tools.Execute) {
+	if cfg.Sandbox != nil && (len(cfg.Hooks) > 0 || !slices.Contains(cfg.DisableTools, tools.Execute)) {
 		switch execute, shellErr := shell.New(*cfg.Sandbox, a.gate); {
 		case errors.Is(shellErr, shell.ErrUnavailable):
 			a.info.Warnings = append(a.info.Warnings, "execute is not offered: "+shellErr.Error())

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,6 +13,9 @@ import (
 // runCalls runs the open calls of the model's last message in call order.
 // Consecutive read-only calls and subagents run concurrently.
 func (w *worker) runCalls(ctx context.Context) error {
+	if err := w.stopped(ctx); err != nil {
+		return err
+	}
 	var calls []*activeCall
 	var untouched, unreviewed bool
 	w.log.Read(func(state *thread.State) {
@@ -32,7 +36,7 @@ func (w *worker) runCalls(ctx context.Context) error {
 	}
 
 	for len(calls) > 0 {
-		if err := w.run.stopped(); err != nil {
+		if err := cmp.Or(w.runAfterHooks(ctx), w.stopped(ctx)); err != nil {
 			return err
 		}
 		n := 1
@@ -47,7 +51,7 @@ func (w *worker) runCalls(ctx context.Context) error {
 	if w.conversation().Typed { // no step follows that would notice a cancel
 		return context.Cause(w.run.ctx)
 	}
-	return nil
+	return w.runAfterHooks(ctx)
 }
 
 // askInAdvance appends every approval request that the calls are known to need,
@@ -55,6 +59,10 @@ func (w *worker) runCalls(ctx context.Context) error {
 func (w *worker) askInAdvance(ctx context.Context, calls []*activeCall) bool {
 	var asks []*thread.Entry
 	for _, c := range calls {
+		// A hook must see what the earlier calls did, and nobody is asked about a call that it refuses.
+		if len(w.hooksFor(beforeTool, c.call.Name)) > 0 {
+			continue
+		}
 		if ask := c.precheck(ctx); ask != nil {
 			asks = append(asks, w.tag(&thread.Entry{Kind: thread.KindAsk, Ask: ask}))
 		}

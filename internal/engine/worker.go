@@ -22,6 +22,8 @@ type worker struct {
 	log   *thread.Log
 	files *gate.Workspace
 	task  string // empty for the main conversation
+	// inBackground reports whether the worker runs a background task.
+	inBackground bool
 
 	// model is the one of the role's models that is in use. It changes only while no tool runs.
 	model  *boundModel
@@ -35,15 +37,16 @@ type worker struct {
 func (r *Run) newWorker(role *role, task string) *worker {
 	role = r.agent.onThread(role, r.Thread())
 	w := &worker{role: role, run: r, log: r.log, files: r.files.InMode(r.currentMode), task: task, model: role.models[0]}
-	if role.rules != nil {
-		w.files = w.files.Narrow(role.rules)
-	}
+	w.files = w.files.Narrow(role.rules).Narrow(r.agent.hooks.scripts)
 	return w
 }
 
 // loop is the agent loop. It returns nil once the model has answered, and
 // errPaused when it cannot continue without approval.
 func (w *worker) loop(ctx context.Context) (err error) {
+	if w.task == "" {
+		defer func() { err = w.run.haltTasks(err) }()
+	}
 	defer catchPanic(&err)
 	ctx = w.withCaller(ctx)
 	// Suspending a run cancels a model call, which is safe to repeat, but not a
@@ -53,23 +56,20 @@ func (w *worker) loop(ctx context.Context) (err error) {
 	defer context.AfterFunc(w.run.stopping, cancelModel)()
 
 	w.refreshTools(modelCtx) // a call that is resumed may be of a tool that came later
-	for err = w.prepare(ctx); err == nil; {
+	if err = w.prepare(ctx); err == nil {
+		err = w.finishDecidedHooks(ctx)
+	}
+	for ended := false; err == nil && !ended; {
 		if err = w.deliverSent(ctx); err != nil {
 			break
 		}
-		switch c := w.conversation(); {
+		switch {
 		case w.files.Panicked() != nil:
 			err = w.files.Panicked()
-		case c.Turn == nil && c.Done() && !w.needsOutput():
-			return nil
-		case w.run.stopped() != nil:
-			err = w.run.stopped()
-		case c.Turn != nil:
+		case w.conversation().Turn != nil:
 			err = w.runCalls(ctx)
-		case c.Done():
-			err = w.requestOutput(modelCtx)
 		default:
-			err = w.step(modelCtx)
+			ended, err = w.proceed(ctx, modelCtx)
 		}
 	}
 	return err
@@ -131,8 +131,10 @@ func (w *worker) budget(learned thread.Window) window.Budget {
 }
 
 // lastReply returns the last text that the model wrote since the prompt.
-func (w *worker) lastReply() string {
-	for _, m := range slices.Backward(w.conversation().Messages) {
+func (w *worker) lastReply() string { return lastText(w.conversation()) }
+
+func lastText(c thread.Conversation) string {
+	for _, m := range slices.Backward(c.Messages) {
 		if m.Role == llm.User && !thread.IsNote(m) {
 			break
 		}

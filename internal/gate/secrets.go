@@ -126,7 +126,16 @@ func (g *Gate) collectDenied() []string {
 }
 
 func (w *Workspace) lastRules() *rules.Set { return w.rules[len(w.rules)-1] }
-func (w *Workspace) secretSet() *secretSet { return w.gate.secrets[w.lastRules()] }
+
+// secretSet skips rules that [Gate.Mask] was not told of, so that they cannot turn masking off.
+func (w *Workspace) secretSet() *secretSet {
+	for _, set := range slices.Backward(w.rules) {
+		if s := w.gate.secrets[set]; s != nil {
+			return s
+		}
+	}
+	return nil
+}
 
 // Masker returns the masker of the values that [View.FindSecrets] last found under
 // w's rules. It stays usable after w is closed.

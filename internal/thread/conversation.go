@@ -29,12 +29,20 @@ type Conversation struct {
 	Output json.RawMessage
 	// Typed reports that the prompt is a person's own command, which no model answers.
 	Typed bool
+	// Completed holds the calls of the latest reply that have succeeded. It is only
+	// appended to or replaced.
+	Completed []Completed
+	// Background is set for a background task, and Hook for a run of a hook.
+	Background TaskStatus
+	Hook       HookRun
 
 	// Steps counts the model calls since the prompt. Repeats counts the failures of
 	// the tool call that has failed most often.
 	Steps, Repeats int
-	Compactions    int
-	Window         Window
+	// HookRounds and RubricRounds count how often each has sent the agent back since the prompt.
+	HookRounds, RubricRounds int
+	Compactions              int
+	Window                   Window
 
 	answered   bool
 	estimated  int // tokens in View
@@ -146,7 +154,7 @@ func (c *Conversation) addMessage(entry *Entry) {
 
 	switch {
 	case m.Role == llm.Assistant:
-		c.Steps++
+		c.Steps, c.Completed = c.Steps+1, nil
 		c.answered = len(m.Calls) == 0 && m.Stop != llm.StopCancelled && m.Stop != llm.StopRefusal
 		if m.Usage.Input > 0 {
 			c.reported = m.Usage.Input + window.Tokens(m)
@@ -157,13 +165,18 @@ func (c *Conversation) addMessage(entry *Entry) {
 				c.Turn.progress[call.ID] = new(Progress)
 			}
 		}
+	case entry.Resumes != "":
+		c.resume(entry.Resumes)
 	case !IsNote(m):
 		c.Prompt, c.Output, c.answered, c.rejections = shown, nil, false, nil
 		c.resetLimits()
 	}
 }
 
-func (c *Conversation) resetLimits() { c.Steps, c.Repeats, c.failures, c.fixes = 0, 0, nil, nil }
+func (c *Conversation) resetLimits() {
+	c.Steps, c.Repeats, c.failures, c.fixes = 0, 0, nil, nil
+	c.HookRounds, c.RubricRounds = 0, 0
+}
 
 func (c *Conversation) addToView(m *llm.Message) {
 	tokens := window.Tokens(m)
@@ -176,6 +189,7 @@ func (c *Conversation) addToView(m *llm.Message) {
 
 func (c *Conversation) addResult(entry *Entry) {
 	turn, m := c.Turn, entry.Message
+	c.noteCompleted(entry)
 	*turn.progress[m.CallID] = Progress{Result: m}
 	c.Messages = append(c.Messages, m)
 	c.countRepeats(entry)

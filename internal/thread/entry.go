@@ -36,6 +36,8 @@ const (
 	KindDecision Kind = "decision" // Call, Decision, Requester
 	KindGrant    Kind = "grant"    // Grant
 	KindRevoke   Kind = "revoke"   // Grant
+	KindHook     Kind = "hook"     // Hook
+	KindTask     Kind = "task"     // Background
 	KindMode     Kind = "mode"     // Mode
 	KindSent     Kind = "sent"     // Message, Requester: it waits in [State.Inbox]
 )
@@ -60,7 +62,9 @@ type Entry struct {
 	// that runs a custom command, or that mentions files.
 	Shown *llm.Message `json:"shown,omitempty"`
 	// Typed marks a message whose call is a person's own command.
-	Typed    bool            `json:"typed,omitempty"`
+	Typed bool `json:"typed,omitempty"`
+	// Resumes marks a note that the model has to answer, and says what sent it.
+	Resumes  string          `json:"resumes,omitempty"`
 	Verdict  *policy.Verdict `json:"verdict,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`
 	ExitCode *int            `json:"exit_code,omitempty"`
@@ -94,6 +98,9 @@ type Entry struct {
 
 	// Job is the number in the id of a background job.
 	Job int `json:"job,omitempty"`
+
+	Hook       *Hook       `json:"hook,omitempty"`
+	Background *TaskStatus `json:"background,omitempty"`
 
 	Ask       *Ask      `json:"ask,omitempty"`
 	Interrupt string    `json:"interrupt,omitempty"`

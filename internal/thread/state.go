@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/storage"
@@ -19,6 +20,9 @@ type State struct {
 	Time  time.Time
 	Main  *Conversation
 	Tasks []*Conversation
+	// Background holds the tasks that run, or ran, in the background. Hooks holds the
+	// hooks that have no result yet.
+	Background, Hooks []*Conversation
 
 	// Run is the latest run, and End is nil until it has ended.
 	Run Run
@@ -62,6 +66,8 @@ type State struct {
 
 	tasks map[string]*Conversation
 	ids   map[string]bool // of messages and calls
+	// checking reports that hooks or a grader have yet to accept the main agent's answer.
+	checking bool
 }
 
 // A Pause identifies an interrupt and the task whose conversation it stops.
@@ -94,7 +100,7 @@ func (s *State) HasGrant(id string) bool {
 
 // withOffer adds to a grant the open request that offered it.
 func (s *State) withOffer(grant Grant) Grant {
-	for _, c := range append(slices.Clip(s.Tasks), s.Main) {
+	for _, c := range s.Conversations() {
 		for _, call := range c.Turn.Open() {
 			if ask := c.Turn.progress[call.ID].Ask; ask != nil && ask.Grant != nil && ask.Grant.ID == grant.ID {
 				grant.Ask, grant.Subagent = ask, c.Subagent
@@ -166,6 +172,10 @@ func (s *State) validate(e *Entry) error {
 		valid = e.Mode != ""
 	case KindSent:
 		valid = e.Message != nil && e.Message.Role == llm.User
+	case KindHook:
+		valid = s.mayAddHook(c, e)
+	case KindTask:
+		valid = c != nil && e.Task != "" && e.Background != nil && e.Background.Status != ""
 	case KindGrant, KindRevoke:
 		valid = e.Grant != nil
 	default:
@@ -190,7 +200,7 @@ func (s *State) apply(e *Entry) {
 	case KindUpdate:
 		s.Unreported = nil
 	case KindEnd:
-		s.End = e.End
+		s.End, s.checking = e.End, s.checking && e.End.Status != "finished"
 		if e.End.Error != "" { // continuing a failed run retries it, with fresh limits on all but cost
 			s.SpentTokens = 0
 			s.Main.resetLimits()
@@ -220,7 +230,13 @@ func (s *State) apply(e *Entry) {
 		}
 	case KindStart:
 		c.Turn.progress[e.Call].Started = true
-		s.noteUntracked(c.Turn, e.Call)
+		if !IsHook(e.Task) {
+			s.noteUntracked(c.Turn, e.Call)
+		}
+	case KindHook:
+		s.addHook(c, e)
+	case KindTask:
+		s.setTaskStatus(c, *e.Background)
 	case KindIntent:
 		s.Intents = append(s.Intents, e)
 	case KindAbandon:
@@ -232,6 +248,9 @@ func (s *State) apply(e *Entry) {
 		}
 	case KindApplied:
 		s.removeIntent(e.Call)
+		if c != nil && IsHook(e.Task) {
+			c.Hook.Applied = e.Set
+		}
 		s.addWrite(s.writeOf(e))
 		s.noteSaves(e)
 		s.updateFiles(e)
@@ -257,9 +276,8 @@ func (s *State) apply(e *Entry) {
 // checkpoint would let one be used twice, or bring back a revoked grant.
 func (s *State) branch() {
 	s.Pause, s.Grants, s.Intents, s.Run, s.End = nil, nil, nil, Run{Agent: s.Run.Agent}, nil
-	s.Main.resetOpenCalls()
-	for _, task := range s.Tasks {
-		task.resetOpenCalls()
+	for _, c := range s.Conversations() {
+		c.resetOpenCalls()
 	}
 }
 
@@ -267,6 +285,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	if c == nil {
 		c = &Conversation{Task: e.Task, Subagent: e.Subagent}
 		s.tasks, s.Tasks = put(s.tasks, e.Task, c), append(s.Tasks, c)
+		s.checking = s.checking || strings.HasPrefix(e.Task, GraderPrefix)
 	}
 	m := e.Message
 	c.addMessage(e)
@@ -283,6 +302,8 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 		s.ids[call.ID] = true
 	}
 	switch {
+	case m.Role == llm.Tool && IsHook(e.Task):
+		s.Pause, s.Hooks = nil, slices.DeleteFunc(s.Hooks, func(hook *Conversation) bool { return hook == c })
 	case m.Role == llm.Tool:
 		s.Pause = nil
 		if e.Verdict != nil {

@@ -62,7 +62,12 @@ type taskArgs struct {
 
 // Task returns the task tool, which calls run with the name of one of kinds.
 func Task(kinds []Subagent, run func(ctx context.Context, kind, description string) (string, error)) tool.Tool {
-	spec := tool.Spec{Name: "task"}
+	return delegate("task", kinds, run)
+}
+
+// delegate returns a tool that gives a job to a subagent.
+func delegate(name string, kinds []Subagent, run func(ctx context.Context, kind, description string) (string, error)) tool.Tool {
+	spec := tool.Spec{Name: name}
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
 		names[i] = kind.Name
@@ -79,10 +84,6 @@ func Task(kinds []Subagent, run func(ctx context.Context, kind, description stri
 		if strings.TrimSpace(in.Description) == "" {
 			return nil, errors.New(`"description" is empty: the subagent knows only what it says`)
 		}
-		answer, err := run(ctx, in.Type, in.Description)
-		if err != nil {
-			return nil, err
-		}
-		return reply(answer)
+		return replyOrFail(run(ctx, in.Type, in.Description))
 	})
 }

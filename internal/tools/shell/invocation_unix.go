@@ -3,6 +3,7 @@
 package shell
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -121,7 +122,7 @@ func (n *invocation) sync(ctx context.Context) error {
 func (n *invocation) showProgress(p mirror.Progress) {
 	text := fmt.Sprintf("[Copying the project for the sandbox: %s of %s files, %s of %s]\n",
 		humanize.Comma(p.Files), humanize.Comma(p.TotalFiles), humanize.IBytes(uint64(p.Bytes)), humanize.IBytes(uint64(p.TotalBytes)))
-	if n.streams != nil {
+	if n.streams != nil && n.hook == nil {
 		_, _ = io.WriteString(n.streams.Err, text)
 	} else if n.call != nil {
 		n.call.Output(text)
@@ -135,6 +136,9 @@ func (n *invocation) start(ctx context.Context, c executor.Command) (executor.Wa
 	c.Argv, c.Env = []string{n.executor.Describe().Shell, "-c", "--", translate(n.line, layout)}, env
 	if layout.InPlace {
 		c.Env = append(gitInPlace(n.session.dir.Path), c.Env...)
+	}
+	if n.hook != nil {
+		c.Stdin, c.Env = bytes.NewReader(n.hook.Input(layout.Locate)), append(c.Env, projectEnvironment(layout.Locate(n.cfg.Workdir))...)
 	}
 	var displays []*executor.Rewriter
 	display := func(also io.Writer) io.Writer {

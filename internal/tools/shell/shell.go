@@ -80,7 +80,8 @@ type command struct {
 	job        *job         // set for a call of the job tool
 	call       call.Call    // nil outside a run
 	output     *output
-	streams    *Streams // nil unless a person runs the command
+	streams    *Streams // nil unless a person or a hook runs the command
+	hook       *Hook
 
 	started bool
 	code    int
