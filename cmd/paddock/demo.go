@@ -19,8 +19,8 @@ func newDemoCommand(a *app) *cobra.Command {
 	var addr string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Try two example agents in the browser, with no key and no set-up",
-		Long: `Try two example agents in the browser, with no key and no set-up.
+		Short: "Try three example agents in the browser, with no key and no set-up",
+		Long: `Try three example agents in the browser, with no key and no set-up.
 
 They work in a temporary folder, which is deleted when the demo ends. Their model
 is a script, unless --model names a real one.`,
@@ -35,9 +35,9 @@ is a script, unless --model names a real one.`,
 }
 
 func (a *app) demo(ctx context.Context, addr string, addrChosen bool) (err error) {
-	var deskModel llm.Model
+	var model llm.Model
 	if a.modelFlag != "" {
-		if deskModel, err = config.Model(a.modelFlag); err != nil {
+		if model, err = config.Model(a.modelFlag); err != nil {
 			return err
 		}
 	}
@@ -73,11 +73,17 @@ func (a *app) demo(ctx context.Context, addr string, addrChosen bool) (err error
 	if err != nil {
 		return err
 	}
-	desk, err := demo.Desk(deskModel, assistant.Store())
+	desk, err := demo.Desk(model, assistant.Store())
 	if err != nil {
 		return err
 	}
-	cfg.Agents, cfg.Intros = []*paddock.Agent{desk, assistant}, demo.Intros(desk.Info(), assistant.Info())
+	release, intro, err := demo.Release(ctx, filepath.Join(scratch, "release"), model, assistant.Store())
+	if err != nil {
+		return err
+	}
+	a.onClose(release.Close)
+	cfg.Agents, cfg.Intros = []*paddock.Agent{desk, assistant, release}, demo.Intros(desk.Info(), assistant.Info())
+	cfg.Intros[release.Info().Name] = intro
 	fmt.Fprintf(a.stdout, "Open http://%s in a browser. Ctrl-C ends the demo and deletes %s.\n", listener.Addr(), scratch)
 	return a.serve(ctx, listener, cfg)
 }

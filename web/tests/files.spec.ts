@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { expect, openTab, press, row, say, test, viewer, write } from "./harness";
+import { expect, openTab, press, row, test, viewer } from "./harness";
 
 const onDisk = { mounts: { "/": { disk: "project" } } };
 
@@ -25,9 +25,13 @@ test("a save keeps the bytes around the edit, and never overwrites a newer file"
   await openTab(page, "Files");
   paddock.write({ "project/a.py": "theirs" });
   await press(page, "Save");
-  await expect(viewer(page).getByRole("alert")).toContainText("/a.py");
+  await expect(viewer(page).getByRole("alert")).toContainText("changed while you were editing");
   await expect(editor).toContainText("mine");
   expect(paddock.read("project/a.py")).toBe("theirs");
+  page.once("dialog", (dialog) => void dialog.dismiss());
+  await press(page, "Discard");
+  await expect(editor).toContainText("mine");
+  page.once("dialog", (dialog) => void dialog.accept());
   await press(page, "Discard");
   await expect(editor).toHaveText("theirs");
 });
@@ -58,44 +62,9 @@ test("uploads, previews and downloads keep every byte", async ({ page, paddock }
   expect(readFileSync(await (await download).path())).toEqual(data);
 
   await openTab(page, "Audit");
-  download = page.waitForEvent("download");
   await press(page, /^Export$/);
+  await expect(page.getByRole("list", { name: "Exports" })).toContainText(/cannot be verified.*paddock audit verify/);
+  download = page.waitForEvent("download");
+  await press(page, "This thread's records");
   expect(readFileSync(await (await download).path(), "utf8")).toContain("/in/picture.png");
-});
-
-test("undo refuses, and names the file, if it has changed since", async ({ page, paddock }) => {
-  await paddock.serve(onDisk, { steps: [{ calls: [write("/a.txt", "the agent's")] }, { text: "Done." }] });
-  await page.goto(paddock.url);
-  await say(page, "Go");
-  await expect(page.getByText("Done.")).toBeVisible();
-  paddock.write({ "project/a.txt": "a person's" });
-  const changes = await openTab(page, "Changes");
-  await press(changes, "Undo last turn");
-  await press(changes, /^Undo$/);
-  await expect(changes.getByRole("alert")).toContainText("/a.txt");
-  expect(paddock.read("project/a.txt")).toBe("a person's");
-});
-
-test("one turn is undone by its number, and redone", async ({ page, paddock }) => {
-  await paddock.serve(onDisk, { steps: [{ calls: [write("/a.txt", "the agent's")] }, { text: "Done." }] });
-  await page.goto(paddock.url);
-  await say(page, "Go");
-  await expect(page.getByText("Done.")).toBeVisible();
-  const changes = await openTab(page, "Changes");
-  const undo = async (turn: string): Promise<void> => {
-    await press(changes, "Undo last turn");
-    await changes.getByLabel("Turn to undo").fill(turn);
-    await press(changes, /^Undo$/);
-  };
-  await undo("2");
-  await expect(changes.getByRole("alert")).toContainText("no turn 2");
-  await undo("1");
-  await expect(changes).toContainText("Undone: 0 restored, 1 removed.");
-  await undo("1");
-  await expect(changes).toContainText("turn 1 has no changes left to undo");
-  await press(changes, "Redo");
-  await expect(changes).toContainText("Redone: 1 restored, 0 removed.");
-  expect(paddock.read("project/a.txt")).toBe("the agent's");
-  await press(changes, "Redo");
-  await expect(changes.getByRole("alert")).toContainText("nothing to redo");
 });

@@ -30,3 +30,16 @@ test("a memory file's history shows each change, and restores a version", async 
   await expect(version(13)).toContainText("Current");
   expect(paddock.read("memory/AGENTS.md")).toBe("Rule 0.\n");
 });
+
+test("a memory file that does not exist can be created", async ({ page, paddock }) => {
+  await paddock.serve(
+    { mounts: { "/m": { disk: "project" } }, memory: ["/m/AGENTS.md"] },
+    { steps: [{ text: "Hello." }] },
+  );
+  await page.goto(paddock.url);
+  await press(await openTab(page, "Memory"), "Create /m/AGENTS.md");
+  await page.getByRole("textbox", { name: "File content" }).fill("Be brief.");
+  await press(page, /^Save$/);
+  await expect(page.getByRole("tab", { name: "Changes" })).toContainText("1");
+  expect(paddock.read("project/AGENTS.md")).toBe("Be brief.");
+});

@@ -195,4 +195,12 @@ test("the demo shows a ghost row, an approval, a shell without .env and the audi
   await press(page, /^Approve/);
   await expect(conversation(page)).toContainText("3 tests passed");
   await expect(page.getByText("2 of 2")).toBeVisible();
+
+  await press(page, "Next: Read the deploy log");
+  await conversation(page).getByRole("link", { name: "/workspace/deploy.log" }).click();
+  await expect(viewer(page)).toContainText(/signed in with \S*DEPLOY_TOKEN/);
+  await press(page, "Next: Commit the release notes");
+  await expect(approval(page).getByRole("group", { name: "Git" })).toContainText("Add the notes for 1.1");
+  await press(page, /^Approve/);
+  await expect(conversation(page)).toContainText("can undo a commit too");
 });

@@ -1,9 +1,9 @@
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { syntaxHighlighting } from "@codemirror/language";
 import { searchKeymap } from "@codemirror/search";
-import { Compartment, EditorState } from "@codemirror/state";
+import { Annotation, Compartment, EditorState } from "@codemirror/state";
 import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
-import { useEffect, useEffectEvent, useRef, type ReactNode } from "react";
+import { useEffect, useEffectEvent, useLayoutEffect, useRef, useState, type ReactNode } from "react";
 import type { EditorProps } from "./Editor";
 import { highlighter, syntaxClasses, useLanguage } from "./languages";
 import { nameOf, invisible } from "./Text";
@@ -17,6 +17,11 @@ const theme = EditorView.theme({
   ".cm-panels": { background: "var(--sunken)", color: "var(--text)", borderColor: "var(--line)" },
   ".cm-button, .cm-textfield": { background: "var(--surface)", color: "var(--text)" },
   ".cm-searchMatch": { background: "var(--ask-line)" },
+  "&.cm-merge-b .cm-changedLine": { background: "var(--good-soft)" },
+  "&.cm-merge-b .cm-changedText": { background: "var(--good-strong)" },
+  "&.cm-merge-b .cm-deletedChunk": { background: "var(--bad-soft)", paddingLeft: "0" },
+  "&.cm-merge-b .cm-deletedChunk .cm-deletedText": { background: "var(--bad-strong)" },
+  "&.cm-merge-b .cm-deletedLine": { paddingLeft: "6px" },
   ".invisible": { color: "var(--bad)", background: "var(--bad-soft)", borderRadius: "3px", padding: "0 2px" },
   ...Object.fromEntries(Object.keys(syntaxClasses).map((name) => [`.${name}`, { color: `var(--syntax-${name})` }])),
 });
@@ -31,24 +36,45 @@ const specialCharacters = highlightSpecialChars({
 });
 
 const languageSlot = new Compartment();
+const comparisonSlot = new Compartment();
+/** Marks a change that the user did not make. */
+const outside = Annotation.define<boolean>();
 
-export default function CodeMirror({ label, initial, language: name, onChange, autoFocus }: EditorProps): ReactNode {
+/** Replaces the part of the editor's text that differs from `text`. */
+function replaceText(editor: EditorView, text: string): void {
+  const next = editor.state.toText(text);
+  if (next.eq(editor.state.doc)) return;
+  const [a, b] = [editor.state.doc.toString(), next.toString()];
+  const shorter = Math.min(a.length, b.length);
+  let head = 0;
+  let tail = 0;
+  while (head < shorter && a[head] === b[head]) head++;
+  while (head + tail < shorter && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  const changes = { from: head, to: a.length - tail, insert: next.slice(head, b.length - tail) };
+  editor.dispatch({ changes, annotations: outside.of(true) });
+}
+
+export default function CodeMirror(props: EditorProps): ReactNode {
+  const { label, initial, original, onChange, autoFocus } = props;
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
-  const language = useLanguage(name);
+  const language = useLanguage(props.language);
   const readOnly = !onChange;
   const changed = useEffectEvent((text: string) => onChange?.(text));
+  // Setting the separator preserves the file's line endings. Typing must not change it.
+  const usual = initial.includes("\r\n") && !/(?<!\r)\n/.test(initial) ? "\r\n" : "\n";
+  const [first] = useState(usual);
+  const separator = readOnly ? usual : first;
+  const startingText = useEffectEvent(() => initial);
 
   useEffect(() => {
     if (!host.current) return;
     // In a shadow root the editor builds its style sheet by script, which the content security policy allows.
     const root = host.current.shadowRoot ?? host.current.attachShadow({ mode: "open" });
-    // Setting the separator preserves the file's line endings.
-    const separator = initial.includes("\r\n") && !/(?<!\r)\n/.test(initial) ? "\r\n" : "\n";
     const editor = new EditorView({
       root,
       parent: root,
-      doc: initial,
+      doc: startingText(),
       extensions: [
         EditorState.lineSeparator.of(separator),
         EditorView.clipboardInputFilter.of((text) => text.replace(/\r?\n/g, separator)),
@@ -56,10 +82,12 @@ export default function CodeMirror({ label, initial, language: name, onChange, a
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
         EditorView.lineWrapping,
         EditorView.updateListener.of((update) => {
-          if (update.docChanged) changed(update.state.sliceDoc());
+          if (update.transactions.some((tr) => tr.docChanged && !tr.annotation(outside)))
+            changed(update.state.sliceDoc());
         }),
         keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap]),
         languageSlot.of([]),
+        comparisonSlot.of([]),
         syntaxHighlighting(highlighter),
         lineNumbers(),
         history(),
@@ -70,11 +98,33 @@ export default function CodeMirror({ label, initial, language: name, onChange, a
     view.current = editor;
     if (autoFocus) editor.focus();
     return () => editor.destroy();
-  }, [initial, readOnly, label, autoFocus]);
+  }, [separator, readOnly, label, autoFocus]);
+
+  // A layout effect runs before the next key press, which would otherwise be overwritten.
+  useLayoutEffect(() => {
+    if (view.current) replaceText(view.current, initial);
+  }, [initial]);
 
   useEffect(() => {
     view.current?.dispatch({ effects: languageSlot.reconfigure(language ?? []) });
-  }, [language, initial, readOnly, label, autoFocus]);
+  }, [language, separator, readOnly, label, autoFocus]);
+
+  useEffect(() => {
+    const editor = view.current;
+    if (!editor || original === undefined) return;
+    let wanted = true;
+    import("@codemirror/merge").then(
+      ({ unifiedMergeView }) => {
+        const comparison = unifiedMergeView({ original, mergeControls: false, gutter: false });
+        if (wanted) editor.dispatch({ effects: comparisonSlot.reconfigure(comparison) });
+      },
+      () => undefined, // the page reloads when it can reach the server again
+    );
+    return () => {
+      wanted = false;
+      editor.dispatch({ effects: comparisonSlot.reconfigure([]) });
+    };
+  }, [original, separator, readOnly, label, autoFocus]);
 
   return <div ref={host} className={readOnly ? "editor" : "editor editable"} />;
 }

@@ -3,11 +3,13 @@ import { Boundary, Loading } from "./common";
 
 export interface EditorProps {
   label: string;
-  /** The initial text. A new value resets the editor. */
+  /** The initial text. A new value replaces only what differs, so the cursor and the scroll position stay. */
   initial: string;
   language: string;
   /** Without this callback, the editor is read-only. */
   onChange?: (text: string) => void;
+  /** Another version of the text, whose differences are shown. */
+  original?: string;
   autoFocus?: boolean;
 }
 

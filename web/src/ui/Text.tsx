@@ -4,12 +4,15 @@ import type { ReactNode } from "react";
 
 /** Matches control characters except tab and line feed, direction marks, and other zero-width characters. */
 export const invisible = /((?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
-const invisibleInLine = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
+/** Also matches the characters that the server sends for the bytes of a name that is not UTF-8. */
+const invisibleInLine = /([\u{10FF80}-\u{10FFFF}\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/gu;
 
 const escapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 export function nameOf(character: string): string {
-  return escapes[character] ?? `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}`;
+  const code = character.codePointAt(0) ?? 0;
+  const hex = code.toString(16).toUpperCase();
+  return escapes[character] ?? (code >= 0x10ff80 ? `\\x${hex.slice(-2)}` : `U+${hex.padStart(4, "0")}`);
 }
 
 function reveal(text: string, pattern: RegExp): ReactNode {

@@ -18,12 +18,26 @@ interface Props<T> extends Omit<ComponentProps<"div">, "children"> {
   reveal?: number;
   /** Keeps the end in view as the list grows, until the user scrolls up. A new value scrolls to the end again. */
   followEnd?: string;
+  /** Keeps the top row in place when rows of the usual height are added or removed above it. It needs `keyOf`. */
+  anchored?: boolean;
+  onUserScroll?: () => void;
   children: (item: T, index: number) => ReactNode;
 }
 
 /** A list of any length. Only the rows near the viewport are rendered. */
 export function VirtualList<T>(props: Props<T>): ReactNode {
-  const { items, rowHeight, keyOf, reveal = -1, followEnd, children, className = "", ...rest } = props;
+  const {
+    items,
+    rowHeight,
+    keyOf,
+    reveal = -1,
+    followEnd,
+    anchored,
+    onUserScroll,
+    children,
+    className = "",
+    ...rest
+  } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   const lastTop = useRef(0);
@@ -59,6 +73,16 @@ export function VirtualList<T>(props: Props<T>): ReactNode {
     useFlushSync: false,
   });
 
+  const shown = useRef(items);
+  useLayoutEffect(() => {
+    const [element, before] = [scroller.current, shown.current];
+    shown.current = items;
+    if (!anchored || !keyOf || !element?.scrollTop || before === items) return;
+    const from = Math.floor(element.scrollTop / rowHeight);
+    const top = before[from];
+    const to = top === undefined ? -1 : items.findIndex((item) => keyOf(item) === keyOf(top));
+    if (to >= 0 && to !== from) lastTop.current = element.scrollTop += (to - from) * rowHeight;
+  }, [items, anchored, keyOf, rowHeight]);
   useEffect(() => {
     if (reveal >= 0) list.scrollToIndex(reveal);
   }, [list, reveal]);
@@ -85,7 +109,10 @@ export function VirtualList<T>(props: Props<T>): ReactNode {
       ref={scroller}
       className={`virtual-list ${className}`}
       tabIndex={0}
-      onScroll={(event) => noteScroll(event.currentTarget)}
+      onScroll={({ currentTarget }) => {
+        if (Math.abs(currentTarget.scrollTop - lastTop.current) > 1) onUserScroll?.();
+        noteScroll(currentTarget);
+      }}
       {...rest}
     >
       <div style={{ height: list.getTotalSize(), paddingTop: rows[0]?.start }}>

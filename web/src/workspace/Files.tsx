@@ -1,20 +1,23 @@
-import { useMutation, useQueries, type UseQueryResult } from "@tanstack/react-query";
-import { FileSearch, Search, Upload } from "lucide-react";
-import { memo, useMemo, useRef, useState, type ReactNode } from "react";
-import { inThread, save } from "../api/actions";
-import { ApiError, queries } from "../api/client";
-import { changesOf, scoped, useScope, type Scope } from "../api/queries";
-import type { Agent, Change, FileContent, Interrupt } from "../api/types";
-import { baseName, parentOf } from "../lib/format";
-import { navigate, useViewState } from "../lib/location";
-import { Empty, Failure } from "../ui/common";
-import { plain } from "../ui/Text";
+import { useQueries, useQuery, type UseQueryResult } from "@tanstack/react-query";
+import { FileSearch, FolderTree, RefreshCw, Search } from "lucide-react";
+import { memo, useMemo, useState, type ReactNode } from "react";
+import { fileOf, projectOf } from "../api/files";
+import { changesOf, refreshFiles, useScope } from "../api/queries";
+import type { Agent, Change, Interrupt } from "../api/types";
+import { parentOf } from "../lib/format";
+import { navigate, openFile, useViewState } from "../lib/location";
+import { resolve } from "../lib/paths";
+import { Empty, IconButton } from "../ui/common";
+import { Line } from "../ui/Text";
+import { useUnsavedPaths } from "./edit";
 import { marksOf } from "./rows";
 import { Tree } from "./Tree";
+import { Upload } from "./Upload";
 import { Viewer } from "./Viewer";
 
 interface Props {
   agent: Agent;
+  maxUpload: number;
   changes: Change[] | undefined;
   interrupt: Interrupt | null | undefined;
   /** The file that the agent wrote last. It is shown until the user picks a file. */
@@ -23,7 +26,10 @@ interface Props {
 
 const dataOf = (results: UseQueryResult<Change[]>[]): Change[][] => results.map((result) => result.data ?? []);
 
-export const Files = memo(function Files({ agent, changes, interrupt, latest }: Props): ReactNode {
+/** A phone on its side has room for the tree or for a file, but not for both. */
+const isShort = (): boolean => matchMedia("(height <= 500px)").matches;
+
+export const Files = memo(function Files({ agent, maxUpload, changes, interrupt, latest }: Props): ReactNode {
   const scope = useScope();
   const sets = useMemo(
     () => [...new Set(interrupt?.actions.flatMap((action) => action.changes?.id ?? []))],
@@ -33,21 +39,35 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
   const marks = useMemo(() => marksOf(changes ?? [], sets, pending), [changes, sets, pending]);
   const isFile = ({ kind }: Change): boolean => kind === "file";
   const fallback = changes?.find(({ path }) => path === latest) ?? changes?.find(isFile) ?? pending[0]?.find(isFile);
-  const path = useViewState().path || (fallback?.path ?? "");
-  const [activeFolder, setFolder] = useState<string>();
-  const folder = activeFolder ?? parentOf(path);
+  const picked = useViewState().path;
+  const path = picked || (fallback?.path ?? "");
+  const file = useQuery(fileOf(scope, path));
+  const unsaved = useUnsavedPaths().filter((other) => other !== path);
 
-  const picker = useRef<HTMLInputElement>(null);
-  const upload = useMutation({
-    mutationFn: (files: File[]) => inThread(scope, (scope) => uploadAll(scope, folder, files)),
-  });
+  const [requests, setRequests] = useState(0);
+  const request = `${requests} ${picked}`;
+  // These choices last until the user asks for another path.
+  const [movedTo, setMovedTo] = useState<{ folder: string; request: string }>();
+  const [toggled, setToggled] = useState<{ shown: boolean; request: string }>();
+  const treeShown = !path || (toggled?.request === request ? toggled.shown : !(picked && isShort()));
+  const pickedFolder = file.data?.kind === "dir" ? path : picked ? parentOf(picked) : projectOf(agent);
+
+  function open(path: string): void {
+    setRequests(requests + 1);
+    openFile(path);
+  }
 
   return (
-    <div className="files">
+    <div className="files" data-tree={treeShown}>
       <div className="explorer">
         <form
           className="toolbar"
-          action={(form) => navigate({ path: `/${(form.get("path") as string).trim()}`.replace(/^\/+/, "/") })}
+          onSubmit={(event) => {
+            event.preventDefault();
+            const typed = (new FormData(event.currentTarget).get("path") as string).trim();
+            open(resolve("/", encodeURIComponent(typed)) ?? "/");
+            event.currentTarget.reset();
+          }}
         >
           <label className="search">
             <Search />
@@ -60,30 +80,43 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
               autoComplete="off"
             />
           </label>
-          <button
-            type="button"
-            title={`Upload to ${plain(folder)}`}
-            disabled={upload.isPending}
-            onClick={() => picker.current?.click()}
-          >
-            <Upload /> Upload
-          </button>
-          <input
-            ref={picker}
-            type="file"
-            multiple
-            hidden
-            onChange={({ target }) => {
-              upload.mutate([...(target.files ?? [])]);
-              target.value = "";
-            }}
-          />
+          <IconButton icon={RefreshCw} label="Refresh files" onClick={() => void refreshFiles()} />
         </form>
-        <Failure error={upload.error} />
-        <Tree mounts={agent.mounts} marks={marks} selected={path} onFolder={setFolder} />
+        <Tree
+          mounts={agent.mounts}
+          marks={marks}
+          selected={path}
+          entry={file.data ?? undefined}
+          request={request}
+          onOpen={open}
+          onFolder={(folder) => setMovedTo({ folder, request })}
+        />
+        {unsaved.length > 0 && (
+          <nav className="unsaved" aria-label="Unsaved files">
+            <span className="aside">Unsaved:</span>
+            {unsaved.map((other) => (
+              <button key={other} className="link" onClick={() => open(other)}>
+                <Line>{other}</Line>
+              </button>
+            ))}
+          </nav>
+        )}
+        <Upload folder={movedTo?.request === request ? movedTo.folder : pickedFolder} maxSize={maxUpload} />
       </div>
       {path ? (
-        <Viewer key={path} path={path} mark={marks.byPath.get(path)} />
+        <Viewer
+          key={path}
+          path={path}
+          query={file}
+          mark={marks.byPath.get(path)}
+          onUse={() => !picked && navigate({ path, pane: "workspace" }, "replace")}
+        >
+          <IconButton
+            icon={FolderTree}
+            label={treeShown ? "Hide the tree" : "Show the tree"}
+            onClick={() => setToggled({ shown: !treeShown, request })}
+          />
+        </Viewer>
       ) : (
         <Empty icon={FileSearch} title="No file is open">
           Pick one from the tree. Files that the agent writes open here automatically.
@@ -92,15 +125,3 @@ export const Files = memo(function Files({ agent, changes, interrupt, latest }: 
     </div>
   );
 });
-
-async function uploadAll(scope: Scope, folder: string, files: File[]): Promise<void> {
-  for (const file of files) {
-    const path = `${folder === "/" ? "" : folder}/${baseName(file.name)}`;
-    const existing = await queries.query(scoped<FileContent>(scope, "file", { path })).catch((error: unknown) => {
-      if (!(error instanceof ApiError && error.status === 404)) throw error;
-    });
-    if (existing && !confirm(`Replace ${plain(path)}?`)) continue;
-    await save(scope, path, file, existing?.sha256 ?? "");
-    navigate({ path }, "replace");
-  }
-}

@@ -1,10 +1,14 @@
+import { useQuery } from "@tanstack/react-query";
 import { BookOpen } from "lucide-react";
 import type { ReactNode } from "react";
+import { fileOf } from "../api/files";
+import { useScope } from "../api/queries";
 import type { Agent, Loaded } from "../api/types";
 import { openFile } from "../lib/location";
 import { Markdown } from "../ui/Markdown";
 import { Badge, Empty, Notice } from "../ui/common";
-import { Line, Text } from "../ui/Text";
+import { Line, plain, Text } from "../ui/Text";
+import { startEdit } from "./edit";
 import { MemoryHistory } from "./MemoryHistory";
 
 function FileLink({ path }: { path: string }): ReactNode {
@@ -14,6 +18,33 @@ function FileLink({ path }: { path: string }): ReactNode {
         <Line>{path}</Line>
       </code>
     </button>
+  );
+}
+
+function MemoryFile({ path, loaded }: { path: string; loaded: string | undefined }): ReactNode {
+  const scope = useScope();
+  const isMissing = useQuery(fileOf(scope, path)).data === null;
+  function create(): void {
+    startEdit(scope.thread, path, null);
+    openFile(path);
+  }
+  return (
+    <article className="card">
+      <header>
+        <FileLink path={path} />
+        <span className="spacer" />
+        <Badge tone={loaded === undefined || isMissing ? "quiet" : "good"}>
+          {isMissing ? "Does not exist" : loaded === undefined ? "Not loaded" : "Loaded"}
+        </Badge>
+        {isMissing && (
+          <button aria-label={`Create ${plain(path)}`} onClick={create}>
+            Create
+          </button>
+        )}
+      </header>
+      {loaded && <Markdown path={path}>{loaded}</Markdown>}
+      <MemoryHistory path={path} />
+    </article>
   );
 }
 
@@ -32,21 +63,13 @@ export function Memory({ agent, loaded = {} }: { agent: Agent; loaded: Loaded | 
     <div className="sheet" tabIndex={0}>
       <h2>Memory</h2>
       <p className="aside">
-        {paths.length > 0 ? "The latest run put these files in the system prompt." : "This agent has none."}
+        {paths.length > 0
+          ? "Each run puts these files in the system prompt. They are shown as the latest run loaded them."
+          : "This agent has none."}
       </p>
-      {paths.map((path) => {
-        const file = memory.find((candidate) => candidate.path === path);
-        return (
-          <article key={path} className="card">
-            <header>
-              <FileLink path={path} />
-              <Badge tone={file ? "good" : "quiet"}>{file ? "Loaded" : "Not loaded"}</Badge>
-            </header>
-            {file && <Markdown>{file.content}</Markdown>}
-            <MemoryHistory path={path} />
-          </article>
-        );
-      })}
+      {paths.map((path) => (
+        <MemoryFile key={path} path={path} loaded={memory.find((file) => file.path === path)?.content} />
+      ))}
       <h2>Skills</h2>
       <p className="aside">
         {agent.skills.length > 0

@@ -1,37 +1,56 @@
-import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
-import { Search } from "lucide-react";
-import { Fragment, useState, type ReactNode } from "react";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Fragment, type ReactNode } from "react";
 import { revoke } from "../api/actions";
 import { get, route } from "../api/client";
-import { scoped, useScope } from "../api/queries";
-import type { Agent, Approvers, Finding, Restrictions, Snapshot, Verdict } from "../api/types";
-import { namesOf } from "../approval/Quorums";
-import { Await, Badge, Failure, Notice, toneOf } from "../ui/common";
-import { Line } from "../ui/Text";
+import { refreshFiles, scoped, useScope } from "../api/queries";
+import type { Agent, Finding, Grant } from "../api/types";
+import { Await, Badge, Failure, Notice } from "../ui/common";
+import { Line, plain } from "../ui/Text";
+import { Explain } from "./Explain";
+import { RuleList } from "./RuleList";
 
-export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grants"] }): ReactNode {
-  const scope = useScope();
-  const revoking = useMutation({ mutationFn: (grant: string) => revoke(scope, grant) });
+export function Rules({ agent }: { agent: Agent }): ReactNode {
   const findings = useQuery({
     queryKey: ["check", agent.name],
     queryFn: ({ signal }) => get<Finding[]>(route("check", { agent: agent.name }), signal),
     staleTime: 30_000, // the check walks the disk
   });
+  const findingsOf = (name?: string) => findings.data?.filter(({ layer }) => layer === name);
   return (
     <div className="sheet">
       <h2>Explain a path</h2>
       <Explain />
 
+      <h2>Allowed for this thread</h2>
+      <Grants />
+
       <h2>Rules</h2>
       <p className="aside">The first matching rule decides. Rules apply to tools, commands and this web UI.</p>
-      <RuleList of={agent} />
+      <RuleList of={agent} findings={findingsOf()} />
+      <p className="aside">
+        In plan mode, the agent may write nothing.{" "}
+        {agent.rules.some((rule) => rule.accept_edits)
+          ? "In accept-edits mode, the rules that say so above do not ask."
+          : "No rule has accept_edits, so accept-edits mode changes nothing."}
+      </p>
       {agent.layers.map((layer, i) => (
         <Fragment key={i}>
           <h2>
             Rules of <Line>{layer.name}</Line>
           </h2>
-          <p className="aside">These apply too, and the strictest verdict wins.</p>
-          <RuleList of={layer} />
+          <p className="aside">
+            These apply too, and the strictest verdict wins. No mode or rule above can loosen them.
+          </p>
+          <RuleList of={layer} findings={findingsOf(layer.name)} />
+        </Fragment>
+      ))}
+      {agent.subagent_rules.map((subagent) => (
+        <Fragment key={subagent.name}>
+          <h2>
+            Rules of the subagent <Line>{subagent.name}</Line>
+          </h2>
+          <p className="aside">These apply to its calls, besides all of the above.</p>
+          <RuleList of={subagent} />
         </Fragment>
       ))}
 
@@ -65,22 +84,6 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
         }
       </Await>
 
-      <h2>Allowed for this thread</h2>
-      <Failure error={revoking.error} />
-      <ul className="table">
-        {grants.map(({ id, scope, user }) => (
-          <li key={id} className="pair">
-            <span>
-              <Line>{user ? `${scope}, by ${user}` : scope}</Line>
-            </span>
-            <button disabled={revoking.isPending} onClick={() => revoking.mutate(id)}>
-              Revoke
-            </button>
-          </li>
-        ))}
-        {grants.length === 0 && <li className="aside">No approval has been given for the rest of the thread.</li>}
-      </ul>
-
       <h2>Mounts</h2>
       <ul className="table">
         {agent.mounts.map(({ path, kind, namespace, read_only }) => (
@@ -94,76 +97,30 @@ export function Rules({ agent, grants }: { agent: Agent; grants: Snapshot["grant
   );
 }
 
-function RuleList({ of: { rules, interrupt_on } }: { of: Restrictions }): ReactNode {
-  return (
-    <ul className="table">
-      {rules.map(({ mode, operations, paths, approvers }, i) => (
-        <li key={i} className="rule">
-          <span className="aside">{i + 1}</span>
-          <Badge tone={toneOf[mode]}>{mode}</Badge>
-          <span>{operations}</span>
-          <code>
-            {paths.join("\n")}
-            {approvers && <Needs approvers={approvers} />}
-          </code>
-        </li>
-      ))}
-      <li className="aside">Anything that matches no rule is allowed.</li>
-      {interrupt_on.length > 0 && <li>Calls to {interrupt_on.join(", ")} also need approval.</li>}
-    </ul>
-  );
-}
-
-function Needs({ approvers }: { approvers: Approvers }): ReactNode {
-  return (
-    <span className="aside">
-      <Line>{` (${Math.max(approvers.count, 1)} of ${namesOf(approvers)})`}</Line>
-    </span>
-  );
-}
-
-function Explain(): ReactNode {
-  const [path, setPath] = useState("");
-  const query = useQuery({
-    ...scoped<(Verdict & { approvers?: Approvers[] })[]>(useScope(), "explain", { path }),
-    enabled: path !== "",
-    placeholderData: keepPreviousData,
-  });
+function Grants(): ReactNode {
+  const scope = useScope();
+  const { data: grants = [], error } = useQuery({ ...scoped<Grant[]>(scope, "grants"), enabled: scope.thread !== "" });
+  const revoking = useMutation({ mutationFn: (grant: string) => revoke(scope, grant).finally(refreshFiles) });
   return (
     <>
-      <label className="search">
-        <Search />
-        <input
-          aria-label="Path to explain"
-          placeholder="/workspace/.env"
-          autoCapitalize="off"
-          spellCheck={false}
-          value={path}
-          onChange={(event) => setPath(event.target.value)}
-        />
-      </label>
-      <div aria-live="polite">
-        {path && (
-          <Await query={query}>
-            {(verdicts) => (
-              <ul className="table">
-                {verdicts.map(({ operation, mode, rule, approvers }) => (
-                  <li key={operation} className="verdict">
-                    <span>{operation}</span>
-                    <Badge tone={toneOf[mode]}>{mode}</Badge>
-                    <span>
-                      <Line>{rule}</Line>
-                      {approvers?.map((quorum, i) => (
-                        <Needs key={i} approvers={quorum} />
-                      ))}
-                    </span>
-                  </li>
-                ))}
-              </ul>
-            )}
-          </Await>
-        )}
-      </div>
+      <Failure error={revoking.error ?? error} />
+      <ul className="table">
+        {grants.map(({ id, scope, user }) => (
+          <li key={id} className="pair">
+            <span>
+              <Line>{user ? `${scope}, by ${user}` : scope}</Line>
+            </span>
+            <button
+              aria-label={`Revoke ${plain(scope)}`}
+              disabled={revoking.isPending}
+              onClick={() => revoking.mutate(id)}
+            >
+              Revoke
+            </button>
+          </li>
+        ))}
+        {grants.length === 0 && <li className="aside">No approval has been given for the rest of the thread.</li>}
+      </ul>
     </>
   );
 }

@@ -1,89 +1,74 @@
-import { useQueries, type UseQueryResult } from "@tanstack/react-query";
-import { ChevronRight, File, FileSymlink, Folder, FolderOpen, Hand, Lock } from "lucide-react";
-import { useCallback, useEffect, useId, useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
-import { scoped, useScope } from "../api/queries";
-import type { Agent, Entry, Page } from "../api/types";
-import { baseName, parentOf } from "../lib/format";
-import { navigate } from "../lib/location";
-import { Badge, Effect, Empty, Spinner } from "../ui/common";
-import { Line, plain } from "../ui/Text";
+import { FolderOpen } from "lucide-react";
+import { useCallback, useId, useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
+import type { Agent, Entry } from "../api/types";
+import { parentOf } from "../lib/format";
+import { Empty } from "../ui/common";
 import { VirtualList } from "../ui/VirtualList";
+import { useUnsavedPaths } from "./edit";
 import { indexAfterKey } from "./keys";
-import { rowsOf, type ItemRow, type Listing, type Marks, type MoreRow, type Row } from "./rows";
-
-const pageSize = 1000;
-
-/** Returns each folder's fetched pages, and a function that fetches another. Only open folders are refreshed. */
-function useListings(
-  isOpen: (folder: string) => boolean,
-): [Map<string, Listing>, (folder: string, page: number) => void] {
-  const scope = useScope();
-  const [wanted, setWanted] = useState<[folder: string, page: number][]>([]);
-  const combine = useCallback(
-    (results: UseQueryResult<Page<Entry>>[]) => {
-      const listings = new Map<string, Listing>();
-      results.forEach(({ data, error }, i) => {
-        const [folder = ""] = wanted[i] ?? [];
-        const pages = listings.get(folder)?.pages ?? [];
-        listings.set(folder, { pages: data ? [...pages, data] : pages, error });
-      });
-      return listings;
-    },
-    [wanted],
-  );
-  const shows = (folder: string): boolean => folder === "/" || (isOpen(folder) && shows(parentOf(folder)));
-  const queries = wanted.map(([path, page]) => ({
-    ...scoped<Page<Entry>>(scope, "tree", { path, offset: page * pageSize, limit: pageSize }),
-    enabled: shows(path),
-  }));
-  const want = useCallback((folder: string, page: number) => {
-    setWanted((all) => (all.some(([f, p]) => f === folder && p === page) ? all : [...all, [folder, page]]));
-  }, []);
-  return [useQueries({ queries, combine }), want];
-}
+import { useListings } from "./listings";
+import { rowsOf, type ItemRow, type Marks, type Row } from "./rows";
+import { Item, labelOf, More } from "./TreeRow";
 
 interface Props {
   mounts: Agent["mounts"];
   marks: Marks;
   selected: string;
+  /** The selected file or folder, once it is known to exist. */
+  entry: Entry | undefined;
+  /** Changes whenever the user asks for a path, which must then be revealed. */
+  request: string;
+  onOpen: (path: string) => void;
   /** Called with the folder that the user has moved to. */
   onFolder: (folder: string) => void;
 }
 
 const keyOf = (row: Row): string => ("folder" in row ? `${row.page} ${row.folder}` : row.path);
 
-export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
+export function Tree({ mounts, marks, selected, entry, request, onOpen, onFolder }: Props): ReactNode {
   const id = useId();
-  // A folder that the user closes stays closed until another path below it is marked.
-  const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number }>());
+  // A folder that the user closes stays closed until another path below it is marked or asked for.
+  const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number; request: string }>());
   // The row that the user moved to stays in view until another row is selected or becomes pending.
   const [moved, setMoved] = useState({ to: "", focus: "" });
   const isOpen = useCallback(
     (path: string) => {
       const below = marks.byPath.get(path)?.below ?? 0;
       const choice = toggled.get(path);
-      if (choice && (choice.open || below <= choice.below)) return choice.open;
-      return below > 0 || selected.startsWith(`${path}/`) || mounts.some((mount) => mount.path === path);
+      const isOnTheWay = `${selected}/`.startsWith(`${path}/`);
+      if (choice && (choice.open || (below <= choice.below && !(isOnTheWay && choice.request !== request))))
+        return choice.open;
+      return below > 0 || isOnTheWay || mounts.some((mount) => mount.path === path);
     },
-    [marks, toggled, selected, mounts],
+    [marks, toggled, selected, request, mounts],
   );
   const [listings, want] = useListings(isOpen);
-  const rows = useMemo(() => rowsOf(listings, marks, isOpen), [listings, marks, isOpen]);
-  const focus = marks.firstPending ?? selected;
-  const active = moved.focus === focus ? moved.to : focus;
+  const rows = useMemo(() => rowsOf(listings, marks, entry, isOpen), [listings, marks, entry, isOpen]);
+  const unsaved = useUnsavedPaths();
+  // Whichever came last is in view: the first pending path, or the one that the user asked for.
+  const [cause, setCause] = useState({ request, pending: marks.firstPending, target: marks.firstPending });
+  if (cause.request !== request || cause.pending !== marks.firstPending) {
+    const target = cause.pending === marks.firstPending ? undefined : marks.firstPending;
+    setCause({ request, pending: marks.firstPending, target });
+  }
+  const focus = `${request} ${cause.target ?? ""}`;
+  const active = moved.focus === focus ? moved.to : (cause.target ?? selected);
+  // Once the user has scrolled, the agent's writes no longer move the tree.
+  const [scrolledAt, setScrolledAt] = useState<string>();
   const index = useMemo(() => rows.findIndex((row) => keyOf(row) === active), [rows, active]);
 
   function moveTo(row: Row | undefined): void {
     if (!row) return;
     setMoved({ to: keyOf(row), focus });
+    setScrolledAt(undefined);
     if ("path" in row) onFolder(row.kind === "dir" ? row.path : parentOf(row.path));
   }
 
   function activate(row: ItemRow): void {
     moveTo(row);
     if (row.kind === "dir")
-      setToggled(new Map(toggled).set(row.path, { open: !row.open, below: row.mark?.below ?? 0 }));
-    else navigate({ path: row.path }, "replace");
+      setToggled(new Map(toggled).set(row.path, { open: !row.open, below: row.mark?.below ?? 0, request }));
+    else onOpen(row.path);
   }
 
   function onKeyDown(event: KeyboardEvent): void {
@@ -119,7 +104,9 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
       items={rows}
       rowHeight={28}
       keyOf={keyOf}
-      reveal={index}
+      reveal={scrolledAt === focus ? -1 : index}
+      anchored
+      onUserScroll={() => setScrolledAt(focus)}
       onKeyDown={onKeyDown}
     >
       {(row, i) => (
@@ -132,7 +119,7 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
           {...("path" in row
             ? {
                 className: `row ${row.mark?.pending ? "ghost" : ""} ${(row.mark?.pending?.effect ?? row.mark?.changed) === "deleted" ? "gone" : ""}`,
-                "aria-label": labelOf(row),
+                "aria-label": labelOf(row, unsaved.includes(row.path)),
                 "aria-expanded": row.kind === "dir" ? row.open : undefined,
                 "aria-selected": row.path === selected,
                 "aria-posinset": row.position,
@@ -142,69 +129,16 @@ export function Tree({ mounts, marks, selected, onFolder }: Props): ReactNode {
             : { className: "row aside" })}
         >
           {"path" in row ? (
-            <Item row={row} mount={mounts.find(({ path }) => path === row.path)?.kind} />
+            <Item
+              row={row}
+              unsaved={unsaved.includes(row.path)}
+              mount={mounts.find(({ path }) => path === row.path)?.kind}
+            />
           ) : (
             <More row={row} want={want} />
           )}
         </div>
       )}
     </VirtualList>
-  );
-}
-
-function restrictionOf({ entry }: ItemRow): "read-only" | "needs approval" | undefined {
-  if (entry?.write.mode === "deny") return "read-only";
-  return entry?.write.mode === "interrupt" || entry?.read.mode === "interrupt" ? "needs approval" : undefined;
-}
-
-function labelOf(row: ItemRow): string {
-  const { pending, changed } = row.mark ?? {};
-  const state = pending
-    ? `pending ${{ added: "creation", modified: "change", deleted: "deletion" }[pending.effect]}`
-    : changed;
-  return [plain(baseName(row.path)), state, restrictionOf(row)].filter(Boolean).join(", ");
-}
-
-function Item({ row, mount }: { row: ItemRow; mount: string | undefined }): ReactNode {
-  const { kind, open, mark, entry } = row;
-  const restriction = restrictionOf(row);
-  const rule = entry?.write.mode === "allow" ? entry.read.rule : entry?.write.rule;
-  return (
-    <>
-      <ChevronRight className="chevron" data-hidden={kind !== "dir"} />
-      {kind === "dir" ? open ? <FolderOpen /> : <Folder /> : kind === "file" ? <File /> : <FileSymlink />}
-      <span className="name clip">
-        <Line>{baseName(row.path)}</Line>
-      </span>
-      {mount && <span className="aside">{mount}</span>}
-      <span className="spacer" />
-      {restriction && !mark?.pending && (
-        <span className="restriction" title={rule}>
-          {restriction === "needs approval" ? <Hand /> : <Lock />} {kind === "dir" && restriction}
-        </span>
-      )}
-      {mark?.pending ? (
-        <Badge tone="ask">pending</Badge>
-      ) : (
-        mark?.changed && kind !== "dir" && <Effect effect={mark.changed} />
-      )}
-    </>
-  );
-}
-
-function More({
-  row: { folder, page, error },
-  want,
-}: {
-  row: MoreRow;
-  want: (folder: string, page: number) => void;
-}): ReactNode {
-  useEffect(() => want(folder, page), [want, folder, page]);
-  return error ? (
-    <span className="clip">{error.message}</span>
-  ) : (
-    <>
-      <Spinner /> Loading
-    </>
   );
 }

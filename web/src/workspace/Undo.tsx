@@ -1,89 +1,97 @@
 import { useMutation } from "@tanstack/react-query";
-import { Redo2, Undo2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { reverse } from "../api/actions";
 import { useScope } from "../api/queries";
-import type { Reversal } from "../api/types";
+import type { Reversal, TimelineStep } from "../api/types";
+import { plural } from "../lib/format";
 import { Failure, Notice } from "../ui/common";
+import { Line } from "../ui/Text";
 import { Git } from "./Git";
 
 type Action = "undo" | "redo";
 
+export const countOf = ({ added, modified, deleted }: TimelineStep | Reversal): number => added + modified + deleted;
+
+export function useUndo(running: boolean) {
+  const scope = useScope();
+  const [asking, setAsking] = useState<TimelineStep>();
+  const reversal = useMutation({
+    mutationFn: ({ action, turn }: { action: Action; turn: number }) =>
+      reverse(scope, action, turn ? String(turn) : ""),
+    onSettled: () => setAsking(undefined),
+  });
+  function ask(step: TimelineStep | undefined): void {
+    reversal.reset();
+    setAsking(step);
+  }
+  return { asking, ask, reversal, disabled: running || reversal.isPending };
+}
+
+export type UndoState = ReturnType<typeof useUndo>;
+
 const verbs = { undo: "Undone", redo: "Redone" };
 
-function describe(action: Action, { id, turn, added = 0, modified = 0, deleted = 0 }: Reversal): string {
-  if (!id) return `Nothing changed: turn ${turn} has no changes left to undo.`;
-  const files =
-    added + modified + deleted > 0 ? `${added + modified} restored, ${deleted} removed` : "no working file changed";
+function describe(action: Action, result: Reversal): string {
+  const { turn, added, modified, deleted, git } = result;
+  if (countOf(result) === 0 && !git) return `Turn ${turn} had no changes left to ${action}.`;
+  const files = countOf(result) > 0 ? `${added + modified} restored, ${deleted} removed` : "no working file changed";
   return `${verbs[action]}: ${files}. The model has been told.`;
 }
 
-/** The toolbar of the thread's changes, with the result of the last undo or redo. */
-export function Undo({ summary, running }: { summary: string; running: boolean }): ReactNode {
-  const scope = useScope();
-  const [asking, setAsking] = useState(false);
-  const [turn, setTurn] = useState("");
-  const close = (): void => {
-    setAsking(false);
-    setTurn("");
-  };
-  const reversal = useMutation({
-    mutationFn: (action: Action) => reverse(scope, action, turn.trim()),
-    onSettled: close,
-  });
-  const disabled = running || reversal.isPending;
-
+/** The confirmation of an undo, or the result of the last undo or redo. */
+export function Undo({ undo }: { undo: UndoState }): ReactNode {
+  const { asking, reversal } = undo;
+  if (asking) return <Confirmation step={asking} undo={undo} />;
+  if (!reversal.isSuccess) return <Failure error={reversal.error} />;
+  const { data, variables } = reversal;
   return (
     <>
-      <div className="toolbar">
-        <span className="clip">{asking ? "Undo the writes of turn" : summary}</span>
-        {asking ? (
-          <>
-            <input
-              className="turn"
-              aria-label="Turn to undo"
-              title="The number of a prompt, counting from 1"
-              inputMode="numeric"
-              placeholder="last"
-              value={turn}
-              onChange={(event) => setTurn(event.target.value)}
-            />
-            <button onClick={close}>Cancel</button>
-          </>
-        ) : (
-          <button disabled={disabled} onClick={({ detail: clicks }) => clicks < 2 && reversal.mutate("redo")}>
-            <Redo2 /> Redo
-          </button>
-        )}
-        <button
-          className={asking ? "danger" : ""}
-          disabled={disabled}
-          onClick={({ detail: clicks }) => {
-            if (!asking) setAsking(true);
-            else if (clicks < 2) reversal.mutate("undo"); // a double click does not count as confirmation
-          }}
-        >
-          <Undo2 /> {asking ? "Undo" : "Undo last turn"}
-        </button>
-      </div>
-      <Failure error={reversal.error} />
-      {reversal.isSuccess && (
-        <>
-          <Notice tone={reversal.data.warnings ? "quiet" : "good"}>
-            {describe(reversal.variables, reversal.data)}
-          </Notice>
-          {reversal.data.warnings?.map((warning) => (
-            <Notice key={warning} tone="ask">
-              {warning}
-            </Notice>
-          ))}
-          {reversal.data.git && (
-            <section className="undone" aria-label={`${verbs[reversal.variables]} in git`}>
-              <Git changes={reversal.data.git} />
-            </section>
-          )}
-        </>
+      <Notice tone={data.warnings ? "quiet" : "good"}>{describe(variables.action, data)}</Notice>
+      {data.warnings?.map((warning) => (
+        <Notice key={warning} tone="ask">
+          {warning}
+        </Notice>
+      ))}
+      {data.git && (
+        <section className="undone" aria-label={`${verbs[variables.action]} in git`}>
+          <Git changes={data.git} />
+        </section>
       )}
     </>
+  );
+}
+
+function Confirmation({ step, undo }: { step: TimelineStep; undo: UndoState }): ReactNode {
+  const { turn, paths, git = [] } = step;
+  const unlisted = countOf(step) - paths.length;
+  return (
+    <section className="confirmation" aria-label="Confirm the undo">
+      <p>
+        <strong>Undo {turn ? `turn ${turn}` : "the rewound turn"}?</strong> These go back to how they were before it:
+      </p>
+      <ul>
+        {[...paths, ...git.map(({ repository }) => `the git repository ${repository}`)].map((path) => (
+          <li key={path}>
+            <code>
+              <Line>{path}</Line>
+            </code>
+          </li>
+        ))}
+        {unlisted > 0 && <li>and {plural(unlisted, "more file")}</li>}
+      </ul>
+      <div>
+        <button autoFocus onClick={() => undo.ask(undefined)}>
+          Cancel
+        </button>
+        <button
+          className="danger"
+          disabled={undo.disabled}
+          // A double click on the button that asked does not count as confirmation.
+          onClick={({ detail: clicks }) => clicks < 2 && undo.reversal.mutate({ action: "undo", turn })}
+        >
+          Undo
+        </button>
+      </div>
+    </section>
   );
 }

@@ -1,9 +1,9 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { Download, FileQuestion, Pencil } from "lucide-react";
+import { useMutation, type UseQueryResult } from "@tanstack/react-query";
+import { Download, FilePlus, FileQuestion, Folder, History, Pencil } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
-import { inThread, save } from "../api/actions";
 import { download, route } from "../api/client";
-import { scoped, useScope } from "../api/queries";
+import { decode } from "../api/files";
+import { useScope } from "../api/queries";
 import type { FileContent } from "../api/types";
 import { baseName, bytes, extensionOf } from "../lib/format";
 import { navigate } from "../lib/location";
@@ -12,6 +12,8 @@ import { Markdown } from "../ui/Markdown";
 import { Await, Empty, Failure, IconButton } from "../ui/common";
 import { Line, plain } from "../ui/Text";
 import { Diff, ProposedDocument } from "./Diff";
+import { startEdit, useIsEdited } from "./edit";
+import { FileEditor } from "./FileEditor";
 import type { Mark } from "./rows";
 
 const imageTypes = new Map([
@@ -20,67 +22,59 @@ const imageTypes = new Map([
   ["svg", "svg+xml"],
 ]);
 
-/** Returns a file's text, including any byte order mark, or undefined if the file is not UTF-8 text. */
-function decode(base64: string | undefined): string | undefined {
-  if (base64 === undefined) return;
-  try {
-    const data = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    return data.includes(0) ? undefined : new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(data);
-  } catch {
-    return;
-  }
-}
-
-interface Edit {
-  text: string;
-  /** The hash of the version that the edit began from. */
-  sha256: string;
-}
-
-/** Unsaved edits. They are kept while the user views another file or thread. */
-const unsaved = new Map<string, Edit>();
-addEventListener("beforeunload", (event) => {
-  if (unsaved.size > 0) event.preventDefault();
-});
-
 type View = "Proposed" | "Preview" | "Source" | "Diff";
 
-export function Viewer({ path, mark }: { path: string; mark: Mark | undefined }): ReactNode {
+interface Props {
+  path: string;
+  query: UseQueryResult<FileContent | null>;
+  mark: Mark | undefined;
+  /** Goes before the path. */
+  children: ReactNode;
+  /** Called when the user starts to read or edit, so that the agent's next write does not open another file. */
+  onUse: () => void;
+}
+
+export function Viewer({ path, query, mark, children, onUse }: Props): ReactNode {
   const scope = useScope();
-  const exists = mark?.changed ? mark.changed !== "deleted" : mark?.pending?.effect !== "added";
-  const query = useQuery({ ...scoped<FileContent>(scope, "file", { path }), enabled: exists });
-  const file = exists ? query.data : undefined;
+  const file = query.data?.kind === "dir" ? undefined : query.data;
   const text = useMemo(() => decode(file?.base64), [file?.base64]);
   const extension = extensionOf(path);
   const imageType = imageTypes.get(extension);
   const isMarkdown = ["md", "markdown"].includes(extension);
+  const [wasProposed, setWasProposed] = useState(false);
+  if (mark?.pending && !wasProposed) setWasProposed(true);
 
   const offered: Record<View, unknown> = {
     Proposed: mark?.pending,
-    Preview: exists ? (imageType ?? isMarkdown) : mark?.pending && isMarkdown,
-    Source: exists && (!imageType || text),
-    Diff: mark?.changed,
+    Preview: file === null ? mark?.pending && isMarkdown : (imageType ?? isMarkdown),
+    Source: file !== null && (!imageType || text),
+    Diff: mark?.changed && (file !== null || mark.changed === "deleted"),
   };
-  const views = (Object.keys(offered) as View[]).filter((name) => offered[name]);
+  const views = (Object.keys(offered) as View[]).filter((name) => offered[name] && query.data?.kind !== "dir");
   const [chosen, choose] = useState<View>();
   const view = chosen && views.includes(chosen) ? chosen : views[0];
 
-  const editKey = JSON.stringify([scope, path]);
-  const [edit, setEdit] = useState(unsaved.get(editKey));
-  function endEdit(): void {
-    unsaved.delete(editKey);
-    setEdit(undefined);
-    saving.reset();
+  const isEdited = useIsEdited(path);
+  const [focusEditor, setFocusEditor] = useState(false);
+  function edit(): void {
+    onUse();
+    setFocusEditor(true);
+    startEdit(scope.thread, path, text ?? null);
   }
-  const saving = useMutation({
-    mutationFn: ({ text, sha256 }: Edit) => inThread(scope, (scope) => save(scope, path, new Blob([text]), sha256)),
-    onSuccess: endEdit,
-  });
   const downloading = useMutation({
     mutationFn: () => download(route("download", { ...scope, path }), baseName(path)),
   });
 
-  function content({ base64, size }: FileContent): ReactNode {
+  function content(found: FileContent | null): ReactNode {
+    if (!found) return <Missing declined={wasProposed && !mark?.changed} create={edit} />;
+    const { kind, base64, size } = found;
+    if (kind === "dir") {
+      return (
+        <Empty icon={Folder} title="This is a folder">
+          The tree shows what it holds.
+        </Empty>
+      );
+    }
     if (view === "Preview" && imageType && base64 !== undefined) {
       return (
         <div className="picture">
@@ -97,70 +91,72 @@ export function Viewer({ path, mark }: { path: string; mark: Mark | undefined })
     }
     return view === "Preview" ? (
       <div className="document" tabIndex={0}>
-        <Markdown>{text}</Markdown>
+        <Markdown path={path}>{text}</Markdown>
       </div>
     ) : (
       <Editor label="File content" initial={text} language={extension} />
     );
   }
 
+  const heading = (
+    <div className="viewer-heading">
+      {children}
+      <code className="path">
+        <Line>{path}</Line>
+      </code>
+    </div>
+  );
   return (
-    <section className="viewer" aria-label="File">
-      <header className="toolbar">
-        <code className="path">
-          <Line>{path}</Line>
-        </code>
-        {edit ? (
-          <>
-            <button onClick={endEdit}>Discard</button>
-            <button
-              className="primary"
-              disabled={saving.isPending}
-              onClick={() => saving.mutate(unsaved.get(editKey) ?? edit)}
-            >
-              Save
-            </button>
-          </>
-        ) : (
-          <>
-            <div className="segments">
-              {views.map((name) => (
-                <button key={name} aria-pressed={name === view} onClick={() => choose(name)}>
-                  {name}
-                </button>
-              ))}
-            </div>
+    <section className="viewer" aria-label="File" onWheel={onUse} onTouchMove={onUse} onMouseDown={onUse}>
+      {isEdited ? (
+        <FileEditor path={path} file={query.data} error={query.error} heading={heading} autoFocus={focusEditor} />
+      ) : (
+        <>
+          <header className="toolbar">
+            {heading}
+            {views.length > 0 && (
+              <div className="segments">
+                {views.map((name) => (
+                  <button key={name} aria-pressed={name === view} onClick={() => choose(name)}>
+                    {name}
+                  </button>
+                ))}
+              </div>
+            )}
             {file && text !== undefined && (
               <IconButton
                 icon={Pencil}
                 label={file.write.mode === "deny" ? `Read-only: ${file.write.rule}` : "Edit file"}
                 disabled={file.write.mode === "deny"}
-                onClick={() => {
-                  navigate({ path }, "replace"); // otherwise the agent's next write would open another file
-                  setEdit({ text, sha256: file.sha256 });
-                }}
+                onClick={edit}
               />
             )}
+            <IconButton
+              icon={History}
+              label="Who changed this"
+              onClick={() => navigate({ tab: "audit", changed: path })}
+            />
             {file && <IconButton icon={Download} label="Download" onClick={() => downloading.mutate()} />}
-          </>
-        )}
-      </header>
-      <Failure error={saving.error ?? downloading.error} />
-      {edit ? (
-        <Editor
-          label="File content"
-          initial={edit.text}
-          language={extension}
-          autoFocus
-          onChange={(text) => unsaved.set(editKey, { ...edit, text })}
-        />
-      ) : view === "Proposed" || view === "Diff" ? (
-        <Diff set={view === "Diff" ? "" : (mark?.pending?.set ?? "")} path={path} />
-      ) : !exists && mark?.pending ? (
-        <ProposedDocument set={mark.pending.set} path={path} />
-      ) : (
-        <Await query={query}>{content}</Await>
+          </header>
+          <Failure error={downloading.error} />
+          {view === "Proposed" || view === "Diff" ? (
+            <Diff set={view === "Diff" ? "" : (mark?.pending?.set ?? "")} path={path} />
+          ) : file === null && mark?.pending ? (
+            <ProposedDocument set={mark.pending.set} path={path} />
+          ) : (
+            <Await query={query}>{content}</Await>
+          )}
+        </>
       )}
     </section>
+  );
+}
+
+function Missing({ declined, create }: { declined: boolean; create: () => void }): ReactNode {
+  return (
+    <Empty icon={FilePlus} title={declined ? "The proposed file has not been written" : "There is no file here"}>
+      {declined && <p>Its request no longer waits for approval.</p>}
+      <button onClick={create}>Create it yourself</button>
+    </Empty>
   );
 }

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Maximize2, Minimize2 } from "lucide-react";
-import type { KeyboardEvent, ReactNode } from "react";
+import { useState, type KeyboardEvent, type ReactNode } from "react";
 import type { Followed } from "../api/follow";
 import { changesOf, useScope } from "../api/queries";
 import type { Agent, Session } from "../api/types";
@@ -10,6 +10,7 @@ import { navigate, useViewState } from "../lib/location";
 import { Boundary, IconButton, Loading } from "../ui/common";
 import { Audit } from "./Audit";
 import { Changes } from "./Changes";
+import { useUnsavedPaths } from "./edit";
 import { Files } from "./Files";
 import { Memory } from "./Memory";
 import { Rules } from "./Rules";
@@ -30,6 +31,10 @@ export function Workspace({ session, agent, followed: { thread, error }, wide, s
   const tab = tabs.find((name) => name.toLowerCase() === view.tab) ?? "Files";
   const changes = useQuery(changesOf(scope, ""));
   const changed = changes.data ? withoutImpliedFolders(changes.data).length : 0;
+  const unsaved = useUnsavedPaths().length;
+  // The panel starts afresh for another thread, but not when a new thread gets its id, which an editor must outlast.
+  const [shown, setShown] = useState({ thread: scope.thread, key: 0 });
+  if (shown.thread !== scope.thread) setShown({ thread: scope.thread, key: shown.key + Number(shown.thread !== "") });
 
   function moveByArrow(event: KeyboardEvent): void {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
@@ -42,18 +47,24 @@ export function Workspace({ session, agent, followed: { thread, error }, wide, s
 
   function panel(): ReactNode {
     if (error) return null;
-    if (scope.thread && !thread) return <Loading />;
+    if (scope.thread && !thread && tab !== "Files") return <Loading />;
     switch (tab) {
       case "Files":
         return (
-          <Files agent={agent} changes={changes.data} interrupt={thread?.interrupt} latest={thread?.lastWritten} />
+          <Files
+            agent={agent}
+            maxUpload={session.max_upload}
+            changes={changes.data}
+            interrupt={thread?.interrupt}
+            latest={thread?.lastWritten}
+          />
         );
       case "Changes":
         return <Changes query={changes} running={Boolean(thread?.run)} />;
       case "Memory":
         return <Memory agent={agent} loaded={thread?.loaded} />;
       case "Rules":
-        return <Rules agent={agent} grants={thread?.grants ?? []} />;
+        return <Rules agent={agent} />;
       case "Audit":
         return <Audit wholeLog={session.whole_audit} running={Boolean(thread?.run)} />;
     }
@@ -71,9 +82,12 @@ export function Workspace({ session, agent, followed: { thread, error }, wide, s
               aria-selected={name === tab}
               aria-controls="panel"
               tabIndex={name === tab ? 0 : -1}
-              onClick={() => navigate({ tab: name.toLowerCase() }, "replace")}
+              onClick={() => navigate({ tab: name.toLowerCase(), pane: "workspace" })}
             >
               {name}
+              {name === "Files" && unsaved > 0 && (
+                <span className="dot interrupted" role="img" aria-label="has unsaved edits" />
+              )}
               {name === "Changes" && changed > 0 && <span className="count">{compact(changed)}</span>}
             </button>
           ))}
@@ -86,7 +100,7 @@ export function Workspace({ session, agent, followed: { thread, error }, wide, s
         />
       </header>
       <div id="panel" className="panel" role="tabpanel" aria-labelledby={`tab-${tab}`}>
-        <Boundary key={`${scope.agent} ${scope.thread} ${tab}`}>{panel()}</Boundary>
+        <Boundary key={`${scope.agent} ${shown.key} ${tab}`}>{panel()}</Boundary>
       </div>
     </aside>
   );

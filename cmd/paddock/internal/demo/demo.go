@@ -1,4 +1,4 @@
-// Package demo prepares the two agents of "paddock demo" from the examples.
+// Package demo prepares the agents of "paddock demo".
 package demo
 
 import (
@@ -47,7 +47,7 @@ func Desk(model llm.Model, db *store.Store) (*paddock.Agent, error) {
 	})
 }
 
-// Intros returns the web UI's introductions to the two agents. They mention the
+// Intros returns the web UI's introductions to the examples' agents. They mention the
 // shell only if the assistant has one.
 func Intros(dispatch, assistant paddock.Info) map[string]server.Intro {
 	team := server.Intro{
