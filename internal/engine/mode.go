@@ -31,12 +31,7 @@ func (a *Agent) SetMode(ctx context.Context, threadID string, mode gate.Mode, us
 	if err := CheckMode(mode); err != nil || mode == "" {
 		return err
 	}
-	if r := a.activeRun(threadID); r != nil {
-		if open, err := r.whileOpen(ctx, func() error { r.setMode(mode, user); return nil }); open {
-			return err
-		}
-	}
-	return a.edit(ctx, threadID, func(r *Run) error {
+	return a.editAnyTime(ctx, threadID, func(r *Run) error {
 		r.setMode(mode, user)
 		return nil
 	})

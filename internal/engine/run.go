@@ -68,9 +68,6 @@ type Run struct {
 	ending  bool
 
 	mode atomic.Value // the thread's gate.Mode
-	// input is held while a person's message or change of mode is stored, and guards inputClosed.
-	input       sync.Mutex
-	inputClosed bool
 
 	events feed.Feed[Event]
 	done   chan struct{}

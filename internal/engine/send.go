@@ -23,7 +23,7 @@ func (r *Run) Send(ctx context.Context, sender string, parts []llm.Part) error {
 	if !slices.ContainsFunc(parts, func(part llm.Part) bool { return part.Kind != llm.TextPart || strings.TrimSpace(part.Text) != "" }) {
 		return Errorf(ErrInvalid, "the message is empty")
 	}
-	open, err := r.whileOpen(ctx, func() error {
+	done, err := r.edit(ctx, func(*Run) error {
 		if len(r.inbox()) >= maxInbox {
 			return Errorf(ErrInvalid, "%d messages already wait for the model's next step: wait for that, or cancel the run", maxInbox)
 		}
@@ -33,51 +33,35 @@ func (r *Run) Send(ctx context.Context, sender string, parts []llm.Part) error {
 		r.wake()
 		return nil
 	})
-	if !open {
-		return ErrRunEnded
+	if done {
+		return err
 	}
-	return err
+	select { // so that the caller can start another run
+	case <-r.done:
+	case <-ctx.Done():
+	}
+	return ErrRunEnded
 }
 
-// whileOpen calls change and stores what it appended, unless the run has stopped
-// taking input. It then waits until the run has released its thread, and reports false.
-func (r *Run) whileOpen(ctx context.Context, change func() error) (open bool, err error) {
-	r.input.Lock()
-	if open = !r.inputClosed; open {
-		if err = change(); err == nil {
-			err = r.log.Flush(ctx)
-		}
-	}
-	r.input.Unlock()
-	if !open {
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-		}
-	}
-	return open, err
-}
-
-// closeInput makes the run refuse further input. With ifEmpty, it does nothing and
-// reports false while a message waits.
-func (r *Run) closeInput(ifEmpty bool) bool {
-	r.input.Lock()
-	defer r.input.Unlock()
-	r.inputClosed = !ifEmpty || len(r.inbox()) == 0
-	return r.inputClosed
+// endEditsIfAnswered is like [Run.endEdits], but does nothing and reports false while a message waits.
+func (r *Run) endEditsIfAnswered() bool {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	r.ending = len(r.inbox()) == 0
+	return r.ending
 }
 
 func (r *Run) inbox() []*llm.Message {
 	return readState(r.log, func(state *thread.State) []*llm.Message { return slices.Clone(state.Inbox) })
 }
 
-// converse runs the main worker's loop until no message is left unanswered, and then closes the run's input.
+// converse runs the main worker's loop until no message is left unanswered, and then refuses more.
 func (w *worker) converse(ctx context.Context) error {
 	err := w.loop(ctx)
-	for err == nil && !w.run.closeInput(true) {
+	for err == nil && !w.run.endEditsIfAnswered() {
 		err = w.loop(ctx)
 	}
-	w.run.closeInput(false)
+	w.run.endEdits()
 	_ = w.deliverSent(context.WithoutCancel(ctx)) // if this fails, the messages stay in the inbox
 	return err
 }

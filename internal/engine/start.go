@@ -98,7 +98,7 @@ func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) 
 		r.cancel(err)
 		return nil, errors.Join(err, s.close(ctx))
 	}
-	r.inputClosed = readState(s.log, func(state *thread.State) bool { return state.End != nil })
+	r.ending = readState(s.log, func(state *thread.State) bool { return state.End != nil })
 	r.sendWarnings()
 	a.runs.Store(id, r)
 	go r.execute()
