@@ -23,6 +23,7 @@ func newChatCommand(a *app) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("thread", "continue")
 	_ = cmd.RegisterFlagCompletionFunc("thread", a.completeThreads) // the flag exists
 	a.addModelFlag(cmd)
+	a.addModeFlag(cmd, "put the thread, and each new one, in this `MODE`: default, plan or accept-edits")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
@@ -44,7 +45,7 @@ func newChatCommand(a *app) *cobra.Command {
 			*thread = threads[0].ID
 		}
 		id, model, err := chat.Run(ctx, chat.Config{
-			Agent: agent, Thread: *thread, User: osUser(), OpenModels: a.file.Models,
+			Agent: agent, Thread: *thread, User: osUser(), Mode: a.mode, OpenModels: a.file.Models,
 			In: a.stdin, Out: a.stdout, DivertWarnings: a.divertWarnings,
 		})
 		a.modelFlag = cmp.Or(model, a.modelFlag) // the command below returns to the same model

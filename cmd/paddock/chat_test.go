@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -83,27 +84,28 @@ func (w *window) text() string {
 // and is redrawn.
 func (w *window) shows(want string) {
 	w.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
-		text := w.text()
-		missing := fromFirstMissing(text, append(slices.Clip(w.seen), want))
-		if len(missing) == 0 {
-			return
-		}
+	parts := append(slices.Clip(w.seen), want)
+	w.until(fmt.Sprintf("%q", parts), func(text string) bool { return containsInOrder(text, parts) })
+}
+
+// until waits for the window's text to meet a condition.
+func (w *window) until(what string, met func(text string) bool) {
+	w.Helper()
+	for deadline := time.Now().Add(time.Minute); !met(w.text()); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			w.Fatalf("still waiting for %q in:\n%s", missing, text)
+			w.Fatalf("still waiting for %s in:\n%s", what, w.text())
 		}
 	}
 }
 
-// fromFirstMissing returns parts without the leading ones that text contains in order.
-func fromFirstMissing(text string, parts []string) []string {
-	for i, part := range parts {
+func containsInOrder(text string, parts []string) bool {
+	for _, part := range parts {
 		var found bool
 		if _, text, found = strings.Cut(text, part); !found {
-			return parts[i:]
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
 // see is like shows, for lines of the transcript. Later searches must find these lines too.
@@ -142,13 +144,18 @@ func (w *window) leave() {
 	}
 }
 
-func (f *folder) prompts(thread string) (prompts []string) {
+func (f *folder) messages(thread string) []*llm.Message {
 	f.Helper()
 	var state struct{ Messages []*llm.Message }
 	if err := json.Unmarshal([]byte(f.output("threads", "show", "--json", "--", thread)), &state); err != nil {
 		f.Fatal(err)
 	}
-	for _, message := range state.Messages {
+	return state.Messages
+}
+
+func (f *folder) prompts(thread string) (prompts []string) {
+	f.Helper()
+	for _, message := range f.messages(thread) {
 		if message.Role == llm.User && !paddock.IsNote(message) {
 			prompts = append(prompts, message.Text())
 		}
@@ -283,7 +290,6 @@ func TestChatKeysTypedAheadOrPastedAnswerNothing(t *testing.T) {
 	w := f.chat(100, 30)
 	w.press("go\ra\r\ta\r")
 	w.shows("Type a letter")
-	w.shows("Next: a\nNext: a")
 
 	w.paste("a\r")
 	w.shows("Tab answers")
@@ -294,7 +300,11 @@ func TestChatKeysTypedAheadOrPastedAnswerNothing(t *testing.T) {
 	w.press("\t")
 	w.choose("l")
 	w.see("Paused")
-	w.shows("> a\n  a\n  a\n  t\n  half a thought")
+	w.shows(" a\n  t\n  half a thought")
+	// Depending on when the run paused, each "a" was delivered, is waiting, or is in the draft.
+	w.until("all three to be kept", func(text string) bool {
+		return len(regexp.MustCompile(`(?m)^(> |Next: |  )a$`).FindAllString(text, -1)) == 3
+	})
 	f.wantFile("a.txt", "old\n")
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +25,8 @@ type folder struct {
 func newFolder(t *testing.T, files map[string]string) *folder {
 	f := &folder{t, t.TempDir(), []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm", "PADDOCK_DATA=" + t.TempDir(), "XDG_CONFIG_HOME=" + t.TempDir()}}
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(f.dir, name), []byte(content), 0o755); err != nil {
+		name = filepath.Join(f.dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(content), 0o755)); err != nil {
 			t.Fatal(err)
 		}
 	}

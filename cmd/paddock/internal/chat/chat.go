@@ -73,7 +73,7 @@ func Run(ctx context.Context, cfg Config) (thread, model string, err error) {
 	quit()
 	<-ended
 	c.jobs.writeLeaving(cfg.Out)
-	return c.Thread, c.chosenModels[c.Thread].name, errors.Join(err, c.modes.store(context.WithoutCancel(ctx)))
+	return c.Thread, c.chosenModels[c.Thread].name, errors.Join(err, c.modes.store(ctx))
 }
 
 func (c *chat) converse(ctx context.Context) {
@@ -112,11 +112,8 @@ func (c *chat) greet() {
 
 // note prints a dimmed message from Paddock itself. The text must already be escaped.
 func (c *chat) note(text string) {
-	width, _ := c.size()
 	for line := range strings.SplitSeq(text, "\n") {
-		for _, row := range term.Wrap(line, width) {
-			fmt.Fprintln(c, c.style.Dim(row))
-		}
+		c.printWrapped(c.style.Dim(line))
 	}
 }
 
@@ -130,6 +127,6 @@ func (c *chat) report(err error) {
 	case errors.Is(err, context.Canceled):
 		c.note("Stopped. The thread is kept: /resume continues, or type a new message.")
 	default:
-		fmt.Fprintln(c, c.style.Red("error:"), term.Escape(err.Error()))
+		c.printWrapped(c.style.Red("error:") + " " + term.Escape(err.Error()))
 	}
 }

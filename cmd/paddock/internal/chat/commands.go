@@ -114,6 +114,9 @@ func (c *chat) handle(ctx context.Context, text string) error {
 	if found, ok := findCommand(custom, name); ok {
 		return c.prompt(ctx, found.name+text[len(name):])
 	}
+	if slices.ContainsFunc(custom, func(c command) bool { return strings.HasSuffix(c.name, ":"+name[1:]) }) {
+		return c.prompt(ctx, text) // the agent finds FOLDER:NAME by its name alone
+	}
 	var names []string
 	for _, command := range append(builtinCommands(), custom...) {
 		names = append(names, command.name)

@@ -48,8 +48,12 @@ func (s *modeSwitch) cycle() {
 func (s *modeSwitch) open(thread string, stored, chosen paddock.Mode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.thread, s.stored = thread, cmp.Or(stored, paddock.ModeDefault)
-	s.chosen.Store(new(cmp.Or(chosen, s.stored)))
+	if s.stored = cmp.Or(stored, paddock.ModeDefault); s.thread == "" {
+		s.chosen.CompareAndSwap(nil, new(cmp.Or(chosen, s.stored))) // the key may have been pressed already
+	} else {
+		s.chosen.Store(new(cmp.Or(chosen, s.stored)))
+	}
+	s.thread = thread
 }
 
 // read calls load for the thread, and follows a change of mode that was made elsewhere.
@@ -67,7 +71,8 @@ func (s *modeSwitch) read(load func() (*paddock.Thread, error)) (*paddock.Thread
 }
 
 // store gives the thread the chosen mode, or else takes the choice back. A thread
-// that does not exist yet gets the mode from its first run.
+// that does not exist yet gets the mode from its first run. Leaving the chat does
+// not cancel it.
 func (s *modeSwitch) store(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,7 +80,7 @@ func (s *modeSwitch) store(ctx context.Context) error {
 	if mode == s.stored || s.thread == "" {
 		return nil
 	}
-	switch err := s.agent.SetMode(ctx, s.thread, mode, s.user); {
+	switch err := s.agent.SetMode(context.WithoutCancel(ctx), s.thread, mode, s.user); {
 	case err == nil:
 		s.stored = mode
 	case !errors.Is(err, paddock.ErrNotFound):

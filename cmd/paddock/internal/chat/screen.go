@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync/atomic"
@@ -88,6 +89,13 @@ func (s *screen) Write(p []byte) (int, error) {
 	}
 	s.print(finished)
 	return len(p), nil
+}
+
+// printWrapped prints escaped text, wrapped between its words.
+func (s *screen) printWrapped(text string) {
+	s.prose = true
+	fmt.Fprintln(s, text)
+	s.prose = false
 }
 
 // AddReply implements [term.Replies]. What the rest of the reply may still change

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,19 +39,19 @@ func (c *chat) open(ctx context.Context, id string, mode paddock.Mode) error {
 	if err := c.modes.store(ctx); err != nil { // the last thread's may have been chosen just now
 		return err
 	}
-	if c.Thread = id; id == "" {
-		c.Thread = uuid.NewString()
-	}
+	c.Thread = cmp.Or(id, uuid.NewString())
 	c.jobs.open(c.Thread)
-	c.modes.open(c.Thread, "", "")
 	c.progress = newProgress(c.screen, c.jobs, c.info())
 	opened := c.Thread
 	c.send(forgetFilesMsg(func() *fileIndex { return listFiles(ctx, c.Agent, opened) }))
-	thread, err := c.state(ctx)
+	thread, err := c.Agent.Thread(ctx, c.Thread)
 	if err != nil {
-		return err
+		thread = new(paddock.Thread)
 	}
 	c.modes.open(c.Thread, thread.Mode, mode)
+	if err != nil && !errors.Is(err, paddock.ErrNotFound) {
+		return err
+	}
 	if err := c.modes.store(ctx); err != nil {
 		return err
 	}

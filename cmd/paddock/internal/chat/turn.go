@@ -19,7 +19,7 @@ const withModel, withoutModel turnKind = true, false
 // prompt sends a message. If it is refused, it returns to the draft.
 func (c *chat) prompt(ctx context.Context, text string) error {
 	return c.turn(ctx, withModel, func(ctx context.Context, mode paddock.Mode) (*paddock.Run, error) {
-		run, err := c.Agent.Start(ctx, paddock.Request{Thread: c.Thread, Sender: c.User, Prompt: text, Mode: mode})
+		run, err := c.Agent.Start(ctx, paddock.Request{Thread: c.Thread, Sender: c.User, Prompt: text, Mentions: true, Mode: mode})
 		if c.progress.promptShown = err == nil; err != nil {
 			c.outbox.putBack(text)
 		}

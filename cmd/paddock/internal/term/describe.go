@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/review"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/workspace"
@@ -52,7 +53,7 @@ func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Ve
 			status += ", and its approved writes were applied"
 		}
 		return s.Red("✗ ") + line + s.Dim("  "+status)
-	case verdict != nil && verdict.Mode == policy.Interrupt:
+	case verdict != nil && verdict.Mode == policy.Interrupt && result.ToolName != tools.AskUser:
 		return s.Green("✓ ") + line + s.Dim("  reviewed: "+Line(verdict.Rule))
 	}
 	return s.Green("✓ ") + line
