@@ -127,8 +127,8 @@ func (w *worker) describeMode(ctx context.Context, mode gate.Mode) string {
 	}
 	text := "The mode is now plan: look into the task, but change nothing. You may read files and run sandboxed commands. " +
 		"No write is kept, and tools with outside effects are refused. Only a person can change the mode."
-	if w.task != "" {
-		return text + " Report what you found, and what you would change."
+	if w.task != "" { // a subagent or a grader has been told how to end
+		return text
 	}
 	text += " End your turn with your plan."
 	if verdict, err := w.files.Judge(ctx, policy.Write, gate.PlanFile); err == nil && verdict.Mode == policy.Allow && w.tools["write_file"] != nil {

@@ -169,6 +169,21 @@ func TestAJobsWritesDoNotOutlastPlanMode(t *testing.T) {
 	f.wantFile("/ws/later", "x\n")
 }
 
+func TestHooksRunUnderTheMode(t *testing.T) {
+	testenv.SkipIfShort(t, "it runs commands in the sandbox")
+	t.Parallel()
+	_, mounts := disk(t, map[string]string{"a": "one"})
+	f := newFixture(t, paddock.Config{
+		Mounts: mounts, Sandbox: needSandbox(t), Permissions: []policy.Rule{marked(policy.Write, "/ws/**")}, Model: script.New(calls(read("/ws/a")), done),
+		Hooks: []paddock.Hook{{On: paddock.BeforeTool, Command: "true"}, {On: paddock.AfterTool, Command: "echo x > hooked"}},
+	})
+	f.promptIn(paddock.ModePlan, paddock.Finished)
+	f.wantResults("one")
+	f.wantFile("/ws/hooked", absent)
+	f.promptIn(paddock.ModeAcceptEdits, paddock.Finished)
+	f.wantFile("/ws/hooked", "x\n")
+}
+
 func TestPlanModeRefusesUnconfinedCommands(t *testing.T) {
 	t.Parallel()
 	_, mounts := disk(t, nil)
