@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/audit"
@@ -81,17 +82,29 @@ func (c *activeCall) admitScript() (*boundTool, error) {
 		return nil, errors.New("this agent has no sandbox")
 	}
 	t, verdict, err := c.validate()
-	switch c.verdict = verdict; {
-	case err != nil:
+	if c.verdict = verdict; err != nil {
 		return nil, err
+	}
+	switch {
 	case verdict.Mode != policy.Allow:
 		return nil, fmt.Errorf("it needs approval under %s%s", verdict.Rule, instead)
+	case r.agent.hasBeforeHook(tools.Execute):
+		c.verdict = beforeHookVerdict
+		return nil, errors.New("a hook must check it" + instead)
 	case r.agent.unconfined:
-		return nil, fmt.Errorf("the sandbox is unconfined%s", instead)
+		return nil, errors.New("the sandbox is unconfined" + instead)
 	case len(r.agent.Jobs(r.Thread())) > 0: // dropping its writes would drop theirs too
-		return nil, fmt.Errorf("the thread has background jobs%s", instead)
+		return nil, errors.New("the thread has background jobs" + instead)
 	}
 	return t, nil
+}
+
+var beforeHookVerdict = policy.Verdict{Mode: policy.Interrupt, Rule: "a " + beforeTool + " hook"}
+
+// hasBeforeHook reports whether a hook checks a tool's calls. Hooks run only within a
+// turn, so a prompt cannot use such a tool before its turn begins.
+func (a *Agent) hasBeforeHook(tool string) bool {
+	return slices.ContainsFunc(a.hooks.list, func(h Hook) bool { return h.runsFor(beforeTool, tool) })
 }
 
 // An unobserved call sends no output to the run's observers, who were never shown the call.

@@ -181,8 +181,11 @@ func TestACommandsScriptsRunInTheSandbox(t *testing.T) {
 	check(t, err)
 	f.wait(run, paddock.Finished)
 	wantPhrases(t, f.send("/hi").Text(), "needs approval", "!42")
+	f.cfg.InterruptOn, f.cfg.Hooks = nil, []paddock.Hook{{On: "before_tool", Command: "exit 2"}}
+	wantPhrases(t, f.send("/hi @a.txt").Text(), "a hook must check it", "!42", "Call read_file", "!UNSEEN")
 	command, call := "manual command allow", "call execute allow"
-	f.wantAudit(command, "call execute deny", command, call, call, call, command, "call execute interrupt")
+	f.wantAudit(command, "call execute deny", command, call, call, call, command, "call execute interrupt",
+		command, "manual mention interrupt", "call execute interrupt")
 }
 
 func TestSkillsAndFolderInstructionsOutlastCompaction(t *testing.T) {

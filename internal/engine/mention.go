@@ -115,6 +115,9 @@ func (w *worker) attachOne(ctx context.Context, m mention, tokens int, to *expan
 	if _, onCall, _ := c.validate(); onCall.Mode > verdict.Mode {
 		verdict = onCall
 	}
+	if verdict.Mode == policy.Allow && w.run.agent.hasBeforeHook(name) {
+		verdict = beforeHookVerdict
+	}
 	record := w.promptRecord("mention", m.path)
 	record.Decision, record.Rule = verdict.Mode.String(), cmp.Or(verdict.Rule, noRule.Rule)
 	heading := fmt.Sprintf("\n\n[The prompt mentions %q. This is what %s shows of it.]\n", m.path, name)

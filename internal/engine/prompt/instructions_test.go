@@ -48,6 +48,7 @@ func TestReferences(t *testing.T) {
 		"```sh\n@a\n~~~\n@b\n```\n@c\n~~~\n@d":                "c",
 		"````\n```\n@a\n```\n````\n@b":                        "b",
 		"text\n\n    @code\n\n- item\n\n    - @nested":        "nested",
+		"see\u00a0@a\u00a0too":                                "a",
 		"an odd ` mark @a\nand ` another":                     "a",
 	} {
 		if got := strings.Join(References(text), "|"); got != want {

@@ -133,7 +133,7 @@ func (w *writer) mounts(mounts []gate.MountInfo) {
 	if len(mounts) == 0 {
 		return
 	}
-	w.paragraph("# Files\n\nPaths are absolute, and the longest of these mounts that holds one says where it is kept:")
+	w.paragraph("# Files\n\nPaths are absolute. The longest matching mount holds each:")
 	for _, mount := range mounts {
 		if mount.Path == gate.ResultsDir || mount.Path == gate.HistoryDir {
 			continue // the model is told of these when it first needs them

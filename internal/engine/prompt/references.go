@@ -11,7 +11,7 @@ const maxReferences = 500
 
 var (
 	// An @ begins a path only at the start of a word, so an email address has none.
-	reference = regexp.MustCompile(`(?:^|[\s(*])@(?:"([^"\n]+)"|((?:\\ |[^\s"` + "`" + `])+))`)
+	reference = regexp.MustCompile(`(?:^|[\s\pZ(*])@(?:"([^"\n]+)"|((?:\\ |[^\s\pZ"` + "`" + `])+))`)
 	// notProse matches a code span or an HTML comment.
 	notProse = regexp.MustCompile("``(?:[^`\n]|`[^`\n])+``|`[^`\n]+`|(?s:<!--.*?-->)")
 	listItem = regexp.MustCompile(`^\s*(?:[-*+]|\d+[.)])\s`)

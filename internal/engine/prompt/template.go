@@ -17,7 +17,7 @@ const (
 
 var (
 	// script matches !`command`, and a code block that opens with ```!.
-	script = regexp.MustCompile("(?m)^[ \t]*```![ \t]*\n((?s:.*?))\n[ \t]*```[ \t]*$|(?:^|[\\s(\"'*=])(!`[^`\n]+`)")
+	script = regexp.MustCompile("(?m)^[ \t]*```![ \t]*\n((?s:.*?))\n[ \t]*```[ \t]*$|(?:^|[\\s\\pZ(\"'*=])(!`[^`\n]+`)")
 	// placeholder matches $ARGUMENTS, $ARGUMENTS[N], $N and a skill's folder, each with any backslash before it.
 	placeholder = regexp.MustCompile(`\\?\$(?:ARGUMENTS\[(\d+)\]|ARGUMENTS\b|(\d+)\b|\{ARGUMENTS\}|\{CLAUDE_SKILL_DIR\})`)
 )
