@@ -1,25 +1,12 @@
-import { createHash } from "node:crypto";
-import type { Page } from "@playwright/test";
-import { approval, conversation, expect, needsApproval, press, say, scan, test, write, type Paddock } from "./harness";
-
-const keyOf = (user: string) => [user, "0123456789abcdef"].join("-");
+import { approval, conversation, expect, keyFor, needsApproval, press, say, scan, signIn, test, write, type Paddock } from "./harness";
 
 function serveTeam(paddock: Paddock, expires: string): Promise<void> {
-  const keys = ["ann", "bob", "cat"].map((user) => ({
-    user,
-    groups: ["sre"],
-    key_sha256: createHash("sha256").update(keyOf(user)).digest("hex"),
-  }));
+  const keys = ["ann", "bob", "cat"].map((user) => keyFor(user, { groups: ["sre"] }));
   const approvers = { groups: ["sre"], count: 2, expires };
   return paddock.serve(
     { server: { keys }, permissions: [{ ...needsApproval("/deploy/**"), approvers }] },
     { steps: [{ calls: [write("/deploy/app.yaml", "replicas: 3\n")] }, { text: "It is deployed." }] },
   );
-}
-
-async function signIn(page: Page, user: string): Promise<void> {
-  await page.getByLabel("API key").fill(keyOf(user));
-  await press(page, "Sign in");
 }
 
 test("two approvers find a change in their inboxes, and its requester can only reject it", async ({
@@ -32,7 +19,8 @@ test("two approvers find a change in their inboxes, and its requester can only r
     await press(page, "Sign out");
     await signIn(page, user);
     await press(page, /^Inbox/);
-    await page.getByRole("link", { name: /Scale up/ }).click();
+    await page.getByLabel("Search threads").fill("ANN");
+    await page.getByRole("link", { name: /Scale up.*From ann Expires in 24 h/ }).click();
     await expect(approval(page)).toContainText("replicas: 3");
     await expect(choices).toHaveText(["Reject", "Approve"]);
     await expect(messageBox).toHaveCount(0);

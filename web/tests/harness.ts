@@ -1,4 +1,5 @@
 import { spawn, type ChildProcess } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -97,6 +98,7 @@ export const needsApproval = (...paths: string[]) => ({ operations: ["write"], p
 
 export const approval = (page: Page): Locator => page.getByRole("region", { name: "Approval" });
 export const conversation = (page: Page): Locator => page.getByRole("region", { name: "Conversation" });
+export const composer = (page: Page): Locator => page.getByRole("textbox", { name: "Message" });
 export const viewer = (page: Page): Locator => page.getByRole("region", { name: "File", exact: true });
 export const row = (page: Page, name: RegExp): Locator => page.getByRole("treeitem", { name });
 export const press = (within: Page | Locator, name: RegExp | string) => within.getByRole("button", { name }).click();
@@ -107,9 +109,22 @@ export async function openTab(page: Page, name: string): Promise<Locator> {
 }
 
 export async function say(page: Page, text: string): Promise<void> {
-  const box = page.getByRole("textbox", { name: "Message" });
-  await box.fill(text);
-  await box.press("Enter");
+  await composer(page).fill(text);
+  await composer(page).press("Enter");
+}
+
+export const keyOf = (user: string) => [user, "0123456789abcdef"].join("-");
+
+/** Returns an entry of `server.keys`. */
+export const keyFor = (user: string, more = {}) => ({
+  user,
+  key_sha256: createHash("sha256").update(keyOf(user)).digest("hex"),
+  ...more,
+});
+
+export async function signIn(page: Page, user: string): Promise<void> {
+  await page.getByLabel("API key").fill(keyOf(user));
+  await press(page, "Sign in");
 }
 
 /** Checks the page's accessibility in both themes. */

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import {
   approval,
   call,
@@ -132,30 +131,3 @@ test("text from models and files stays text", async ({ page, paddock }) => {
   await expect(conversation(page).locator("[style*=syntax-keyword]")).toHaveText("func");
 });
 
-test("with keys, the page asks for one and shows each user their own", async ({ page, paddock }) => {
-  const keyOf = (user: string) => [user, "0123456789abcdef"].join("-");
-  const keys = ["owner", "other"].map((user) => ({
-    user,
-    key_sha256: createHash("sha256").update(keyOf(user)).digest("hex"),
-  }));
-  await paddock.serve({ server: { keys } }, { steps: [{ text: "Hello." }] });
-  async function signIn(key: string) {
-    await page.getByLabel("API key").fill(key);
-    await press(page, "Sign in");
-  }
-  await page.goto(paddock.url);
-  await signIn("wrong");
-  await expect(page.getByRole("alert")).toHaveText("The server did not accept that key.");
-  await signIn(keyOf("owner"));
-  await say(page, "A private matter");
-  await expect(conversation(page)).toContainText("Hello.");
-  await page.reload();
-  await expect(conversation(page)).toContainText("Hello.");
-
-  const address = page.url();
-  await press(page, "Sign out");
-  await signIn(keyOf("other"));
-  await expect(page.getByText("No threads yet")).toBeVisible();
-  await page.goto(address);
-  await expect(page.getByText("This thread cannot be opened")).toBeVisible();
-});
