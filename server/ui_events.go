@@ -22,6 +22,8 @@ type threadWatcher struct {
 	out    *stream.Writer
 	// origin distinguishes the thread from a later one with the same id.
 	origin string
+	// fresh is the first event that is not of a run which had ended when the client connected.
+	fresh int64
 	// streaming is the id of the run whose events are arriving. ended is the id of the last
 	// run that ended.
 	streaming, ended string
@@ -44,13 +46,13 @@ func (s *Server) uiEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	_, from, err := s.queue.Positions(c.ctx, row.ID)
+	latest, fresh, err := s.queue.Positions(c.ctx, row.ID)
 	if err != nil {
 		return err
 	}
-	follower := s.queue.FollowThread(row.ID, from)
+	follower := s.queue.FollowThread(row.ID, latest)
 	defer follower.Close()
-	w := &threadWatcher{server: s, call: c, origin: row.Origin, head: -1, taskLengths: map[string]int{}}
+	w := &threadWatcher{server: s, call: c, origin: row.Origin, fresh: fresh, head: -1, taskLengths: map[string]int{}}
 	w.out = stream.NewWriter(c.w, eventStream, c.limits.SlowClient)
 	if err := w.refresh(); err != nil {
 		return err
@@ -83,6 +85,11 @@ func (w *threadWatcher) follow(follower *queue.Follower) error {
 
 func (w *threadWatcher) relay(event *queue.Event) error {
 	switch {
+	case event.ID < w.fresh:
+		// A short run can end before its client has connected, and no snapshot holds its warnings.
+		if event.Agent == nil || event.Agent.Type != paddock.EventWarning {
+			return nil
+		}
 	case event.End != nil:
 		w.streaming, w.ended = "", event.Run
 		return w.refresh()

@@ -57,15 +57,16 @@ test("a queued message waits through a review, or goes to the run at once", asyn
   await press(page, "Stop");
   await expect(page.getByText("The run was stopped.")).toBeVisible();
   await expect(conversation(page)).toContainText("Be brief");
-  await expect(page.locator("body")).not.toContainText(/context canceled|Failed|next step/);
+  // The earlier run's warning about its empty reply has gone too.
+  await expect(page.locator("body")).not.toContainText(/context canceled|Failed|next step|empty reply/);
 });
 
-test("a run's warnings leave Approve in view, can be dismissed, and end with the run", async ({ page, paddock }) => {
+test("a run's warnings leave Approve in view, and can be dismissed", async ({ page, paddock }) => {
   const names = Array.from({ length: 30 }, (_, i) => `broken-${i}`);
   paddock.write(Object.fromEntries(names.map((name) => [`project/skills/${name}/SKILL.md`, "No front matter."])));
   await paddock.serve(
     { mounts: { "/": { disk: "project" } }, skills: ["/skills"], permissions: [needsApproval("/**")] },
-    { scripts: [{ when: "Hello", steps: [{ text: "Hi." }] }], steps: [{ calls: [write("/a.txt", "A")] }, { text: "Done." }] },
+    { steps: [{ calls: [write("/a.txt", "A")] }, { text: "Done." }] },
   );
   await page.goto(paddock.url);
   await say(page, "Go");

@@ -14,6 +14,7 @@ export const queries = new QueryClient({
 export const refreshAll = (): Promise<void> => queries.invalidateQueries();
 
 let online = true;
+let lastReached = 0;
 let probing = false;
 let codeIsMissing = false;
 const changes = new EventTarget();
@@ -29,6 +30,9 @@ function subscribe(notify: () => void): () => void {
 }
 
 export const useOnline = (): boolean => useSyncExternalStore(subscribe, () => online);
+
+/** Returns when the latest outage ended. */
+export const useRecoveryTime = (): number => useSyncExternalStore(subscribe, () => lastReached);
 
 /** Any answer will do, except a proxy's report that the server behind it is down. */
 function probe(): Promise<boolean> {
@@ -54,6 +58,7 @@ async function awaitServer(): Promise<void> {
     if (reached) break;
   }
   probing = false;
+  lastReached = Date.now();
   setOnline(true);
   if (codeIsMissing) reloadOnce();
   void refreshAll();

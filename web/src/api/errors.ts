@@ -1,6 +1,8 @@
 // Turns failures into sentences for a person. The protocol's own messages are written for programmers.
 
 export class ApiError extends Error {
+  readonly time = Date.now();
+
   /** `status` is 0 if the server was not reached. `detail` is the server's own text, which is not for display. */
   constructor(
     readonly status: number,

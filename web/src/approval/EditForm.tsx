@@ -1,12 +1,11 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useState, type ReactNode } from "react";
-import { flushSync } from "react-dom";
 import { post, read, route } from "../api/client";
 import { useScope } from "../api/queries";
 import type { Action, Args, EditPreview } from "../api/types";
 import { extensionOf } from "../lib/format";
 import { Await, Notice } from "../ui/common";
-import { Editor, type EditorProps } from "../ui/Editor";
+import { Editor } from "../ui/Editor";
 import { Line, plain } from "../ui/Text";
 import { DiffText } from "../workspace/Diff";
 import { parseArgs, problemOf } from "./review";
@@ -54,12 +53,12 @@ export function EditForm({
       );
     }
     return (
-      <Field
+      <Editor
         label={label}
-        value={value}
+        initial={value}
         language={name === "command" ? "sh" : language}
         autoFocus={name === names.at(-1)}
-        change={set}
+        onChange={set}
       />
     );
   }
@@ -76,32 +75,13 @@ export function EditForm({
           </div>
         ))
       ) : (
-        <Field label="Arguments" value={json} language="json" autoFocus change={change} />
+        <Editor label="Arguments" initial={json} language="json" autoFocus onChange={change} />
       )}
       {problem && <Notice tone="bad">{problem}</Notice>}
       {!problem && ["write_file", "edit_file"].includes(action.tool) && <Preview json={json} />}
       <p className="aside">The edited call is checked against the rules again.</p>
     </div>
   );
-}
-
-type FieldProps = Pick<EditorProps, "label" | "language" | "autoFocus"> & {
-  value: string;
-  change: (text: string) => void;
-};
-
-/** An editor that starts afresh when another tab changes its value, so that it always shows what would run. */
-function Field({ value, change, ...props }: FieldProps): ReactNode {
-  const [shown, setShown] = useState({ initial: value, text: value, starts: 0 });
-  if (value !== shown.text) setShown({ initial: value, text: value, starts: shown.starts + 1 });
-  function typed(text: string): void {
-    // Both updates must reach one render, or the difference would look like another tab's.
-    flushSync(() => {
-      setShown((shown) => ({ ...shown, text }));
-      change(text);
-    });
-  }
-  return <Editor key={shown.starts} initial={shown.initial} onChange={typed} {...props} />;
 }
 
 /** The diff of the edited call against its target as that is now. */

@@ -21,7 +21,17 @@ const tab = (window.name ||= String(Math.random())); // unlike a variable, a win
 export function useOutbox(ready: boolean, send: (text: string) => Promise<void>) {
   const { thread } = useScope();
   const [queued, setQueued] = useKept<Queued>("queued");
-  const sendNow = (text: string): void => void send(text).catch(() => restoreDraft(thread, text));
+
+  function sendNow(text: string): void {
+    const settled = new AbortController();
+    const restore = (): void => {
+      if (!settled.signal.aborted) restoreDraft(thread, text);
+      settled.abort();
+    };
+    // Leaving the page cuts the request off, perhaps before the server has it.
+    addEventListener("pagehide", restore, { signal: settled.signal });
+    send(text).then(() => settled.abort(), restore);
+  }
 
   const flush = useEffectEvent(() => {
     const text = getKept<Queued>(thread, "queued")?.text;

@@ -3,6 +3,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
 import { Component, type ComponentProps, type ReactNode } from "react";
+import { useRecoveryTime } from "../api/connection";
 import { ApiError, wordsFor } from "../api/errors";
 import type { Change, Mode } from "../api/types";
 import { Text } from "./Text";
@@ -76,6 +77,14 @@ export function Notice({ tone, children, action }: { tone: Tone; children: strin
 
 export function Failure({ error, retry }: { error: Error | null; retry?: () => unknown }): ReactNode {
   const action = retry && <button onClick={() => retry()}>Try again</button>;
+  const recovered = useRecoveryTime();
+  if (error instanceof ApiError && error.status === 0 && error.time < recovered) {
+    return (
+      <Notice tone="quiet" action={action}>
+        That did not reach the server, which is back now.
+      </Notice>
+    );
+  }
   return (
     error && (
       <Notice tone="bad" action={action}>
