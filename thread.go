@@ -91,6 +91,10 @@ type Task struct {
 	Subagent string         `json:"subagent"`
 	Messages []*llm.Message `json:"messages"`
 	Todos    []Todo         `json:"todos,omitempty"`
+	// Status is set only for a task in the background: running, success, error or
+	// cancelled. Error says why such a task did not succeed.
+	Status string `json:"status,omitempty"`
+	Error  string `json:"error,omitempty"`
 }
 
 // A File is a regular file as the thread last wrote it. [Workspace.Content] reads it.
@@ -215,7 +219,7 @@ func (a *Agent) snapshot(ctx context.Context, row storage.Thread, history *threa
 		t.Error = state.End.Error
 	}
 	for _, task := range state.Tasks {
-		t.Tasks = append(t.Tasks, Task{task.Task, task.Subagent, slices.Clone(task.Messages), publicTodos(task.Todos)})
+		t.Tasks = append(t.Tasks, Task{task.Task, task.Subagent, slices.Clone(task.Messages), publicTodos(task.Todos), task.Background.Status, task.Background.Error})
 	}
 	if len(state.Files) == 0 {
 		return t, nil

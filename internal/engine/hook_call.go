@@ -138,13 +138,15 @@ type hookTool struct {
 type hookArgs struct {
 	Command string `json:"command"`
 	On      string `json:"on"`
-	For     string `json:"for,omitempty"` // the id of the call that it runs for
+	For     string `json:"for,omitempty"` // the id of the call that it runs for, or of the turn's last reply
 }
 
 func (t hookTool) args() json.RawMessage {
 	args := hookArgs{Command: t.owner.files.Masker().String(t.Command), On: t.On}
 	if t.input.call != nil {
 		args.For = t.input.call.ID
+	} else {
+		args.For = lastReplyID(t.owner.conversation())
 	}
 	encoded, _ := json.Marshal(args) // strings always encode
 	return encoded
