@@ -39,6 +39,8 @@ func (s *session) setMode(ctx context.Context, mode paddock.Mode) error {
 	err := s.agent.SetMode(ctx, string(s.id), mode, s.opts.User)
 	if errors.Is(err, paddock.ErrNotFound) {
 		s.firstMode, err = mode, nil
+	} else if err == nil { // a refused prompt creates the thread, but stores no mode
+		s.firstMode = ""
 	}
 	return err
 }

@@ -1,7 +1,10 @@
 package acp
 
 import (
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +13,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/backend"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
 )
@@ -23,6 +27,10 @@ type editorSession struct {
 }
 
 func newEditorSession(t *testing.T, cfg paddock.Config) editorSession {
+	return newEditorSessionIn(t, t.TempDir(), cfg)
+}
+
+func newEditorSessionIn(t *testing.T, dir string, cfg paddock.Config) editorSession {
 	agent, err := paddock.New(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +41,7 @@ func newEditorSession(t *testing.T, cfg paddock.Config) editorSession {
 	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{User: "ann"})) })
 	t.Cleanup(func() { toAgent.Close(); serving.Wait() })
 	s := editorSession{T: t, agent: agent, conn: sdk.NewClientSideConnection(new(approver), toAgent, fromAgent)}
-	if s.NewSessionResponse, err = s.conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: t.TempDir(), McpServers: []sdk.McpServer{}}); err != nil {
+	if s.NewSessionResponse, err = s.conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: dir, McpServers: []sdk.McpServer{}}); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -94,5 +102,26 @@ func TestAnEditorAnswersQuestions(t *testing.T) {
 	}
 	if results := s.prompt("It is warm."); !slices.Equal(results, []string{"red", "It is warm."}) {
 		t.Errorf("after typing an answer, the results are %q", results)
+	}
+}
+
+func TestTheLatestModeHoldsAfterARefusedPrompt(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "empty.md"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	write := script.Call{Name: "write_file", Args: map[string]string{"file_path": "/a", "content": "x"}}
+	s := newEditorSessionIn(t, dir, paddock.Config{
+		Model:  script.New(script.Step{Calls: []script.Call{write}}, script.Step{Text: "Done."}),
+		Mounts: []backend.Mount{{Path: "/c", Backend: backend.Disk(dir)}}, Commands: []string{"/c"},
+	})
+	first := s.setMode("accept-edits")
+	_, refusal := s.conn.Prompt(t.Context(), sdk.PromptRequest{SessionId: s.SessionId, Prompt: []sdk.ContentBlock{sdk.TextBlock("/empty")}})
+	if err := errors.Join(first, s.setMode("plan")); err != nil || refusal == nil {
+		t.Fatalf("the modes gave %v, and the prompt %v", err, refusal)
+	}
+	if result := s.prompt("go")[0]; !strings.Contains(result, "plan mode") {
+		t.Errorf("in plan mode, the result is %q", result)
 	}
 }
