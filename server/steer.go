@@ -31,12 +31,12 @@ func requestedMode(context, config wire.Span) (paddock.Mode, error) {
 }
 
 // setMode changes the thread's mode to the one in the "mode" parameter.
-func setMode(in scope) error {
+func (s *Server) setMode(in scope) error {
 	mode := paddock.Mode(in.param("mode"))
 	if mode == "" {
 		return wire.Invalid(`name the "mode": default, plan or accept-edits`)
 	}
-	return in.done(in.agent.SetMode(in.ctx, in.row.ID, mode, in.user.actor()))
+	return in.done(s.edit(in, threadEdit{User: in.user.actor(), Mode: mode}))
 }
 
 // sendMessage passes a message to the thread's run, for the model's next step. Only the

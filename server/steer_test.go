@@ -39,7 +39,7 @@ func TestOnlyTheOwnerSteers(t *testing.T) {
 	rev.expect(http.StatusForbidden, "POST /paddock/send?thread=t", obj{"text": "hello"})
 }
 
-func TestAMessageAndAModeReachARunOnItsOwnInstance(t *testing.T) {
+func TestAMessageReachesARunOnItsOwnInstanceAndAModeOnAny(t *testing.T) {
 	t.Parallel()
 	open := onSQLite(t)
 	r := newTestServer(t, open)
@@ -47,13 +47,12 @@ func TestAMessageAndAModeReachARunOnItsOwnInstance(t *testing.T) {
 	<-r.held
 	other := newTestServer(t, open)
 	other.expect(http.StatusConflict, "POST /paddock/send?thread=t", obj{"text": "lost"})
-	other.expect(http.StatusConflict, "POST /paddock/mode?thread=t&mode=plan", nil)
 
 	r.waitUntil("the run takes the message", func() bool {
 		status, _, _ := r.try("POST /paddock/send?thread=t", obj{"text": "report"})
 		return status < http.StatusMultipleChoices
 	})
-	r.expect(http.StatusNoContent, "POST /paddock/mode?thread=t&mode=plan", nil)
+	other.expect(http.StatusNoContent, "POST /paddock/mode?thread=t&mode=plan", nil)
 	r.release()
 	last := r.ok("GET "+run+"/join", nil)
 	r.contains("the prompts", r.prompts("t"), "report")

@@ -53,7 +53,7 @@ func (s *Server) uiRoutes() map[string]handler {
 		"POST /paddock/memory/restore": s.withAgent(toChange, restoreMemory),
 
 		"GET /paddock/commands": s.withAgent(toChange, listCommands),
-		"POST /paddock/mode":    s.withThread(toChange, setMode),
+		"POST /paddock/mode":    s.withThread(toChange, s.setMode),
 		"POST /paddock/send":    s.withThread(toChange, s.sendMessage),
 		"POST /paddock/stop":    s.withThread(toChange, s.stopJob),
 

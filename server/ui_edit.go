@@ -15,17 +15,21 @@ import (
 )
 
 // A threadEdit is a person's change that does not wait for the thread's run to end. It
-// revokes Grant if that is set, and otherwise saves a file. Instances pass it on as JSON.
+// sets Mode, saves Path or revokes Grant. Instances pass it on as JSON.
 type threadEdit struct {
-	User    string `json:"user"`
-	Grant   string `json:"grant,omitempty"`
-	Path    string `json:"path,omitempty"`
-	Content []byte `json:"content,omitempty"`
-	Expect  string `json:"expect,omitempty"`
+	User    string       `json:"user"`
+	Mode    paddock.Mode `json:"mode,omitempty"`
+	Grant   string       `json:"grant,omitempty"`
+	Path    string       `json:"path,omitempty"`
+	Content []byte       `json:"content,omitempty"`
+	Expect  string       `json:"expect,omitempty"`
 }
 
 func (e threadEdit) apply(ctx context.Context, agent *paddock.Agent, thread string) error {
-	if e.Path == "" {
+	switch {
+	case e.Mode != "":
+		return agent.SetMode(ctx, thread, e.Mode, e.User)
+	case e.Path == "":
 		return agent.Revoke(ctx, thread, e.Grant, e.User)
 	}
 	return agent.Save(gate.WithExactNames(ctx), thread, e.User, e.Path, e.Content, e.Expect)
