@@ -40,6 +40,11 @@ func (w *worker) expand(ctx context.Context, m *llm.Message, mentions bool) (*ex
 	if err != nil || pieces == nil && !mentions {
 		return nil, err
 	}
+	return w.expandTo(ctx, m, pieces, mentions)
+}
+
+// expandTo is [worker.expand] for a prompt whose command, if it has one, has been found.
+func (w *worker) expandTo(ctx context.Context, m *llm.Message, pieces []prompt.Piece, mentions bool) (*expansion, error) {
 	names := prompt.References(m.Text())
 	if pieces != nil {
 		// What a script prints is not searched, since anyone may have written it.
@@ -78,7 +83,7 @@ func (w *worker) findCommand(ctx context.Context, text string) ([]prompt.Piece, 
 			warnings = append(warnings, fmt.Sprintf("there is no command /%s, so the prompt was sent as typed: did you mean %s?", name, near))
 		}
 		for _, warning := range warnings {
-			w.tell(warning)
+			w.warn(warning)
 		}
 		return nil, ctx.Err()
 	case 1:
@@ -92,11 +97,6 @@ func (w *worker) findCommand(ctx context.Context, text string) ([]prompt.Piece, 
 	default:
 		return nil, Errorf(ErrInvalid, "/%s could be any of %s: type one of those", name, strings.Join(names(found), ", "))
 	}
-}
-
-// tell gives the person a warning once the run has started.
-func (w *worker) tell(warning string) {
-	w.run.warnings = append(w.run.warnings, w.files.Masker().String(warning))
 }
 
 // fitPrompt is [worker.fitInput] for a prompt that may have been expanded. The entry
@@ -117,16 +117,19 @@ func (w *worker) fitPrompt(ctx context.Context, m *llm.Message, expanded *expans
 	return entry, nil
 }
 
-// keepRefusal drops what the session has appended and stores the audit record of
-// err instead, if err is a [refusal]. It returns the error for the caller.
-func (s *session) keepRefusal(ctx context.Context, err error) error {
+// refusePrompt returns the error for a prompt that could not be expanded. If err is a
+// [refusal], it drops what the session has appended and stores the audit record instead.
+func (s *session) refusePrompt(ctx context.Context, err error) error {
+	const notSent = "the prompt was not sent, because %w"
 	refused, ok := errors.AsType[*refusal](err)
-	if !ok {
+	if !ok && errors.Is(err, ErrInvalid) {
+		return fmt.Errorf(notSent, err)
+	} else if !ok {
 		return err
 	}
 	if dropErr := s.log.Discard(ctx); dropErr != nil {
 		return errors.Join(err, dropErr)
 	}
 	s.log.Audit(&refused.record)
-	return errors.Join(refused.cause, s.commit(ctx))
+	return errors.Join(fmt.Errorf(notSent, refused.cause), s.commit(ctx))
 }

@@ -45,7 +45,7 @@ func (w *worker) runScript(ctx context.Context, script string) (string, error) {
 		notice := fmt.Sprintf("`%s` was not run, because %v", script, why)
 		record := c.outcomeRecord(c.entry(textParts(notice), true), why)
 		w.log.Audit(&record)
-		w.tell(notice)
+		w.warn(notice)
 		return "[" + notice + ".]", nil
 	}
 	intent := c.record(audit.Intent)
@@ -67,7 +67,7 @@ func (w *worker) runScript(ctx context.Context, script string) (string, error) {
 	if tried.Set.Len()+tried.DroppedCount > 0 {
 		notice := fmt.Sprintf("the writes of `%s` were not kept, because a custom command's scripts run only for their output", script)
 		output, record.Detail = output+"\n[Note: "+notice+".]", cmp.Or(record.Detail, "its writes were not kept")
-		w.tell(notice)
+		w.warn(notice)
 	}
 	w.log.Audit(&record)
 	return output, cmp.Or(w.log.Flush(context.WithoutCancel(ctx)), context.Cause(ctx))

@@ -121,10 +121,10 @@ func TestMentionsGoThroughTheGate(t *testing.T) {
 	}
 	wantPhrases(t, f.send(`@"src/a b.txt" again`).Text(), "key ", "!Use tabs.")
 
-	check(t, os.Symlink(".env", filepath.Join(f.dir, "link")))
+	check(t, os.Symlink(".env", filepath.Join(f.dir, "link.txt")))
 	before := len(f.thread().Messages)
 	f.refused("@p.png and @.env", "was not sent", "/ws/.env")
-	f.refused("@link", "was not sent")
+	f.refused("@link.txt", "was not sent")
 	if len(f.thread().Messages) != before || len(f.seen.requests) != 2 {
 		t.Error("a refused prompt was stored or sent")
 	}
@@ -134,6 +134,60 @@ func TestMentionsGoThroughTheGate(t *testing.T) {
 	f.wantAudit(allow, allow, allow, ask, allow, deny, deny, ask)
 
 	f.prompt("Without Mentions, @.env is only text.", paddock.Finished)
+}
+
+func TestANameInProseDoesNotRefuseAPromptUnderACatchAllDeny(t *testing.T) {
+	t.Parallel()
+	f := newPromptFixture(t, map[string]string{"src/a.go": "package a", "keys": "UNSEEN"})
+	f.cfg.Permissions = []policy.Rule{rule(policy.Read, policy.Allow, "/ws/src/**"), rule(policy.Read, policy.Deny, "/**")}
+	wantPhrases(t, f.send("Ask @sam about @keys and @src/a.go").Text(), "package a", "!UNSEEN")
+	f.wantAudit("manual mention deny", "manual mention deny", "manual mention allow")
+}
+
+func TestAMentionDoesNotPassARejectedRead(t *testing.T) {
+	t.Parallel()
+	f := newPromptFixture(t, map[string]string{"a.txt": "UNSEEN"})
+	f.cfg.InterruptOn = map[string]paddock.Review{"read_file": {}}
+	f.cfg.Model = script.New(calls(script.Call{Name: "read_file", Args: args{"file_path": "/ws/a.txt", "limit": 2_000}}), done)
+	f.prompt("go", paddock.Interrupted)
+	f.answer(paddock.Finished, reject)
+	f.cfg.Model = seeingModel{}
+	wantPhrases(t, f.send("@a.txt").Text(), "needs approval", "!UNSEEN")
+}
+
+func TestAPromptsModeBindsItsMentions(t *testing.T) {
+	t.Parallel()
+	f := newPromptFixture(t, map[string]string{"a.txt": "CONTENT"})
+	f.cfg.Permissions = []policy.Rule{marked(policy.Read, "/ws/a.txt")}
+	for _, mode := range []paddock.Mode{paddock.ModeAcceptEdits, paddock.ModePlan} {
+		before := 0
+		if mode == paddock.ModePlan {
+			before = len(f.seen.last().Messages)
+		}
+		f.wait(f.start(paddock.Request{Prompt: "@a.txt", Mentions: true, Mode: mode}), paddock.Finished)
+		if text := transcript(f.seen.last().Messages[before:]); strings.Contains(text, "CONTENT") != (mode == paddock.ModeAcceptEdits) {
+			t.Errorf("in %s, the model saw %q", mode, text)
+		}
+	}
+}
+
+func TestASentMessageAttachesFilesButRunsNoCommand(t *testing.T) {
+	t.Parallel()
+	f := newPromptFixture(t, map[string]string{"commands/triage.md": "Triage.", "a.go": "package a"})
+	stepped, model := newSteppedModel()
+	f.cfg.Model = model
+	run := f.start(paddock.Request{Prompt: "go"})
+	stepped.want(t, "go")
+	wantError(t, run.Send(t.Context(), "", llm.Text("/triage 4711")), "/triage is a command")
+	for _, text := range []string{"see @a.go", "and @.env", "/tmp is full"} {
+		check(t, run.Send(t.Context(), "", llm.Text(text)))
+	}
+	stepped.replies <- say("done")
+	stepped.replies <- say("done")
+	f.wait(run, paddock.Finished)
+	wantPhrases(t, transcript(f.seen.last().Messages), "package a", "and @.env", "!hunter2", "/tmp is full", "!4711")
+	wantPhrases(t, transcript(f.thread().Messages), "see @a.go", "!package a")
+	f.wantAudit("manual mention allow", "manual mention deny")
 }
 
 func TestMentionsAreBounded(t *testing.T) {

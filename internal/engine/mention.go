@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
@@ -39,27 +40,33 @@ type mention struct {
 	isDir bool
 }
 
-// attach reads the files and lists the folders that names lead to. A name that
-// leads nowhere is ordinary text, such as @acme/ui. A denied one is a [refusal].
+// attach reads the files and lists the folders that names lead to. A name that leads
+// nowhere is ordinary text, such as @acme/ui. A denied file is a [refusal].
 func (w *worker) attach(ctx context.Context, names []string) (attached expansion, err error) {
 	var mentions []mention
 	view := w.files.View(gate.RecordInterrupts)
 	for _, name := range names {
+		plainlyFile := prompt.NamesFile(name)
 		if !path.IsAbs(name) {
 			name = path.Join(w.run.agent.info.Workdir, name)
 		} else if inMount, ok := view.FromHost(name); ok {
 			name = inMount
 		}
 		info, err := view.Stat(ctx, name)
-		if _, denied := errors.AsType[*gate.DeniedError](err); denied {
-			return attached, w.refuseMention(name, err)
+		if denied, ok := errors.AsType[*gate.DeniedError](err); ok {
+			refused := w.refuseMention(name, denied)
+			if plainlyFile {
+				return attached, refused
+			}
+			w.log.Audit(&refused.record)
+			w.warn(fmt.Sprintf("%s was not attached: %v", name, err))
 		}
 		if m := (mention{path.Clean(name), info.Mode.IsDir()}); err == nil && !slices.Contains(mentions, m) {
 			mentions = append(mentions, m)
 		}
 	}
 	if len(mentions) > maxMentions {
-		return attached, Errorf(ErrInvalid, "the prompt mentions %d files, and the limit is %d: mention their folder instead", len(mentions), maxMentions)
+		return attached, Errorf(ErrInvalid, "it mentions %d files, and the limit is %d: mention their folder instead", len(mentions), maxMentions)
 	}
 	budget := w.budget(w.conversation().Window)
 	for _, m := range mentions {
@@ -75,7 +82,7 @@ func (w *worker) attach(ctx context.Context, names []string) (attached expansion
 	parts, nested, warnings := w.folderInstructions(ctx, built.Folders, attached.access, min(budget.Nested(1), budget.Prompt()/4*window.BytesPerToken))
 	attached.parts, attached.nested = append(attached.parts, parts...), nested
 	for _, warning := range warnings {
-		w.tell(warning)
+		w.warn(warning)
 	}
 	return attached, err
 }
@@ -87,8 +94,10 @@ func (w *worker) promptRecord(action, name string) audit.Record {
 	return record
 }
 
-func (w *worker) refuseMention(name string, cause error) error {
-	return refuse(w.promptRecord("mention", name), fmt.Errorf("%w: %w", Errorf(ErrInvalid, "the prompt was not sent, because it mentions a file that may not be read"), cause))
+func (w *worker) refuseMention(name string, denied *gate.DeniedError) *refusal {
+	record := w.promptRecord("mention", name)
+	record.Outcome, record.Detail, record.Decision, record.Rule = outcomeError, denied.Error(), denied.Verdict.Mode.String(), denied.Verdict.Rule
+	return &refusal{fmt.Errorf("%w: %w", Errorf(ErrInvalid, "it mentions a file that may not be read"), denied), record}
 }
 
 // attachOne adds what the built-in read_file or ls shows of a mention, so that
@@ -106,13 +115,15 @@ func (w *worker) attachOne(ctx context.Context, m mention, tokens int, to *expan
 	t := &boundTool{Tool: reader, spec: reader.Spec(), kind: fileTool}
 
 	tried := c.try(ctx, t, t.direct)
-	if _, denied := errors.AsType[*gate.DeniedError](tried.err); denied {
-		return w.refuseMention(m.path, tried.err)
+	if denied, ok := errors.AsType[*gate.DeniedError](tried.err); ok {
+		return w.refuseMention(m.path, denied)
 	} else if tried.err != nil {
-		return Errorf(ErrInvalid, "the prompt was not sent, because %s cannot be attached: %v", m.path, tried.err)
+		return Errorf(ErrInvalid, "%s cannot be attached: %v", m.path, tried.err)
 	}
 	verdict := tried.strictest
-	if _, onCall, _ := c.validate(); onCall.Mode > verdict.Mode {
+	if _, onCall, err := c.validate(); errors.Is(err, errRejectedBefore) {
+		verdict = policy.Verdict{Mode: policy.Interrupt, Rule: "a person's earlier rejection of the same read"}
+	} else if onCall.Mode > verdict.Mode {
 		verdict = onCall
 	}
 	if verdict.Mode == policy.Allow && w.run.agent.hasBeforeHook(name) {
@@ -128,7 +139,7 @@ func (w *worker) attachOne(ctx context.Context, m mention, tokens int, to *expan
 		// The model's own call waits for the approval, which may be someone else's to give.
 		heading, tried.parts = fmt.Sprintf("\n\n[The prompt mentions %q, which needs approval. Call %s to ask for it.]", m.path, name), nil
 		record.Outcome, record.Detail = outcomeError, "it was not attached, because reading it needs approval"
-		w.tell(fmt.Sprintf("%s was not attached, because reading it needs approval under %s", m.path, verdict.Rule))
+		w.warn(fmt.Sprintf("%s was not attached, because reading it needs approval under %s", m.path, verdict.Rule))
 	}
 	to.parts = slices.Concat(to.parts, textParts(heading), tried.parts)
 	w.log.Audit(&record)

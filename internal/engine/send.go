@@ -3,9 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -24,6 +26,9 @@ func (r *Run) Send(ctx context.Context, sender string, parts []llm.Part) error {
 		return Errorf(ErrInvalid, "the message is empty")
 	}
 	done, err := r.edit(ctx, func(*Run) error {
+		if err := r.checkNoCommand(ctx, parts[0].Text); err != nil {
+			return err
+		}
 		if len(r.inbox()) >= maxInbox {
 			return Errorf(ErrInvalid, "%d messages already wait for the model's next step: wait for that, or cancel the run", maxInbox)
 		}
@@ -41,6 +46,18 @@ func (r *Run) Send(ctx context.Context, sender string, parts []llm.Part) error {
 	case <-ctx.Done():
 	}
 	return ErrRunEnded
+}
+
+// checkNoCommand refuses a custom command, whose scripts cannot run beside the run's own work.
+func (r *Run) checkNoCommand(ctx context.Context, text string) error {
+	name, _, ok := prompt.Invocation(text)
+	if !ok {
+		return nil
+	}
+	if commands, _ := r.agent.Commands(ctx, r.files); len(prompt.Find(commands, name)) > 0 {
+		return Errorf(ErrInvalid, "/%s is a command, which cannot join a run in progress: send it when the run ends", name)
+	}
+	return nil
 }
 
 // endEditsIfAnswered is like [Run.endEdits], but does nothing and reports false while a message waits.
@@ -75,11 +92,31 @@ func (w *worker) deliverSent(ctx context.Context) error {
 		if w.conversation().Turn != nil {
 			break
 		}
-		entry, err := w.fitInput(ctx, &llm.Message{ID: sent.ID, Role: sent.Role, Parts: slices.Clone(sent.Parts)})
+		m := &llm.Message{ID: sent.ID, Role: sent.Role, Parts: slices.Clone(sent.Parts)}
+		expanded, err := w.expandSent(ctx, m)
+		if err != nil {
+			return err
+		}
+		entry, err := w.fitPrompt(ctx, m, expanded)
 		if err != nil {
 			return err
 		}
 		w.log.Append(entry)
 	}
 	return nil
+}
+
+// expandSent attaches what a sent message mentions. The message has been accepted,
+// so if a mention would have refused a prompt, it goes on as it was typed.
+func (w *worker) expandSent(ctx context.Context, m *llm.Message) (*expansion, error) {
+	expanded, err := w.expandTo(ctx, m, nil, true)
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		w.log.Audit(&refused.record)
+		err = refused.cause
+	}
+	if errors.Is(err, ErrInvalid) && ctx.Err() == nil {
+		w.warn("Your message was passed on with nothing attached, because " + err.Error())
+		return nil, nil
+	}
+	return expanded, err
 }

@@ -129,14 +129,14 @@ func (r *Run) acceptInput(ctx context.Context, sender string, from int64, mode g
 		r.rejectExpired()
 		return nil
 	}
+	r.setMode(mode, sender) // it binds the prompt's mentions and scripts too
 	w := r.newWorker(r.agent.main, "")
 	expanded, err := w.expand(ctx, messages[len(messages)-1], mentions)
 	if err != nil {
-		return r.keepRefusal(ctx, err)
+		return r.refusePrompt(ctx, err)
 	}
 	r.withdrawCalls()
 	r.begin()
-	r.setMode(mode, sender)
 	return w.appendInput(ctx, sender, messages, expanded)
 }
 

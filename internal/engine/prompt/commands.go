@@ -35,25 +35,25 @@ type Command struct {
 // sorted by name. A skill replaces a command of the same name, and a later folder's
 // command an earlier one's. The warnings are about the folders of commands.
 func Commands(ctx context.Context, view *gate.View, folders, skills []string) (commands []Command, warnings []string) {
-	view = view.Untracked()
+	r := newReader(view)
 	skip := func(name string, why error) {
 		warnings = append(warnings, fmt.Sprintf("the commands in %s were skipped: %v", name, why))
 	}
 	byName := map[string]Command{}
 	for _, folder := range folders {
 		folder = path.Clean(folder)
-		files := findMarkdown(ctx, view, folder, skip)
+		files := findMarkdown(ctx, r, folder, skip)
 		if len(files) > maxCommands {
 			files = files[:maxCommands]
 			warnings = append(warnings, fmt.Sprintf("only the first %d commands in %s were loaded", maxCommands, folder))
 		}
 		for _, file := range files {
-			if command := readCommand(ctx, view, folder, file); !errors.Is(command.Err, fs.ErrNotExist) {
+			if command := readCommand(ctx, r, folder, file); !errors.Is(command.Err, fs.ErrNotExist) {
 				byName[strings.ToLower(command.Name)] = command
 			}
 		}
 	}
-	for _, skill := range new(Prompt).loadSkills(ctx, view, skills) {
+	for _, skill := range new(Prompt).loadSkills(ctx, newReader(view), skills) {
 		if name := commandName(skill.Name); !skill.notForPeople {
 			command := skill.command(name, skill.Path)
 			command.Skill = true
@@ -71,9 +71,9 @@ func commandName(name string) string {
 	return strings.Join(strings.Fields(inline(strings.ReplaceAll(name, "/", ":"))), "-")
 }
 
-func readCommand(ctx context.Context, view *gate.View, folder, file string) Command {
+func readCommand(ctx context.Context, view *reader, folder, file string) Command {
 	relative := strings.TrimPrefix(strings.TrimPrefix(file, folder), "/")
-	text, err := readText(ctx, view, file)
+	text, err := view.readText(ctx, file)
 	doc, _ := parseDocument(text) // the front matter only describes a command, so it works without
 	command := doc.command(commandName(strings.TrimSuffix(relative, path.Ext(file))), file)
 	if command.Err = err; err == nil && strings.TrimSpace(doc.body) == "" {

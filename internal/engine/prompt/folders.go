@@ -33,7 +33,7 @@ type Access struct{ Folders, Files []string }
 func (f *Folders) Load(ctx context.Context, view *gate.View, access Access, limit int, seen func(key string) bool) (text string, keys, warnings []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	l := newLoader(view.Untracked())
+	l := newLoader(newReader(view))
 	for _, dir := range withParents(access.Folders) {
 		if f.isNew(dir) {
 			f.search(ctx, l, dir)
@@ -94,10 +94,10 @@ func (f *Folders) isNew(name string) bool {
 func (f *Folders) search(ctx context.Context, l *loader, dir string) {
 	heading := "These instructions apply to work in " + inline(dir) + ". Where they differ from those of a folder above, they win."
 	add := func(name string) {
-		if f.inPrompt[name] || !isFile(ctx, l.view, name) {
+		if f.inPrompt[name] || !l.view.isFile(ctx, name) {
 			return
 		}
-		text, err := readText(ctx, l.view, name)
+		text, err := l.view.readText(ctx, name)
 		if _, denied := errors.AsType[*gate.DeniedError](err); !denied && ctx.Err() == nil {
 			l.add(ctx, instruction{name, text, err, heading}, 0)
 		}
@@ -108,9 +108,9 @@ func (f *Folders) search(ctx context.Context, l *loader, dir string) {
 		add(dir + "AGENTS.md")
 	}
 	add(dir + "CLAUDE.md")
-	if isFolder(ctx, l.view, dir+".claude") {
+	if l.view.isFolder(ctx, dir+".claude") {
 		add(dir + ".claude/CLAUDE.md")
-		if rules := dir + ".claude/rules"; !f.inPrompt[rules] && isFolder(ctx, l.view, rules) {
+		if rules := dir + ".claude/rules"; !f.inPrompt[rules] && l.view.isFolder(ctx, rules) {
 			f.found = append(f.found, l.addRules(ctx, rules, heading)...)
 		}
 	}

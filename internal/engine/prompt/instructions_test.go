@@ -196,3 +196,31 @@ func TestNestedAndManualSkills(t *testing.T) {
 		t.Errorf("people can run %s", got)
 	}
 }
+
+func TestANestedSkillDoesNotReplaceOneAboveIt(t *testing.T) {
+	f := open(t, backend.State())
+	f.put(files{"/ws/a/brew/SKILL.md": skill("brew", "Current."), "/ws/a/.archive/brew/SKILL.md": skill("brew", "Old."), "/ws/b/x/brew/SKILL.md": skill("brew", "Mine.")})
+	f.has(f.build(Input{Skills: []string{"/ws/a"}}).System, "Current.", "skipped /ws/a/.archive/brew/SKILL.md")
+	f.has(f.build(Input{Skills: []string{"/ws/a", "/ws/b"}}).System, "Mine.")
+}
+
+func TestProseIsNoImportUnderACatchAllDeny(t *testing.T) {
+	f := open(t, backend.State())
+	f.put(files{"/ws/CLAUDE.md": "Use @acme/ui, ask @sam, and see @keys.txt."})
+	f.restrict(policy.Deny, "/ws/[a-z]*", "/ws/*/**/ui")
+	if p := f.build(Input{Memory: []string{"/ws/CLAUDE.md"}}); len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "@keys.txt") {
+		t.Errorf("the warnings are %q", p.Warnings)
+	}
+}
+
+func TestWhatOneSearchReadsIsBounded(t *testing.T) {
+	f := open(t, backend.State())
+	f.put(files{"/ws/a.md": "first", "/ws/b.md": "second"})
+	view := newReader(f.agent.View(gate.DenyInterrupts))
+	view.read = maxRead - len("first")
+	l := newLoader(view)
+	l.add(t.Context(), instruction{path: "/ws/CLAUDE.md", text: "@a.md @b.md"}, 0)
+	if f.has(strings.Join(l.problems(), "\n"), "@b.md in /ws/CLAUDE.md was not loaded", "32 MiB in all"); len(l.files) != 2 {
+		t.Errorf("loaded %v", l.files)
+	}
+}

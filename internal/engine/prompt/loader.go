@@ -49,7 +49,7 @@ func projectOf(name string) string {
 
 // A loader collects instructions and what they import, each once and in order.
 type loader struct {
-	view     *gate.View
+	view     *reader
 	files    []instruction
 	warnings []string
 	tooDeep  map[string]string // a warning by path, unless a shorter way to it is found
@@ -57,7 +57,7 @@ type loader struct {
 	keys     map[string]bool   // of files
 }
 
-func newLoader(view *gate.View) *loader {
+func newLoader(view *reader) *loader {
 	return &loader{view: view, hops: map[string]int{}, keys: map[string]bool{}, tooDeep: map[string]string{}}
 }
 
@@ -113,7 +113,7 @@ func (l *loader) addImport(ctx context.Context, from, name string, hops int) err
 	switch meant := isMarkdown(name) || strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../"); {
 	case errors.Is(err, fs.ErrNotExist) && meant:
 		return fmt.Errorf("there is no file %s", target)
-	case denied, err != nil && meant:
+	case denied && NamesFile(name), err != nil && meant:
 		return err
 	case err != nil || !info.Mode.IsRegular():
 		return nil //nolint:nilerr // it is prose
@@ -123,7 +123,7 @@ func (l *loader) addImport(ctx context.Context, from, name string, hops int) err
 	case len(l.hops) >= maxInstructions:
 		return fmt.Errorf("at most %d files are loaded", maxInstructions)
 	}
-	text, err := readText(ctx, l.view, target)
+	text, err := l.view.readText(ctx, target)
 	if err == nil {
 		l.add(ctx, instruction{path: target, text: text, heading: "This file is imported by " + inline(from) + "."}, hops)
 	}
@@ -138,8 +138,8 @@ func (l *loader) override(ctx context.Context, name string) (override, text stri
 		return "", ""
 	}
 	override = dir + "/AGENTS.override.md"
-	text, err := readText(ctx, l.view, override)
-	if _, denied := errors.AsType[*gate.DeniedError](err); err != nil && !denied && isFile(ctx, l.view, override) {
+	text, err := l.view.readText(ctx, override)
+	if _, denied := errors.AsType[*gate.DeniedError](err); err != nil && !denied && l.view.isFile(ctx, override) {
 		l.warn("%s was not loaded: %v", override, err)
 	}
 	if strings.TrimSpace(text) == "" {

@@ -6,21 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"html"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/paddock/paddock/internal/gate"
-	"github.com/paddock/paddock/internal/text/textfile"
 )
 
 // Size limits for each file, in bytes.
 const (
 	largeMemory = 32 << 10  // a larger file causes a warning
 	maxMemory   = 128 << 10 // a larger file is truncated
-	maxFileSize = 10 << 20  // a larger file is not loaded
 )
 
 // maxAllMemory limits the memory files together, in bytes.
@@ -30,7 +25,7 @@ const maxAllMemory = 1 << 20
 type MemoryFile struct{ Path, Content string }
 
 // loadMemory writes the listed files, the rules that always apply, and their imports.
-func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out *writer) {
+func (p *Prompt) loadMemory(ctx context.Context, view *reader, in Input, out *writer) {
 	l := newLoader(view)
 	for _, name := range in.Memory {
 		name = path.Clean(name)
@@ -39,8 +34,8 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 			l.add(ctx, instruction{path: override, text: text}, 0)
 			continue
 		}
-		text, err := readText(ctx, view, name)
-		if err != nil && isFolder(ctx, view, name) {
+		text, err := view.readText(ctx, name)
+		if err != nil && view.isFolder(ctx, name) {
 			p.Folders.listed = append(p.Folders.listed, l.addRules(ctx, name, "")...)
 			p.Folders.inPrompt[name] = true
 		} else {
@@ -66,16 +61,6 @@ func (p *Prompt) loadMemory(ctx context.Context, view *gate.View, in Input, out 
 	}
 }
 
-func isFolder(ctx context.Context, view *gate.View, name string) bool {
-	info, err := view.Stat(ctx, name)
-	return err == nil && info.Mode.IsDir()
-}
-
-func isFile(ctx context.Context, view *gate.View, name string) bool {
-	info, err := view.Stat(ctx, name)
-	return err == nil && info.Mode.IsRegular()
-}
-
 // fairShare returns the size to which each text must be limited for all of them
 // to fit in total bytes. Bytes that short texts do not use are shared among the
 // longer ones.
@@ -89,22 +74,6 @@ func fairShare(files []instruction, total int) int {
 		left -= len(file.text)
 	}
 	return total
-}
-
-func readText(ctx context.Context, view *gate.View, name string) (string, error) {
-	file, err := view.Open(ctx, name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(view.Masker().Reader(file), maxFileSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > maxFileSize {
-		return "", fmt.Errorf("the file is over %d MiB: shorten it", maxFileSize>>20)
-	}
-	return textfile.Decode(data)
 }
 
 // fitMemory returns the part of a memory file to load, and a warning if there

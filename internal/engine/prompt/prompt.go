@@ -85,7 +85,7 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 		out.boundaries(in)
 	}
 	if len(in.Skills) > 0 {
-		for _, skill := range p.loadSkills(ctx, view.Untracked(), in.Skills) {
+		for _, skill := range p.loadSkills(ctx, newReader(view), in.Skills) {
 			if !skill.notForModel {
 				p.Skills = append(p.Skills, skill.Skill)
 			}
@@ -98,7 +98,7 @@ func Build(ctx context.Context, view *gate.View, in Input) (Prompt, error) {
 		if slices.Contains(in.Tools, "edit_file") || slices.Contains(in.Tools, "write_file") {
 			out.paragraph(rememberText)
 		}
-		p.loadMemory(ctx, view.Untracked(), in, &out)
+		p.loadMemory(ctx, newReader(view), in, &out)
 	}
 	p.System = out.String()
 	return p, ctx.Err()

@@ -44,6 +44,12 @@ func References(text string) (paths []string) {
 	return paths
 }
 
+// NamesFile reports whether a reference is written as only a path would be. The rules
+// deny a path whether or not it exists, so under a catch-all they also deny @sam and @acme/ui.
+func NamesFile(reference string) bool {
+	return strings.Contains(reference, ".") || strings.HasPrefix(reference, "/") || strings.HasSuffix(reference, "/")
+}
+
 // markdownLines yields each line, and whether it is in a fenced or indented code block.
 func markdownLines(text string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {

@@ -31,7 +31,7 @@ func (l *loader) addRules(ctx context.Context, dir, heading string) (scoped []ru
 		l.warn("only the first %d rules in %s were loaded", maxInstructions, dir)
 	}
 	for _, name := range files {
-		text, readErr := readText(ctx, l.view, name)
+		text, readErr := l.view.readText(ctx, name)
 		doc, err := parseDocument(text)
 		rule := ruleFile{instruction: instruction{path: name, text: doc.body, err: readErr, heading: heading}}
 		if err == nil && len(doc.paths) > 0 {

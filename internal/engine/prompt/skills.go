@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/gate"
 )
 
 const (
@@ -44,20 +43,26 @@ type Skill struct {
 
 // loadSkills returns the skills in sources, sorted by name, including those that
 // the model is not offered.
-func (p *Prompt) loadSkills(ctx context.Context, view *gate.View, sources []string) (skills []document) {
+func (p *Prompt) loadSkills(ctx context.Context, view *reader, sources []string) (skills []document) {
 	byName := map[string]document{}
 	for _, source := range sources {
-		for _, file := range p.findSkills(ctx, view, path.Clean(source)) {
+		files := p.findSkills(ctx, view, path.Clean(source))
+		for _, file := range files {
 			skill, err := p.readSkill(ctx, view, file)
 			earlier, duplicate := byName[skill.Name]
+			// Projects link or copy a skill into the folder of each agent that they use.
+			differs := duplicate && (earlier.body != skill.body || earlier.Description != skill.Description)
 			switch {
 			case err != nil:
 				p.skip(file, err)
+			case duplicate && slices.Contains(files, earlier.Path) && strings.Count(earlier.Path, "/") < strings.Count(file, "/"):
+				if differs { // such as an old version in .archive
+					p.skip(file, fmt.Errorf("%s has the same name and is in a higher folder", earlier.Path))
+				}
 			case !duplicate && len(byName) == maxSkills:
 				p.skip(file, fmt.Errorf("an agent has at most %d skills", maxSkills))
 			default:
-				// Projects link or copy a skill into the folder of each agent that they use.
-				if byName[skill.Name] = skill; duplicate && (earlier.body != skill.body || earlier.Description != skill.Description) {
+				if byName[skill.Name] = skill; differs {
 					p.skip(earlier.Path, fmt.Errorf("%s has the same name and comes later", file))
 				}
 			}
@@ -75,7 +80,7 @@ func (p *Prompt) skip(name string, why error) {
 
 // findSkills returns the paths of the SKILL.md files in and below source. It does
 // not look inside a skill for more.
-func (p *Prompt) findSkills(ctx context.Context, view *gate.View, source string) (files []string) {
+func (p *Prompt) findSkills(ctx context.Context, view *reader, source string) (files []string) {
 	if IsSkillFile(source) {
 		return []string{source}
 	}
@@ -115,8 +120,8 @@ func findSkillFile(entries []backend.Info) (string, bool) {
 
 // readSkill loads any skill that a model can use, and warns if the skill does
 // not follow the format.
-func (p *Prompt) readSkill(ctx context.Context, view *gate.View, file string) (document, error) {
-	text, err := readText(ctx, view, file)
+func (p *Prompt) readSkill(ctx context.Context, view *reader, file string) (document, error) {
+	text, err := view.readText(ctx, file)
 	if err != nil {
 		return document{}, err
 	}
@@ -164,13 +169,13 @@ const codexPolicyFile = "agents/openai.yaml"
 
 // allowsImplicitUse reads policy.allow_implicit_invocation from the file in which
 // Codex keeps a skill's settings.
-func allowsImplicitUse(ctx context.Context, view *gate.View, dir string) (bool, error) {
+func allowsImplicitUse(ctx context.Context, view *reader, dir string) (bool, error) {
 	const key = "allow_implicit_invocation"
 	name := path.Join(dir, codexPolicyFile)
-	if !isFile(ctx, view, name) {
+	if !view.isFile(ctx, name) {
 		return true, nil
 	}
-	text, err := readText(ctx, view, name)
+	text, err := view.readText(ctx, name)
 	if err != nil || !strings.Contains(text, key) {
 		return err == nil, err
 	}

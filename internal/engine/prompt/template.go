@@ -42,7 +42,7 @@ func (c Command) Expand(typed string) (pieces []Piece, err error) {
 	}
 	args := &arguments{typed: typed, words: splitWords(typed), dir: path.Dir(c.Path)}
 	body, done := strings.TrimSpace(c.body), 0
-	if strings.Count(body, "$")*len(typed) > maxExpansion {
+	if strings.Count(body, "$")*max(len(typed), len(args.dir)) > maxExpansion {
 		return nil, fmt.Errorf("with these arguments it could be over %d MiB: put them in a file, and name that", maxExpansion>>20)
 	}
 	if c.Skill {

@@ -9,17 +9,16 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/backend"
-	"github.com/paddock/paddock/internal/gate"
 )
 
 // unsearched names the folders that are large, and never hold a project's own instructions.
 var unsearched = []string{".git", "node_modules", ".venv", "__pycache__"}
 
 // walk calls visit for root and the folders below it, the shallowest first, and
-// goes into a folder if visit returns true. Unlike [gate.View.Walk] it follows
+// goes into a folder if visit returns true. Unlike the gate's walk it follows
 // links, with which projects share skills and rules. It calls skip for each folder
 // that it has to leave out.
-func walk(ctx context.Context, view *gate.View, root string, skip func(dir string, why error), visit func(dir string, entries []backend.Info) bool) {
+func walk(ctx context.Context, view *reader, root string, skip func(dir string, why error), visit func(dir string, entries []backend.Info) bool) {
 	level, visited := []string{root}, 0
 	for depth := 0; len(level) > 0; depth++ {
 		var next []string
@@ -46,7 +45,7 @@ func walk(ctx context.Context, view *gate.View, root string, skip func(dir strin
 }
 
 // mayBeFolder is true for a broken link too, so that listing it reports the cause.
-func mayBeFolder(ctx context.Context, view *gate.View, name string, entry backend.Info) bool {
+func mayBeFolder(ctx context.Context, view *reader, name string, entry backend.Info) bool {
 	if entry.Mode&fs.ModeSymlink == 0 || isMarkdown(name) {
 		return entry.Mode.IsDir()
 	}
@@ -57,7 +56,7 @@ func mayBeFolder(ctx context.Context, view *gate.View, name string, entry backen
 func isMarkdown(name string) bool { return strings.EqualFold(path.Ext(name), ".md") }
 
 // findMarkdown returns the paths of the Markdown files below root, sorted.
-func findMarkdown(ctx context.Context, view *gate.View, root string, skip func(dir string, why error)) (files []string) {
+func findMarkdown(ctx context.Context, view *reader, root string, skip func(dir string, why error)) (files []string) {
 	walk(ctx, view, root, skip, func(dir string, entries []backend.Info) bool {
 		for _, entry := range entries {
 			if isMarkdown(entry.Name) && !entry.Mode.IsDir() && !strings.HasPrefix(entry.Name, ".") {
