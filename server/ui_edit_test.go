@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -70,6 +71,71 @@ func TestUISavesDuringARun(t *testing.T) {
 			other.stop()
 		}
 	})
+}
+
+// In each case the person saves while the tool "hold" runs, and the agent's last write was planned without that save.
+func TestUISaveOutlastsAWritePlannedWithoutIt(t *testing.T) {
+	t.Parallel()
+	for _, path := range []string{"/disk/a.md", "/state/a.md"} {
+		hold, read, blind := callStep("hold", nil), callStep("read_file", obj{"file_path": path}), writeStep(path, "blind")
+		for name, steps := range map[string][]script.Step{
+			"a read in the same reply": {hold, {Calls: slices.Concat(read.Calls, blind.Calls)}},
+			"a subagent's read":        {hold, callStep("task", obj{"description": "look", "subagent_type": "general-purpose"}), blind},
+			"a deletion":               {hold, callStep("delete", obj{"file_path": path})},
+		} {
+			t.Run(name+" of "+path, func(t *testing.T) {
+				t.Parallel()
+				done := script.Step{Text: "Done."}
+				r := newTestServer(t, onSQLite(t), mounting("/disk", t.TempDir()), func(agent *paddock.Config, _ *Config) {
+					agent.Model = script.Choose(script.Script{When: "look", Steps: []script.Step{read, done}}, script.Script{Steps: append(steps, done)})
+				})
+				r.start("t", promptRequest("go"))
+				<-r.held
+				r.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path="+path, "mine")
+				r.release()
+				r.waitUntil("the run ends", func() bool { return r.ok("GET /threads/t", nil).str("status") == "idle" })
+				r.contains("the last result", r.ok("GET /threads/t/state", nil).String(), "someone else changed "+path)
+				r.equal("the file", r.file("t", path), "mine")
+			})
+		}
+	}
+}
+
+func TestUIUndoKeepsASaveMadeDuringTheTurn(t *testing.T) {
+	t.Parallel()
+	for _, dir := range []string{"/disk", "/state"} {
+		edit := callStep("edit_file", obj{"file_path": dir + "/edited", "old_string": "mine", "new_string": "mine and theirs"})
+		r := newTestServer(t, onSQLite(t), mounting("/disk", t.TempDir()),
+			playing(writeStep(dir+"/edited", "theirs"), writeStep(dir+"/last", "theirs"), callStep("hold", nil), edit, script.Step{Text: "Done."}))
+		save := func(name, content string) {
+			file := "/paddock/file?thread=t&path=" + dir + name
+			r.expect(http.StatusNoContent, "PUT "+file+"&expect="+r.ok("GET "+file, nil).str("sha256"), content)
+		}
+		r.ok("POST /threads", obj{"thread_id": "t"})
+		r.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path="+dir+"/own", "before")
+		r.start("t", promptRequest("go"))
+		<-r.held
+		for _, name := range []string{"/own", "/edited", "/last"} {
+			save(name, "mine")
+		}
+		r.release()
+		r.waitUntil("the run ends", func() bool { return r.ok("GET /threads/t", nil).str("status") == "idle" })
+
+		r.contains("the refusal", r.expect(http.StatusConflict, "POST /paddock/undo?thread=t", nil).String(), dir+"/last changed since")
+		r.equal("after the refusal", r.file("t", dir+"/edited")+", "+r.file("t", dir+"/last"), "mine and theirs, mine")
+		save("/last", "theirs")
+		r.contains("the warning", r.ok("POST /paddock/undo?thread=t", nil).str("warnings"), dir+"/edited")
+		r.equal("after the undo", r.file("t", dir+"/own")+", "+r.file("t", dir+"/edited"), "mine, mine")
+		r.expect(http.StatusNotFound, "GET /paddock/file?thread=t&path="+dir+"/last", nil)
+	}
+}
+
+func TestUIFilesOfARunsInputCanBeOverwritten(t *testing.T) {
+	t.Parallel()
+	r := newTestServer(t, onSQLite(t), playing(writeStep("/a", "theirs"), script.Step{Text: "Done."}))
+	r.ok("POST /threads", obj{"thread_id": "t"})
+	r.wait("t", obj{"assistant_id": "desk", "input": obj{"messages": []obj{{"type": "human", "content": "go"}}, "files": obj{"/a": "mine"}}})
+	r.equal("the file", r.file("t", "/a"), "theirs")
 }
 
 func TestUISavesDuringAPause(t *testing.T) {

@@ -42,3 +42,28 @@ func TestUITimeline(t *testing.T) {
 	r.equal("what is undone", steps().each("undone"), "false,true,false")
 	r.equal("the redone file", r.file("t", "/b"), "b")
 }
+
+func TestUIRedoesARewoundTurnOnlyAsTheLatestUndo(t *testing.T) {
+	t.Parallel()
+	done := script.Step{Text: "Done."}
+	r := newTestServer(t, onSQLite(t), mounting("/ws", t.TempDir()), func(agent *paddock.Config, _ *Config) {
+		agent.Model = script.Choose(
+			script.Script{When: "first", Steps: []script.Step{writeStep("/ws/a", "a"), done}},
+			script.Script{Steps: []script.Step{writeStep("/ws/b", "b"), done}},
+		)
+	})
+	r.wait("t", promptRequest("first"))
+	checkpoint := r.ok("GET /threads/t/state", nil).at("checkpoint").value
+	r.wait("t", promptRequest("second"))
+	r.ok("POST /threads/t/state", obj{"checkpoint": checkpoint, "values": obj{"todos": []obj{}}})
+	steps := func() doc { return r.ok("GET /paddock/timeline?thread=t", nil).at("items") }
+	r.equal("the turns", steps().each("turn"), "0,1")
+
+	r.ok("POST /paddock/undo?thread=t", nil)
+	r.ok("POST /paddock/undo?thread=t&turn=1", nil)
+	r.equal("after both undos", steps().each("redoable"), "false,true")
+	r.ok("POST /paddock/redo?thread=t&turn=1", nil)
+	r.equal("after one redo", steps().each("redoable"), "true,false")
+	r.ok("POST /paddock/redo?thread=t", nil)
+	r.equal("the rewound turn's file", r.file("t", "/ws/b"), "b")
+}

@@ -9,9 +9,8 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// unreadSaves returns a copy of [thread.State.Saves].
 func (w *worker) unreadSaves() map[string]thread.Save {
-	return readState(w.log, func(state *thread.State) map[string]thread.Save { return maps.Clone(state.Saves) })
+	return readState(w.log, func(state *thread.State) map[string]thread.Save { return state.UnreadSaves(w.task) })
 }
 
 // noteReads records what an attempt has read of the files that someone else can change.
@@ -23,7 +22,13 @@ func (c *activeCall) noteReads(view *gate.View, shared bool) {
 
 // checkSaves returns a conflict if a set would replace a person's save that the model has not read.
 func (c *activeCall) checkSaves(ctx context.Context, view *gate.View, set workspace.ChangeSet) error {
+	if set.Empty() {
+		return nil
+	}
+	// The set may be based on a save that has reached the disk, but not yet the log.
+	c.worker.run.applying.Lock()
 	saves := c.worker.unreadSaves()
+	c.worker.run.applying.Unlock()
 	if len(saves) == 0 {
 		return nil
 	}

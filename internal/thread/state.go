@@ -289,7 +289,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	}
 	m := e.Message
 	c.addMessage(e)
-	s.forgetSaves(e.Seen)
+	s.forgetSaves(e)
 	s.addUsage(m.Usage)
 	if m.Role == llm.Assistant {
 		s.addCost(llm.CostOf(m))

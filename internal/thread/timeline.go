@@ -47,6 +47,8 @@ func (s *State) Timeline() (steps []Step) {
 			step := Step{Redoable: slices.ContainsFunc(s.Undos, func(undo Write) bool { return undo.Turn == write.Turn })}
 			if s.TurnOf(write.Prompt) == write.Turn && write.Prompt <= len(prompts) {
 				step.Prompt, step.Text = write.Prompt, prompts[write.Prompt-1].Text()
+			} else if step.Redoable { // without a number, only the latest undo can be named
+				step.Redoable = s.Undos[len(s.Undos)-1].Turn == write.Turn
 			}
 			at, steps = len(steps), append(steps, step)
 			byTurn[write.Turn] = at

@@ -67,10 +67,10 @@ function Step({ step, chosen, undo }: { step: TimelineStep; chosen: boolean; und
           onClick={({ detail: clicks }) => clicks < 2 && undo.ask(step)}
         />
       )}
-      {turn > 0 && undone && step.redoable && (
+      {undone && step.redoable && (
         <IconButton
           icon={Redo2}
-          label={`Redo turn ${turn}`}
+          label={turn ? `Redo turn ${turn}` : "Redo the rewound turn"}
           disabled={undo.disabled}
           onClick={({ detail: clicks }) => clicks < 2 && undo.reversal.mutate({ action: "redo", turn })}
         />
