@@ -32,9 +32,13 @@ func (in scope) records(query audit.Query) iter.Seq2[audit.Record, error] {
 // thread, those of every thread that the user may see.
 func (s *Server) searchAudit(in scope) (err error) {
 	search := auditsearch.Search{DB: s.db, Query: auditsearch.Query{Text: in.param("text"), Decision: in.param("decision"), Call: in.param("call")}}
-	if in.param("path") != "" {
+	if typed := in.param("path"); typed != "" {
 		if search.Changed, err = in.path(); err != nil {
 			return err
+		}
+		// Read from the root, a relative path would match nothing, as if nobody had changed it.
+		if typed[0] != '/' && search.Changed != "/" {
+			search.Changed = search.Changed[1:]
 		}
 	}
 	var from auditsearch.Cursor

@@ -51,17 +51,30 @@ func TestUIAuditSaysWhoChangedAPath(t *testing.T) {
 		r.equal("ann's threads", ann.found("path=/reports", "record", "thread_id"), "saved,approved")
 		r.equal("who changed it", ann.found("path=/reports/a.md", "record", "user"), "ann")
 		r.equal("who allowed it", ann.found("path=/reports/a.md", "allowed_by"), `["rae"]`)
+		r.equal("a relative path", ann.found("path=./a.md", "paths"), `["/reports/a.md"],["/notes/a.md"]`)
+		r.equal("a name's end", ann.found("path=.md", "paths"), "")
 		r.equal("a name's start", ann.found("path=/report", "paths"), "")
 		r.equal("a write that only waits", bob.found("path=/reports", "paths"), "")
 		r.equal("a reviewer's threads", rae.found("path=/notes", "record", "thread_id"), "waiting")
 		r.equal("a stranger's threads", r.as("operator").found("", "record", "thread_id"), "")
 
+		for _, user := range []*testServer{bob, rae} {
+			user.expect(http.StatusNotFound, "GET /paddock/audit?thread=saved", nil)
+			from := url.QueryEscape(`{"thread":"saved","before":99}`)
+			r.equal("a cursor in another's thread", user.ok("GET /paddock/audit?text=saved&from="+from, nil).str("hits"), "[]")
+		}
+
+		r.equal("a thread's id", ann.found("text=saved", "record", "tool"), "save")
 		r.equal("text with quotes", ann.found("text="+url.QueryEscape(`"é"`), "record", "tool"), "save")
 		r.equal("a decision", ann.found("thread=approved&decision=approve", "record", "event"), "call,review")
 		hits, _ := ann.search("path=/reports/a.md")
 		r.equal("an id", ann.found("text="+hits.str(0, "record", "call_id"), "record", "event"), "call,review,pause")
 		r.equal("a hash", ann.found("text="+hits.str(0, "record", "hash")[:12], "record", "event"), "call")
 		ann.expect(http.StatusUnprocessableEntity, "GET /paddock/audit?from=junk", nil)
+
+		ann.expect(http.StatusNoContent, "DELETE /threads/saved", nil)
+		bob.ok("POST /threads", obj{"thread_id": "saved"})
+		r.equal("a deleted thread's id, used again", bob.found("thread=saved", "record", "tool")+bob.found("text=ann", "record", "tool"), "")
 	})
 }
 

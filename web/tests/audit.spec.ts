@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { approval, call, conversation, expect, needsApproval, openTab, press, row, say, test } from "./harness";
 
 test("the audit says who changed a path and who allowed it, in any thread", async ({ page, paddock }) => {
@@ -36,8 +37,15 @@ test("the audit says who changed a path and who allowed it, in any thread", asyn
   await expect(records).toHaveText([/changed \/ws\/f40.*by the agent for .*allowed by operator.*in Make files/]);
 
   await records.click();
-  const problems = [{ thread_id: "t", seq: 3, message: "edited" }];
-  await page.route(/audit\/verify/, (route) => route.fulfill({ json: { records: 5, unsealed: 0, problems } }));
   await audit.getByRole("link", { name: "Open the thread" }).click();
+  await expect(audit).toContainText("Chain intact");
+
+  await paddock.stop();
+  const stored = readFileSync(`${paddock.dir}/data/paddock.db`, "latin1");
+  paddock.write({
+    "data/paddock.db": Buffer.from(stored.replaceAll('"event":"review"', '"event":"edited"'), "latin1"),
+  });
+  await paddock.start();
+  await page.reload();
   await expect(audit.getByRole("alert")).toContainText(/Record 3: edited.*holds up to record 2/s);
 });

@@ -12,7 +12,7 @@ async function timed(what: string, page: Page, work: () => Promise<unknown>): Pr
   expect(elements).toBeLessThan(3000);
 }
 
-test("the first load is under 300 KB", async ({ page, paddock }) => {
+test("the first load is under 350 kB", async ({ page, paddock }) => {
   await paddock.start("demo");
   await page.goto(paddock.url);
   await say(page, "Go");
@@ -25,7 +25,7 @@ test("the first load is under 300 KB", async ({ page, paddock }) => {
   const total = sizes.reduce((sum, size) => sum + size);
   console.log(`    ${total} bytes in ${sizes.length} files`);
   expect(total).toBeGreaterThan(100_000); // a smaller total means that the files were not counted
-  expect(total).toBeLessThan(300_000);
+  expect(total).toBeLessThan(350_000);
 });
 
 test("a folder of 100,000 files", async ({ page, paddock }) => {

@@ -82,6 +82,12 @@ test("an upload goes to the project, and names the file that failed", async ({ p
   await page.locator("input[type=file]").setInputFiles(["1.txt", "2.bin", "3.txt"].map((n) => `${paddock.dir}/${n}`));
   await expect(page.getByRole("alert")).toContainText(/2\.bin was not uploaded.*limit is 16\.8 MB.*1\.txt, 3\.txt/s);
   expect(paddock.read("project/3.txt")).toBe("three");
+
+  for (const [typed, content] of Object.entries({ "1.txt": "one", "ws/3.txt": "three", "/ws/1.txt": "one" })) {
+    await page.getByLabel("Go to path").fill(typed);
+    await page.keyboard.press("Enter");
+    await expect(viewer(page).getByRole("textbox")).toHaveText(content);
+  }
 });
 
 test("links and paths open files, on a phone too", async ({ page, paddock }) => {

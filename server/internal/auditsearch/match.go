@@ -25,6 +25,7 @@ type Query struct {
 	// Text is found in any value of a record, and in any path that it changes, in either letter case.
 	Text string
 	// Changed is a clean path. It selects the records that changed it, or anything below it.
+	// Without its first slash, it stands for that path in any folder.
 	Changed        string
 	Decision, Call string
 
@@ -81,7 +82,10 @@ func (s *Search) match(ctx context.Context, row storage.Thread, hit *Hit) (bool,
 }
 
 func (q *Query) isBelow(path string) bool {
-	return q.Changed == "" || path == q.Changed || strings.HasPrefix(path, strings.TrimSuffix(q.Changed, "/")+"/")
+	if q.Changed == "" || q.Changed[0] == '/' {
+		return strings.HasPrefix(path+"/", strings.TrimSuffix(q.Changed, "/")+"/")
+	}
+	return strings.Contains(path+"/", "/"+q.Changed+"/")
 }
 
 func (q *Query) hasText(value gjson.Result) (found bool) {

@@ -29,6 +29,12 @@ const dataOf = (results: UseQueryResult<Change[]>[]): Change[][] => results.map(
 /** A phone on its side has room for the tree or for a file, but not for both. */
 const isShort = (): boolean => matchMedia("(height <= 500px)").matches;
 
+/** A relative path starts at the project's folder, unless it starts with a mount's name. */
+function pathOf(typed: string, agent: Agent): string {
+  const isFull = typed.startsWith("/") || agent.mounts.some(({ path }) => `/${typed}/`.startsWith(`${path}/`));
+  return resolve(isFull ? "/" : projectOf(agent), encodeURIComponent(typed)) ?? "/";
+}
+
 export const Files = memo(function Files({ agent, maxUpload, changes, interrupt, latest }: Props): ReactNode {
   const scope = useScope();
   const sets = useMemo(
@@ -65,7 +71,7 @@ export const Files = memo(function Files({ agent, maxUpload, changes, interrupt,
           onSubmit={(event) => {
             event.preventDefault();
             const typed = (new FormData(event.currentTarget).get("path") as string).trim();
-            open(resolve("/", encodeURIComponent(typed)) ?? "/");
+            open(pathOf(typed, agent));
             event.currentTarget.reset();
           }}
         >
