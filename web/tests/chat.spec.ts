@@ -118,3 +118,12 @@ test("a thread is renamed, found by its new title, and deleted", async ({ page, 
   await expect(page.getByText("No threads yet")).toBeVisible();
   await expect(composer(page)).toBeEnabled();
 });
+
+test("only the open thread's header is shown", async ({ page, paddock }) => {
+  await paddock.serve({}, { steps: [{ text: "Hello." }] });
+  await page.goto(paddock.url);
+  await say(page, "First");
+  await expect(conversation(page)).toContainText("Hello.");
+  await page.getByRole("link", { name: "New thread" }).click();
+  await expect(page.getByRole("main").locator("header.bar h1")).toHaveText(["New thread"]);
+});

@@ -60,7 +60,8 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
   const scripted = agent.model.startsWith("script:");
   return (
     <main ref={main} className="chat" tabIndex={-1}>
-      <ChatHeader key={scope.thread} agent={agent} thread={thread} owned={maySend} />
+      {/* Siblings need different keys, or React leaves the old header on the page. */}
+      <ChatHeader key={`header ${scope.thread}`} agent={agent} thread={thread} owned={maySend} />
       {body()}
       <div className="dock">
         {thread && <Notices thread={thread} resume={maySend ? () => action.mutate(continueRun) : undefined} />}
