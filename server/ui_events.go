@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
+	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/stream"
@@ -29,16 +31,18 @@ type threadWatcher struct {
 	streaming, ended string
 
 	// The rest describes what the snapshots have sent.
-	head        int64
-	title       string
-	reviews     reviewReader
-	run         string
-	messages    []*llm.Message
-	taskLengths map[string]int
-	jobs        []paddock.Job
+	head     int64
+	title    string
+	reviews  reviewReader
+	run      string
+	messages []*llm.Message
+	tasks    map[string]taskProgress
+	jobs     []paddock.Job
 	// scope is that of the latest snapshot, and asked holds the actions of the latest interrupt.
 	scope scope
 	asked []paddock.Action
+	// sandboxed reports whether the agent has a sandbox, without which no hook runs.
+	sandboxed bool
 }
 
 func (s *Server) uiEvents(c *call) error {
@@ -52,7 +56,7 @@ func (s *Server) uiEvents(c *call) error {
 	}
 	follower := s.queue.FollowThread(row.ID, latest)
 	defer follower.Close()
-	w := &threadWatcher{server: s, call: c, origin: row.Origin, fresh: fresh, head: -1, taskLengths: map[string]int{}}
+	w := &threadWatcher{server: s, call: c, origin: row.Origin, fresh: fresh, head: -1, tasks: map[string]taskProgress{}}
 	w.out = stream.NewWriter(c.w, eventStream, c.limits.SlowClient)
 	if err := w.refresh(); err != nil {
 		return err
@@ -93,7 +97,7 @@ func (w *threadWatcher) relay(event *queue.Event) error {
 	case event.End != nil:
 		w.streaming, w.ended = "", event.Run
 		return w.refresh()
-	case event.Run != w.streaming || event.Begin != nil:
+	case event.Run != w.streaming || event.Begin != nil || w.followsTaskChange(event.Agent):
 		w.streaming = ""
 		if err := w.refresh(); err != nil {
 			return err
@@ -106,23 +110,41 @@ func (w *threadWatcher) relay(event *queue.Event) error {
 	if event.Agent.Type == paddock.EventJob {
 		return w.refresh()
 	}
-	if err := w.sendReviews(event.Agent.Message); err != nil {
+	if err := w.sendAudited(event.Agent.Message); err != nil {
 		return err
 	}
 	return w.send("agent", describeEvent(event.Agent))
 }
 
-// sendReviews sends the decision on a call before its result, since the next snapshot comes
-// only when the run ends.
-func (w *threadWatcher) sendReviews(result *llm.Message) error {
-	if result == nil || !slices.ContainsFunc(w.asked, func(action paddock.Action) bool { return action.CallID == result.CallID }) {
+// followsTaskChange reports whether a background task's status may have changed just before
+// an event. Only a snapshot has the status.
+func (w *threadWatcher) followsTaskChange(event *paddock.Event) bool {
+	if event == nil || event.Message == nil || event.Task != "" || w.inSnapshot(event) {
+		return false
+	}
+	for _, task := range w.tasks {
+		if task.status == threadlog.TaskRunning && paddock.IsNote(event.Message) {
+			return true
+		}
+	}
+	return strings.HasSuffix(event.Message.ToolName, "_async_task")
+}
+
+// sendAudited sends the decisions and hooks that came before a message, since the next
+// snapshot comes only when the run ends.
+func (w *threadWatcher) sendAudited(next *llm.Message) error {
+	if next == nil {
 		return nil
 	}
-	reviews, err := w.reviews.next(w.server, w.scope)
-	if err != nil {
+	wasAsked := slices.ContainsFunc(w.asked, func(action paddock.Action) bool { return action.CallID == next.CallID })
+	if !wasAsked && !w.sandboxed {
+		return nil
+	}
+	news, err := w.reviews.next(w.server, w.scope)
+	if err != nil || len(news.Reviews)+len(news.Hooks) == 0 {
 		return err
 	}
-	return w.send("reviews", reviews)
+	return w.send("audited", news)
 }
 
 // sendJobs sends the thread's jobs if they have changed. They are not in the thread's log,

@@ -20,16 +20,22 @@ type callReview struct {
 	Args json.RawMessage `json:"args,omitempty"`
 }
 
-// A reviewReader follows a thread's decisions. The audit log says who made them, and the
-// thread's log what they held.
+// audited is what the conversation shows of the audit log, by call.
+type audited struct {
+	Reviews map[string]callReview `json:"reviews"`
+	Hooks   map[string]hookRun    `json:"hooks"`
+}
+
+// A reviewReader follows a thread's decisions and hooks. The audit log says who made a
+// decision, and the thread's log what it held.
 type reviewReader struct {
 	audited, logged int64
 	details         map[string]callReview
 }
 
-// next returns the reviews, by call, that it has not returned before.
-func (r *reviewReader) next(s *Server, in scope) (map[string]callReview, error) {
-	reviews, hasDetails := map[string]callReview{}, false
+// next returns what it has not returned before.
+func (r *reviewReader) next(s *Server, in scope) (audited, error) {
+	reviews, hooks, hasDetails := map[string]callReview{}, map[string]hookRun{}, false
 	for record, err := range in.records(audit.Query{After: r.audited}) {
 		if err != nil {
 			continue // the Audit tab reports a damaged log, which must not hide the conversation
@@ -39,10 +45,13 @@ func (r *reviewReader) next(s *Server, in scope) (map[string]callReview, error) 
 			reviews[record.CallID] = callReview{Decision: decision, User: record.User}
 			hasDetails = hasDetails || decision == paddock.Edit || decision == paddock.Reject
 		}
+		if run, ok := hookRunOf(record); ok {
+			hooks[record.CallID] = run
+		}
 	}
 	if hasDetails {
 		if err := r.readDetails(s, in); err != nil {
-			return nil, err
+			return audited{}, err
 		}
 	}
 	for call, review := range reviews {
@@ -50,7 +59,7 @@ func (r *reviewReader) next(s *Server, in scope) (map[string]callReview, error) 
 		detail.Decision, detail.User = review.Decision, review.User
 		reviews[call] = detail
 	}
-	return reviews, nil
+	return audited{reviews, hooks}, nil
 }
 
 func (r *reviewReader) readDetails(s *Server, in scope) error {

@@ -14,13 +14,13 @@ import (
 )
 
 // A threadSnapshot is a thread's state as the web UI gets it. It leaves out the first Keep
-// messages, and the tasks and reviews, that were sent before.
+// messages, and the tasks, reviews and hooks, that were sent before.
 type threadSnapshot struct {
 	conversation
-	Info    threadSummary           `json:"info"`
-	Keep    int                     `json:"keep"`
-	Tasks   map[string]conversation `json:"tasks"`
-	Reviews map[string]callReview   `json:"reviews"`
+	audited
+	Info  threadSummary           `json:"info"`
+	Keep  int                     `json:"keep"`
+	Tasks map[string]conversation `json:"tasks"`
 	// Run is the run that is running or about to start, if any.
 	Run string `json:"run"`
 	// LastRun is the latest run that has begun. Stopped reports that a person stopped it.
@@ -46,6 +46,15 @@ type threadSnapshot struct {
 type conversation struct {
 	Messages []messageWithVerdict `json:"messages"`
 	Todos    []paddock.Todo       `json:"todos"`
+	// Status and Error are set for a task in the background.
+	Status string `json:"status,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// A taskProgress changes whenever a task has to be sent again.
+type taskProgress struct {
+	messages int
+	status   string
 }
 
 func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapshot, error) {
@@ -56,16 +65,16 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapsh
 	w.messages = thread.Messages
 	tasks := map[string]conversation{}
 	for _, task := range thread.Tasks {
-		if w.taskLengths[task.ID] != len(task.Messages) {
-			w.taskLengths[task.ID] = len(task.Messages)
-			tasks[task.ID] = conversation{withVerdicts(task.Messages, thread), wire.List(task.Todos)}
+		if progress := (taskProgress{len(task.Messages), task.Status}); w.tasks[task.ID] != progress {
+			w.tasks[task.ID] = progress
+			tasks[task.ID] = conversation{withVerdicts(task.Messages, thread), wire.List(task.Todos), task.Status, task.Error}
 		}
 	}
-	reviews, err := w.reviews.next(w.server, in)
+	news, err := w.reviews.next(w.server, in)
 	if err != nil {
 		return threadSnapshot{}, err
 	}
-	w.scope, w.title = in, summaryOf(in.row).Title
+	w.scope, w.title, w.sandboxed = in, summaryOf(in.row).Title, in.agent.Info().Sandbox != ""
 	if thread.Interrupt != nil {
 		w.asked = thread.Interrupt.Actions
 	}
@@ -74,8 +83,8 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapsh
 	info := summaryOf(in.row)
 	info.Agent = in.agent.Info().Name
 	snapshot := threadSnapshot{
-		conversation: conversation{withVerdicts(thread.Messages[keep:], thread), wire.List(thread.Todos)},
-		Info:         info, Keep: keep, Tasks: tasks, Reviews: reviews, Run: w.run, LastRun: thread.Run,
+		conversation: conversation{Messages: withVerdicts(thread.Messages[keep:], thread), Todos: wire.List(thread.Todos)},
+		audited:      news, Info: info, Keep: keep, Tasks: tasks, Run: w.run, LastRun: thread.Run,
 		Unfinished: thread.Unfinished && !leased, Error: thread.Error,
 		Grants: wire.List(thread.Grants), Jobs: wire.List(w.jobs), Loaded: thread.Loaded,
 		Mode: cmp.Or(thread.Mode, paddock.ModeDefault), Inbox: withVerdicts(thread.Inbox, thread),

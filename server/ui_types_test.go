@@ -31,6 +31,7 @@ var pageTypes = map[string]any{
 	"Message":     messageWithVerdict{},
 	"Call":        llm.ToolCall{},
 	"Review":      callReview{},
+	"Audited":     audited{},
 	"Interrupt":   shownInterrupt{},
 	"Action":      shownAction{},
 	"AgentEvent":  agentEvent{},

@@ -7,6 +7,7 @@ import { ScopeContext } from "./api/queries";
 import { sessionQuery } from "./api/session";
 import type { Agent, Session } from "./api/types";
 import { Chat } from "./chat/Chat";
+import { useQueuedElsewhere } from "./chat/queued";
 import { navigate, useViewState } from "./lib/location";
 import { SignIn } from "./SignIn";
 import { useInbox } from "./threads/inbox";
@@ -46,6 +47,7 @@ function Shell({ session }: { session: Session }): ReactNode {
   const scope = useMemo(() => ({ agent: agent.name, thread: view.thread }), [agent.name, view.thread]);
   const [wide, setWide] = useState(false);
   const inbox = useInbox();
+  useQueuedElsewhere(view.thread);
   const online = useOnline();
   const waiting = Boolean(thread?.interrupt);
 

@@ -1,4 +1,17 @@
-import { approval, conversation, expect, keyFor, needsApproval, press, say, scan, signIn, test, write, type Paddock } from "./harness";
+import {
+  approval,
+  conversation,
+  expect,
+  keyFor,
+  needsApproval,
+  press,
+  say,
+  scan,
+  signIn,
+  test,
+  write,
+  type Paddock,
+} from "./harness";
 
 function serveTeam(paddock: Paddock, expires: string): Promise<void> {
   const keys = ["ann", "bob", "cat"].map((user) => keyFor(user, { groups: ["sre"] }));

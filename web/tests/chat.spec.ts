@@ -38,9 +38,21 @@ test("a queued message waits through a review, or goes to the run at once", asyn
     { when: "Talk", steps: [endless] },
     { when: "Next", steps: [{ text: "" }] },
   ];
-  await paddock.serve({ permissions: [needsApproval("/**")] }, { scripts, steps: [{ calls: [write("/a.txt", "A")] }, { text: "Written." }] });
+  await paddock.serve(
+    { permissions: [needsApproval("/**")] },
+    { scripts, steps: [{ calls: [write("/a.txt", "A")] }, { text: "Written." }] },
+  );
   // The message is typed while the first is still on its way.
-  await page.route("**/runs", (route) => page.getByRole("textbox", { name: "Message" }).fill("Next").then(() => page.keyboard.press("Enter")).then(() => route.continue()), { times: 1 });
+  await page.route(
+    "**/runs",
+    (route) =>
+      page
+        .getByRole("textbox", { name: "Message" })
+        .fill("Next")
+        .then(() => page.keyboard.press("Enter"))
+        .then(() => route.continue()),
+    { times: 1 },
+  );
   await page.goto(paddock.url);
   await say(page, "Go");
   await expect(approval(page)).toBeVisible();
@@ -59,6 +71,25 @@ test("a queued message waits through a review, or goes to the run at once", asyn
   await expect(conversation(page)).toContainText("Be brief");
   // The earlier run's warning about its empty reply has gone too.
   await expect(page.locator("body")).not.toContainText(/context canceled|Failed|next step|empty reply/);
+});
+
+test("a queued message is sent when its run ends, though another thread is open", async ({ page, paddock }) => {
+  await paddock.serve(
+    { mounts: { "/": { disk: "project" } } },
+    { scripts: [{ when: "Next", steps: [{ calls: [write("/a.txt", "A")] }, { text: "Written." }] }], steps: [endless] },
+  );
+  await page.goto(paddock.url);
+  await say(page, "Talk");
+  await expect(conversation(page)).toContainText("word word");
+  await say(page, "Next");
+  const runs = `${paddock.url}/threads/${new URL(page.url()).searchParams.get("thread") ?? ""}/runs`;
+  await page.getByRole("link", { name: "New thread" }).click();
+  const [run] = (await (await fetch(runs)).json()) as { run_id: string }[];
+  expect((await fetch(`${runs}/${run?.run_id ?? ""}/cancel`, { method: "POST" })).ok).toBe(true);
+  await expect(() => expect(paddock.read("project/a.txt")).toBe("A")).toPass();
+  await page.goBack();
+  await expect(conversation(page).locator(".prompt")).toHaveText(["Talk", "Next"]);
+  await expect(page.getByText("Take back")).toBeHidden();
 });
 
 test("a run's warnings leave Approve in view, and can be dismissed", async ({ page, paddock }) => {

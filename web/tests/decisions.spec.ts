@@ -3,7 +3,11 @@ import { approval, call, composer, conversation, expect, needsApproval, press, s
 const onDisk = { mounts: { "/": { disk: "project" } }, permissions: [needsApproval("/**")] };
 const three = { steps: [{ calls: ["a", "b", "c"].map((n) => write(`/${n}.txt`, n)) }, { text: "Done." }] };
 
-test("an edit outlasts navigation, shows in a second tab, and is what Approve the rest runs", async ({ page, context, paddock }) => {
+test("an edit outlasts navigation, shows in a second tab, and is what Approve the rest runs", async ({
+  page,
+  context,
+  paddock,
+}) => {
   paddock.write({ "project/other.txt": "there before\n" });
   await paddock.serve(onDisk, three);
   await page.goto(paddock.url);
@@ -56,14 +60,20 @@ test("Reject all sends each reason, and a stale tab keeps what was typed in it",
   await press(stale, "Reject all");
 
   await press(page, "Reject all");
-  await conversation(page).locator("summary").filter({ hasText: /b\.txt.*Rejected/ }).click();
+  await conversation(page)
+    .locator("summary")
+    .filter({ hasText: /b\.txt.*Rejected/ })
+    .click();
   await expect(conversation(page)).toContainText("Not b");
   release();
   await expect(stale.getByText(/stopped waiting before your decision was sent.*Too slow/s)).toBeVisible();
   await stale.close();
 });
 
-test("a held change is reviewed by file, and a rejection carries the comments on its lines", async ({ page, paddock }) => {
+test("a held change is reviewed by file, and a rejection carries the comments on its lines", async ({
+  page,
+  paddock,
+}) => {
   const lines = "one\ntwo\nthree\nfour\n";
   paddock.write({ "project/a.txt": "keep\nold\n", "project/from.txt": lines, "project/same.txt": "same\n" });
   const command = "printf 'keep\\nnew\\nmore\\n' > a.txt; mv from.txt to.txt; echo five >> to.txt; mv same.txt z.txt";
@@ -76,7 +86,11 @@ test("a held change is reviewed by file, and a rejection carries the comments on
   await expect(page.getByText(/^Sandbox: \w+$/)).toBeVisible();
   await say(page, "Go");
   const panel = approval(page);
-  await expect(panel.getByRole("option")).toHaveText([/a\.txt\+2 −1/, /from\.txt → \/ws\/to\.txt\+1 −0/, /^R.*z\.txt$/]);
+  await expect(panel.getByRole("option")).toHaveText([
+    /a\.txt\+2 −1/,
+    /from\.txt → \/ws\/to\.txt\+1 −0/,
+    /^R.*z\.txt$/,
+  ]);
   await press(panel, "Show side by side");
   await expect(panel.locator(".diff-sides").nth(1)).toHaveText(/old.*new/);
   await press(panel, "Comment on deleted line 2");
@@ -89,7 +103,9 @@ test("a held change is reviewed by file, and a rejection carries the comments on
   await page.reload();
   await expect(panel).toContainText("1 of 3 viewed");
   await press(panel, "Reject");
-  await expect(conversation(page)).toContainText("/ws/a.txt:2 (deleted line) > old This was right. /ws/to.txt:5 > five Why five?");
+  await expect(conversation(page)).toContainText(
+    "/ws/a.txt:2 (deleted line) > old This was right. /ws/to.txt:5 > five Why five?",
+  );
   expect(paddock.read("project/from.txt")).toBe(lines);
 });
 

@@ -1,4 +1,19 @@
-import { approval, composer, conversation, expect, keyFor, needsApproval, openTab, press, row, say, signIn, test, viewer, write } from "./harness";
+import {
+  approval,
+  composer,
+  conversation,
+  expect,
+  keyFor,
+  needsApproval,
+  openTab,
+  press,
+  row,
+  say,
+  signIn,
+  test,
+  viewer,
+  write,
+} from "./harness";
 
 test("every view recovers after a restart, including code that failed to load", async ({ page, paddock }) => {
   paddock.write({ "project/a.txt": "The text.\n" });
@@ -51,8 +66,15 @@ test("signing out leaves nothing in any tab, and an outage is not a wrong key", 
   await expect(page.getByText("This thread cannot be opened")).toBeVisible();
 });
 
-test("a reviewer follows a link through sign-in, and is notified of the thread's next request", async ({ page, browser, paddock }) => {
-  const writing = (name: string) => ({ when: name, steps: [{ calls: [write(`/${name}.txt`, name)] }, { text: "Done." }] });
+test("a reviewer follows a link through sign-in, and is notified of the thread's next request", async ({
+  page,
+  browser,
+  paddock,
+}) => {
+  const writing = (name: string) => ({
+    when: name,
+    steps: [{ calls: [write(`/${name}.txt`, name)] }, { text: "Done." }],
+  });
   await paddock.serve(
     { server: { keys: [keyFor("ann"), keyFor("bob", { reviewer: true })] }, permissions: [needsApproval("/**")] },
     { scripts: ["one", "two"].map(writing) },

@@ -4,8 +4,8 @@ import { ApiError, request, route } from "./client";
 import { noteOutage, refreshAll } from "./connection";
 import { refreshFiles, refreshThreads } from "./queries";
 import { noteWarning } from "./warnings";
-import { runOf, withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
-import type { AgentEvent, Job, Snapshot } from "./types";
+import { mergeAudited, runOf, withEvent, withoutDrafts, withSnapshot, type Thread } from "./thread";
+import type { AgentEvent, Audited, Job, Snapshot } from "./types";
 
 export interface Followed {
   id: string;
@@ -59,8 +59,8 @@ async function follow(id: string, signal: AbortSignal, show: (followed: Followed
       pause = 0;
     } else if (name === "jobs" && thread) {
       thread = { ...thread, jobs: JSON.parse(data) as Job[] };
-    } else if (name === "reviews" && thread) {
-      thread = { ...thread, reviews: { ...thread.reviews, ...(JSON.parse(data) as Snapshot["reviews"]) } };
+    } else if (name === "audited" && thread) {
+      thread = { ...thread, ...mergeAudited(thread, JSON.parse(data) as Audited) };
     } else if (name === "title" && thread) {
       thread = { ...thread, info: { ...thread.info, title: JSON.parse(data) as string } };
     } else if (name === "agent" && thread) {

@@ -1,6 +1,6 @@
 // The UI's copy of a thread: the latest snapshot, with the run's later events applied to it.
 
-import type { AgentEvent, Conversation, Cost, Message, Snapshot } from "./types";
+import type { AgentEvent, Audited, Conversation, Cost, Message, Snapshot } from "./types";
 
 export interface Draft {
   id: string;
@@ -22,13 +22,17 @@ const outputTail = 32_000;
 /** Until a command starts, its output is how far the sandbox's copy has come. What follows replaces it. */
 const copyProgress = /^\[Copying the project for the sandbox: .*\]\n$/;
 
+export function mergeAudited(known: Audited | undefined, news: Audited): Audited {
+  return { reviews: { ...known?.reviews, ...news.reviews }, hooks: { ...known?.hooks, ...news.hooks } };
+}
+
 export function withSnapshot(thread: Thread | undefined, snapshot: Snapshot): Thread {
   const live = snapshot.run !== "" && snapshot.run === thread?.run ? thread : { drafts: {}, output: {} };
   return {
     ...snapshot,
     messages: [...(thread?.messages.slice(0, snapshot.keep) ?? []), ...snapshot.messages],
     tasks: { ...thread?.tasks, ...snapshot.tasks },
-    reviews: { ...thread?.reviews, ...snapshot.reviews },
+    ...mergeAudited(thread, snapshot),
     drafts: live.drafts,
     output: live.output,
     lastWritten: thread?.lastWritten ?? "",

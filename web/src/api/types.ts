@@ -136,6 +136,11 @@ export interface AuditReport {
   omitted?: number;
 }
 
+export interface Audited {
+  reviews: Record<string, Review>;
+  hooks: Record<string, HookRun>;
+}
+
 export interface Call {
   id: string;
   name: string;
@@ -176,6 +181,8 @@ export interface Command {
 export interface Conversation {
   messages: Message[];
   todos: Todo[];
+  status?: string;
+  error?: string;
 }
 
 export type DecisionType = "approve" | "edit" | "reject" | "respond";
@@ -301,6 +308,16 @@ export interface Grant {
   tool: string;
   scope: string;
   user?: string;
+}
+
+export interface HookRun {
+  seq: number;
+  on: string;
+  command: string;
+  for: string;
+  exit_code: number | null;
+  error: string;
+  changed: number;
 }
 
 export interface Interrupt {
@@ -465,10 +482,12 @@ export interface Skill {
 export interface Snapshot {
   messages: Message[];
   todos: Todo[];
+  status?: string;
+  reviews: Record<string, Review>;
+  hooks: Record<string, HookRun>;
   info: ThreadInfo;
   keep: number;
   tasks: Record<string, Conversation>;
-  reviews: Record<string, Review>;
   run: string;
   last_run: string;
   stopped: boolean;

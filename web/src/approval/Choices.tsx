@@ -18,6 +18,7 @@ export function Choices({ action, notes, note, choose }: RequestProps): ReactNod
   const edited = isEdited(action, notes);
   const purpose = may.has("respond") ? "Reason or response" : "Reason";
   const comments = notes.comments?.filter(({ text }) => text.trim()).length ?? 0;
+  const typed = [notes.message?.trim() && "reason", comments > 0 && plural(comments, "comment")].filter(Boolean);
   const making = (choice: Choice) => ({ disabled: !decisionOf(action, notes, choice), onClick: () => choose(choice) });
   return (
     <>
@@ -33,9 +34,9 @@ export function Choices({ action, notes, note, choose }: RequestProps): ReactNod
           </span>
         </label>
       )}
-      {comments > 0 && (
+      {typed.length > 0 && (
         <p className="aside" role="status">
-          A rejection sends your {plural(comments, "comment")} to the model. An approval does not.
+          A rejection sends your {typed.join(" and ")} to the model. An approval does not.
         </p>
       )}
       <div className="choices">

@@ -3,7 +3,7 @@ import { Scale } from "lucide-react";
 import type { ReactNode } from "react";
 import { changesOf, useScope } from "../api/queries";
 import type { Action, Args, ChangeSet } from "../api/types";
-import { decisionLabels, ToolIcon } from "../chat/ToolCall";
+import { Arguments, decisionLabels, ToolIcon } from "../chat/ToolCall";
 import { withoutImpliedFolders } from "../lib/changes";
 import { MarksContext } from "../lib/marks";
 import { Await, Badge } from "../ui/common";
@@ -69,12 +69,15 @@ export function Request({ position, ...props }: RequestProps & { position: strin
   );
 }
 
+const isHook = ({ tool, call_id: id, held }: Action): boolean => tool === "hook" && held && id.startsWith("hook_");
+
 function Heading({ action, position, path = "" }: { action: Action; position: string; path?: string }): ReactNode {
+  const on = parseArgs(action.args)?.on;
   return (
     <>
       <h3>
         <ToolIcon tool={action.tool} />
-        <Line>{action.tool}</Line>
+        <Line>{isHook(action) && typeof on === "string" ? `${on} hook` : action.tool}</Line>
         <code>
           <Line>{path}</Line>
         </code>
@@ -98,7 +101,8 @@ const fileWriters = ["write_file", "edit_file", "delete"];
 function RequestDetails({ action }: { action: Action }): ReactNode {
   const { tool, args, description, verdict, changes, held } = action;
   const { command, ...others } = JSON.parse(args) as Args;
-  const isCommand = tool === "execute" && typeof command === "string" && Object.keys(others).length === 0;
+  const isCommand = (tool === "execute" || isHook(action)) && typeof command === "string";
+  const onlyURL = tool === "web_fetch" && Object.keys(others).join() === "url" && command === undefined && others.url;
   return (
     <div className="request-details">
       {!description.includes(verdict.rule) && (
@@ -107,7 +111,12 @@ function RequestDetails({ action }: { action: Action }): ReactNode {
         </p>
       )}
       {isCommand && <Block className="terminal">{`$ ${command}`}</Block>}
-      {!isCommand && (!changes || held || !fileWriters.includes(tool)) && <Block>{args}</Block>}
+      {isCommand && tool === "execute" && <Arguments args={others} />}
+      {typeof onlyURL === "string" ? (
+        <Block className="terminal">{`GET ${onlyURL}`}</Block>
+      ) : (
+        !isCommand && (!changes || held || !fileWriters.includes(tool)) && <Block>{args}</Block>
+      )}
       <Outcome action={action} />
       {changes && <Git changes={changes.git} set={changes.id} />}
       {changes && <Pending set={changes} asked={verdict.path} />}

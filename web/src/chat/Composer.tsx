@@ -5,7 +5,7 @@ import type { Thread } from "../api/thread";
 import { useKept } from "../lib/kept";
 import { IconButton } from "../ui/common";
 import { useCommandMenu } from "./CommandMenu";
-import { useOutbox } from "./draft";
+import { enqueue, useOutbox } from "./draft";
 import { Outbox } from "./Outbox";
 
 interface Props {
@@ -38,13 +38,13 @@ export function Composer({ thread: followed, disabled, busy, paused, send, stop 
   function submit(): void {
     if (!text.trim()) return;
     setText(undefined);
-    if (busy) outbox.enqueue(text);
+    if (busy) enqueue(thread, text);
     else outbox.sendNow(text);
   }
 
   return (
     <>
-      {followed && <Outbox thread={followed} outbox={outbox} />}
+      {followed && <Outbox thread={followed} queued={outbox.queued} />}
       {paused && text && (
         <p className="withdraws" role="status">
           {withdraws}.

@@ -6,7 +6,7 @@ import { useScope } from "../api/queries";
 import { isPrompt, textOf, type Thread } from "../api/thread";
 import { useKept } from "../lib/kept";
 import { Failure } from "../ui/common";
-import type { useOutbox } from "./draft";
+import { enqueue, restoreDraft, takeQueued } from "./draft";
 
 /** The messages that a run has accepted, and how many prompts the conversation had before them. */
 interface Steered {
@@ -16,7 +16,7 @@ interface Steered {
 }
 
 /** The messages that the model has not had yet. */
-export function Outbox({ thread, outbox }: { thread: Thread; outbox: ReturnType<typeof useOutbox> }): ReactNode {
+export function Outbox({ thread, queued }: { thread: Thread; queued: string | undefined }): ReactNode {
   const scope = useScope();
   const { run, interrupt, inbox, messages } = thread;
   const [steered, setSteered] = useKept<Steered>("steered");
@@ -27,16 +27,15 @@ export function Outbox({ thread, outbox }: { thread: Thread; outbox: ReturnType<
     .map((message) => textOf(message));
   const accepted = steered?.run === run ? steered.texts.slice(Math.max(0, prompts - steered.prompts)) : stored;
   const steering = useMutation({
-    async mutationFn(text: string) {
-      outbox.setQueued(undefined); // otherwise the end of the run could send it a second time
+    async mutationFn() {
+      const text = takeQueued(scope.thread); // otherwise the end of the run could send it a second time
       await steer(scope, text).catch((error: unknown) => {
-        outbox.setQueued(text);
+        enqueue(scope.thread, text);
         throw error;
       });
       setSteered({ run, prompts, texts: [...accepted, text] });
     },
   });
-  const { queued } = outbox;
   return (
     <>
       {accepted.map((text, i) => (
@@ -45,11 +44,11 @@ export function Outbox({ thread, outbox }: { thread: Thread; outbox: ReturnType<
       {queued && (
         <Waiting text={queued} status={run || interrupt ? "Sends when the run ends" : "Not sent"}>
           {run && (
-            <button className="link" title="The model gets it at its next step" onClick={() => steering.mutate(queued)}>
+            <button className="link" title="The model gets it at its next step" onClick={() => steering.mutate()}>
               Send now
             </button>
           )}
-          <button className="link" onClick={outbox.takeBack}>
+          <button className="link" onClick={() => restoreDraft(scope.thread, takeQueued(scope.thread))}>
             Take back
           </button>
         </Waiting>

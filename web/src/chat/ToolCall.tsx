@@ -11,17 +11,20 @@ import {
   Search,
   SquareTerminal,
   Trash2,
+  Webhook,
   Wrench,
   type LucideIcon,
 } from "lucide-react";
 import { useState, type ReactNode } from "react";
+import { reword } from "../api/errors";
 import { draftOf, resultsOf, textOf, type Thread } from "../api/thread";
 import type { Args, Call, DecisionType, Message } from "../api/types";
 import { plural, subjectOf } from "../lib/format";
 import { openAudit, openFile } from "../lib/location";
-import { Badge, Spinner, type Tone } from "../ui/common";
+import { Badge, Notice, Spinner, type Tone } from "../ui/common";
 import { Block, Line } from "../ui/Text";
 import { Disclosure } from "./Disclosure";
+import { HookBadge, Hooks, hooksFor } from "./Hooks";
 import { Todos } from "./Plan";
 import { draftMessage, Images, ChatMessage } from "./ChatMessage";
 
@@ -37,12 +40,13 @@ const icons = new Map<string, LucideIcon>([
   ["job", SquareTerminal],
   ["write_todos", ListChecks],
   ["task", Bot],
+  ["hook", Webhook],
   ["ask_user", MessageCircleQuestion],
   ["web_fetch", Globe],
 ]);
 
 export function ToolIcon({ tool }: { tool: string }): ReactNode {
-  const found = { Icon: icons.get(tool) ?? Wrench };
+  const found = { Icon: icons.get(tool) ?? (/_async_tasks?$/.test(tool) ? Bot : Wrench) };
   return <found.Icon />;
 }
 
@@ -59,7 +63,18 @@ interface Props {
   result: Message | undefined;
 }
 
+const taskEnds: Record<string, [Tone, string] | undefined> = {
+  success: ["good", "Done"],
+  error: ["bad", "Failed"],
+  cancelled: ["quiet", "Cancelled"],
+};
+
 function Outcome({ thread, call, result }: Props): ReactNode {
+  const status = thread.tasks[call.id]?.status;
+  if (status) {
+    const [tone, words] = taskEnds[status] ?? ["quiet", "Waiting"];
+    return status === "running" && thread.run ? <Spinner /> : <Badge tone={tone}>{words}</Badge>;
+  }
   if (!result) {
     if (thread.run) return <Spinner />;
     const asks = thread.interrupt?.actions.some((action) => action.call_id === call.id);
@@ -88,7 +103,9 @@ export function ToolCall(props: Props): ReactNode {
   const review = thread.reviews[asked.id];
   const call = review?.args ? { ...asked, name: review.tool ?? asked.name, args: review.args } : asked;
   const isCommand = call.name === "execute";
-  const isTask = call.name === "task";
+  const isBackgroundTask = call.name === "start_async_task";
+  const isTask = call.name === "task" || isBackgroundTask;
+  const hooks = hooksFor(thread, call.id);
   const output = result ? textOf(result) : thread.output[call.id];
   const reviewer = review?.expired ? "" : review?.user;
   const { file_path: path, subagent_type: subagent } = call.args;
@@ -106,7 +123,8 @@ export function ToolCall(props: Props): ReactNode {
           <code className="clip">
             <Line>{subjectOf(call.args).slice(0, 200)}</Line>
           </code>
-          {isCommand && call.args.background === true && <Badge tone="quiet">Background</Badge>}
+          {(isBackgroundTask || (isCommand && call.args.background === true)) && <Badge tone="quiet">Background</Badge>}
+          <HookBadge runs={hooks} />
           <Outcome {...props} />
         </>
       }
@@ -126,6 +144,7 @@ export function ToolCall(props: Props): ReactNode {
         </Disclosure>
       )}
       {result && <Images message={result} />}
+      <Hooks runs={hooks} />
       {result?.verdict && (
         <p className="rule-line">
           <Scale />
@@ -146,7 +165,10 @@ export function ToolCall(props: Props): ReactNode {
   );
 }
 
-function Arguments({ args }: { args: Args }): ReactNode {
+const isFlatList = (value: unknown): boolean => Array.isArray(value) && value.every((item) => typeof item !== "object");
+
+export function Arguments({ args }: { args: Args }): ReactNode {
+  if (Object.keys(args).length === 0) return null;
   return (
     <dl className="arguments">
       {Object.entries(args).map(([name, value]) => (
@@ -155,7 +177,9 @@ function Arguments({ args }: { args: Args }): ReactNode {
             <Line>{name}</Line>
           </dt>
           <dd>
-            <Block className="bare">{typeof value === "string" ? value : JSON.stringify(value, null, 2)}</Block>
+            <Block className="bare">
+              {typeof value === "string" ? value : JSON.stringify(value, null, isFlatList(value) ? 0 : 2)}
+            </Block>
           </dd>
         </div>
       ))}
@@ -166,9 +190,9 @@ function Arguments({ args }: { args: Args }): ReactNode {
 const stepsAtOnce = 30;
 
 /** Shows the latest steps of a subagent's conversation. */
-function Task({ thread, id }: { thread: Thread; id: string }): ReactNode {
+export function Task({ thread, id }: { thread: Thread; id: string }): ReactNode {
   const [shown, setShown] = useState(stepsAtOnce);
-  const { messages = [], todos = [] } = thread.tasks[id] ?? {};
+  const { messages = [], todos = [], error } = thread.tasks[id] ?? {};
   const draft = draftOf(thread, id, messages);
   const steps = messages.filter((message) => message.role !== "tool").concat(draft ? [draftMessage(draft)] : []);
   const results = resultsOf(messages);
@@ -189,6 +213,7 @@ function Task({ thread, id }: { thread: Thread; id: string }): ReactNode {
         </div>
       ))}
       {todos.length > 0 && <Todos todos={todos} />}
+      {error && <Notice tone="quiet">{reword(error)}</Notice>}
     </div>
   );
 }

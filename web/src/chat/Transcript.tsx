@@ -1,25 +1,32 @@
 import { useMemo, useState, type ReactNode } from "react";
-import { draftOf, resultsOf, type Thread } from "../api/thread";
+import { draftOf, isPrompt, resultsOf, type Thread } from "../api/thread";
 import type { Call, Message } from "../api/types";
 import { Spinner } from "../ui/common";
 import { VirtualList } from "../ui/VirtualList";
 import { ExpandedContext } from "./Disclosure";
 import { draftMessage, ChatMessage } from "./ChatMessage";
+import { Grade, graderOf } from "./Grade";
+import { Hooks, hooksFor } from "./Hooks";
 import { ToolCall } from "./ToolCall";
 
-type Row = Message | Call | { id: "working" };
+/** A row with `checks` has the hooks and the grade of the reply with that id. */
+type Row = Message | Call | { id: string; checks: string } | { id: "working" };
 
 export function Transcript({ thread }: { thread: Thread }): ReactNode {
   const [expanded] = useState(() => new Map<string, boolean>());
-  const { messages } = thread;
+  const { messages, tasks, hooks } = thread;
   const results = useMemo(() => resultsOf(messages), [messages]);
-  const settled = useMemo(
-    () => messages.flatMap((m): Row[] => (m.role === "tool" ? [] : [m, ...(m.calls ?? [])])),
-    [messages],
-  );
+  const settled = useMemo(() => {
+    const hooked = new Set(Object.values(hooks).map((run) => run.for));
+    return messages.flatMap((message): Row[] => {
+      const { id, role, calls = [] } = message;
+      const checks = hooked.has(id) || graderOf(id) in tasks ? [{ id: `${id} checks`, checks: id }] : [];
+      return role === "tool" ? [] : [message, ...calls, ...checks];
+    });
+  }, [messages, tasks, hooks]);
   const draft = draftOf(thread, "", messages);
   const rows = settled.concat(draft ? [draftMessage(draft)] : [], thread.run ? [{ id: "working" }] : []);
-  const lastPrompt = messages.findLast((message) => message.role === "user")?.id ?? "";
+  const lastPrompt = messages.findLast(isPrompt)?.id ?? "";
 
   return (
     <ExpandedContext value={expanded}>
@@ -35,6 +42,15 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
         {(row) => {
           if ("role" in row) return <ChatMessage message={row} />;
           if ("name" in row) return <ToolCall thread={thread} call={row} result={results.get(row.id)} />;
+          if ("checks" in row) {
+            const grader = graderOf(row.checks);
+            return (
+              <>
+                <Hooks runs={hooksFor(thread, row.checks)} />
+                {grader in tasks && <Grade thread={thread} task={grader} />}
+              </>
+            );
+          }
           return (
             <p className="working" role="status">
               <Spinner /> Working

@@ -17,10 +17,25 @@ interface Queued {
 
 const tab = (window.name ||= String(Math.random())); // unlike a variable, a window's name outlasts a reload
 
+export const isQueuedHere = (thread: string): boolean => getKept<Queued>(thread, "queued")?.tab === tab;
+
+/** Adds text to the thread's queued message. */
+export function enqueue(thread: string, text: string): void {
+  const earlier = getKept<Queued>(thread, "queued")?.text;
+  setKept(thread, "queued", "", { tab, text: earlier ? `${earlier}\n\n${text}` : text });
+}
+
+/** Removes the thread's queued message, and returns it. */
+export function takeQueued(thread: string): string {
+  const text = getKept<Queued>(thread, "queued")?.text ?? "";
+  setKept(thread, "queued", "", undefined);
+  return text;
+}
+
 /** Sends the queued message once `ready`. If sending fails, the text returns to the composer. */
 export function useOutbox(ready: boolean, send: (text: string) => Promise<void>) {
   const { thread } = useScope();
-  const [queued, setQueued] = useKept<Queued>("queued");
+  const [queued] = useKept<Queued>("queued");
 
   function sendNow(text: string): void {
     const settled = new AbortController();
@@ -34,8 +49,7 @@ export function useOutbox(ready: boolean, send: (text: string) => Promise<void>)
   }
 
   const flush = useEffectEvent(() => {
-    const text = getKept<Queued>(thread, "queued")?.text;
-    setQueued(undefined);
+    const text = takeQueued(thread);
     if (text) sendNow(text);
   });
   const isDue = ready && queued?.tab === tab;
@@ -43,14 +57,5 @@ export function useOutbox(ready: boolean, send: (text: string) => Promise<void>)
     if (isDue) flush();
   }, [isDue]);
 
-  return {
-    queued: queued?.text,
-    setQueued: (text: string | undefined) => setQueued(text ? { tab, text } : undefined),
-    sendNow,
-    enqueue: (text: string) => setQueued({ tab, text: queued ? `${queued.text}\n\n${text}` : text }),
-    takeBack: () => {
-      restoreDraft(thread, queued?.text ?? "");
-      setQueued(undefined);
-    },
-  };
+  return { queued: queued?.text, sendNow };
 }

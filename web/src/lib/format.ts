@@ -43,6 +43,8 @@ export function until(time: string, now: number): string {
 /** Returns the argument that best says what a call is about. */
 export function subjectOf(args: Args | null): string {
   if (typeof args?.action === "string" && typeof args.id === "string") return `${args.action} ${args.id}`;
-  const likely = ["command", "file_path", "pattern", "path", "description", "question"].map((name) => args?.[name]);
+  const likely = ["command", "file_path", "pattern", "path", "description", "question", "url"].map(
+    (name) => args?.[name],
+  );
   return [...likely, ...Object.values(args ?? {})].find((value) => typeof value === "string") ?? "";
 }

@@ -101,6 +101,12 @@ export function moveKept(from: string, to: string): void {
   notify();
 }
 
+/** Returns the threads that have a value of one kind. */
+export function threadsWith(kind: string): string[] {
+  const parts = namesUnder(startOf()).map(partsOf);
+  return parts.flatMap(([, thread, its]) => (its === kind ? [thread] : []));
+}
+
 /** Like useState, for a value of the current thread. It also changes when another tab changes it. */
 export function useKept<T>(kind: string, id = "", owner?: string): [T | undefined, (value: T | undefined) => void] {
   const scope = useScope();
