@@ -39,7 +39,8 @@ export async function inThread(scope: Scope, work: (scope: Scope) => Promise<unk
 
 export async function renameThread(thread: string, title: string): Promise<void> {
   const body = JSON.stringify({ metadata: { title } });
-  await request(threadURL(thread), { method: "PATCH", headers: { "Content-Type": "application/json" }, body });
+  const headers = { "Content-Type": "application/json", Prefer: "return=minimal" };
+  await request(threadURL(thread), { method: "PATCH", headers, body });
   await refreshThreads();
 }
 
