@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/policy"
 )
@@ -58,7 +59,7 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 	}, allowed, []rule{
 		writes,
 		newRule(policy.Interrupt, policy.Write, "the other packages, which a checkout or a merge may change, and git's own files", otherPackages...),
-		newRule(policy.Allow, both, "kept with the thread, and not on your disk", "/tmp/**"),
+		newRule(policy.Allow, both, "kept with the thread, and not on your disk", "/tmp/**", gate.PlanFile),
 		newRule(policy.Deny, both, "everything else", "/**"),
 	})
 	all = slices.DeleteFunc(all, func(r rule) bool { return len(r.Paths) == 0 })
