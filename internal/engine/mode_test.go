@@ -133,12 +133,12 @@ func TestPlanModeBindsCommands(t *testing.T) {
 	f := newFixture(t, paddock.Config{Mounts: mounts, Sandbox: needSandbox(t), Model: script.New(
 		calls(execute("echo temporary > /tmp/t && cat /tmp/t && git status --short && git log --oneline")),
 		calls(execute("echo two > a; mkdir d; echo x > b")),
-		calls(execute("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m second")),
+		calls(execute("echo x > c; git -c user.name=a -c user.email=a@example.com commit --allow-empty -m second")),
 		calls(execute("echo blob | git hash-object -w --stdin")),
 		calls(execute("cat a; ls")), done)})
 	f.promptIn(paddock.ModePlan, paddock.Finished)
 	f.wantResults("temporary", "plan mode", deniedByPlan, deniedByPlan, "\nonea")
-	if results := f.results(); !strings.Contains(results[0], "Command succeeded") || strings.Contains(results[2], "operator") {
+	if results := f.results(); !strings.Contains(results[0], "Command succeeded") || strings.Contains(results[2], "operator") || strings.Contains(results[2], "untracked") {
 		t.Errorf("the model was misled by %q", results)
 	}
 	if after := git("count-objects") + git("for-each-ref") + git("status", "--porcelain"); after != before {

@@ -220,7 +220,7 @@ func (v *View) judgeGitFolder(r repoChange) (verdict policy.Verdict) {
 // such as `git stash -u` remove every untracked file, including those that the rules protect.
 func gitRefusal(denied policy.Verdict, repos []repoChange) string {
 	const why = "a git operation applies whole or not at all"
-	if denied.Rule == ruleGitHidden || slices.ContainsFunc(repos, func(r repoChange) bool { return within(denied.Path, r.Dir) }) {
+	if denied.Rule == ruleGitHidden || denied.Rule == RulePlan || slices.ContainsFunc(repos, func(r repoChange) bool { return within(denied.Path, r.Dir) }) {
 		return why
 	}
 	if slices.ContainsFunc(repos, func(r repoChange) bool { return slices.Contains(r.Committed, denied.Path) }) {
