@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,8 +79,14 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) (e
 
 	var text strings.Builder
 	fmt.Fprintf(&text, "The conversation so far was summarised to save space. Its whole text is in %s and the files before it.\n\n# Summary\n%s\n", path, summary)
-	if c.Prompt != nil && !slices.Contains(c.View[cut:], c.Prompt) {
-		fmt.Fprintf(&text, "\n# The request that you are working on\n%s\n", window.Excerpt(c.Prompt.Text(), "\n[…]\n", budget.Available()/8))
+	restate := func(heading string, m *llm.Message) {
+		if m != nil && !slices.Contains(c.View[cut:], m) {
+			fmt.Fprintf(&text, "\n# %s\n%s\n", heading, window.Excerpt(m.Text(), "\n[…]\n", budget.Available()/8))
+		}
+	}
+	restate("The request that you are working on", cmp.Or(c.Steered, c.Prompt))
+	if c.Steered != nil {
+		restate("The user's latest message, sent while you worked", c.Prompt)
 	}
 	if skills := w.skillsInUse(ctx, c.Messages); len(skills) > 0 {
 		text.WriteString("\n# Skills that you were following\nBefore you go on with work that one of them covers, read its file again.\n")

@@ -144,3 +144,29 @@ func TestAMessageSentAsTheRunEndsIsAnsweredOrRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestASummaryKeepsTheRequestThatASentMessageSteered(t *testing.T) {
+	t.Parallel()
+	var run *paddock.Run
+	started, seen := make(chan struct{}), new(spy)
+	sender, send := during(func() error {
+		<-started
+		return run.Send(t.Context(), "", llm.Text("Use tabs."))
+	})
+	f := newFixture(t, paddock.Config{Tools: []tool.Tool{sender}, Middleware: seen.middleware()})
+	f.cfg.Model = modelFunc{100_000, func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+		if len(seen.requests) == 1 {
+			send.Args = args{}
+			return calling(send), nil
+		}
+		return say("done"), nil
+	}}
+	run = f.start(paddock.Request{Prompt: "Port the parser."})
+	close(started)
+	f.wait(run, paddock.Finished)
+	for _, want := range [][]string{{"working on\nPort the parser.", "you worked\nUse tabs."}, {"working on\nNext.", "!parser", "!tabs"}} {
+		check(t, f.agent().Compact(t.Context(), threadID))
+		f.prompt("Next.", paddock.Finished)
+		wantPhrases(t, seen.last().Messages[0].Text(), want...)
+	}
+}

@@ -26,7 +26,9 @@ type Conversation struct {
 	Turn *Turn
 	// Prompt is the latest message from a person, as the model sees it.
 	Prompt *llm.Message
-	Output json.RawMessage
+	// Steered is the prompt that the model was working on, if Prompt was sent during that work.
+	Steered *llm.Message
+	Output  json.RawMessage
 	// Typed reports that the prompt is a person's own command, which no model answers.
 	Typed bool
 	// Completed holds the calls of the latest reply that have succeeded. It is only

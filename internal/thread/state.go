@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -287,7 +288,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 		s.tasks, s.Tasks = put(s.tasks, e.Task, c), append(s.Tasks, c)
 		s.checking = s.checking || strings.HasPrefix(e.Task, GraderPrefix)
 	}
-	m := e.Message
+	m, prompt, working := e.Message, c.Prompt, !c.Done()
 	c.addMessage(e)
 	s.forgetSaves(e)
 	s.addUsage(m.Usage)
@@ -310,7 +311,11 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 			s.Verdicts = put(s.Verdicts, m.CallID, *e.Verdict)
 		}
 	case m.Role == llm.User && c == s.Main && !IsNote(m):
+		waiting := len(s.Inbox)
 		s.Inbox = slices.DeleteFunc(s.Inbox, func(sent *llm.Message) bool { return sent.ID == m.ID })
+		if c.Steered = cmp.Or(c.Steered, prompt); !working || len(s.Inbox) == waiting {
+			c.Steered = nil
+		}
 		s.Turns = append(s.Turns, e.Seq)
 		s.SpentTokens, s.TurnCost = 0, llm.Cost{}
 	}
