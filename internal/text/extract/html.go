@@ -26,12 +26,15 @@ func markdown(page []byte, address string) (string, error) {
 		return "", err
 	}
 	// Escapes would only cost tokens, and would change the names that a model copies.
-	text, err := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
+	convert := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
 		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
 		table.NewTablePlugin(
 			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
 		),
-	)).ConvertNode(root)
+	))
+	brackets := strings.NewReplacer("&lt;", "<", "&gt;", ">") // the base plugin escapes these in any mode
+	convert.Register.TextTransformer(func(_ converter.Context, text string) string { return brackets.Replace(text) }, converter.PriorityLate)
+	text, err := convert.ConvertNode(root)
 	return strings.TrimSpace(title + "\n\n" + string(text)), err
 }
 

@@ -2,7 +2,10 @@ package extract
 
 import (
 	"cmp"
+	"fmt"
+	"io"
 	"iter"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -47,12 +50,33 @@ func newFont(v pdf.Value) *font {
 		return f
 	}
 	survives(func() { f.encoding = (&pdf.Font{V: v}).Encoder().Decode })
+	if v.Key("Encoding").IsNull() && len(f.unicode) == 0 {
+		survives(func() { f.readOwnEncoding(v.Key("FontDescriptor").Key("FontFile")) })
+	}
 	f.setWidths(int(v.Key("FirstChar").Int64()), v.Key("Widths"))
 	f.unit = cmp.Or(v.Key("FontMatrix").Index(0).Float64(), f.unit)
 	if strings.HasPrefix(v.Key("BaseFont").Name(), "Courier") { // a standard font need not list its widths
 		f.defaultWidth = 600
 	}
 	return f
+}
+
+// readOwnEncoding reads the encoding in a Type 1 font's program. TeX's fonts rely on
+// it for their ligatures, and even for a decimal point.
+func (f *font) readOwnEncoding(program pdf.Value) {
+	head, _ := io.ReadAll(io.LimitReader(program.Reader(), 16<<10)) // a font may have no program
+	var differences []byte
+	for _, entry := range regexp.MustCompile(`dup (\d+) */([\w.]+) put`).FindAllSubmatch(head, -1) {
+		differences = fmt.Appendf(differences, "%s /%s ", entry[1], entry[2])
+	}
+	if differences == nil {
+		return
+	}
+	// Only the library knows the glyphs' names, and it takes them only from a file.
+	file := fmt.Sprintf("%%PDF-1.7\nxref\ntrailer\n<</Size 0 /Encoding <</Differences [%s]>>>>%100s\nstartxref\n9\n%%%%EOF", differences, "")
+	if reader, err := pdf.NewReader(strings.NewReader(file), int64(len(file))); err == nil {
+		f.encoding = (&pdf.Font{V: reader.Trailer()}).Encoder().Decode
+	}
 }
 
 func (f *font) setWidths(first int, list pdf.Value) {

@@ -59,7 +59,9 @@ func (e editArgs) replaceInCells(book *notebook.Notebook) (changes map[int][]not
 		// A heading counts only as a whole, or a word such as "code" would match it.
 		heading, text := book.Heading(i)+"\n", cell.Source
 		headed := strings.HasPrefix(old+"\n", heading)
-		if headed {
+		if headed && text == "" {
+			text = book.Heading(i)
+		} else if headed {
 			text = heading + text
 		}
 		// read_file ends every source with a line end, which the cell need not have.
@@ -69,6 +71,9 @@ func (e editArgs) replaceInCells(book *notebook.Notebook) (changes map[int][]not
 		}
 		if old == "" || !strings.Contains(toLF(text), old) {
 			continue
+		}
+		if headed && e.New != "" && !strings.Contains(e.New, book.Heading(i)) && !cellHeading().MatchString(e.New) {
+			return nil, 0, fmt.Errorf("old_string begins with %s: keep the heading in new_string too, or leave new_string empty to delete the cell", book.Heading(i))
 		}
 		edited, found, err := e.replace(text)
 		if err != nil {

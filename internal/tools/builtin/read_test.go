@@ -162,7 +162,6 @@ func TestOnlyRealImagesReachAModelThatAcceptsThem(t *testing.T) {
 			{"cut.png", small.String()[:small.Len()-20], true, "can't be shown", ""},
 			{"text.png", "version 1", true, "1  version 1", ""},
 			{"a.zip", "PK\x03\x04\x00\x00", true, "application/zip, 6 bytes", ""},
-			{"a.pdf", "%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", true, "application/pdf", ""},
 		} {
 			f.put(files{"/ws/" + c.name: c.content})
 			f.model.images = c.sees

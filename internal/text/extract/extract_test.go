@@ -1,0 +1,74 @@
+package extract_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/internal/text/extract"
+	"github.com/paddock/paddock/internal/text/extract/pdftest"
+)
+
+func TestPDFText(t *testing.T) {
+	t.Parallel()
+	page := func(resources, contents string, more ...string) string {
+		return pdftest.File("", append(pdftest.Page(resources, contents), more...)...)
+	}
+	cmap := pdftest.Stream("", `/CIDInit /ProcSet findresource begin 12 dict begin begincmap /CMapName /X def
+		1 beginbfchar <0001> <FB01> endbfchar 2 beginbfrange <0002> <0003> <65E5> <0004> <0004> [<D83DDE00>] endbfrange
+		endcmap CMapName currentdict /CMap defineresource pop end end`)
+	for name, test := range map[string]struct{ file, want string }{
+		"plain":           {pdftest.WithText(`caf\351`), "café"},
+		"version 2, tail": {strings.Replace(pdftest.WithText("new"), "1.4", "2.0", 1) + strings.Repeat("\x00", 500), "new"},
+		"gaps":            {page(pdftest.Helvetica, "BT /F 10 Tf 12 TL [(W) 80 (ord) -300 (two)] TJ (next) ' 100 0 Td (cell) Tj ET"), "Word two\nnext cell"},
+		"rotated":         {page(pdftest.Helvetica, "0 1 -1 0 0 0 cm BT /F 10 Tf (up) Tj (right) Tj 0 -12 Td (again) Tj ET"), "upright\nagain"},
+		"form":            {page(pdftest.Helvetica+" /XObject <</X 5 0 R>>", "/X Do", pdftest.Stream("/Subtype /Form", "BT /F 9 Tf (inner) Tj ET")), "inner"},
+		"composite font":  {page("/Font <</F <</Subtype /Type0 /Encoding /Identity-H /ToUnicode 5 0 R>>>>", "BT /F 9 Tf <000100020004> Tj ET", cmap), "fi日😀"},
+		"own encoding":    {page("/Font <</F <</FontDescriptor <</FontFile 5 0 R>>>>>>", "BT /F 9 Tf (3:14) Tj ET", pdftest.Stream("", "dup 58 /period put")), "3.14"},
+		"picture":         {page("", "0 0 9 9 re f"), "[This page has no text. It may be a picture or a scan.]"},
+	} {
+		if got, err := extract.PDF(t.Context(), []byte(test.file)); err != nil || got != "[Page 1 of 1]\n"+test.want+"\n" {
+			t.Errorf("%s: got %q, %v; want %q", name, got, err, test.want)
+		}
+	}
+}
+
+func TestABadPDFOnlyGivesAnError(t *testing.T) {
+	t.Parallel()
+	testenv.SkipIfShort(t, "it starts processes and reads megabytes")
+	whole, objects := pdftest.WithText("text"), pdftest.Page(pdftest.Helvetica, "")
+	password := "/ID [(a) (a)] /Encrypt <</Filter /Standard /V 1 /R 2 /P -1 /O (" + strings.Repeat("o", 32) + ") /U (" + strings.Repeat("u", 32) + ")>>"
+	for name, test := range map[string]struct{ file, want string }{
+		"cut short":               {whole[:len(whole)/2], "damaged"},
+		"only a header":           {"%PDF-", "damaged"},
+		"password":                {pdftest.File(password, objects...), "encrypted"},
+		"pages within themselves": {pdftest.File("", objects[0], "<</Type /Pages /Count 1 /Kids [2 0 R]>>"), "damaged"},
+		"deep nesting":            {pdftest.File("", strings.Repeat("[", 1<<20)), "damaged"},
+	} {
+		if got, err := extract.PDF(t.Context(), []byte(test.file)); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %.100q, %v; want %q", name, got, err, test.want)
+		}
+	}
+
+	// This form draws itself twice, so it would take for ever.
+	endless := pdftest.File("", append(pdftest.Page("/XObject <</X 5 0 R>>", "/X Do"), pdftest.Stream("/Subtype /Form", "/X Do /X Do"))...)
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if _, err := extract.PDF(ctx, []byte(endless)); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v, want the deadline's error", err)
+	}
+}
+
+func TestMarkdown(t *testing.T) {
+	t.Parallel()
+	got, err := extract.Markdown(t.Context(), []byte(`<base href="/v2/"><style>p {}</style><svg><title>icon</title></svg>
+		<pre><code class="language-go">a &lt; b</code></pre><p>Use Vec&lt;T&gt; &amp; more.<ul><li><a href="x?y#z">link</a></ul>
+		<table><tr><th>Key<th>Value<tr><td>a<td>1</table>`), "https://example.com/docs/page")
+	want := "```go\na < b\n```\n\nUse Vec<T> & more.\n\n- [link](https://example.com/v2/x?y#z)\n\n| Key | Value |\n|---|---|\n| a | 1 |"
+	if err != nil || got != want {
+		t.Errorf("got %q, %v\nwant %q", got, err, want)
+	}
+}
