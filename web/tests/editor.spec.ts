@@ -37,7 +37,7 @@ test("a conflict shows both versions, which can be merged or overwritten", async
 
   await conflict("mine", () => paddock.write({ "project/a.txt": "ONE\r\ntwo\r\nthree\r\n" }));
   await expect(editor(page)).toContainText(/ONE.*one.*mine/);
-  await expect(page.getByRole("link", { name: /Untitled/ })).toHaveCount(0);
+  expect(await (await page.request.post(`${paddock.url}/threads/count`, { data: {} })).json()).toBe(0);
   await press(page, "Merge both");
   await expect(viewer(page)).toContainText("Both versions are merged");
   await press(page, /^Save$/);

@@ -49,7 +49,7 @@ test("uploads, previews and downloads keep every byte", async ({ page, paddock }
   ]);
   await expect(viewer(page).getByRole("img", { name: "picture.png" })).toHaveJSProperty("naturalWidth", 48);
   expect(readFileSync(`${paddock.dir}/project/in/picture.png`)).toEqual(picture);
-  await expect(page.getByRole("link", { name: /Untitled/ })).toHaveCount(1);
+  await expect(page.getByRole("link", { name: /No messages yet/ })).toHaveCount(1);
 
   page.once("dialog", (dialog) => void dialog.accept());
   await page.locator("input[type=file]").setInputFiles({ name: "keep.txt", mimeType: "", buffer: Buffer.from("new") });
