@@ -43,6 +43,19 @@ func TestChatSwitchesModes(t *testing.T) {
 	w.see("denied: plan mode")
 }
 
+func TestChatSwitchesModesDuringARun(t *testing.T) {
+	f, model := puppetFolder(t, map[string]string{})
+	w := f.chat(100, 30)
+	w.press("go\r")
+	model.gets("go")
+	w.shows("Ctrl-C stops")
+	w.press("/mode plan\r")
+	w.until("the mode to be stored", func(string) bool { return strings.Contains(f.output("audit", "--json"), "from default to plan") })
+	model.calls("1", "write_file", `{"file_path": "/w/a", "content": "new"}`)
+	w.see("denied: plan mode")
+	f.wantFile("a", "")
+}
+
 func TestChatSwitchesTheModelOfOneThread(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t, map[string]string{

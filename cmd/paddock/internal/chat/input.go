@@ -230,7 +230,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case m.stop != nil && stopping:
 		m.stop()
 	case m.focused && name == "enter":
-		m.respond()
+		return m.respond()
 	case m.focused:
 		m.answer.press(key)
 	case name == "tab" && m.choicePending():
@@ -242,35 +242,46 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case name == "ctrl+c", name == "ctrl+d" && m.draft.empty() && m.stop == nil && !reviewing:
 		m.quit()
 	case name == "enter":
-		m.submit()
+		return m.submit()
 	case !m.draft.press(key):
 		m.recall(name == "up" || name == "ctrl+p")
 	}
 	return nil
 }
 
-func (m *model) submit() {
+func (m *model) submit() tea.Cmd {
 	if at := m.draft.at; at > 0 && m.draft.text[at-1] == '\\' {
 		m.draft.text[at-1] = '\n'
-		return
+		return nil
 	}
 	if text := m.draft.take(); strings.TrimSpace(text) != "" {
-		m.remember(text)
-		m.outbox.add(text)
+		return m.post(text)
 	}
+	return nil
+}
+
+// post queues text for the conversation. A change of mode is meant for the run in
+// progress, if there is one, so it does not wait for that to end.
+func (m *model) post(text string) tea.Cmd {
+	m.remember(text)
+	if mode := modeSetBy(text); mode != "" && (m.stop != nil || m.asked != nil) {
+		m.modes.chosen.Store(&mode)
+		return m.applyMode
+	}
+	m.outbox.add(text)
+	return nil
 }
 
 // respond submits the answer. A sentence at an approval's prompt was meant for the
 // agent, so it becomes a message, and the approval goes on waiting.
-func (m *model) respond() {
+func (m *model) respond() tea.Cmd {
 	text := m.answer.take()
-	if m.asked.kind == askChoice && len(strings.Fields(text)) > 1 {
-		m.remember(text)
-		m.outbox.add(text)
-		return
+	if m.asked.kind == askChoice && len(strings.Fields(text)) > 1 || modeSetBy(text) != "" {
+		return m.post(text)
 	}
 	m.asked.answer <- text
 	m.decline()
+	return nil
 }
 
 func (m *model) decline() {

@@ -116,6 +116,15 @@ func modeLabel(style term.Style, mode paddock.Mode) string {
 	return style.Yellow(term.Line(string(mode)) + " mode")
 }
 
+// modeSetBy returns the mode that a line such as "/mode plan" names, or "" for any other line.
+func modeSetBy(text string) paddock.Mode {
+	name, argument, ok := parseCommand(strings.ToLower(text))
+	if mode, err := paddock.ParseMode(argument); ok && name == "/mode" && err == nil {
+		return mode
+	}
+	return ""
+}
+
 func (c *chat) mode(ctx context.Context, name string) error {
 	mode, err := paddock.ParseMode(strings.ToLower(name))
 	if err != nil {
