@@ -182,3 +182,31 @@ func TestChatRunsAShellCommand(t *testing.T) {
 		t.Errorf("the window holds:\n%s", w.text())
 	}
 }
+
+func TestChatAttachesMentionsDuringARun(t *testing.T) {
+	f, model := puppetFolder(t, map[string]string{"notes.md": "the notes", ".env": "hidden"})
+	w := f.chat(200, 30, "--thread", "t")
+	send := func(text string) {
+		w.Helper()
+		w.press(text + "\r")
+		w.until("the message to be stored", func(string) bool { return strings.Contains(f.output("threads", "show", "t"), text) })
+		model.says("Noted.")
+	}
+	w.press("go\r")
+	model.gets("go")
+	send("see @notes.md too")
+	model.gets("see @notes.md too", "the notes")
+	send("and @.env too")
+	if got := model.gets("and @.env too", "No file is attached", "rule 1").Text(); strings.Contains(got, "hidden") {
+		t.Errorf("the model got a denied file: %q", got)
+	}
+	model.says("Finished.")
+	w.see("warning: No file is attached", "Finished.")
+	w.leave()
+	if got, want := f.prompts("t"), []string{"go", "see @notes.md too", "and @.env too"}; !slices.Equal(got, want) {
+		t.Errorf("the thread holds %q, want %q", got, want)
+	}
+	if log := f.output("audit", "--json"); strings.Count(log, `"mention"`) != 2 {
+		t.Errorf("want both mentions in the audit log:\n%s", log)
+	}
+}
