@@ -197,11 +197,11 @@ func TestChatAttachesMentionsDuringARun(t *testing.T) {
 	send("see @notes.md too")
 	model.gets("see @notes.md too", "the notes")
 	send("and @.env too")
-	if got := model.gets("and @.env too", "No file is attached", "rule 1").Text(); strings.Contains(got, "hidden") {
+	if got := model.gets("and @.env too").Text(); strings.Contains(got, "hidden") {
 		t.Errorf("the model got a denied file: %q", got)
 	}
 	model.says("Finished.")
-	w.see("warning: No file is attached", "Finished.")
+	w.see("warning: Your message was passed on with nothing attached", "Finished.")
 	w.leave()
 	if got, want := f.prompts("t"), []string{"go", "see @notes.md too", "and @.env too"}; !slices.Equal(got, want) {
 		t.Errorf("the thread holds %q, want %q", got, want)

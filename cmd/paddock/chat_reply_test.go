@@ -3,6 +3,9 @@
 package main
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -18,5 +21,33 @@ steps: [{word_delay: 1ms, text: "# Title\n- a [link](https://example.com)\n\n| a
 	w.leave()
 	if strings.Count(w.text(), "Early") != 1 || strings.Contains(w.text(), "|") {
 		t.Errorf("the live area was left behind:\n%s", w.text())
+	}
+}
+
+func TestChatShowsWhyAHookSendsTheAgentBack(t *testing.T) {
+	f := sandboxedFolder(t, "steps: [{text: Done.}]")
+	config, err := os.OpenFile(filepath.Join(f.dir, "paddock.yaml"), os.O_APPEND|os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = config.WriteString("\nhooks: [{on: turn_end, command: 'echo $((6*7)) tests fail >&2; exit 2'}]\n")
+	if err := errors.Join(err, config.Close()); err != nil {
+		t.Fatal(err)
+	}
+	f.output("trust")
+	w := f.chat(200, 30)
+	w.press("go\r")
+	w.see("Done.", "Told the agent: Your turn cannot end yet", "42 tests fail")
+}
+
+func TestChatDoesNotCallASavedResultAChange(t *testing.T) {
+	f := sandboxedFolder(t, "steps: [{calls: [{name: execute, args: {command: seq 20000}}]}, {text: Counted.}]")
+	w := f.chat(100, 30, "--thread", "t")
+	w.press("go\r")
+	w.see("Counted.")
+	w.leave()
+	f.wantAnswers("t", "/large_tool_results/")
+	if strings.Contains(w.text(), "Files changed") {
+		t.Errorf("the window holds:\n%s", w.text())
 	}
 }

@@ -76,8 +76,12 @@ func (p *progress) print(event paddock.Event) {
 	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
 		return // the plan itself is shown
 	}
-	if m := event.Message; event.Type == paddock.EventMessage && m.Role == llm.User && event.Subagent == "" && !paddock.IsNote(m) {
-		p.printSent(m)
+	if m := event.Message; event.Type == paddock.EventMessage && m.Role == llm.User && event.Subagent == "" {
+		if paddock.IsNote(m) {
+			p.printNote(m)
+		} else {
+			p.printSent(m)
+		}
 		return
 	}
 	if event.Type == paddock.EventJob {
@@ -94,6 +98,13 @@ func (p *progress) print(event paddock.Event) {
 	p.screen.prose = true
 	p.printer.Print(event)
 	p.screen.prose = false
+}
+
+// printNote shows what Paddock itself tells the model, such as a hook's complaint.
+// Without it, the agent would seem to go back to work for no reason.
+func (p *progress) printNote(note *llm.Message) {
+	p.printer.EndLine()
+	p.screen.printWrapped(p.screen.style.Dim("Told the agent: " + firstLine(note.Text())))
 }
 
 // printSent shows a message at the point where it reaches the model.
@@ -140,7 +151,8 @@ func (p *progress) track(event paddock.Event) {
 	main := event.Subagent == ""
 	switch event.Type {
 	case paddock.EventChanges:
-		p.wrote = true
+		// With no call, a long result or the history was saved to a file of the thread's.
+		p.wrote = p.wrote || event.CallID != ""
 	case paddock.EventTodos:
 		if main {
 			p.todos = event.Todos
@@ -177,6 +189,10 @@ func (p *progress) trackMessage(event paddock.Event) {
 	if event.Subagent == "" {
 		p.activity, p.context = "", cmp.Or(message.Usage.Total(), p.context)
 		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == message.CallID })
+		return
+	}
+	if message.Role == llm.Assistant && len(message.Calls) == 0 { // a background task has no later result to end it
+		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == event.Task })
 		return
 	}
 	at := slices.IndexFunc(p.tasks, func(t *task) bool { return t.id == event.Task })

@@ -88,7 +88,7 @@ func (c *chat) recap(thread *paddock.Thread) {
 	for _, message := range thread.Messages[skipped:] {
 		switch {
 		case paddock.IsNote(message):
-			c.note(firstLine(message.Text()))
+			c.progress.printNote(message)
 		case message.Role == llm.User:
 			fmt.Fprint(c, quoted(c.style, message.Text()))
 		default:

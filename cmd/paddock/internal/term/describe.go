@@ -43,6 +43,8 @@ func Call(tool string, args json.RawMessage) string {
 func (s Style) Result(call llm.ToolCall, result *llm.Message, verdict *policy.Verdict) string {
 	line := Call(result.ToolName, call.Args)
 	switch {
+	case verdict != nil && verdict.Mode == policy.Deny && result.ToolName == "execute" && verdict.Path != "" && commandStatus(result.Text()) != "":
+		return s.Red("✗ ") + line + s.Red("  it ran, but its write to "+Line(verdict.Path)+" was denied: "+Line(verdict.Rule))
 	case verdict != nil && verdict.Mode == policy.Deny:
 		return s.Red("✗ ") + line + s.Red("  denied: "+Line(verdict.Rule))
 	case result.Failed:
@@ -66,15 +68,20 @@ func reason(result string) string {
 }
 
 // failedCommand returns "exit code N" if result is that of a failed command, and
-// "" otherwise. Such a result is not marked as failed, so failedCommand reads the
-// first status line, which Paddock itself wrote.
+// "" otherwise. Such a result is not marked as failed.
 func failedCommand(result string) string {
-	_, status, _ := strings.Cut("\n"+result, "\n[Command ")
-	status, _, _ = strings.Cut(status, "]")
-	if code, failed := strings.CutPrefix(status, "failed with "); failed {
+	if code, failed := strings.CutPrefix(commandStatus(result), "failed with "); failed {
 		return code
 	}
 	return ""
+}
+
+// commandStatus returns the first status line of a command's result, which Paddock
+// itself wrote, or "" if the command did not run.
+func commandStatus(result string) string {
+	_, status, _ := strings.Cut("\n"+result, "\n[Command ")
+	status, _, _ = strings.Cut(status, "]")
+	return status
 }
 
 // Job describes a background job on one line.

@@ -100,9 +100,12 @@ func (w *inlineWriter) node(node ast.Node, l look) {
 			w.out.WriteByte('\n')
 		}
 	case *ast.Emphasis:
-		if node.Level == 1 {
+		switch name := w.dunder(node); {
+		case name != "":
+			w.write(name, l)
+		case node.Level == 1:
 			w.children(node, l|italic)
-		} else {
+		default:
 			w.children(node, l|bold)
 		}
 	case *ast.CodeSpan:
@@ -119,6 +122,21 @@ func (w *inlineWriter) node(node ast.Node, l look) {
 	default:
 		w.children(node, l)
 	}
+}
+
+// dunder returns the source of one word between double underscores, or "" for any
+// other emphasis. In a reply that is a name, such as __init__.py, and not bold text.
+func (w *inlineWriter) dunder(node *ast.Emphasis) string {
+	first, ok := node.FirstChild().(*ast.Text)
+	last, lastOK := node.LastChild().(*ast.Text)
+	if !ok || !lastOK || node.Level != 2 || first.Segment.Start < 2 || last.Segment.Stop+2 > len(w.source) {
+		return ""
+	}
+	source := string(w.source[first.Segment.Start-2 : last.Segment.Stop+2])
+	if !strings.HasPrefix(source, "__") || strings.ContainsAny(source, " \n") {
+		return ""
+	}
+	return source
 }
 
 // marked writes text whose meaning depends on its look. Without colour it keeps its marks.

@@ -28,6 +28,7 @@ func TestPlainRendering(t *testing.T) {
 	for _, test := range []struct{ name, source, want string }{
 		{"headings", "\n# One #\n\n\n## C#\n### Three\n#4 is text\n\nFive\n====", "One\n═══\n\nC#\n──\nThree\n╌╌╌╌╌\n#4 is text\n\nFive\n════"},
 		{"emphasis", "**a\nb** *c* `*d*` ~~e~~\nsnake_case_name 2 * 3 \\* ~5", "a\nb c `*d*` ~~e~~\nsnake_case_name 2 * 3 * ~5"},
+		{"names", "a/__init__.py __post_init__\n__two words__ **__b__**", "a/__init__.py __post_init__\ntwo words __b__"},
 		{"links", "[a.com](http://b.c)\n<http://d.e> [f](f)\n![g](h.png) &lt; <T>", "a.com (http://b.c)\nhttp://d.e f\nimage: g (h.png) < <T>"},
 		{"lists", "- one two three four five six seven\n    * in\n- [x] b\n\n9. c\n  - d\n10. e\n\n    f\ng", "• one two three four five six\n  seven\n  • in\n• [x] b\n\n9. c\n   • d\n10. e\n\n    f\ng"},
 		{"quotes", "a\n\n> b\n>\n> - c\n> > d\n\ne", "a\n\n┃ b\n┃\n┃ • c\n┃ ┃ d\n\ne"},
