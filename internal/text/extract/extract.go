@@ -77,7 +77,7 @@ func inChild(ctx context.Context, input []byte, args ...string) (string, error) 
 	case exit.ExitCode() == exitRefused:
 		return "", errors.New(string(output))
 	}
-	return "", errors.New("it is damaged, or too complex to read")
+	return "", errComplex
 }
 
 func init() {

@@ -1,16 +1,23 @@
 package extract_test
 
 import (
-	"context"
-	"errors"
+	"compress/zlib"
+	"io"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/internal/text/extract"
 	"github.com/paddock/paddock/internal/text/extract/pdftest"
 )
+
+func deflate(text string) string {
+	var packed strings.Builder
+	w := zlib.NewWriter(&packed)
+	_, _ = io.WriteString(w, text)
+	_ = w.Close()
+	return packed.String()
+}
 
 func TestPDFText(t *testing.T) {
 	t.Parallel()
@@ -28,7 +35,16 @@ func TestPDFText(t *testing.T) {
 		"form":            {page(pdftest.Helvetica+" /XObject <</X 5 0 R>>", "/X Do", pdftest.Stream("/Subtype /Form", "BT /F 9 Tf (inner) Tj ET")), "inner"},
 		"composite font":  {page("/Font <</F <</Subtype /Type0 /Encoding /Identity-H /ToUnicode 5 0 R>>>>", "BT /F 9 Tf <000100020004> Tj ET", cmap), "fi日😀"},
 		"own encoding":    {page("/Font <</F <</FontDescriptor <</FontFile 5 0 R>>>>>>", "BT /F 9 Tf (3:14) Tj ET", pdftest.Stream("", "dup 58 /period put")), "3.14"},
-		"picture":         {page("", "0 0 9 9 re f"), "[This page has no text. It may be a picture or a scan.]"},
+		"inline image":    {page(pdftest.Helvetica, "BI /W 2 /H 1 ID )(\xff\nEI BT /F 9 Tf (Power BI / ID or EI ) Tj ET"), "Power BI / ID or EI"},
+		"two streams": {pdftest.File("", "<</Pages 2 0 R>>", "<</Contents [3 0 R 4 0 R] /Resources <<"+pdftest.Helvetica+">>>>",
+			pdftest.Stream("", "BT /F 9 Tf (joined) Tj"), pdftest.Stream("", "ET")), "joined"},
+		"no predictor": {page(pdftest.Helvetica+" /XObject <</X 5 0 R>>", "/X Do",
+			pdftest.Stream("/Subtype /Form /Filter /FlateDecode /DecodeParms <</Predictor 1>>", deflate("BT /F 9 Tf (plan) Tj ET"))), "plan"},
+		"unknown escapes": {page(pdftest.Helvetica+` /Unit (\ )`, `BT /F 9 Tf (a\\b\-c) Tj ET`), `a\b -c`},
+		"wrong offsets":   {strings.ReplaceAll(pdftest.WithText("moved"), "endobj\n", "endobj\r\n"), "moved"},
+		"many dots": {page(pdftest.Helvetica+" /XObject <</X 5 0 R>>", strings.Repeat("/X Do ", 10_001)+"BT /F 9 Tf (axis) Tj ET",
+			pdftest.Stream("/Subtype /Form", "0 0 1 1 re f")), "axis"},
+		"picture": {page("", "0 0 9 9 re f"), "[This page has no text. It may be a picture or a scan.]"},
 	} {
 		if got, err := extract.PDF(t.Context(), []byte(test.file)); err != nil || got != "[Page 1 of 1]\n"+test.want+"\n" {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, test.want)
@@ -46,19 +62,14 @@ func TestABadPDFOnlyGivesAnError(t *testing.T) {
 		"only a header":           {"%PDF-", "damaged"},
 		"password":                {pdftest.File(password, objects...), "encrypted"},
 		"pages within themselves": {pdftest.File("", objects[0], "<</Type /Pages /Count 1 /Kids [2 0 R]>>"), "damaged"},
-		"deep nesting":            {pdftest.File("", strings.Repeat("[", 1<<20)), "damaged"},
+		"a form within itself":    {pdftest.File("", append(pdftest.Page("/XObject <</X 5 0 R>>", "/X Do"), pdftest.Stream("/Subtype /Form", "/X Do /X Do"))...), "too complex"},
+		"a billion pages": {pdftest.File("", objects[0], "<</Kids ["+strings.Repeat("3 0 R ", 1000)+"]>>", "<</Kids ["+strings.Repeat("4 0 R ", 1000)+"]>>",
+			"<</Kids ["+strings.Repeat("<<>> ", 1000)+"]>>"), "too complex"},
+		"deep nesting": {pdftest.File("", strings.Repeat("[", 1<<20)), "damaged"},
 	} {
 		if got, err := extract.PDF(t.Context(), []byte(test.file)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %.100q, %v; want %q", name, got, err, test.want)
 		}
-	}
-
-	// This form draws itself twice, so it would take for ever.
-	endless := pdftest.File("", append(pdftest.Page("/XObject <</X 5 0 R>>", "/X Do"), pdftest.Stream("/Subtype /Form", "/X Do /X Do"))...)
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	if _, err := extract.PDF(ctx, []byte(endless)); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v, want the deadline's error", err)
 	}
 }
 
@@ -70,5 +81,20 @@ func TestMarkdown(t *testing.T) {
 	want := "```go\na < b\n```\n\nUse Vec<T> & more.\n\n- [link](https://example.com/v2/x?y#z)\n\n| Key | Value |\n|---|---|\n| a | 1 |"
 	if err != nil || got != want {
 		t.Errorf("got %q, %v\nwant %q", got, err, want)
+	}
+}
+
+func TestMarkdownKeepsTheMeaning(t *testing.T) {
+	t.Parallel()
+	for page, want := range map[string]string{
+		"<p>Write &amp;lt; for &lt;.":                            "Write &lt; for <.",
+		"<p>10<sup>6</sup> bytes":                                "10^6 bytes",
+		"<table><tr><td>retries<td>3<tr><td><ul><li>one</table>": "retries | 3",
+		"<table><tr><th>Type<tr><td><code>a | b</code></table>":  "| `a \\| b` |",
+		"<button>Copy</button><button>Run</button>":              "Copy Run",
+	} {
+		if got, err := extract.Markdown(t.Context(), []byte(page), "https://example.com/"); err != nil || !strings.Contains(got, want) {
+			t.Errorf("%s gave %q, %v; want %q", page, got, err, want)
+		}
 	}
 }

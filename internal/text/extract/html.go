@@ -32,10 +32,53 @@ func markdown(page []byte, address string) (string, error) {
 			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
 		),
 	))
-	brackets := strings.NewReplacer("&lt;", "<", "&gt;", ">") // the base plugin escapes these in any mode
-	convert.Register.TextTransformer(func(_ converter.Context, text string) string { return brackets.Replace(text) }, converter.PriorityLate)
+	// The base plugin escapes angle brackets in any mode, so they pass it as noncharacters.
+	hide, show := strings.NewReplacer("<", "\uFDD0", ">", "\uFDD1"), strings.NewReplacer("\uFDD0", "<", "\uFDD1", ">")
+	convert.Register.TextTransformer(func(_ converter.Context, text string) string { return hide.Replace(text) }, converter.PriorityEarly)
+	convert.Register.TextTransformer(func(_ converter.Context, text string) string { return show.Replace(text) }, converter.PriorityLate)
+	convert.Register.Renderer(renderApart, converter.PriorityEarly)
 	text, err := convert.ConvertNode(root)
 	return strings.TrimSpace(title + "\n\n" + string(text)), err
+}
+
+// renderApart renders the elements whose text would run into their neighbours'. A row
+// gets here only if its table holds lists or other tables, which Markdown's cannot.
+func renderApart(ctx converter.Context, w converter.Writer, node *html.Node) converter.RenderStatus {
+	var before, after string
+	switch dom.NodeName(node) {
+	case "tr":
+		for _, cell := range dom.AllChildElements(node) {
+			_, _ = w.WriteString(before) // it writes to memory
+			ctx.RenderChildNodes(ctx, w, cell)
+			before = " | "
+		}
+		_, _ = w.WriteString("\n\n")
+		return converter.RenderSuccess
+	case "sup":
+		before = "^"
+	case "button", "option":
+		after = " "
+	case "summary":
+		after = "\n\n"
+	default:
+		return converter.RenderTryNext
+	}
+	_, _ = w.WriteString(before)
+	ctx.RenderChildNodes(ctx, w, node)
+	_, _ = w.WriteString(after)
+	return converter.RenderSuccess
+}
+
+// inCell reports whether a node is in a table's cell, with no block between them.
+func inCell(node *html.Node) bool {
+	for above := range node.Ancestors() {
+		if name := dom.NodeName(above); name == "td" || name == "th" {
+			return true
+		} else if dom.NameIsBlockNode(name) {
+			break
+		}
+	}
+	return false
 }
 
 // tidy makes a page's links absolute, and removes what is not text for a reader.
@@ -47,6 +90,8 @@ func tidy(root *html.Node, address string) (title string, err error) {
 	}
 	for _, node := range slices.Collect(root.Descendants()) {
 		switch name := dom.NodeName(node); {
+		case node.Type == html.TextNode && strings.Contains(node.Data, "|") && inCell(node):
+			node.Data = strings.ReplaceAll(node.Data, "|", `\|`)
 		case node.Type != html.ElementNode:
 		case name == "title" && node.Namespace == "" && title == "":
 			title = "Title: " + strings.Join(strings.Fields(dom.CollectText(node)), " ")

@@ -10,34 +10,51 @@ import (
 	"github.com/ledongthuc/pdf"
 )
 
-// maxDepth limits the nesting of a PDF's page tree and of its forms, either of which may contain itself.
-const maxDepth = 32
+// A PDF's page tree and its forms may contain themselves, or repeat their parts at every level.
+const (
+	maxDepth = 32
+	maxPages = 50_000 // it also counts the tree's inner nodes
+	maxForms = 10_000 // drawn on one page
+	// maxStopped is how many pages may reach a limit before the whole file is refused.
+	maxStopped = 3
+)
 
 var (
 	errDamaged   = errors.New("it is damaged or cut short: get a whole copy")
+	errComplex   = errors.New("it is damaged, or too complex to read")
 	errEncrypted = errors.New("it is encrypted: get a copy that is not")
 )
 
 func pdfText(data []byte) (string, error) {
-	var pages []page
-	if !survives(func() { pages = readPages(data) }) || len(pages) == 0 {
-		return "", whyUnreadable(data)
+	file := normalise(data)
+	pages, err := readPages(file)
+	if errors.Is(err, errDamaged) && len(data)-len(file) < 1024 { // a file that is cut short would seem to have fewer pages
+		pages, err = readPages(reindex(file))
+	}
+	if err != nil {
+		return "", whyUnreadable(data, err)
 	}
 	var out strings.Builder
-	fonts, start, failed := map[string]*font{}, time.Now(), 0
+	fonts, blank, start := map[string]*font{}, map[string]bool{}, time.Now()
+	var failed, stopped int
 	for i, p := range pages {
 		if time.Since(start) > timeout*2/3 || out.Len() > maxText/2 {
 			fmt.Fprintf(&out, "[The document is too long: pages %d to %d were not read.]\n", i+1, len(pages))
 			break
 		}
-		l := &layout{fonts: fonts, state: graphicsState{ctm: identity, scale: 1}}
-		whole := survives(func() { l.draw(p.contents, p.resources, 0) })
+		l := &layout{fonts: fonts, blank: blank, state: graphicsState{ctm: identity, scale: 1}}
+		err = try(func() { l.draw(p.contents, p.resources, 0) })
+		if errors.Is(err, errComplex) {
+			if stopped++; stopped > maxStopped {
+				return "", err
+			}
+		}
 		text := strings.TrimSpace(l.out.String())
 		switch {
-		case !whole && text == "":
+		case err != nil && text == "":
 			text = "[This page is damaged, and could not be read.]"
 			failed++
-		case !whole:
+		case err != nil:
 			text += "\n[The rest of this page could not be read.]"
 		case text == "":
 			text = "[This page has no text. It may be a picture or a scan.]"
@@ -45,54 +62,58 @@ func pdfText(data []byte) (string, error) {
 		fmt.Fprintf(&out, "[Page %d of %d]\n%s\n", i+1, len(pages), text)
 	}
 	if failed == len(pages) {
-		return "", whyUnreadable(data)
+		return "", whyUnreadable(data, err)
 	}
 	return out.String(), nil
 }
 
-func whyUnreadable(data []byte) error {
+func whyUnreadable(data []byte, err error) error {
 	if bytes.Contains(data, []byte("/Encrypt")) {
 		return errEncrypted
 	}
-	return errDamaged
+	return err
 }
 
-// survives reports whether f returns. The library panics on what it cannot parse.
-func survives(f func()) (returned bool) {
-	defer func() { _ = recover() }()
+// try calls f, and returns errComplex or errDamaged if it panics, as the library does on what it cannot parse.
+func try(f func()) (err error) {
+	defer func() {
+		if cause := recover(); cause == any(errComplex) {
+			err = errComplex
+		} else if cause != nil {
+			err = errDamaged
+		}
+	}()
 	f()
-	return true
+	return nil
 }
 
 type page struct{ contents, resources pdf.Value }
 
-func readPages(data []byte) []page {
-	// The library insists on a plain header of version 1, and on nothing after the end.
-	copy(data, "%PDF-1.7\n")
-	if end := bytes.LastIndex(data, []byte("%%EOF")); end >= 0 {
-		data = data[:end+len("%%EOF")]
-	}
-	reader, err := pdf.NewReader(bytes.NewReader(data), int64(len(data)))
+// readPages walks the page tree once. The library's Page would search it for each page.
+func readPages(file []byte) (pages []page, err error) {
+	reader, err := pdf.NewReader(bytes.NewReader(file), int64(len(file)))
 	if err != nil {
-		return nil
+		return nil, errDamaged
 	}
-	return appendPages(nil, reader.Trailer().Key("Root").Key("Pages"), pdf.Value{}, 0)
-}
-
-// appendPages walks the page tree once. The library's Page would search it for each page.
-func appendPages(pages []page, node, resources pdf.Value, depth int) []page {
-	if depth > maxDepth {
-		panic(errDamaged)
+	var walk func(node, resources pdf.Value, depth int)
+	nodes := 0
+	walk = func(node, resources pdf.Value, depth int) {
+		if nodes++; depth > maxDepth || nodes > maxPages {
+			panic(errComplex)
+		}
+		if own := node.Key("Resources"); !own.IsNull() {
+			resources = own
+		}
+		kids := node.Key("Kids")
+		if kids.IsNull() && !node.IsNull() {
+			pages = append(pages, page{node.Key("Contents"), resources})
+		}
+		for i := range kids.Len() {
+			walk(kids.Index(i), resources, depth+1)
+		}
 	}
-	if own := node.Key("Resources"); !own.IsNull() {
-		resources = own
+	if err = try(func() { walk(reader.Trailer().Key("Root").Key("Pages"), pdf.Value{}, 0) }); err == nil && pages == nil {
+		err = errDamaged
 	}
-	kids := node.Key("Kids")
-	if kids.IsNull() && !node.IsNull() {
-		return append(pages, page{node.Key("Contents"), resources})
-	}
-	for i := range kids.Len() {
-		pages = appendPages(pages, kids.Index(i), resources, depth+1)
-	}
-	return pages
+	return pages, err
 }

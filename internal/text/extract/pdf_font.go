@@ -37,7 +37,7 @@ type glyph struct {
 func newFont(v pdf.Value) *font {
 	f := &font{codeSize: 1, unicode: map[int]string{}, widths: map[int]float64{}, defaultWidth: 500, unit: 0.001, glyphs: map[string]glyph{}}
 	if cmap := v.Key("ToUnicode"); cmap.Kind() == pdf.Stream {
-		survives(func() { f.readUnicode(cmap, v) }) // the encoding stands in for the rest
+		_ = try(func() { f.readUnicode(cmap, v) }) // the encoding stands in for the rest
 	}
 	f.encoding = func(string) string { return "\uFFFD" }
 	if v.Key("Subtype").Name() == "Type0" {
@@ -49,9 +49,9 @@ func newFont(v pdf.Value) *font {
 		}
 		return f
 	}
-	survives(func() { f.encoding = (&pdf.Font{V: v}).Encoder().Decode })
+	_ = try(func() { f.encoding = (&pdf.Font{V: v}).Encoder().Decode })
 	if v.Key("Encoding").IsNull() && len(f.unicode) == 0 {
-		survives(func() { f.readOwnEncoding(v.Key("FontDescriptor").Key("FontFile")) })
+		_ = try(func() { f.readOwnEncoding(v.Key("FontDescriptor").Key("FontFile")) })
 	}
 	f.setWidths(int(v.Key("FirstChar").Int64()), v.Key("Widths"))
 	f.unit = cmp.Or(v.Key("FontMatrix").Index(0).Float64(), f.unit)
@@ -69,13 +69,8 @@ func (f *font) readOwnEncoding(program pdf.Value) {
 	for _, entry := range regexp.MustCompile(`dup (\d+) */([\w.]+) put`).FindAllSubmatch(head, -1) {
 		differences = fmt.Appendf(differences, "%s /%s ", entry[1], entry[2])
 	}
-	if differences == nil {
-		return
-	}
-	// Only the library knows the glyphs' names, and it takes them only from a file.
-	file := fmt.Sprintf("%%PDF-1.7\nxref\ntrailer\n<</Size 0 /Encoding <</Differences [%s]>>>>%100s\nstartxref\n9\n%%%%EOF", differences, "")
-	if reader, err := pdf.NewReader(strings.NewReader(file), int64(len(file))); err == nil {
-		f.encoding = (&pdf.Font{V: reader.Trailer()}).Encoder().Decode
+	if differences != nil { // only the library knows the glyphs' names
+		f.encoding = (&pdf.Font{V: objectOf(fmt.Appendf(nil, "<</Encoding <</Differences [%s]>>>>", differences))}).Encoder().Decode
 	}
 }
 

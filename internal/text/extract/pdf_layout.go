@@ -46,6 +46,8 @@ type graphicsState struct {
 // The library's own functions lose the spaces between words, and the text in forms.
 type layout struct {
 	fonts      map[string]*font // by their definition
+	blank      map[string]bool  // the forms that have no text, such as the dots of a chart
+	forms      int              // drawn so far
 	state      graphicsState
 	saved      []graphicsState
 	text, line matrix
@@ -55,11 +57,9 @@ type layout struct {
 
 // draw interprets the contents of a page or a form.
 func (l *layout) draw(contents, resources pdf.Value, depth int) {
-	if contents.IsNull() || depth > maxDepth {
-		return
-	}
+	operators, err := operatorsOf(contents)
 	named := map[string]*font{}
-	pdf.Interpret(contents, func(stack *pdf.Stack, op string) {
+	pdf.Interpret(operators, func(stack *pdf.Stack, op string) {
 		var args [6]pdf.Value
 		for stack.Len() > 0 {
 			if i, arg := stack.Len()-1, stack.Pop(); i < len(args) {
@@ -78,6 +78,9 @@ func (l *layout) draw(contents, resources pdf.Value, depth int) {
 			l.apply(op, args)
 		}
 	})
+	if err != nil {
+		panic(err)
+	}
 }
 
 func (l *layout) font(definition pdf.Value) *font {
@@ -89,10 +92,13 @@ func (l *layout) font(definition pdf.Value) *font {
 }
 
 func (l *layout) drawForm(form, resources pdf.Value, depth int) {
-	if form.Key("Subtype").Name() != "Form" {
+	if form.Key("Subtype").Name() != "Form" || l.blank[form.String()] {
 		return
 	}
-	outer := l.state
+	if l.forms++; l.forms > maxForms || depth > maxDepth {
+		panic(errComplex)
+	}
+	outer, before := l.state, l.out.Len()
 	if m := form.Key("Matrix"); m.Len() == len(identity) {
 		l.state.ctm = matrixOf(func(i int) float64 { return m.Index(i).Float64() }).times(outer.ctm)
 	}
@@ -100,7 +106,7 @@ func (l *layout) drawForm(form, resources pdf.Value, depth int) {
 		resources = own
 	}
 	l.draw(form, resources, depth+1)
-	l.state = outer
+	l.state, l.blank[form.String()] = outer, l.out.Len() == before
 }
 
 func (l *layout) apply(op string, args [6]pdf.Value) {
