@@ -4,10 +4,13 @@ package notebook
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/tidwall/gjson"
@@ -74,7 +77,7 @@ func (n *Notebook) Render(mask func(string) string) string {
 	for i, cell := range n.Cells {
 		out.WriteString(n.Heading(i) + "\n")
 		if cell.Source != "" {
-			out.WriteString(strings.TrimSuffix(cell.Source, "\n") + "\n")
+			out.WriteString(strings.TrimSuffix(embedded().ReplaceAllStringFunc(cell.Source, placeholder), "\n") + "\n")
 		}
 		var outputs []string
 		for _, output := range cell.node.Get("outputs").Array() {
@@ -85,6 +88,33 @@ func (n *Notebook) Render(mask func(string) string) string {
 		}
 	}
 	return cmp.Or(out.String(), "[The notebook has no cells.]\n")
+}
+
+// embedded matches the data of an image that was pasted into a cell's source.
+var embedded = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`;base64,[A-Za-z0-9+/=]{200,}`) })
+
+const placeholderStart = ";base64,[not shown: "
+
+func placeholder(data string) string {
+	return fmt.Sprintf("%s%.4x]", placeholderStart, sha256.Sum256([]byte(data)))
+}
+
+// Restore puts back the data that [Notebook.Render] left out of sources, in text that was copied from it.
+// It reports false if the result would have more than limit bytes.
+func (n *Notebook) Restore(text string, limit int) (restored string, fits bool) {
+	for _, cell := range n.Cells {
+		if !strings.Contains(text, placeholderStart) {
+			break
+		}
+		for _, data := range embedded().FindAllString(cell.Source, -1) {
+			short := placeholder(data)
+			if len(text)+strings.Count(text, short)*len(data) > limit {
+				return "", false
+			}
+			text = strings.ReplaceAll(text, short, data)
+		}
+	}
+	return text, true
 }
 
 // describe returns an output's plain text, and names its other forms.

@@ -1,7 +1,9 @@
 package builtin_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -114,6 +116,16 @@ func TestEditingANotebook(t *testing.T) {
 			t.Errorf("replacing %q leaves invalid JSON", test.old)
 		}
 	}
+}
+
+func TestAnImageInASourceIsLeftOutAndKept(t *testing.T) {
+	data := strings.Repeat("iVBORw0K", 500)
+	pasted := strings.Replace(book, "Some code", "![a](data:image/png;base64,"+data+")", 1)
+	f := withFiles(t, files{"/ws/a.ipynb": pasted})
+	shown := fmt.Sprintf("(data:image/png;base64,[not shown: %.4x])", sha256.Sum256([]byte(";base64,"+data)))
+	f.wantContains("read_file", object{"file_path": "/ws/a.ipynb"}, "![a]"+shown+" and a limit")
+	f.wantContains("edit_file", object{"file_path": "/ws/a.ipynb", "old_string": "![a]" + shown, "new_string": "![chart]" + shown}, "Made 1 replacement")
+	f.wantFile("/ws/a.ipynb", strings.Replace(pasted, "![a]", "![chart]", 1))
 }
 
 func TestANotebookStaysValid(t *testing.T) {

@@ -27,6 +27,12 @@ var (
 // replaceInNotebook edits the source of a notebook's cells. If no cell has
 // old_string, it edits the JSON, so that metadata can be changed too.
 func (e editArgs) replaceInNotebook(book *notebook.Notebook, raw string) ([]byte, int, error) {
+	for _, text := range []*string{&e.Old, &e.New} {
+		var fits bool
+		if *text, fits = book.Restore(*text, maxEditSize); !fits {
+			return nil, 0, fmt.Errorf("the result would be over %d MiB", maxEditSize>>20)
+		}
+	}
 	changes, matches, err := e.replaceInCells(book)
 	if err != nil {
 		return nil, 0, err
