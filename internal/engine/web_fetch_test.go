@@ -3,9 +3,11 @@ package engine_test
 import (
 	"compress/gzip"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -68,8 +70,8 @@ func (s *site) wantRequests(t *testing.T, want ...string) {
 // fetching returns a fixture whose model fetches each URL in a step of its own.
 func fetching(t *testing.T, network sandbox.Config, urls ...string) *fixture {
 	var steps []script.Step
-	for _, url := range urls {
-		steps = append(steps, calls(script.Call{Name: "web_fetch", Args: args{"url": url}}))
+	for _, address := range urls {
+		steps = append(steps, calls(script.Call{Name: "web_fetch", Args: args{"url": address}}))
 	}
 	model := script.New(append(steps, script.Step{Text: "Done."})...)
 	return newFixture(t, paddock.Config{Model: model, Sandbox: &network, DisableTools: []string{"execute"}})
@@ -99,7 +101,7 @@ func TestWebFetchReadsEachKindOfPage(t *testing.T) {
 	s := newSite(t)
 	late := strings.Repeat(" ", 2000) + `{"city": "Zürich"}`
 	f := fetching(t, sandbox.Config{Network: []string{s.host}},
-		s.page("/docs/a", "text/html", `<title>Guide</title><script>hidden()</script><h1>Set up</h1><p>See <a href="b">snake_case</a>.<img alt=x src="data:image/png;base64,AAAA">`),
+		s.page("/docs/a", "Text/HTML; charset=utf-8; charset=UTF-8", `<title>Guide</title><script>hidden()</script><h1>Set up</h1><p>See <a href="b">snake_case</a>.<img alt=x src="data:image/png;base64,AAAA">`),
 		s.page("/meta", "text/html", "<meta charset=shift_jis><p>\x93\xfa\x96\x7b"),
 		s.page("/latin", "text/plain; charset=ISO-8859-1", "caf\xe9"),
 		s.page("/json", "application/json", late),
@@ -176,6 +178,21 @@ func TestHostRulesBindEveryRedirect(t *testing.T) {
 	}; !slices.Equal(f.connections(), want) {
 		t.Errorf("the audit log has %q, want %q", f.connections(), want)
 	}
+}
+
+func TestWebFetchSendsAndShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	const key = "k3y&0f-the_r0ute-91c7"
+	routed, listed := newSite(t), newSite(t)
+	routed.HandleFunc("/pass", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, listed.url("/?key="+url.QueryEscape(r.Header.Get("X-Api-Key"))), http.StatusFound)
+	})
+	f := fetching(t, sandbox.Config{Network: []string{listed.host}, Routes: []sandbox.Route{{Host: routed.host, Headers: map[string]string{"X-Api-Key": key}}}},
+		routed.url("/pass"), listed.url("/?key="+key), listed.url("/"+url.QueryEscape(key)),
+		routed.page("/html", "text/html", "<p>It is "+html.EscapeString(key)), routed.page("/pdf", "application/pdf", pdftest.WithText(key[:9]+") Tj ("+key[9:])))
+	f.prompt("Read.", paddock.Finished)
+	f.wantResults("!a secret value in the address", "!held a secret value", "!held a secret value", "It is [masked secret", "[Page 1 of 1]\n[masked secret")
+	listed.wantRequests(t)
 }
 
 func TestWebFetchAsksAboutEachNewHost(t *testing.T) {

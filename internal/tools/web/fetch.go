@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock/paddock/internal/egress"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/args"
 	"github.com/paddock/paddock/internal/tools/call"
@@ -137,7 +138,7 @@ func (f *fetch) Call(ctx context.Context, raw json.RawMessage) ([]llm.Part, erro
 	hosts := slices.Concat(f.hosts.Listed(), asked)
 	proxy := egress.NewProxy(hosts, nil, running.Connecting)
 	defer proxy.CloseIdle()
-	page, err := f.follow(ctx, proxy, hosts, u)
+	page, err := f.follow(ctx, proxy, hosts, view.Masker(), u)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +151,7 @@ func (f *fetch) Call(ctx context.Context, raw json.RawMessage) ([]llm.Part, erro
 
 // follow requests a URL and those that it redirects to. Each request is made
 // afresh, so that no header passes from one host to the next.
-func (f *fetch) follow(ctx context.Context, proxy *egress.Proxy, hosts egress.Hosts, u *url.URL) (*page, error) {
+func (f *fetch) follow(ctx context.Context, proxy *egress.Proxy, hosts egress.Hosts, masker *mask.Masker, u *url.URL) (*page, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("the page did not arrive within %v", f.timeout))
 	defer cancel()
 	for redirects := range maxRedirects + 1 {
@@ -165,6 +166,9 @@ func (f *fetch) follow(ctx context.Context, proxy *egress.Proxy, hosts egress.Ho
 		}
 		if u, err = resolve(u, p.location); err != nil {
 			return nil, fmt.Errorf("the page redirects to something that %w", err)
+		}
+		if !strings.EqualFold(u.Host, p.url.Host) && masker.Contains([]byte(p.location)) { // a server can repeat a route's header
+			return nil, errors.New("the page redirects to another host with a secret value in the address, so the redirect was not followed")
 		}
 	}
 	return nil, fmt.Errorf("the page redirects more than %d times", maxRedirects)

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"net/url"
 	"strings"
@@ -100,7 +99,8 @@ func (p *page) text(ctx context.Context, masker *mask.Masker) (string, error) {
 		return extract.PDF(ctx, p.body)
 	}
 	sniffed := http.DetectContentType(p.body)
-	mediaType, _, _ := mime.ParseMediaType(cmp.Or(p.contentType, sniffed))
+	mediaType, _, _ := strings.Cut(strings.ToLower(cmp.Or(p.contentType, sniffed)), ";") // mime refuses a repeated parameter
+	mediaType = strings.TrimSpace(mediaType)
 	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
 	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(mediaType, "text/") && !isHTML {
 		return "", fmt.Errorf("it is not text, but %s of %d bytes", sniffed, len(p.body))
