@@ -20,6 +20,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -52,6 +53,9 @@ func newCollector(warn func(variable string, err error)) (*collector, error) {
 		endpoint.Scheme = "https"
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute, TLSClientConfig: tlsConfig(warn)}
+	if config := transport.TLSClientConfig; endpoint.Scheme == "http" && (config.RootCAs != nil || config.Certificates != nil) {
+		return nil, errors.New("an OTLP certificate is set, but traces would be sent without TLS: use an https endpoint without OTEL_EXPORTER_OTLP_INSECURE, or unset the certificate")
+	}
 	c := &collector{url: endpoint.String(), headers: http.Header{"User-Agent": {"Paddock"}}, client: &http.Client{Transport: transport, Timeout: 10 * time.Second}}
 	if milliseconds, err := strconv.Atoi(exporterSetting("TIMEOUT")); err == nil {
 		c.client.Timeout = time.Duration(milliseconds) * time.Millisecond
@@ -60,7 +64,7 @@ func newCollector(warn func(variable string, err error)) (*collector, error) {
 	}
 	for pair := range strings.FieldsFuncSeq(exporterSetting("HEADERS"), func(r rune) bool { return r == ',' }) {
 		name, escaped, found := strings.Cut(pair, "=")
-		if value, err := url.PathUnescape(escaped); found && err == nil {
+		if value, err := url.PathUnescape(escaped); found && err == nil && httpguts.ValidHeaderFieldName(strings.TrimSpace(name)) {
 			c.headers.Set(strings.TrimSpace(name), strings.TrimSpace(value))
 		} else {
 			warn("HEADERS", errors.New("write name=value,name=value, with % escaped as %25"))

@@ -40,14 +40,14 @@ func TestCollectorFollowsTheStandardVariables(t *testing.T) {
 	}
 	for name, value := range map[string]string{
 		"ENDPOINT": server.URL + "/base/", "TRACES_ENDPOINT": "", "CERTIFICATE": authority, "COMPRESSION": "gzip", "TIMEOUT": "soon",
-		"HEADERS": "authorization=other", "TRACES_HEADERS": "x=y, authorization=Basic%20a=",
+		"HEADERS": "authorization=other", "TRACES_HEADERS": "x=y, no name=z, authorization=Basic%20a=",
 	} {
 		t.Setenv("OTEL_EXPORTER_OTLP_"+name, value)
 	}
 	upload := func() error {
 		warned := ""
 		c, err := newCollector(func(variable string, _ error) { warned += variable })
-		if err != nil || warned != "TIMEOUT" {
+		if err != nil || warned != "TIMEOUTHEADERS" {
 			t.Fatalf("got %v, with warnings about %q", err, warned)
 		}
 		return c.UploadTraces(t.Context(), []*tracepb.ResourceSpans{{SchemaUrl: "x"}})
@@ -58,5 +58,9 @@ func TestCollectorFollowsTheStandardVariables(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", server.URL+"/exact")
 	if err := upload(); err == nil || !strings.Contains(err.Error(), `400 Bad Request: "/exact\n"`) || requests.Load() != 3 {
 		t.Errorf("got %v after %d requests; want one refusal", err, requests.Load())
+	}
+	t.Setenv("OTEL_EXPORTER_OTLP_INSECURE", "true")
+	if _, err := newCollector(func(string, error) {}); err == nil || !strings.Contains(err.Error(), "without TLS") {
+		t.Errorf("a certificate with plain HTTP gave %v", err)
 	}
 }
