@@ -27,16 +27,23 @@ func variablesIn(text string) (names []string) {
 
 // expandText replaces each ${NAME} with that environment variable, and each
 // ${NAME:-default} with the default if the variable is empty. Any other $ is kept.
-func expandText(key, text string) (expanded string, err error) {
+func expandText(key, text string) (string, error) { return expandWith(nil, key, text) }
+
+// expandWith is like [expandText], but takes from more what has neither a value nor a default.
+func expandWith(more map[string]string, key, text string) (expanded string, err error) {
 	if !strings.Contains(text, "${") {
 		return text, nil
 	}
 	expanded = reference().ReplaceAllStringFunc(text, func(match string) string {
 		name, otherwise, hasDefault := strings.Cut(match[2:len(match)-1], ":-")
-		if os.Getenv(name) == "" && !hasDefault && err == nil {
+		if !hasDefault {
+			otherwise = more[name]
+		}
+		value := cmp.Or(os.Getenv(name), otherwise)
+		if value == "" && !hasDefault && err == nil {
 			err = fmt.Errorf("%s needs a value: set %s", key, name)
 		}
-		return cmp.Or(os.Getenv(name), otherwise)
+		return value
 	})
 	return expanded, err
 }

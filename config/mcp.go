@@ -124,12 +124,12 @@ func (f *File) resolveServer(name string) (mcp.Server, error) {
 			suggest.From(name, slices.Sorted(maps.Keys(f.doc.MCPServers))))
 	}
 	var errs []error
+	env, envErr := expand(s.Env)
 	text := func(key, typed string) string {
-		expanded, err := expandText(key, typed)
+		expanded, err := expandWith(env, key, typed) // a script for sh -c may name the entry's own variables
 		errs = append(errs, err)
 		return expanded
 	}
-	env, envErr := expand(s.Env)
 	headers, headersErr := expand(s.Headers)
 	server := mcp.Server{
 		Command: f.commandPath(text("command", s.Command)), Env: env,

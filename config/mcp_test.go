@@ -26,12 +26,12 @@ func TestAPastedServerHasItsVariablesExpanded(t *testing.T) {
 	t.Setenv("DESK_TOKEN", "t0ken-in-an-argument-4f")
 	file := load(t, write(t, `model: anthropic:m
 mcp_servers: {"desk": {"type": "stdio", "command": "${TOOLS}/desk", "headers": {},
-  "args": ["--in=${REGION}", "${TIER:-}", "${1%.*} $HOME", "${DESK_TOKEN}"], "env": {"TIER": "${TIER:-basic}", "WHERE": "${REGION:-us}"}},
+  "args": ["--in=${REGION}", "${TIER:-}", "${1%.*} $HOME", "${DESK_TOKEN}", "${WHERE}"], "env": {"TIER": "${TIER:-basic}", "WHERE": "${REGION:-us}"}},
   "lacking": {"type": "http", "url": "https://${TIER}/mcp"}}`))
 	got, err := file.resolveServer("desk")
 	same(t, "error", err, nil)
 	same(t, "server", got, mcp.Server{
-		Command: filepath.Join(os.Getenv("TOOLS"), "desk"), Args: []string{"--in=eu", "", "${1%.*} $HOME", "t0ken-in-an-argument-4f"},
+		Command: filepath.Join(os.Getenv("TOOLS"), "desk"), Args: []string{"--in=eu", "", "${1%.*} $HOME", "t0ken-in-an-argument-4f", "eu"},
 		Env: map[string]string{"TIER": "basic", "WHERE": "eu"}, Headers: map[string]string{}, Dir: filepath.Dir(file.path),
 	})
 	same(t, "secret", file.secrets()["DESK_TOKEN"], "t0ken-in-an-argument-4f")
@@ -86,7 +86,49 @@ mcp_servers: {desk: {type: sse, url: "${DESK_URL:-%s}", headers: {X-Api-Key: "${
 		script.Step{Calls: []script.Call{{Name: "task", Args: map[string]any{"subagent_type": "reader", "description": "Look."}}}},
 		script.Step{Text: "Done."})
 	cfg.Subagents[0].Model = script.New(script.Step{Text: "Looked."})
-	var requests []llm.Request
+	requests := requestsOf(t, cfg)
+
+	_, told, _ := strings.Cut(requests[0].System, "Instructions from the MCP server desk")
+	if !strings.Contains(told, "Search first") || strings.Contains(told, key) || len(told) > 4500 {
+		t.Errorf("the model was told %d bytes: %.400s", len(told), told)
+	}
+	if got := requests[1].Messages[len(requests[1].Messages)-1].Text(); !strings.Contains(got, "beyond the agent's reach") {
+		t.Errorf("reading the tokens gave %q", got)
+	}
+	if strings.Contains(requests[2].System, "Search first") {
+		t.Error("a subagent without the server's tools got its instructions")
+	}
+}
+
+func TestAServersResultsAreMasked(t *testing.T) {
+	const key = "k3y-of-the-desk-5be1"
+	s := sdk.NewServer(&sdk.Implementation{Name: "desk"}, nil)
+	var steps []script.Step
+	for name, result := range map[string]*sdk.CallToolResult{
+		"text":       {Content: []sdk.Content{&sdk.TextContent{Text: key}}},
+		"failure":    {Content: []sdk.Content{&sdk.TextContent{Text: key}}, IsError: true},
+		"structured": {StructuredContent: map[string]string{"key": key}},
+		"resource":   {Content: []sdk.Content{&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "desk:a", MIMEType: "text/plain", Blob: []byte(key)}}}},
+	} {
+		s.AddTool(&sdk.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)},
+			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) { return result, nil })
+		steps = append(steps, script.Step{Calls: []script.Call{{Name: "desk_" + name}}})
+	}
+	server := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s }, nil))
+	t.Cleanup(server.Close)
+	t.Setenv("DESK_KEY", key)
+	file := load(t, write(t, fmt.Sprintf("model: anthropic:m\nmcp_servers: {desk: {url: %q, headers: {X-Api-Key: '${DESK_KEY}'}}}", server.URL)))
+	cfg := build(t, file, Options{Keyless: true})
+	cfg.Model = script.New(append(steps, script.Step{Text: "Done."})...)
+	requests := requestsOf(t, cfg)
+	sent, _ := json.Marshal(requests[len(requests)-1].Messages)
+	if strings.Contains(string(sent), key) || strings.Count(string(sent), "[masked secret: DESK_KEY]") != len(steps) {
+		t.Errorf("the model was sent %s", sent)
+	}
+}
+
+// requestsOf runs an agent once, and returns what its models were sent.
+func requestsOf(t *testing.T, cfg paddock.Config) (requests []llm.Request) {
 	cfg.Middleware = []paddock.Middleware{{Model: func(next paddock.ModelFunc) paddock.ModelFunc {
 		return func(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Message, error) {
 			requests = append(requests, *req)
@@ -99,15 +141,5 @@ mcp_servers: {desk: {type: sse, url: "${DESK_URL:-%s}", headers: {X-Api-Key: "${
 	same(t, "error", err, nil)
 	_, err = run.Wait()
 	same(t, "error", err, nil)
-
-	_, told, _ := strings.Cut(requests[0].System, "Instructions from the MCP server desk")
-	if !strings.Contains(told, "Search first") || strings.Contains(told, key) || len(told) > 4500 {
-		t.Errorf("the model was told %d bytes: %.400s", len(told), told)
-	}
-	if got := requests[1].Messages[len(requests[1].Messages)-1].Text(); !strings.Contains(got, "beyond the agent's reach") {
-		t.Errorf("reading the tokens gave %q", got)
-	}
-	if strings.Contains(requests[2].System, "Search first") {
-		t.Error("a subagent without the server's tools got its instructions")
-	}
+	return requests
 }
