@@ -152,7 +152,8 @@ func (r *Run) Wait() (Result, error) {
 // Send stores a person's message, which the model gets at its next step, once any
 // calls in progress have their results. An [EventMessage] then reports it. The run
 // does not finish before the model has seen it. If the run pauses, fails or is
-// cancelled first, the thread's next run passes it on.
+// cancelled first, the thread's next run passes it on. Its @paths are attached, as
+// with Request.Mentions. A custom command is refused with [ErrInvalid].
 //
 // Sender is as in [Request]; the default is the run's user. If it is too late for
 // this run, Send waits until the thread is free, and fails with [ErrRunEnded].
