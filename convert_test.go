@@ -14,7 +14,7 @@ import (
 // The compiler does not notice a field that is missing from a type which
 // convert.go copies field by field.
 func TestEngineTypesHaveEveryPublicField(t *testing.T) {
-	rootOnly := []string{"Config.Store", "Info.Layers"} // the engine takes the store's DB, and New copies the layers
+	rootOnly := []string{"Config.Store", "Info.Layers", "Info.SubagentRules"} // the engine takes the store's DB, and New copies the rules
 	for _, pair := range [][2]any{
 		{Config{}, engine.Config{}}, {Subagent{}, engine.Subagent{}}, {Review{}, engine.Review{}}, {Middleware{}, engine.Middleware{}},
 		{Answer{}, engine.Answer{}}, {Decision{}, engine.Decision{}}, {Update{}, engine.Update{}}, {Info{}, engine.Info{}},
