@@ -65,7 +65,8 @@ func TestABadPDFOnlyGivesAnError(t *testing.T) {
 		"a form within itself":    {pdftest.File("", append(pdftest.Page("/XObject <</X 5 0 R>>", "/X Do"), pdftest.Stream("/Subtype /Form", "/X Do /X Do"))...), "too complex"},
 		"a billion pages": {pdftest.File("", objects[0], "<</Kids ["+strings.Repeat("3 0 R ", 1000)+"]>>", "<</Kids ["+strings.Repeat("4 0 R ", 1000)+"]>>",
 			"<</Kids ["+strings.Repeat("<<>> ", 1000)+"]>>"), "too complex"},
-		"deep nesting": {pdftest.File("", strings.Repeat("[", 1<<20)), "damaged"},
+		"a table before itself": {strings.Replace(pdftest.File("/Prev 29", "<<>>"), "/Root 1 0 R", "", 1), "damaged"},
+		"deep nesting":          {pdftest.File("", strings.Repeat("[", 1<<20)), "damaged"},
 	} {
 		if got, err := extract.PDF(t.Context(), []byte(test.file)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %.100q, %v; want %q", name, got, err, test.want)
@@ -87,11 +88,13 @@ func TestMarkdown(t *testing.T) {
 func TestMarkdownKeepsTheMeaning(t *testing.T) {
 	t.Parallel()
 	for page, want := range map[string]string{
-		"<p>Write &amp;lt; for &lt;.":                            "Write &lt; for <.",
-		"<p>10<sup>6</sup> bytes":                                "10^6 bytes",
-		"<table><tr><td>retries<td>3<tr><td><ul><li>one</table>": "retries | 3",
-		"<table><tr><th>Type<tr><td><code>a | b</code></table>":  "| `a \\| b` |",
-		"<button>Copy</button><button>Run</button>":              "Copy Run",
+		"<p>Write &amp;lt; for &lt;.":                                       "Write &lt; for <.",
+		"<p>10<sup>6</sup> bytes":                                           "10^6 bytes",
+		"<table><tr><td>retries<td>3<tr><td><ul><li>one</table>":            "retries | 3",
+		"<table><tr><th>Type<tr><td><code>a | b</code></table>":             "| `a \\| b` |",
+		"<table><tr><td colspan=999999999 rowspan=999999999>a<td>b</table>": "| b |",
+		"<base href=/" + strings.Repeat("a", 3000) + "/><a href=b>c</a>":    "[c](https://example.com/b)",
+		"<button>Copy</button><button>Run</button>":                         "Copy Run",
 	} {
 		if got, err := extract.Markdown(t.Context(), []byte(page), "https://example.com/"); err != nil || !strings.Contains(got, want) {
 			t.Errorf("%s gave %q, %v; want %q", page, got, err, want)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/JohannesKaufmann/dom"
@@ -14,6 +15,12 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
+)
+
+// A small page could multiply its size with these.
+const (
+	maxBase = 2000 // bytes of the address that links are relative to
+	maxSpan = 20   // rows or columns of one cell
 )
 
 func markdown(page []byte, address string) (string, error) {
@@ -98,14 +105,24 @@ func tidy(root *html.Node, address string) (title string, err error) {
 		case name == "svg" || name == "template":
 			node.Parent.RemoveChild(node)
 		case name == "base":
-			if declared, err := from.Parse(dom.GetAttributeOr(node, "href", "")); err == nil {
+			if declared, err := from.Parse(dom.GetAttributeOr(node, "href", "")); err == nil && len(declared.String()) <= maxBase {
 				from = declared
 			}
+		case name == "td" || name == "th":
+			limitSpans(node)
 		default:
 			resolveLinks(node, from)
 		}
 	}
 	return title, nil
+}
+
+func limitSpans(cell *html.Node) {
+	for i, attr := range cell.Attr {
+		if span, _ := strconv.Atoi(attr.Val); span > maxSpan && (attr.Key == "colspan" || attr.Key == "rowspan") {
+			cell.Attr[i].Val = strconv.Itoa(maxSpan)
+		}
+	}
 }
 
 func resolveLinks(node *html.Node, from *url.URL) {

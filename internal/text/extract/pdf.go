@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -89,12 +91,27 @@ func try(f func()) (err error) {
 
 type page struct{ contents, resources pdf.Value }
 
+// limitedReads fails after a number of reads.
+type limitedReads struct {
+	io.ReaderAt
+	left int
+}
+
+func (r *limitedReads) ReadAt(p []byte, offset int64) (int, error) {
+	if r.left--; r.left < 0 {
+		return 0, errComplex
+	}
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
 // readPages walks the page tree once. The library's Page would search it for each page.
 func readPages(file []byte) (pages []page, err error) {
-	reader, err := pdf.NewReader(bytes.NewReader(file), int64(len(file)))
+	source := &limitedReads{bytes.NewReader(file), 5000 + len(file)/1024} // the tables of offsets may refer to each other
+	reader, err := pdf.NewReader(source, int64(len(file)))
 	if err != nil {
 		return nil, errDamaged
 	}
+	source.left = math.MaxInt
 	var walk func(node, resources pdf.Value, depth int)
 	nodes := 0
 	walk = func(node, resources pdf.Value, depth int) {
