@@ -146,7 +146,7 @@ func modelNamed(typed string, main model) (name string, served bool) {
 		id = region + id
 	}
 	// A gateway, an Azure deployment or a server with a compatible API has its own choice of models.
-	if main.BaseURL != "" || provider == "azure" || strings.Contains(id, "/") || catalog.Lookup(provider+":"+own, "").Price == nil || catalog.Lookup(provider+":"+id, "").Price == nil {
+	if main.BaseURL != "" || provider == "azure" || !catalog.Lists(provider+":"+id) {
 		return "", false
 	}
 	return provider + ":" + id, true

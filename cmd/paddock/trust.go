@@ -109,7 +109,7 @@ func (a *app) checkTrust(ctx context.Context, warn func(string)) error {
 		err = usageErrorf("%s", a.untrusted(file))
 	default:
 		warn(fmt.Sprintf("%s is not trusted, but its settings in %s, which reach outside the project, are being used anyway, "+
-			"because input or standard error is not a terminal on which to ask. Read the file, then run: %s", a.configFlag, outsideSections(file), a.trustCommand()))
+			"except where another warning says so, because input or standard error is not a terminal on which to ask. Read the file, then run: %s", a.configFlag, outsideSections(file), a.trustCommand()))
 	}
 	a.trustChecked = err == nil
 	return err

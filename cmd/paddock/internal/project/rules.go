@@ -113,11 +113,13 @@ func (r rule) yaml() string {
 	if r.Mode != policy.Allow {
 		text += fmt.Sprintf("\n    mode: %v", r.Mode)
 	}
-	if r.AcceptEdits {
-		text += ` # to review changes afterwards instead, use --mode accept-edits` + "\n    accept_edits: true"
-	}
 	if paths := each(r.Paths, scalar); len(paths) > 2 || len(strings.Join(paths, "")) > 60 {
-		return text + list("\n    paths:", "      ", paths)
+		text += list("\n    paths:", "      ", paths)
+	} else {
+		text += "\n    paths: [" + strings.Join(paths, ", ") + "]"
 	}
-	return text + "\n    paths: [" + strings.Join(each(r.Paths, scalar), ", ") + "]"
+	if r.AcceptEdits {
+		text += "\n    accept_edits: true # with --mode accept-edits, you review changes afterwards instead"
+	}
+	return text
 }
