@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/internal/project"
 	"github.com/paddock/paddock/cmd/paddock/internal/term"
 	"github.com/paddock/paddock/config"
+	"github.com/paddock/paddock/internal/agentfiles"
 )
 
 const memoryFile = "AGENTS.md"
@@ -77,7 +79,9 @@ func (a *app) initProject() error {
 	fmt.Fprintln(a.stdout, "Wrote", term.Line(a.configFlag))
 	// What other agents' files would start has not been read by the user, as init's own settings need not be.
 	startsPrograms := slices.ContainsFunc(file.Outside(), func(s config.Setting) bool {
-		return strings.HasPrefix(s.Key, "mcp_servers") || strings.HasPrefix(s.Key, "hooks") || strings.HasPrefix(s.Key, "subagent_files") && found.Repository.Top == ""
+		folder, _ := strconv.Unquote(s.Value)
+		return strings.HasPrefix(s.Key, "mcp_servers") || strings.HasPrefix(s.Key, "hooks") ||
+			strings.HasPrefix(s.Key, "subagent_files") && !agentfiles.Within(found.Others.Top, folder)
 	})
 	if !startsPrograms {
 		if err := file.Trust(); err != nil {

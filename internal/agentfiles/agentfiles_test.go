@@ -90,7 +90,9 @@ func TestRules(t *testing.T) {
 		"allow Read(~/.ssh/**)":         "note",
 		"allow Read(.env)":              "",
 		"deny Bash(git push:*)":         "git push",
-		"deny Bash(rm  -rf *)":          "rm -rf",
+		"deny Bash(rm  -rf *)":          "delete rm -rf",
+		"deny Bash(rm -rf /:*)":         "rm -rf /",
+		"ask Bash(rm:*)":                "delete execute",
 		"deny Bash(mkfs*)":              "mkfs lost",
 		"deny Bash(git * --force)":      "lost",
 		"deny Bash(curl * | sh)":        "lost",
@@ -133,7 +135,7 @@ func TestHooks(t *testing.T) {
 		"Stop": [{"matcher": "x", "hooks": [{"type": "command", "command": "g"}]}],
 		"SessionStart": [{"hooks": [{"type": "command", "command": "h"}]}]}}`))
 	same(t, "hooks", s.Hooks, []Hook{
-		{BeforeTool, []string{"edit_file", "write_file"}, "a", 5 * time.Second},
+		{BeforeTool, []string{"edit_file", "write_file", "delete"}, "a", 5 * time.Second},
 		{BeforeTool, []string{"execute", "web_fetch"}, "b", 0},
 		{BeforeTool, []string{"docs_write*", "git-hub_write*"}, "d", 0},
 		{"turn_end", nil, "g", 0},
@@ -202,7 +204,7 @@ func TestSubagents(t *testing.T) {
 		"tools:":                                                "all []",
 		"tools: *":                                              "all []",
 		"disallowedTools: Write, Bash(rm *), mcp__docs":         "all [write_file delete execute job docs_*]",
-		"tools: Bash(git diff:*)":                               "only a part of a tool",
+		"tools: Read, Bash(git diff:*)":                         "[read_file] []",
 		"tools: {Read: true}":                                   "must be a list",
 		"tools: Read\ntools: Bash":                              "twice",
 		"isolation: worktree":                                   "isolation",

@@ -88,6 +88,10 @@ func (t *translator) hook(on, matcher string, from claudeHook) (err error) {
 			return err
 		}
 	}
+	// A hook that keeps a file from being replaced must keep it from being deleted.
+	if on == BeforeTool && (slices.Contains(hook.Tools, "write_file") || slices.Contains(hook.Tools, "edit_file")) {
+		hook.Tools = append(hook.Tools, "delete")
+	}
 	t.Hooks = append(t.Hooks, hook)
 	return nil
 }

@@ -127,6 +127,9 @@ func (t *translator) command(e Entry, specifier string) {
 	words = strings.Join(strings.Fields(words), " ")
 	stem := strings.TrimRight(words, "* ")
 	overlaps := func(other Entry) bool { return other.Overlaps(words) }
+	if e.Mode != policy.Allow && isAnyRemoval(stem) { // or the agent would use its own tool instead
+		t.Entries = append(t.Entries, Entry{Text: e.Text, Mode: e.Mode, Tools: []string{"delete"}})
+	}
 	switch {
 	case e.Mode == policy.Interrupt:
 		start, _, _ := strings.Cut(words, "*")
@@ -149,6 +152,12 @@ func (t *translator) command(e Entry, specifier string) {
 	default:
 		t.note(false, e.Text, "commands are allowed by their leading words, which would allow more than this")
 	}
+}
+
+// isAnyRemoval reports whether the words are rm and its options, with no path.
+func isAnyRemoval(words string) bool {
+	program, rest, _ := strings.Cut(words, " ")
+	return program == "rm" && !slices.ContainsFunc(strings.Fields(rest), func(word string) bool { return word[0] != '-' })
 }
 
 func arePlainWords(text string) bool {

@@ -113,9 +113,10 @@ func (s *Subagent) readTools(fields map[string]any, servers []string) error {
 			case tools == nil:
 				absent = append(absent, item)
 			case !ok || specifier != "" && tools[0] != "task": // a subagent cannot delegate anyway
-				return fmt.Errorf("it may use only a part of a tool, %s, and a subagent has all of a tool or none", item)
+				s.Notes = append(s.Notes, Note{What: "tools " + item, Why: "a subagent has all of a tool or none, so this gives it nothing"})
+			default:
+				add(&s.Only, tools...)
 			}
-			add(&s.Only, tools...)
 		}
 	}
 	if absent != nil {

@@ -30,7 +30,7 @@ type Others struct {
 	NotTaken []config.Import
 
 	shared  agentfiles.Settings // of all of Settings
-	guarded []string
+	guarded []string            // what the agent must not change unasked in any mode
 }
 
 // unsupported lists the other agents' files that have no equivalent.
@@ -120,6 +120,7 @@ func (p *Project) Adopt(dir string) error {
 		servers, _, _ := agentfiles.ReadServers(filepath.Join(o.Top, name)) // loading the configuration reports its mistakes
 		for _, server := range servers {
 			place.Servers = append(place.Servers, server.Name)
+			o.guardServer(server)
 		}
 	}
 	o.Settings = slices.DeleteFunc(o.Settings, func(name string) bool {
@@ -138,6 +139,11 @@ func (p *Project) Adopt(dir string) error {
 		o.shared.Entries, o.shared.Hooks = append(o.shared.Entries, settings.Entries...), append(o.shared.Hooks, settings.Hooks...)
 		return len(settings.Entries)+len(settings.Hooks) == 0
 	})
+	for _, hook := range o.shared.Hooks {
+		if hook.On == agentfiles.BeforeTool {
+			o.guardCommand(dir, hook.Command)
+		}
+	}
 	p.Others = o
 	return nil
 }

@@ -63,7 +63,7 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 		newRule(policy.Deny, both, "everything else", "/**"),
 	})
 	all = slices.DeleteFunc(all, func(r rule) bool { return len(r.Paths) == 0 })
-	if restrictions != nil || allowed != nil { // "policy check" would report the patterns that never decide
+	if restrictions != nil || allowed != nil || p.Others.guarded != nil { // "policy check" would report the patterns that never decide
 		pruned, err := rules.Prune(plain(all))
 		if err != nil {
 			return "", err
