@@ -91,8 +91,8 @@ func TestSubagentFiles(t *testing.T) {
 	m.write("project/.deepagents/agents/deep/AGENTS.md", agent("deep"))
 	m.write("project/shared/linked.md", agent("linked"))
 	m.write("elsewhere.md", agent("outside"))
-	m.link("project/.claude/agents/linked.md", m.path("project/shared/linked.md"))
-	m.link("project/.claude/agents/outside.md", m.path("elsewhere.md"))
+	m.link("project/.claude/agents/linked.md", "project/shared/linked.md")
+	m.link("project/.claude/agents/outside.md", "elsewhere.md")
 	m.write(projectFile, `model: anthropic:claude-sonnet-5-5
 mounts: {/w: {disk: .}}
 permissions: [{operations: [read], paths: [/**/denied.md], mode: deny}]

@@ -65,7 +65,8 @@ func readText(name string) (string, error) {
 	if len(data) > maxSize {
 		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxSize>>20)
 	}
-	return textfile.Decode(data)
+	text, err := textfile.Decode(data)
+	return strings.ReplaceAll(text, "\r", "\n"), err // only a lone CR remains
 }
 
 func isTOML(name string) bool { return strings.EqualFold(filepath.Ext(name), ".toml") }

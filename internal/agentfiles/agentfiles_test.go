@@ -200,6 +200,7 @@ func TestSubagents(t *testing.T) {
 		"tools:\n  - Read\n  - 'Bash(*)'\n  - Agent(a, b)":      "[read_file execute job task] []",
 		`"Tools" : [Read, mcp__docs__find, mcp__no, WebSearch]`: "[read_file docs_find] []",
 		"tools: read_file edit_file":                            "[read_file edit_file] []",
+		"color: red\ncolor: blue\rtools: Read":                  "[read_file] []",
 		"tools: []":                                             "[] []",
 		"tools:":                                                "all []",
 		"tools: *":                                              "all []",
@@ -231,5 +232,12 @@ func TestSubagents(t *testing.T) {
 				same(t, front, s.Description, "Use it when: asked.\n<example>\nContext: a review\nuser: \"look\"\n</example>")
 			}
 		}
+	}
+}
+
+func TestASubagentsUnknownRestrictionIsReported(t *testing.T) {
+	s, err := ReadSubagent(write(t, "a.md", "---\ndescription: a\ncategory: b\ndenied-tools: Bash\n---\n"), nil)
+	if err != nil || len(s.Notes) != 1 || !s.Notes[0].Restriction {
+		t.Errorf("got %+v, %v", s, err)
 	}
 }

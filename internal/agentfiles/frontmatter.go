@@ -58,7 +58,7 @@ func parseFields(front string) (map[string]any, error) {
 	for _, item := range items {
 		typed, _ := item.Key.(string)
 		key := normalKey(typed)
-		if _, twice := fields[key]; twice && slices.Contains(subagentKeys, key) {
+		if _, twice := fields[key]; twice && key != "color" && slices.Contains(subagentKeys, key) {
 			return nil, fmt.Errorf("its front matter has %s twice: remove one", typed)
 		}
 		fields[key] = item.Value

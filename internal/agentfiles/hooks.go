@@ -69,7 +69,7 @@ var errNoTool = errors.New("its matcher names no tool that the agent has")
 
 func (t *translator) hook(on, matcher string, from claudeHook) (err error) {
 	switch {
-	case from.Type != "command" && from.Type != "":
+	case !strings.EqualFold(strings.TrimSpace(from.Type), "command") && from.Type != "":
 		return fmt.Errorf("it is of the type %s, and only commands can be hooks", from.Type)
 	case strings.TrimSpace(from.Command) == "":
 		return errors.New("it has no command")

@@ -177,6 +177,11 @@ func (s *Subagent) readOthers(fields map[string]any) error {
 	if events, isMap := fields["hooks"].(map[string]any); fields["hooks"] != nil && (!isMap || events["PreToolUse"] != nil) {
 		return errors.New("its own hooks check its calls, and a subagent has only the agent's hooks")
 	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(subagentKeys, key) && (strings.Contains(key, "tool") || strings.Contains(key, "permission") || key == "readonly") {
+			s.Notes = append(s.Notes, Note{What: "key " + key, Why: "it is unknown: limit a subagent with tools, disallowedTools or permissionMode", Restriction: true})
+		}
+	}
 	var others []string
 	for _, key := range []string{"hooks", "mcpServers", "memory", "effort", "initialPrompt"} {
 		if fields[normalKey(key)] != nil {

@@ -19,7 +19,7 @@ func Harmless(name, text string) bool {
 	if _, _, found := Find(text); found || !MayBeHarmless(name) || strings.TrimSpace(text) == "" {
 		return false
 	}
-	text = strings.ToLower(text)
+	text = strings.ReplaceAll(strings.ToLower(text), "\r", "\n")
 	switch strings.ToLower(path.Base(name)) {
 	case ".npmrc":
 		return !slices.ContainsFunc(strings.Split(text, "\n"), setsCredential)

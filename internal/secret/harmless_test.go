@@ -13,6 +13,7 @@ func TestHarmless(t *testing.T) {
 		{".npmrc", "save-exact=true\n//r.test/:_authToken=abc\n", false},
 		{".npmrc", "; _AUTH = \"dTpw\"\n", false},
 		{".npmrc", "registry=https://u:p@r.test/\n", false},
+		{".npmrc", "save-exact=true\r//r.test/:_authToken=abc\r", false},
 		{".npmrc", "", false},
 		{".envrc", "use flake\n", true},
 		{".envrc", "export A=b\n", false},

@@ -65,7 +65,7 @@ func FindOthers(dir string, r Repository) Others {
 		o.add(&o.Commands, folder, ".claude/commands")
 		o.add(&o.Subagents, folder, ".deepagents/agents", ".claude/agents")
 		o.add(&o.Servers, folder, ".codex/config.toml", ".deepagents/.mcp.json", ".mcp.json")
-		o.add(&o.guarded, folder, agentfiles.Folders...)
+		o.guardSettings(folder)
 		if own {
 			o.add(&o.Settings, folder, ".claude/settings.json", ".codex/config.toml")
 		} else {

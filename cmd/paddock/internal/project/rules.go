@@ -21,8 +21,8 @@ func newRule(mode policy.Mode, ops policy.Op, comment string, paths ...string) r
 	return rule{policy.Rule{Ops: ops, Mode: mode, Paths: paths}, comment}
 }
 
-// permissions returns the project's rules as YAML. Those of other agents come after the
-// one for secrets, so that none of them can open a secret.
+// permissions returns the project's rules as YAML. Other agents' denials come first, and
+// their other rules after the one for secrets, so that none of them can open a secret.
 func (p *Project) permissions(hasGitMount bool) (string, error) {
 	const both = policy.Read | policy.Write
 	file := func(name string) string { return literal(path.Join(p.Repository.Package, name)) }
@@ -30,15 +30,11 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 	if hasGitMount {
 		mounted = append(mounted, "/git/**")
 	}
-	var restrictions, allowed []rule
+	imported := map[policy.Mode][]rule{}
 	for _, r := range p.Others.shared.Rules() {
-		if from := (rule{r, "from " + strings.Join(p.Others.Settings, " and ")}); r.Mode == policy.Allow {
-			allowed = append(allowed, from)
-		} else {
-			restrictions = append(restrictions, from)
-		}
+		imported[r.Mode] = append(imported[r.Mode], rule{r, "from " + strings.Join(p.Others.Settings, " and ")})
 	}
-	readable, writable, err := p.samples(restrictions)
+	samples, err := p.samples(slices.Concat(imported[policy.Deny], imported[policy.Interrupt]))
 	if err != nil {
 		return "", err
 	}
@@ -48,22 +44,22 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 	if p.Repository.Package != "" {
 		writes.Paths, otherPackages = []string{p.pattern("**")}, mounted
 	}
-	all := slices.Concat([]rule{
-		newRule(policy.Allow, policy.Read, "sample files, which hold no secrets", readable...),
-		newRule(policy.Interrupt, policy.Write, "", writable...),
+	all := slices.Concat(imported[policy.Deny], []rule{
+		newRule(policy.Allow, policy.Read, "sample files, which hold no secrets", samples...),
+		newRule(policy.Interrupt, policy.Write, "", samples...),
 		newRule(policy.Deny, both, "files that hold secrets",
 			slices.Concat([]string{"/**/.env", "/**/.env.*", p.pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))...),
-	}, restrictions, []rule{
+	}, imported[policy.Interrupt], []rule{
 		newRule(policy.Interrupt, policy.Write, "these say what agents may do and run, so every mode asks", each(p.Others.guarded, literal)...),
 		newRule(policy.Allow, policy.Read, "", mounted...),
-	}, allowed, []rule{
+	}, imported[policy.Allow], []rule{
 		writes,
 		newRule(policy.Interrupt, policy.Write, "the other packages, which a checkout or a merge may change, and git's own files", otherPackages...),
 		newRule(policy.Allow, both, "kept with the thread, and not on your disk", "/tmp/**", gate.PlanFile),
 		newRule(policy.Deny, both, "everything else", "/**"),
 	})
 	all = slices.DeleteFunc(all, func(r rule) bool { return len(r.Paths) == 0 })
-	if restrictions != nil || allowed != nil || p.Others.guarded != nil { // "policy check" would report the patterns that never decide
+	if len(imported) > 0 || p.Others.guarded != nil { // "policy check" would report the patterns that never decide
 		pruned, err := rules.Prune(plain(all))
 		if err != nil {
 			return "", err
@@ -79,20 +75,18 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 	return text.String(), nil
 }
 
-// samples returns the patterns of the sample files that other agents' rules leave readable, and writable.
-func (p *Project) samples(restrictions []rule) (readable, writable []string, err error) {
+// samples returns the patterns of the sample files that other agents' rules leave readable.
+func (p *Project) samples(restrictions []rule) (readable []string, err error) {
 	set, err := rules.Compile(plain(restrictions), rules.Options{})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, name := range slices.Concat(each(p.Samples, func(name string) string { return path.Join(p.Repository.Package, name) }), p.otherSamples) {
 		if set.Judge(policy.Read, "/workspace/"+name).Mode == policy.Allow {
-			if readable = append(readable, literal(name)); set.Judge(policy.Write, "/workspace/"+name).Mode != policy.Deny {
-				writable = append(writable, literal(name))
-			}
+			readable = append(readable, literal(name))
 		}
 	}
-	return readable, writable, nil
+	return readable, nil
 }
 
 func plain(list []rule) (public []policy.Rule) {

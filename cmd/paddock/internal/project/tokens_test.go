@@ -62,7 +62,9 @@ func TestThePromptIsShorterThanThatOfDeepAgents(t *testing.T) {
 			t.Fatalf("the tools %q lack %s", agent.Info().Tools, want)
 		}
 	}
-	_, err = agent.Run(t.Context(), paddock.Request{Prompt: "Hello"})
+	run, err := agent.Start(t.Context(), paddock.Request{Prompt: "Hello"})
+	must(t, err)
+	_, err = run.Wait()
 	if len(requests) == 0 {
 		t.Fatal("no request was sent:", err)
 	}

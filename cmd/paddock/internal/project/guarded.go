@@ -9,6 +9,20 @@ import (
 	"github.com/paddock/paddock/internal/agentfiles"
 )
 
+// guardSettings guards the other agents' settings in a folder that has some, including those that
+// do not exist yet, since an agent would load them. Projects often link one folder to another.
+func (o *Others) guardSettings(folder string) {
+	names := append([]string{".mcp.json"}, agentfiles.Folders...)
+	if !slices.ContainsFunc(names, folderAt(o.Top, folder).has) {
+		return
+	}
+	for _, name := range names {
+		host := filepath.Join(o.Top, folder, name)
+		o.guard(host)
+		o.guard(agentfiles.RealPath(host))
+	}
+}
+
 // guardServer guards the project's files that an MCP server is started with, since it runs outside the sandbox.
 func (o *Others) guardServer(server agentfiles.Server) {
 	for _, word := range append([]string{server.Command}, server.Args...) {
@@ -30,11 +44,16 @@ func (o *Others) guardFile(dir, name string) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(dir, name)
 	}
-	relative, err := filepath.Rel(o.Top, name)
-	if relative = filepath.ToSlash(relative); err != nil || !filepath.IsLocal(relative) || slices.Contains(o.guarded, relative) {
-		return
-	}
 	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-		o.guarded = append(o.guarded, relative)
+		o.guard(name)
+		o.guard(agentfiles.RealPath(name))
+	}
+}
+
+// guard adds a host path, if it lies below the top.
+func (o *Others) guard(host string) {
+	relative, err := filepath.Rel(o.Top, host)
+	if name := filepath.ToSlash(relative); err == nil && name != "." && filepath.IsLocal(relative) && !slices.Contains(o.guarded, name) {
+		o.guarded = append(o.guarded, name)
 	}
 }
