@@ -79,7 +79,7 @@ func (f *File) addSettings(cfg *paddock.Config, servers *mcpSet) {
 // this configuration does not keep. It returns none for a file that settings_files names.
 func (f *File) Lacks(settingsFile string) (lacking []Import) {
 	file, err := filepath.Abs(settingsFile)
-	if slices.ContainsFunc(f.imports.settings, func(s importedSettings) bool { return realPath(s.file) == realPath(file) }) {
+	if f.applies(file) {
 		return nil
 	}
 	lack := func(what, why string) { lacking = append(lacking, Import{f.shown(file), what, why, true}) }
@@ -109,13 +109,46 @@ func (f *File) Lacks(settingsFile string) (lacking []Import) {
 	return lacking
 }
 
+// applies reports whether settings_files names a file.
+func (f *File) applies(file string) bool {
+	return slices.ContainsFunc(f.imports.settings, func(s importedSettings) bool { return realPath(s.file) == realPath(file) })
+}
+
+// warnOfLackingRule names a rule of Claude Code's project settings that could be kept and is
+// not. A team goes on editing that file after init has copied it.
+func (f *File) warnOfLackingRule(warn func(string)) {
+	file := f.hostPath(".claude/settings.json")
+	if isMissing(file) || f.applies(file) {
+		return
+	}
+	settings, err := f.translate(file)
+	if err != nil {
+		warn(fmt.Sprintf("the restrictions of %s cannot be read: %v", f.shown(file), err))
+		return
+	}
+	// Comparing patterns is too slow for each start, so one that the same kind of rule lists counts as kept.
+	listed := map[string]bool{}
+	for _, r := range toRules(f.doc.Permissions) {
+		for _, pattern := range r.Paths {
+			listed[fmt.Sprint(r.Mode, r.Ops, pattern)] = true
+		}
+	}
+	for _, e := range settings.Entries {
+		e.Paths = slices.DeleteFunc(e.Paths, func(pattern string) bool { return listed[fmt.Sprint(e.Mode, e.Ops, pattern)] })
+		if f.fixFor(e) != "" {
+			warn(fmt.Sprintf("%s does not keep a rule of %s, %s: for each such rule and its fix, run: paddock doctor", f.name, f.shown(file), e.Text))
+			return
+		}
+	}
+}
+
 // fixFor says what to add to the file to keep a restriction, or returns "" if it is kept.
 func (f *File) fixFor(e agentfiles.Entry) string {
 	disabled, box := f.disabledTools(), f.Sandbox("")
 	noCommands := box == nil || slices.Contains(disabled, "execute")
 	switch {
 	case e.Mode == policy.Allow:
-	case e.Paths != nil:
+	case len(e.Paths) > 0:
 		if !f.enforces(policy.Rule{Ops: e.Ops, Paths: e.Paths, Mode: e.Mode}) {
 			return fmt.Sprintf("add the rule {operations: [%v], paths: [%s], mode: %v} above those that allow it", e.Ops, strings.Join(e.Paths, ", "), e.Mode)
 		}

@@ -118,6 +118,9 @@ func (f *File) addImports(cfg *paddock.Config, servers *mcpSet, opts Options) {
 			opts.Warn(fmt.Sprintf("left out %v", left))
 		}
 	}
+	if !opts.Offline && !opts.Keyless { // no model will run otherwise
+		f.warnOfLackingRule(opts.Warn)
+	}
 }
 
 // outsideImports returns the folders of subagents that the project's file names outside the
