@@ -76,7 +76,11 @@ function reloadOnce(): void {
   location.reload();
 }
 
-addEventListener("vite:preloadError", () => {
+/** The errors of modules that could not be fetched. They come from an outage, not from a bug. */
+export const loadFailures = new Set<unknown>();
+
+addEventListener("vite:preloadError", (event) => {
+  loadFailures.add((event as Event & { payload: unknown }).payload);
   codeIsMissing = true;
   noteOutage();
 });

@@ -51,6 +51,11 @@ export function Grade({ thread, task }: { thread: Thread; task: string }): React
       }
     >
       {verdict && (
+        <p className="aside">
+          <Text>{verdict.explanation}</Text>
+        </p>
+      )}
+      {verdict && (
         <ul className="criteria">
           {verdict.criteria.map(({ name, passed, gap }, i) => (
             <li key={i} data-passed={passed}>

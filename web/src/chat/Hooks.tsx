@@ -17,7 +17,8 @@ export function hooksFor(thread: Thread, id: string): [string, HookRun][] {
 
 /** Sums up what a call's hooks did, unless they only passed. */
 export function HookBadge({ runs }: { runs: [string, HookRun][] }): ReactNode {
-  if (runs.some(([, run]) => run.error || (run.exit_code ?? 0) !== 0)) return <Badge tone="ask">Hook</Badge>;
+  if (runs.some(([, run]) => run.exit_code === 2)) return <Badge tone="ask">Hook objected</Badge>;
+  if (runs.some(([, run]) => run.exit_code !== 0)) return <Badge tone="ask">Hook failed</Badge>;
   return runs.some(([, run]) => run.changed > 0) && <Badge tone="quiet">Hook wrote</Badge>;
 }
 
