@@ -9,6 +9,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/text/units"
+	"github.com/paddock/paddock/internal/tools"
 )
 
 type hook struct {
@@ -22,6 +23,7 @@ type hook struct {
 // hooks validates a list of hooks. A misspelled tool would switch a guard off, so each
 // name must be known, or one that mayExist accepts.
 func (v *validator) hooks(hooks []hook, mayExist func(name string) bool) {
+	known := slices.Concat(builtinTools, tools.Background, []string{tools.FinalAnswer})
 	for i, h := range hooks {
 		place, on := item("hooks", i), paddock.HookEvent(strings.ToLower(h.On))
 		if on == "" {
@@ -39,8 +41,8 @@ func (v *validator) hooks(hooks []hook, mayExist func(name string) bool) {
 			matches := func(tool string) bool { ok, _ := path.Match(name, tool); return ok }
 			if !isName(strings.ReplaceAll(name, "*", "x")) {
 				v.fail(item(place+".tools", j), "%q is not a tool's name: list each tool by itself, as in [write_file, edit_file]", name)
-			} else if !slices.ContainsFunc(builtinTools, matches) && !strings.HasPrefix(name, "*") && !mayExist(name) {
-				v.fail(item(place+".tools", j), "unknown tool %q: %s", name, suggest.From(name, builtinTools))
+			} else if !slices.ContainsFunc(known, matches) && !strings.HasPrefix(name, "*") && !mayExist(name) {
+				v.fail(item(place+".tools", j), "unknown tool %q: %s", name, suggest.From(name, known))
 			}
 		}
 	}

@@ -27,7 +27,8 @@ func (v *validator) toolNames(offered, absent []string) {
 		}
 	}
 	for name := range v.doc.InterruptOn {
-		if !isServerPattern(name, v.serverNames()) {
+		// An imported subagent may be what brings the background tools, so the engine checks those.
+		if !isServerPattern(name, v.serverNames()) && !slices.Contains(tools.Background, name) {
 			check("interrupt_on."+name, name)
 		}
 	}

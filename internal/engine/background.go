@@ -84,6 +84,8 @@ func (r *Run) recordTaskEnd(ctx context.Context, id, kind string, err error) {
 		r.setTaskStatus(id, kind, thread.TaskStatus{Status: thread.TaskSucceeded})
 	case isOutage(err):
 		r.cancel(err)
+	case isHookStop(err):
+		r.stop(err)
 	case !errors.Is(err, errPaused) && r.stopped() == nil && ctx.Err() == nil:
 		r.withdrawTask(id)
 		r.setTaskStatus(id, kind, thread.TaskStatus{Status: thread.TaskFailed, Error: r.files.Masker().String(err.Error())})

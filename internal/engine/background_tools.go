@@ -19,7 +19,7 @@ import (
 const maxRunningTasks = 64
 
 // delegatingTools give work to a subagent as task does, so what restricts task restricts them.
-var delegatingTools = []string{builtin.StartTask, builtin.UpdateTask}
+var delegatingTools = []string{tools.StartTask, tools.UpdateTask}
 
 // addBackgroundTools adds the tools for background tasks, if any of kinds may run as one.
 func (set toolset) addBackgroundTools(cfg Config, kinds []builtin.Subagent) error {

@@ -130,15 +130,25 @@ func scriptPatterns(hooks []Hook, workdir string) (patterns []string) {
 	return patterns
 }
 
-// hooksFor returns the hooks that run for a tool's calls at a moment. None runs for a
-// hook's own call, or for a command that a person typed.
-func (w *worker) hooksFor(on, tool string) (hooks []Hook) {
+// hooksFor returns the hooks that run at a moment for the calls of any of the tools. None
+// runs for a hook's own call, or for a command that a person typed.
+func (w *worker) hooksFor(on string, names ...string) (hooks []Hook) {
 	for _, h := range w.run.agent.hooks.list {
-		if h.runsFor(on, tool) && !thread.IsHook(w.task) && !w.conversation().Typed {
+		matches := slices.ContainsFunc(names, func(tool string) bool { return h.runsFor(on, tool) })
+		if matches && !thread.IsHook(w.task) && !w.conversation().Typed {
 			hooks = append(hooks, h)
 		}
 	}
 	return hooks
+}
+
+// beforeHooks returns the hooks that check the call. A job may be a shell, so those that
+// check commands also check its input.
+func (c *activeCall) beforeHooks() []Hook {
+	if c.sendsJobInput() {
+		return c.worker.hooksFor(beforeTool, c.call.Name, tools.Execute)
+	}
+	return c.worker.hooksFor(beforeTool, c.call.Name)
 }
 
 // A hookRefusal is the error of a call that a hook does not let run.
@@ -148,7 +158,7 @@ type hookRefusal struct{ error }
 // error that is not a [hookRefusal] leaves the call open.
 func (c *activeCall) askHooks(ctx context.Context, verdict policy.Verdict) (policy.Verdict, error) {
 	w := c.worker
-	for _, h := range w.hooksFor(beforeTool, c.call.Name) {
+	for _, h := range c.beforeHooks() {
 		// The arguments are part of the occasion, so a call that was edited is checked again.
 		reply, err := w.runHook(ctx, h, c.call.ID+thread.Fingerprint(c.call), hookInput{call: &c.call})
 		if err != nil {
@@ -204,6 +214,7 @@ func (w *worker) runAfterHooks(ctx context.Context) error {
 // runTurnEndHooks reports whether the hooks let the turn end. If not, it has sent the agent back to work.
 func (w *worker) runTurnEndHooks(ctx context.Context) (mayEnd bool, err error) {
 	var reasons []string
+	var stopper string
 	c := w.conversation()
 	for _, h := range w.hooksFor(turnEnd, "") {
 		reply, err := w.runHook(ctx, h, lastReplyID(c), hookInput{reply: w.lastReply(), sentBack: c.HookRounds > 0})
@@ -211,15 +222,17 @@ func (w *worker) runTurnEndHooks(ctx context.Context) (mayEnd bool, err error) {
 		case err != nil:
 			return false, err
 		case reply.Stops:
-			return true, nil
+			stopper = fmt.Sprintf("%v stopped the run: %s", h, reply.Reason)
 		case reply.Refuses:
 			reasons = append(reasons, fmt.Sprintf("%v says: %s", h, reply.Reason))
 		}
 	}
-	if len(reasons) == 0 {
+	switch {
+	case len(reasons) == 0:
 		return true, nil
-	}
-	if c.HookRounds >= w.run.agent.limits.Repeats {
+	case stopper != "": // one hook may keep the agent from working, but not overrule another's refusal
+		return false, hookStop{fmt.Errorf("%s. Still, %s", stopper, window.Excerpt(reasons[0], " […] ", 200))}
+	case c.HookRounds >= w.run.agent.limits.Repeats:
 		return false, Errorf(ErrLimit, "stopped after hooks sent the agent back to work %d times: send a prompt to go on, or raise limits.repeats. Still, %s",
 			c.HookRounds, window.Excerpt(reasons[0], " […] ", 200))
 	}
@@ -280,3 +293,8 @@ func (w *worker) reportHook(h Hook, id string, in hookInput, run thread.HookRun)
 
 // A hookStop is the error of a run that a hook has stopped.
 type hookStop struct{ error }
+
+func isHookStop(err error) bool {
+	_, ok := errors.AsType[hookStop](err)
+	return ok
+}

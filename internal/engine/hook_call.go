@@ -29,10 +29,14 @@ const (
 // that it has run, it returns that reply. An error means that the hook has not ended,
 // or that it stops the run.
 func (w *worker) runHook(ctx context.Context, h Hook, occasion string, in hookInput) (thread.HookReply, error) {
-	for attempt := range maxHookAttempts {
+	for attempt := 0; ; attempt++ {
 		id := hookCallPrefix + thread.Hash(fmt.Sprintf("%q %q %q %d", h.On, h.Command, occasion, attempt))[:24]
-		if err := w.run.agent.hooks.unavailable; err != nil {
-			reply := thread.HookReply{Failure: err.Error()}
+		failure := w.run.agent.hooks.unavailable
+		if attempt == maxHookAttempts {
+			failure = fmt.Errorf("it was cut off %d times", attempt)
+		}
+		if failure != nil {
+			reply := thread.HookReply{Failure: failure.Error()}
 			return reply, w.reportHook(h, id, in, thread.HookRun{Reply: &reply})
 		}
 		task := thread.HookTask(id, w.task)
@@ -43,7 +47,6 @@ func (w *worker) runHook(ctx context.Context, h Hook, occasion string, in hookIn
 			return *run.Reply, w.reportHook(h, id, in, run)
 		}
 	}
-	return thread.HookReply{Failure: fmt.Sprintf("it was cut off %d times", maxHookAttempts)}, nil
 }
 
 // performHook takes a hook's call from its state in the log to a result or a pause.
@@ -164,7 +167,7 @@ func (t hookTool) Call(ctx context.Context, _ json.RawMessage) ([]llm.Part, erro
 	if err != nil && (ctx.Err() != nil || isOutage(err)) {
 		return nil, errors.Join(err, context.Cause(ctx))
 	}
-	reply := readHookReply(output, runner.files.Masker().Error(err))
+	reply := readHookReply(output, err, runner.files.Masker())
 	runner.log.Append(runner.tag(&thread.Entry{Kind: thread.KindHook, Hook: &thread.Hook{Reply: &reply}}))
 	printed := slices.DeleteFunc([]string{strings.TrimSpace(output.Stdout), strings.TrimSpace(output.Stderr)}, func(s string) bool { return s == "" })
 	return textParts(window.Excerpt(strings.Join(printed, "\n"), "\n[…]\n", hookTokens)), err

@@ -9,11 +9,11 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/paddock/paddock/internal/mask"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/internal/tools"
-	"github.com/paddock/paddock/internal/tools/builtin"
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 )
@@ -32,7 +32,7 @@ var (
 	claudeEvents = map[string]string{beforeTool: "PreToolUse", afterTool: "PostToolUse", turnEnd: "Stop"}
 	claudeTools  = map[string]string{
 		"ls": "LS", "read_file": "Read", "write_file": "Write", "edit_file": "Edit", "glob": "Glob", "grep": "Grep",
-		tools.Execute: "Bash", tools.Task: "Task", builtin.StartTask: "Task", "write_todos": "TodoWrite",
+		tools.Execute: "Bash", tools.Task: "Task", tools.StartTask: "Task", "write_todos": "TodoWrite",
 		"web_fetch": "WebFetch", "ask_user": "AskUserQuestion",
 	}
 )
@@ -62,6 +62,9 @@ func (t hookTool) encodeInput(ctx context.Context, locate func(string) string) [
 		args := w.canonicalArgs(ctx, *in.call, locate)
 		object["tool"], object["args"], object["tool_use_id"] = in.call.Name, args, in.call.ID
 		object["tool_name"], object["tool_input"] = cmp.Or(claudeTools[in.call.Name], in.call.Name), claudeArgs(in.call.Name, args)
+		if in.call.Name == tools.Job && args["command"] != nil {
+			object["tool_name"] = claudeTools[tools.Execute]
+		}
 		if in.done != nil {
 			object["tool_response"] = toolResponse(*in.done, args)
 		}
@@ -131,7 +134,7 @@ type hookDecision struct {
 }
 
 // readHookReply interprets how a hook ended. err says why it did not run to its end.
-func readHookReply(output shell.HookOutput, err error) (reply thread.HookReply) {
+func readHookReply(output shell.HookOutput, err error, masker *mask.Masker) (reply thread.HookReply) {
 	stderr := strings.TrimSpace(output.Stderr)
 	decisions, readable := findDecisions(output.Stdout)
 	for _, d := range decisions {
@@ -151,7 +154,8 @@ func readHookReply(output shell.HookOutput, err error) (reply thread.HookReply) 
 		reply.Reason = cmp.Or(reply.Reason, stderr, noReason)
 	}
 	for _, text := range []*string{&reply.Reason, &reply.Failure, &reply.Context, &reply.Warning} {
-		*text = window.Excerpt(*text, "\n[…]\n", hookTokens)
+		// The output has been masked, but JSON's escapes could hide a secret from that.
+		*text = window.Excerpt(masker.String(*text), "\n[…]\n", hookTokens)
 	}
 	return reply
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/gate"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
@@ -98,7 +99,8 @@ func (w *worker) checkRubric(ctx context.Context) (mayEnd bool, err error) {
 	if g == nil {
 		return true, nil
 	}
-	child := w.run.newWorker(g.role, thread.GraderPrefix+lastReplyID(c))
+	// The criteria are part of the id, so that a run which continues under a reworded rubric grades again.
+	child := w.run.newWorker(g.role, thread.GraderPrefix+thread.Hash(lastReplyID(c) + g.criteria)[:24])
 	switch err := child.runAsSubagent(ctx, w.describeWork(g.criteria)); {
 	case errors.Is(err, errPaused) || err != nil && (w.run.stopped() != nil || isOutage(err)):
 		return false, err
@@ -124,6 +126,7 @@ func (w *worker) checkRubric(ctx context.Context) (mayEnd bool, err error) {
 		return false, Errorf(ErrLimit, "stopped because the work does not meet the rubric at the limit of %d checks: send a prompt to go on, or raise rubric.max_iterations. %s%s",
 			g.iterations, verdict.Explanation, gaps)
 	}
+	w.warn(fmt.Sprintf("The agent goes back to work (%d), as the grader says: %s", c.RubricRounds+1, window.Excerpt(verdict.Explanation+gaps, " […] ", 100)))
 	return false, w.sendBack(ctx, thread.ByRubric, "Your turn cannot end yet, because a grader found that the work does not meet the rubric. "+
 		verdict.Explanation+gaps+"\nClose these gaps, and then answer again.")
 }
@@ -156,5 +159,9 @@ func (w *worker) describeWork(criteria string) string {
 	})
 	changed = slices.Compact(slices.Sorted(slices.Values(changed)))
 	fmt.Fprintf(&transcript, "[Files changed in this turn: %s]", cmp.Or(listPaths(changed, len(changed)), "none"))
-	return fmt.Sprintf("<rubric>\n%s\n</rubric>\n\n<transcript>\n%s\n</transcript>", strings.TrimSpace(criteria), graderTag.ReplaceAllString(transcript.String(), `<\$1`))
+	task := fmt.Sprintf("<rubric>\n%s\n</rubric>\n\n<transcript>\n%s\n</transcript>", strings.TrimSpace(criteria), graderTag.ReplaceAllString(transcript.String(), `<\$1`))
+	if w.run.currentMode() == gate.ModePlan {
+		task += "\n\nThe agent is in plan mode, and can change nothing. A criterion passes if carrying out its plan would meet it."
+	}
+	return task
 }

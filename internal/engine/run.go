@@ -189,7 +189,7 @@ func (r *Run) end(err error) (string, error) {
 	case errors.Is(err, errPaused):
 		status, err = runInterrupted, nil
 		r.raiseInterrupt()
-	case isOutage(stopped):
+	case isOutage(stopped) || isHookStop(stopped):
 		err = stopped
 	case errors.Is(stopped, errSuspended):
 		status, err = runSuspended, nil

@@ -50,10 +50,10 @@ func runSubagent(ctx context.Context, kind, description string) (string, error) 
 	r := c.worker.run
 	child := r.newWorker(r.agent.subagents[kind], c.call.ID)
 	err := child.runAsSubagent(ctx, description)
-	switch _, byHook := errors.AsType[hookStop](err); {
+	switch {
 	case err == nil:
 		return reportOf(child.conversation()), nil
-	case errors.Is(err, errPaused) || byHook || r.stopped() != nil || isOutage(err):
+	case errors.Is(err, errPaused) || isHookStop(err) || r.stopped() != nil || isOutage(err):
 		c.halt = err
 		return "", err
 	}

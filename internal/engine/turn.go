@@ -60,7 +60,7 @@ func (w *worker) askInAdvance(ctx context.Context, calls []*activeCall) bool {
 	var asks []*thread.Entry
 	for _, c := range calls {
 		// A hook must see what the earlier calls did, and nobody is asked about a call that it refuses.
-		if len(w.hooksFor(beforeTool, c.call.Name)) > 0 {
+		if len(c.beforeHooks()) > 0 {
 			continue
 		}
 		if ask := c.precheck(ctx); ask != nil {

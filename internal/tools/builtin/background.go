@@ -7,15 +7,10 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/args"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/tool"
-)
-
-// The tools that give work to a background task.
-const (
-	StartTask  = "start_async_task"
-	UpdateTask = "update_async_task"
 )
 
 // Background implements the tools for background tasks. Each function returns the tool's result.
@@ -51,8 +46,8 @@ func (b Background) Tools(kinds []Subagent) []tool.Tool {
 		s.Properties["status_filter"].Enum = []any{"running", "waiting", "success", "error", "cancelled", "all"}
 	}}
 	return []tool.Tool{
-		delegate(StartTask, kinds, b.Start), byID("check_async_task", b.Check), byID("cancel_async_task", b.Cancel),
-		newTool(tool.Spec{Name: UpdateTask}, args.Options{}, func(ctx context.Context, in updateTaskArgs) ([]llm.Part, error) {
+		delegate(tools.StartTask, kinds, b.Start), byID("check_async_task", b.Check), byID("cancel_async_task", b.Cancel),
+		newTool(tool.Spec{Name: tools.UpdateTask}, args.Options{}, func(ctx context.Context, in updateTaskArgs) ([]llm.Part, error) {
 			if strings.TrimSpace(in.Message) == "" {
 				return nil, errors.New(`"message" is empty: say what the subagent should do now`)
 			}

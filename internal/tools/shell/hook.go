@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/gate"
@@ -65,5 +66,20 @@ func (e *Execute) Canonical(raw json.RawMessage) json.RawMessage {
 	}
 	fields["command"] = c.line
 	canonical, _ := json.Marshal(fields) // they were decoded from JSON
+	return canonical
+}
+
+// Canonical returns a call's arguments as the tool understands them. Input is also under
+// the key "command", where a hook that checks commands looks for it.
+func (*JobTool) Canonical(raw json.RawMessage) json.RawMessage {
+	in, err := parseJobArgs(raw)
+	if err != nil {
+		return raw
+	}
+	fields := map[string]string{"id": in.ID, "action": in.Action}
+	if in.Text != "" {
+		fields["text"], fields["command"] = in.Text, strings.TrimSuffix(in.Text, "\n")
+	}
+	canonical, _ := json.Marshal(fields) // strings always encode
 	return canonical
 }
