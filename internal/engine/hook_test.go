@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
@@ -64,7 +65,7 @@ func TestABeforeHookRefusesUnlessItSucceeds(t *testing.T) {
 	f.answer(paddock.Finished, approve)
 	f.wantResults("!refused this call: not that one", "!status 1\nbroken", "!status 127", "!by JSON", "!old style", "!not valid JSON", "!/ws/other", "/ws/fine", "/ws/reports/allow", "!timed out")
 	f.wantFile("/ws/two", absent)
-	if record := f.audit()[2]; record.Tool != "write_file" || record.Decision != "deny" || !strings.Contains(record.Rule, "before_tool hook") {
+	if record := f.audit()[1]; record.Tool != "write_file" || record.Decision != "deny" || !strings.Contains(record.Rule, "before_tool hook") {
 		t.Errorf("the refusal's record is %+v", record)
 	}
 }
@@ -222,8 +223,8 @@ func TestAHookThatIsCutOffRunsAgain(t *testing.T) {
 		Hooks: []paddock.Hook{hook(paddock.AfterTool, "test -e go || sleep 600; echo ran >> log")}, Model: script.New(calls(write("/ws/a", "x")), done),
 	})
 	run := f.start(paddock.Request{Prompt: "go"})
-	for len(f.audit()) < 3 { // the write's two records, and the hook's start
-		time.Sleep(time.Millisecond)
+	for !slices.ContainsFunc(f.audit(), func(record audit.Record) bool { return record.Tool == "hook" }) {
+		time.Sleep(10 * time.Millisecond)
 	}
 	run.Cancel()
 	f.wait(run, paddock.Cancelled)
