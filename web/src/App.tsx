@@ -13,6 +13,7 @@ import { SignIn } from "./SignIn";
 import { useInbox } from "./threads/inbox";
 import { Sidebar } from "./threads/Sidebar";
 import { Empty, Loading, Spinner } from "./ui/common";
+import { Pane } from "./ui/Pane";
 import { Workspace } from "./workspace/Workspace";
 
 export function App(): ReactNode {
@@ -55,9 +56,13 @@ function Shell({ session }: { session: Session }): ReactNode {
     <ScopeContext value={scope}>
       <title>{`${inbox.count && `(${inbox.count}) `}${thread?.info.title ? `${thread.info.title} · ` : ""}Paddock`}</title>
       <div className="shell" data-pane={view.pane || "chat"} data-wide={wide}>
-        <Sidebar session={session} waiting={inbox.count} />
+        <Pane title="Threads" chosen={view.pane === "threads"} upTo={1100}>
+          <Sidebar session={session} waiting={inbox.count} />
+        </Pane>
         <Chat session={session} agent={agent} followed={followed} />
-        <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
+        <Pane title="Workspace" chosen={view.pane === "workspace"} upTo={760}>
+          <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
+        </Pane>
         <nav className="panes" aria-label="Panes">
           {panes.map(({ id, label, Icon }) => (
             <button key={id} aria-current={view.pane === id} onClick={() => navigate({ pane: id })}>
