@@ -16,6 +16,8 @@ export class Paddock {
   url = "";
   /** Whether the server is up, so that the page has no reason to reconnect. */
   running = false;
+  /** What `watchForErrors` has found so far. */
+  errors: string[] = [];
   private command = "";
   private process?: ChildProcess;
 
@@ -82,11 +84,11 @@ export const test = base.extend<{ paddock: Paddock }>({
   paddock: [
     async ({ context }, use) => {
       const paddock = new Paddock();
-      const errors = await watchForErrors(context, paddock);
+      paddock.errors = await watchForErrors(context, paddock);
       await use(paddock);
       await paddock.stop();
       rmSync(paddock.dir, { recursive: true });
-      expect(errors).toEqual([]);
+      expect(paddock.errors).toEqual([]);
     },
     { auto: true },
   ],
