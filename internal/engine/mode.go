@@ -121,9 +121,9 @@ func lastModeTold(messages []*llm.Message) gate.Mode {
 func (w *worker) describeMode(ctx context.Context, mode gate.Mode) string {
 	switch mode {
 	case gate.ModeDefault:
-		return "The mode is now default: you may change files, as the rules allow."
+		return "The mode is now default: writes are kept, as far as the rules allow them."
 	case gate.ModeAcceptEdits:
-		return "The mode is now accept-edits: you may change files, as the rules allow, and ordinary edits do not wait for approval."
+		return "The mode is now accept-edits: writes are kept, as far as the rules allow them, and ordinary edits do not wait for approval."
 	}
 	text := "The mode is now plan: look into the task, but change nothing. You may read files and run sandboxed commands. " +
 		"No write is kept, and tools with outside effects are refused. Only a person can change the mode."

@@ -143,6 +143,9 @@ func (m *model) encode(message *llm.Message, omit Omit) *Fragment {
 		}
 	} else {
 		turn.Blocks = inputBlocks(message, m.opts.Info.Images && omit&OmitImages == 0)
+		if turn.Role == llm.User && strings.HasPrefix(message.ID, notePrefix) {
+			turn.Blocks = frameNote(turn.Blocks)
+		}
 	}
 	fragment := m.api.Encode(turn)
 	fragment.Role, fragment.omitsBefore = turn.Role, saved.Omitted
@@ -176,6 +179,18 @@ func inputBlocks(message *llm.Message, images bool) (blocks []Block) {
 		return []Block{{Text: "(empty)"}}
 	}
 	return blocks
+}
+
+// notePrefix begins the id of a message that the agent wrote itself.
+const notePrefix = "note-"
+
+// frameNote marks where a note begins and ends. It goes in a user's turn, often the
+// same one as the user's words, and a hook's output must not pass for those.
+func frameNote(blocks []Block) []Block {
+	for i := range blocks {
+		blocks[i].Text = strings.ReplaceAll(blocks[i].Text, "</automatic-note", `<\/automatic-note`)
+	}
+	return slices.Concat([]Block{{Text: "<automatic-note>"}}, blocks, []Block{{Text: "</automatic-note>"}})
 }
 
 // A replay is the data of an [llm.Native]. It holds the provider's own fields
