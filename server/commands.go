@@ -214,7 +214,8 @@ func (s *Server) agentTree(c *call, row storage.Thread, _ commandParams) (wire.O
 	children := []wire.Object{}
 	for _, task := range thread.Tasks {
 		child := wire.Object{"namespace": []string{wire.Namespace(task.ID)}, "graph_name": task.Subagent, "status": state}
-		if _, finished := thread.Verdicts[task.ID]; finished {
+		// A background task's call has its result while the task may still wait for approval.
+		if _, finished := thread.Verdicts[task.ID]; finished && (thread.Interrupt == nil || thread.Interrupt.Task != task.ID) {
 			child["status"] = "completed"
 		}
 		children = append(children, child)

@@ -208,6 +208,19 @@ func TestCommandsProtocol(t *testing.T) {
 	r.expect(http.StatusUnprocessableEntity, "POST /threads/t/stream/events", obj{"channels": []string{"radio"}})
 }
 
+func TestABackgroundTaskOutlastsItsCall(t *testing.T) {
+	t.Parallel()
+	r := newTestServer(t, onSQLite(t), func(agent *paddock.Config, _ *Config) {
+		agent.Subagents = []paddock.Subagent{{Name: "worker", Description: "Works.", Background: true, Model: agent.Model}}
+		agent.Model = script.New(callStep("start_async_task", obj{"description": "report", "subagent_type": "worker"}), script.Step{Text: "Waiting."})
+	})
+	events := r.listen("POST /threads/t/stream/events", obj{"channels": []string{"lifecycle", "input"}})
+	r.command("t", "run.start", promptRequest("go"))
+	all := collect(events, endsRun)
+	r.equal("lifecycle", all.of("lifecycle").each("params", "data", "event"), "running,started,interrupted,interrupted")
+	r.equal("the tree", r.command("t", "agent.getTree", nil).at("result", "tree", "children").each("status"), "interrupted")
+}
+
 // The values are those of Deep Agents under Python's server: see test/clients/compare.
 func TestStreamFieldsAreAsInPython(t *testing.T) {
 	t.Parallel()

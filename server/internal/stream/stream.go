@@ -268,7 +268,8 @@ func (s *Stream) message(task string, agent *agentStream, event *paddock.Event) 
 	if m.Role == llm.User && !paddock.IsNote(m) {
 		return // input, which only the state shows
 	}
-	if child := s.agentStreams[m.CallID]; m.Role == llm.Tool && m.CallID != "" && child != nil {
+	// A background task outlasts the call that starts it, so its stream ends with the run's.
+	if child := s.agentStreams[m.CallID]; m.Role == llm.Tool && m.CallID != "" && child != nil && m.ToolName != "start_async_task" {
 		s.dialect.subagent(m.CallID, child.subagent, true)
 		delete(s.agentStreams, m.CallID)
 	}

@@ -203,6 +203,10 @@ func (p *progress) trackMessage(event paddock.Event) {
 		p.tasks[at].calls++
 		p.tasks[at].latest = ", the latest " + term.Call(call.Name, call.Args)
 	}
+	// No call's result marks the end of a background task or of a grading.
+	if message.Role == llm.Assistant && len(message.Calls) == 0 || message.ToolName == "final_answer" && !message.Failed {
+		p.tasks = slices.Delete(p.tasks, at, at+1)
+	}
 }
 
 func (p *progress) show() {
