@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
+	"github.com/paddock/paddock/workspace"
 )
 
 // The moments at which hooks run.
@@ -40,6 +42,11 @@ func (h Hook) String() string {
 		line = short + "…"
 	}
 	return "the " + h.On + " hook `" + line + "`"
+}
+
+// oneLine shortens a hook's or a grader's text for a warning, an error or a verdict.
+func oneLine(text string) string {
+	return window.Excerpt(strings.Join(strings.Fields(text), " "), " […] ", 150)
 }
 
 // runsFor reports whether the hook runs for a tool's calls at a moment.
@@ -171,11 +178,11 @@ func (c *activeCall) askHooks(ctx context.Context, verdict policy.Verdict) (poli
 		case reply.Failure != "":
 			refusal = fmt.Errorf("this call was refused, because %v failed: %s", h, reply.Failure)
 		case reply.Asks && verdict.Mode == policy.Allow:
-			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: fmt.Sprintf("%v (%s)", h, reply.Reason)}
+			verdict = policy.Verdict{Mode: policy.Interrupt, Rule: fmt.Sprintf("%v (%s)", h, oneLine(reply.Reason))}
 		}
 		c.hookAsks = c.hookAsks || reply.Asks
 		if refusal != nil {
-			c.verdict = policy.Verdict{Mode: policy.Deny, Rule: h.String()}
+			c.verdict = policy.Verdict{Mode: policy.Deny, Rule: fmt.Sprintf("%v (%s)", h, oneLine(cmp.Or(reply.Failure, reply.Reason)))}
 			return c.verdict, hookRefusal{refusal}
 		}
 	}
@@ -231,12 +238,12 @@ func (w *worker) runTurnEndHooks(ctx context.Context) (mayEnd bool, err error) {
 	case len(reasons) == 0:
 		return true, nil
 	case stopper != "": // one hook may keep the agent from working, but not overrule another's refusal
-		return false, hookStop{fmt.Errorf("%s. Still, %s", stopper, window.Excerpt(reasons[0], " […] ", 200))}
+		return false, hookStop{fmt.Errorf("%s. Still, %s", stopper, oneLine(reasons[0]))}
 	case c.HookRounds >= w.run.agent.limits.Repeats:
 		return false, Errorf(ErrLimit, "stopped after hooks sent the agent back to work %d times: send a prompt to go on, or raise limits.repeats. Still, %s",
-			c.HookRounds, window.Excerpt(reasons[0], " […] ", 200))
+			c.HookRounds, oneLine(reasons[0]))
 	}
-	w.warn(fmt.Sprintf("The agent goes back to work (%d), as %s", c.HookRounds+1, window.Excerpt(reasons[0], " […] ", 100)))
+	w.warn(fmt.Sprintf("The agent goes back to work (%d), as %s", c.HookRounds+1, oneLine(reasons[0])))
 	return false, w.sendBack(ctx, thread.ByHook, "Your turn cannot end yet, because "+strings.Join(reasons, "\n\nAlso, "))
 }
 
@@ -261,10 +268,10 @@ func (w *worker) reportHook(h Hook, id string, in hookInput, run thread.HookRun)
 		w.warn(fmt.Sprintf("From %v: %s", h, reply.Warning))
 	}
 	if reply.Failure != "" {
-		w.warn(fmt.Sprintf("A hook failed, %v: %s", h, window.Excerpt(reply.Failure, " […] ", 200)))
+		w.warn(fmt.Sprintf("A hook failed, %v: %s", h, oneLine(reply.Failure)))
 	}
 	var facts []string
-	if run.Applied != nil {
+	if run.Applied != nil && !changesOnlyTimes(*run.Applied) {
 		facts = append(facts, "changed these files, so read them again before you edit or rely on them: "+listChanges(*run.Applied))
 	}
 	stops := reply.Stops && h.On != turnEnd
@@ -289,6 +296,14 @@ func (w *worker) reportHook(h Hook, id string, in hookInput, run thread.HookRun)
 		return hookStop{fmt.Errorf("%v stopped the run: %s", h, reply.Reason)}
 	}
 	return nil
+}
+
+// changesOnlyTimes reports whether a set leaves every file's content as it was, as a
+// formatter's does if it rewrites files that were in order.
+func changesOnlyTimes(set workspace.ChangeSet) bool {
+	return len(set.Git) == 0 && set.Modified == set.Len() && len(set.Preview) == set.Len() && !slices.ContainsFunc(set.Preview, func(c workspace.Change) bool {
+		return c.Before.Kind != c.After.Kind || c.Before.Hash != c.After.Hash || c.Before.Mode != c.After.Mode
+	})
 }
 
 // A hookStop is the error of a run that a hook has stopped.

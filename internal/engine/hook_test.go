@@ -65,7 +65,7 @@ func TestABeforeHookRefusesUnlessItSucceeds(t *testing.T) {
 	f.answer(paddock.Finished, approve)
 	f.wantResults("!refused this call: not that one", "!status 1\nbroken", "!status 127", "!by JSON", "!old style", "!not valid JSON", "!/ws/other", "/ws/fine", "/ws/reports/allow", "!timed out")
 	f.wantFile("/ws/two", absent)
-	if record := f.audit()[1]; record.Tool != "write_file" || record.Decision != "deny" || !strings.Contains(record.Rule, "before_tool hook") {
+	if record := f.audit()[1]; record.Tool != "write_file" || record.Decision != "deny" || !strings.Contains(record.Rule, "before_tool hook") || !strings.HasSuffix(record.Rule, "(not that one)") {
 		t.Errorf("the refusal's record is %+v", record)
 	}
 }
@@ -136,6 +136,15 @@ func TestAFormattersWritesAreJudgedToldAndUndone(t *testing.T) {
 		t.Errorf("undo warns: %q", undone.Warnings)
 	}
 	f.wantFile("/ws/a", "old")
+}
+
+func TestAFormatterThatChangesNothingIsNotReported(t *testing.T) {
+	f, _ := newHookFixture(t, nil, paddock.Config{
+		Hooks: []paddock.Hook{hook(paddock.AfterTool, "printf x > a")}, Model: script.New(calls(write("/ws/a", "x")), done),
+	})
+	if f.prompt("go", paddock.Finished); f.notes() != "" {
+		t.Errorf("the agent was told %q", f.notes())
+	}
 }
 
 func TestAHooksWritesWaitForApprovalAcrossARestart(t *testing.T) {

@@ -63,3 +63,16 @@ func TestJobsAndCommandsDoNotShareHosts(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAHookReachesOnlyTheListedHosts(t *testing.T) {
+	listed, other := newHost(t), newHost(t)
+	f, _ := newHookFixture(t, nil, paddock.Config{
+		Hooks: []paddock.Hook{hook(paddock.TurnEnd, `curl -s -o /dev/null -o /dev/null -w '%{http_code} ' `+listed+" "+other+" > codes")}, Model: script.New(done),
+	})
+	f.cfg.Sandbox.Routes = []sandbox.Route{{Host: listed}}
+	f.prompt("go", paddock.Finished)
+	f.wantFile("/ws/codes", "200 403 ")
+	if !slices.ContainsFunc(f.audit(), func(r audit.Record) bool { return r.Event == audit.Connect && r.Tool == "hook" && r.Decision == "deny" }) {
+		t.Error("the refused connection has no record")
+	}
+}

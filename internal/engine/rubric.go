@@ -126,7 +126,7 @@ func (w *worker) checkRubric(ctx context.Context) (mayEnd bool, err error) {
 		return false, Errorf(ErrLimit, "stopped because the work does not meet the rubric at the limit of %d checks: send a prompt to go on, or raise rubric.max_iterations. %s%s",
 			g.iterations, verdict.Explanation, gaps)
 	}
-	w.warn(fmt.Sprintf("The agent goes back to work (%d), as the grader says: %s", c.RubricRounds+1, window.Excerpt(verdict.Explanation+gaps, " […] ", 100)))
+	w.warn(fmt.Sprintf("The agent goes back to work (%d), as the grader says: %s", c.RubricRounds+1, oneLine(verdict.Explanation+gaps)))
 	return false, w.sendBack(ctx, thread.ByRubric, "Your turn cannot end yet, because a grader found that the work does not meet the rubric. "+
 		verdict.Explanation+gaps+"\nClose these gaps, and then answer again.")
 }
