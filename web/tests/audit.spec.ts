@@ -34,7 +34,9 @@ test("the audit says who changed a path and who allowed it, in any thread", asyn
   await page.goto(`${paddock.url}/?path=/ws/f40`);
   await expect(row(page, /^f40/)).toBeVisible();
   await press(page, "Who changed this");
-  await expect(records).toHaveText([/changed \/ws\/f40.*by the agent for .*allowed by operator.*in Make files/]);
+  await expect(records).toHaveText([
+    /changed \/ws\/f40.*by the agent for .*allowed by operator.*in the thread “Make files”/,
+  ]);
 
   await records.click();
   await audit.getByRole("link", { name: "Open the thread" }).click();

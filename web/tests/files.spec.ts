@@ -34,6 +34,7 @@ test("a save keeps the bytes around the edit, and never overwrites a newer file"
   page.once("dialog", (dialog) => void dialog.accept());
   await press(page, "Discard");
   await expect(editor).toHaveText("theirs");
+  await expect((await openTab(page, "Audit")).locator("summary").first()).toContainText(/save\/a\.py.*error/);
 });
 
 test("uploads, previews and downloads keep every byte", async ({ page, paddock }) => {

@@ -19,7 +19,7 @@ test("a memory file's history shows each change, and restores a version", async 
   const memory = await openTab(page, "Memory");
   const version = (n: number) => memory.getByRole("article", { name: `Version ${n}`, exact: true });
   await press(memory, "History");
-  await expect(version(12)).toContainText(/by \S+.*in thread.*Current/);
+  await expect(version(12)).toContainText(/by \S+.*Current.*in thread/);
   await expect(version(12).locator(".diff-line.added")).toContainText("<img src=x> Rule 11.");
   await scan(page);
 

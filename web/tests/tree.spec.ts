@@ -111,6 +111,11 @@ test("links and paths open files, on a phone too", async ({ page, paddock }) => 
   await press(page, "Show the tree");
   await row(page, /^my b/).click();
   await expect(page.getByRole("tree")).toBeHidden();
+  await page.setViewportSize({ width: 375, height: 667 });
+  await page.reload();
+  await expect(page.getByRole("tree")).toBeVisible();
+  await press(page, "Edit file");
+  await expect(page.getByRole("tree")).toBeHidden();
   await press(page, "Chat");
   await page.reload();
   await expect(conversation(page)).toBeVisible();

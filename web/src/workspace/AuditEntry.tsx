@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { AuditHit } from "../api/types";
+import type { Args, AuditHit } from "../api/types";
 import { Disclosure } from "../chat/Disclosure";
 import { duration, subjectOf } from "../lib/format";
 import { linkTo } from "../lib/location";
@@ -41,6 +41,12 @@ function factsOf({ record, allowed_by: reviewers }: AuditHit): string {
   return facts.filter(Boolean).join(" · ");
 }
 
+/** The paths of a person's own action. One that failed has changed none. */
+function namedPaths(args: Args | null): string {
+  const paths = args?.paths;
+  return Array.isArray(paths) ? paths.join(", ") : "";
+}
+
 interface Props {
   hit: AuditHit;
   marked: boolean;
@@ -53,7 +59,7 @@ export function AuditEntry({ hit, marked, showThread }: Props): ReactNode {
   if (damaged) return <p className="record damaged">Record {record.seq} is damaged, and cannot be read.</p>;
 
   const tone = tones[decision] ?? "quiet";
-  const subject = subjectOf(args) || paths.join(", ");
+  const subject = subjectOf(args) || paths.join(", ") || namedPaths(args);
   const total = (changes?.added ?? 0) + (changes?.modified ?? 0) + (changes?.deleted ?? 0);
   const isDone = record.event === "call" || record.event === "manual";
   const details = [
@@ -62,7 +68,7 @@ export function AuditEntry({ hit, marked, showThread }: Props): ReactNode {
       `${isDone ? "changed" : "would change"} ${paths.join(", ")}${total > 5 ? ` (${total.toLocaleString("en")} paths in all)` : ""}`,
     denied.some((path) => path !== subject) && `denied ${denied.join(", ")}`,
     factsOf(hit),
-    showThread && `in ${hit.title || "an untitled thread"}`,
+    showThread && (hit.title ? `in the thread “${hit.title}”` : "in a thread with no messages"),
   ];
   const date = new Date(time);
   return (
@@ -78,7 +84,7 @@ export function AuditEntry({ hit, marked, showThread }: Props): ReactNode {
             <strong>
               <Line>{tool}</Line>
             </strong>
-            <code className="clip">
+            <code>
               <Line>{subject.slice(0, 200)}</Line>
             </code>
             <Badge tone={tone}>{decision}</Badge>

@@ -94,7 +94,7 @@ export function ProposedDocument({ set, path }: { set: string; path: string }): 
         if (added.length === 0 || /^\\ .* is cut/m.test(diff)) return <Diff set={set} path={path} />;
         return (
           <div className="document" tabIndex={0}>
-            <Markdown>{added.map((line) => line.text).join("\n")}</Markdown>
+            <Markdown path={path}>{added.map((line) => line.text).join("\n")}</Markdown>
           </div>
         );
       }}

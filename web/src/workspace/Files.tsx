@@ -9,7 +9,7 @@ import { navigate, openFile, useViewState } from "../lib/location";
 import { resolve } from "../lib/paths";
 import { Empty, IconButton } from "../ui/common";
 import { Line } from "../ui/Text";
-import { useUnsavedPaths } from "./edit";
+import { useIsEdited, useUnsavedPaths } from "./edit";
 import { marksOf } from "./rows";
 import { Tree } from "./Tree";
 import { Upload } from "./Upload";
@@ -26,8 +26,9 @@ interface Props {
 
 const dataOf = (results: UseQueryResult<Change[]>[]): Change[][] => results.map((result) => result.data ?? []);
 
-/** A phone on its side has room for the tree or for a file, but not for both. */
-const isShort = (): boolean => matchMedia("(height <= 500px)").matches;
+/** A phone has no room for the tree beside a file when it is on its side, or needs its keyboard. */
+const isCramped = (editing: boolean): boolean =>
+  matchMedia("(height <= 500px)").matches || (editing && matchMedia("(width <= 500px)").matches);
 
 /** A relative path starts at the project's folder, unless it starts with a mount's name. */
 function pathOf(typed: string, agent: Agent): string {
@@ -48,6 +49,7 @@ export const Files = memo(function Files({ agent, maxUpload, changes, interrupt,
   const picked = useViewState().path;
   const path = picked || (fallback?.path ?? "");
   const file = useQuery(fileOf(scope, path));
+  const isEdited = useIsEdited(path);
   const unsaved = useUnsavedPaths().filter((other) => other !== path);
 
   const [requests, setRequests] = useState(0);
@@ -55,7 +57,7 @@ export const Files = memo(function Files({ agent, maxUpload, changes, interrupt,
   // These choices last until the user asks for another path.
   const [movedTo, setMovedTo] = useState<{ folder: string; request: string }>();
   const [toggled, setToggled] = useState<{ shown: boolean; request: string }>();
-  const treeShown = !path || (toggled?.request === request ? toggled.shown : !(picked && isShort()));
+  const treeShown = !path || (toggled?.request === request ? toggled.shown : !(picked && isCramped(isEdited)));
   const pickedFolder = file.data?.kind === "dir" ? path : picked ? parentOf(picked) : projectOf(agent);
 
   function open(path: string): void {

@@ -49,8 +49,12 @@ function Versions({ path }: { path: string }): ReactNode {
                 {before === 0 && i === 0 ? (
                   <Badge tone="good">Current</Badge>
                 ) : (
-                  <button disabled={restore.isPending} onClick={() => restore.mutate(item.version)}>
-                    Restore version {item.version}
+                  <button
+                    aria-label={`Restore version ${item.version}`}
+                    disabled={restore.isPending}
+                    onClick={() => restore.mutate(item.version)}
+                  >
+                    Restore
                   </button>
                 )}
               </Version>
@@ -71,12 +75,12 @@ function Version({ path, item, children }: { path: string; item: MemoryVersion; 
         <span>
           <strong>Version {item.version}</strong>{" "}
           <Line>{item.user ? `by ${item.user}` : "edited outside Paddock"}</Line>
-          <span className="aside">
-            <time dateTime={item.time}>{new Date(item.time).toLocaleString()}</time>
-            {item.thread_id && <Line>{`, in thread ${item.thread_id}`}</Line>}
-          </span>
         </span>
         {children}
+        <span className="aside">
+          <time dateTime={item.time}>{new Date(item.time).toLocaleString("en-GB")}</time>
+          {item.thread_id && <Line>{`, in thread ${item.thread_id}`}</Line>}
+        </span>
       </header>
       <DiffText diff={item.diff} path={path} />
     </article>
