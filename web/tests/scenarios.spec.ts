@@ -198,7 +198,7 @@ test("the demo shows a ghost row, an approval, a shell without .env and the audi
 
   await press(page, "Next: Read the deploy log");
   await conversation(page).getByRole("link", { name: "/workspace/deploy.log" }).click();
-  await expect(viewer(page)).toContainText(/signed in with \S*DEPLOY_TOKEN/);
+  await expect(viewer(page)).toContainText("signed in with [masked secret: DEPLOY_TOKEN]");
   await press(page, "Next: Commit the release notes");
   await expect(approval(page).getByRole("group", { name: "Git" })).toContainText("Add the notes for 1.1");
   await press(page, /^Approve/);
