@@ -1,3 +1,4 @@
+import type { Route } from "@playwright/test";
 import { approval, call, composer, conversation, expect, needsApproval, press, say, test, write } from "./harness";
 
 const onDisk = { mounts: { "/": { disk: "project" } }, permissions: [needsApproval("/**")] };
@@ -84,8 +85,12 @@ test("a held change is reviewed by file, and a rejection carries the comments on
   await paddock.needSandbox();
   await page.goto(paddock.url);
   await expect(page.getByText(/^Sandbox: \w+$/)).toBeVisible();
+  const counting = new Promise<Route>((resolve) => void page.route(/diffstat.*set=\w/, resolve, { times: 1 }));
   await say(page, "Go");
   const panel = approval(page);
+  const held = await counting;
+  await expect(panel.getByRole("option")).toHaveCount(0); // the rows would move once the renames are known
+  await held.continue();
   await expect(panel.getByRole("option")).toHaveText([
     /a\.txt\+2 −1/,
     /from\.txt → \/ws\/to\.txt\+1 −0/,
@@ -96,8 +101,10 @@ test("a held change is reviewed by file, and a rejection carries the comments on
   await press(panel, "Comment on deleted line 2");
   await page.keyboard.type("This was right.");
   await panel.getByRole("checkbox", { name: "Viewed" }).check();
+  const place = await panel.getByRole("listbox").boundingBox();
   await panel.getByRole("listbox").press("ArrowDown");
   await expect(panel.locator(".diff-line.added")).toHaveText([/five/]);
+  expect(await panel.getByRole("listbox").boundingBox()).toEqual(place);
   await press(panel, "Comment on line 5");
   await page.keyboard.type("Why five?");
   await page.reload();

@@ -5,7 +5,7 @@ import { scoped, useScope } from "../api/queries";
 import type { Change, Diffstat } from "../api/types";
 import { countEffects } from "../lib/changes";
 import { MarksContext } from "../lib/marks";
-import { Effect } from "../ui/common";
+import { Effect, Loading } from "../ui/common";
 import { Line, plain } from "../ui/Text";
 import { VirtualList } from "../ui/VirtualList";
 import { Diff } from "./Diff";
@@ -27,8 +27,8 @@ export function ChangeBrowser({ changes: all, set, first = "", onChoose }: Props
   const marks = use(MarksContext);
   const [ownChoice, setOwnChoice] = useState(first);
   const [path, choose] = onChoose ? [first, onChoose] : [ownChoice, setOwnChoice];
-  // The list is complete without this, so it does not wait for it.
-  const { renames, lines } = useQuery(scoped<Diffstat>(useScope(), "diffstat", { set })).data ?? noStat;
+  const stat = useQuery(scoped<Diffstat>(useScope(), "diffstat", { set }));
+  const { renames, lines } = stat.data ?? noStat;
   const changes = useMemo(() => {
     const moved = new Set(Object.values(renames));
     return all.filter((change) => !moved.has(change.path));
@@ -77,6 +77,10 @@ export function ChangeBrowser({ changes: all, set, first = "", onChoose }: Props
       </div>
     );
   }
+
+  // A rename merges two rows, which would move the others under the pointer. Only a short list waits for that.
+  const has = (wanted: Change["effect"]): boolean => all.some(({ effect }) => effect === wanted);
+  if (!stat.isFetched && all.length <= 100 && has("added") && has("deleted")) return <Loading />;
 
   return (
     <div className="change-browser">
