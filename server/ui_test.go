@@ -85,7 +85,7 @@ func TestUIRoutesKeepUsersApart(t *testing.T) {
 				t.Errorf("%s shows another user's thread: %d %s", pattern, status, answer)
 			}
 		}
-		if !strings.HasPrefix(pattern, "GET") {
+		if !strings.HasPrefix(pattern, "GET") && pattern != "POST /paddock/preview" { // which only reads
 			rae.expect(http.StatusForbidden, pattern+query, nil)
 		}
 	}
@@ -172,6 +172,26 @@ func TestUIRoutesKeepADeniedFileOutOfReach(t *testing.T) {
 		}
 	}
 	r.expect(http.StatusForbidden, "GET /paddock/file?thread=t&path=/ws/absent/.env", nil)
+	for _, path := range []string{"/ws/.env", "/ws/link"} {
+		r.expect(http.StatusForbidden, "POST /paddock/preview?thread=t&path="+path, obj{"content": ""})
+	}
+}
+
+func TestUIPreviewsAnEditedCall(t *testing.T) {
+	t.Parallel()
+	r := newTestServer(t, onSQLite(t))
+	r.ok("POST /threads", obj{"thread_id": "t"})
+	r.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path=/a.txt", "one\r\ntwo\r\ntwo\r\n")
+	for want, args := range map[string]obj{
+		"-one\r\n":         {"content": "new\n"},
+		"+both\r\n":        {"old_string": "one\ntwo", "new_string": "both"},
+		"+2\r\n+2\r\n":     {"old_string": "two", "new_string": "2", "replace_all": true},
+		"more than once":   {"old_string": "two", "new_string": "2"},
+		"not in this file": {"old_string": "three", "new_string": "3"},
+	} {
+		r.contains(fmt.Sprint(args), r.ok("POST /paddock/preview?thread=t&path=/a.txt", args).str("diff"), want)
+	}
+	r.contains("a new file", r.ok("POST /paddock/preview?thread=t&path=/b.txt", obj{"content": "new\n"}).str("diff"), "+new")
 }
 
 func TestUISavesAndListsFiles(t *testing.T) {
