@@ -44,7 +44,7 @@ function Shell({ session }: { session: Session }): ReactNode {
   const followed = useThread(view.thread);
   const { thread } = followed;
   const name = thread?.info.agent ?? view.agent;
-  const agent = session.agents.find((candidate) => candidate.name === name) ?? (session.agents[0] as Agent);
+  const agent = (session.agents.find((candidate) => candidate.name === name) ?? session.agents[0]) as Agent;
   const scope = useMemo(() => ({ agent: agent.name, thread: view.thread }), [agent.name, view.thread]);
   const [wide, setWide] = useState(false);
   const inbox = useInbox();

@@ -25,7 +25,7 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
   const { agents, user } = session;
   const { thread } = followed;
   // A reviewer or an approver may read and answer another user's thread, but not send to it.
-  const maySend = !thread || (thread.info.owner ?? "") === user;
+  const maySend = !thread || thread.info.owner === user;
   const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
   const { reset } = action;
   const run = thread?.run ?? "";

@@ -28,9 +28,9 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-function parse<T>(json: string | undefined): T | undefined {
+function parse(json: string | undefined): unknown {
   try {
-    return json === undefined ? undefined : (JSON.parse(json) as T);
+    return json === undefined ? undefined : JSON.parse(json);
   } catch {
     return undefined;
   }
@@ -73,8 +73,9 @@ function write(name: string, json: string | undefined): void {
   fits(sessionStorage, name, json);
 }
 
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- only the caller knows its kind's type
 export function getKept<T>(thread: string, kind: string, id = ""): T | undefined {
-  return parse<T>(values.get(nameOf(thread, kind, id)));
+  return parse(values.get(nameOf(thread, kind, id))) as T | undefined;
 }
 
 /** Keeps a value, or forgets it if it is undefined. */
@@ -113,7 +114,7 @@ export function useKept<T>(kind: string, id = "", owner?: string): [T | undefine
   const thread = owner ?? scope.thread;
   const json = useSyncExternalStore(subscribe, () => values.get(nameOf(thread, kind, id)));
   const set = useCallback((value: T | undefined) => setKept(thread, kind, id, value), [thread, kind, id]);
-  return [useMemo(() => parse<T>(json), [json]), set];
+  return [useMemo(() => parse(json) as T | undefined, [json]), set];
 }
 
 /** Like useKept, for a choice that holds in all threads. No thread's id has a control character. */

@@ -44,8 +44,7 @@ export function ChangeBrowser({ changes: all, set, first = "", onChoose }: Props
   const effects = countEffects(changes.filter((change) => !renames[change.path]));
 
   function toggleViewed({ path }: Change): void {
-    if (!viewed.delete(path)) viewed.add(path);
-    marks?.mark({ viewed: [...viewed] });
+    marks?.mark({ viewed: viewed.has(path) ? marks.viewed.filter((other) => other !== path) : [...viewed, path] });
   }
 
   function row({ path, kind, effect }: Change, i: number): ReactNode {
