@@ -158,3 +158,31 @@ test("only the open thread's header is shown", async ({ page, paddock }) => {
   await page.getByRole("link", { name: "New thread" }).click();
   await expect(page.getByRole("main").locator("header.bar h1")).toHaveText(["New thread"]);
 });
+
+test("a tab that has not heard of a request leaves another tab's decisions alone", async ({ page, paddock }) => {
+  const calls = [write("/a.txt", "A"), write("/b.txt", "B")];
+  await paddock.serve(
+    { permissions: [needsApproval("/**")] },
+    { scripts: [{ when: "Write", steps: [{ calls }] }], steps: [{ text: "Hello." }] },
+  );
+  await page.goto(paddock.url);
+  await say(page, "Go");
+  await expect(conversation(page)).toContainText("Hello.");
+  const hidden = await page.context().newPage();
+  await hidden.goto(page.url());
+  await expect(conversation(hidden)).toContainText("Hello.");
+  await expect(hidden.getByRole("button", { name: "Stop" })).toBeHidden();
+  await hidden.evaluate(() => {
+    Object.defineProperty(document, "hidden", { value: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  });
+
+  await say(page, "Write");
+  await expect(approval(page).locator(".diff-line.added")).toHaveCount(2);
+  await press(approval(page).getByRole("article").first(), "Reject");
+  // Once the hidden tab shows this draft, it has seen the decision too.
+  await composer(page).fill("Later");
+  await expect(composer(hidden)).toHaveValue("Later");
+  await page.reload();
+  await expect(approval(page)).toContainText("1 of 2 decided");
+});

@@ -19,10 +19,12 @@ export function Overtaken({ id }: { id: string }): ReactNode {
     .flatMap(typedIn)
     .filter(Boolean)
     .join("\n\n");
-  const matters = !review?.sent && (typed !== "" || review?.refused);
+  const sent = review?.sent;
+  const matters = !sent && (typed !== "" || review?.refused);
+  // An unsent review stays: this tab may be behind, as a hidden one is, while another tab works on the request.
   useEffect(() => {
-    if (!matters) setReview(undefined);
-  }, [matters, setReview]);
+    if (sent) setReview(undefined);
+  }, [sent, setReview]);
   return (
     matters && (
       <Notice tone="ask" action={<IconButton icon={X} label="Dismiss" onClick={() => setReview(undefined)} />}>
