@@ -1,6 +1,7 @@
 // Prompts, what the agent does for them, and undoing that.
 
-import { call, composer, expect, openTab, press, write } from "../harness";
+import { call, composer, expect, write } from "../harness";
+import { openTab, press } from "./click";
 import type { Step, Walk } from "./walk";
 import { freePaths, heldPaths, type Turn, type Version } from "./world";
 

@@ -44,7 +44,7 @@ function whatRan({ world, thread, user }: Walk, screen: Screen, disk: Disk): Com
 const labelOf = ({ choice, edited }: Request): string =>
   choice === "Reject" ? "Rejected" : edited ? "Edited" : "Approved";
 
-function tree({ thread }: Walk, { rows, path = "", source }: Screen, disk: Disk): Comparison {
+function tree({ thread }: Walk, { rows, path = "", source, edit }: Screen, disk: Disk): Comparison {
   const pending = thread.requests.map((request) => request.path);
   // A request has rows for its file and the folders above it, whether or not they exist.
   const isRequested = (path: string) => pending.some((file) => `${file}/`.startsWith(`${path}/`));
@@ -59,7 +59,7 @@ function tree({ thread }: Walk, { rows, path = "", source }: Screen, disk: Disk)
     {
       listed: [...disk.keys()].filter((path) => open.includes(posix.dirname(path)) && !isRequested(path)).sort(),
       pending: pending.sort(),
-      source: thread.edits.has(path) || pending.includes(path) ? undefined : (disk.get(path) ?? undefined),
+      source: edit !== undefined || pending.includes(path) ? undefined : (disk.get(path) ?? undefined),
     },
   ];
 }

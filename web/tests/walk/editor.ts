@@ -3,7 +3,8 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { expect, press, viewer } from "../harness";
+import { expect, viewer } from "../harness";
+import { click, press } from "./click";
 import { readScreen } from "./screen";
 import type { Step, Walk } from "./walk";
 import { paths, type Version } from "./world";
@@ -19,8 +20,8 @@ const linesOf = (text: Version): string[] => text?.split("\n").filter(Boolean) ?
 async function open({ page, details }: Walk, path: string): Promise<void> {
   details.push(path);
   const screen = await page.evaluate(readScreen);
-  const index = screen.rows.findIndex((row) => row.path === path);
-  if (index >= 0) await page.getByRole("treeitem", { name: path.split("/").at(-1) }).click();
+  if (screen.rows.some((row) => row.path === path))
+    await click(page.getByRole("treeitem", { name: path.split("/").at(-1) }));
   else {
     await page.getByLabel("Go to path").fill(path);
     await page.keyboard.press("Enter");
@@ -50,6 +51,13 @@ async function save(walk: Walk, path: string, button: RegExp): Promise<void> {
   world.write(path, thread.edits.get(path)?.text ?? null);
   thread.edits.delete(path);
   await walk.noteCreation();
+}
+
+/** Waits until a conflict shows the version on disk. The page may first show one that it had cached. */
+async function awaitTheirs({ page, world }: Walk, path: string): Promise<void> {
+  await expect
+    .poll(async () => (await page.evaluate(readScreen)).theirs, { intervals: [20] })
+    .toEqual(linesOf(world.read(path)));
 }
 
 function changeOutside({ world, random, paddock, details }: Walk, path: string): void {
@@ -87,20 +95,25 @@ export const editorSteps: Record<string, Step> = {
   save: onFile(10, savable, (walk, path) => save(walk, path, /^Save$/)),
 
   "save over a change that the page has not seen": onFile(3, savable, async (walk, path) => {
-    await editor(walk.page).focus();
+    await expect(viewer(walk.page).getByRole("button", { name: /^Save$/ })).toBeEnabled();
     changeOutside(walk, path);
     await walk.page.keyboard.press("Control+s");
   }),
 
-  "overwrite a conflict": onFile(6, conflicting, (walk, path) => save(walk, path, /^(Overwrite|Create it again)/)),
+  "overwrite a conflict": onFile(6, conflicting, async (walk, path) => {
+    const exists = walk.world.disk.has(path);
+    if (exists) await awaitTheirs(walk, path);
+    await save(walk, path, exists ? /^Overwrite theirs/ : /^Create it again/);
+  }),
 
   "merge a conflict": onFile(
     8,
     (walk) => conflicting(walk).filter((path) => walk.world.disk.has(path)),
-    async ({ page, world, thread }, path) => {
+    async (walk, path) => {
+      const { page, world, thread } = walk;
       const { base = null, text: yours = "" } = thread.edits.get(path) ?? {};
       const theirs = world.read(path);
-      await expect(viewer(page).locator(".conflict")).toBeVisible();
+      await awaitTheirs(walk, path);
       await press(viewer(page), "Merge both");
       // How the lines are arranged is the page's choice, so the world takes its text once nothing is missing from it.
       const added = [yours, theirs].flatMap(linesOf).filter((line) => !linesOf(base).includes(line));

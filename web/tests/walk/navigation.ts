@@ -1,7 +1,8 @@
 // Moving between threads, views, tabs and users, and restarting what lies under them.
 
 import type { Page } from "@playwright/test";
-import { expect, openTab, press, signIn } from "../harness";
+import { expect, signIn } from "../harness";
+import { click, openTab, press } from "./click";
 import type { Step, Walk } from "./walk";
 
 const maxThreads = 3;
@@ -43,7 +44,7 @@ export const navigationSteps: Record<string, Step> = {
     async take(walk) {
       const { name, id } = (walk.tab.thread = walk.random.pick(elsewhere(walk)));
       walk.details.push(name);
-      await walk.page.locator(id ? `a.thread[href*="${id}"]` : 'a[aria-label="New thread"]').click();
+      await click(walk.page.locator(id ? `a.thread[href*="${id}"]` : 'a[aria-label="New thread"]'));
     },
   },
 
@@ -113,7 +114,7 @@ export const navigationSteps: Record<string, Step> = {
       provider.forget();
       // A tab that reported the outage only after its end would count as an error, so each is made to notice now.
       for (const page of pages) {
-        await page.getByRole("button", { name: "Refresh files" }).dispatchEvent("click");
+        await press(page, "Refresh files");
         await expect(page.getByText("Reconnecting")).toBeVisible();
       }
       await paddock.start();

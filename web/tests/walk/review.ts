@@ -1,7 +1,8 @@
 // A reviewer's work on the requests that wait.
 
 import type { Locator } from "@playwright/test";
-import { approval, press } from "../harness";
+import { approval } from "../harness";
+import { press } from "./click";
 import type { Step, Walk } from "./walk";
 import type { Request } from "./world";
 

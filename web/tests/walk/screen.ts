@@ -37,6 +37,13 @@ export function readScreen() {
     /** The open file's text, unless a diff is shown or there is no file. */
     source: editorText(".viewer .editor:not(.editable)"),
     edit: editorText(".viewer .editor.editable"),
+    /** The lines of the other version in a conflict. */
+    theirs: all(".viewer .editor.editable")
+      .flatMap(({ shadowRoot }) =>
+        shadowRoot ? all(".cm-line:not(.cm-changedLine), .cm-deletedLine", shadowRoot) : [],
+      )
+      .map((line) => line.textContent)
+      .filter(Boolean),
     conflict: all(".viewer .conflict").length > 0,
   };
 }
