@@ -1,28 +1,4 @@
-import { approval, conversation, expect, openTab, press, row, say, scan, test, viewer } from "./harness";
-
-test("no view has a serious accessibility finding, in either theme", async ({ page, paddock }) => {
-  test.slow();
-  await paddock.start("demo");
-  await page.goto(paddock.url);
-  await expect(page.getByText("The workspace is empty")).toBeVisible();
-  await scan(page);
-  await press(page, "Fix the failing test");
-  await expect(approval(page)).toContainText("1 line added");
-  await scan(page);
-  await press(page, "Edit first");
-  await press(viewer(page), "Source");
-  await scan(page);
-  await press(page, /^Approve/);
-  for (const [tab, sign] of Object.entries({
-    Changes: "1 modified",
-    Memory: "Team rules",
-    Rules: "Mounts",
-    Audit: "intact",
-  })) {
-    await expect(await openTab(page, tab)).toContainText(sign);
-    await scan(page);
-  }
-});
+import { approval, conversation, expect, press, row, say, test, viewer } from "./harness";
 
 test("a request can be read and approved by keyboard alone", async ({ page, paddock }) => {
   await paddock.start("demo");

@@ -18,9 +18,11 @@ const theme = EditorView.theme({
   ".cm-button, .cm-textfield": { background: "var(--surface)", color: "var(--text)" },
   ".cm-searchMatch": { background: "var(--ask-line)" },
   "&.cm-merge-b .cm-changedLine": { background: "var(--good-soft)" },
-  "&.cm-merge-b .cm-changedText": { background: "var(--good-strong)" },
+  "&.cm-merge-b .cm-changedText": { background: "var(--good-strong)", color: "var(--text)" },
+  // Syntax colours have too little contrast on the strong backgrounds.
+  "&.cm-merge-b .cm-changedText *": { color: "inherit" },
   "&.cm-merge-b .cm-deletedChunk": { background: "var(--bad-soft)", paddingLeft: "0" },
-  "&.cm-merge-b .cm-deletedChunk .cm-deletedText": { background: "var(--bad-strong)" },
+  "&.cm-merge-b .cm-deletedChunk .cm-deletedText": { background: "var(--bad-strong)", color: "var(--text)" },
   "&.cm-merge-b .cm-deletedLine": { paddingLeft: "6px" },
   ".invisible": { color: "var(--bad)", background: "var(--bad-soft)", borderRadius: "3px", padding: "0 2px" },
   ...Object.fromEntries(Object.keys(syntaxClasses).map((name) => [`.${name}`, { color: `var(--syntax-${name})` }])),
