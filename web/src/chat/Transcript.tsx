@@ -5,7 +5,7 @@ import { Spinner } from "../ui/common";
 import { VirtualList } from "../ui/VirtualList";
 import { ExpandedContext } from "./Disclosure";
 import { draftMessage, ChatMessage } from "./ChatMessage";
-import { Grade, graderOf } from "./Grade";
+import { Grade, gradedBy } from "./Grade";
 import { Hooks, hooksFor } from "./Hooks";
 import { ToolCall } from "./ToolCall";
 
@@ -17,10 +17,10 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
   const { messages, tasks, hooks } = thread;
   const results = useMemo(() => resultsOf(messages), [messages]);
   const settled = useMemo(() => {
-    const hooked = new Set(Object.values(hooks).map((run) => run.for));
+    const checked = new Set([...Object.values(hooks).map((run) => run.for), ...Object.keys(tasks).map(gradedBy)]);
     return messages.flatMap((message): Row[] => {
       const { id, role, calls = [] } = message;
-      const checks = hooked.has(id) || graderOf(id) in tasks ? [{ id: `${id} checks`, checks: id }] : [];
+      const checks = checked.has(id) ? [{ id: `${id} checks`, checks: id }] : [];
       return role === "tool" ? [] : [message, ...calls, ...checks];
     });
   }, [messages, tasks, hooks]);
@@ -43,11 +43,11 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
           if ("role" in row) return <ChatMessage message={row} />;
           if ("name" in row) return <ToolCall thread={thread} call={row} result={results.get(row.id)} />;
           if ("checks" in row) {
-            const grader = graderOf(row.checks);
+            const grader = Object.keys(tasks).findLast((task) => gradedBy(task) === row.checks);
             return (
               <>
                 <Hooks runs={hooksFor(thread, row.checks)} />
-                {grader in tasks && <Grade thread={thread} task={grader} />}
+                {grader && <Grade thread={thread} task={grader} />}
               </>
             );
           }
