@@ -64,9 +64,12 @@ func TestTheLatestVersionHasEveryKindOfEntryAndMigration(t *testing.T) {
 	all := fixtures(t)
 	latest := Fixture(fmt.Sprint(len(all)))
 	stored := map[string]bool{}
-	for entry, err := range dbOf(latest.openSQLite(t)).Entries(t.Context(), "tour", 0) {
-		check(t, err)
-		stored[decode(t, entry.Data).(object)["kind"].(string)] = true
+	db := dbOf(latest.openSQLite(t))
+	for _, id := range threadIDs {
+		for entry, err := range db.Entries(t.Context(), id, 0) {
+			check(t, err)
+			stored[decode(t, entry.Data).(object)["kind"].(string)] = true
+		}
 	}
 	kinds := regexp.MustCompile(`Kind = "(\w+)"`).FindAllSubmatch(must(os.ReadFile("../../internal/thread/entry.go"))(t), -1)
 	for _, kind := range kinds {
@@ -95,13 +98,17 @@ func readAll(t *testing.T, s *store.Store) object {
 func readThreads(t *testing.T, s *store.Store) object {
 	agent, threads := newAgent(t, s, nil), object{}
 	for _, id := range threadIDs {
+		state, err := agent.Thread(t.Context(), id)
+		if errors.Is(err, paddock.ErrNotFound) {
+			continue // an earlier version has fewer threads, and Compare reports any that are lost
+		}
+		check(t, err)
 		var entries []thread.Entry
 		for stored, err := range dbOf(s).Entries(t.Context(), id, 0) {
 			var entry thread.Entry
 			check(t, errors.Join(err, json.Unmarshal(stored.Data, &entry)))
 			entries = append(entries, entry)
 		}
-		state := must(agent.Thread(t.Context(), id))(t)
 		state.ContextTokens = 0 // an estimate, which may improve
 		contents := object{}
 		for path, file := range state.Files {

@@ -88,7 +88,7 @@ func storedEvents(t *testing.T, s *store.Store, thread string) (events []object)
 	return events
 }
 
-var threadIDs = []string{"tour", "held", "served", "cut-off"}
+var threadIDs = []string{"tour", "held", "served", "cut-off", "guided"}
 
 func populate(t *testing.T, s *store.Store) {
 	ctx, agent := t.Context(), newAgent(t, s, func() {})
@@ -105,6 +105,7 @@ func populate(t *testing.T, s *store.Store) {
 	must(agent.Undo(ctx, "tour", "ada"))(t)
 	check(t, agent.Compact(ctx, "tour"))
 
+	populateGuided(t, s)
 	populateOutbox(t, s)
 	start("voted", "Deploy it.", 0, paddock.Interrupted)
 	vote(t, agent, "grace", paddock.Interrupted)

@@ -27,10 +27,9 @@ func cutQuote(line string) (content string, ok bool) {
 func cutItem(line string) (marker, content string, ok bool) {
 	const maxDigits = 9
 	marker, content, ok = strings.Cut(strings.TrimLeft(line, " \t"), " ")
-	switch sign := strings.TrimLeft(marker, "0123456789"); {
-	case sign == marker:
+	if sign := strings.TrimLeft(marker, "0123456789"); sign == marker {
 		ok = ok && (sign == "-" || sign == "*" || sign == "+")
-	default:
+	} else {
 		ok = ok && (sign == "." || sign == ")") && len(marker) <= maxDigits+1
 	}
 	return marker, strings.TrimLeft(content, " "), ok
