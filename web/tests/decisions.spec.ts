@@ -90,6 +90,8 @@ test("a held change is reviewed by file, and a rejection carries the comments on
   const panel = approval(page);
   const held = await counting;
   await expect(panel.getByRole("option")).toHaveCount(0); // the rows would move once the renames are known
+  await expect(panel.getByRole("button", { name: "Reject" })).toBeVisible();
+  await expect(panel.getByRole("button", { name: "Approve" })).toHaveCount(0);
   await held.continue();
   await expect(panel.getByRole("option")).toHaveText([
     /a\.txt\+2 −1/,

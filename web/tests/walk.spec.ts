@@ -17,7 +17,7 @@ function setting(name: string, usual: number): number {
 }
 
 const length = setting("WALK_STEPS", 200);
-const seed = setting("WALK_SEED", 1);
+const seed = setting("WALK_SEED", 2); // its first 200 steps are of every kind
 const steps = Object.entries({ ...agentSteps, ...reviewSteps, ...editorSteps, ...navigationSteps });
 
 test(`a random walk of ${length} steps, with the seed ${seed}`, async ({ page, paddock }) => {
