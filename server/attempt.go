@@ -219,7 +219,9 @@ func (a *attempt) launch(ctx context.Context) (run *paddock.Run, err error) {
 		}
 		run, err = a.agent.Resume(ctx, answer)
 	} else {
-		run, err = a.agent.Start(ctx, paddock.Request{Thread: job.Thread, User: job.Owner, Sender: job.Actor, Messages: input.Messages, From: from, RunID: job.ID, Mode: req.mode})
+		run, err = a.agent.Start(ctx, paddock.Request{
+			Thread: job.Thread, User: job.Owner, Sender: job.Actor, Messages: input.Messages, Mentions: req.Mentions, From: from, RunID: job.ID, Mode: req.mode,
+		})
 	}
 	if err == nil {
 		if !begun {

@@ -31,6 +31,9 @@ type runRequest struct {
 	Metadata  wire.Object `json:"metadata"`
 	Config    wire.Span   `json:"config"`
 	Context   wire.Span   `json:"context"`
+	// Mentions is not in the protocol. Without it, @path is only text, as a program that
+	// passes on other people's words expects.
+	Mentions bool `json:"paddock_mentions"`
 
 	Modes        stringList `json:"stream_mode"`
 	Subgraphs    bool       `json:"stream_subgraphs"`
