@@ -42,6 +42,7 @@ func (s *Server) work(stop context.Context, job *queue.Job) *queue.End {
 		begin: queue.Begin{Attempt: job.Attempt, Agent: job.Agent, Assistant: job.Assistant},
 	}
 	ctx := thread.WithLeaseCheck(context.WithoutCancel(stop), job.Check)
+	ctx = storage.WithActor(ctx, User{Name: job.Owner}.actor()) // also when a reviewer's answer starts the run
 	var result paddock.Result
 	var err error
 	if around := s.cfg.AroundRun; around != nil {

@@ -50,7 +50,7 @@ func (s *Server) handle(pattern string, serve handler) {
 		}
 		if err == nil {
 			s.noteVisit(r.Context(), user.Name)
-			err = serve(&call{w: w, r: r, ctx: r.Context(), user: user, limits: s.cfg.Limits})
+			err = serve(&call{w: w, r: r, ctx: storage.WithActor(r.Context(), user.actor()), user: user, limits: s.cfg.Limits})
 		}
 		if err != nil {
 			s.fail(w, r, err)

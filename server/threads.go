@@ -123,7 +123,7 @@ func (s *Server) createThread(c *call) error {
 	}
 	for _, input := range inputs {
 		if row.Head, err = s.update(c.ctx, nil, row, 0, input); err != nil {
-			return errors.Join(err, s.db.DeleteThread(storage.WithActor(context.WithoutCancel(c.ctx), c.user.Name), row.ID))
+			return errors.Join(err, s.db.DeleteThread(context.WithoutCancel(c.ctx), row.ID))
 		}
 	}
 	return s.replyThread(c, row)

@@ -133,3 +133,18 @@ func TestUIAuditPagesThroughALargeLog(t *testing.T) {
 		r.equal("a common path", fmt.Sprint(len(hits.value.([]any)), len(distinct)), "600 600")
 	})
 }
+
+func TestTheOperatorHasOneNameInTheAuditLog(t *testing.T) {
+	r := newTestServer(t, onSQLite(t))
+	r.wait("t", promptRequest("report"))
+	r.wait("t", resumeRequest(decision("approve")))
+	r.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path=/mine.md", "mine")
+	r.ok("POST /paddock/undo?thread=t", nil)
+	r.expect(http.StatusNoContent, "DELETE /threads/t", nil)
+	var got []string
+	for _, record := range r.records("t") {
+		got = append(got, fmt.Sprint(record.Event, " by ", record.User))
+	}
+	r.equal("records", strings.Join(got, ", "),
+		"call by operator, pause by operator, review by operator, call by operator, manual by operator, manual by operator, delete by operator")
+}

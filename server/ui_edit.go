@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 )
@@ -87,7 +88,7 @@ func (s *Server) applyRelayed(ctx context.Context, agent, thread, request string
 	var e threadEdit
 	err := json.Unmarshal([]byte(request), &e)
 	if err == nil {
-		err = e.apply(ctx, s.agents[agent], thread)
+		err = e.apply(storage.WithActor(ctx, User{Name: e.User}.actor()), s.agents[agent], thread)
 	}
 	var outcome editOutcome
 	if err != nil {

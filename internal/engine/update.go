@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/workspace"
@@ -134,7 +136,7 @@ func manualRecord(action, user, setID string, args json.RawMessage) audit.Record
 func (s *session) save(ctx context.Context, update Update) error {
 	began, paths := time.Now(), slices.Sorted(maps.Keys(update.Files))
 	set, err := s.stageSave(ctx, update, paths)
-	record := manualRecord("save", update.User, set.ID, argsOf("paths", paths))
+	record := manualRecord("save", cmp.Or(update.User, storage.Actor(ctx)), set.ID, argsOf("paths", paths))
 	if err == nil && set.Len() > 0 {
 		err = applySet(ctx, s.files, set, true, &journal{log: s.log, record: record, began: began})
 	}

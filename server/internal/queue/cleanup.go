@@ -1,12 +1,14 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
+	threadlog "github.com/paddock/paddock/internal/thread"
 )
 
 const (
@@ -62,7 +64,7 @@ func (q *Queue) Discard(ctx context.Context, run *Run) error {
 	}
 	q.needsSweep.Store(true)
 	q.BeforeDelete(ctx, run.Thread)
-	if err := q.Drop(storage.WithCause(storage.WithActor(ctx, run.Owner), storage.Temporary), run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
+	if err := q.Drop(storage.WithCause(asOwner(ctx, run.Owner), storage.Temporary), run.Thread); !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBusy) {
 		return err
 	}
 	return nil
@@ -87,5 +89,10 @@ func (q *Queue) DeleteThread(ctx context.Context, thread storage.Thread) error {
 	}
 	q.needsSweep.Store(true)
 	q.BeforeDelete(ctx, thread.ID)
-	return q.Drop(storage.WithActor(ctx, thread.Owner), thread.ID)
+	return q.Drop(asOwner(ctx, thread.Owner), thread.ID)
+}
+
+// asOwner returns a context whose deletions are recorded as a thread's owner's.
+func asOwner(ctx context.Context, owner string) context.Context {
+	return storage.WithActor(ctx, cmp.Or(owner, threadlog.Operator))
 }
