@@ -24,8 +24,6 @@ type Project struct {
 	Tests, Scratch []string
 	// Secrets are the files that look like credentials and that the default rules do not cover.
 	Secrets []string
-	// Samples are files such as .env.example, which the default rules would deny although they hold no secrets.
-	Samples []string
 	// Fixtures look like credentials but belong to tests, which need to read them.
 	Fixtures []string
 	// Others holds the files of other agents, and Paddock's own memory and skills. It is set by [Project.Adopt].
@@ -35,7 +33,6 @@ type Project struct {
 	Repository Repository
 	// OtherSecrets are the secrets outside the package, relative to the repository's top. A folder ends in a slash.
 	OtherSecrets []string
-	otherSamples []string
 	// otherScratch holds the patterns of build output in the whole repository, relative to its top.
 	otherScratch []string
 
@@ -117,11 +114,7 @@ func (p *Project) visit(f folder, name string, entry fs.DirEntry, err error) err
 		if !inTests(name) && !slices.ContainsFunc(strings.Split(dir, "/"), func(name string) bool { return !plainName.MatchString(name) }) {
 			p.packages = append(p.packages, dir)
 		}
-	case !secret.LooksSecret(name):
-		if isEnv {
-			p.Samples = append(p.Samples, name)
-		}
-	case isEnv:
+	case isEnv || !secret.LooksSecret(name):
 	case secret.MayBeHarmless(name) && secret.Harmless(name, f.text(name)):
 	case inTests(name):
 		p.Fixtures = append(p.Fixtures, name)

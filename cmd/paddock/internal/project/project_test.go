@@ -58,7 +58,7 @@ func TestSecrets(t *testing.T) {
 		".env": "", ".env.example": "", "deploy/id_rsa": "", "deploy/id_rsa.pub": "", "tests/.env": "", "tests/tls.key": "",
 		"node_modules/a/test.pem": "", ".venv/lib/site-packages/certifi/cacert.pem": "",
 	})
-	if got, want := [][]string{found.Secrets, found.Samples, found.Fixtures}, [][]string{{"deploy/id_rsa"}, {".env.example"}, {"tests/tls.key"}}; !slices.EqualFunc(got, want, slices.Equal) {
+	if got, want := [][]string{found.Secrets, found.Fixtures}, [][]string{{"deploy/id_rsa"}, {"tests/tls.key"}}; !slices.EqualFunc(got, want, slices.Equal) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

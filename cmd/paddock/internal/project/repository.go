@@ -72,7 +72,7 @@ func (p *Project) Mount(r Repository) error {
 		return rest.visit(folder{os.DirFS(r.Top)}, name, entry, err)
 	})
 	// The agent does not run the other packages' tests, so their keys are denied too.
-	p.OtherSecrets, p.otherSamples = slices.Concat(p.OtherSecrets, rest.Secrets, rest.Fixtures), rest.Samples
+	p.OtherSecrets = slices.Concat(p.OtherSecrets, rest.Secrets, rest.Fixtures)
 	return err
 }
 

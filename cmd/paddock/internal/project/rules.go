@@ -22,7 +22,7 @@ func newRule(mode policy.Mode, ops policy.Op, comment string, paths ...string) r
 }
 
 // permissions returns the project's rules as YAML. Other agents' denials come first, and
-// their other rules after the one for secrets, so that none of them can open a secret.
+// their other rules after those for secrets, so that none of them can open a secret.
 func (p *Project) permissions(hasGitMount bool) (string, error) {
 	const both = policy.Read | policy.Write
 	file := func(name string) string { return literal(path.Join(p.Repository.Package, name)) }
@@ -34,27 +34,25 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 	for _, r := range p.Others.shared.Rules() {
 		imported[r.Mode] = append(imported[r.Mode], rule{r, "from " + strings.Join(p.Others.Settings, " and ")})
 	}
-	samples, err := p.samples(slices.Concat(imported[policy.Deny], imported[policy.Interrupt]))
-	if err != nil {
-		return "", err
-	}
 	writes := newRule(policy.Interrupt, policy.Write, "each write and each commit waits for your approval", mounted...)
 	writes.AcceptEdits = true
 	var otherPackages []string
 	if p.Repository.Package != "" {
 		writes.Paths, otherPackages = []string{p.pattern("**")}, mounted
 	}
-	all := slices.Concat(imported[policy.Deny], []rule{
-		newRule(policy.Allow, policy.Read, "sample files, which hold no secrets", samples...),
-		newRule(policy.Interrupt, policy.Write, "", samples...),
-		newRule(policy.Deny, both, "files that hold secrets",
-			slices.Concat([]string{"/**/.env", "/**/.env.*", p.pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))...),
-	}, imported[policy.Interrupt], []rule{
+	ordinary := slices.Concat(imported[policy.Interrupt], []rule{
 		newRule(policy.Interrupt, policy.Write, "these say what agents may do and run, so every mode asks", each(p.Others.guarded, literal)...),
 		newRule(policy.Allow, policy.Read, "", mounted...),
 	}, imported[policy.Allow], []rule{
 		writes,
 		newRule(policy.Interrupt, policy.Write, "the other packages, which a checkout or a merge may change, and git's own files", otherPackages...),
+	})
+	all := slices.Concat(imported[policy.Deny], []rule{
+		newRule(policy.Deny, both, "files that hold secrets",
+			slices.Concat([]string{"/**/.env", p.pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))...),
+	}, forSamples(ordinary), []rule{
+		newRule(policy.Deny, both, "the other .env files hold secrets too", "/**/.env.*"),
+	}, ordinary, []rule{
 		newRule(policy.Allow, both, "kept with the thread, and not on your disk", "/tmp/**", gate.PlanFile),
 		newRule(policy.Deny, both, "everything else", "/**"),
 	})
@@ -73,20 +71,6 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 		text.WriteString(r.yaml())
 	}
 	return text.String(), nil
-}
-
-// samples returns the patterns of the sample files that other agents' rules leave readable.
-func (p *Project) samples(restrictions []rule) (readable []string, err error) {
-	set, err := rules.Compile(plain(restrictions), rules.Options{})
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Concat(each(p.Samples, func(name string) string { return path.Join(p.Repository.Package, name) }), p.otherSamples) {
-		if set.Judge(policy.Read, "/workspace/"+name).Mode == policy.Allow {
-			readable = append(readable, literal(name))
-		}
-	}
-	return readable, nil
 }
 
 func plain(list []rule) (public []policy.Rule) {
