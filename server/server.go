@@ -138,7 +138,7 @@ func New(cfg Config) (*Server, error) {
 	}
 	s.catalog = catalog.Catalog{DB: s.db}
 	s.queue = queue.New(queue.Config{
-		DB: s.db, Agents: names, Work: s.observeWork, Fire: s.fire, BeforeDelete: s.stopJobs, Drop: s.dropThread, Relayed: s.applyRelayed,
+		DB: s.db, Agents: names, Work: s.observeWork, Fire: s.fire, BeforeDelete: s.stopJobs, Drop: s.dropThread, Relayed: s.answerRelayed,
 		Slots: cfg.Limits.Runs, Backlog: cfg.Limits.Queued,
 		Poll: pollInterval, Waker: s.db.Join(s.cleanupTask(), cfg.Logger), Logger: cfg.Logger,
 	})

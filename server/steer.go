@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/llm"
+	"github.com/paddock/paddock/server/internal/queue"
 	"github.com/paddock/paddock/server/internal/wire"
 )
 
@@ -39,22 +41,66 @@ func (s *Server) setMode(in scope) error {
 	return in.done(s.edit(in, threadEdit{User: in.user.actor(), Mode: mode}))
 }
 
-// sendMessage passes a message to the thread's run, for the model's next step. Only the
-// instance that holds the thread can store it, so any other refuses, having stored
-// nothing, and the client sends the message as a new run.
+// A sentMessage is a message for a thread's run. Instances pass it on as JSON.
+type sentMessage struct {
+	Origin string `json:"origin"` // of the thread
+	User   string `json:"user"`
+	Text   string `json:"text"`
+}
+
+// sendMessage passes a message to the thread's run, here or on another instance, for the
+// model's next step. If no run takes it, nothing is stored, and the client sends it as a new run.
 func (s *Server) sendMessage(in scope) error {
-	var message struct {
+	var body struct {
 		Text string `json:"text"`
 	}
-	if err := in.decode(&message); err != nil {
+	if err := in.decode(&body); err != nil {
 		return err
 	}
-	err := paddock.ErrRunEnded
-	if run, ok := s.running.Load(in.row.Origin); ok {
-		err = run.(*paddock.Run).Send(in.ctx, in.user.actor(), llm.Text(message.Text))
+	message := sentMessage{in.row.Origin, in.user.actor(), body.Text}
+	err := s.deliverMessage(in.ctx, message)
+	if errors.Is(err, queue.ErrNotRelayed) {
+		err = s.relayMessage(in, message)
 	}
-	if errors.Is(err, paddock.ErrRunEnded) {
-		return errorOf(http.StatusConflict, "this server is not running the thread, so the message was not sent: send it as a new run")
+	if errors.Is(err, queue.ErrNotRelayed) {
+		return errorOf(http.StatusConflict, "no server is running the thread, so the message was not sent: send it as a new run")
 	}
 	return in.done(err)
+}
+
+// deliverMessage fails with [queue.ErrNotRelayed] if no run on this instance takes the message.
+func (s *Server) deliverMessage(ctx context.Context, m sentMessage) error {
+	if run, ok := s.running.Load(m.Origin); ok {
+		if err := run.(*paddock.Run).Send(ctx, m.User, llm.Text(m.Text)); !errors.Is(err, paddock.ErrRunEnded) {
+			return err
+		}
+	}
+	return queue.ErrNotRelayed
+}
+
+func (s *Server) relayMessage(in scope, m sentMessage) error {
+	answer, err := s.queue.Relay(in.ctx, in.row.ID, string(wire.JSON(m)))
+	var outcome editOutcome
+	if err == nil {
+		err = json.Unmarshal([]byte(answer), &outcome)
+	}
+	if outcome.Busy {
+		return queue.ErrNotRelayed
+	} else if outcome.Status != 0 {
+		return errorOf(outcome.Status, "%s", outcome.Text)
+	}
+	return err
+}
+
+// answerRelayed answers another instance's sentMessage or threadEdit.
+func (s *Server) answerRelayed(ctx context.Context, agent, thread, request string) string {
+	var m sentMessage
+	if json.Unmarshal([]byte(request), &m) != nil || m.Origin == "" {
+		return s.applyRelayed(ctx, agent, thread, request)
+	}
+	var outcome editOutcome
+	if err := s.deliverMessage(ctx, m); err != nil {
+		outcome = editOutcome{statusOf(err), err.Error(), errors.Is(err, queue.ErrNotRelayed)}
+	}
+	return string(wire.JSON(outcome))
 }

@@ -39,22 +39,23 @@ func TestOnlyTheOwnerSteers(t *testing.T) {
 	rev.expect(http.StatusForbidden, "POST /paddock/send?thread=t", obj{"text": "hello"})
 }
 
-func TestAMessageReachesARunOnItsOwnInstanceAndAModeOnAny(t *testing.T) {
+func TestAMessageAndAModeReachARunFromAnyInstance(t *testing.T) {
 	t.Parallel()
 	open := onSQLite(t)
 	r := newTestServer(t, open)
 	run := r.start("t", promptRequest("hold"))
 	<-r.held
 	other := newTestServer(t, open)
-	other.expect(http.StatusConflict, "POST /paddock/send?thread=t", obj{"text": "lost"})
-
 	r.waitUntil("the run takes the message", func() bool {
-		status, _, _ := r.try("POST /paddock/send?thread=t", obj{"text": "report"})
+		status, _, _ := r.try("POST /paddock/send?thread=t", obj{"text": "first"})
 		return status < http.StatusMultipleChoices
 	})
+	other.expect(http.StatusNoContent, "POST /paddock/send?thread=t", obj{"text": "report"})
+	other.contains("a refusal", other.expect(http.StatusUnprocessableEntity, "POST /paddock/send?thread=t", obj{"text": " "}).str("detail"), "empty")
 	other.expect(http.StatusNoContent, "POST /paddock/mode?thread=t&mode=plan", nil)
 	r.release()
 	last := r.ok("GET "+run+"/join", nil)
+	r.contains("the prompts", r.prompts("t"), "first")
 	r.contains("the prompts", r.prompts("t"), "report")
 	r.contains("the last call's result", last.str("messages", -2, "content"), "plan mode")
 	r.expect(http.StatusConflict, "POST /paddock/send?thread=t", obj{"text": "late"})
