@@ -39,6 +39,10 @@ func Enforces(list []policy.Rule, want policy.Rule) bool {
 	first := slices.IndexFunc(set.entries, func(e entry) bool { return e.rule > len(list) })
 	for wanted := first; wanted < len(set.entries); wanted++ {
 		for r, e := range set.entries {
+			// No path gets past want's own pattern, and searching the rest of a long list is slow.
+			if r < first && e.glob == set.entries[wanted].glob && e.mode >= want.Mode && e.ops&want.Ops == want.Ops {
+				break
+			}
 			// A path that gets as far as want is one that the list allows by default.
 			if (r >= first || e.mode < want.Mode) && slices.ContainsFunc(eachOp, func(op policy.Op) bool { return s.decides(rank(r), rank(wanted), op) }) {
 				return false

@@ -26,6 +26,10 @@ func TestPruneAndEnforces(t *testing.T) {
 		{both, "/w/a/*.key", policy.Deny, true},
 		{policy.Write, "/w/data/**", policy.Interrupt, true},
 		{both, "/w/data/**", policy.Deny, false},
+		{both, "/w/data", policy.Deny, false}, // the same pattern, after an exception
+		{policy.Write, "/w/docs/**", policy.Interrupt, true},
+		{both, "/w/docs/**", policy.Interrupt, false},
+		{policy.Write, "/w/docs/**", policy.Deny, false},
 		{policy.Write, "/w/docs/a", policy.Deny, false},
 		{policy.Write, "/w/**/docs", policy.Interrupt, false},
 	} {
