@@ -25,6 +25,9 @@ var errRejectedBefore = errors.New("a person has already rejected this exact cal
 func (c *activeCall) validate() (*boundTool, policy.Verdict, error) {
 	w := c.worker
 	t := w.tools[c.call.Name]
+	if t == nil {
+		c.verdict = policy.Verdict{Mode: policy.Deny, Rule: "the agent has no such tool"}
+	}
 	switch {
 	case c.call.Malformed != "":
 		return nil, noRule, &call.QuotingError{Reason: "the call is malformed. ", Quote: c.call.Malformed}

@@ -361,3 +361,11 @@ func TestOnlyANewSuccessResetsTheRepeatLimit(t *testing.T) {
 		newFixture(t, paddock.Config{Model: script.New(append(steps, done)...)}).prompt("go", want)
 	}
 }
+
+func TestACallOfAnUnknownToolIsAuditedAsDenied(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, paddock.Config{Model: script.New(calls(script.Call{Name: "launch"}), done)})
+	f.prompt("go", paddock.Finished)
+	f.wantResults("!no tool named")
+	f.wantAudit("call launch deny")
+}
