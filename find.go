@@ -7,9 +7,9 @@ import (
 	"github.com/paddock/paddock/internal/tools/search"
 )
 
-// Find returns the paths of the first limit files below a folder, in order. It leaves
+// FindFiles returns the paths of the first limit files below a folder, in order. It leaves
 // out .git, and what the rules hide or a .gitignore excludes.
-func (w *Workspace) Find(ctx context.Context, dir string, limit int) ([]string, error) {
+func (w *Workspace) FindFiles(ctx context.Context, dir string, limit int) ([]string, error) {
 	if limit <= 0 {
 		return nil, nil
 	}

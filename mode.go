@@ -41,9 +41,9 @@ func (a *Agent) SetMode(ctx context.Context, threadID string, mode Mode, user st
 	return a.engine.SetMode(ctx, threadID, gate.Mode(mode), user)
 }
 
-// ExplainIn is like [Workspace.Explain], which applies the rules as they are written,
+// ExplainInMode is like [Workspace.Explain], which applies the rules as they are written,
 // but returns the verdict that the agent would get in a mode.
-func (w *Workspace) ExplainIn(ctx context.Context, mode Mode, op policy.Op, path string) (policy.Verdict, error) {
+func (w *Workspace) ExplainInMode(ctx context.Context, mode Mode, op policy.Op, path string) (policy.Verdict, error) {
 	if err := engine.CheckMode(gate.Mode(mode)); err != nil {
 		return policy.Verdict{}, err
 	}

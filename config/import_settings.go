@@ -75,9 +75,10 @@ func (f *File) addSettings(cfg *paddock.Config, servers *mcpSet) {
 	}
 }
 
-// Lacks returns the restrictions in Claude Code's settings.json or Codex's config.toml that
-// this configuration does not keep. It returns none for a file that settings_files names.
-func (f *File) Lacks(settingsFile string) (lacking []Import) {
+// MissingRestrictions returns the restrictions and hooks in Claude Code's settings.json or
+// Codex's config.toml that this configuration does not keep. It returns none for a file
+// that settings_files names.
+func (f *File) MissingRestrictions(settingsFile string) (lacking []Import) {
 	file, err := filepath.Abs(settingsFile)
 	if f.applies(file) {
 		return nil

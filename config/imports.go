@@ -21,6 +21,7 @@ type Import struct {
 	Restriction bool
 }
 
+// String returns the import as one line of a report.
 func (i Import) String() string {
 	return strings.Join(slices.DeleteFunc([]string{i.File, i.What, i.NotTaken}, func(part string) bool { return part == "" }), ": ")
 }

@@ -34,7 +34,7 @@ func (d *doctor) checkOtherAgents(ctx context.Context) {
 	for _, name := range slices.Concat(others.Settings, others.LiveSettings) {
 		if host := filepath.Join(others.Top, name); missing(host) {
 			continue
-		} else if lacking := d.file.Lacks(host); lacking != nil {
+		} else if lacking := d.file.MissingRestrictions(host); lacking != nil {
 			notTaken = append(notTaken, lacking...)
 		} else if slices.Contains(others.Settings, name) {
 			d.report("import", d.configFlag+" keeps the restrictions of "+name, nil)

@@ -22,10 +22,10 @@ func Explain(ctx context.Context, files *paddock.Workspace, op policy.Op, path s
 
 // ExplainIn judges one operation on a path, in a mode.
 func ExplainIn(ctx context.Context, files *paddock.Workspace, mode paddock.Mode, op policy.Op, path string) (e Explanation, err error) {
-	if e.Verdict, err = files.ExplainIn(ctx, mode, op, path); err != nil || e.Mode != policy.Interrupt {
+	if e.Verdict, err = files.ExplainInMode(ctx, mode, op, path); err != nil || e.Mode != policy.Interrupt {
 		return e, err
 	}
-	accepted, err := files.ExplainIn(ctx, paddock.ModeAcceptEdits, op, path)
+	accepted, err := files.ExplainInMode(ctx, paddock.ModeAcceptEdits, op, path)
 	if err != nil {
 		return e, err
 	}

@@ -38,7 +38,7 @@ func listFiles(ctx context.Context, agent *paddock.Agent, thread string) *fileIn
 	for _, mount := range info.Mounts {
 		// A bucket may be vast, and every listing of it costs money.
 		if mount.HostDir != "" || mount.Path == info.Workdir {
-			found, _ := files.Find(ctx, mount.Path, maxIndexed)
+			found, _ := files.FindFiles(ctx, mount.Path, maxIndexed)
 			paths = append(paths, found...)
 		}
 	}
