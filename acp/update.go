@@ -76,15 +76,12 @@ func (t *turn) show(event paddock.Event) {
 func (t *turn) replay(thread *paddock.Thread) {
 	clear(t.calls)
 	for _, message := range thread.Messages {
-		switch {
-		case paddock.IsNote(message):
-			t.notify(message.Text())
-		case message.Role == llm.User:
-			for _, part := range message.Parts {
-				t.send(sdk.UpdateUserMessage(block(part)))
-			}
-		default:
+		if message.Role != llm.User || paddock.IsNote(message) {
 			t.showMessage(message, "", new(thread.Verdicts[message.CallID]))
+			continue
+		}
+		for _, part := range message.Parts {
+			t.send(sdk.UpdateUserMessage(block(part)))
 		}
 	}
 	if len(thread.Todos) > 0 {
@@ -110,6 +107,9 @@ func (t *turn) showMessage(message *llm.Message, subagent string, verdict *polic
 	if message.Role == llm.Tool {
 		t.showResult(message, subagent, verdict)
 		return
+	}
+	if paddock.IsNote(message) && subagent == "" {
+		t.notify(message.Text())
 	}
 	if message.Role == llm.Assistant && subagent == "" {
 		for _, part := range message.Parts {

@@ -24,7 +24,7 @@ steps: [{word_delay: 1ms, text: "# Title\n- a [link](https://example.com)\n\n| a
 	}
 }
 
-func TestChatShowsWhyAHookSendsTheAgentBack(t *testing.T) {
+func TestChatAndRunShowWhyAHookSendsTheAgentBack(t *testing.T) {
 	f := sandboxedFolder(t, "steps: [{text: Done.}]")
 	config, err := os.OpenFile(filepath.Join(f.dir, "paddock.yaml"), os.O_APPEND|os.O_WRONLY, 0)
 	if err != nil {
@@ -35,6 +35,10 @@ func TestChatShowsWhyAHookSendsTheAgentBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.output("trust")
+	out, _ := f.command("run", "go").CombinedOutput() // it fails, as the hook never relents
+	if first, _, _ := strings.Cut(string(out), "Told the agent: Your turn cannot end yet"); first == string(out) || strings.Contains(first, "42 tests fail") {
+		t.Errorf("want the note, and no warning that says the same:\n%s", out)
+	}
 	w := f.chat(200, 30)
 	w.press("go\r")
 	w.see("Done.", "Told the agent: Your turn cannot end yet", "42 tests fail")

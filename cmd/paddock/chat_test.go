@@ -408,7 +408,10 @@ permissions: [{operations: [write], paths: [/w/locked], mode: deny}, {operations
 func TestChatShowsAHeldCommandsOutcome(t *testing.T) {
 	w := sandboxedFolder(t, "steps: [{calls: [{name: execute, args: {command: 'seq 50; touch a locked; exit 3'}}]}, {text: Done.}]").chat(100, 30)
 	w.press("go\r")
-	w.see("Approval needed", "Exit code: 3", "│ 4\n    … 34 lines not shown\n    │ 39\n", "not applied if you approve", "/w/locked, by rule 1", "Changes: 1 added")
+	w.see("│ 50\n", "Approval needed", "Exit code: 3", "not applied if you approve", "/w/locked, by rule 1", "Changes: 1 added")
+	if strings.Count(w.text(), "│ 50\n") != 1 {
+		t.Errorf("want the output once:\n%s", w.text())
+	}
 	w.choose("v")
 	w.see("│ 4\n    │ 5\n")
 	w.choose("a")

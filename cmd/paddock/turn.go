@@ -140,7 +140,7 @@ func (t *turn) review(ctx context.Context, id string, pending *paddock.Interrupt
 	files.ShowTo(osUser(), policy.Groups{})
 	if term.IsTerminal(t.stdin) && term.IsTerminal(t.stderr) {
 		reviewer := term.Reviewer{
-			Out: t.stderr, Style: t.printer.Style, User: osUser(),
+			Out: t.stderr, Style: t.printer.Style, User: osUser(), Printer: &t.printer,
 			ReadLine: term.ChoiceReader(t.stdin, t.stderr), ReadText: term.LineReader(t.stdin, t.stderr), ReadAnswer: term.ChoiceReader(t.stdin, t.stderr),
 		}
 		if t.printer.Style.Color { // otherwise the user has asked for no escape sequences

@@ -296,3 +296,17 @@ func TestTheTokenLimitBindsBackgroundTasksAndTheGrader(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAdviceAtTheGradersStepLimitHelps(t *testing.T) {
+	t.Parallel()
+	for steps, advice := range map[int]string{3: "raise limits.steps", 100: "make the rubric quicker to check"} {
+		reads := 0
+		grader := modelFunc{generate: func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Message, error) {
+			reads++
+			return calling(read("/" + strings.Repeat("a", reads))), nil
+		}}
+		f := newFixture(t, paddock.Config{Limits: paddock.Limits{Steps: steps}, Rubric: &paddock.Rubric{Criteria: "Good.", Model: grader}, Model: script.New(done)})
+		_, err := f.start(paddock.Request{Prompt: "go"}).Wait()
+		wantError(t, err, advice)
+	}
+}

@@ -243,7 +243,6 @@ func (w *worker) runTurnEndHooks(ctx context.Context) (mayEnd bool, err error) {
 		return false, Errorf(ErrLimit, "stopped after hooks sent the agent back to work %d times: send a prompt to go on, or raise limits.repeats. Still, %s",
 			c.HookRounds, oneLine(reasons[0]))
 	}
-	w.warn(fmt.Sprintf("The agent goes back to work (%d), as %s", c.HookRounds+1, oneLine(reasons[0])))
 	return false, w.sendBack(ctx, thread.ByHook, "Your turn cannot end yet, because "+strings.Join(reasons, "\n\nAlso, "))
 }
 

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,6 +22,8 @@ type role struct {
 	ownModel bool          // it is a subagent that names its own model
 	prompt   prompt.Input
 	steps    int
+	// stepsAdvice says what to do at the limit on steps, if that is not limits.steps.
+	stepsAdvice string
 
 	tools      toolset
 	specs      []llm.ToolSpec
@@ -153,7 +154,9 @@ func (a *Agent) subagentRole(cfg Config, subagent Subagent, shared toolset) (*ro
 		return nil, err
 	}
 	r.ownModel = subagent.Model != nil
-	r.subagent, r.steps = subagent.Name, cmp.Or(subagent.Steps, r.steps)
+	if r.subagent = subagent.Name; subagent.Steps != 0 {
+		r.steps, r.stepsAdvice = subagent.Steps, "raise the subagent's own limit on steps"
+	}
 	r.sources.only = slices.Clone(subagent.OnlyTools)
 	r.reviews = append(r.reviews, subagent.InterruptOn)
 	r.prompt.Instructions, r.prompt.Skills = subagentPrompt(subagent), slices.Clone(subagent.Skills)

@@ -80,7 +80,9 @@ func (a *Agent) newGrader(cfg Config, shared toolset) (*grader, error) {
 		return nil, fmt.Errorf("the rubric: %w", err)
 	}
 	r.ownModel = rubric.Model != nil
-	r.subagent, r.steps = graderName, min(r.steps, maxGraderSteps)
+	if r.subagent = graderName; r.steps >= maxGraderSteps {
+		r.steps, r.stepsAdvice = maxGraderSteps, "make the rubric quicker to check, as the grader's limit is fixed"
+	}
 	r.prompt.Instructions, r.prompt.Memory = strings.TrimSpace(graderGuidance), nil
 	return &grader{r, rubric.Criteria, cmp.Or(rubric.MaxIterations, defaultIterations)}, nil
 }
@@ -127,7 +129,6 @@ func (w *worker) checkRubric(ctx context.Context) (mayEnd bool, err error) {
 		return false, Errorf(ErrLimit, "stopped because the work does not meet the rubric at the limit of %d checks: send a prompt to go on, or raise rubric.max_iterations. %s%s",
 			g.iterations, verdict.Explanation, gaps)
 	}
-	w.warn(fmt.Sprintf("The agent goes back to work (%d), as the grader says: %s", c.RubricRounds+1, oneLine(verdict.Explanation+gaps)))
 	return false, w.sendBack(ctx, thread.ByRubric, "Your turn cannot end yet, because a grader found that the work does not meet the rubric. "+
 		verdict.Explanation+gaps+"\nClose these gaps, and then answer again.")
 }

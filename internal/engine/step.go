@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (w *worker) checkLimits(c thread.Conversation) error {
 	limits := w.run.agent.limits
 	switch overspent := w.checkSpending(); {
 	case c.Steps >= w.steps:
-		return Errorf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or raise limits.steps", w.steps)
+		return Errorf(ErrLimit, "stopped at the limit of %d steps: send a prompt to go on, or %s", w.steps, cmp.Or(w.stepsAdvice, "raise limits.steps"))
 	case overspent != nil:
 		return overspent
 	case c.Repeats >= limits.Repeats:

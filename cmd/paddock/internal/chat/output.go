@@ -75,7 +75,7 @@ func (c *chat) output(ctx context.Context, _ string) error {
 	return c.withSpinner(ctx, "Showing", func(ctx context.Context) error {
 		defer c.progress.printer.EndLine()
 		for line := range strings.Lines(c.progress.truncated) {
-			if c.progress.printer.Output(line); ctx.Err() != nil {
+			if c.progress.printer.Output("", line); ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}

@@ -57,12 +57,18 @@ func (p *progress) reset(thread *paddock.Thread) {
 	p.show()
 }
 
-func (p *progress) follow(ctx context.Context, run *paddock.Run) (paddock.Result, error) {
+// follow shows a run until it ends. It calls state for what the events do not say.
+func (p *progress) follow(ctx context.Context, run *paddock.Run, state func(context.Context) (*paddock.Thread, error)) (paddock.Result, error) {
 	// A cancelled run still sends the events that say how its calls ended.
 	for event, err := range run.Events(context.WithoutCancel(ctx)) {
 		if err == nil {
 			p.print(event)
 			p.track(event)
+		}
+		if err == nil && p.outdatedBy(event) {
+			if thread, err := state(ctx); err == nil { // otherwise the status is corrected when the run ends
+				p.catchUp(thread)
+			}
 		}
 	}
 	for call := range p.running { // their writes are held, so they have no result yet
@@ -72,16 +78,32 @@ func (p *progress) follow(ctx context.Context, run *paddock.Run) (paddock.Result
 	return run.Wait()
 }
 
+// outdatedBy reports whether an event changes the status without saying how: a summary
+// shrinks the context, and a background task that fails or is cancelled sends no last message.
+func (p *progress) outdatedBy(event paddock.Event) bool {
+	if event.Subagent != "" {
+		return false
+	}
+	return event.Type == paddock.EventCompaction ||
+		event.Type == paddock.EventMessage && len(p.tasks) > 0 && (paddock.IsNote(event.Message) || event.Message.ToolName == "cancel_async_task")
+}
+
+func (p *progress) catchUp(thread *paddock.Thread) {
+	p.context = thread.ContextTokens
+	for _, stored := range thread.Tasks {
+		if stored.Status != "" && stored.Status != "running" {
+			p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == stored.ID })
+		}
+	}
+	p.show()
+}
+
 func (p *progress) print(event paddock.Event) {
 	if m := event.Message; m != nil && m.ToolName == "write_todos" && !m.Failed {
 		return // the plan itself is shown
 	}
-	if m := event.Message; event.Type == paddock.EventMessage && m.Role == llm.User && event.Subagent == "" {
-		if paddock.IsNote(m) {
-			p.printNote(m)
-		} else {
-			p.printSent(m)
-		}
+	if m := event.Message; event.Type == paddock.EventMessage && m.Role == llm.User && event.Subagent == "" && !paddock.IsNote(m) {
+		p.printSent(m)
 		return
 	}
 	if event.Type == paddock.EventJob {
@@ -98,13 +120,6 @@ func (p *progress) print(event paddock.Event) {
 	p.screen.prose = true
 	p.printer.Print(event)
 	p.screen.prose = false
-}
-
-// printNote shows what Paddock itself tells the model, such as a hook's complaint.
-// Without it, the agent would seem to go back to work for no reason.
-func (p *progress) printNote(note *llm.Message) {
-	p.printer.EndLine()
-	p.screen.printWrapped(p.screen.style.Dim("Told the agent: " + firstLine(note.Text())))
 }
 
 // printSent shows a message at the point where it reaches the model.
@@ -127,7 +142,7 @@ func (p *progress) addOutput(call, text string) {
 	if p.running[call] == nil {
 		p.running[call] = new(outputBuffer)
 	}
-	p.printer.Output(p.running[call].add(text))
+	p.printer.Output(call, p.running[call].add(text))
 	p.latest = p.running[call].latest()
 	p.show()
 }
@@ -144,7 +159,7 @@ func (p *progress) endOutput(call string) {
 		p.printer.EndLine()
 		fmt.Fprintln(p.screen, p.screen.style.Dim(notice))
 	}
-	p.printer.Output(tail)
+	p.printer.Output(call, tail)
 }
 
 func (p *progress) track(event paddock.Event) {
@@ -189,10 +204,6 @@ func (p *progress) trackMessage(event paddock.Event) {
 	if event.Subagent == "" {
 		p.activity, p.context = "", cmp.Or(message.Usage.Total(), p.context)
 		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == message.CallID })
-		return
-	}
-	if message.Role == llm.Assistant && len(message.Calls) == 0 { // a background task has no later result to end it
-		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.id == event.Task })
 		return
 	}
 	at := slices.IndexFunc(p.tasks, func(t *task) bool { return t.id == event.Task })

@@ -86,12 +86,9 @@ func (c *chat) recap(thread *paddock.Thread) {
 		}
 	}
 	for _, message := range thread.Messages[skipped:] {
-		switch {
-		case paddock.IsNote(message):
-			c.progress.printNote(message)
-		case message.Role == llm.User:
+		if message.Role == llm.User && !paddock.IsNote(message) {
 			fmt.Fprint(c, quoted(c.style, message.Text()))
-		default:
+		} else {
 			c.progress.print(paddock.Event{Type: paddock.EventMessage, Message: message, Verdict: new(thread.Verdicts[message.CallID])})
 		}
 	}

@@ -52,7 +52,7 @@ func (c *chat) turn(ctx context.Context, kind turnKind, start starter) error {
 			if kind == withModel {
 				defer c.outbox.forward(ctx, run, c.User)()
 			}
-			result, err = c.progress.follow(ctx, run)
+			result, err = c.progress.follow(ctx, run, c.state)
 			return err
 		})
 		switch {
@@ -116,6 +116,7 @@ func (c *chat) review(ctx context.Context, pending *paddock.Interrupt) (paddock.
 	width, _ := c.size()
 	reviewer := term.Reviewer{
 		Out: c, Style: c.style, User: c.User, ReadLine: reader(askChoice), ReadText: reader(askText), ReadAnswer: reader(askAnswer), Width: width,
+		Printer: &c.progress.printer,
 		Edit: func(action paddock.Action) (json.RawMessage, error) {
 			var args json.RawMessage
 			if err := c.release(ctx, func() (err error) { args, err = term.EditArgs(action); return err }); err != nil {

@@ -34,6 +34,8 @@ type Card struct {
 	Index     int // among the interrupt's actions
 	Files     Files
 	Width     int // of the window, or zero to leave wrapping to the terminal
+	// OutputShown says that a held call's output is already on the screen.
+	OutputShown bool
 }
 
 func (c Card) action() paddock.Action { return c.Interrupt.Actions[c.Index] }
@@ -67,7 +69,7 @@ func (c Card) Write(ctx context.Context, w io.Writer, style Style, limit int) (c
 		fmt.Fprintf(w, "  %s\n", Line(line))
 	}
 	if action.Held {
-		cut = style.writeOutcome(w, action, limit > 0)
+		cut = style.writeOutcome(w, action, limit > 0, c.OutputShown)
 	}
 	shown := 0
 	for line := range c.details(ctx, style) {

@@ -13,8 +13,9 @@ import (
 const foldedHead, foldedTail = 4, 12
 
 // writeOutcome prints how a held call ended, its output, and the writes that
-// approval would not apply. It reports whether it folded the output.
-func (s Style) writeOutcome(w io.Writer, action paddock.Action, fold bool) (folded bool) {
+// approval would not apply. It reports whether it folded the output, which it does
+// entirely if that has been shown.
+func (s Style) writeOutcome(w io.Writer, action paddock.Action, fold, shown bool) (folded bool) {
 	fmt.Fprintln(w, "  The call has run. Its changes are held back until you decide.")
 	if action.ExitCode != nil {
 		fmt.Fprintln(w, "  Exit code:", s.exitCode(*action.ExitCode))
@@ -24,7 +25,11 @@ func (s Style) writeOutcome(w io.Writer, action paddock.Action, fold bool) (fold
 		lines = append(lines, s.Dim("  │ ")+strings.TrimSuffix(line, "\n"))
 	}
 	hidden := len(lines) - foldedHead - foldedTail
-	if folded = fold && hidden > 1; folded {
+	switch {
+	case fold && shown && lines != nil:
+		lines, folded = nil, true
+	case fold && hidden > 1:
+		folded = true
 		lines = slices.Replace(lines, foldedHead, foldedHead+hidden, s.Dim("  … "+Plural(hidden, "line")+" not shown"))
 	}
 	if len(lines) > 0 {

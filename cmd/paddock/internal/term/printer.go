@@ -24,6 +24,7 @@ type Printer struct {
 	Warned []string
 
 	calls    map[string]llm.ToolCall // calls that have no result yet
+	showed   map[string]bool         // those of them whose output has been printed
 	streamed bool                    // part of the current reply has been printed
 	midLine  bool
 	inOutput bool // the unfinished line is a command's output
@@ -56,7 +57,7 @@ func (p *Printer) Print(event paddock.Event) {
 	case paddock.EventMessage:
 		p.message(event)
 	case paddock.EventOutput:
-		p.Output(event.Text)
+		p.Output(event.CallID, event.Text)
 	case paddock.EventTodos:
 		p.lines(event, p.Style.Todos(event.Todos)...)
 	case paddock.EventJob:
@@ -104,6 +105,11 @@ func (p *Printer) message(event paddock.Event) {
 	case llm.Tool:
 		p.lines(event, p.Style.Result(p.calls[message.CallID], message, event.Verdict))
 		delete(p.calls, message.CallID)
+		delete(p.showed, message.CallID)
+	case llm.User:
+		if paddock.IsNote(message) {
+			p.note(event)
+		}
 	case llm.Assistant:
 		p.Expect(message.Calls...)
 		if event.Subagent != "" {
@@ -118,6 +124,23 @@ func (p *Printer) message(event paddock.Event) {
 				p.lines(event, p.Style.Dim("… "+Call(call.Name, call.Args)))
 			}
 		}
+	}
+}
+
+// noteLines is how many lines of a note are printed.
+const noteLines = 6
+
+// note prints what Paddock itself tells the model, such as a hook's complaint.
+// Without it, the agent would seem to go back to work for no reason.
+func (p *Printer) note(event paddock.Event) {
+	lines := strings.FieldsFunc(event.Message.Text(), func(r rune) bool { return r == '\n' || r == '\r' })
+	if hidden := len(lines) - noteLines; hidden > 1 {
+		lines = append(lines[:noteLines], "… "+Plural(hidden, "line")+" not shown")
+	}
+	label := "Told the agent: "
+	for _, line := range lines {
+		p.lines(event, p.Style.Dim(label+Line(Clip(line, 4*summaryWidth))))
+		label = "  "
 	}
 }
 
@@ -137,7 +160,11 @@ func (p *Printer) text(text string) {
 }
 
 // Output prints a command's output behind a bar, so that it cannot be mistaken for Paddock's own.
-func (p *Printer) Output(text string) {
+func (p *Printer) Output(callID, text string) {
+	if p.showed == nil {
+		p.showed = map[string]bool{}
+	}
+	p.showed[callID] = true
 	for line := range strings.Lines(Prose(text)) {
 		if !p.inOutput {
 			p.EndLine()
@@ -148,6 +175,9 @@ func (p *Printer) Output(text string) {
 		p.inOutput = p.midLine
 	}
 }
+
+// ShowedOutput reports whether the output of a call that has no result yet has been printed.
+func (p *Printer) ShowedOutput(callID string) bool { return p.showed[callID] }
 
 func (p *Printer) lines(event paddock.Event, lines ...string) {
 	p.EndLine()

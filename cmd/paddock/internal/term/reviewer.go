@@ -33,6 +33,8 @@ type Reviewer struct {
 	ReadAnswer func(ctx context.Context, prompt string) (string, error)
 	// Width is that of [Card].
 	Width int
+	// Printer, if set, is what displayed the run. A card does not repeat the output that it showed.
+	Printer *Printer
 	// Edit, if set, is used instead of [EditArgs].
 	Edit func(paddock.Action) (json.RawMessage, error)
 }
@@ -100,7 +102,8 @@ func (r Reviewer) Review(ctx context.Context, interrupt *paddock.Interrupt, file
 	interrupt = interrupt.For(r.User, policy.Groups{})
 	var decisions []paddock.Decision
 	for i := range interrupt.Actions {
-		decision, err := r.decide(ctx, Card{interrupt, i, files, r.Width})
+		shown := r.Printer != nil && r.Printer.ShowedOutput(interrupt.Actions[i].CallID)
+		decision, err := r.decide(ctx, Card{Interrupt: interrupt, Index: i, Files: files, Width: r.Width, OutputShown: shown})
 		if err != nil {
 			return decisions, err
 		}
