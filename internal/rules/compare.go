@@ -54,7 +54,7 @@ func Enforces(list []policy.Rule, want policy.Rule) bool {
 
 // decides reports whether entry r may decide op on one of the paths of entry of.
 func (s *shadowFinder) decides(r, of rank, op policy.Op) bool {
-	if s.set.entries[r].ops&s.set.entries[of].ops&op == 0 {
+	if s.set.entries[r].ops&s.set.entries[of].ops&op == 0 || !s.shareAFolder(r, of) {
 		return false
 	}
 	_, _, found := s.decidedBy(r, op, s.nfas[r], s.nfas[of])

@@ -130,12 +130,16 @@ func (s *shadowFinder) decidedBy(r rank, op policy.Op, all ...*nfa) (example str
 // mayPartlyOverlap is a cheap check of whether an earlier entry may lie partly
 // inside a later one and partly outside it.
 func (s *shadowFinder) mayPartlyOverlap(earlier, later rank) bool {
-	a, b := s.anchors[earlier], s.anchors[later]
-	return (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) &&
+	return s.shareAFolder(earlier, later) &&
 		slices.ContainsFunc(s.set.entries[earlier].patterns, func(p pattern) bool {
 			_, literal := p.anchor()
 			return p.subtree || !literal
 		})
+}
+
+// shareAFolder is a cheap check of whether two entries may have a path in common.
+func (s *shadowFinder) shareAFolder(a, b rank) bool {
+	return strings.HasPrefix(s.anchors[a], s.anchors[b]) || strings.HasPrefix(s.anchors[b], s.anchors[a])
 }
 
 // commonAnchor returns a folder that contains all of an entry's paths, with a

@@ -20,6 +20,7 @@ func forSamples(ordinary []rule) (narrowed []rule) {
 		for _, glob := range r.Paths {
 			switch dir, name := path.Split(glob); {
 			case !strings.HasPrefix(glob, "/workspace/"):
+			case r.Mode == policy.Allow && glob != "/workspace/**": // many such exceptions are too much for "policy check" to compare
 			case name == "**":
 				paths = append(paths, glob+"/"+sampleName)
 			case r.Mode == policy.Interrupt: // asking about more samples is safe, and allowing more is not
