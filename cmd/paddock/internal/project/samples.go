@@ -9,7 +9,8 @@ import (
 )
 
 // sampleName matches files such as .env.example and .env.local.sample, which hold no secrets.
-const sampleName = ".env.{,*.}{example,sample,template,dist}"
+// It has no wildcard, which would make each rule that uses it slow to compare with others.
+const sampleName = ".env.{,local.}{example,sample,template,dist}"
 
 // forSamples narrows the rules for ordinary files to the workspace's samples. Patterns cannot
 // be negated, so these rules go above the one that denies .env.*.
