@@ -31,6 +31,8 @@ type Finding struct {
 	// Layer, if set, names the [Layer] that the finding is about. Rule is then a
 	// position in that layer's rules.
 	Layer string `json:"layer,omitempty"`
+	// Subagent, if set, names the subagent in whose own rules Rule is a position.
+	Subagent string `json:"subagent,omitempty"`
 }
 
 // installedFolders hold third-party files. Test keys in them are not the
@@ -49,13 +51,12 @@ func (a *Agent) Check(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	var layers []rules.LintLayer
-	for _, layer := range a.info.Layers {
-		layers = append(layers, rules.LintLayer{Name: layer.Name, Rules: layer.Permissions, InterruptOn: slices.Collect(maps.Keys(layer.InterruptOn))})
+	lintLayer := func(layer Layer) rules.LintLayer {
+		return rules.LintLayer{Name: layer.Name, Rules: layer.Permissions, InterruptOn: slices.Collect(maps.Keys(layer.InterruptOn))}
 	}
 	findings := rules.Lint(rules.LintInput{
-		Layers: layers,
-		Rules:  a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
+		Layers: convert(a.info.Layers, lintLayer), Subagents: convert(a.info.SubagentRules, lintLayer),
+		Rules: a.info.Permissions, Memory: a.info.Memory, InterruptOn: a.info.InterruptOn, ReadableDiskFiles: slices.Values(exposed),
 		SuggestPath: func(path string) (string, bool) { return w.files.View(gate.DenyInterrupts).WithMount(ctx, path) },
 		Judge: func(op policy.Op, path string) policy.Verdict {
 			verdict, judgeErr := w.Explain(ctx, op, path)

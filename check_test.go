@@ -42,6 +42,19 @@ func TestCheckFindsRulesThatMissTheirMount(t *testing.T) {
 	}
 }
 
+func TestCheckFindsASubagentsShadowedRule(t *testing.T) {
+	agent, err := paddock.New(paddock.Config{Model: script.New(), Subagents: []paddock.Subagent{{Name: "scout", Description: "Looks.", Permissions: []policy.Rule{
+		{Ops: policy.Read, Mode: policy.Allow, Paths: []string{"/src/**"}},
+		{Ops: policy.Read, Mode: policy.Deny, Paths: []string{"/src/keys/**"}},
+	}}}})
+	check(t, err)
+	findings, err := agent.Check(t.Context())
+	check(t, err)
+	if !slices.ContainsFunc(findings, func(f paddock.Finding) bool { return f.Code == "shadowed" && f.Subagent == "scout" && f.Rule == 2 }) {
+		t.Errorf("got %+v", findings)
+	}
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -19,7 +19,7 @@ type TimelineEntry struct {
 	Saved bool
 	// Time is that of the last write. It is zero if a rewind has passed over the write.
 	Time time.Time
-	// Undone reports that the turn has been undone, and Redoable that [Agent.RedoTurn] can bring it back.
+	// Undone reports that the turn has been undone, and Redoable that [Agent.RedoEntry] can bring it back.
 	Undone, Redoable bool
 }
 
@@ -30,8 +30,15 @@ func (w *Workspace) Timeline() []TimelineEntry {
 	})
 }
 
-// RedoTurn is like [Agent.Redo] for the undo of one turn. Zero means the latest undo.
-func (a *Agent) RedoTurn(ctx context.Context, threadID, user string, turn int) (Reversal, error) {
-	redone, err := a.engine.RedoTurn(ctx, threadID, user, turn)
+// UndoEntry is like [Agent.Undo] for the turn of a [TimelineEntry], named by its Set. If
+// the turn has written more since the entry was listed, it returns [ErrNotFound].
+func (a *Agent) UndoEntry(ctx context.Context, threadID, user, set string) (Reversal, error) {
+	undone, err := a.engine.ReverseStep(ctx, threadID, user, set, false)
+	return Reversal(undone), publicError(err)
+}
+
+// RedoEntry takes back the undo of a turn, which it names as [Agent.UndoEntry] does.
+func (a *Agent) RedoEntry(ctx context.Context, threadID, user, set string) (Reversal, error) {
+	redone, err := a.engine.ReverseStep(ctx, threadID, user, set, true)
 	return Reversal(redone), publicError(err)
 }

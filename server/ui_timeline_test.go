@@ -37,13 +37,14 @@ func TestUITimeline(t *testing.T) {
 	r.equal("files undone", r.ok("POST /paddock/undo?thread=t&turn=1", nil).str("deleted"), "2")
 	r.ok("POST /paddock/undo?thread=t&turn=3", nil)
 	r.equal("what can be redone", steps().each("redoable"), "false,true,true")
-	r.equal("the earlier undo is redone", r.ok("POST /paddock/redo?thread=t&turn=1", nil).str("turn"), "1")
-	r.expect(http.StatusConflict, "POST /paddock/redo?thread=t&turn=1", nil)
+	r.equal("the earlier undo is redone", r.ok("POST /paddock/redo"+first, nil).str("turn"), "1")
+	r.expect(http.StatusConflict, "POST /paddock/redo"+first, nil)
+	r.expect(http.StatusNotFound, "POST /paddock/undo?thread=t&set="+steps().str(0, "set"), nil) // a save
 	r.equal("what is undone", steps().each("undone"), "false,true,false")
 	r.equal("the redone file", r.file("t", "/b"), "b")
 }
 
-func TestUIRedoesARewoundTurnOnlyAsTheLatestUndo(t *testing.T) {
+func TestUIReversesTheStepThatItNames(t *testing.T) {
 	t.Parallel()
 	done := script.Step{Text: "Done."}
 	r := newTestServer(t, onSQLite(t), mounting("/ws", t.TempDir()), func(agent *paddock.Config, _ *Config) {
@@ -59,11 +60,24 @@ func TestUIRedoesARewoundTurnOnlyAsTheLatestUndo(t *testing.T) {
 	steps := func() doc { return r.ok("GET /paddock/timeline?thread=t", nil).at("items") }
 	r.equal("the turns", steps().each("turn"), "0,1")
 
-	r.ok("POST /paddock/undo?thread=t", nil)
-	r.ok("POST /paddock/undo?thread=t&turn=1", nil)
-	r.equal("after both undos", steps().each("redoable"), "false,true")
-	r.ok("POST /paddock/redo?thread=t&turn=1", nil)
-	r.equal("after one redo", steps().each("redoable"), "true,false")
-	r.ok("POST /paddock/redo?thread=t", nil)
-	r.equal("the rewound turn's file", r.file("t", "/ws/b"), "b")
+	rewound, first := "?thread=t&set="+steps().str(0, "set"), "?thread=t&set="+steps().str(1, "set")
+	r.ok("POST /paddock/undo"+first, nil)
+	r.ok("POST /paddock/redo"+first, nil) // now the first turn has written last
+	r.equal("the undone file", r.ok("POST /paddock/undo"+rewound, nil).str("paths"), `["/ws/b"]`)
+	r.ok("POST /paddock/undo"+first, nil)
+	r.equal("after both undos", steps().each("redoable"), "true,true")
+	r.equal("the redone file", r.ok("POST /paddock/redo"+rewound, nil).str("paths"), `["/ws/b"]`)
+	r.equal("what is undone", steps().each("undone"), "false,true")
+}
+
+func TestUIRefusesToUndoMoreThanItListed(t *testing.T) {
+	t.Parallel()
+	r := newTestServer(t, onSQLite(t), playing(writeStep("/a", "a"), writeStep("/asks", "b"), script.Step{Text: "Done."}), func(agent *paddock.Config, _ *Config) {
+		agent.Permissions = []policy.Rule{{Ops: policy.Write, Paths: []string{"/asks"}, Mode: policy.Interrupt}}
+	})
+	r.wait("t", promptRequest("go"))
+	listed := r.ok("GET /paddock/timeline?thread=t", nil).str("items", 0, "set")
+	r.wait("t", resumeRequest(obj{"decisions": []obj{{"type": "approve"}}}))
+	r.expect(http.StatusNotFound, "POST /paddock/undo?thread=t&set="+listed, nil)
+	r.equal("the files", r.file("t", "/a")+r.file("t", "/asks"), "ab")
 }

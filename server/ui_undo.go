@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"net/http"
 
@@ -16,17 +15,27 @@ type reversal struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-func undoTurn(in scope) error { return in.reverse(in.agent.UndoTurn) }
-
-func redoTurn(in scope) error { return in.reverse(in.agent.RedoTurn) }
-
-// reverse undoes or redoes the turn in the "turn" parameter, or else the latest.
-func (in scope) reverse(do func(ctx context.Context, thread, user string, turn int) (paddock.Reversal, error)) error {
+// undoTurn undoes the step in the "set" parameter, the turn in "turn", or else the latest.
+func undoTurn(in scope) error {
+	if set := in.param("set"); set != "" {
+		return in.replyReversal(in.agent.UndoEntry(in.ctx, in.row.ID, in.user.actor(), set))
+	}
 	turn, err := review.ParseTurn(in.param("turn"))
 	if err != nil {
 		return errorOf(http.StatusUnprocessableEntity, "%v", err)
 	}
-	result, err := do(in.ctx, in.row.ID, in.user.actor(), turn)
+	return in.replyReversal(in.agent.UndoTurn(in.ctx, in.row.ID, in.user.actor(), turn))
+}
+
+// redoTurn takes back the undo of the step in the "set" parameter, or else the latest undo.
+func redoTurn(in scope) error {
+	if set := in.param("set"); set != "" {
+		return in.replyReversal(in.agent.RedoEntry(in.ctx, in.row.ID, in.user.actor(), set))
+	}
+	return in.replyReversal(in.agent.Redo(in.ctx, in.row.ID, in.user.actor()))
+}
+
+func (in scope) replyReversal(result paddock.Reversal, err error) error {
 	if errors.Is(err, paddock.ErrNothingToUndo) || errors.Is(err, paddock.ErrNothingToRedo) {
 		return errorOf(http.StatusConflict, "%v", err)
 	} else if err != nil {

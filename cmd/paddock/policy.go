@@ -82,7 +82,7 @@ func (a *app) showFindings(findings []paddock.Finding) {
 		place, paint := a.configFlag, style.Yellow
 		if finding.Layer != "" {
 			place = fmt.Sprint(finding.Layer, ":", a.file.LayerRuleLine(finding.Layer, finding.Rule))
-		} else if finding.Rule > 0 {
+		} else if finding.Rule > 0 && finding.Subagent == "" {
 			place += fmt.Sprint(":", a.file.RuleLine(finding.Rule))
 		}
 		if finding.Severity == "error" {

@@ -24,7 +24,9 @@ type Reversal struct {
 // Undo reverts the writes of the turn with a number, or for zero of the latest
 // turn that has any, and tells the model.
 func (a *Agent) Undo(ctx context.Context, threadID, user string, prompt int) (Reversal, error) {
-	isRetry := func(w *thread.Write) bool { return w.Undoes > 0 && (prompt == 0 || prompt == w.Undoes) }
+	isRetry := func(state *thread.State) bool {
+		return state.Unreported.Undoes > 0 && (prompt == 0 || prompt == state.Unreported.Undoes)
+	}
 	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (thread.Write, error) {
 		if prompt == 0 {
 			return s.planLatestUndo(ctx)
@@ -40,37 +42,55 @@ func (a *Agent) Undo(ctx context.Context, threadID, user string, prompt int) (Re
 
 // Redo takes back the latest undo that has not been taken back, and tells the model.
 func (a *Agent) Redo(ctx context.Context, threadID, user string) (Reversal, error) {
-	return a.RedoTurn(ctx, threadID, user, 0)
+	isRetry := func(state *thread.State) bool { return state.Unreported.Redoes > 0 }
+	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (thread.Write, error) {
+		return s.planRedo(ctx, func(thread.Write) bool { return true })
+	})
 }
 
-// RedoTurn is like Redo for the turn with a number, unless that is zero.
-func (a *Agent) RedoTurn(ctx context.Context, threadID, user string, prompt int) (Reversal, error) {
-	isRetry := func(w *thread.Write) bool { return w.Redoes > 0 && (prompt == 0 || prompt == w.Redoes) }
-	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (redo thread.Write, err error) {
-		undos := readState(s.log, func(state *thread.State) []thread.Write {
-			return slices.DeleteFunc(slices.Clone(state.Undos), func(undo thread.Write) bool { return prompt != 0 && undo.Turn != state.TurnOf(prompt) })
-		})
-		if len(undos) == 0 {
-			return redo, ErrNothingToRedo
+// ReverseStep undoes or redoes the turn of a step in the thread's timeline. Unlike a
+// turn's number, a step's id cannot come to mean other writes than its reader saw.
+func (a *Agent) ReverseStep(ctx context.Context, threadID, user, id string, redo bool) (Reversal, error) {
+	isRetry := func(state *thread.State) bool {
+		last := state.LastWriteOf(id)
+		return last != nil && last.Turn == state.Unreported.Turn && redo == (state.Unreported.Redoes > 0)
+	}
+	return a.reverse(ctx, threadID, user, isRetry, func(s *session) (thread.Write, error) {
+		last := readState(s.log, func(state *thread.State) *thread.Write { return state.LastWriteOf(id) })
+		switch {
+		case last == nil:
+			return thread.Write{}, Errorf(ErrNotFound, "that turn has written more, or has been rewound, since it was listed: look at the timeline again")
+		case redo:
+			return s.planRedo(ctx, func(undo thread.Write) bool { return undo.Turn == last.Turn })
 		}
-		undo := undos[len(undos)-1]
-		redo.Redoes, redo.Turn = undo.Undoes, undo.Turn
-		redo.Set, err = gate.Invert(ctx, s.log, undo.Set)
-		return redo, err
+		undo, _, err := s.planUndo(ctx, last.Prompt, last.Turn)
+		return undo, err
 	})
+}
+
+// planRedo returns the redo of the latest wanted undo.
+func (s *session) planRedo(ctx context.Context, wanted func(undo thread.Write) bool) (redo thread.Write, err error) {
+	for _, undo := range slices.Backward(readState(s.log, func(state *thread.State) []thread.Write { return state.Undos })) {
+		if wanted(undo) {
+			redo.Redoes, redo.Turn = undo.Undoes, undo.Turn
+			redo.Set, err = gate.Invert(ctx, s.log, undo.Set)
+			return redo, err
+		}
+	}
+	return redo, ErrNothingToRedo
 }
 
 // reverse applies the write that plan returns. If the last attempt at the same
 // thing was cut off, and has since been settled, reverse only reports that one.
-func (a *Agent) reverse(ctx context.Context, threadID, user string, isRetry func(*thread.Write) bool, plan func(*session) (thread.Write, error)) (result Reversal, err error) {
+func (a *Agent) reverse(ctx context.Context, threadID, user string, isRetry func(*thread.State) bool, plan func(*session) (thread.Write, error)) (result Reversal, err error) {
 	err = a.edit(ctx, threadID, func(r *Run) (err error) {
 		if err := r.checkSameAgent(); err != nil {
 			return err
 		}
 		began := time.Now()
 		var write thread.Write
-		if last := readState(r.log, func(state *thread.State) *thread.Write { return state.Unreported }); last != nil && isRetry(last) {
-			write = *last
+		if readState(r.log, func(state *thread.State) bool { return state.Unreported != nil && isRetry(state) }) {
+			write = readState(r.log, func(state *thread.State) thread.Write { return *state.Unreported })
 		} else if write, err = plan(r.session); err != nil {
 			return err
 		} else if write.Set, err = r.applyReversal(write, user, began); err != nil {

@@ -20,7 +20,8 @@ type Finding struct {
 	Mend     string `json:"mend"`           // the suggested fix
 	Rule     int    `json:"rule,omitempty"` // from 1
 	Path     string `json:"path,omitempty"`
-	Layer    string `json:"layer,omitempty"` // the layer that Rule counts in, if not the agent's own rules
+	Layer    string `json:"layer,omitempty"`    // the layer that Rule counts in, if not the agent's own rules
+	Subagent string `json:"subagent,omitempty"` // likewise, the subagent
 }
 
 // The severities. An error means that part of the configuration cannot take
@@ -39,6 +40,8 @@ type LintInput struct {
 	Memory      []string // paths of the memory files
 	InterruptOn []string // names of the tools that wait for approval
 	Layers      []LintLayer
+	// Subagents holds each subagent's own rules, under its name.
+	Subagents []LintLayer
 	// Judge returns a verdict that takes mounts and guards into account. If Judge is
 	// nil, Lint uses the rules alone.
 	Judge func(op policy.Op, cleanPath string) policy.Verdict
@@ -76,7 +79,7 @@ func Lint(in LintInput) []Finding {
 	}
 	return slices.Concat(
 		shadowFindings(set), patternFindings(set), mountFindings(in, set), catchAllFindings(set),
-		memoryFindings(in, set), toolFindings(in, set), acceptFindings(in), secretFindings(in, set), layerFindings(in),
+		memoryFindings(in, set), toolFindings(in, set), acceptFindings(in), secretFindings(in, set), layerFindings(in), subagentFindings(in),
 	)
 }
 
@@ -92,6 +95,21 @@ func layerFindings(in LintInput) (findings []Finding) {
 			if f.Layer = layer.Name; f.Code != "unanchored-interrupt" {
 				findings = append(findings, f)
 			}
+		}
+	}
+	return findings
+}
+
+// subagentFindings reports the shadowed rules among each subagent's own.
+func subagentFindings(in LintInput) (findings []Finding) {
+	for _, subagent := range in.Subagents {
+		set, err := Compile(subagent.Rules, Options{Label: "subagent " + subagent.Name})
+		if err != nil {
+			continue // the agent reports this when it starts
+		}
+		for _, f := range shadowFindings(set) {
+			f.Subagent = subagent.Name
+			findings = append(findings, f)
 		}
 	}
 	return findings

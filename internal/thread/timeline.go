@@ -27,6 +27,22 @@ type Step struct {
 // StepPrefix begins the id of a [Step], and no change set's.
 const StepPrefix = "step-"
 
+func stepID(last Write) string { return fmt.Sprint(StepPrefix, last.Seq) }
+
+// LastWriteOf returns the last write of the turn whose [Step] has an id, or nil if none has it now.
+func (s *State) LastWriteOf(id string) *Write {
+	wroteLater := map[int64]bool{}
+	for _, write := range slices.Backward(s.Writes) {
+		if write.Prompt == 0 || write.Redoes > 0 || wroteLater[write.Turn] {
+			continue
+		} else if stepID(write) == id {
+			return &write
+		}
+		wroteLater[write.Turn] = true
+	}
+	return nil
+}
+
 // Timeline returns the thread's steps, in the order of their first writes.
 func (s *State) Timeline() (steps []Step) {
 	var prompts []*llm.Message
@@ -47,15 +63,13 @@ func (s *State) Timeline() (steps []Step) {
 			step := Step{Redoable: slices.ContainsFunc(s.Undos, func(undo Write) bool { return undo.Turn == write.Turn })}
 			if s.TurnOf(write.Prompt) == write.Turn && write.Prompt <= len(prompts) {
 				step.Prompt, step.Text = write.Prompt, prompts[write.Prompt-1].Text()
-			} else if step.Redoable { // without a number, only the latest undo can be named
-				step.Redoable = s.Undos[len(s.Undos)-1].Turn == write.Turn
 			}
 			at, steps = len(steps), append(steps, step)
 			byTurn[write.Turn] = at
 		}
 		step := &steps[at]
 		if step.Undone = write.Undone; write.Redoes == 0 {
-			step.ID, step.Time, step.Sets = fmt.Sprint(StepPrefix, write.Seq), write.Time, append(step.Sets, write.Set)
+			step.ID, step.Time, step.Sets = stepID(write), write.Time, append(step.Sets, write.Set)
 		}
 	}
 	return steps

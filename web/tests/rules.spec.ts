@@ -9,13 +9,26 @@ test("Rules shows every rule, and only the typed path's verdict", async ({ page,
         { ...needsApproval("/src/**"), accept_edits: true },
         { operations: ["write"], paths: ["/src/a"] },
       ],
-      subagents: [{ name: "scout", description: "Looks.", system_prompt: "Look.", permissions: [deny("/private/**")] }],
+      subagents: [
+        {
+          name: "scout",
+          description: "Looks.",
+          system_prompt: "Look.",
+          permissions: [deny("/private/**"), { operations: ["read"], paths: ["/private/a"] }],
+        },
+      ],
     },
     { steps: [{ text: "Hello." }] },
   );
   await page.goto(paddock.url);
   const rules = await openTab(page, "Rules");
-  await expect(rules.locator(".rule")).toHaveText([/\.env/, /accept-edits/, /\/src\/ashadowed/, /\/private/]);
+  await expect(rules.locator(".rule")).toHaveText([
+    /\.env/,
+    /accept-edits/,
+    /\/src\/ashadowed/,
+    /\/private\/\*\*$/,
+    /\/private\/ashadowed/,
+  ]);
   await expect(rules).toContainText("Rules of the subagent scout");
   await expect(rules).toContainText("remove /src/a from rule 3");
 

@@ -106,11 +106,11 @@ export async function save(scope: Scope, path: string, content: Blob, expect: st
   );
 }
 
-/** Undoes a turn, which is the latest if `turn` is "", or takes back the latest undo. */
-export async function reverse(scope: Scope, action: "undo" | "redo", turn: string): Promise<Reversal> {
+/** Undoes or redoes a step of the timeline. It is named by its set, so that only what was listed can be affected. */
+export async function reverse(scope: Scope, action: "undo" | "redo", set: string): Promise<Reversal> {
   // Refresh after a failure too: a change that had been cut off may have been settled first.
-  const response = await post(route(action, { ...scope, turn })).finally(refreshFiles);
-  return (await response.json()) as Reversal;
+  const response = await post(route(action, { ...scope, set })).finally(refreshFiles);
+  return read<Reversal>(response);
 }
 
 /** Saves an earlier version of a memory file, and returns whether that changed the file. */

@@ -68,6 +68,7 @@ export interface AgentEvent {
   mode?: ThreadMode;
   message?: Message;
   interrupt?: Interrupt;
+  grades?: string;
 }
 
 export interface Approvers {
@@ -183,6 +184,7 @@ export interface Conversation {
   todos: Todo[];
   status?: string;
   error?: string;
+  grades?: string;
 }
 
 export type DecisionType = "approve" | "edit" | "reject" | "respond";
@@ -262,6 +264,7 @@ export interface Finding {
   rule?: number;
   path?: string;
   layer?: string;
+  subagent?: string;
 }
 
 export interface GitChange {
@@ -483,6 +486,7 @@ export interface Snapshot {
   messages: Message[];
   todos: Todo[];
   status?: string;
+  grades?: string;
   reviews: Record<string, Review>;
   hooks: Record<string, HookRun>;
   info: ThreadInfo;
@@ -503,6 +507,7 @@ export interface Snapshot {
   context_tokens: number;
   mode: ThreadMode;
   inbox: Message[];
+  unsent: string;
   context_window: number;
 }
 

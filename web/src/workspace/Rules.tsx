@@ -15,7 +15,8 @@ export function Rules({ agent }: { agent: Agent }): ReactNode {
     queryFn: ({ signal }) => get<Finding[]>(route("check", { agent: agent.name }), signal),
     staleTime: 30_000, // the check walks the disk
   });
-  const findingsOf = (name?: string) => findings.data?.filter(({ layer }) => layer === name);
+  const findingsOf = (layer?: string, subagent?: string) =>
+    findings.data?.filter((found) => found.layer === layer && found.subagent === subagent);
   return (
     <div className="sheet">
       <h2>Explain a path</h2>
@@ -50,7 +51,7 @@ export function Rules({ agent }: { agent: Agent }): ReactNode {
             Rules of the subagent <Line>{subagent.name}</Line>
           </h2>
           <p className="aside">These apply to its calls, besides all of the above.</p>
-          <RuleList of={subagent} />
+          <RuleList of={subagent} findings={findingsOf(undefined, subagent.name)} />
         </Fragment>
       ))}
 
@@ -66,10 +67,10 @@ export function Rules({ agent }: { agent: Agent }): ReactNode {
             <Notice tone="good">The check found nothing to fix.</Notice>
           ) : (
             <ul className="table">
-              {all.map(({ severity, message, mend, rule, layer }, i) => (
+              {all.map(({ severity, message, mend, rule, layer, subagent }, i) => (
                 <li key={i} className="finding">
                   <Badge tone={severity === "error" ? "bad" : "ask"}>
-                    {rule && !layer ? `${severity}, rule ${rule}` : severity}
+                    {rule && !layer && !subagent ? `${severity}, rule ${rule}` : severity}
                   </Badge>
                   <p>
                     <Line>{message}</Line>

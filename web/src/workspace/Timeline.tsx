@@ -41,8 +41,9 @@ export function Timeline({ steps, chosen, undo, more }: Props): ReactNode {
 }
 
 function Step({ step, chosen, undo }: { step: TimelineStep; chosen: boolean; undo: UndoState }): ReactNode {
-  const { turn, saved, undone, time, git } = step;
+  const { turn, set, saved, undone, time, git } = step;
   const files = countOf(step);
+  const name = turn ? `turn ${turn}` : "the rewound turn";
   return (
     <li>
       <a className={undone ? "row gone" : "row"} aria-current={chosen} {...linkTo({ turn: keyOf(step), change: "" })}>
@@ -59,10 +60,10 @@ function Step({ step, chosen, undo }: { step: TimelineStep; chosen: boolean; und
           </time>
         )}
       </a>
-      {turn > 0 && !undone && (
+      {!saved && !undone && (
         <IconButton
           icon={Undo2}
-          label={`Undo turn ${turn}`}
+          label={`Undo ${name}`}
           disabled={undo.disabled}
           onClick={({ detail: clicks }) => clicks < 2 && undo.ask(step)}
         />
@@ -70,9 +71,9 @@ function Step({ step, chosen, undo }: { step: TimelineStep; chosen: boolean; und
       {undone && step.redoable && (
         <IconButton
           icon={Redo2}
-          label={turn ? `Redo turn ${turn}` : "Redo the rewound turn"}
+          label={`Redo ${name}`}
           disabled={undo.disabled}
-          onClick={({ detail: clicks }) => clicks < 2 && undo.reversal.mutate({ action: "redo", turn })}
+          onClick={({ detail: clicks }) => clicks < 2 && undo.reversal.mutate({ action: "redo", set })}
         />
       )}
     </li>

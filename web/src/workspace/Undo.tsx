@@ -16,8 +16,7 @@ export function useUndo(running: boolean) {
   const scope = useScope();
   const [asking, setAsking] = useState<TimelineStep>();
   const reversal = useMutation({
-    mutationFn: ({ action, turn }: { action: Action; turn: number }) =>
-      reverse(scope, action, turn ? String(turn) : ""),
+    mutationFn: ({ action, set }: { action: Action; set: string }) => reverse(scope, action, set),
     onSettled: () => setAsking(undefined),
   });
   function ask(step: TimelineStep | undefined): void {
@@ -62,7 +61,7 @@ export function Undo({ undo }: { undo: UndoState }): ReactNode {
 }
 
 function Confirmation({ step, undo }: { step: TimelineStep; undo: UndoState }): ReactNode {
-  const { turn, paths, git = [] } = step;
+  const { turn, set, paths, git = [] } = step;
   const unlisted = countOf(step) - paths.length;
   return (
     <section className="confirmation" aria-label="Confirm the undo">
@@ -87,7 +86,7 @@ function Confirmation({ step, undo }: { step: TimelineStep; undo: UndoState }): 
           className="danger"
           disabled={undo.disabled}
           // A double click on the button that asked does not count as confirmation.
-          onClick={({ detail: clicks }) => clicks < 2 && undo.reversal.mutate({ action: "undo", turn })}
+          onClick={({ detail: clicks }) => clicks < 2 && undo.reversal.mutate({ action: "undo", set })}
         >
           Undo
         </button>
