@@ -120,3 +120,20 @@ test("a save during a pause stays, and a grant is revoked during a run", async (
   await expect(rules).toContainText("No approval has been given");
   await expect(page.getByRole("button", { name: "Stop" })).toBeVisible();
 });
+
+// Left to itself, Chromium keeps the replaced text's colour in an inline style, which the page's policy refuses.
+test("typing over highlighted text logs no error", async ({ page, paddock }) => {
+  paddock.write({ "project/a.js": 'const a = "x";\nlet b = 1; // c\n' });
+  await paddock.serve(onDisk, { steps: [{ text: "Hello." }] });
+  await page.goto(`${paddock.url}/?path=/a.js`);
+  await press(page, "Edit file");
+  await expect(editor(page).locator(".keyword")).toHaveCount(2);
+  await editor(page).press("Control+Home");
+  for (const key of ["ArrowRight", "Shift+ArrowDown", "y", "Control+a", "z"]) await page.keyboard.press(key);
+  await expect(editor(page)).toHaveText("z");
+  await editor(page).fill("let a;\nlet b;");
+  await expect(editor(page).locator(".keyword")).toHaveCount(2);
+  await editor(page).fill("one\ntwo");
+  await press(page, /^Save$/);
+  await expect.poll(() => paddock.read("project/a.js")).toBe("one\ntwo");
+});

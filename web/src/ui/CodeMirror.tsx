@@ -37,6 +37,17 @@ const specialCharacters = highlightSpecialChars({
     }),
 });
 
+/** Chromium would keep the colour of replaced text in an inline style, which the content security policy refuses. */
+const replacesSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, editor) {
+    const { state } = editor;
+    if (inputType !== "insertText" || !data || state.selection.main.empty || state.readOnly) return false;
+    const text = data.replace(/\r?\n/g, state.lineBreak);
+    editor.dispatch(state.replaceSelection(text), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
+
 const languageSlot = new Compartment();
 const comparisonSlot = new Compartment();
 /** Marks a change that the user did not make. */
@@ -94,6 +105,7 @@ export default function CodeMirror(props: EditorProps): ReactNode {
         lineNumbers(),
         history(),
         specialCharacters,
+        replacesSelection,
         theme,
       ],
     });
