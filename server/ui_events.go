@@ -35,6 +35,7 @@ type threadWatcher struct {
 	title    string
 	reviews  reviewReader
 	run      string
+	failed   string
 	messages []*llm.Message
 	tasks    map[string]taskProgress
 	jobs     []paddock.Job
@@ -190,7 +191,12 @@ func (w *threadWatcher) refresh() error {
 			return err
 		}
 	}
-	if run == w.run && (in.row.Head == w.head || run != "" && run == w.streaming) {
+	// A run that fails or is stopped before it has begun leaves the thread's head where it was.
+	failed := ""
+	if current != nil && (current.Status == queue.Failed || current.Status == queue.Cancelled) {
+		failed = current.ID
+	}
+	if run == w.run && failed == w.failed && (in.row.Head == w.head || run != "" && run == w.streaming) {
 		if err := w.sendJobs(w.server.visibleJobs(in.row)); err != nil {
 			return err
 		}
@@ -201,7 +207,7 @@ func (w *threadWatcher) refresh() error {
 	if thread, in.agent, err = w.server.snapshot(in.ctx, in.row, 0); err != nil {
 		return err
 	}
-	w.head, w.run, w.jobs = in.row.Head, run, w.server.visibleJobs(in.row)
+	w.head, w.run, w.failed, w.jobs = in.row.Head, run, failed, w.server.visibleJobs(in.row)
 	snapshot, err := w.describe(in, thread)
 	if err != nil {
 		return err
@@ -212,5 +218,23 @@ func (w *threadWatcher) refresh() error {
 	if current != nil && current.ID == thread.Run && current.Status == queue.Cancelled || thread.Error == context.Canceled.Error() {
 		snapshot.Stopped, snapshot.Error = true, ""
 	}
+	if failed != "" && current.ID != thread.Run && current.Actor == in.user.actor() && current.Updated.After(in.row.Updated) {
+		if snapshot.Unsent, err = w.server.promptOf(in, current.ID); err != nil {
+			return err
+		}
+	}
 	return w.send("snapshot", snapshot)
+}
+
+// promptOf returns the text of the last message in a run's request, with its secrets masked.
+func (s *Server) promptOf(in scope, id string) (string, error) {
+	run, err := s.queue.Run(in.ctx, id)
+	if err != nil {
+		return "", err
+	}
+	var text string
+	if req, err := parseRunRequest(s.maskRequest(in.call, run.Agent, run.Request)); err == nil && len(req.input.Messages) > 0 {
+		text = req.input.Messages[len(req.input.Messages)-1].Text()
+	}
+	return text, nil
 }

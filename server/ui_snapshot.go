@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
+	threadlog "github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
 	"github.com/paddock/paddock/server/internal/wire"
@@ -39,6 +40,8 @@ type threadSnapshot struct {
 	Mode          paddock.Mode    `json:"mode"`
 	// Inbox holds the messages that were sent during a run, and that the model has yet to see.
 	Inbox []messageWithVerdict `json:"inbox"`
+	// Unsent is the prompt of the latest run, if that run ended before the thread had stored it.
+	Unsent string `json:"unsent"`
 	// ContextWindow is that of the model in use, or zero if it is unknown.
 	ContextWindow int `json:"context_window"`
 }
@@ -49,6 +52,8 @@ type conversation struct {
 	// Status and Error are set for a task in the background.
 	Status string `json:"status,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Grades is the id of the reply that a grader's task checks.
+	Grades string `json:"grades,omitempty"`
 }
 
 // A taskProgress changes whenever a task has to be sent again.
@@ -67,7 +72,7 @@ func (w *threadWatcher) describe(in scope, thread *paddock.Thread) (threadSnapsh
 	for _, task := range thread.Tasks {
 		if progress := (taskProgress{len(task.Messages), task.Status}); w.tasks[task.ID] != progress {
 			w.tasks[task.ID] = progress
-			tasks[task.ID] = conversation{withVerdicts(task.Messages, thread), wire.List(task.Todos), task.Status, task.Error}
+			tasks[task.ID] = conversation{withVerdicts(task.Messages, thread), wire.List(task.Todos), task.Status, task.Error, threadlog.GradedReply(task.ID)}
 		}
 	}
 	news, err := w.reviews.next(w.server, in)
@@ -123,10 +128,11 @@ type agentEvent struct {
 	Message *messageWithVerdict `json:"message,omitempty"`
 	// Interrupt is never set: the snapshot at the end of the run has it, as the user may answer it.
 	Interrupt *shownInterrupt `json:"interrupt,omitempty"`
+	Grades    string          `json:"grades,omitempty"`
 }
 
 func describeEvent(event *paddock.Event) agentEvent {
-	described := agentEvent{Event: *event}
+	described := agentEvent{Event: *event, Grades: threadlog.GradedReply(event.Task)}
 	if event.Message != nil {
 		described.Message = new(withVerdict(event.Message, policy.Verdict{}))
 		if event.Verdict != nil {

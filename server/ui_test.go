@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
@@ -257,4 +258,20 @@ func TestUIEventsAddUpToTheThread(t *testing.T) {
 		}
 		r.equal("the messages", strings.Join(ids, ","), r.values("t").at("messages").each("id"))
 	})
+}
+
+func TestUIGivesBackAPromptThatWasRefused(t *testing.T) {
+	t.Parallel()
+	r := newTestServer(t, onSQLite(t), func(agent *paddock.Config, _ *Config) { agent.Commands = []string{"/commands"} })
+	r.wait("t", promptRequest("hello"))
+	for _, path := range []string{"/commands/a/fix.md", "/commands/b/fix.md"} {
+		r.expect(http.StatusNoContent, "PUT /paddock/file?thread=t&path="+path, "Fix it.")
+	}
+	const ambiguous = "/fix all that I typed"
+	start := sync.OnceFunc(func() { r.start("t", promptRequest(ambiguous)) })
+	frames := collect(r.listen("GET /paddock/events?thread=t", nil), func(f frame) bool {
+		start()
+		return f.event == "snapshot" && f.data.str("error") != ""
+	})
+	r.equal("the prompt", frames[len(frames)-1].data.str("unsent"), ambiguous)
 }

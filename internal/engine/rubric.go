@@ -102,8 +102,7 @@ func (w *worker) checkRubric(ctx context.Context) (mayEnd bool, err error) {
 		return true, nil
 	}
 	// The criteria are part of the id, so that a run which continues under a reworded rubric grades again.
-	// The web UI finds the reply by the task's id.
-	child := w.run.newWorker(g.role, thread.GraderPrefix+lastReplyID(c)+"."+thread.Hash(g.criteria)[:12])
+	child := w.run.newWorker(g.role, thread.GraderTask(lastReplyID(c), g.criteria))
 	switch err := child.runAsSubagent(ctx, w.describeWork(g.criteria)); {
 	case errors.Is(err, errPaused) || err != nil && (w.run.stopped() != nil || isOutage(err)):
 		return false, err

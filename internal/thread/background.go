@@ -1,6 +1,9 @@
 package thread
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // The statuses of a background task, as they are stored.
 const (
@@ -25,8 +28,22 @@ const (
 	ByTask   = "task"
 )
 
-// GraderPrefix begins the task of a conversation in which a grader checks an answer.
-const GraderPrefix = "rubric-"
+// graderPrefix begins the task of a conversation in which a grader checks an answer.
+const graderPrefix = "rubric-"
+
+// GraderTask names the conversation that checks a reply against criteria.
+func GraderTask(reply, criteria string) string {
+	return graderPrefix + reply + "." + Hash(criteria)[:12]
+}
+
+// GradedReply returns the id of the reply that a task checks, or "" if it is not a grader's.
+func GradedReply(task string) string {
+	rest, ok := strings.CutPrefix(task, graderPrefix)
+	if dot := strings.LastIndexByte(rest, '.'); ok && dot > 0 {
+		return rest[:dot]
+	}
+	return ""
+}
 
 func (s *State) setTaskStatus(c *Conversation, status TaskStatus) {
 	if c.Background.Status == "" {

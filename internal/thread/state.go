@@ -286,7 +286,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 	if c == nil {
 		c = &Conversation{Task: e.Task, Subagent: e.Subagent}
 		s.tasks, s.Tasks = put(s.tasks, e.Task, c), append(s.Tasks, c)
-		s.checking = s.checking || strings.HasPrefix(e.Task, GraderPrefix)
+		s.checking = s.checking || strings.HasPrefix(e.Task, graderPrefix)
 	}
 	m, prompt, working := e.Message, c.Prompt, !c.Done()
 	c.addMessage(e)

@@ -57,6 +57,10 @@ test("signing out leaves nothing in any tab, and an outage is not a wrong key", 
   await second.goto(address);
   await signIn(second, "ann");
   await expect(composer(second)).toHaveValue("A private draft");
+  second.once("dialog", (dialog) => void dialog.dismiss());
+  await press(second, "Sign out");
+  await expect(composer(second)).toHaveValue("A private draft");
+  second.once("dialog", (dialog) => void dialog.accept());
   await press(second, "Sign out");
   await expect(page.getByLabel("API key")).toBeVisible();
   expect(await page.evaluate(() => localStorage.length + sessionStorage.length)).toBe(0);
@@ -103,5 +107,9 @@ test("a reviewer follows a link through sign-in, and is notified of the thread's
   await say(owner, "two");
   await expect(approval(page)).toContainText("/two.txt");
   await expect(page.locator("body")).toHaveAttribute("data-notified", "ann needs a review");
+
+  await approval(page).getByLabel("Reason").fill("Not like this");
+  await press(approval(owner), /^Approve/);
+  await expect(page.getByText(/You had typed:\s*Not like this/)).toBeVisible();
   await owner.close();
 });

@@ -1,7 +1,7 @@
 // Who is signed in. Nothing that one user loaded or typed may be shown to the next.
 
 import { queryOptions } from "@tanstack/react-query";
-import { forgetKept, keepFor } from "../lib/kept";
+import { forgetKept, keepFor, threadsWith } from "../lib/kept";
 import { forgetKey, get, queries, route, SignedOut, storeKey } from "./client";
 import type { Session } from "./types";
 
@@ -17,6 +17,7 @@ export const sessionQuery = queryOptions({
     });
     const now = typeof session === "string" ? undefined : session.user;
     if (now !== user) {
+      dispatchEvent(new Event("userchange")); // the last chance to keep something for the user who leaves
       queries.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
       keepFor((user = now));
     }
@@ -54,6 +55,8 @@ signOuts.onmessage = ({ data }) => {
 
 /** Signs the user out of every tab. */
 export function signOut(): void {
+  const hasText = ["draft", "queued", "file-text"].some((kind) => threadsWith(kind).length > 0);
+  if (hasText && !confirm("Sign out, and discard your unsent messages and unsaved edits?")) return;
   signOuts.postMessage(user);
   leave();
 }

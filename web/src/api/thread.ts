@@ -55,7 +55,9 @@ function costsWith(thread: Thread, reply: Message | undefined): Pick<Thread, "co
 
 export function withEvent(thread: Thread, event: AgentEvent): Thread {
   const task = event.task ?? "";
-  const conversation: Conversation = task ? (thread.tasks[task] ?? { messages: [], todos: [] }) : thread;
+  const conversation: Conversation = task
+    ? (thread.tasks[task] ?? { messages: [], todos: [], grades: event.grades })
+    : thread;
   const changed = (change: Partial<Conversation>): Thread =>
     task ? { ...thread, tasks: { ...thread.tasks, [task]: { ...conversation, ...change } } } : { ...thread, ...change };
 

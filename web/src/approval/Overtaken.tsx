@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import { useEffect, type ReactNode } from "react";
-import { useKept } from "../lib/kept";
+import { useKept, useKeptIds } from "../lib/kept";
 import { IconButton, Notice } from "../ui/common";
 import { messageOf, parseArgs, type Notes, type ReviewState } from "./review";
 
@@ -12,8 +12,12 @@ function typedIn(notes: Notes = {}): string[] {
   return [messageOf(notes), args ? fields.join("\n") : (notes.args ?? "")];
 }
 
-/** Shows what the user had typed for a request that was answered elsewhere, withdrawn, or left to expire. */
-export function Overtaken({ id }: { id: string }): ReactNode {
+/** Shows what the user had typed for requests that were answered elsewhere, withdrawn, or left to expire. */
+export function Overtaken({ waiting }: { waiting?: string }): ReactNode {
+  return useKeptIds("review").map((id) => id !== waiting && <Typed key={id} id={id} />);
+}
+
+function Typed({ id }: { id: string }): ReactNode {
   const [review, setReview] = useKept<ReviewState>("review", id);
   const typed = Object.values(review?.byCall ?? {})
     .flatMap(typedIn)

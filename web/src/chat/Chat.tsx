@@ -6,6 +6,7 @@ import { useScope, type Scope } from "../api/queries";
 import type { Thread } from "../api/thread";
 import type { Agent, Session } from "../api/types";
 import { Approval } from "../approval/Approval";
+import { Overtaken } from "../approval/Overtaken";
 import { compact, money } from "../lib/format";
 import { navigate } from "../lib/location";
 import { Failure, Loading } from "../ui/common";
@@ -65,6 +66,12 @@ export function Chat({ session, agent, followed }: { session: Session; agent: Ag
       {body()}
       <div className="dock">
         {thread && <Notices thread={thread} resume={maySend ? () => action.mutate(continueRun) : undefined} />}
+        {/* A reviewer loses sight of another user's thread as soon as someone else answers its request. */}
+        {followed.error?.status === 404 && (
+          <div className="notices">
+            <Overtaken />
+          </div>
+        )}
         {thread && <Plan todos={thread.todos} collapsed={Boolean(thread.interrupt)} />}
         {thread && <Jobs key={scope.thread} jobs={thread.jobs} collapsed={Boolean(thread.interrupt)} />}
         {thread?.interrupt && (

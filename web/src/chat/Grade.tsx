@@ -14,9 +14,6 @@ interface Verdict {
   criteria: { name: string; passed: boolean; gap?: string }[];
 }
 
-/** Returns the id of the reply that a task grades, if it is the grader's. */
-export const gradedBy = (task: string): string | undefined => /^rubric-(.+)\.\w+$/.exec(task)?.[1];
-
 function verdictOf(messages: Message[]): Verdict | undefined {
   const results = resultsOf(messages);
   const accepted = messages
@@ -29,7 +26,7 @@ function verdictOf(messages: Message[]): Verdict | undefined {
 export function Grade({ thread, task }: { thread: Thread; task: string }): ReactNode {
   const verdict = verdictOf(thread.tasks[task]?.messages ?? []);
   const met = verdict?.result === "satisfied" && verdict.criteria.every(({ passed }) => passed);
-  const isLatest = thread.messages.findLast(({ role }) => role === "assistant")?.id === gradedBy(task);
+  const isLatest = thread.messages.findLast(({ role }) => role === "assistant")?.id === thread.tasks[task]?.grades;
 
   function outcome(): ReactNode {
     if (!verdict) return thread.run && isLatest ? <Spinner /> : <Badge tone="quiet">No verdict</Badge>;

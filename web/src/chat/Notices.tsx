@@ -4,16 +4,16 @@ import { reword } from "../api/errors";
 import { runOf, type Thread } from "../api/thread";
 import { useWarnings } from "../api/warnings";
 import { Overtaken } from "../approval/Overtaken";
-import { useKeptIds, useStorageIsFull } from "../lib/kept";
+import { useStorageIsFull } from "../lib/kept";
 import { useViewState } from "../lib/location";
 import { IconButton, Notice } from "../ui/common";
+import { restoreDraft } from "./draft";
 
 /** What the user should know about the thread's latest run. `resume` is set if they may continue it. */
 export function Notices({ thread, resume }: { thread: Thread; resume?: () => void }): ReactNode {
-  const { run, interrupt, error, unfinished, stopped } = thread;
+  const { run, interrupt, error, unfinished, stopped, unsent } = thread;
   const linked = useViewState().interrupt;
   const [warnings, dismiss] = useWarnings(runOf(thread));
-  const reviewed = useKeptIds("review");
   const storageIsFull = useStorageIsFull();
   const halt = stopped ? "The run was stopped." : "The run ended before it had finished.";
   return (
@@ -29,7 +29,7 @@ export function Notices({ thread, resume }: { thread: Thread; resume?: () => voi
           {warnings.join("\n")}
         </Notice>
       )}
-      {!run && !interrupt && (error || unfinished) && (
+      {!run && (!interrupt || unsent) && (error || unfinished) && (
         <Notice
           tone={error ? "bad" : "quiet"}
           action={resume && unfinished && <button onClick={resume}>Continue</button>}
@@ -37,7 +37,15 @@ export function Notices({ thread, resume }: { thread: Thread; resume?: () => voi
           {error ? reword(error) : halt}
         </Notice>
       )}
-      {!run && reviewed.map((id) => id !== interrupt?.id && <Overtaken key={id} id={id} />)}
+      {unsent && (
+        <Notice
+          tone="ask"
+          action={<button onClick={() => restoreDraft(thread.info.thread_id, unsent)}>Edit it</button>}
+        >
+          {`The agent did not get your message:\n${unsent}`}
+        </Notice>
+      )}
+      {!run && <Overtaken waiting={interrupt?.id} />}
     </div>
   );
 }

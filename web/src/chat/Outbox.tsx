@@ -6,7 +6,7 @@ import { useScope } from "../api/queries";
 import { isPrompt, textOf, type Thread } from "../api/thread";
 import { useKept } from "../lib/kept";
 import { Failure } from "../ui/common";
-import { enqueue, restoreDraft, takeQueued } from "./draft";
+import { enqueue, restoreDraft, takeQueued, whileSending } from "./draft";
 
 /** The messages that a run has accepted, and how many prompts the conversation had before them. */
 interface Steered {
@@ -29,11 +29,11 @@ export function Outbox({ thread, queued }: { thread: Thread; queued: string | un
   const steering = useMutation({
     async mutationFn() {
       const text = takeQueued(scope.thread); // otherwise the end of the run could send it a second time
-      await steer(scope, text).catch((error: unknown) => {
+      const sending = steer(scope, text).then(() => setSteered({ run, prompts, texts: [...accepted, text] }));
+      await whileSending(scope.thread, text, sending, (error) => {
         enqueue(scope.thread, text);
         throw error;
       });
-      setSteered({ run, prompts, texts: [...accepted, text] });
     },
   });
   return (

@@ -5,7 +5,7 @@ import { Spinner } from "../ui/common";
 import { VirtualList } from "../ui/VirtualList";
 import { ExpandedContext } from "./Disclosure";
 import { draftMessage, ChatMessage } from "./ChatMessage";
-import { Grade, gradedBy } from "./Grade";
+import { Grade } from "./Grade";
 import { Hooks, hooksFor } from "./Hooks";
 import { ToolCall } from "./ToolCall";
 
@@ -17,7 +17,10 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
   const { messages, tasks, hooks } = thread;
   const results = useMemo(() => resultsOf(messages), [messages]);
   const settled = useMemo(() => {
-    const checked = new Set([...Object.values(hooks).map((run) => run.for), ...Object.keys(tasks).map(gradedBy)]);
+    const checked = new Set([
+      ...Object.values(hooks).map((run) => run.for),
+      ...Object.values(tasks).map((task) => task.grades),
+    ]);
     return messages.flatMap((message): Row[] => {
       const { id, role, calls = [] } = message;
       const checks = checked.has(id) ? [{ id: `${id} checks`, checks: id }] : [];
@@ -43,7 +46,7 @@ export function Transcript({ thread }: { thread: Thread }): ReactNode {
           if ("role" in row) return <ChatMessage message={row} />;
           if ("name" in row) return <ToolCall thread={thread} call={row} result={results.get(row.id)} />;
           if ("checks" in row) {
-            const grader = Object.keys(tasks).findLast((task) => gradedBy(task) === row.checks);
+            const grader = Object.keys(tasks).findLast((task) => tasks[task]?.grades === row.checks);
             return (
               <>
                 <Hooks runs={hooksFor(thread, row.checks)} />

@@ -32,21 +32,36 @@ export function takeQueued(thread: string): string {
   return text;
 }
 
+/**
+ * Looks after text that is in a request and nowhere else. If the request fails, `failed` gets the error. If the page
+ * closes or the session ends first, the text returns to the composer, since the server may not have it.
+ */
+export async function whileSending(
+  thread: string,
+  text: string,
+  request: Promise<void>,
+  failed: (error: unknown) => void,
+) {
+  const settled = new AbortController();
+  function restore(): void {
+    settled.abort();
+    restoreDraft(thread, text);
+  }
+  for (const event of ["pagehide", "userchange"]) addEventListener(event, restore, { signal: settled.signal });
+  try {
+    await request;
+  } catch (error) {
+    if (!settled.signal.aborted) failed(error);
+  } finally {
+    settled.abort();
+  }
+}
+
 /** Sends the queued message once `ready`. If sending fails, the text returns to the composer. */
 export function useOutbox(ready: boolean, send: (text: string) => Promise<void>) {
   const { thread } = useScope();
   const [queued] = useKept<Queued>("queued");
-
-  function sendNow(text: string): void {
-    const settled = new AbortController();
-    const restore = (): void => {
-      if (!settled.signal.aborted) restoreDraft(thread, text);
-      settled.abort();
-    };
-    // Leaving the page cuts the request off, perhaps before the server has it.
-    addEventListener("pagehide", restore, { signal: settled.signal });
-    send(text).then(() => settled.abort(), restore);
-  }
+  const sendNow = (text: string): void => void whileSending(thread, text, send(text), () => restoreDraft(thread, text));
 
   const flush = useEffectEvent(() => {
     const text = takeQueued(thread);

@@ -5,7 +5,7 @@ import { send } from "../api/actions";
 import { ApiError, get, route } from "../api/client";
 import type { Page, ThreadInfo } from "../api/types";
 import { threadsWith } from "../lib/kept";
-import { enqueue, isQueuedHere, restoreDraft, takeQueued } from "./draft";
+import { enqueue, isQueuedHere, restoreDraft, takeQueued, whileSending } from "./draft";
 
 /** `shown` is the thread on screen. Its composer sends its message, unless the tab is hidden and so has no stream. */
 export function useQueuedElsewhere(shown: string): void {
@@ -18,7 +18,7 @@ export function useQueuedElsewhere(shown: string): void {
       for (const { thread_id: thread, agent, status } of items) {
         const text = (status === "idle" || status === "error") && isDue(thread) && takeQueued(thread);
         if (!text) continue;
-        await send({ thread, agent }, text).catch((error: unknown) => {
+        await whileSending(thread, text, send({ thread, agent }, text), (error) => {
           // A thread is listed as idle until its next run has begun.
           if (error instanceof ApiError && error.status === 409) enqueue(thread, text);
           else restoreDraft(thread, text);

@@ -21,6 +21,7 @@ const nameOf = (...parts: string[]): string => prefix + JSON.stringify([user, ..
 const startOf = (...parts: string[]): string => `${nameOf(...parts).slice(0, -1)},`;
 const partsOf = (name: string) => JSON.parse(name.slice(prefix.length)) as [string, string, string, string];
 const namesUnder = (start: string): string[] => [...values.keys()].filter((name) => name.startsWith(start));
+const hasUnshared = (): boolean => [...unshared].some((name) => name.startsWith(startOf()));
 const notify = (): void => listeners.forEach((listener) => listener());
 
 function subscribe(listener: () => void): () => void {
@@ -128,7 +129,7 @@ export function useKeptIds(kind: string): string[] {
 }
 
 /** Reports whether something is kept only in this tab. */
-export const useStorageIsFull = (): boolean => useSyncExternalStore(subscribe, () => unshared.size > 0);
+export const useStorageIsFull = (): boolean => useSyncExternalStore(subscribe, hasUnshared);
 
 addEventListener("storage", ({ key: name, storageArea }) => {
   if (storageArea !== localStorage || !name?.startsWith(startOf()) || unshared.has(name)) return;
@@ -140,5 +141,5 @@ addEventListener("storage", ({ key: name, storageArea }) => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (namesUnder(startOf()).some((name) => unshared.has(name))) event.preventDefault();
+  if (hasUnshared()) event.preventDefault();
 });

@@ -1,6 +1,6 @@
 // Moving between threads, views, tabs and users, and restarting what lies under them.
 
-import type { Page } from "@playwright/test";
+import type { Dialog, Page } from "@playwright/test";
 import { expect, signIn } from "../harness";
 import { click, openTab, press } from "./click";
 import type { Step, Walk } from "./walk";
@@ -94,7 +94,10 @@ export const navigationSteps: Record<string, Step> = {
     weight: () => 1,
     async take(walk) {
       const { page, other, user, world } = walk;
+      const accept = (dialog: Dialog) => void dialog.accept(); // it asks only if something is unsaved
+      page.on("dialog", accept);
       await press(page, "Sign out");
+      page.off("dialog", accept);
       if (other) await expect(other.page.getByLabel("API key")).toBeVisible();
       await closeOther(walk);
       for (const thread of [user.blank, ...user.threads]) thread.forgetTyped();
