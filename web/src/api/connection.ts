@@ -47,6 +47,9 @@ export function noteOutage(): void {
   if (!probing) void awaitServer();
 }
 
+/** Reports that the server has answered, which the next probe may take a second to find out. */
+export const noteAnswer = (): void => setOnline(true);
+
 async function awaitServer(): Promise<void> {
   probing = true;
   // The first pause also keeps a request that always fails from being repeated without a break.

@@ -3,6 +3,7 @@
 import { queryOptions } from "@tanstack/react-query";
 import { forgetKept, keepFor, threadsWith } from "../lib/kept";
 import { forgetKey, get, queries, route, SignedOut, storeKey } from "./client";
+import { noteAnswer } from "./connection";
 import type { Session } from "./types";
 
 let user: string | undefined;
@@ -15,6 +16,7 @@ export const sessionQuery = queryOptions({
       if (error instanceof SignedOut) return error.by;
       throw error;
     });
+    noteAnswer();
     const now = typeof session === "string" ? undefined : session.user;
     if (now !== user) {
       dispatchEvent(new Event("userchange")); // the last chance to keep something for the user who leaves
