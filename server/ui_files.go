@@ -68,6 +68,8 @@ type entryWithVerdicts struct {
 	paddock.DirEntry
 	Read  policy.Verdict `json:"read"`
 	Write policy.Verdict `json:"write"`
+	// AcceptEdits reports that the write would not wait for approval in accept-edits mode.
+	AcceptEdits bool `json:"accept_edits,omitempty"`
 }
 
 func (in scope) withVerdicts(entry paddock.DirEntry) entryWithVerdicts {
@@ -82,7 +84,11 @@ func (in scope) withVerdicts(entry paddock.DirEntry) entryWithVerdicts {
 		}
 		return policy.Verdict{Mode: verdict.Mode, Rule: verdict.Rule}
 	}
-	shown := entryWithVerdicts{entry, verdict(policy.Read), verdict(policy.Write)}
+	shown := entryWithVerdicts{DirEntry: entry, Read: verdict(policy.Read), Write: verdict(policy.Write)}
+	if shown.Write.Mode == policy.Interrupt {
+		accepted, err := in.files.ExplainInMode(in.ctx, paddock.ModeAcceptEdits, policy.Write, path)
+		shown.AcceptEdits = err == nil && accepted.Mode == policy.Allow
+	}
 	if !utf8.ValidString(entry.Path) {
 		shown.Write = policy.Verdict{Mode: policy.Deny, Rule: ruleNameNotUTF8}
 	}

@@ -3,11 +3,12 @@ import { FolderTree, MessageSquare, MessagesSquare, Unplug } from "lucide-react"
 import { useMemo, useState, type ReactNode } from "react";
 import { useOnline } from "./api/connection";
 import { useThread } from "./api/follow";
-import { ScopeContext } from "./api/queries";
+import { ModeContext, OwnedContext, ScopeContext } from "./api/queries";
 import { sessionQuery } from "./api/session";
-import type { Agent, Session } from "./api/types";
+import type { Agent, Session, ThreadMode } from "./api/types";
 import { Chat } from "./chat/Chat";
 import { useQueuedElsewhere } from "./chat/queued";
+import { useKept } from "./lib/kept";
 import { navigate, useViewState } from "./lib/location";
 import { SignIn } from "./SignIn";
 import { useInbox } from "./threads/inbox";
@@ -47,6 +48,7 @@ function Shell({ session }: { session: Session }): ReactNode {
   const agent = (session.agents.find((candidate) => candidate.name === name) ?? session.agents[0]) as Agent;
   const scope = useMemo(() => ({ agent: agent.name, thread: view.thread }), [agent.name, view.thread]);
   const [wide, setWide] = useState(false);
+  const [firstMode] = useKept<ThreadMode>("mode", "", view.thread);
   const inbox = useInbox();
   useQueuedElsewhere(view.thread);
   const online = useOnline();
@@ -59,10 +61,14 @@ function Shell({ session }: { session: Session }): ReactNode {
         <Pane title="Threads" chosen={view.pane === "threads"} upTo={1100}>
           <Sidebar session={session} waiting={inbox.count} />
         </Pane>
-        <Chat session={session} agent={agent} followed={followed} />
-        <Pane title="Workspace" chosen={view.pane === "workspace"} upTo={760}>
-          <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
-        </Pane>
+        <OwnedContext value={!thread || thread.info.owner === session.user}>
+          <Chat session={session} agent={agent} followed={followed} />
+          <Pane title="Workspace" chosen={view.pane === "workspace"} upTo={760}>
+            <ModeContext value={thread?.mode ?? firstMode}>
+              <Workspace session={session} agent={agent} followed={followed} wide={wide} setWide={setWide} />
+            </ModeContext>
+          </Pane>
+        </OwnedContext>
         <nav className="panes" aria-label="Panes">
           {panes.map(({ id, label, Icon }) => (
             <button key={id} aria-current={view.pane === id} onClick={() => navigate({ pane: id })}>

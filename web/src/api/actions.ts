@@ -61,7 +61,11 @@ function startRun(scope: Scope, fields: string): Promise<unknown> {
 /** Sends a message, with the mode if that was chosen before the thread existed. */
 export function send(scope: Scope, content: string): Promise<void> {
   const mode = getKept<ThreadMode>(scope.thread, "mode");
-  const fields = JSON.stringify({ input: { messages: [{ type: "human", content }] }, context: mode && { mode } });
+  const fields = JSON.stringify({
+    input: { messages: [{ type: "human", content }] },
+    context: mode && { mode },
+    paddock_mentions: true,
+  });
   return inThread(scope, async (target) => {
     await startRun(target, fields.slice(1, -1));
     setKept(scope.thread, "mode", "", undefined);

@@ -47,6 +47,7 @@ export function reword(detail: string): string {
   const known = rewordings.find(([pattern]) => pattern.test(detail))?.[1];
   const text = known ?? detail.replace(/[:,] (send|fetch|answer with) [^]*[{"][^]*$/, "").trim();
   return text
+    .replace(/^conflict: /, "")
     .replace(/^[a-z]+(?=[ ,])/, (word) => word.charAt(0).toUpperCase() + word.slice(1))
     .replace(/[^.?!]$/, "$&.");
 }

@@ -1,7 +1,7 @@
 import { queryOptions, useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { createContext, use } from "react";
 import { get, queries, route, type Params } from "./client";
-import type { Change, Page } from "./types";
+import type { Change, Page, ThreadMode } from "./types";
 
 /** The agent and thread whose files are shown. `thread` is "" until the first message or save creates one. */
 export interface Scope {
@@ -12,6 +12,13 @@ export interface Scope {
 export const ScopeContext = createContext<Scope>({ agent: "", thread: "" });
 
 export const useScope = (): Scope => use(ScopeContext);
+
+/** False in another user's thread, which a reviewer or an approver may read and answer, but not change. */
+export const OwnedContext = createContext(true);
+
+export const useOwned = (): boolean => use(OwnedContext);
+
+export const ModeContext = createContext<ThreadMode | undefined>(undefined);
 
 /** Returns the options of a query that `refreshFiles` refetches. */
 export function scoped<T>(scope: Scope, name: string, params: Params = {}) {

@@ -217,6 +217,7 @@ export interface Entry {
   modified_at?: string;
   read: Verdict;
   write: Verdict;
+  accept_edits?: boolean;
 }
 
 export type EventType = "delta" | "message" | "output" | "changes" | "todos" | "loaded" | "compaction" | "interrupt" | "warning" | "custom" | "job" | "mode";
@@ -238,6 +239,7 @@ export interface FileContent {
   modified_at?: string;
   read: Verdict;
   write: Verdict;
+  accept_edits?: boolean;
   sha256: string;
   base64?: string;
 }

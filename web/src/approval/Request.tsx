@@ -5,6 +5,7 @@ import { changesOf, useScope } from "../api/queries";
 import type { Action, Args, ChangeSet } from "../api/types";
 import { Arguments, decisionLabels, ToolIcon } from "../chat/ToolCall";
 import { withoutImpliedFolders } from "../lib/changes";
+import { plural } from "../lib/format";
 import { MarksContext } from "../lib/marks";
 import { Await, Badge } from "../ui/common";
 import { Block, Line, Text } from "../ui/Text";
@@ -81,6 +82,7 @@ function Heading({ action, position, path = "" }: { action: Action; position: st
         <code>
           <Line>{path}</Line>
         </code>
+        {action.held && action.changes && path && <OtherFiles set={action.changes} />}
         <OutcomeBadges action={action} />
         {position && <span className="aside">{position}</span>}
       </h3>
@@ -93,6 +95,13 @@ function Heading({ action, position, path = "" }: { action: Action; position: st
       </p>
     </>
   );
+}
+
+/** The heading names the path that a rule asked about, but the decision is for all of the command's writes. */
+function OtherFiles({ set }: { set: ChangeSet }): ReactNode {
+  const { data = [] } = useQuery(changesOf(useScope(), set.id));
+  const others = withoutImpliedFolders(data).length - 1;
+  return others > 0 && <span>and {plural(others, "more file")}</span>;
 }
 
 /** The arguments of these tools are not shown, since the diff has the same information. */

@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef, type ReactNode } from "react";
 import { continueRun, send, stop } from "../api/actions";
 import type { Followed } from "../api/follow";
-import { useScope, type Scope } from "../api/queries";
+import { useOwned, useScope, type Scope } from "../api/queries";
 import type { Thread } from "../api/thread";
 import type { Agent, Session } from "../api/types";
 import { Approval } from "../approval/Approval";
@@ -23,10 +23,9 @@ import { Welcome } from "./Welcome";
 
 export function Chat({ session, agent, followed }: { session: Session; agent: Agent; followed: Followed }): ReactNode {
   const scope = useScope();
-  const { agents, user } = session;
+  const { agents } = session;
   const { thread } = followed;
-  // A reviewer or an approver may read and answer another user's thread, but not send to it.
-  const maySend = !thread || thread.info.owner === user;
+  const maySend = useOwned();
   const action = useMutation({ mutationFn: (work: (scope: Scope) => Promise<void>) => work(scope) });
   const { reset } = action;
   const run = thread?.run ?? "";

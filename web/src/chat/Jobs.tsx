@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
 import { stopJob } from "../api/actions";
-import { useScope } from "../api/queries";
+import { useOwned, useScope } from "../api/queries";
 import type { Job } from "../api/types";
 import { Badge, ExitCode, Failure } from "../ui/common";
 import { Line, plain } from "../ui/Text";
@@ -31,6 +31,7 @@ export function Jobs({ jobs, collapsed }: { jobs: Job[]; collapsed: boolean }): 
 
 function JobRow({ job: { id, command, state, exit_code: code } }: { job: Job }): ReactNode {
   const scope = useScope();
+  const owned = useOwned();
   const stopping = useMutation({ mutationFn: () => stopJob(scope, id) });
   return (
     <li>
@@ -40,7 +41,7 @@ function JobRow({ job: { id, command, state, exit_code: code } }: { job: Job }):
       </code>
       {code !== undefined && <ExitCode code={code} />}
       {state === "stopped" && <Badge tone="quiet">Stopped</Badge>}
-      {state === "running" && (
+      {state === "running" && owned && (
         <button
           aria-label={`Stop ${id}`}
           disabled={stopping.isPending || stopping.isSuccess}

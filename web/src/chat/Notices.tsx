@@ -1,5 +1,5 @@
 import { X } from "lucide-react";
-import type { ReactNode } from "react";
+import { useState, type ReactNode } from "react";
 import { reword } from "../api/errors";
 import { runOf, type Thread } from "../api/thread";
 import { useWarnings } from "../api/warnings";
@@ -13,6 +13,9 @@ import { restoreDraft } from "./draft";
 export function Notices({ thread, resume }: { thread: Thread; resume?: () => void }): ReactNode {
   const { run, interrupt, error, unfinished, stopped, unsent } = thread;
   const linked = useViewState().interrupt;
+  // Whoever has seen the linked request here needs no telling when it ends.
+  const [seen, setSeen] = useState("");
+  if (linked === interrupt?.id && seen !== linked) setSeen(linked);
   const [warnings, dismiss] = useWarnings(runOf(thread));
   const storageIsFull = useStorageIsFull();
   const halt = stopped ? "The run was stopped." : "The run ended before it had finished.";
@@ -20,6 +23,9 @@ export function Notices({ thread, resume }: { thread: Thread; resume?: () => voi
     <div className="notices">
       {interrupt && linked && linked !== interrupt.id && (
         <Notice tone="ask">The request that your link was for is no longer waiting. This is a different one.</Notice>
+      )}
+      {!interrupt && !run && linked && linked !== seen && (
+        <Notice tone="ask">The request that your link was for is no longer waiting.</Notice>
       )}
       {storageIsFull && (
         <Notice tone="ask">The browser's storage is full, so what you type is kept only in this tab.</Notice>

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { BookOpen } from "lucide-react";
 import type { ReactNode } from "react";
 import { fileOf } from "../api/files";
-import { useScope } from "../api/queries";
+import { useOwned, useScope } from "../api/queries";
 import type { Agent, Loaded } from "../api/types";
 import { openFile } from "../lib/location";
 import { Markdown } from "../ui/Markdown";
@@ -23,6 +23,7 @@ function FileLink({ path }: { path: string }): ReactNode {
 
 function MemoryFile({ path, loaded }: { path: string; loaded: string | undefined }): ReactNode {
   const scope = useScope();
+  const owned = useOwned();
   const isMissing = useQuery(fileOf(scope, path)).data === null;
   function create(): void {
     startEdit(scope.thread, path, null);
@@ -36,7 +37,7 @@ function MemoryFile({ path, loaded }: { path: string; loaded: string | undefined
         <Badge tone={loaded === undefined || isMissing ? "quiet" : "good"}>
           {isMissing ? "Does not exist" : loaded === undefined ? "Not loaded" : "Loaded"}
         </Badge>
-        {isMissing && (
+        {isMissing && owned && (
           <button aria-label={`Create ${plain(path)}`} onClick={create}>
             Create
           </button>

@@ -2,7 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Fragment, type ReactNode } from "react";
 import { revoke } from "../api/actions";
 import { get, route } from "../api/client";
-import { refreshFiles, scoped, useScope } from "../api/queries";
+import { refreshFiles, scoped, useOwned, useScope } from "../api/queries";
 import type { Agent, Finding, Grant } from "../api/types";
 import { Await, Badge, Failure, Notice } from "../ui/common";
 import { Line, plain } from "../ui/Text";
@@ -100,6 +100,7 @@ export function Rules({ agent }: { agent: Agent }): ReactNode {
 
 function Grants(): ReactNode {
   const scope = useScope();
+  const owned = useOwned();
   const { data: grants = [], error } = useQuery({ ...scoped<Grant[]>(scope, "grants"), enabled: scope.thread !== "" });
   const revoking = useMutation({ mutationFn: (grant: string) => revoke(scope, grant).finally(refreshFiles) });
   return (
@@ -113,7 +114,7 @@ function Grants(): ReactNode {
             </span>
             <button
               aria-label={`Revoke ${plain(scope)}`}
-              disabled={revoking.isPending}
+              disabled={!owned || revoking.isPending}
               onClick={() => revoking.mutate(id)}
             >
               Revoke

@@ -1,5 +1,6 @@
 import { FolderOpen } from "lucide-react";
-import { useCallback, useId, useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
+import { use, useCallback, useId, useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
+import { ModeContext } from "../api/queries";
 import type { Agent, Entry } from "../api/types";
 import { parentOf } from "../lib/format";
 import { Empty } from "../ui/common";
@@ -27,6 +28,7 @@ const keyOf = (row: Row): string => ("folder" in row ? `${row.page} ${row.folder
 
 export function Tree({ mounts, marks, selected, entry, request, onOpen, onFolder }: Props): ReactNode {
   const id = useId();
+  const mode = use(ModeContext);
   // A folder that the user closes stays closed until another path below it is marked or asked for.
   const [toggled, setToggled] = useState(new Map<string, { open: boolean; below: number; request: string }>());
   // The row that the user moved to stays in view until another row is selected or becomes pending.
@@ -119,7 +121,7 @@ export function Tree({ mounts, marks, selected, entry, request, onOpen, onFolder
           {...("path" in row
             ? {
                 className: `row ${row.mark?.pending ? "ghost" : ""} ${(row.mark?.pending?.effect ?? row.mark?.changed) === "deleted" ? "gone" : ""}`,
-                "aria-label": labelOf(row, unsaved.includes(row.path)),
+                "aria-label": labelOf(row, unsaved.includes(row.path), mode),
                 "aria-expanded": row.kind === "dir" ? row.open : undefined,
                 "aria-selected": row.path === selected,
                 "aria-posinset": row.position,

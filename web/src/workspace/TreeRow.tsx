@@ -1,22 +1,27 @@
 import { ChevronRight, File, FileSymlink, Folder, FolderOpen, Hand, Lock } from "lucide-react";
-import { useEffect, type ReactNode } from "react";
+import { use, useEffect, type ReactNode } from "react";
 import { wordsFor } from "../api/errors";
+import { ModeContext } from "../api/queries";
+import type { ThreadMode } from "../api/types";
 import { baseName } from "../lib/format";
 import { Badge, Effect, Spinner } from "../ui/common";
 import { Line, plain } from "../ui/Text";
 import type { ItemRow, MoreRow } from "./rows";
 
-function restrictionOf({ entry }: ItemRow): "read-only" | "needs approval" | undefined {
+function restrictionOf({ entry }: ItemRow, mode: ThreadMode | undefined): "read-only" | "needs approval" | undefined {
   if (entry?.write.mode === "deny") return "read-only";
-  return entry?.write.mode === "interrupt" || entry?.read.mode === "interrupt" ? "needs approval" : undefined;
+  const accepted = mode === "accept-edits" && entry?.accept_edits;
+  return (entry?.write.mode === "interrupt" && !accepted) || entry?.read.mode === "interrupt"
+    ? "needs approval"
+    : undefined;
 }
 
-export function labelOf(row: ItemRow, unsaved: boolean): string {
+export function labelOf(row: ItemRow, unsaved: boolean, mode: ThreadMode | undefined): string {
   const { pending, changed } = row.mark ?? {};
   const state = pending
     ? `pending ${{ added: "creation", modified: "change", deleted: "deletion" }[pending.effect]}`
     : changed;
-  return [plain(baseName(row.path)), state, unsaved && "unsaved", restrictionOf(row)].filter(Boolean).join(", ");
+  return [plain(baseName(row.path)), state, unsaved && "unsaved", restrictionOf(row, mode)].filter(Boolean).join(", ");
 }
 
 export function Item({
@@ -29,7 +34,7 @@ export function Item({
   mount: string | undefined;
 }): ReactNode {
   const { kind, open, mark, entry } = row;
-  const restriction = restrictionOf(row);
+  const restriction = restrictionOf(row, use(ModeContext));
   const rule = entry?.write.mode === "allow" ? entry.read.rule : entry?.write.rule;
   return (
     <>

@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { reverse } from "../api/actions";
-import { useScope } from "../api/queries";
+import { useOwned, useScope } from "../api/queries";
 import type { Reversal, TimelineStep } from "../api/types";
 import { plural } from "../lib/format";
 import { Failure, Notice } from "../ui/common";
@@ -14,6 +14,7 @@ export const countOf = ({ added, modified, deleted }: TimelineStep | Reversal): 
 
 export function useUndo(running: boolean) {
   const scope = useScope();
+  const owned = useOwned();
   const [asking, setAsking] = useState<TimelineStep>();
   const reversal = useMutation({
     mutationFn: ({ action, set }: { action: Action; set: string }) => reverse(scope, action, set),
@@ -23,7 +24,7 @@ export function useUndo(running: boolean) {
     reversal.reset();
     setAsking(step);
   }
-  return { asking, ask, reversal, disabled: running || reversal.isPending };
+  return { asking, ask, reversal, disabled: !owned || running || reversal.isPending };
 }
 
 export type UndoState = ReturnType<typeof useUndo>;

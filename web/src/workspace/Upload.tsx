@@ -4,7 +4,7 @@ import { useRef, type ReactNode } from "react";
 import { inThread, save } from "../api/actions";
 import { ApiError, wordsFor } from "../api/errors";
 import { fetchFile } from "../api/files";
-import { useScope, type Scope } from "../api/queries";
+import { useOwned, useScope, type Scope } from "../api/queries";
 import { baseName, bytes } from "../lib/format";
 import { openFile } from "../lib/location";
 import { Failure, IconButton, Notice } from "../ui/common";
@@ -13,8 +13,10 @@ import { Line, plain } from "../ui/Text";
 /** Uploads files to a folder. One that fails is named, and does not stop the others. */
 export function Upload({ folder, maxSize }: { folder: string; maxSize: number }): ReactNode {
   const scope = useScope();
+  const owned = useOwned();
   const picker = useRef<HTMLInputElement>(null);
   const upload = useMutation({ mutationFn: (files: File[]) => uploadAll(scope, folder, files, maxSize) });
+  if (!owned) return null;
   return (
     <div className="upload">
       <Failure error={upload.error} />

@@ -3,7 +3,7 @@ import { Download, FilePlus, FileQuestion, Folder, History, Pencil } from "lucid
 import { useMemo, useState, type ReactNode } from "react";
 import { download, route } from "../api/client";
 import { decode } from "../api/files";
-import { useScope } from "../api/queries";
+import { useOwned, useScope } from "../api/queries";
 import type { FileContent } from "../api/types";
 import { baseName, bytes, extensionOf } from "../lib/format";
 import { navigate } from "../lib/location";
@@ -36,6 +36,7 @@ interface Props {
 
 export function Viewer({ path, query, mark, children, onUse }: Props): ReactNode {
   const scope = useScope();
+  const owned = useOwned();
   const file = query.data?.kind === "dir" ? undefined : query.data;
   const text = useMemo(() => decode(file?.base64), [file?.base64]);
   const extension = extensionOf(path);
@@ -123,7 +124,7 @@ export function Viewer({ path, query, mark, children, onUse }: Props): ReactNode
                 ))}
               </div>
             )}
-            {file && text !== undefined && (
+            {owned && file && text !== undefined && (
               <IconButton
                 icon={Pencil}
                 label={file.write.mode === "deny" ? `Read-only: ${file.write.rule}` : "Edit file"}
@@ -153,10 +154,11 @@ export function Viewer({ path, query, mark, children, onUse }: Props): ReactNode
 }
 
 function Missing({ declined, create }: { declined: boolean; create: () => void }): ReactNode {
+  const owned = useOwned();
   return (
     <Empty icon={FilePlus} title={declined ? "The proposed file has not been written" : "There is no file here"}>
       {declined && <p>Its request no longer waits for approval.</p>}
-      <button onClick={create}>Create it yourself</button>
+      {owned && <button onClick={create}>Create it yourself</button>}
     </Empty>
   );
 }
