@@ -33,8 +33,8 @@ type Rule struct {
 	// Approvers, if set, are the only people who can approve. Mode must be Interrupt.
 	Approvers *Approvers
 	// AcceptEdits makes the rule allow, instead of asking, while a thread is in
-	// accept-edits mode. Mode must be Interrupt. A rule that has Approvers, or
-	// belongs to a layer, cannot be marked.
+	// accept-edits mode. A rule that denies, has Approvers, or belongs to a layer
+	// cannot be marked.
 	AcceptEdits bool
 }
 

@@ -126,7 +126,7 @@ test("a new process replays a thread and asks its approval again", async (t) => 
   );
   assert.equal(second.all("plan").length, 1);
   assert.equal(project.read("a.txt"), "new\n");
-  const answered = second.stdout.indexOf('"result":{}');
+  const answered = second.stdout.indexOf('"result":{"modes"');
   assert.ok(second.stdout.indexOf("Planned.") < answered && answered < second.stdout.indexOf("session/request_permission"));
 
   const { sessions } = await second.request("session/list", {});

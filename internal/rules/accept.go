@@ -29,8 +29,8 @@ func checkAcceptEdits(rule policy.Rule, opts Options) error {
 		return ErrOuterMarked
 	case rule.Approvers != nil:
 		return errors.New("no mode may stand in for a rule's approvers, so it cannot be marked: remove accept_edits, or the approvers")
-	case rule.Mode != policy.Interrupt:
-		return fmt.Errorf("nobody is asked under the mode %v: set mode: interrupt, or remove accept_edits", rule.Mode)
+	case rule.Mode == policy.Deny: // on a rule that allows, the mark is merely idle
+		return errors.New("no mode may loosen a rule that denies: set mode: interrupt, or remove accept_edits")
 	}
 	return nil
 }

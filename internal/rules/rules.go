@@ -97,7 +97,7 @@ func Compile(list []policy.Rule, opts Options) (*Set, error) {
 				patterns[j].subtree = patterns[j].subtree || rule.Mode != policy.Allow
 			}
 			text := fmt.Sprintf("rule %d%s (%v %v %s)", i+1, owner, rule.Mode, rule.Ops, glob)
-			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text, approvers, rule.AcceptEdits})
+			entries = append(entries, entry{i + 1, rule.Ops, rule.Mode, glob, patterns, text, approvers, rule.AcceptEdits && rule.Mode == policy.Interrupt})
 		}
 	}
 	entries, err := withReadable(entries, opts.Readable)

@@ -50,7 +50,7 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 	all := slices.Concat(imported[policy.Deny], []rule{
 		newRule(policy.Deny, both, "files that hold secrets",
 			slices.Concat([]string{"/**/.env", p.pattern("secrets/**")}, each(p.Secrets, file), each(p.OtherSecrets, outside))...),
-	}, forSamples(ordinary), []rule{
+	}, forSamples(imported[policy.Interrupt]), []rule{
 		newRule(policy.Deny, both, "the other .env files hold secrets too", "/**/.env.*"),
 	}, ordinary, []rule{
 		newRule(policy.Allow, both, "kept with the thread, and not on your disk", "/tmp/**", gate.PlanFile),
@@ -71,6 +71,20 @@ func (p *Project) permissions(hasGitMount bool) (string, error) {
 		text.WriteString(r.yaml())
 	}
 	return text.String(), nil
+}
+
+// forSamples returns the rules for files such as .env.example, which hold no secrets. Patterns
+// cannot be negated, so they go above the denial of .env.*, and so above the imported rules that
+// ask. They therefore ask whenever one of those might.
+func forSamples(asking []rule) []rule {
+	const (
+		comment = "samples such as .env.example hold no secrets"
+		samples = "/workspace/**/.env.{,local.}{example,sample,template,dist}" // a wildcard would be slow to compare
+	)
+	if slices.ContainsFunc(asking, func(r rule) bool { return r.Ops&policy.Read != 0 }) {
+		return []rule{newRule(policy.Interrupt, policy.Read|policy.Write, comment, samples)}
+	}
+	return []rule{newRule(policy.Allow, policy.Read, comment, samples), newRule(policy.Interrupt, policy.Write, "", samples)}
 }
 
 func plain(list []rule) (public []policy.Rule) {
