@@ -13,10 +13,11 @@ import (
 )
 
 // requestedMode returns the mode in a run's context or its config.configurable, if
-// either has one. Clients put what they like there, so anything but text is ignored.
+// either has one. Clients put what they like there, so the key has a prefix, and anything
+// but text is ignored.
 func requestedMode(context, config wire.Span) (paddock.Mode, error) {
 	type settings struct {
-		Mode string `json:"mode"`
+		Mode string `json:"paddock_mode"`
 	}
 	var direct settings
 	var nested struct {

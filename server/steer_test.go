@@ -8,7 +8,7 @@ import (
 	"github.com/paddock/paddock/llm/script"
 )
 
-func inMode(mode string) obj { return obj{"configurable": obj{"mode": mode}} }
+func inMode(mode string) obj { return obj{"configurable": obj{"paddock_mode": mode}} }
 
 func TestARunNamesItsMode(t *testing.T) {
 	t.Parallel()
@@ -17,15 +17,15 @@ func TestARunNamesItsMode(t *testing.T) {
 	r := newTestServer(t, open, mark)
 	r.equal("the files in plan mode", r.wait("t", promptRequest("report", "config", inMode("plan"))).str("files"), "{}")
 	r.contains("a typo", r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", promptRequest("report", "config", inMode("plna"))).str("detail"), "no mode")
-	r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", promptRequest("report", "config", inMode("plan"), "context", obj{"mode": "default"}))
+	r.expect(http.StatusUnprocessableEntity, "POST /threads/t/runs", promptRequest("report", "config", inMode("plan"), "context", obj{"paddock_mode": "default"}))
 	r.stop()
 
 	r = newTestServer(t, open, mark)
 	r.equal("the mode", r.ok("GET /threads/t/state", nil).str("metadata", "mode"), "plan")
-	r.equal("the files after a restart", r.wait("t", promptRequest("report", "context", obj{"mode": 7})).str("files"), "{}")
+	r.equal("the files after a restart", r.wait("t", promptRequest("report", "context", obj{"paddock_mode": 7, "mode": "a client's own"})).str("files"), "{}")
 	r.expect(http.StatusNoContent, "POST /paddock/mode?thread=t&mode=default", nil)
 	r.equal("what is asked", r.wait("t", promptRequest("twice")).str("__interrupt__", 0, "value", "action_requests", 0, "args", "file_path"), "/reports/a.md")
-	last := r.wait("t", resumeRequest(decision("approve"), "context", obj{"mode": "accept-edits"}))
+	last := r.wait("t", resumeRequest(decision("approve"), "context", obj{"paddock_mode": "accept-edits"}))
 	r.equal("the second report", last.str("files", "/reports/b.md", "content"), "second")
 }
 

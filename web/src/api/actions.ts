@@ -63,7 +63,7 @@ export function send(scope: Scope, content: string): Promise<void> {
   const mode = getKept<ThreadMode>(scope.thread, "mode");
   const fields = JSON.stringify({
     input: { messages: [{ type: "human", content }] },
-    context: mode && { mode },
+    context: mode && { paddock_mode: mode },
     paddock_mentions: true,
   });
   return inThread(scope, async (target) => {
