@@ -130,4 +130,3 @@ test("text from models and files stays text", async ({ page, paddock }) => {
   await expect(conversation(page).locator("script, b, img, a")).toHaveCount(0);
   await expect(conversation(page).locator("[style*=syntax-keyword]")).toHaveText("func");
 });
-
