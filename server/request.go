@@ -22,15 +22,13 @@ import (
 const maxDelay = 366 * 24 * time.Hour
 
 // A runRequest is a client's request for a run. Its config and context can only
-// name a mode, so nothing in it loosens a rule that does not allow that.
+// name a checkpoint and a mode, so nothing in it loosens a rule that does not allow that.
 type runRequest struct {
 	checkpointRef
 	Assistant string      `json:"assistant_id"`
 	Input     wire.Span   `json:"input"`
 	Command   wire.Span   `json:"command"`
 	Metadata  wire.Object `json:"metadata"`
-	Config    wire.Span   `json:"config"`
-	Context   wire.Span   `json:"context"`
 	// Mentions is not in the protocol. Without it, @path is only text, as a program that
 	// passes on other people's words expects.
 	Mentions bool `json:"paddock_mentions"`
@@ -101,7 +99,7 @@ func parseRunRequest(data []byte) (_ *runRequest, err error) {
 	if req.modes, err = stream.ParseModes(req.Modes); err != nil {
 		return nil, err
 	}
-	if req.mode, err = requestedMode(req.Context, req.Config); err != nil {
+	if req.mode, err = requestedMode(data); err != nil {
 		return nil, err
 	}
 	if !wire.Absent(command.Resume) {

@@ -15,17 +15,19 @@ import (
 // requestedMode returns the mode in a run's context or its config.configurable, if
 // either has one. Clients put what they like there, so the key has a prefix, and anything
 // but text is ignored.
-func requestedMode(context, config wire.Span) (paddock.Mode, error) {
+func requestedMode(request []byte) (paddock.Mode, error) {
 	type settings struct {
 		Mode string `json:"paddock_mode"`
 	}
-	var direct settings
-	var nested struct {
-		Configurable settings `json:"configurable"`
+	var run struct {
+		Context settings `json:"context"`
+		Config  struct {
+			Configurable settings `json:"configurable"`
+		} `json:"config"`
 	}
-	_, _ = json.Unmarshal(context, &direct), json.Unmarshal(config, &nested)
-	name := direct.Mode
-	if other := nested.Configurable.Mode; name == "" {
+	_ = json.Unmarshal(request, &run)
+	name := run.Context.Mode
+	if other := run.Config.Configurable.Mode; name == "" {
 		name = other
 	} else if other != "" && other != name {
 		return "", wire.Invalid(`the run's "context" and "config" name different modes: name the mode once`)
