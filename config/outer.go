@@ -115,7 +115,9 @@ func (o *outerFile) load() error {
 	v.hooks(o.doc.Hooks, anyProjectMayOffer)
 	v.ceilings(o.doc.Allow)
 	for name := range o.doc.InterruptOn {
-		if !slices.Contains(builtinTools, name) && (strings.Contains(name, "*") || !anyProjectMayOffer(name)) {
+		if strings.Contains(name, "*") {
+			v.fail("interrupt_on."+name, "a pattern works only in a project's file: name each tool, as SERVER_TOOL")
+		} else if !slices.Contains(builtinTools, name) && !anyProjectMayOffer(name) {
 			v.fail("interrupt_on."+name, "unknown tool %q: %s", name, suggest.From(name, builtinTools))
 		}
 	}

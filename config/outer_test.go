@@ -83,6 +83,7 @@ func TestBrokenOuterFilesStopLoading(t *testing.T) {
 		"allow: {base_urls: [a.example.com]}": "a whole address",
 		"interrupt_on: {excute: true}":        `did you mean "execute"`,
 		"interrupt_on: {write_files: true}":   `did you mean "write_file"`,
+		"interrupt_on: {crm_*: true}":         "name each tool",
 		"interrupt_on: {crm_delete: true}":    "",
 		"permissions: [{operations: [read], paths: [.env]}]": "must start with /",
 	} {
