@@ -52,9 +52,8 @@ func TestReadinessFollowsTheDatabase(t *testing.T) {
 	pgtest.Exec(t, postgres.URL, `INSERT INTO paddock_schema (version_id, is_applied) VALUES (9999, true)`)
 	await(http.StatusServiceUnavailable, "a newer Paddock")
 	wantContains(t, d.paddock(1, "serve", "--addr", "127.0.0.1:0"), "version 9999", "upgrade this one too")
-	delayed := prompt("pay")
-	delayed["after_seconds"] = 1
-	r := in.submit("t", delayed)
+	// The thread is idle, so an instance that is up to date would start the run at once.
+	r := in.submit("t", prompt("pay"))
 	eventually(t, "the older instance has declined the run", func() bool {
 		return strings.Contains(d.read("log"), `"starting runs failed, and will be tried again","error":"the database has schema version 9999`)
 	})

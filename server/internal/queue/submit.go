@@ -14,8 +14,8 @@ import (
 // MaxThreadBacklog is the maximum number of runs that may wait on one thread.
 const MaxThreadBacklog = 100
 
-// Submit stores a run durably, and fills in its status and times. If the thread is idle
-// and a slot is free, the run starts on this instance immediately.
+// Submit stores a run durably, and fills in its status and times. If the thread is idle,
+// a slot is free and the schema is this version's, the run starts on this instance immediately.
 func (q *Queue) Submit(ctx context.Context, run *Run) error { return q.submit(ctx, run, nil) }
 
 // submit implements Submit. If before is not nil, it is called first in the same transaction.
@@ -46,8 +46,17 @@ func (q *Queue) submit(ctx context.Context, run *Run, before func(sqlstore.Queri
 		if free, stopped, err = applyStrategy(ctx, tx, run); err != nil {
 			return err
 		}
+		start := free && job != nil && run.Due.Equal(run.Created)
+		if start {
+			// As in [Queue.checkSchema]: this version would ignore what a newer one added to the thread.
+			if _, err := sqlstore.UpToDate(ctx, tx, q.DB.Dialect()); errors.Is(err, sqlstore.ErrNewer) {
+				start = false
+			} else if err != nil {
+				return err
+			}
+		}
 		run.Status, run.Attempt = Pending, 0
-		if free && job != nil && run.Due.Equal(run.Created) {
+		if start {
 			run.Status, run.Attempt = Running, 1
 		} else if err := q.checkBacklog(ctx, tx); err != nil {
 			return err
