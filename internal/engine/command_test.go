@@ -142,6 +142,11 @@ func TestANameInProseDoesNotRefuseAPromptUnderACatchAllDeny(t *testing.T) {
 	f.cfg.Permissions = []policy.Rule{rule(policy.Read, policy.Allow, "/ws/src/**"), rule(policy.Read, policy.Deny, "/**")}
 	wantPhrases(t, f.send("Ask @sam about @keys and @src/a.go").Text(), "package a", "!UNSEEN")
 	f.wantAudit("manual mention deny", "manual mention deny", "manual mention allow")
+	const aliases = "Why do @/components/Button and @/lib/db.ts not resolve?"
+	if got := f.send(aliases).Text(); got != aliases {
+		t.Errorf("%q became %q", aliases, got)
+	}
+	f.refused("Read @/ws/keys", "may not be read")
 }
 
 func TestAMentionDoesNotPassARejectedRead(t *testing.T) {

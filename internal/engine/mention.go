@@ -55,7 +55,8 @@ func (w *worker) attach(ctx context.Context, names []string) (attached expansion
 		info, err := view.Stat(ctx, name)
 		if denied, ok := errors.AsType[*gate.DeniedError](err); ok {
 			refused := w.refuseMention(name, denied)
-			if plainlyFile {
+			// Outside the project's mounts, it is more often an import alias such as @/lib/db.ts.
+			if plainlyFile && len(view.DiskMountsNear(path.Clean(name))) == 0 {
 				return attached, refused
 			}
 			w.log.Audit(&refused.record)
