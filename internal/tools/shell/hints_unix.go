@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// hintSample is how much of a command's untranslated output is kept for hints.
-	hintSample   = 16 << 10
 	readOnlyHint = "The system's directories, toolchains and read-only mounts cannot be written. Use the workspace, $HOME or $TMPDIR"
 )
 

@@ -11,6 +11,9 @@ import (
 	"github.com/paddock/paddock/internal/mask"
 )
 
+// hintSample is how much of a command's untranslated output is kept for hints.
+const hintSample = 16 << 10
+
 // An output keeps the start and the end of what a command prints: the first
 // error and the summary are usually in those.
 type output struct {
