@@ -10,9 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/tools/call"
 )
 
-const (
-	readOnlyHint = "The system's directories, toolchains and read-only mounts cannot be written. Use the workspace, $HOME or $TMPDIR"
-)
+const readOnlyHint = "The system's directories, toolchains and read-only mounts cannot be written. Use the workspace, $HOME or $TMPDIR"
 
 // mentions returns a function that reports whether text has any of some lower-case signs.
 func mentions(text string) func(signs ...string) bool {
