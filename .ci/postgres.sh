@@ -29,7 +29,8 @@ start_postgres() {
 	fi
 	PADDOCK_TEST_PG_BIN=$(postgres_bin)
 	postgres_dir=$(mktemp -d /tmp/paddock-postgres.XXXXXX) || return
-	postgres_password=$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n')
+	# The start is fixed for the same reason as in s3.sh.
+	postgres_password=QQQ$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n')
 	echo "$postgres_password" >"$postgres_dir/password"
 	[ "$(id -u)" != 0 ] || chown -R postgres "$postgres_dir" || return
 	as_postgres "$PADDOCK_TEST_PG_BIN/initdb" -D "$postgres_dir/data" -U paddock --pwfile "$postgres_dir/password" \

@@ -41,7 +41,9 @@ start_s3() {
 	s3_dir=$(mktemp -d)
 	export PADDOCK_TEST_S3=http://127.0.0.1:$port
 	export AWS_ACCESS_KEY_ID=paddock-test AWS_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true
-	AWS_SECRET_ACCESS_KEY=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+	# Agents mask this key, and hold back streamed text that may be its start. With a
+	# random start, what the tests see of a stream would differ between runs.
+	AWS_SECRET_ACCESS_KEY=QQQ$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 	export AWS_SECRET_ACCESS_KEY
 	unset AWS_SESSION_TOKEN
 

@@ -180,7 +180,7 @@ func stallingModel() (llm.Model, <-chan struct{}) {
 			return say("whole"), nil
 		}
 		first = false
-		emit(llm.Delta{Text: "half"})
+		emit(llm.Delta{Text: "half "}) // a last letter is held back if a key in the environment begins with it
 		close(stalled)
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -198,7 +198,7 @@ func TestCancelKeepsThePartialReply(t *testing.T) {
 	run.Cancel()
 	f.wait(run, paddock.Cancelled)
 	thread := f.thread()
-	if last := thread.Messages[1]; last.Text() != "half" || last.Stop != llm.StopCancelled || !thread.Unfinished || thread.Status != paddock.ThreadIdle {
+	if last := thread.Messages[1]; last.Text() != "half " || last.Stop != llm.StopCancelled || !thread.Unfinished || thread.Status != paddock.ThreadIdle {
 		t.Fatalf("the thread is %+v, ending in %+v", thread, last)
 	}
 	if result := f.prompt("", paddock.Finished); result.Text != "whole" {
