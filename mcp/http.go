@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // httpTransport returns the transport to a server that has a URL. It signs its
-// requests with tokens, unless that is nil.
-func httpTransport(server Server, tokens *tokenStore) sdk.Transport {
+// requests with tokens, unless that is nil. An SSE transport keeps its first failure in failure.
+func httpTransport(server Server, tokens *tokenStore, failure *firstFailure) sdk.Transport {
 	client := httpClient(server, tokens)
 	if server.SSE {
+		failure.next, client.Transport = client.Transport, failure
 		return &sdk.SSEClientTransport{Endpoint: server.URL, HTTPClient: client}
 	}
 	return &sdk.StreamableClientTransport{Endpoint: server.URL, HTTPClient: client, DisableStandaloneSSE: true} // see maxListAge
@@ -21,6 +23,21 @@ func httpTransport(server Server, tokens *tokenStore) sdk.Transport {
 func httpClient(server Server, tokens *tokenStore) *http.Client {
 	origin, _ := url.Parse(server.URL) // it has been validated
 	return &http.Client{Transport: &credentials{origin, server.Headers, tokens}, CheckRedirect: refuseOtherOrigin}
+}
+
+// A firstFailure keeps the error of the first request that fails. Over SSE, that closes
+// the connection, and the SDK may then report only that it is closed.
+type firstFailure struct {
+	next http.RoundTripper
+	err  atomic.Pointer[error]
+}
+
+func (f *firstFailure) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := f.next.RoundTrip(req)
+	if err != nil {
+		f.err.CompareAndSwap(nil, &err)
+	}
+	return resp, err
 }
 
 // credentials adds a server's headers and token to the requests for that server.

@@ -61,6 +61,7 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 func dial(ctx context.Context, server Server, tokens *tokenStore, toolsChanged func()) (*session, error) {
 	s := &session{}
 	var transport sdk.Transport
+	var failure firstFailure
 	var err error
 	if server.Command != "" {
 		s.cmd = exec.Command(server.Command, server.Args...)
@@ -70,7 +71,7 @@ func dial(ctx context.Context, server Server, tokens *tokenStore, toolsChanged f
 			return nil, fmt.Errorf("could not start: %w", err)
 		}
 	} else {
-		transport = httpTransport(server, tokens)
+		transport = httpTransport(server, tokens, &failure)
 	}
 	// With no capabilities declared, a server cannot request roots, sampling or user input.
 	client := sdk.NewClient(&sdk.Implementation{Name: "paddock", Version: "1"}, &sdk.ClientOptions{
@@ -78,6 +79,9 @@ func dial(ctx context.Context, server Server, tokens *tokenStore, toolsChanged f
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { toolsChanged() },
 	})
 	if s.ClientSession, err = client.Connect(ctx, transport, nil); err != nil {
+		if first := failure.err.Load(); first != nil {
+			err = *first
+		}
 		s.close()
 		return nil, fmt.Errorf("could not connect: %w%s", err, s.stderrTail())
 	}
