@@ -133,6 +133,14 @@ test("typing over highlighted text logs no error", async ({ page, paddock }) => 
   await expect(editor(page)).toHaveText("z");
   await editor(page).fill("let a;\nlet b;");
   await expect(editor(page).locator(".keyword")).toHaveCount(2);
+  // Text can arrive before the browser has reported the selection that it replaces.
+  const handled = await editor(page).evaluate((content) => {
+    getSelection()?.selectAllChildren(content);
+    const input = { inputType: "insertText", data: "let c;", bubbles: true, cancelable: true };
+    return !content.dispatchEvent(new InputEvent("beforeinput", input));
+  });
+  expect(handled).toBe(true);
+  await expect(editor(page)).toHaveText("let c;");
   await editor(page).fill("one\ntwo");
   await press(page, /^Save$/);
   await expect.poll(() => paddock.read("project/a.js")).toBe("one\ntwo");

@@ -40,8 +40,11 @@ const specialCharacters = highlightSpecialChars({
 /** Chromium would keep the colour of replaced text in an inline style, which the content security policy refuses. */
 const replacesSelection = EditorView.domEventHandlers({
   beforeinput({ inputType, data }, editor) {
+    if (inputType !== "insertText" || !data) return false;
+    // The browser reports a new selection in a later task, so the editor may not know of it yet.
+    document.dispatchEvent(new Event("selectionchange"));
     const { state } = editor;
-    if (inputType !== "insertText" || !data || state.selection.main.empty || state.readOnly) return false;
+    if (state.selection.main.empty || state.readOnly) return false;
     const text = data.replace(/\r?\n/g, state.lineBreak);
     editor.dispatch(state.replaceSelection(text), { userEvent: "input.type", scrollIntoView: true });
     return true;

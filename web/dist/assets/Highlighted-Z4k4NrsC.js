@@ -1,2 +1,0 @@
-import{r as o,j as a,T as h}from"./index-7aXUm-JM.js";import{z as x,O as c,M as j}from"./languages-CYI3nAnl.js";function f({code:s,language:p,from:e=0,to:t=s.length}){const n=x(p)?.parser;return o.useMemo(()=>{if(!n)return a.jsx(h,{children:s.slice(e,t)});const r=[],l=(u,i)=>{const g=i?{color:`var(--syntax-${i.replace(/.* /,"")})`}:void 0;r.push(a.jsx("span",{style:g,children:a.jsx(h,{children:u})},r.length))};return c(s,n.parse(s),j,l,()=>r.push(`
-`),e,t),r},[s,n,e,t])}export{f as default};
