@@ -213,18 +213,39 @@ func (a *Agent) settleThread(ctx context.Context, row storage.Thread) (warnings 
 			return nil, nil
 		}
 	}
-	s, err := a.lease(ctx, row.ID)
+	s, err := a.leaseIfCutOff(ctx, row)
 	switch {
 	case errors.Is(err, storage.ErrDamaged):
 		warning := fmt.Sprintf("A change of thread %q was cut off and cannot be finished, so check its files by hand: %v", row.ID, err)
 		return []string{warning}, a.markFailed(ctx, row.ID)
 	case errors.Is(err, ErrNotFound):
 		return nil, nil
-	case err != nil:
+	case s == nil:
 		return nil, err
 	}
 	warnings = s.takeWarnings()
 	return warnings, s.close(ctx)
+}
+
+// leaseIfCutOff leases a thread that had a change set in progress when row was
+// read. It returns nil if the set's writer has finished it since, because the
+// lease would then only make that writer's next run fail with ErrBusy.
+func (a *Agent) leaseIfCutOff(ctx context.Context, row storage.Thread) (*session, error) {
+	for {
+		if leased, err := a.db.Leased(ctx, row.ID); err != nil || leased {
+			return nil, threadError(row.ID, cmp.Or(err, ErrBusy))
+		}
+		switch now, err := a.db.Thread(ctx, row.ID); {
+		case err != nil:
+			return nil, err
+		case now.Head == row.Head: // so the set was in progress while nobody held the lease
+			return a.lease(ctx, row.ID)
+		case !now.Unsettled:
+			return nil, nil
+		default:
+			row = now
+		}
+	}
 }
 
 // markFailed takes the unsettled status off a thread whose log cannot be read.

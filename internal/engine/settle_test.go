@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -22,6 +23,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/llm/script"
+	"github.com/paddock/paddock/store"
 	"github.com/paddock/paddock/tool"
 	"github.com/paddock/paddock/workspace"
 )
@@ -114,6 +116,44 @@ func TestARunSettlesWhatWasCutOffSinceItBegan(t *testing.T) {
 	wantText(t, warningsOf(t, f.agent(), paddock.Request{Thread: "other"}), "was cut off")
 	f.wantFile("/ws/b", "B")
 	f.wantFile("/ws/c", "C")
+}
+
+// A staleDB answers the search for unsettled threads with a row that it read earlier,
+// and records the threads that are leased.
+type staleDB struct {
+	storage.DB
+	stale  []storage.Thread
+	leased []string
+}
+
+func (db *staleDB) Threads(ctx context.Context, query storage.ThreadQuery) ([]storage.Thread, error) {
+	if rows := db.stale; query.Unsettled && rows != nil {
+		db.stale = nil
+		return rows, nil
+	}
+	return db.DB.Threads(ctx, query)
+}
+
+func (db *staleDB) Acquire(ctx context.Context, id string) (*storage.Lease, error) {
+	db.leased = append(db.leased, id)
+	return db.DB.Acquire(ctx, id)
+}
+
+func TestAThreadThatFinishedItsChangeIsNotLeased(t *testing.T) {
+	f := newCrashFixture(t, crashAt(t, "after a"), "")
+	f.cfg.Model = script.New(done)
+	db := &staleDB{DB: handle.DB(f.cfg.Store)}
+	f.cfg.Store = (*store.Store)(storage.NewHandle(db))
+	row, err := db.Thread(t.Context(), "t")
+	check(t, err)
+	agent := f.agent()
+	wantText(t, warningsOf(t, agent, paddock.Request{Thread: "first"}), "was cut off")
+
+	db.stale, db.leased = []storage.Thread{row}, nil
+	warningsOf(t, agent, paddock.Request{Thread: "second"})
+	if db.stale != nil || !slices.Equal(db.leased, []string{"second"}) {
+		t.Errorf("leased %q with %d stale rows unread, want only the run's own thread", db.leased, len(db.stale))
+	}
 }
 
 func TestAnotherUserIsToldWithoutTheThreadsDetails(t *testing.T) {

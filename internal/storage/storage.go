@@ -105,6 +105,9 @@ type Logs interface {
 	// once with ErrBusy if a live process holds the lease. SQLite detects a dead
 	// holder immediately, and PostgreSQL when the holder's lease expires.
 	Acquire(ctx context.Context, thread string) (*Lease, error)
+	// Leased reports whether a live process holds the thread's lease. Unlike a trial
+	// of Acquire, it cannot make someone else's Acquire fail.
+	Leased(ctx context.Context, thread string) (bool, error)
 	// Commit stores a batch atomically. It fails with ErrLeaseLost unless the lease
 	// is the thread's newest. The entries and links must continue their sequences.
 	// Commit may retain the batch's byte slices, but not the batch itself.

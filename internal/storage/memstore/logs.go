@@ -39,6 +39,14 @@ func (db *DB) Acquire(_ context.Context, id string) (*storage.Lease, error) {
 	return &storage.Lease{Thread: t.export(), Epoch: t.epoch, AuditHead: head, Token: t}, nil
 }
 
+// Leased implements [storage.Logs].
+func (db *DB) Leased(_ context.Context, id string) (bool, error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	t, err := db.find(id)
+	return err == nil && t.leased, err
+}
+
 // leasedThread returns a lease's thread, and reports whether the lease is still valid.
 func leasedThread(lease *storage.Lease) (*thread, bool) {
 	t, ok := lease.Token.(*thread)

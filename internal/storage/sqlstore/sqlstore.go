@@ -54,6 +54,7 @@ type Engine interface {
 	// Acquire also seals any audit records that a dead holder left unsealed. The
 	// Token of the lease is a [*LeaseHandle].
 	Acquire(ctx context.Context, thread string) (*storage.Lease, error)
+	Leased(ctx context.Context, thread string) (bool, error)
 	Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error
 	Seal(ctx context.Context, lease *storage.Lease) error
 	Release(ctx context.Context, lease *storage.Lease) error

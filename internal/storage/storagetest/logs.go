@@ -70,11 +70,19 @@ func testLeases(t *testing.T, db storage.DB) {
 	OK(t, first.Append(t, "one"))
 	Is(t, errOf(db.Acquire(ctx, "a")), storage.ErrBusy)
 	Is(t, db.DeleteThread(ctx, "a"), storage.ErrBusy)
+	leased := func() bool {
+		leased, err := db.Leased(ctx, "a")
+		OK(t, err)
+		return leased
+	}
+	equal(t, "leased", leased(), true)
+	Is(t, errOf(db.Leased(ctx, "b")), storage.ErrNotFound)
 
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
 	OK(t, db.Release(cancelled, first.Lease))
 	Is(t, first.Append(t, "late"), storage.ErrLeaseLost)
+	equal(t, "leased after the release", leased(), false)
 
 	second := Begin(t, db, "a")
 	if second.Lease.Epoch <= first.Lease.Epoch || second.Lease.Thread.Head != 1 {

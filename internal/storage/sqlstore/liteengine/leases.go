@@ -58,14 +58,11 @@ func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string
 	} else if err != nil {
 		return nil, err
 	}
-	// The holder is this process only if an earlier release failed.
-	if holder := string(holder); holder != "" && holder != me {
-		if alive, err := isAlive(e.lockPath(""), holder); err != nil {
-			return nil, err
-		} else if alive {
-			pid, _, _ := strings.Cut(strings.TrimPrefix(holder, holderPrefix), "-")
-			return nil, fmt.Errorf("%w, in process %s", storage.ErrBusy, pid)
-		}
+	if held, err := e.isOtherAndAlive(string(holder), me); err != nil {
+		return nil, err
+	} else if held {
+		pid, _, _ := strings.Cut(strings.TrimPrefix(string(holder), holderPrefix), "-")
+		return nil, fmt.Errorf("%w, in process %s", storage.ErrBusy, pid)
 	}
 
 	lease, err := sqlstore.ReadLease(ctx, tx, id, epoch, &handle)
@@ -80,6 +77,36 @@ func (e *engine) acquire(ctx context.Context, tx sqlstore.Querier, id, me string
 	}
 	_, err = tx.ExecContext(ctx, `UPDATE threads SET epoch = ?, holder = ? WHERE key = ?`, epoch, me, handle.Key)
 	return lease, err
+}
+
+func (e *engine) Leased(ctx context.Context, id string) (bool, error) {
+	if _, taken := e.leased.Load(id); taken {
+		return true, nil
+	}
+	var holder storage.Text
+	err := e.Read(ctx, func(q sqlstore.Querier) error {
+		return q.QueryRowContext(ctx, `SELECT holder FROM threads WHERE id = ?`, storage.Text(id)).Scan(&holder)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		err = storage.ErrNotFound
+	}
+	if err != nil {
+		return false, storage.ThreadError(id, err)
+	}
+	me, err := e.liveness.acquire(e.lockPath(""))
+	if err != nil {
+		return false, e.Explain(err)
+	}
+	return e.isOtherAndAlive(string(holder), me)
+}
+
+// isOtherAndAlive reports whether a row's holder is another process that still runs.
+// A row that names this process without e.leased doing so is left by a failed release.
+func (e *engine) isOtherAndAlive(holder, me string) (bool, error) {
+	if holder == "" || holder == me {
+		return false, nil
+	}
+	return isAlive(e.lockPath(""), holder)
 }
 
 func (e *engine) Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error {

@@ -49,6 +49,26 @@ func (e *engine) Acquire(ctx context.Context, id string) (*storage.Lease, error)
 	return nil, storage.ThreadError(id, err)
 }
 
+func (e *engine) Leased(ctx context.Context, id string) (leased bool, err error) {
+	s, err := e.currentSession(ctx)
+	if err != nil {
+		return false, err
+	}
+	if _, taken := e.leased.Load(claim{s, id}); taken {
+		return true, nil
+	}
+	err = e.retry(ctx, func() error {
+		return e.pool.QueryRow(ctx, `SELECT holder IS NOT NULL AND holder <> $2 AND paddock_alive(holder) FROM threads WHERE id = $1`, storage.Text(id), s.id).Scan(&leased)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		err = storage.ErrNotFound
+	}
+	if err != nil {
+		return false, storage.ThreadError(id, err)
+	}
+	return leased, nil
+}
+
 // A claim records that a run in this process holds a thread. The database knows
 // only which process holds it.
 type claim struct {
