@@ -83,7 +83,8 @@
 //
 // Writing:
 //
-//	stage.go       staging writes
+//	stage.go       judging and staging writes
+//	staged.go      storing both sides of a staged change
 //	packed.go      keeping staged changes in little memory
 //	masks.go       keeping masks from replacing values
 //	remove.go      staging removals
@@ -98,7 +99,10 @@
 //	check.go       finding conflicts and files in use
 //	lock.go        locking mounts
 //	write.go       the order of the writes, and of a rollback
-//	diskwriter.go  writing new versions on a disk, and swapping them in
+//	diskwriter.go  the passes that change a disk
+//	tempnames.go   the temporary names that they use
+//	diskbuild.go   writing new versions
+//	diskswap.go    swapping them in, and back
 //	diskmove.go    moving a folder that cannot be renamed
 //	diskclean.go   removing temporary names, and keeping the user's versions
 //	setwriter.go   writing to other backends

@@ -22,6 +22,7 @@
 //	history.go      comparing histories and trees
 //	bundle.go       carrying objects in an update
 //	update.go       making, composing and inverting updates
-//	transaction.go  checking and writing an update
+//	transaction.go  locking a repository, and checking an update against it
+//	write.go        writing an update
 //	lock.go         git's lock files
 package gitrepo
