@@ -35,6 +35,9 @@ var measurements = []measurement{
 	{"threads", manyThreads},
 	{"grep", grep},
 	{"sandbox", sandboxedTrue},
+	{"write", writeFiles},
+	{"status", gitStatus},
+	{"remove", removeFiles},
 	{"verdict", verdict},
 	{"tokens", promptTokens},
 }
