@@ -21,6 +21,16 @@ import (
 // The whole protocol is tested with the official client, in testdata. The tests of
 // cmd/paddock run that suite.
 
+// connect serves an agent to an editor, as the user ann, until the test ends.
+func connect(t *testing.T, agent *paddock.Agent, editor sdk.Client) *sdk.ClientSideConnection {
+	in, toAgent := io.Pipe()
+	fromAgent, out := io.Pipe()
+	var serving sync.WaitGroup
+	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{User: "ann"})) })
+	t.Cleanup(func() { toAgent.Close(); serving.Wait() })
+	return sdk.NewClientSideConnection(editor, toAgent, fromAgent)
+}
+
 func TestHostPathFollowsTheDeepestMount(t *testing.T) {
 	dir := t.TempDir()
 	m := mounts{{Path: "/"}, {Path: "/w", HostDir: dir}, {Path: "/w/memory"}}
@@ -97,15 +107,8 @@ func TestACommandsOutputAndHeldWritesAreShown(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, toAgent := io.Pipe()
-	fromAgent, out := io.Pipe()
-	var serving sync.WaitGroup
-	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{})) })
-	defer serving.Wait()
-	defer toAgent.Close()
-
 	editor := new(approver)
-	conn := sdk.NewClientSideConnection(editor, toAgent, fromAgent)
+	conn := connect(t, agent, editor)
 	opened, err := conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: dir, McpServers: []sdk.McpServer{}})
 	if err == nil {
 		_, err = conn.Prompt(t.Context(), sdk.PromptRequest{SessionId: opened.SessionId, Prompt: []sdk.ContentBlock{sdk.TextBlock("go")}})

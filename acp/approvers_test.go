@@ -2,9 +2,7 @@ package acp
 
 import (
 	"context"
-	"io"
 	"strings"
-	"sync"
 	"testing"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -35,15 +33,8 @@ func TestARequesterIsToldWhoMustApprove(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, toAgent := io.Pipe()
-	fromAgent, out := io.Pipe()
-	var serving sync.WaitGroup
-	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{User: "ann"})) })
-	defer serving.Wait()
-	defer toAgent.Close()
-
 	editor := &listener{said: make(chan string, 100)}
-	conn := sdk.NewClientSideConnection(editor, toAgent, fromAgent)
+	conn := connect(t, agent, editor)
 	opened, err := conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: t.TempDir(), McpServers: []sdk.McpServer{}})
 	if err == nil {
 		_, err = conn.Prompt(t.Context(), sdk.PromptRequest{SessionId: opened.SessionId, Prompt: []sdk.ContentBlock{sdk.TextBlock("go")}})

@@ -2,11 +2,9 @@ package acp
 
 import (
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -51,15 +49,8 @@ func TestCustomCommandsAreAnnouncedAndRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, toAgent := io.Pipe()
-	fromAgent, out := io.Pipe()
-	var serving sync.WaitGroup
-	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{})) })
-	defer serving.Wait()
-	defer toAgent.Close()
-
 	editor := commandWatcher{offered: make(chan []sdk.AvailableCommand, 1)}
-	conn := sdk.NewClientSideConnection(editor, toAgent, fromAgent)
+	conn := connect(t, agent, editor)
 	opened, err := conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: dir, McpServers: []sdk.McpServer{}})
 	if err == nil {
 		_, err = conn.Prompt(t.Context(), sdk.PromptRequest{SessionId: opened.SessionId, Prompt: []sdk.ContentBlock{sdk.TextBlock("/triage 4711")}})

@@ -2,12 +2,10 @@ package acp
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -35,12 +33,7 @@ func newEditorSessionIn(t *testing.T, dir string, cfg paddock.Config) editorSess
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, toAgent := io.Pipe()
-	fromAgent, out := io.Pipe()
-	var serving sync.WaitGroup
-	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{User: "ann"})) })
-	t.Cleanup(func() { toAgent.Close(); serving.Wait() })
-	s := editorSession{T: t, agent: agent, conn: sdk.NewClientSideConnection(new(approver), toAgent, fromAgent)}
+	s := editorSession{T: t, agent: agent, conn: connect(t, agent, new(approver))}
 	if s.NewSessionResponse, err = s.conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: dir, McpServers: []sdk.McpServer{}}); err != nil {
 		t.Fatal(err)
 	}

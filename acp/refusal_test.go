@@ -1,8 +1,6 @@
 package acp
 
 import (
-	"io"
-	"sync"
 	"testing"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -16,14 +14,7 @@ func TestARefusalIsAStopReason(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, toAgent := io.Pipe()
-	fromAgent, out := io.Pipe()
-	var serving sync.WaitGroup
-	serving.Go(func() { out.CloseWithError(Serve(t.Context(), agent, in, out, Options{})) })
-	defer serving.Wait()
-	defer toAgent.Close()
-
-	conn := sdk.NewClientSideConnection(new(approver), toAgent, fromAgent)
+	conn := connect(t, agent, new(approver))
 	opened, err := conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: t.TempDir(), McpServers: []sdk.McpServer{}})
 	if err != nil {
 		t.Fatal(err)
