@@ -3,7 +3,6 @@ package paddock
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -105,11 +104,6 @@ func isHarmless(ctx context.Context, files *gate.Workspace, name string) bool {
 		return false
 	}
 	defer file.Close()
-	const limit = 4 << 20
-	data, err := io.ReadAll(io.LimitReader(file, limit))
-	if err != nil || len(data) == limit {
-		return false
-	}
-	text, err := textfile.Decode(data)
+	text, err := textfile.Read(file, 4<<20)
 	return err == nil && secret.Harmless(name, text)
 }

@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/executor", "internal/egress"},
 	{"internal/thread", "internal/webhook", "backend", "audit"},
 	{"llm/anthropic", "llm/bedrock", "llm/gemini", "llm/vertex", "llm/openai", "llm/script", "internal/provider", "store", "internal/storage"},
-	{"policy", "llm", "workspace", "internal/tools/args", "internal/tools/call", "internal/agentfiles", "internal/diskfs", "internal/managed", "internal/mask", "internal/rules", "internal/secret", "internal/text", "internal/testenv"},
+	{"policy", "llm", "workspace", "internal/tools/args", "internal/tools/call", "internal/agentfiles", "internal/diskfs", "internal/managed", "internal/mask", "internal/note", "internal/rules", "internal/secret", "internal/text", "internal/testenv"},
 }
 
 // importers maps an import path prefix to the only folders that may import it.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/engine"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -131,7 +132,7 @@ type Skill struct {
 
 // IsNote reports whether a user message was written by Paddock for the model,
 // for example to say that a turn was undone.
-func IsNote(m *llm.Message) bool { return thread.IsNote(m) }
+func IsNote(m *llm.Message) bool { return note.Is(m) }
 
 // A ThreadQuery selects threads. A zero field matches every thread.
 type ThreadQuery struct {

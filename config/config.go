@@ -23,7 +23,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -126,19 +125,11 @@ func missingFile(path string) error {
 }
 
 func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+	text, err := textfile.ReadFile(path, maxSize)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		err = fmt.Errorf("%w: move long instructions to a memory file", err)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > maxSize {
-		return "", fmt.Errorf("the file is larger than the limit of %d MiB: move long instructions to a memory file", maxSize>>20)
-	}
-	return textfile.Decode(data)
+	return text, err
 }
 
 // findAbove returns the nearest file of the same name in a parent folder. That

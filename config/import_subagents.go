@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/agentfiles"
 	"github.com/paddock/paddock/internal/provider/catalog"
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/text/frontmatter"
 	"github.com/paddock/paddock/policy"
 )
 
@@ -35,7 +36,7 @@ func (f *File) readSubagents() {
 		}
 		for _, file := range files {
 			switch sub, err := f.readSubagent(folder, file, restriction()); {
-			case errors.Is(err, agentfiles.ErrNoFrontMatter):
+			case errors.Is(err, frontmatter.ErrMissing): // such as a README
 				f.noted(file, agentfiles.Note{Why: err.Error()})
 			case err != nil:
 				f.leftOut(file, "subagent", err)

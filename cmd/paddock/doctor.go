@@ -37,7 +37,11 @@ func newDoctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check the set-up, and say how to fix any problems", Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if d.runChecks(cmd.Context()); d.status != 0 {
+			d.runChecks(cmd.Context())
+			if err := context.Cause(cmd.Context()); err != nil {
+				return err
+			}
+			if d.status != 0 {
 				return statusError{errReported, d.status}
 			}
 			return nil
@@ -62,6 +66,9 @@ func (d *doctor) runChecks(ctx context.Context) {
 		}
 	}
 	for _, check := range checks {
+		if ctx.Err() != nil {
+			return
+		}
 		bounded, cancel := context.WithTimeout(ctx, checkTimeout)
 		if d.full {
 			bounded = ctx

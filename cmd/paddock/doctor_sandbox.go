@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/executor/isolation"
+	"github.com/paddock/paddock/internal/tools/shell"
 	"github.com/paddock/paddock/sandbox"
 )
 
@@ -13,16 +14,18 @@ import (
 // how to get a stronger one.
 func (d *doctor) checkSandbox(ctx context.Context) {
 	var cfg sandbox.Config
-	enabled := d.file != nil && d.file.Sandbox("") != nil
-	if enabled {
-		cfg = *d.file.Sandbox("")
+	enabled := false
+	if d.file != nil {
+		if configured := d.file.Sandbox(""); configured != nil {
+			cfg, enabled = *configured, true
+		}
 	}
 	if cfg.Unconfined {
 		description, _ := sandbox.Probe(ctx, cfg) // this starts nothing
 		d.print("warn", "sandbox", description)
 		return
 	}
-	found, err := isolation.Probe(ctx, isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime})
+	found, err := isolation.Probe(ctx, shell.IsolationOptions(cfg))
 	d.tier = found.Description
 	switch {
 	case d.file == nil && err != nil:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -81,23 +82,20 @@ func (a *app) readPrompt(ctx context.Context, args []string) (string, error) {
 // readText reads and decodes at most limit bytes of text. It returns when ctx is
 // cancelled, even if r is a pipe that is never closed.
 func readText(ctx context.Context, r io.Reader, limit int64) (string, error) {
-	var data []byte
+	var text string
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		data, err = io.ReadAll(io.LimitReader(r, limit+1))
+		text, err = textfile.Read(r, limit)
 		done <- err
 	}()
 	select {
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	case err := <-done:
-		if err != nil {
-			return "", err
+		if errors.Is(err, textfile.ErrTooLarge) {
+			err = statusError{err, exitUsage}
 		}
+		return text, err
 	}
-	if int64(len(data)) > limit {
-		return "", usageErrorf("it is larger than the limit of %d MiB", limit>>20)
-	}
-	return textfile.Decode(data)
 }

@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,19 +52,7 @@ func readText(name string) (string, error) {
 	case !info.Mode().IsRegular(): // opening a pipe would block
 		return "", errors.New("it is not a regular file")
 	}
-	file, err := os.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > maxSize {
-		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxSize>>20)
-	}
-	text, err := textfile.Decode(data)
+	text, err := textfile.ReadFile(name, maxSize)
 	return strings.ReplaceAll(text, "\r", "\n"), err // only a lone CR remains
 }
 

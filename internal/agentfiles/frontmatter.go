@@ -7,16 +7,9 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
-)
 
-// The YAML parser's time and memory grow with the square of the nesting depth.
-const (
-	maxFrontMatter = 64 << 10
-	maxCollections = 2_000
+	"github.com/paddock/paddock/internal/text/frontmatter"
 )
-
-// ErrNoFrontMatter is the error for a file that is not meant as a subagent, such as a README.
-var ErrNoFrontMatter = errors.New("it has no front matter")
 
 // subagentKeys are the keys of a subagent's front matter, as normalKey gives them.
 var subagentKeys = strings.Fields(`name description tools allowedtools disallowedtools model maxturns skills
@@ -28,53 +21,33 @@ func normalKey(key string) string {
 
 // parseFrontMatter returns a subagent file's fields, by normalKey, and its body.
 func parseFrontMatter(text string) (fields map[string]any, body string, err error) {
-	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	if strings.TrimSpace(first) != "---" {
-		return nil, "", ErrNoFrontMatter
+	front, body, err := frontmatter.Split(text)
+	if err != nil {
+		return nil, "", err
 	}
-	end := 0
-	for line := range strings.Lines(rest) {
-		if strings.TrimRight(line, " \t\n") == "---" {
-			fields, err = parseFields(rest[:end])
-			return fields, strings.TrimSpace(rest[end+len(line):]), err
-		}
-		if end += len(line); end > maxFrontMatter {
-			break
-		}
-	}
-	return nil, "", fmt.Errorf("its front matter does not end within %d KiB: close it with a line of ---", maxFrontMatter>>10)
-}
-
-func parseFields(front string) (map[string]any, error) {
 	front = strings.ReplaceAll(front, "\u00a0", " ")
-	if strings.Count(front, "[")+strings.Count(front, "{")+strings.Count(front, "- ")+strings.Count(front, "? ") > maxCollections {
-		return nil, fmt.Errorf("its front matter has over %d lists, items and maps", maxCollections)
-	}
-	items, ok := parseYAML(front)
-	if !ok {
+	var items yaml.MapSlice
+	if err := frontmatter.Decode(front, &items); errors.Is(err, frontmatter.ErrTooComplex) {
+		return nil, "", err
+	} else if err != nil {
 		items = parseEachField(front)
 	}
-	fields := map[string]any{}
+	fields = map[string]any{}
 	for _, item := range items {
 		typed, _ := item.Key.(string)
 		key := normalKey(typed)
 		if _, twice := fields[key]; twice && key != "color" && slices.Contains(subagentKeys, key) {
-			return nil, fmt.Errorf("its front matter has %s twice: remove one", typed)
+			return nil, "", fmt.Errorf("its front matter has %s twice: remove one", typed)
 		}
 		fields[key] = item.Value
 	}
-	return fields, nil
-}
-
-func parseYAML(text string) (items yaml.MapSlice, ok bool) {
-	defer func() { _ = recover() }() // an untrusted file must not crash the process through a bug in the parser
-	err := yaml.Unmarshal([]byte(text), &items)
-	return items, err == nil
+	return fields, strings.TrimSpace(body), nil
 }
 
 // parseEachField reads front matter that is not valid YAML, as it often is not when a
 // description has colons or examples. Each known key starts a field, which is read as
-// YAML if it can be, and is otherwise taken as typed.
+// YAML if it can be, and is otherwise taken as typed. The repairs that skills get would
+// not do here, because they can make a restriction part of the description.
 func parseEachField(front string) (items yaml.MapSlice) {
 	var starts []int
 	at := 0
@@ -94,7 +67,8 @@ func parseEachField(front string) (items yaml.MapSlice) {
 		}
 		key, typed, _ := strings.Cut(front[start:end], ":")
 		item := yaml.MapItem{Key: key, Value: strings.ReplaceAll(strings.TrimSpace(typed), `\n`, "\n")}
-		if parsed, ok := parseYAML("key: " + typed); ok && len(parsed) > 0 {
+		var parsed yaml.MapSlice
+		if frontmatter.Decode("key: "+typed, &parsed) == nil && len(parsed) > 0 {
 			if _, isText := parsed[0].Value.(string); isText || normalKey(key) != "description" {
 				item.Value = parsed[0].Value
 			}

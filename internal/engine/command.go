@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -33,7 +34,7 @@ type expansion struct {
 // command mentions. If mentions is set, it attaches those of any prompt. It returns
 // nil if the prompt stays as it is.
 func (w *worker) expand(ctx context.Context, m *llm.Message, mentions bool) (*expansion, error) {
-	if m.Role != llm.User || thread.IsNote(m) || len(m.Parts) == 0 {
+	if m.Role != llm.User || note.Is(m) || len(m.Parts) == 0 {
 		return nil, nil
 	}
 	pieces, err := w.findCommand(ctx, m.Parts[0].Text)

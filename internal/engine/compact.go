@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
@@ -100,7 +101,7 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) (e
 			fmt.Fprintf(&text, "- [%s] %s\n", todo.Status, todo.Content)
 		}
 	}
-	message := &llm.Message{ID: thread.NotePrefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String()), Model: writer}
+	message := &llm.Message{ID: note.Prefix + "summary-" + newID(), Role: llm.User, Parts: textParts(text.String()), Model: writer}
 	if cost.Unpriced == 0 {
 		message.Cost = &cost.Dollars
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
@@ -285,13 +286,13 @@ func (w *worker) reportHook(h Hook, id string, in hookInput, run thread.HookRun)
 	if reply.Context != "" {
 		facts = append(facts, "says: "+reply.Context)
 	}
-	if len(facts) == 0 || readState(w.log, func(state *thread.State) bool { return state.HasID(thread.NotePrefix + id) }) {
+	if len(facts) == 0 || readState(w.log, func(state *thread.State) bool { return state.HasID(note.Prefix + id) }) {
 		return nil
 	}
-	note := w.note(fmt.Sprintf("%s, %v %s", subject, h, strings.Join(facts, "\nIt also ")))
-	note.Message.ID = thread.NotePrefix + id
-	maskMessage(w.files.Masker(), note.Message)
-	if w.log.Append(note); stops {
+	entry := w.note(fmt.Sprintf("%s, %v %s", subject, h, strings.Join(facts, "\nIt also ")))
+	entry.Message.ID = note.Prefix + id
+	maskMessage(w.files.Masker(), entry.Message)
+	if w.log.Append(entry); stops {
 		return hookStop{fmt.Errorf("%v stopped the run: %s", h, reply.Reason)}
 	}
 	return nil

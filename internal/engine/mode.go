@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/text/suggest"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
@@ -86,7 +87,7 @@ func checkHeldInPlan(mode gate.Mode, asks []*thread.Ask, decisions []Decision) e
 }
 
 // modeNotePrefix begins the id of a note that states the mode, which follows it.
-const modeNotePrefix = thread.NotePrefix + "mode-"
+const modeNotePrefix = note.Prefix + "mode-"
 
 // tellMode appends a note that states the mode, unless the model has it, and returns
 // the conversation. A change to the system prompt or the tools would spoil the
@@ -102,9 +103,9 @@ func (w *worker) tellMode(ctx context.Context, c thread.Conversation) thread.Con
 	if lastModeTold(seen) == mode {
 		return c
 	}
-	note := w.note(w.describeMode(ctx, mode))
-	note.Message.ID = modeNotePrefix + string(mode) + "." + newID()
-	w.log.Append(note)
+	entry := w.note(w.describeMode(ctx, mode))
+	entry.Message.ID = modeNotePrefix + string(mode) + "." + newID()
+	w.log.Append(entry)
 	return w.conversation()
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/llm"
 )
@@ -155,7 +156,7 @@ func readState[T any](log *thread.Log, get func(*thread.State) T) (value T) {
 }
 
 func noteEntry(text string) *thread.Entry {
-	return &thread.Entry{Kind: thread.KindMessage, Message: &llm.Message{ID: thread.NotePrefix + newID(), Role: llm.User, Parts: []llm.Part{llm.Text(text)}}}
+	return &thread.Entry{Kind: thread.KindMessage, Message: &llm.Message{ID: note.Prefix + newID(), Role: llm.User, Parts: []llm.Part{llm.Text(text)}}}
 }
 
 func newID() string { return uuid.NewString() }

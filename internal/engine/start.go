@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
@@ -175,7 +176,7 @@ func (w *worker) appendInput(ctx context.Context, sender string, messages []*llm
 		}
 		entry.Requester = sender
 		w.log.Append(entry)
-		if !titled && m.Role == llm.User && !thread.IsNote(m) {
+		if !titled && m.Role == llm.User && !note.Is(m) {
 			w.log.SetSummary("", window.Head(strings.Join(strings.Fields(window.Head(m.Text(), 4*maxTitleBytes)), " "), maxTitleBytes))
 			titled = true
 		}

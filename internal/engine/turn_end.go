@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/paddock/paddock/internal/thread"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -54,7 +54,7 @@ func (w *worker) mayEnd(ctx context.Context) (bool, error) {
 
 // sendBack appends a note that the model has to answer, even if it had ended its turn.
 func (w *worker) sendBack(ctx context.Context, by, text string) error {
-	entry, err := w.fitInput(ctx, &llm.Message{ID: thread.NotePrefix + newID(), Role: llm.User, Parts: textParts(text)})
+	entry, err := w.fitInput(ctx, &llm.Message{ID: note.Prefix + newID(), Role: llm.User, Parts: textParts(text)})
 	if err == nil {
 		entry.Resumes, w.outputFailures = by, 0
 		w.log.Append(entry)

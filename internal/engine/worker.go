@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/internal/engine/prompt"
 	"github.com/paddock/paddock/internal/gate"
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/thread"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
@@ -135,7 +136,7 @@ func (w *worker) lastReply() string { return lastText(w.conversation()) }
 
 func lastText(c thread.Conversation) string {
 	for _, m := range slices.Backward(c.Messages) {
-		if m.Role == llm.User && !thread.IsNote(m) {
+		if m.Role == llm.User && !note.Is(m) {
 			break
 		}
 		if text := m.Text(); m.Role == llm.Assistant && text != "" {

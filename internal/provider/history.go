@@ -12,6 +12,7 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -143,7 +144,7 @@ func (m *model) encode(message *llm.Message, omit Omit) *Fragment {
 		}
 	} else {
 		turn.Blocks = inputBlocks(message, m.opts.Info.Images && omit&OmitImages == 0)
-		if turn.Role == llm.User && strings.HasPrefix(message.ID, notePrefix) {
+		if note.Is(message) {
 			turn.Blocks = frameNote(turn.Blocks)
 		}
 	}
@@ -180,9 +181,6 @@ func inputBlocks(message *llm.Message, images bool) (blocks []Block) {
 	}
 	return blocks
 }
-
-// notePrefix begins the id of a message that the agent wrote itself.
-const notePrefix = "note-"
 
 // frameNote marks where a note begins and ends. It goes in a user's turn, often the
 // same one as the user's words, and a hook's output must not pass for those.

@@ -17,6 +17,10 @@ func TestPruneAndEnforces(t *testing.T) {
 	if pruned, err := Prune(list); err != nil || !slices.Equal(pruned[2].Paths, []string{"/w/docs/**"}) || len(pruned[1].Paths) != 2 {
 		t.Errorf("got %v, %v", pruned, err)
 	}
+	comparer, err := NewComparer(list)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		ops  policy.Op
 		path string
@@ -33,7 +37,7 @@ func TestPruneAndEnforces(t *testing.T) {
 		{policy.Write, "/w/docs/a", policy.Deny, false},
 		{policy.Write, "/w/**/docs", policy.Interrupt, false},
 	} {
-		if got := Enforces(list, policy.Rule{Ops: c.ops, Paths: []string{c.path}, Mode: c.mode}); got != c.want {
+		if got := comparer.Enforces(policy.Rule{Ops: c.ops, Paths: []string{c.path}, Mode: c.mode}); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

@@ -130,17 +130,16 @@ func (s *shadowFinder) decidedBy(r rank, op policy.Op, all ...*nfa) (example str
 // mayPartlyOverlap is a cheap check of whether an earlier entry may lie partly
 // inside a later one and partly outside it.
 func (s *shadowFinder) mayPartlyOverlap(earlier, later rank) bool {
-	return s.shareAFolder(earlier, later) &&
+	return nested(s.anchors[earlier], s.anchors[later]) &&
 		slices.ContainsFunc(s.set.entries[earlier].patterns, func(p pattern) bool {
 			_, literal := p.anchor()
 			return p.subtree || !literal
 		})
 }
 
-// shareAFolder is a cheap check of whether two entries may have a path in common.
-func (s *shadowFinder) shareAFolder(a, b rank) bool {
-	return strings.HasPrefix(s.anchors[a], s.anchors[b]) || strings.HasPrefix(s.anchors[b], s.anchors[a])
-}
+// nested reports whether one of two anchors contains the other. If not, their entries
+// have no path in common.
+func nested(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 
 // commonAnchor returns a folder that contains all of an entry's paths, with a
 // trailing slash.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
@@ -152,7 +153,7 @@ func (c *Conversation) addMessage(entry *Entry) {
 	if !entry.Typed {
 		c.addToView(shown)
 	}
-	c.Typed = entry.Typed || c.Typed && IsNote(m)
+	c.Typed = entry.Typed || c.Typed && note.Is(m)
 
 	switch {
 	case m.Role == llm.Assistant:
@@ -169,7 +170,7 @@ func (c *Conversation) addMessage(entry *Entry) {
 		}
 	case entry.Resumes != "":
 		c.resume(entry.Resumes)
-	case !IsNote(m):
+	case !note.Is(m):
 		c.Prompt, c.Output, c.answered, c.rejections = shown, nil, false, nil
 		c.resetLimits()
 	}

@@ -4,7 +4,6 @@ package thread
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/paddock/paddock/internal/rules"
 	"github.com/paddock/paddock/llm"
@@ -249,9 +248,3 @@ type Grant struct {
 	Ask      *Ask   `json:"-"`
 	Subagent string `json:"-"`
 }
-
-// NotePrefix begins the id of a message from Paddock to the model.
-const NotePrefix = "note-"
-
-// IsNote reports whether a message is from Paddock and not from a person.
-func IsNote(m *llm.Message) bool { return m.Role == llm.User && strings.HasPrefix(m.ID, NotePrefix) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/policy"
@@ -310,7 +311,7 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 		if e.Verdict != nil {
 			s.Verdicts = put(s.Verdicts, m.CallID, *e.Verdict)
 		}
-	case m.Role == llm.User && c == s.Main && !IsNote(m):
+	case m.Role == llm.User && c == s.Main && !note.Is(m):
 		waiting := len(s.Inbox)
 		s.Inbox = slices.DeleteFunc(s.Inbox, func(sent *llm.Message) bool { return sent.ID == m.ID })
 		if c.Steered = cmp.Or(c.Steered, prompt); !working || len(s.Inbox) == waiting {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/llm"
 	"github.com/paddock/paddock/workspace"
 )
@@ -47,7 +48,7 @@ func (s *State) LastWriteOf(id string) *Write {
 func (s *State) Timeline() (steps []Step) {
 	var prompts []*llm.Message
 	for _, m := range s.Main.Messages {
-		if m.Role == llm.User && !IsNote(m) {
+		if m.Role == llm.User && !note.Is(m) {
 			prompts = append(prompts, m)
 		}
 	}

@@ -3,6 +3,7 @@ package thread
 import (
 	"slices"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -13,5 +14,5 @@ const CommandPrefix = "paddock-exec"
 // is not shown the call, which it would take for one of its own.
 func typedResult(result *llm.Message) *llm.Message {
 	heading := llm.Text("[The user ran that command in the sandbox themselves, and it needs no answer. What follows is its result, not their words.]\n")
-	return &llm.Message{ID: NotePrefix + result.ID, Role: llm.User, Parts: slices.Concat([]llm.Part{heading}, result.Parts)}
+	return &llm.Message{ID: note.Prefix + result.ID, Role: llm.User, Parts: slices.Concat([]llm.Part{heading}, result.Parts)}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/note"
 	"github.com/paddock/paddock/llm"
 )
 
@@ -23,7 +24,7 @@ func (m *model) next(messages []*llm.Message) (at position, found bool) {
 	unmarked := 0 // replies that carry no position, as in a history built by hand
 	for _, message := range slices.Backward(messages) {
 		switch {
-		case message.Role == llm.User && !strings.HasPrefix(message.ID, "note-"):
+		case message.Role == llm.User && !note.Is(message):
 			prompt := strings.ToLower(message.Text())
 			script := slices.IndexFunc(m.phrases, func(phrase string) bool { return strings.Contains(prompt, phrase) })
 			return position{script, unmarked}, true
@@ -42,7 +43,7 @@ func (m *model) next(messages []*llm.Message) (at position, found bool) {
 // lastResultsFailed reports whether any result since the last reply or prompt failed.
 func lastResultsFailed(messages []*llm.Message) bool {
 	for _, message := range slices.Backward(messages) {
-		if message.Role == llm.Assistant || message.Role == llm.User && !strings.HasPrefix(message.ID, "note-") {
+		if message.Role == llm.Assistant || message.Role == llm.User && !note.Is(message) {
 			break
 		}
 		if message.Failed {

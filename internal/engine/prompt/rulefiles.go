@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/rules"
+	"github.com/paddock/paddock/internal/text/frontmatter"
 )
 
 // A ruleFile is an instruction that loads when the agent uses a file that matches
@@ -42,7 +43,7 @@ func (l *loader) addRules(ctx context.Context, dir, heading string) (scoped []ru
 				continue
 			}
 		}
-		if err != nil && !errors.Is(err, errNoFrontMatter) {
+		if err != nil && !errors.Is(err, frontmatter.ErrMissing) {
 			l.warn("the rule %s is loaded for every file, because %v", name, err)
 		}
 		l.add(ctx, rule.instruction, 0)

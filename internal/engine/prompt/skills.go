@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/paddock/paddock/backend"
+	"github.com/paddock/paddock/internal/text/frontmatter"
 )
 
 const (
@@ -179,10 +180,10 @@ func allowsImplicitUse(ctx context.Context, view *reader, dir string) (bool, err
 	if err != nil || !strings.Contains(text, key) {
 		return err == nil, err
 	}
-	if len(text) > maxFrontMatter {
-		return false, fmt.Errorf("it is over %d KiB", maxFrontMatter>>10)
+	if len(text) > frontmatter.MaxSize {
+		return false, fmt.Errorf("it is over %d KiB", frontmatter.MaxSize>>10)
 	}
-	fields, err := parseMapping(text)
+	fields, err := frontmatter.Parse(text)
 	for _, field := range fields {
 		if section, _ := scalar(field.Key); section == "policy" {
 			return !isFalse(stringMap(field.Value)[key]), nil

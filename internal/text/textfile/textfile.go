@@ -4,6 +4,8 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -23,4 +25,29 @@ func Decode(data []byte) (string, error) {
 		return "", errors.New("the file is not UTF-8 text: save it with the encoding UTF-8")
 	}
 	return strings.ReplaceAll(text, "\r\n", "\n"), nil
+}
+
+// ErrTooLarge is wrapped by the error of [Read] for a text that exceeds its limit.
+var ErrTooLarge = errors.New("it is larger than the limit")
+
+// Read reads at most limit bytes from r, and decodes them as [Decode] does.
+func Read(r io.Reader, limit int64) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return "", err
+	}
+	if int64(len(data)) > limit {
+		return "", fmt.Errorf("%w of %g MiB", ErrTooLarge, float64(limit)/(1<<20))
+	}
+	return Decode(data)
+}
+
+// ReadFile is [Read] for a file on the host.
+func ReadFile(name string, limit int64) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return Read(file, limit)
 }

@@ -108,3 +108,8 @@ func environ(env map[string]string) []string {
 	}
 	return list
 }
+
+// IsolationOptions returns the settings that choose the executor.
+func IsolationOptions(cfg sandbox.Config) isolation.Options {
+	return isolation.Options{Tier: cfg.Isolation, Launcher: cfg.Launcher, Image: cfg.Image, Runtime: cfg.Runtime}
+}

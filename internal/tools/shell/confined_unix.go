@@ -97,21 +97,21 @@ func newConfined(cfg sandbox.Config, hosts egress.Hosts, g *gate.Gate) (_ runner
 // chooseExecutor sets the executor and the environment. The self-test needs no
 // toolchain, so it runs while they are being found.
 func (s *confined) chooseExecutor() (err error) {
-	options := isolation.Options{Tier: s.cfg.Isolation, Launcher: s.cfg.Launcher, Image: s.cfg.Image, Runtime: s.cfg.Runtime}
 	executorsHost := s.host.Clone()
 	var choosing sync.WaitGroup
-	choosing.Go(func() { s.executor, err = isolation.Choose(context.Background(), options, executorsHost) })
+	choosing.Go(func() {
+		s.executor, err = isolation.Choose(context.Background(), IsolationOptions(s.cfg), executorsHost)
+	})
 	s.env = s.environment()
 	choosing.Wait()
+	// The executor keeps the pointer that it was given, and must see the toolchains from now on.
 	*executorsHost, s.host = *s.host, executorsHost
 	return err
 }
 
-func (s *confined) describe() executor.Description { return s.executor.Describe() }
-
-func (s *confined) runsInPlace() bool { return s.inPlace }
-
-func (s *confined) cannotAsk() error { return s.noAsking }
+func (s *confined) confinement() confinement {
+	return confinement{tier: s.executor.Describe().Tier, inPlace: s.inPlace, noAsking: s.noAsking}
+}
 
 func (s *confined) close() error { return s.pool.close() }
 

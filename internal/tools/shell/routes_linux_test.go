@@ -232,8 +232,8 @@ func TestAskingIsDroppedWhereThereCanBeNoNetwork(t *testing.T) {
 	s := b.tool.runner.(*confined)
 	s.executor = noListener{s.executor}
 	must(t, s.adaptToImage(t.Context()))
-	if !errors.Is(s.cannotAsk(), errors.ErrUnsupported) {
-		t.Errorf("got %v", s.cannotAsk())
+	if !errors.Is(s.noAsking, errors.ErrUnsupported) {
+		t.Errorf("got %v", s.noAsking)
 	}
 	b.want("echo ${HTTPS_PROXY-none}", "none")
 }

@@ -68,7 +68,15 @@ const backgroundSchema = `,"background":{"type":"boolean","description":"Return 
 // that its changes cannot be used.
 type runner interface {
 	run(ctx context.Context, c *command) error
+	confinement() confinement
 	close() error
+}
+
+// A confinement says how a runner confines commands.
+type confinement struct {
+	tier     string // see [Execute.Tier]
+	inPlace  bool   // see [executor.Layout]
+	noAsking error  // why commands cannot ask for hosts, although that is configured
 }
 
 // A command is one call of either tool.
@@ -120,9 +128,9 @@ func New(cfg sandbox.Config, g *gate.Gate) (*Execute, error) {
 	if err != nil {
 		return nil, err
 	}
-	if confined, ok := e.runner.(interface{ cannotAsk() error }); ok && confined.cannotAsk() != nil {
+	if why := e.runner.confinement().noAsking; why != nil {
 		e.cfg.AskHosts = false
-		e.warnings = append(e.warnings, AskRule+" is ignored, and commands have no network: "+confined.cannotAsk().Error())
+		e.warnings = append(e.warnings, AskRule+" is ignored, and commands have no network: "+why.Error())
 	}
 	e.background, _ = e.runner.(jobRunner)
 	return e, nil
@@ -138,6 +146,9 @@ func (e *Execute) WithoutJobs() *Execute {
 // Close ends every process that the tool has started. It waits for the calls that are running.
 func (e *Execute) Close() error { return e.runner.close() }
 
+// Tier returns how commands are confined: a value of sandbox.isolation, or "unconfined".
+func (e *Execute) Tier() string { return e.runner.confinement().tier }
+
 // Spec implements [tool.Tool].
 func (e *Execute) Spec() tool.Spec {
 	description, scratch := confinedDescription, ""
@@ -147,7 +158,7 @@ func (e *Execute) Spec() tool.Spec {
 		description += "\n" + imageDescription
 	}
 	paths, direct := samePaths, "A host listed with a port"
-	if confined, ok := e.runner.(interface{ runsInPlace() bool }); ok && confined.runsInPlace() {
+	if e.runner.confinement().inPlace {
 		paths, direct = translatedPaths, "An IP address or localhost that is listed with a port"
 	}
 	network := describeNetwork(e.cfg, direct)

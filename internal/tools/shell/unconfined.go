@@ -46,4 +46,6 @@ func (u *unconfined) run(ctx context.Context, c *command) error {
 	})
 }
 
+func (*unconfined) confinement() confinement { return confinement{tier: "unconfined"} }
+
 func (*unconfined) close() error { return nil }
