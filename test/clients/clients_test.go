@@ -16,7 +16,10 @@ import (
 	// These imports invalidate the cached test result when the packages change.
 	_ "github.com/paddock/paddock/config"
 	_ "github.com/paddock/paddock/server"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
+
+func TestMain(m *testing.M) { servetest.Main(m) }
 
 func TestClients(t *testing.T) {
 	testenv.SkipIfShort(t, "builds the binary, and starts Node and Python")
@@ -31,7 +34,7 @@ func TestClients(t *testing.T) {
 		testenv.Missing(t, "run `python3 -m venv .venv && .venv/bin/pip install -r requirements.txt` in test/clients")
 	}
 	dependOn(t, "js", "python", "testdata", "package-lock.json", "requirements.txt", "../../cmd/paddock")
-	paddock := binary(t)
+	paddock := servetest.Program(t)
 
 	suites := map[string][]string{"python": {".venv/bin/python", "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "python"}}
 	files, err := filepath.Glob("js/*.test.js")
@@ -55,22 +58,6 @@ func TestClients(t *testing.T) {
 			}
 		})
 	}
-}
-
-// binary returns PADDOCK_BIN, or else builds the command.
-func binary(t *testing.T) string {
-	t.Helper()
-	if given := os.Getenv("PADDOCK_BIN"); given != "" {
-		if !filepath.IsAbs(given) {
-			t.Fatalf("PADDOCK_BIN must be an absolute path, not %q", given)
-		}
-		return given
-	}
-	built := filepath.Join(t.TempDir(), "paddock")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", testenv.NoManagedFile, "-o", built, "../../cmd/paddock").CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, output)
-	}
-	return built
 }
 
 // dependOn walks files that only child processes read, so that go test's cache tracks them.

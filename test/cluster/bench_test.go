@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 const (
@@ -91,7 +92,7 @@ func BenchmarkInstances(b *testing.B) {
 			check(b, err)
 			readUsage := func() (database, servers, wal float64) {
 				for _, in := range all {
-					servers += cpu(b, in.process.Pid)
+					servers += cpu(b, in.Process.Pid)
 				}
 				return cpu(b, postmaster), servers, query[float64](b, db, `SELECT (pg_current_wal_lsn() - '0/0')::float8`)
 			}
@@ -110,7 +111,7 @@ func BenchmarkInstances(b *testing.B) {
 
 func timeStart(b *testing.B, in *instance) time.Duration {
 	began := time.Now()
-	stream, err := in.request(b.Context(), "POST /threads/"+rand.Text()+"/runs/stream", prompt("one step"))
+	stream, err := in.Request(b.Context(), "POST /threads/"+rand.Text()+"/runs/stream", servetest.Prompt("one step"))
 	check(b, err)
 	defer stream.Close()
 	frames := bufio.NewReader(stream)
@@ -131,7 +132,7 @@ func load(b *testing.B, all []*instance, runs int64) {
 		clients.Go(func() error {
 			for taken.Add(1) <= runs {
 				var frames string
-				err := all[i%len(all)].try(b.Context(), "POST /threads/"+rand.Text()+"/runs/stream", prompt("ten steps"), &frames)
+				err := all[i%len(all)].Try(b.Context(), "POST /threads/"+rand.Text()+"/runs/stream", servetest.Prompt("ten steps"), &frames)
 				if err != nil || !strings.Contains(frames, "all done") {
 					return fmt.Errorf("a run ended with %w:\n%s", err, frames)
 				}
@@ -165,7 +166,7 @@ func BenchmarkStatements(b *testing.B) {
 	perRun := func(script string, runs int) float64 {
 		statements, seconds := count(func() {
 			for range runs {
-				in.must("POST /threads/"+rand.Text()+"/runs/stream", prompt(script), nil)
+				in.Must("POST /threads/"+rand.Text()+"/runs/stream", servetest.Prompt(script), nil)
 			}
 		})
 		return (statements - background*seconds) / float64(runs)

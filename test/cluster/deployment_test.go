@@ -3,64 +3,24 @@
 package cluster
 
 import (
-	"bufio"
-	"context"
 	"crypto/rand"
 	"encoding/json"
-	"flag"
-	"fmt"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/config"
 	"github.com/paddock/paddock/internal/storage/handle"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
-	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/store"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
-// waitTimeout is far longer than any step takes, so that tests pass on a busy machine.
-const waitTimeout = 3 * time.Minute
-
-var binary = flag.String("paddock", os.Getenv("PADDOCK_BIN"), "the `program` to test; by default it is built")
-
-var build = sync.OnceValue(func() error {
-	if *binary != "" {
-		return nil
-	}
-	*binary = filepath.Join(buildDir, "paddock")
-	if output, err := exec.Command("go", "build", testenv.NoManagedFile, "-o", *binary, "../../cmd/paddock").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return nil
-})
-
-var buildDir string
-
-// mustBuild makes sure that there is a binary to test.
-func mustBuild(t testing.TB) {
-	t.Helper()
-	testenv.SkipIfShort(t, "builds and runs the paddock command")
-	check(t, build())
-}
-
-func TestMain(m *testing.M) {
-	var err error
-	if buildDir, err = os.MkdirTemp("", "paddock-build-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(buildDir)
-	m.Run()
-}
+func TestMain(m *testing.M) { servetest.Main(m) }
 
 type object = map[string]any
 
@@ -68,15 +28,6 @@ func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, cond func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(waitTimeout); !cond(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -103,7 +54,7 @@ type deployment struct {
 // approval for writes to their reports folders, and offers the ledger's tools.
 // An empty database means SQLite.
 func newDeployment(t testing.TB, database string, settings object, scripts map[string][]object) *deployment {
-	mustBuild(t)
+	servetest.Program(t)
 	d := &deployment{TB: t, dir: t.TempDir(), database: database, key: rand.Text(), ledger: startLedger(t)}
 	d.data = filepath.Join(d.dir, "data")
 	check(t, os.Mkdir(d.path("disk"), 0o755))
@@ -116,7 +67,7 @@ func newDeployment(t testing.TB, database string, settings object, scripts map[s
 		"model":        "script:script.json",
 		"mounts":       object{"/disk": object{"disk": "disk"}, "/shared": object{"store": "shared"}},
 		"permissions":  []object{{"operations": []string{"write"}, "paths": []string{"/*/reports/**"}, "mode": "interrupt"}},
-		"mcp_servers":  object{"ledger": object{"url": d.ledger.url, "timeout": waitTimeout.String()}},
+		"mcp_servers":  object{"ledger": object{"url": d.ledger.url, "timeout": servetest.Timeout.String()}},
 		"interrupt_on": object{"ledger_pay": true},
 	}
 	maps.Copy(document, settings)
@@ -127,7 +78,7 @@ func newDeployment(t testing.TB, database string, settings object, scripts map[s
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the instances' warnings:\n%s", d.warnings())
+			t.Logf("the instances' warnings:\n%s", servetest.Warnings(d.path("log")))
 		}
 	})
 	return d
@@ -141,27 +92,9 @@ func (d *deployment) read(name string) string {
 	return string(data)
 }
 
-func (d *deployment) warnings() string {
-	var lines []string
-	for line := range strings.Lines(d.read("log")) {
-		if !strings.Contains(line, `"level":"INFO"`) {
-			lines = append(lines, line)
-		}
-	}
-	return strings.Join(lines[max(len(lines)-40, 0):], "")
-}
-
 func (d *deployment) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(*binary, args...)
-	cmd.Dir = d.dir
-	cmd.Env = append([]string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir,
-		"PADDOCK_DATA=" + d.data, "PADDOCK_DATABASE=" + d.database, "PADDOCK_API_KEY=" + d.key,
-	}, d.env...)
-	// Use a separate process group, since the kernel may send SIGHUP to a group that
-	// contains a stopped process.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	return cmd
+	env := []string{"PADDOCK_DATA=" + d.data, "PADDOCK_DATABASE=" + d.database, "PADDOCK_API_KEY=" + d.key}
+	return servetest.Command(d, d.dir, append(env, d.env...), args...)
 }
 
 // paddock runs a command, which must exit with a status, and returns what it printed.
@@ -200,40 +133,15 @@ func records(t testing.TB, opened *store.Store, thread string) (all []audit.Reco
 	return all
 }
 
-// An instance is one process of paddock serve.
+// An instance is one of a deployment's servers.
 type instance struct {
 	*deployment
-	process *os.Process
-	url     atomic.Value // a string, once it listens
-	// exited is done once the process has exited, and err then holds the result.
-	exited context.Context
-	err    error
+	*servetest.Server
 }
 
 // spawn starts an instance without waiting for it.
 func (d *deployment) spawn(args ...string) *instance {
-	log, err := os.OpenFile(d.path("log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	check(d, err)
-	defer log.Close()
-	cmd := d.command(append([]string{"serve", "--addr", "127.0.0.1:0", "--log-format", "json"}, args...)...)
-	cmd.Stderr = log
-	stdout, err := cmd.StdoutPipe()
-	check(d, err)
-	check(d, cmd.Start())
-
-	exited, exit := context.WithCancel(context.Background())
-	in := &instance{deployment: d, process: cmd.Process, exited: exited}
-	go func() {
-		defer exit()
-		for lines := bufio.NewScanner(stdout); lines.Scan(); {
-			if _, address, ok := strings.Cut(lines.Text(), " at http://"); ok {
-				in.url.Store("http://" + address)
-			}
-		}
-		in.err = cmd.Wait()
-	}()
-	d.Cleanup(in.kill)
-	return in
+	return &instance{d, servetest.Spawn(d, d.command(append([]string{"serve"}, args...)...), d.path("log"), d.key)}
 }
 
 // start starts instances together, and waits until all listen.
@@ -243,25 +151,7 @@ func (d *deployment) start(count int, args ...string) (instances []*instance) {
 		instances = append(instances, d.spawn(args...))
 	}
 	for _, in := range instances {
-		eventually(d, "an instance listens", func() bool { return in.url.Load() != nil || in.exited.Err() != nil })
-		if in.exited.Err() != nil {
-			d.Fatalf("an instance did not start: %v", in.err)
-		}
+		in.AwaitListening()
 	}
 	return instances
-}
-
-func (in *instance) signal(signal syscall.Signal) { _ = in.process.Signal(signal) } // it may have exited
-
-func (in *instance) kill() {
-	in.signal(syscall.SIGKILL)
-	<-in.exited.Done()
-}
-
-// stop shuts the instance down gracefully.
-func (in *instance) stop() {
-	in.Helper()
-	in.signal(syscall.SIGTERM)
-	eventually(in, "an instance has stopped", func() bool { return in.exited.Err() != nil })
-	check(in, in.err)
 }

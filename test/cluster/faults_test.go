@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 var (
@@ -91,7 +92,7 @@ func TestFaults(t *testing.T) {
 	}
 
 	opened, db := f.open()
-	eventually(t, "every run has ended", func() bool {
+	servetest.Eventually(t, "every run has ended", func() bool {
 		f.supervise(0)
 		return query[int](t, db, `SELECT count(*) FROM server_runs WHERE status IN ('pending', 'running')`) == 0
 	})
@@ -141,14 +142,14 @@ func (f *fleet) inject(fault string, victim int) (undo func()) {
 	// Wait for an active run, so that the fault has something to break.
 	ctx, cancel := context.WithTimeout(f.Context(), 2*time.Second)
 	defer cancel()
-	for ctx.Err() == nil && in.metric(ctx, "paddock_runs_active") < 1 {
+	for ctx.Err() == nil && in.Metric(ctx, "paddock_runs_active") < 1 {
 		pause(ctx, 50*time.Millisecond)
 	}
 	if fault == "freeze" {
-		in.signal(syscall.SIGSTOP)
-		return func() { in.signal(syscall.SIGCONT) }
+		in.Signal(syscall.SIGSTOP)
+		return func() { in.Signal(syscall.SIGCONT) }
 	}
-	in.kill()
+	in.Kill()
 	return func() { f.instances[victim].Store(f.spawn()) }
 }
 
@@ -164,9 +165,9 @@ func (f *fleet) supervise(while time.Duration) {
 		}
 		for i := range f.instances {
 			in := f.instances[i].Load()
-			if _, faulty := f.recoveries[i]; !faulty && in.exited.Err() != nil {
-				if in.url.Load() != nil {
-					f.Errorf("an instance stopped by itself: %v", in.err)
+			if _, faulty := f.recoveries[i]; !faulty && in.Exited.Err() != nil {
+				if in.URL() != "" {
+					f.Errorf("an instance stopped by itself: %v", in.Err)
 				}
 				f.instances[i].Store(f.spawn())
 			}
@@ -182,12 +183,12 @@ func (f *fleet) supervise(while time.Duration) {
 func (f *fleet) send(ctx context.Context, to int, route string, body, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	err := f.instances[to].Load().try(ctx, route, body, into)
+	err := f.instances[to].Load().Try(ctx, route, body, into)
 	expected := []int{0, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusServiceUnavailable}
 	if ctx.Value(userKey{}) != nil { // a voter cannot see a thread that has moved on
 		expected = append(expected, http.StatusNotFound)
 	}
-	if !slices.Contains(expected, statusOf(err)) {
+	if !slices.Contains(expected, servetest.StatusOf(err)) {
 		f.Errorf("%s: %v", route, err)
 	}
 	return err

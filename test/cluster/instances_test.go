@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
 	"github.com/paddock/paddock/sandbox"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 func TestAnyInstanceStreamsJoinsCancelsAndResumes(t *testing.T) {
@@ -32,8 +33,8 @@ func TestAnyInstanceStreamsJoinsCancelsAndResumes(t *testing.T) {
 	a, b, c := all[0], all[1], all[2]
 
 	// A has the run, B streams it, and C answers its interrupt.
-	paying := a.submit("t", prompt("pay"))
-	stream, err := b.request(t.Context(), "GET "+paying.path()+"/stream", nil)
+	paying := a.Submit("t", servetest.Prompt("pay"))
+	stream, err := b.Request(t.Context(), "GET "+paying.Path()+"/stream", nil)
 	check(t, err)
 	defer stream.Close()
 	frames := bufio.NewReader(stream)
@@ -45,19 +46,19 @@ func TestAnyInstanceStreamsJoinsCancelsAndResumes(t *testing.T) {
 	if rest, err := io.ReadAll(frames); err != nil || !strings.Contains(string(rest), "__interrupt__") {
 		t.Fatalf("the stream ended with %v after\n%s", err, rest)
 	}
-	b.join(c.approve("t"), "success")
-	if !a.state("t").lastMessageHas("paid") || d.ledger.count("invoice") != 1 {
-		t.Errorf("paid %d times: %s", d.ledger.count("invoice"), a.state("t").results())
+	b.Join(c.Approve("t"), "success")
+	if !a.State("t").LastMessageHas("paid") || d.ledger.count("invoice") != 1 {
+		t.Errorf("paid %d times: %s", d.ledger.count("invoice"), a.State("t").Results())
 	}
 
-	stalled := a.submit("u", prompt("stall"))
-	eventually(t, "the run has begun", func() bool { return c.state("u").lastMessageHas("stall") })
-	queued := []run{b.submit("u", prompt("order 1")), c.submit("u", prompt("order 2")), a.submit("u", prompt("order 3"))}
-	c.must("POST "+stalled.path()+"/cancel", nil, nil)
-	b.join(stalled, "interrupted")
-	c.join(queued[2], "success")
+	stalled := a.Submit("u", servetest.Prompt("stall"))
+	servetest.Eventually(t, "the run has begun", func() bool { return c.State("u").LastMessageHas("stall") })
+	queued := []servetest.Run{b.Submit("u", servetest.Prompt("order 1")), c.Submit("u", servetest.Prompt("order 2")), a.Submit("u", servetest.Prompt("order 3"))}
+	c.Must("POST "+stalled.Path()+"/cancel", nil, nil)
+	b.Join(stalled, "interrupted")
+	c.Join(queued[2], "success")
 	var contents []string
-	for _, m := range b.state("u").Values.Messages {
+	for _, m := range b.State("u").Values.Messages {
 		contents = append(contents, strings.Trim(string(m.Content), `"`))
 	}
 	if want := []string{"stall", "order 1", "first", "order 2", "first", "order 3", "first"}; !slices.Equal(contents, want) {
@@ -74,15 +75,15 @@ var takeoverScripts = map[string][]object{
 func takeOver(t testing.TB, signal syscall.Signal) (victim, successor *instance, took time.Duration) {
 	d := newDeployment(t, pgtest.URL(t), nil, takeoverScripts)
 	all := d.start(2)
-	r := all[0].submit("t", prompt("work"))
+	r := all[0].Submit("t", servetest.Prompt("work"))
 	d.ledger.await(t, "hold")
-	all[0].signal(signal)
+	all[0].Signal(signal)
 	began := time.Now()
-	all[1].join(r, "success")
+	all[1].Join(r, "success")
 	took = time.Since(began)
 
-	if end := all[1].state("t"); !end.lastMessageHas("all done") || !strings.Contains(end.results(), "unknown") || d.ledger.count("hold") != 1 {
-		t.Fatalf("the held call ran %d times, and the results are\n%s", d.ledger.count("hold"), end.results())
+	if end := all[1].State("t"); !end.LastMessageHas("all done") || !strings.Contains(end.Results(), "unknown") || d.ledger.count("hold") != 1 {
+		t.Fatalf("the held call ran %d times, and the results are\n%s", d.ledger.count("hold"), end.Results())
 	}
 	return all[0], all[1], took
 }
@@ -92,7 +93,7 @@ func TestFrozenInstanceLosesItsRunAndWritesNothing(t *testing.T) {
 	frozen, successor, took := takeOver(t, syscall.SIGSTOP)
 	t.Logf("taken over and finished in %v", took)
 	_, db := successor.open()
-	eventually(t, "the successor has released the run", func() bool { return successor.metric(t.Context(), "paddock_runs_active") == 0 })
+	servetest.Eventually(t, "the successor has released the run", func() bool { return successor.Metric(t.Context(), "paddock_runs_active") == 0 })
 	snapshot := func() (tables []string) {
 		for _, table := range []string{"threads", "entries", "links", "seals", "files", "server_runs", "server_events"} {
 			tables = append(tables, query[string](t, db, `SELECT coalesce(string_agg(t::text, ' ' ORDER BY t::text), '') FROM `+table+` t`))
@@ -103,12 +104,12 @@ func TestFrozenInstanceLosesItsRunAndWritesNothing(t *testing.T) {
 	before := snapshot()
 
 	successor.ledger.release()
-	frozen.signal(syscall.SIGCONT)
-	eventually(t, "the woken instance has given the run up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
+	frozen.Signal(syscall.SIGCONT)
+	servetest.Eventually(t, "the woken instance has given the run up", func() bool { return frozen.Metric(t.Context(), "paddock_runs_active") == 0 })
 	if !slices.Equal(before, snapshot()) || successor.read("disk/b") != "" || successor.ledger.count("last") != 1 {
 		t.Error("the woken instance wrote")
 	}
-	frozen.join(frozen.submit("another", prompt("work")), "success")
+	frozen.Join(frozen.Submit("another", servetest.Prompt("work")), "success")
 }
 
 // An instance that freezes before it leases the thread has no lease to lose, so
@@ -119,28 +120,28 @@ func TestInstanceFrozenBeforeLeasingWritesNothing(t *testing.T) {
 	all := d.start(2)
 	frozen, successor := all[0], all[1]
 	_, db := d.open()
-	var runs []run
+	var runs []servetest.Run
 	var leases []*storage.Lease
 	for i := range 8 { // several, since each races with the notice that its run was reassigned
-		thread, request := fmt.Sprint("t", i), prompt("work")
+		thread, request := fmt.Sprint("t", i), servetest.Prompt("work")
 		request["input"].(object)["files"] = object{"/plan": "old"}
-		successor.must("POST /threads", object{"thread_id": thread}, nil)
+		successor.Must("POST /threads", object{"thread_id": thread}, nil)
 		lease, err := db.Acquire(t.Context(), thread)
 		check(t, err)
-		leases, runs = append(leases, lease), append(runs, frozen.submit(thread, request))
+		leases, runs = append(leases, lease), append(runs, frozen.Submit(thread, request))
 	}
-	frozen.signal(syscall.SIGSTOP)
+	frozen.Signal(syscall.SIGSTOP)
 	for _, lease := range leases {
 		check(t, db.Release(t.Context(), lease))
 	}
 	for _, r := range runs {
-		successor.join(r, "success")
-		successor.must("POST /threads/"+r.Thread+"/state", object{"values": object{"files": object{"/plan": "new"}}}, nil)
+		successor.Join(r, "success")
+		successor.Must("POST /threads/"+r.Thread+"/state", object{"values": object{"files": object{"/plan": "new"}}}, nil)
 	}
 	before := query[int](t, db, `SELECT count(*) FROM entries`)
 
-	frozen.signal(syscall.SIGCONT)
-	eventually(t, "the woken instance has given the runs up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
+	frozen.Signal(syscall.SIGCONT)
+	servetest.Eventually(t, "the woken instance has given the runs up", func() bool { return frozen.Metric(t.Context(), "paddock_runs_active") == 0 })
 	if after := query[int](t, db, `SELECT count(*) FROM entries`); after != before {
 		t.Errorf("the woken instance wrote %d entries", after-before)
 	}
@@ -150,17 +151,17 @@ func TestStoppingInstanceFinishesItsToolAndRequeuesTheRun(t *testing.T) {
 	t.Parallel()
 	d := newDeployment(t, pgtest.URL(t), nil, takeoverScripts)
 	all := d.start(2)
-	r := all[0].submit("t", prompt("work"))
+	r := all[0].Submit("t", servetest.Prompt("work"))
 	d.ledger.await(t, "hold")
-	all[0].signal(syscall.SIGTERM)
-	eventually(t, "it is not ready", func() bool {
-		return statusOf(all[0].try(t.Context(), "GET /ready", nil, nil)) == http.StatusServiceUnavailable
+	all[0].Signal(syscall.SIGTERM)
+	servetest.Eventually(t, "it is not ready", func() bool {
+		return servetest.StatusOf(all[0].Try(t.Context(), "GET /ready", nil, nil)) == http.StatusServiceUnavailable
 	})
 	d.ledger.release()
-	all[1].join(r, "success")
-	<-all[0].exited.Done()
-	if end := all[1].state("t"); all[0].err != nil || !end.lastMessageHas("all done") || strings.Contains(end.results(), "unknown") {
-		t.Errorf("it exited with %v, and the results are\n%s", all[0].err, end.results())
+	all[1].Join(r, "success")
+	<-all[0].Exited.Done()
+	if end := all[1].State("t"); all[0].Err != nil || !end.LastMessageHas("all done") || strings.Contains(end.Results(), "unknown") {
+		t.Errorf("it exited with %v, and the results are\n%s", all[0].Err, end.Results())
 	}
 }
 
@@ -181,15 +182,15 @@ func TestHeldWritesAreApprovedOnAnotherMachine(t *testing.T) {
 		}).start(1)[0]
 	}
 	a, b := machine(), machine()
-	a.join(a.submit("t", prompt("build")), "success")
-	a.kill()
+	a.Join(a.Submit("t", servetest.Prompt("build")), "success")
+	a.Kill()
 	check(t, os.RemoveAll(a.data))
 
-	b.join(b.approve("t"), "success")
+	b.Join(b.Approve("t"), "success")
 	stamp := strings.TrimSpace(b.read("disk/reports/stamp"))
 	opened, _ := b.open()
 	starts := slices.DeleteFunc(records(t, opened, "t"), func(r audit.Record) bool { return r.Event != audit.Intent || r.Changes != nil })
-	if results := b.state("t").results(); stamp == "" || !strings.Contains(results, stamp) || len(starts) != 1 || a.read("disk/reports/stamp") != "" {
+	if results := b.State("t").Results(); stamp == "" || !strings.Contains(results, stamp) || len(starts) != 1 || a.read("disk/reports/stamp") != "" {
 		t.Errorf("the command ran %d times, the stamp is %q, and the results are %s", len(starts), stamp, results)
 	}
 }
@@ -207,9 +208,9 @@ func TestPausedThreadMovesFromSQLiteToPostgreSQL(t *testing.T) {
 	d.database = database
 	d.paddock(0, "threads", "import", "threads.zip")
 	in := d.start(1)[0]
-	in.join(in.approve("t"), "success")
-	if end := in.state("t"); !end.lastMessageHas("moved") || !strings.Contains(end.results(), "kept in state") || d.ledger.count("invoice") != 1 {
-		t.Errorf("the results are\n%s", end.results())
+	in.Join(in.Approve("t"), "success")
+	if end := in.State("t"); !end.LastMessageHas("moved") || !strings.Contains(end.Results(), "kept in state") || d.ledger.count("invoice") != 1 {
+		t.Errorf("the results are\n%s", end.Results())
 	}
 	d.paddock(0, "audit", "verify")
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // A job is one thread of the fault test, with the requests that the servers acknowledged.
@@ -21,7 +22,7 @@ type job struct {
 	rng  *rand.Rand
 
 	mu        sync.Mutex
-	runs      []run
+	runs      []servetest.Run
 	decisions map[string][]string // by interrupt
 	votes     []string            // the users whose votes were accepted
 	saved     []string            // the paths of files that a person saved
@@ -49,22 +50,22 @@ func (j *job) script() []object {
 
 // drive acts as a client that retries every request that gets no response.
 func (j *job) drive(ctx context.Context, f *fleet) {
-	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+	ctx, cancel := context.WithTimeout(ctx, servetest.Timeout)
 	defer cancel()
 	thread := "/threads/" + j.name
 	randomInstance := func() int { return j.rng.IntN(len(f.instances)) }
 	for ; ctx.Err() == nil && len(j.runs) == 0; pause(ctx, 100*time.Millisecond) {
-		var r run
-		if f.send(ctx, randomInstance(), "POST "+thread+"/runs", prompt(j.name), &r) == nil {
+		var r servetest.Run
+		if f.send(ctx, randomInstance(), "POST "+thread+"/runs", servetest.Prompt(j.name), &r) == nil {
 			j.runs = append(j.runs, r)
 		}
 	}
 	for ; ctx.Err() == nil && !j.finished; pause(ctx, 300*time.Millisecond) {
-		var now state
+		var now servetest.State
 		if f.send(ctx, randomInstance(), "GET "+thread+"/state", nil, &now) != nil {
 			continue
 		}
-		if j.finished = now.lastMessageHas("all done"); len(now.Interrupts) == 0 {
+		if j.finished = now.LastMessageHas("all done"); len(now.Interrupts) == 0 {
 			continue
 		}
 		interrupt := now.Interrupts[0].ID
@@ -81,8 +82,8 @@ func (j *job) drive(ctx context.Context, f *fleet) {
 		for _, decision := range []string{"approve", []string{"approve", "approve", "reject"}[j.rng.IntN(3)]} {
 			to := randomInstance()
 			reviewers.Go(func() {
-				var r run
-				if f.send(ctx, to, "POST "+thread+"/runs", resume(interrupt, decision), &r) == nil {
+				var r servetest.Run
+				if f.send(ctx, to, "POST "+thread+"/runs", servetest.Resume(interrupt, decision), &r) == nil {
 					j.mu.Lock()
 					defer j.mu.Unlock()
 					j.runs, j.decisions[interrupt] = append(j.runs, r), append(j.decisions[interrupt], decision)
@@ -98,13 +99,13 @@ func (j *job) drive(ctx context.Context, f *fleet) {
 // of a fault.
 func (j *job) verify(t *testing.T, observer *instance, log []audit.Record) (unknown int) {
 	fail := func(format string, args ...any) { t.Errorf(j.name+": "+format, args...) }
-	end := observer.state(j.name)
-	if !j.finished || !end.lastMessageHas("all done") {
-		fail("did not finish; its results are\n%s", end.results())
+	end := observer.State(j.name)
+	if !j.finished || !end.LastMessageHas("all done") {
+		fail("did not finish; its results are\n%s", end.Results())
 		return 0
 	}
 	for _, r := range j.runs {
-		if observer.must("GET "+r.path(), nil, &r); r.Status != "success" {
+		if observer.Must("GET "+r.Path(), nil, &r); r.Status != "success" {
 			fail("an accepted run is %+v", r)
 		}
 	}
@@ -155,12 +156,12 @@ func (j *job) verify(t *testing.T, observer *instance, log []audit.Record) (unkn
 	}
 
 	var report string
-	err := observer.try(t.Context(), "GET /paddock/download?path=/shared/reports/"+j.name, nil, &report)
-	if approved := decided["write_file"] == "approve"; approved != strings.Contains(report, "report "+j.name) || !approved && statusOf(err) != 404 {
-		fail("the report was decided %q, and is %q (%v)\n%s", decided["write_file"], report, err, end.results())
+	err := observer.Try(t.Context(), "GET /paddock/download?path=/shared/reports/"+j.name, nil, &report)
+	if approved := decided["write_file"] == "approve"; approved != strings.Contains(report, "report "+j.name) || !approved && servetest.StatusOf(err) != 404 {
+		fail("the report was decided %q, and is %q (%v)\n%s", decided["write_file"], report, err, end.Results())
 	}
 	if tally, notes := observer.read("disk/"+j.name), end.Values.Files["/notes.txt"].Content; tally != "tally:|" || notes != j.name {
-		fail("the tally is %q and the notes are %q\n%s", tally, notes, end.results())
+		fail("the tally is %q and the notes are %q\n%s", tally, notes, end.Results())
 	}
 	return unknown
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // A ledger is an MCP server outside the instances, whose effects cannot be
@@ -64,5 +66,5 @@ func (l *ledger) count(entry string) int {
 
 func (l *ledger) await(t testing.TB, entry string) {
 	t.Helper()
-	eventually(t, "the ledger has "+entry, func() bool { return l.count(entry) > 0 })
+	servetest.Eventually(t, "the ledger has "+entry, func() bool { return l.count(entry) > 0 })
 }

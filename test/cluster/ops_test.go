@@ -17,11 +17,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // probe sends a request without an API key, as a load balancer does.
 func (in *instance) probe(path string) (status int, body string) {
-	resp, err := client.Get(in.url.Load().(string) + path)
+	resp, err := http.Get(in.URL() + path)
 	check(in, err)
 	defer resp.Body.Close()
 	data, _ := io.ReadAll(resp.Body)
@@ -35,7 +36,7 @@ func TestReadinessFollowsTheDatabase(t *testing.T) {
 	in := d.start(1)[0]
 	await := func(status int, words string) {
 		t.Helper()
-		eventually(t, "readiness says "+words, func() bool {
+		servetest.Eventually(t, "readiness says "+words, func() bool {
 			got, body := in.probe("/ready")
 			return got == status && strings.Contains(body, words) && !strings.Contains(body, "127.0.0.1")
 		})
@@ -53,11 +54,11 @@ func TestReadinessFollowsTheDatabase(t *testing.T) {
 	await(http.StatusServiceUnavailable, "a newer Paddock")
 	wantContains(t, d.paddock(1, "serve", "--addr", "127.0.0.1:0"), "version 9999", "upgrade this one too")
 	// The thread is idle, so an instance that is up to date would start the run at once.
-	r := in.submit("t", prompt("pay"))
-	eventually(t, "the older instance has declined the run", func() bool {
+	r := in.Submit("t", servetest.Prompt("pay"))
+	servetest.Eventually(t, "the older instance has declined the run", func() bool {
 		return strings.Contains(d.read("log"), `"starting runs failed, and will be tried again","error":"the database has schema version 9999`)
 	})
-	if in.must("GET "+r.path(), nil, &r); r.Status != "pending" {
+	if in.Must("GET "+r.Path(), nil, &r); r.Status != "pending" {
 		t.Errorf("the run is %+v", r)
 	}
 }
@@ -81,14 +82,14 @@ func TestMetricsAndLogsHoldNoContent(t *testing.T) {
 	t.Parallel()
 	d := newDeployment(t, "", nil, privateWork())
 	in := d.start(1, "--log-level", "debug")[0]
-	in.join(in.submit("t", prompt("work "+private)), "success")
-	_ = in.try(t.Context(), "GET /"+private+"?"+private, nil, nil)
-	_ = in.try(t.Context(), private+" /threads/"+private, nil, nil)
+	in.Join(in.Submit("t", servetest.Prompt("work "+private)), "success")
+	_ = in.Try(t.Context(), "GET /"+private+"?"+private, nil, nil)
+	_ = in.Try(t.Context(), private+" /threads/"+private, nil, nil)
 	if status, _ := in.probe("/metrics"); status != http.StatusUnauthorized {
 		t.Errorf("without a key, metrics answer %d", status)
 	}
 	var metrics string
-	in.must("GET /metrics", nil, &metrics)
+	in.Must("GET /metrics", nil, &metrics)
 	wantContains(t, metrics,
 		`paddock_runs_total{agent="agent",outcome="finished"} 1`,
 		`paddock_run_start_delay_seconds_count{agent="agent"} 1`,
@@ -99,7 +100,7 @@ func TestMetricsAndLogsHoldNoContent(t *testing.T) {
 		`paddock_http_requests_total{route="POST /threads/{thread}/runs",status="200"} 1`,
 		`paddock_http_requests_total{route="/",status="404"} 2`,
 		"paddock_runs_waiting 0")
-	in.stop()
+	in.Stop()
 
 	log := d.read("log")
 	wantContains(t, log, `"msg":"run"`, `"outcome":"finished"`, `"route":"GET /metrics","status":401`)
@@ -134,8 +135,8 @@ func trace(t *testing.T, env ...string) (lines []string) {
 	d := newDeployment(t, "", nil, privateWork())
 	d.env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_BSP_SCHEDULE_DELAY=10")
 	in := d.start(1)[0]
-	in.join(in.submit("t", prompt("work "+private)), "success")
-	in.stop()
+	in.Join(in.Submit("t", servetest.Prompt("work "+private)), "success")
+	in.Stop()
 	collector.Close()
 
 	for _, span := range spans {
@@ -187,15 +188,15 @@ func TestRetentionKeepsUnfinishedThreads(t *testing.T) {
 		d := newDeployment(t, database, object{"server": object{"retention": "1s"}}, scripts)
 		d.paddock(3, "run", "--thread", "paused", "pay")
 		in := d.start(1)[0]
-		in.submit("busy", prompt("work"))
+		in.Submit("busy", servetest.Prompt("work"))
 		d.ledger.await(t, "hold")
-		delayed := prompt("old")
+		delayed := servetest.Prompt("old")
 		delayed["after_seconds"] = 3600
-		in.submit("delayed", delayed)
-		in.submit("old", prompt("old"))
+		in.Submit("delayed", delayed)
+		in.Submit("old", servetest.Prompt("old"))
 
 		opened, db := d.open()
-		eventually(t, "the old thread and its file are gone", func() bool {
+		servetest.Eventually(t, "the old thread and its file are gone", func() bool {
 			return query[bool](t, db, `SELECT NOT EXISTS (SELECT 1 FROM threads WHERE id = 'old') AND NOT EXISTS (SELECT 1 FROM contents)`)
 		})
 		log := records(t, opened, "old")
@@ -210,18 +211,18 @@ func TestDelayedRunsAndCronsSurviveTheirInstanceAndFireOnce(t *testing.T) {
 	t.Parallel()
 	d := newDeployment(t, pgtest.URL(t), nil, map[string][]object{"later": {note("later"), say("done")}, "tick": {say("done")}})
 	all := d.start(3)
-	delayed := prompt("later")
+	delayed := servetest.Prompt("later")
 	delayed["after_seconds"] = 2
-	r := all[0].submit("t", delayed)
-	all[0].must("POST /threads", object{"thread_id": "ticks"}, nil)
-	all[0].must("POST /threads/ticks/runs/crons", object{
+	r := all[0].Submit("t", delayed)
+	all[0].Must("POST /threads", object{"thread_id": "ticks"}, nil)
+	all[0].Must("POST /threads/ticks/runs/crons", object{
 		"assistant_id": "agent", "schedule": "*/2 * * * * *", "input": object{"messages": []object{{"type": "human", "content": "tick"}}},
 	}, nil)
-	all[0].kill()
+	all[0].Kill()
 
-	all[1].join(r, "success")
+	all[1].Join(r, "success")
 	_, db := d.open()
-	eventually(t, "the cron has fired three times", func() bool {
+	servetest.Eventually(t, "the cron has fired three times", func() bool {
 		return query[bool](t, db, `SELECT count(*) >= 3 FROM server_runs WHERE thread = 'ticks' AND status = 'success'`)
 	})
 	// A firing is accepted no earlier than it is due, so the runs cannot outnumber the periods.

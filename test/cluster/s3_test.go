@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // s3Deployment mounts a new S3 prefix at /archive, where commands run. It calls
@@ -51,15 +52,15 @@ func TestS3FilesReachToolsCommandsAndDownloads(t *testing.T) {
 		say("filed"),
 	}, func(*http.Request) {})
 	all := d.start(2)
-	all[0].join(all[0].submit("t", prompt("file")), "success")
+	all[0].Join(all[0].Submit("t", servetest.Prompt("file")), "success")
 	const fetch = "GET /paddock/download?path=/archive/reports/out.txt"
-	if err := all[1].try(t.Context(), fetch, nil, nil); statusOf(err) != http.StatusNotFound {
+	if err := all[1].Try(t.Context(), fetch, nil, nil); servetest.StatusOf(err) != http.StatusNotFound {
 		t.Errorf("before approval, fetching the report gave %v", err)
 	}
-	all[1].join(all[1].approve("t"), "success")
+	all[1].Join(all[1].Approve("t"), "success")
 	var shown string
-	all[0].must(fetch, nil, &shown)
-	if results := all[0].state("t").results(); !strings.Contains(results, "QUIET WORDS") || !strings.Contains(shown, "QUIET WORDS") {
+	all[0].Must(fetch, nil, &shown)
+	if results := all[0].State("t").Results(); !strings.Contains(results, "QUIET WORDS") || !strings.Contains(shown, "QUIET WORDS") {
 		t.Errorf("the download is %q, and the results are\n%s", shown, results)
 	}
 }
@@ -71,19 +72,19 @@ func TestInstanceFrozenDuringS3WritesDoesNotRollThemBack(t *testing.T) {
 	var writes atomic.Int32
 	d := s3Deployment(t, []object{call("execute", object{"command": "echo one >a; echo two >b"}), say("filed")}, func(r *http.Request) {
 		if (r.Method == http.MethodPut || r.Method == http.MethodDelete) && writes.Add(1) == 1 {
-			victim.Load().signal(syscall.SIGSTOP)
+			victim.Load().Signal(syscall.SIGSTOP)
 		}
 	})
 	all := d.start(2)
 	frozen, successor := all[0], all[1]
 	victim.Store(frozen)
-	successor.join(frozen.submit("t", prompt("file")), "success")
+	successor.Join(frozen.Submit("t", servetest.Prompt("file")), "success")
 
-	frozen.signal(syscall.SIGCONT)
-	eventually(t, "the woken instance has given the run up", func() bool { return frozen.metric(t.Context(), "paddock_runs_active") == 0 })
+	frozen.Signal(syscall.SIGCONT)
+	servetest.Eventually(t, "the woken instance has given the run up", func() bool { return frozen.Metric(t.Context(), "paddock_runs_active") == 0 })
 	for name, want := range map[string]string{"a": "one\n", "b": "two\n"} {
 		var got string
-		if err := successor.try(t.Context(), "GET /paddock/download?path=/archive/"+name, nil, &got); got != want {
+		if err := successor.Try(t.Context(), "GET /paddock/download?path=/archive/"+name, nil, &got); got != want {
 			t.Errorf("%s holds %q (%v) after %d writes", name, got, err, writes.Load())
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/storage/sqlstore"
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/testenv"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // workScripts returns two scripts. "work" blocks in a tool and then has eight
@@ -83,9 +84,9 @@ func wantContains(t testing.TB, text string, words ...string) {
 // it completes.
 func (in *instance) finishWork() {
 	in.Helper()
-	in.join(in.submit("t", object{"assistant_id": "agent"}), "success")
-	if count := in.countEffects(); count != 8 || in.ledger.count("hold") != 1 || !in.state("t").lastMessageHas("all done") {
-		in.Errorf("%d effects, with the results\n%s", count, in.state("t").results())
+	in.Join(in.Submit("t", object{"assistant_id": "agent"}), "success")
+	if count := in.countEffects(); count != 8 || in.ledger.count("hold") != 1 || !in.State("t").LastMessageHas("all done") {
+		in.Errorf("%d effects, with the results\n%s", count, in.State("t").Results())
 	}
 }
 
@@ -97,9 +98,8 @@ func inMountNamespace(t *testing.T) bool {
 	if os.Getenv(variable) != "" {
 		return true
 	}
-	mustBuild(t)
-	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-paddock", *binary)
-	cmd.Env = append(os.Environ(), variable+"=1")
+	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), variable+"=1", servetest.ProgramVariable+"="+servetest.Program(t))
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
@@ -146,9 +146,9 @@ func TestFullDiskStopsRunsUntilSpaceIsFreed(t *testing.T) {
 		d := newDeployment(t, "", nil, workScripts())
 		fill, free := d.smallDisk()
 		in := d.start(1)[0]
-		r := in.submit("t", prompt("work"))
+		r := in.Submit("t", servetest.Prompt("work"))
 		d.ledger.await(t, "hold")
-		stream, err := in.request(t.Context(), "GET "+r.path()+"/stream", nil)
+		stream, err := in.Request(t.Context(), "GET "+r.Path()+"/stream", nil)
 		check(t, err)
 		defer stream.Close()
 		fill()
@@ -156,7 +156,7 @@ func TestFullDiskStopsRunsUntilSpaceIsFreed(t *testing.T) {
 		var frames bytes.Buffer
 		_, _ = frames.ReadFrom(stream)
 		wantContains(t, frames.String(), "event: error", "free some space")
-		if err := in.try(t.Context(), "POST /threads/u/runs", prompt("pay"), nil); statusOf(err) != http.StatusInsufficientStorage {
+		if err := in.Try(t.Context(), "POST /threads/u/runs", servetest.Prompt("pay"), nil); servetest.StatusOf(err) != http.StatusInsufficientStorage {
 			t.Errorf("a new run got %v", err)
 		}
 		if free(); d.countEffects() == 8 {
@@ -205,18 +205,18 @@ func TestLockedDatabaseDelaysTheServer(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, database string) {
 		d := newDeployment(t, database, nil, workScripts())
 		in := d.start(1)[0]
-		r := in.submit("t", prompt("work"))
+		r := in.Submit("t", servetest.Prompt("work"))
 		d.ledger.await(t, "hold")
 		unlock := d.lock()
 		d.ledger.release()
-		err := in.try(t.Context(), "POST /threads/u/runs", prompt("pay"), nil)
+		err := in.Try(t.Context(), "POST /threads/u/runs", servetest.Prompt("pay"), nil)
 		acted := d.ledger.count("note 0")
-		if unlock(); statusOf(err) != http.StatusServiceUnavailable || acted != 0 {
+		if unlock(); servetest.StatusOf(err) != http.StatusServiceUnavailable || acted != 0 {
 			t.Fatalf("a new run got %v, and the old one acted %d times", err, acted)
 		}
 		wantContains(t, err.Error(), "locked")
-		if in.join(r, "success"); d.countEffects() != 8 {
-			t.Errorf("the results are\n%s", in.state("t").results())
+		if in.Join(r, "success"); d.countEffects() != 8 {
+			t.Errorf("the results are\n%s", in.State("t").Results())
 		}
 	})
 }
@@ -256,8 +256,8 @@ func TestCorruptEntryIsNotActedOn(t *testing.T) {
 			return err
 		}))
 		wantContains(t, d.paddock(1, "resume", "t", "--approve"), "damaged")
-		err := d.start(1)[0].try(t.Context(), "GET /threads/t/state", nil, nil)
-		if statusOf(err) != http.StatusInternalServerError || !strings.Contains(err.Error(), "damaged") || d.ledger.count("invoice") != 0 {
+		err := d.start(1)[0].Try(t.Context(), "GET /threads/t/state", nil, nil)
+		if servetest.StatusOf(err) != http.StatusInternalServerError || !strings.Contains(err.Error(), "damaged") || d.ledger.count("invoice") != 0 {
 			t.Errorf("the server said %v, after %d payments", err, d.ledger.count("invoice"))
 		}
 	})

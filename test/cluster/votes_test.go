@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/paddock/paddock/audit"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // voters are the users of whom every one must approve a write to /shared/deploy.
@@ -38,6 +39,10 @@ func withVoters(users ...string) object {
 // userKey is the context key of the user who sends a request, if that is not the operator.
 type userKey struct{}
 
+func asUser(ctx context.Context, user string) context.Context {
+	return servetest.WithKey(context.WithValue(ctx, userKey{}, user), keyOf(user))
+}
+
 // vote has some of the voters approve, each twice at once. They forget that they
 // have voted, so only the servers can keep them from counting again.
 func (j *job) vote(ctx context.Context, f *fleet, interrupt string) {
@@ -46,8 +51,8 @@ func (j *job) vote(ctx context.Context, f *fleet, interrupt string) {
 		for range 2 * min(j.rng.IntN(3), 1) {
 			to := j.rng.IntN(len(f.instances))
 			voting.Go(func() {
-				var r run
-				if f.send(context.WithValue(ctx, userKey{}, user), to, "POST /threads/"+j.name+"/runs", resume(interrupt, "approve"), &r) == nil {
+				var r servetest.Run
+				if f.send(asUser(ctx, user), to, "POST /threads/"+j.name+"/runs", servetest.Resume(interrupt, "approve"), &r) == nil {
 					j.mu.Lock()
 					defer j.mu.Unlock()
 					j.runs, j.votes = append(j.runs, r), append(j.votes, user)
@@ -77,7 +82,7 @@ func (j *job) verifyVotes(t *testing.T, observer *instance, log []audit.Record) 
 		t.Errorf("%s: the votes of %v were acknowledged, and those of %v recorded", j.name, j.votes, recorded)
 	}
 	var content string
-	if err := observer.try(t.Context(), "GET /paddock/download?path=/shared/deploy/"+j.name, nil, &content); content != j.name {
+	if err := observer.Try(t.Context(), "GET /paddock/download?path=/shared/deploy/"+j.name, nil, &content); content != j.name {
 		t.Errorf("%s: the approved file is %q (%v)", j.name, content, err)
 	}
 	return rest
@@ -89,16 +94,16 @@ func TestTheCommandLineVotesAsItsAccount(t *testing.T) {
 	check(t, err)
 	d := newDeployment(t, "", withVoters(account.Username), map[string][]object{"deploy": {write("/shared/deploy/a", "new"), say("all done")}})
 	in := d.start(1)[0]
-	in.join(in.submit("t", prompt("deploy")), "success")
+	in.Join(in.Submit("t", servetest.Prompt("deploy")), "success")
 	d.paddock(3, "resume", "t", "--approve")
 	if said := d.paddock(2, "resume", "t", "--approve"); !strings.Contains(said, "already") {
 		t.Errorf("a second vote gave %q", said)
 	}
-	interrupt := in.state("t").Interrupts[0].ID
+	interrupt := in.State("t").Interrupts[0].ID
 	for _, user := range voters[:2] {
-		check(t, in.try(context.WithValue(t.Context(), userKey{}, user), "POST /threads/t/runs/wait", resume(interrupt, "approve"), nil))
+		check(t, in.Try(asUser(t.Context(), user), "POST /threads/t/runs/wait", servetest.Resume(interrupt, "approve"), nil))
 	}
-	if end := in.state("t"); !end.lastMessageHas("all done") {
-		t.Errorf("after three votes the results are\n%s", end.results())
+	if end := in.State("t"); !end.LastMessageHas("all done") {
+		t.Errorf("after three votes the results are\n%s", end.Results())
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/audit"
 	"github.com/paddock/paddock/internal/storage/sqlstore/pgtest"
 	"github.com/paddock/paddock/internal/webhook/webhooktest"
+	"github.com/paddock/paddock/test/internal/servetest"
 )
 
 // TestFaultsLoseNoWebhookEvent injects the faults of [TestFaults] while threads pause
@@ -36,7 +37,7 @@ func TestFaultsLoseNoWebhookEvent(t *testing.T) {
 		f.instances[i].Store(in)
 	}
 
-	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
+	ctx, cancel := context.WithTimeout(t.Context(), servetest.Timeout)
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer cancel()
@@ -58,7 +59,7 @@ func TestFaultsLoseNoWebhookEvent(t *testing.T) {
 	}
 
 	opened, db := f.open()
-	eventually(t, "the outbox is empty", func() bool {
+	servetest.Eventually(t, "the outbox is empty", func() bool {
 		f.supervise(0)
 		return query[int](t, db, `SELECT count(*) FROM outbox`) == 0
 	})
@@ -88,14 +89,14 @@ func (f *fleet) rejectEverything(ctx context.Context, thread string, rng *rand.R
 		method, path, _ := strings.Cut(route, " ")
 		return f.send(ctx, rng.IntN(len(f.instances)), method+" /threads/"+thread+path, body, into) == nil
 	}
-	for ctx.Err() == nil && !send("POST /runs", prompt("report"), nil) {
+	for ctx.Err() == nil && !send("POST /runs", servetest.Prompt("report"), nil) {
 		pause(ctx, 100*time.Millisecond)
 	}
 	for finished := false; ctx.Err() == nil && !finished; pause(ctx, 300*time.Millisecond) {
-		var now state
+		var now servetest.State
 		if send("GET /state", nil, &now) && len(now.Interrupts) > 0 {
-			send("POST /runs", resume(now.Interrupts[0].ID, "reject"), nil)
+			send("POST /runs", servetest.Resume(now.Interrupts[0].ID, "reject"), nil)
 		}
-		finished = now.lastMessageHas("all done")
+		finished = now.LastMessageHas("all done")
 	}
 }

@@ -1,0 +1,2 @@
+// Package servetest runs "paddock serve" as a process, and is its client in tests.
+package servetest
