@@ -3,6 +3,7 @@ package engine_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -190,6 +191,35 @@ func TestAJobsWritesAreJudged(t *testing.T) {
 	f.wantFile("/ws/reports/a", "a\n")
 	f.wantFile("/ws/locked", absent)
 	f.do(job("job-1", "output", ""), "[job-1 ended with exit code 3]\n<no new output>")
+}
+
+func TestOnlySoManyThreadsKeepTheWritesOfUnreadJobs(t *testing.T) {
+	testenv.SkipIfShort(t, "starts over a hundred sandboxes")
+	f := newJobFixture(t, nil, nil)
+	leaveUnread := func(threads int) {
+		for range threads {
+			f.next.Store(new(background("true")))
+			id := rand.Text()
+			other, err := f.live.Start(t.Context(), paddock.Request{Thread: id, Prompt: "go"})
+			check(t, err)
+			f.wait(other, paddock.Finished)
+			eventually(t, "the job ends", func() bool { return f.live.Jobs(id)[0].State == paddock.JobExited })
+		}
+	}
+	f.do(background("echo a >kept"), "[job-1 started")
+	f.awaitEnd()
+	leaveUnread(63)
+	f.do(job("job-1", "output", ""), "[This call's writes may include those of job-1]")
+	f.wantFile("/ws/kept", "a\n")
+
+	f.do(background("echo b >dropped; echo printed"), "[job-2 started")
+	f.awaitEnd()
+	leaveUnread(64)
+	f.run(paddock.Request{}, job("job-2", "output", ""), paddock.Finished)
+	if result := f.wantLast(""); !strings.Contains(result, "its last writes were dropped") || !strings.Contains(result, "printed") {
+		t.Errorf("got %q", result)
+	}
+	f.wantFile("/ws/dropped", absent)
 }
 
 func TestAJobCanBeReadAgainAfterItsWritesAreRejected(t *testing.T) {

@@ -25,8 +25,8 @@ const (
 	maxThreadJobs = 8
 	// maxRunningJobs bounds an agent's running jobs.
 	maxRunningJobs = 64
-	// maxReadJobs is how many jobs are remembered after their outcome has been read.
-	maxReadJobs = 1024
+	// maxPastJobs is how many jobs are remembered once they have been read or have expired.
+	maxPastJobs = 1024
 )
 
 var (
@@ -172,8 +172,8 @@ func (t *jobTable) add(j *job, start func() error) error {
 	if err := start(); err != nil {
 		return err
 	}
-	if read := t.where(func(j *job) bool { return j.read.Load() }); len(read) >= maxReadJobs {
-		t.remove(func(j *job) bool { return j == read[0] })
+	for past := t.where(func(j *job) bool { return j.read.Load() || j.expired.Load() }); len(past) >= maxPastJobs; past = past[1:] {
+		t.remove(func(j *job) bool { return j == past[0] })
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

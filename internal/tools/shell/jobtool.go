@@ -169,7 +169,7 @@ func (t *JobTool) Call(ctx context.Context, args json.RawMessage) ([]llm.Part, e
 		c.call.Exited(j.code)
 	}
 	if j.expired.Load() && !j.planned.Load() && !errors.Is(j.err, errPlanEnded) {
-		c.notes = append(c.notes, "It ended long ago, so its last writes were dropped")
+		c.notes = append(c.notes, "It was left unread for too long, so its last writes were dropped")
 	}
 	j.read.Store(outcome.State != JobRunning)
 	output := j.output.take(outcome.State == JobRunning)

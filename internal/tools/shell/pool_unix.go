@@ -21,6 +21,8 @@ const (
 	idleLifetime = 10 * time.Minute
 	// unreadLifetime is the same for a session whose jobs have ended unread.
 	unreadLifetime = 24 * time.Hour
+	// maxUnreadSessions bounds such sessions, since each holds a mirror and a process.
+	maxUnreadSessions = 64
 	// callsPerCore bounds the commands that run at once, and so the mirrors on disk. Others queue.
 	callsPerCore = 4
 )
@@ -129,6 +131,7 @@ func (p *pool) find(key, thread string) (*session, error) {
 		at = slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == key && s.calls == 0 && !p.hasJobs(s) })
 	}
 	if at < 0 {
+		p.limitUnread()
 		s, err := p.open(key, thread)
 		if err != nil {
 			return nil, err
@@ -145,6 +148,22 @@ func (p *pool) find(key, thread string) (*session, error) {
 
 // hasJobs is called with the pool's lock held.
 func (p *pool) hasJobs(s *session) bool { return len(p.jobs.using(s.key, s.thread)) > 0 }
+
+// limitUnread makes room for one more session whose jobs end unread, by closing
+// those that have waited longest. It is called with the pool's lock held.
+func (p *pool) limitUnread() {
+	unread := slices.DeleteFunc(slices.Clone(p.sessions), func(s *session) bool { return s.calls > 0 || s.Busy() || !p.hasJobs(s) })
+	slices.SortFunc(unread, func(a, b *session) int { return a.lastCall.Compare(b.lastCall) })
+	for ; len(unread) >= maxUnreadSessions; unread = unread[1:] {
+		p.evict(unread[0])
+	}
+}
+
+// evict closes a session that no call is using. It is called with the pool's lock held.
+func (p *pool) evict(s *session) {
+	p.sessions = slices.DeleteFunc(p.sessions, func(other *session) bool { return other == s })
+	_ = p.retire(s, nil) // a mirror that was not saved is only copied again
+}
 
 // ifFree calls use with the view's session, if a job is running there. It does
 // not wait for a call that is using the session, since a sync follows that too.
@@ -195,13 +214,12 @@ func (p *pool) isClosed() bool {
 func (p *pool) expire(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch at := slices.Index(p.sessions, s); {
-	case at < 0:
+	switch {
+	case !slices.Contains(p.sessions, s):
 	case s.calls > 0 || s.Busy() || p.hasJobs(s) && time.Since(s.lastCall) < unreadLifetime:
 		s.idle.Reset(idleLifetime)
 	default:
-		p.sessions = slices.Delete(p.sessions, at, at+1)
-		_ = p.retire(s, nil) // a mirror that was not saved is only copied again
+		p.evict(s)
 	}
 }
 
