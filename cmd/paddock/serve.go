@@ -56,6 +56,7 @@ server.oidc, the server also accepts ID tokens.`,
 			if err := a.addAgentWithTelemetry(cmd.Context(), &cfg); err != nil {
 				return err
 			}
+			slog.SetDefault(cfg.Logger) // so that the library's warnings have the log's format
 			return a.serve(cmd.Context(), listener, cfg)
 		},
 	}
