@@ -58,7 +58,7 @@ type Config struct {
 	// Slots is the maximum number of runs that this instance runs at once. Backlog is the
 	// maximum number of waiting runs across all instances.
 	Slots, Backlog int
-	// Poll is the polling interval. The default is half a second.
+	// Poll is the unit of the intervals at which the database is polled. The default is half a second.
 	Poll   time.Duration
 	Waker  Waker // may be nil
 	Logger *slog.Logger
@@ -87,7 +87,7 @@ type Queue struct {
 	agents string // as matched by servedHere
 
 	work, check, dirty signal
-	relayed            signal
+	relayed, orphans   signal
 	loops              sync.WaitGroup
 	jobsDone           sync.WaitGroup
 	// abandoned is cancelled when Close stops waiting. That ends every retry loop.
@@ -115,7 +115,7 @@ func New(cfg Config) *Queue {
 	cfg.Poll = cmp.Or(cfg.Poll, 500*time.Millisecond)
 	q := &Queue{
 		Config: cfg, id: rand.Text(), agents: "/" + strings.Join(cfg.Agents, "/") + "/",
-		work: newSignal(), check: newSignal(), dirty: newSignal(), relayed: newSignal(),
+		work: newSignal(), check: newSignal(), dirty: newSignal(), relayed: newSignal(), orphans: newSignal(),
 		jobs: map[string]*Job{}, feeds: map[string]*feed{}, watchers: map[string]map[signal]bool{},
 	}
 	q.abandoned, q.abandon = context.WithCancel(context.Background())
@@ -125,11 +125,12 @@ func New(cfg Config) *Queue {
 // Start begins claiming runs, including those that a crash or a shutdown left unfinished.
 func (q *Queue) Start() {
 	ctx := q.abandoned
-	q.every(ctx, q.Poll, q.work, "starting runs", q.dispatch)
-	q.every(ctx, q.Poll, q.check, "checking runs", q.reconcile)
+	q.every(ctx, q.pollInterval(), nil, "looking for work", q.poll)
+	q.every(ctx, 0, q.work, "starting runs", q.dispatch)
+	q.every(ctx, 0, q.check, "checking runs", q.reconcile)
+	q.every(ctx, 0, q.orphans, "taking over from dead instances", q.requeueOrphans)
 	q.every(ctx, q.Poll, q.relayed, "taking requests from the other instances", q.serveRelayed)
 	q.every(ctx, 2*q.Poll, nil, "reporting to the other instances", q.heartbeat)
-	q.every(ctx, 2*q.Poll, nil, "looking for dead instances", q.requeueOrphans)
 	q.every(ctx, time.Minute, nil, "expiring events", q.expire)
 	if q.RejectExpired != nil {
 		q.every(ctx, 4*q.Poll, nil, "rejecting expired calls", q.RejectExpired)
@@ -185,12 +186,11 @@ func (q *Queue) Stopping() bool {
 	return q.stopping
 }
 
-// every calls step immediately, then at each interval and whenever early is raised. It
-// logs only the first of consecutive failures.
+// every calls step immediately, then whenever early is raised, and at each interval unless
+// that is zero. It logs only the first of consecutive failures.
 func (q *Queue) every(ctx context.Context, interval time.Duration, early signal, doing string, step func(context.Context) error) {
 	q.loops.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
+		ticks := time.Tick(interval) // nil for zero
 		for failing := false; ; {
 			err := step(ctx)
 			if err != nil && !failing && ctx.Err() == nil {
@@ -200,7 +200,7 @@ func (q *Queue) every(ctx context.Context, interval time.Duration, early signal,
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker.C:
+			case <-ticks:
 			case <-early:
 			}
 		}

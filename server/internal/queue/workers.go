@@ -176,12 +176,18 @@ func (q *Queue) heartbeat(ctx context.Context) error {
 	return err
 }
 
+// orphaned returns a condition that matches the runs of other instances than self that have
+// been silent for timeout microseconds. Both name parameters of the statement.
+func (q *Queue) orphaned(self, timeout string) string {
+	cutoff := q.clock() + ` - ` + timeout
+	return `status = 'running' AND worker NOT IN ('', ` + self + `) AND claimed < ` + cutoff + `
+		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= ` + cutoff + `)`
+}
+
 // requeueOrphans requeues each run whose worker has stopped sending heartbeats and whose
 // thread is not leased.
 func (q *Queue) requeueOrphans(ctx context.Context) error {
-	suspects, err := sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+`
-		WHERE status = 'running' AND worker NOT IN ('', $1) AND claimed < `+q.clock()+` - $2
-		AND worker NOT IN (SELECT id FROM server_workers WHERE seen >= `+q.clock()+` - $2)`, q.id, q.heartbeatTimeout().Microseconds())
+	suspects, err := sqlstore.All(ctx, q.DB, scanRun, selectWithoutRequest+` WHERE `+q.orphaned("$1", "$2"), q.id, q.heartbeatTimeout().Microseconds())
 	if !q.trackHealth(err == nil) {
 		return err
 	}

@@ -107,6 +107,9 @@ func configure(url string, lease time.Duration) (*pgxpool.Config, error) {
 		config.ConnConfig.RuntimeParams["application_name"] = "paddock"
 	}
 	config.ConnConfig.DialFunc = dialer(lease).DialContext
+	// By default, a connection is tested after one idle second, which would double the
+	// statements of every poll and renewal. Those are retried if it has broken.
+	config.ShouldPing = func(_ context.Context, conn pgxpool.ShouldPingParams) bool { return conn.IdleDuration > lease/3 }
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// The server rolls back a frozen client's transaction within half a lease, so a
 		// lock wait longer than a lease is caused by another program, and times out.

@@ -13,10 +13,12 @@ import (
 )
 
 const (
-	// An alarm's job starts alarmLead early and sleeps until it is due, because
-	// River promotes scheduled jobs only every five seconds and then polls every
-	// second.
-	alarmLead = 7 * time.Second
+	// fetchInterval is how often River looks for jobs that it has not been notified of.
+	// It promotes scheduled jobs as often, and ahead of their time.
+	fetchInterval = 5 * time.Second
+	// An alarm's job is scheduled alarmLead early and sleeps until it is due, because
+	// River may start it a fetchInterval late.
+	alarmLead = fetchInterval + 2*time.Second
 	// Alarms are rounded up to alarmResolution, so that many runs share one job.
 	alarmResolution = 25 * time.Millisecond
 	// jobTimeout is the longest that the periodic task may take.
@@ -123,7 +125,8 @@ func (p *peers) riverConfig(logger *slog.Logger) *river.Config {
 	return &river.Config{
 		Logger: logger, Workers: workers, PeriodicJobs: []*river.PeriodicJob{cleanup},
 		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2 * int(alarmLead/alarmResolution)}},
-		FetchCooldown: alarmResolution, MaxAttempts: 5, JobTimeout: jobTimeout, RescueStuckJobsAfter: jobTimeout + time.Minute,
+		FetchCooldown: alarmResolution, FetchPollInterval: fetchInterval,
+		MaxAttempts: 5, JobTimeout: jobTimeout, RescueStuckJobsAfter: jobTimeout + time.Minute,
 		CompletedJobRetentionPeriod: jobTimeout,
 	}
 }
