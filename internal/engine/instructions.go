@@ -34,7 +34,11 @@ func (w *worker) datedSystem() string {
 	if shell := w.run.agent.shell; system != "linux" && shell != nil && shell.Tier() == sandbox.Container {
 		system = "linux" // what matters to the model is where its commands run
 	}
-	return w.system + prompt.Environment(time.Now(), system)
+	environment := prompt.Environment(time.Now(), system)
+	if rest, ok := strings.CutPrefix(w.dated, w.system); !ok || rest != environment { // the prompt is too long to copy at each step
+		w.dated = w.system + environment
+	}
+	return w.dated
 }
 
 // folderInstructions returns the instructions for what was accessed that the model

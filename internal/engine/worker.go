@@ -29,6 +29,7 @@ type worker struct {
 	// model is the one of the role's models that is in use. It changes only while no tool runs.
 	model  *boundModel
 	system string
+	dated  string // see [worker.datedSystem]
 	// folders loads the instructions that system lacks. Both are set by prepare.
 	folders        *prompt.Folders
 	outputFailures int

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"unsafe"
 )
 
 // Blobs gives one thread access to blobs by their hash.
@@ -22,8 +23,12 @@ type Blobs interface {
 // Hash returns the hexadecimal SHA-256 of content, which is its key in a DB.
 func Hash(content []byte) string {
 	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
+	var text [2 * sha256.Size]byte
+	return string(hex.AppendEncode(text[:0], sum[:]))
 }
+
+// HashText is [Hash] for a string, which it does not copy.
+func HashText(text string) string { return Hash(unsafe.Slice(unsafe.StringData(text), len(text))) }
 
 // MemoryBlobs returns Blobs that are kept in memory, outside any database.
 func MemoryBlobs() Blobs { return new(memoryBlobs) }

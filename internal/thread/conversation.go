@@ -2,13 +2,12 @@ package thread
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/note"
+	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/thread/window"
 	"github.com/paddock/paddock/llm"
 )
@@ -127,10 +126,7 @@ func Fingerprint(call llm.ToolCall) string {
 }
 
 // Hash returns the hexadecimal SHA-256 of text.
-func Hash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}
+func Hash(text string) string { return storage.HashText(text) }
 
 func (c *Conversation) addMessage(entry *Entry) {
 	for key := range strings.FieldsSeq(entry.Nested) {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/paddock/paddock/audit"
@@ -42,7 +43,7 @@ func Encode(record audit.Record) ([]byte, error) {
 		record.Denied[i] = shorten(path, maxValue)
 	}
 
-	line, err := appendJSON(make([]byte, 0, 448+len(record.Args)), &record)
+	line, err := appendJSON(nil, &record)
 	if err != nil {
 		return nil, fmt.Errorf("encoding an audit record: %w", err)
 	}
@@ -65,7 +66,7 @@ func shorten(text string, limit int) string {
 
 // digest returns a placeholder that gives the size and hash of text.
 func digest(text string) string {
-	return fmt.Sprintf("[%d bytes, sha256:%s]", len(text), storage.Hash([]byte(text)))
+	return "[" + strconv.Itoa(len(text)) + " bytes, sha256:" + storage.HashText(text) + "]"
 }
 
 // appendJSON leaves <, > and & as they are, so that commands stay searchable.
