@@ -84,6 +84,8 @@ func start(t *testing.T) *soak {
 	s.git("init")
 	s.git("config", "user.name", "Ann")
 	s.git("config", "user.email", "ann@example.com")
+	// A reflog would grow with each commit and undo, and every mirror has a copy of it.
+	s.git("config", "core.logAllRefUpdates", "false")
 	s.git("add", ".")
 	s.git("commit", "-m", "Start")
 
