@@ -17,7 +17,8 @@ import (
 	"github.com/paddock/paddock/internal/diskfs/xattr"
 )
 
-const dirFlags = fs.ModeSetgid | fs.ModeSticky
+// dirFlags holds the flags of a directory that are kept, with the system's bit for each.
+var dirFlags = map[fs.FileMode]uint32{fs.ModeSetgid: unix.S_ISGID, fs.ModeSticky: unix.S_ISVTX}
 
 // setMetadata gives the entry called name its metadata. The entry is complete, and
 // is about to take the place of the one called replaces, which need not exist. For
@@ -42,7 +43,7 @@ func (d *Dir) setMetadata(name, replaces string, meta Metadata) error {
 	}
 	if meta.Mode.Type() != fs.ModeSymlink {
 		meta.Mode, want.Extended = xattr.Narrow(meta.Mode, want.Extended, sameGroup)
-		err = d.withEntry(name, func(file *os.File) error { return setAttributes(file, meta.Mode, want) })
+		err = d.withEntry(name, func(fd int) error { return setAttributes(fd, meta.Mode, want) })
 	}
 	if err != nil || meta.Modified.IsZero() || meta.Mode.IsDir() {
 		return err
@@ -79,15 +80,20 @@ func (d *Dir) attributesFor(name, replaces string, meta Metadata) (Attributes, e
 	return old, err
 }
 
-func setAttributes(file *os.File, mode fs.FileMode, want Attributes) error {
-	fd, perm, exact := int(file.Fd()), mode.Perm(), want.Owner != ""
+func setAttributes(fd int, mode fs.FileMode, want Attributes) error {
+	perm, exact := uint32(mode.Perm()), want.Owner != ""
 	if mode.IsDir() {
-		info, err := file.Stat()
+		flags, err := flagsOf(fd)
 		if err != nil {
-			return Cause(err)
+			return err
 		}
-		if perm |= want.Flags & dirFlags; !exact {
-			perm |= info.Mode() & dirFlags
+		if exact {
+			flags = 0
+		}
+		for flag, bit := range dirFlags {
+			if (flags|want.Flags)&flag != 0 {
+				perm |= bit
+			}
 		}
 	}
 	if exact {
@@ -111,10 +117,22 @@ func setAttributes(file *os.File, mode fs.FileMode, want Attributes) error {
 			return fmt.Errorf("setting the attribute %q: %w", name, err)
 		}
 	}
-	if err := file.Chmod(perm); !isRefused(err) {
-		return Cause(err)
+	if err := retry(func() error { return unix.Fchmod(fd, perm) }); !isRefused(err) {
+		return err
 	}
 	return nil
+}
+
+// flagsOf returns those of dirFlags that a directory has.
+func flagsOf(fd int) (flags fs.FileMode, err error) {
+	var raw unix.Stat_t
+	err = retry(func() error { return unix.Fstat(fd, &raw) })
+	for flag, bit := range dirFlags {
+		if uint32(raw.Mode)&bit != 0 { //nolint:unconvert // the field's type differs between systems
+			flags |= flag
+		}
+	}
+	return flags, err
 }
 
 // isRefused reports whether an error means that this user or this file system
@@ -141,29 +159,26 @@ func (d *Dir) readAttributes(name string, stat Stat) (Attributes, error) {
 	if !stat.Mode.IsRegular() && !stat.Mode.IsDir() {
 		return a, nil
 	}
-	err := d.withEntry(name, func(file *os.File) (err error) {
+	err := d.withEntry(name, func(fd int) (err error) {
 		if stat.Mode.IsDir() {
-			info, err := file.Stat()
-			if err != nil {
-				return Cause(err)
+			if a.Flags, err = flagsOf(fd); err != nil {
+				return err
 			}
-			a.Flags = info.Mode() & dirFlags
 		}
-		a.Extended, err = xattr.Read(int(file.Fd()))
+		a.Extended, err = xattr.Read(fd)
 		return err
 	})
 	return a, err
 }
 
 // withEntry calls fn with a file or a directory, open for reading.
-func (d *Dir) withEntry(name string, fn func(*os.File) error) error {
+func (d *Dir) withEntry(name string, fn func(fd int) error) error {
 	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	return fn(file)
+	defer unix.Close(fd)
+	return fn(fd)
 }
 
 func (d *Dir) defaultMode() (perm fs.FileMode, ok bool) { return xattr.DefaultMode(d.fd) }

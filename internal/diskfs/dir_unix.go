@@ -20,8 +20,18 @@ const usuallyIgnoresCase = runtime.GOOS == "darwin"
 
 // A Dir is an open directory. Its methods take one element of a name.
 type Dir struct {
-	file *os.File
 	fd   int
+	path string
+	file *os.File // nil until asFile is called
+}
+
+// asFile wraps the descriptor. Most directories are opened for one operation on an
+// entry, which takes less time than making an os.File.
+func (d *Dir) asFile() *os.File {
+	if d.file == nil {
+		d.file = os.NewFile(uintptr(d.fd), d.path)
+	}
+	return d.file
 }
 
 func retry(call func() error) error {
@@ -45,7 +55,7 @@ func openRoot(folder string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{os.NewFile(uintptr(fd), folder), fd}, nil
+	return &Dir{fd, folder, os.NewFile(uintptr(fd), folder)}, nil
 }
 
 // Sub opens a subdirectory of d. If name is a link or a file, Sub reports that
@@ -57,16 +67,23 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Dir{os.NewFile(uintptr(fd), d.file.Name()+"/"+name), fd}, nil
+	return &Dir{fd: fd, path: d.path + "/" + name}, nil
 }
 
 // Close releases the directory.
-func (d *Dir) Close() error { return Cause(d.file.Close()) }
+func (d *Dir) Close() error {
+	if d.file != nil {
+		return Cause(d.file.Close())
+	}
+	fd := d.fd
+	d.fd = -1
+	return unix.Close(fd)
+}
 
 // List returns the names and types of the entries, unsorted. It can be called
 // only once.
 func (d *Dir) List() ([]fs.DirEntry, error) {
-	entries, err := d.file.ReadDir(-1)
+	entries, err := d.asFile().ReadDir(-1)
 	return entries, Cause(err)
 }
 
@@ -199,7 +216,7 @@ func (d *Dir) remove(name string, isDir bool) error {
 
 func (d *Dir) sync() error {
 	// Some file systems cannot sync a directory.
-	if err := d.file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if err := d.asFile().Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return Cause(err)
 	}
 	return nil

@@ -33,6 +33,8 @@ func newDir(root *os.Root, err error) (*Dir, error) {
 	return &Dir{root, file}, nil
 }
 
+func (d *Dir) asFile() *os.File { return d.file }
+
 func openRoot(folder string) (*Dir, error) { return newDir(os.OpenRoot(folder)) }
 
 // lstat rejects the names that Windows treats as aliases of another name:

@@ -158,7 +158,7 @@ func regular(stat Stat) error {
 // case.
 func (t *Tree) IgnoresCase(folder Folder) bool {
 	if dir, err := t.Dir("."); err == nil {
-		entries, _ := dir.file.ReadDir(64)
+		entries, _ := dir.asFile().ReadDir(64)
 		_ = dir.Close()
 		for _, entry := range entries {
 			if ignores, known := probeCase(t.root, entry.Name()); known {
@@ -198,7 +198,7 @@ func probeCase(dir *Dir, name string) (ignores, known bool) {
 		return false, false
 	}
 	defer own.Close()
-	names, err := own.file.Readdirnames(-1)
+	names, err := own.asFile().Readdirnames(-1)
 	return !slices.Contains(names, name) || !slices.Contains(names, other), err == nil
 }
 

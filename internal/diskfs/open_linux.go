@@ -1,10 +1,6 @@
 package diskfs
 
-import (
-	"os"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // subAtOnce opens a directory at any depth below d in one system call, following
 // no link. If it fails for any reason but a missing directory, the caller opens each
@@ -16,5 +12,5 @@ func (d *Dir) subAtOnce(name string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{os.NewFile(uintptr(fd), d.file.Name()+"/"+name), fd}, nil
+	return &Dir{fd: fd, path: d.path + "/" + name}, nil
 }

@@ -85,7 +85,7 @@ func (t *Tree) Names(name string) (names []string, err error) {
 			return err
 		}
 		defer own.Close()
-		names, err = own.file.Readdirnames(-1)
+		names, err = own.asFile().Readdirnames(-1)
 		return Cause(err)
 	})
 	return names, err

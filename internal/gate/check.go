@@ -231,7 +231,7 @@ func holds(tree *diskfs.Tree, name string, it item, nodes ...*node) (bool, error
 	if !like {
 		return false, inUse
 	}
-	// The limit also keeps the buffer as small as the file.
+	// The limit ends the read of a file that keeps growing.
 	if got.Hash, _, err = digest(io.LimitReader(content, max(got.Size, 4096)+1)); err != nil {
 		return false, err
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"io"
 	"io/fs"
+	"sync"
 	"time"
 	"unique"
 
@@ -123,10 +124,14 @@ func modeOf(n *node) fs.FileMode {
 	return n.Mode.Perm()
 }
 
+var digestBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
 func digest(content io.Reader) (hash string, size int64, err error) {
 	sum := sha256.New()
 	if content != nil {
-		size, err = io.Copy(sum, content)
+		buffer := digestBuffers.Get().(*[32 << 10]byte)
+		defer digestBuffers.Put(buffer)
+		size, err = io.CopyBuffer(sum, content, buffer[:])
 	}
 	return hex.EncodeToString(sum.Sum(nil)), size, err
 }

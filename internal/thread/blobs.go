@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/paddock/paddock/internal/storage"
 )
@@ -55,8 +56,15 @@ func readSmall(content io.Reader) ([]byte, error) {
 		_, err := io.ReadFull(text, data)
 		return data, err
 	}
-	return io.ReadAll(io.LimitReader(content, storage.MaxBatchBlob+1))
+	// Growing a slice for each of many files would take several reads and copies.
+	buffer := readBuffers.Get().(*bytes.Buffer)
+	defer readBuffers.Put(buffer)
+	buffer.Reset()
+	_, err := buffer.ReadFrom(io.LimitReader(content, storage.MaxBatchBlob+1))
+	return append([]byte{}, buffer.Bytes()...), err
 }
+
+var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // flushBlobs stores the buffered blobs but not the buffered entries, which may
 // have to be committed together with entries that are not appended yet.
