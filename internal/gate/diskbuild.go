@@ -13,6 +13,10 @@ func (w *diskWriter) build(ctx context.Context) error {
 	if w.set.Len() == w.set.Deleted {
 		return nil
 	}
+	w.contents = newReadAhead(ctx, w.blobs, w.set, func(c workspace.Change) bool {
+		return c.After != nil && !isDir(c.After) && !staysInPlace(c) && w.gate.mountOf(c.Path) == w.mount
+	})
+	defer w.contents.close()
 	err := w.pass(ctx, w.buildOne, func(_ context.Context, s step) error {
 		if s.inTop && isDir(s.After) && s.After.Mode&diskfs.OwnerAccess != diskfs.OwnerAccess {
 			return w.out.Chmod(w.temp(s, newSuffix), s.After.Mode)
@@ -75,7 +79,7 @@ func (w *diskWriter) create(ctx context.Context, s step) error {
 	if isDir(s.After) {
 		meta.Mode |= diskfs.OwnerAccess
 	} else {
-		blob, err := w.blobs.Open(ctx, s.After.Hash)
+		blob, err := w.contents.open(ctx, s.Change)
 		if err != nil {
 			return err
 		}

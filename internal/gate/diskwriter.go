@@ -33,6 +33,7 @@ type diskWriter struct {
 	// spelling takes. It goes before the mount's other writer, which makes the rest of the changes.
 	oldSpellings bool
 	listed       *spellings
+	contents     *readAhead // during build
 
 	top      string          // the folder that the current pass handles as a whole, if any
 	reached  string          // the last path that swap has changed

@@ -102,6 +102,7 @@
 //	diskwriter.go  the passes that change a disk
 //	tempnames.go   the temporary names that they use
 //	diskbuild.go   writing new versions
+//	readahead.go   fetching their contents meanwhile
 //	diskswap.go    swapping them in, and back
 //	diskmove.go    moving a folder that cannot be renamed
 //	diskclean.go   removing temporary names, and keeping the user's versions
