@@ -71,7 +71,7 @@ func (b *bench) timeCommand(spec commandBenchmark, times *commandTimes) error {
 	})
 	defer server.Close()
 
-	in, err := b.newProject(server.baseURL(), rulesYAML+"mounts: {/workspace: {disk: .}}\nsandbox: {enabled: true, timeout: 10m}\n")
+	in, err := b.newProject(server.baseURL(), rulesYAML+"mounts: {/workspace: {disk: .}}\nsandbox: {enabled: true, timeout: 10m}\nlimits: {repeats: 100}\n")
 	if err != nil {
 		return err
 	}
