@@ -36,7 +36,7 @@ func (t *Tree) Changes(ctx context.Context, src Source, fn func(Change) (Disposi
 	if incomplete {
 		t.root.markAll(needsWalk)
 	}
-	if src != nil && (t.moved || moved || incomplete || t.unwatched) {
+	if src != nil && (t.moved || moved || t.unwatched || incomplete && (t.shared || !onlyRemovals(t.dir, filesName, t.root))) {
 		w.origins = t.origins()
 	}
 	err := w.fromRoot()
@@ -232,6 +232,13 @@ func (w *walker) removed(c *node, p string) bool {
 	}
 	w.checkSource(c, p, changed, disposition == Staged && c.Local.Mode.IsDir())
 	w.settle(c, stamp{}, disposition)
+	if disposition == Staged && !w.shared {
+		// The next sync drops the directory or copies it again, and needs these for neither.
+		for _, below := range c.Children {
+			delete(w.staged, below)
+		}
+		c.Children = nil
+	}
 	return disposition != Later
 }
 

@@ -146,7 +146,7 @@ func (c *copier) batch(ctx context.Context, b *batch) error {
 			return err
 		}
 		e := &b.files[i]
-		n := b.node.Children[e.Name]
+		n := b.node.child(e.Name)
 		var made copied
 		local, err := c.file(ctx, d, join(b.path, e.Name), e, n.Local, b.fresh, &made)
 		c.mu.Lock()

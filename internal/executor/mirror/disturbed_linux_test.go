@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -95,4 +96,31 @@ func TestNoFileIsLostThatTheMirrorNeverHeld(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAMoveIsFoundAfterEventsWereLost(t *testing.T) {
+	f := newFixture(t, "a/file", "a/gone", "z/deep/other")
+	limit, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	must(t, err)
+	events, err := strconv.Atoi(strings.TrimSpace(string(limit)))
+	must(t, err)
+	info, err := os.Stat(f.Dir() + "/a")
+	must(t, err)
+	for i := range events { // the kernel merges events that repeat, so two folders take turns
+		must(t, os.Chmod(f.Dir()+[]string{"/a", "/z"}[i%2], info.Mode()))
+	}
+	must(t, errors.Join(os.Rename(f.Dir()+"/a/file", f.Dir()+"/z/deep/other"), os.RemoveAll(f.Dir()+"/a")))
+
+	var from string
+	must(t, f.Changes(t.Context(), f.source, func(c mirror.Change) (mirror.Disposition, error) {
+		if c.Path == "/ws/z/deep/other" {
+			from = c.From
+		}
+		return mirror.Staged, nil
+	}))
+	if from != "/ws/a/file" {
+		t.Errorf("the file was moved from %q", from)
+	}
+	f.sync()
+	f.wantEqual("after a removal that was not applied", f.contents(f.source.Dir), f.Dir())
 }

@@ -68,6 +68,24 @@ func (t *Tree) origins() []origin {
 	return list
 }
 
+// onlyRemovals reports whether all that is left in a directory is as its nodes say.
+// Then nothing was moved, which spares a large removal the list of origins.
+func onlyRemovals(parent dir, name string, n *node) bool {
+	d, err := parent.sub(name)
+	if err != nil {
+		return false
+	}
+	defer d.close()
+	names, err := d.names()
+	for _, name := range names {
+		now, _, err := d.stat(name)
+		if c := n.Children[name]; err != nil || c == nil || c.Local != now || now.Mode.IsDir() && !onlyRemovals(d, name, c) {
+			return false
+		}
+	}
+	return err == nil
+}
+
 func (n *node) count() int {
 	total := 1
 	for _, c := range n.Children {

@@ -141,16 +141,21 @@ func (s *syncer) entries(n *node, p string, fresh bool) (made map[string]bool, e
 		return nil, &fs.PathError{Op: "mirror", Path: p, Err: err}
 	}
 	wanted := make(map[string]*Entry, len(listed))
-	for i := range listed {
-		if len(p)+1+len(listed[i].Name) <= maxPathLength {
-			wanted[listed[i].Name] = &listed[i]
-			n.child(listed[i].Name)
+	b := &batch{node: n, path: p, fresh: fresh}
+	for i, e := range listed {
+		switch {
+		case len(p)+1+len(e.Name) > maxPathLength:
+		case fresh && !e.Mode.IsDir() && !e.Synthetic:
+			// The copier adds the node, so that a first sync does not hold both for every file.
+			b.files = append(b.files, e)
+		default:
+			wanted[e.Name] = &listed[i]
+			n.child(e.Name)
 		}
 	}
 
 	d := dir(-1) // opened only if something is to be done, which is rare
 	defer func() { d.close() }()
-	b := &batch{node: n, path: p, fresh: fresh}
 	for _, name := range unwantedFirst(n, wanted) {
 		c, e, at := n.Children[name], wanted[name], join(p, name)
 		if applied, err := s.wasApplied(c, at, e); err != nil {
@@ -299,7 +304,7 @@ func (s *syncer) wasApplied(c *node, p string, e *Entry) (bool, error) {
 	defer content.Close()
 	sum := sha256.New()
 	var now checksum
-	if _, err = io.Copy(io.MultiWriter(sum, &now), content); err != nil || !bytes.Equal(sum.Sum(nil), c.Hash[:]) {
+	if _, err = io.CopyBuffer(io.MultiWriter(sum, &now), content, s.buffer[:]); err != nil || !bytes.Equal(sum.Sum(nil), c.Hash[:]) {
 		return false, err
 	}
 	// A new time that was not applied is undone, unless a job may have the file open.

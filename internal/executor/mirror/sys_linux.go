@@ -77,7 +77,7 @@ func (w *watcher) add(n *node, d dir) bool {
 }
 
 // poll marks what has changed as needing a walk. It reports whether something
-// else may have changed too, and whether anything was moved.
+// else may have changed too, and whether anything was seen that may be a move.
 func (w *watcher) poll() (incomplete, moved bool) {
 	var buffer [16 << 10]byte
 	var created, removed bool
@@ -86,7 +86,8 @@ func (w *watcher) poll() (incomplete, moved bool) {
 		if err != nil || size <= 0 {
 			// A write through a hard link is reported under that name only, so a
 			// link that came and went may have changed a file anywhere.
-			return incomplete || created && removed || !errors.Is(err, unix.EAGAIN), moved
+			linked := created && removed
+			return incomplete || linked || !errors.Is(err, unix.EAGAIN), moved || linked
 		}
 		for data := buffer[:size]; len(data) >= unix.SizeofInotifyEvent; {
 			id, mask := int32(binary.NativeEndian.Uint32(data)), binary.NativeEndian.Uint32(data[4:])

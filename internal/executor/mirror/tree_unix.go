@@ -41,6 +41,8 @@ type Tree struct {
 	newest int64
 	// unsaved counts the nodes that changed since the manifest was written, which then had saved nodes.
 	unsaved, saved int
+
+	buffer [32 << 10]byte // for hashing the source's files
 }
 
 // A node records one path on both sides. Its exported fields are saved in the manifest.

@@ -154,7 +154,7 @@ func (x *Index) list(d *Dir) {
 	for _, old := range d.Entries {
 		x.forget(old.Dir)
 	}
-	d.Entries, d.Unreadable = entries, err != nil
+	d.Entries, d.Unreadable = slices.Clone(entries), err != nil // without spare capacity
 	x.Version++
 	for _, child := range fresh {
 		x.list(child)
