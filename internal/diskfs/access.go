@@ -31,18 +31,53 @@ func (t *Tree) in(op, name string, fn func(*Dir) error) error {
 	if err := callHook(op); err != nil {
 		return err
 	}
-	dir, err := t.root, error(nil)
-	if name != "." {
-		dir, err = t.Dir(name)
-	}
+	dir, err := t.enter(name)
 	if err == nil {
 		err = fn(dir)
-		t.release(dir)
+		t.leave(name, dir)
 	}
 	if t.forced && errors.Is(err, fs.ErrPermission) {
 		return t.root.widened(".", name, fn, err)
 	}
 	return err
+}
+
+// KeepOpen says whether a view from [Tree.Forced] keeps the directory of each operation
+// open for the next, which saves looking it up again. If someone moves that directory
+// meanwhile, operations follow it. The view is not safe for concurrent use until the
+// caller has turned this off again.
+func (t *Tree) KeepOpen(keep bool) {
+	if t.keeps = keep; !keep {
+		t.closeKept()
+	}
+}
+
+func (t *Tree) closeKept() {
+	if t.kept != nil {
+		t.release(t.kept)
+		t.kept = nil
+	}
+}
+
+func (t *Tree) enter(name string) (*Dir, error) {
+	if dir := t.kept; dir != nil && name == t.keptName {
+		t.kept = nil
+		return dir, nil
+	}
+	t.closeKept() // an operation elsewhere may rename or remove it
+	if name == "." {
+		return t.root, nil
+	}
+	return t.Dir(name)
+}
+
+func (t *Tree) leave(name string, dir *Dir) {
+	if !t.keeps {
+		t.release(dir)
+		return
+	}
+	t.closeKept()
+	t.kept, t.keptName = dir, name
 }
 
 // widened calls fn with the directory base/rest, while its owner has full access to

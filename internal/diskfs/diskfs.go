@@ -46,6 +46,10 @@ func (s Stat) SameGroup(other Stat) bool { return s.gid == other.gid }
 type Tree struct {
 	root   *Dir
 	forced bool
+	// These are set only in a view that [Tree.KeepOpen] was called on.
+	keeps    bool
+	kept     *Dir
+	keptName string
 }
 
 // Open opens a folder, following links in the folder's own path.

@@ -20,6 +20,7 @@ type Writer struct {
 	grouped bool
 	dirty   map[string]bool // directories to sync
 	devices map[uint64]*Dir // when grouped, a directory on each file system written to
+	latest  *Dir            // one whose file system is in devices
 }
 
 // Writer returns a writer whose temporary files are named after tag, so that a
@@ -140,19 +141,31 @@ func (w *Writer) change(op, name string, fn func(dir *Dir, base string) error) e
 			w.dirty[above] = true
 			return fn(dir, base)
 		}
-		stat, err := dir.Stat(".")
-		if err != nil {
+		if err := w.addDevice(dir); err != nil {
 			return err
-		}
-		if w.devices[stat.ID.Device] == nil {
-			kept, err := dir.Sub(".")
-			if err != nil {
-				return err
-			}
-			w.devices[stat.ID.Device] = kept
 		}
 		return fn(dir, base)
 	})
+}
+
+// addDevice makes Sync cover the file system of a directory.
+func (w *Writer) addDevice(dir *Dir) error {
+	if dir == w.latest {
+		return nil
+	}
+	stat, err := dir.Stat(".")
+	if err != nil {
+		return err
+	}
+	if w.devices[stat.ID.Device] == nil {
+		kept, err := dir.Sub(".")
+		if err != nil {
+			return err
+		}
+		w.devices[stat.ID.Device] = kept
+	}
+	w.latest = dir
+	return nil
 }
 
 // Sync makes the changes durable, and releases what the writer holds open.
@@ -170,6 +183,7 @@ func (w *Writer) Sync() error {
 			errs = append(errs, err)
 		}
 	}
+	w.latest = nil
 	clear(w.devices)
 	clear(w.dirty)
 	return errors.Join(errs...)

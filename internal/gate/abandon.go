@@ -36,8 +36,10 @@ func (w *Workspace) Abandon(ctx context.Context, set workspace.ChangeSet, j Jour
 	for _, r := range a.repos {
 		r.abandon(ctx, lockErr == nil)
 	}
+	reader := a.newReader()
+	defer reader.close()
 	err := a.traverse(ctx, func(c workspace.Change) error {
-		if a.isInPlace(ctx, c) {
+		if reader.isInPlace(ctx, c) {
 			a.report(c)
 		} else {
 			a.noteLeft(c.Path)
@@ -74,12 +76,12 @@ func (a *applier) abandonDisk(ctx context.Context, m *mount, oldSpellings, locke
 	}, func(context.Context, step) error { return nil })
 }
 
-func (a *applier) isInPlace(ctx context.Context, c workspace.Change) bool {
-	it, err := a.stat(ctx, c.Path)
-	if err != nil || a.gate.InState(c.Path) {
+func (r setReader) isInPlace(ctx context.Context, c workspace.Change) bool {
+	it, err := r.stat(ctx, c.Path)
+	if err != nil || r.gate.InState(c.Path) {
 		return false
 	}
-	if a.findsPartner(ctx, new(spellings), c.Path) {
+	if r.findsPartner(ctx, new(spellings), c.Path) {
 		it = item{}
 	}
 	if isDir(c.After) && setsMode(c) {
@@ -89,7 +91,7 @@ func (a *applier) isInPlace(ctx context.Context, c workspace.Change) bool {
 	if want != nil && !sameContent(c.Before, want) { // the user may have set a mode since
 		want = withMode(want, it.Mode.Perm())
 	}
-	same, err := a.matches(ctx, c.Path, it, want)
+	same, err := r.matches(ctx, c.Path, it, want)
 	return same && err == nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/paddock/paddock/internal/diskfs"
@@ -22,13 +21,15 @@ func (a *applier) check(ctx context.Context, judge func(string, item) error) err
 		lastDir   string              // the last directory found to exist
 		writable  string              // the last directory found to be writable
 	)
+	reader := a.newReader()
+	defer reader.close()
 	conflict := func(name string) {
 		if len(conflicts) < maxConflicts {
 			conflicts = append(conflicts, name)
 		}
 	}
 	err := a.traverse(ctx, func(c workspace.Change) error {
-		it, err := a.stat(ctx, c.Path)
+		it, err := reader.stat(ctx, c.Path)
 		if it.exists && a.findsPartner(ctx, &listed, c.Path) {
 			it = item{}
 		}
@@ -38,7 +39,7 @@ func (a *applier) check(ctx context.Context, judge func(string, item) error) err
 		if err != nil {
 			return err
 		}
-		ok, err := a.isBefore(ctx, c, it)
+		ok, err := reader.isBefore(ctx, c, it)
 		if err != nil {
 			return err
 		}
@@ -47,7 +48,7 @@ func (a *applier) check(ctx context.Context, judge func(string, item) error) err
 		dir := parent(c.Path)
 		if ok && !it.exists && !made[dir] && dir != lastDir && !a.repoOwnsFolder(dir) {
 			var above item
-			above, err = a.stat(ctx, dir)
+			above, err = reader.stat(ctx, dir)
 			if ok = above.isDir() && !above.implied; ok {
 				lastDir = dir
 			}
@@ -112,17 +113,39 @@ func (f *files) matches(ctx context.Context, name string, it item, want *node) (
 	return got.Hash == want.Hash, nil
 }
 
-// stat is like lstat, but a folder's mode does not stop it.
-func (a *applier) stat(ctx context.Context, name string) (item, error) {
-	it, err := a.lstat(ctx, name)
-	if !errors.Is(err, fs.ErrPermission) || !a.gate.mountOf(name).onDisk() {
-		return it, err
+// A setReader examines a set's paths one after another. No folder's mode stops it.
+type setReader struct {
+	*applier
+	trees map[*volume]*diskfs.Tree
+}
+
+func (a *applier) newReader() setReader { return setReader{a, map[*volume]*diskfs.Tree{}} }
+
+func (r setReader) treeOf(vol *volume) *diskfs.Tree {
+	if r.trees[vol] == nil {
+		r.trees[vol] = vol.disk.Forced()
+		r.trees[vol].KeepOpen(true)
 	}
-	vol, err := a.volumeOf(ctx, name)
-	if err == nil {
-		it, err = statOnDisk(vol.disk.Forced(), vol.rel(name))
+	return r.trees[vol]
+}
+
+func (r setReader) close() {
+	for _, tree := range r.trees {
+		tree.KeepOpen(false)
 	}
-	return it, pathError("stat", name, err)
+}
+
+// stat is like lstat.
+func (r setReader) stat(ctx context.Context, name string) (item, error) {
+	vol, err := r.volumeOf(ctx, name)
+	if err != nil || !vol.onDisk() {
+		return r.lstat(ctx, name)
+	}
+	it, err := statOnDisk(r.treeOf(vol), vol.rel(name))
+	if err != nil {
+		return it, pathError("stat", name, err)
+	}
+	return r.orImplied(name, it), nil
 }
 
 func statOnDisk(tree *diskfs.Tree, name string) (item, error) {
@@ -135,19 +158,19 @@ func statOnDisk(tree *diskfs.Tree, name string) (item, error) {
 
 // isBefore reports whether a path is as the before side of its change says. It
 // fails if the change would replace a file that a program has open for writing.
-func (a *applier) isBefore(ctx context.Context, c workspace.Change, it item) (bool, error) {
-	if c.Before == nil || !it.exists || it.isDir() || !a.gate.mountOf(c.Path).onDisk() {
-		return a.matches(ctx, c.Path, it, c.Before)
+func (r setReader) isBefore(ctx context.Context, c workspace.Change, it item) (bool, error) {
+	if c.Before == nil || !it.exists || it.isDir() || !r.gate.mountOf(c.Path).onDisk() {
+		return r.matches(ctx, c.Path, it, c.Before)
 	}
-	vol, err := a.volumeOf(ctx, c.Path)
+	vol, err := r.volumeOf(ctx, c.Path)
 	if err != nil {
 		return false, err
 	}
-	same, err := holds(vol.disk.Forced(), vol.rel(c.Path), it, c.Before)
+	same, err := holds(r.treeOf(vol), vol.rel(c.Path), it, c.Before)
 	if isTouch(c) {
 		err = ignoreInUse(err)
 	}
-	sameMode := a.undoing || !diskfs.KeepsModes || nodeOf(it).Mode == c.Before.Mode
+	sameMode := r.undoing || !diskfs.KeepsModes || nodeOf(it).Mode == c.Before.Mode
 	return same && sameMode, explainInUse(c.Path, it, pathError("read", c.Path, err))
 }
 

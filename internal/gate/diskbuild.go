@@ -36,6 +36,7 @@ func (w *diskWriter) buildOne(ctx context.Context, s step) error {
 		return nil
 	}
 	if s.inTop {
+		w.tree.KeepOpen(true)
 		return w.create(ctx, s)
 	}
 	it, err := w.stat(s.name)

@@ -29,6 +29,7 @@ func (w *diskWriter) swap(ctx context.Context) error {
 func (w *diskWriter) swapOne(ctx context.Context, s step) error {
 	switch {
 	case s.inTop:
+		w.tree.KeepOpen(true)
 		w.report(s.Change)
 		return w.verify(s)
 	case w.existing[s.Path]:

@@ -70,6 +70,7 @@ type stepFunc func(context.Context, step) error
 // pass is like traverse, for the changes on the writer's mount.
 func (w *diskWriter) pass(ctx context.Context, enter, leave stepFunc) error {
 	w.top = ""
+	defer w.tree.KeepOpen(false)
 	visit := func(fn stepFunc) func(workspace.Change) error {
 		return func(c workspace.Change) error {
 			if w.gate.mountOf(c.Path) != w.mount || w.respellings.isOld[w.respellings.top(c.Path)] != w.oldSpellings {
@@ -77,6 +78,9 @@ func (w *diskWriter) pass(ctx context.Context, enter, leave stepFunc) error {
 			}
 			if !within(c.Path, w.top) {
 				w.top = ""
+			}
+			if w.top == "" || w.top == c.Path {
+				w.tree.KeepOpen(false) // the user may move this path's folder between two operations
 			}
 			err := fn(ctx, step{c, w.mount.rel(c.Path), w.top != ""})
 			if _, conflict := errors.AsType[*ConflictError](err); conflict {

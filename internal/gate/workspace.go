@@ -236,10 +236,15 @@ func (f *files) lstat(ctx context.Context, name string) (item, error) {
 	if it.exists = err == nil; err != nil && !isAbsent(err) {
 		return item{}, pathError("stat", name, err)
 	}
+	return f.orImplied(name, it), nil
+}
+
+// orImplied returns a directory in place of any other item that has a mount below it.
+func (f *files) orImplied(name string, it item) item {
 	if !it.isDir() && f.gate.mountParents[name] != nil {
-		return item{Stat: diskfs.Stat{Mode: fs.ModeDir | dirPerm}, exists: true, implied: true}, nil
+		return item{Stat: diskfs.Stat{Mode: fs.ModeDir | dirPerm}, exists: true, implied: true}
 	}
-	return it, nil
+	return it
 }
 
 // content opens a file's bytes or a link's target. It does not check the rules.
