@@ -81,6 +81,9 @@ func execute(ctx context.Context, args []string) int {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		began = err == nil
+		if cmd.Name() != "serve" { // a server needs the CPU time more than the memory
+			limitHeapGrowth()
+		}
 		return err
 	}
 
