@@ -21,7 +21,8 @@
 //	pack.go         reading pack files
 //	history.go      comparing histories and trees
 //	bundle.go       carrying objects in an update
-//	update.go       making, composing and inverting updates
+//	update.go       composing and inverting updates
+//	compare.go      making an update from two snapshots
 //	transaction.go  locking a repository, and checking an update against it
 //	write.go        writing an update
 //	lock.go         git's lock files
