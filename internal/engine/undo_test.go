@@ -140,8 +140,8 @@ func TestAnUndoSaysWhichModesItLeaves(t *testing.T) {
 	change := tool.Func("change", "Changes files.", func(ctx context.Context, _ struct{}) (string, error) {
 		v := gate.ViewFrom(ctx)
 		return "changed", errors.Join(
-			v.Stage(ctx, "/ws/chmod", 0o755, strings.NewReader("old")), v.Stage(ctx, "/ws/both", 0o755, strings.NewReader("new")),
-			v.Write(ctx, "/ws/edit", strings.NewReader("new")), v.Stage(ctx, "/ws/d", fs.ModeDir|0o711, nil))
+			v.StageWritten(ctx, "/ws/chmod", gate.Written{Mode: 0o755, Content: strings.NewReader("old")}), v.StageWritten(ctx, "/ws/both", gate.Written{Mode: 0o755, Content: strings.NewReader("new")}),
+			v.Write(ctx, "/ws/edit", strings.NewReader("new")), v.StageWritten(ctx, "/ws/d", gate.Written{Mode: fs.ModeDir | 0o711}))
 	})
 	f := newFixture(t, paddock.Config{Mounts: mounts, Tools: []tool.Tool{change}})
 	f.do(script.Call{Name: "change"}, "changed")

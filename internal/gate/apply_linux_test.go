@@ -134,10 +134,10 @@ func TestNoModeBlocksAnUndo(t *testing.T) {
 	want := snapshot(t, r.dir)
 	v, ctx := r.view(), t.Context()
 	must(t, errors.Join(
-		v.Stage(ctx, "/ws/key", 0, strings.NewReader("secret")),
-		v.Stage(ctx, "/ws/d/f", 0, strings.NewReader("new")), v.Stage(ctx, "/ws/d", fs.ModeDir, nil),
-		v.Stage(ctx, "/ws/e/f", 0o644, strings.NewReader("new")), v.Stage(ctx, "/ws/mine/f", 0o644, strings.NewReader("new")),
-		v.Stage(ctx, "/ws/n/f", 0, strings.NewReader("new")), v.Stage(ctx, "/ws/n", fs.ModeDir, nil),
+		v.StageWritten(ctx, "/ws/key", gate.Written{Mode: 0, Content: strings.NewReader("secret")}),
+		v.StageWritten(ctx, "/ws/d/f", gate.Written{Mode: 0, Content: strings.NewReader("new")}), v.StageWritten(ctx, "/ws/d", gate.Written{Mode: fs.ModeDir}),
+		v.StageWritten(ctx, "/ws/e/f", gate.Written{Mode: 0o644, Content: strings.NewReader("new")}), v.StageWritten(ctx, "/ws/mine/f", gate.Written{Mode: 0o644, Content: strings.NewReader("new")}),
+		v.StageWritten(ctx, "/ws/n/f", gate.Written{Mode: 0, Content: strings.NewReader("new")}), v.StageWritten(ctx, "/ws/n", gate.Written{Mode: fs.ModeDir}),
 	))
 	undo, err := gate.Invert(ctx, r.Blobs, r.Commit(t, v).Set)
 	must(t, errors.Join(err, os.Chmod(r.dir+"/e/f", 0o600), os.Chmod(r.dir+"/mine", 0o555)))
@@ -290,7 +290,7 @@ func TestAnUndoKeepsTheOrderOfTimes(t *testing.T) {
 func TestAnUndoNamesAModeThatWasSetDuringTheTurn(t *testing.T) {
 	r := newFixture(t, tree{"a": "old"})
 	v := r.view()
-	must(t, v.Stage(t.Context(), "/ws/a", 0o755, strings.NewReader("old")))
+	must(t, v.StageWritten(t.Context(), "/ws/a", gate.Written{Mode: 0o755, Content: strings.NewReader("old")}))
 	chmod := r.Commit(t, v).Set
 	must(t, os.Chmod(r.dir+"/a", 0o700))
 	undo, err := gate.Revert(t.Context(), r.Blobs, []workspace.ChangeSet{chmod, r.stage(tree{"/ws/a": "new"}).Set})

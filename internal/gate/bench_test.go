@@ -125,7 +125,7 @@ func BenchmarkApplyLargeSet(b *testing.B) {
 		w := gatetest.Open(b, gate.Config{Mounts: []backend.Mount{onDisk("/ws", b.TempDir())}, Rules: usualRules})
 		v := w.View(gate.DenyInterrupts)
 		for i := range 50_000 {
-			must(b, v.Stage(b.Context(), fmt.Sprintf("/ws/node_modules/p%d/lib/%d.js", i/25, i), 0o644, strings.NewReader(fmt.Sprint(i))))
+			must(b, v.StageWritten(b.Context(), fmt.Sprintf("/ws/node_modules/p%d/lib/%d.js", i/25, i), gate.Written{Mode: 0o644, Content: strings.NewReader(fmt.Sprint(i))}))
 		}
 		staged, err := v.Finalize(b.Context())
 		must(b, err)

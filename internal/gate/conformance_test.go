@@ -95,7 +95,7 @@ func (m throughGateFS) Write(ctx context.Context, name string, mode fs.FileMode,
 	if err != nil {
 		return err
 	}
-	return m.commit(ctx, func(v *View) error { return v.Stage(ctx, p.path, mode, content) })
+	return m.commit(ctx, func(v *View) error { return v.StageWritten(ctx, p.path, Written{Mode: mode, Content: content}) })
 }
 
 func (m throughGateFS) Remove(ctx context.Context, name string) error {

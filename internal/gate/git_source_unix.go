@@ -110,7 +110,7 @@ func (rs *Repositories) Refresh(ctx context.Context, sources []*Source, fixed bo
 	for _, s := range sources {
 		for _, rel := range s.repositories {
 			dir := path.Join(s.Path, rel)
-			if s.v.w.gate.mountOf(dir) != s.mount || s.Hides(ctx, join(dir, "HEAD")) {
+			if s.v.w.gate.mountOf(dir) != s.mount || s.hides(ctx, join(dir, "HEAD")) {
 				continue
 			}
 			r, changed := rs.byDir[dir], s.changedBelow(dir)
@@ -207,10 +207,10 @@ func (g *Gate) fromHost(host string) string {
 func (r *repository) findHiddenObjects(ctx context.Context, s *Source, dir string, recursive bool) {
 	list, err := s.v.list(ctx, dir, nil)
 	list.close()
-	hiding := err != nil && !isAbsent(err) || s.Hides(ctx, dir)
+	hiding := err != nil && !isAbsent(err) || s.hides(ctx, dir)
 	for _, entry := range list.entries {
 		name := join(dir, entry.name)
-		hiding = hiding || s.v.w.gate.mountOf(name) != s.mount || s.Hides(ctx, name)
+		hiding = hiding || s.v.w.gate.mountOf(name) != s.mount || s.hides(ctx, name)
 		if it, _ := s.v.w.lstat(ctx, name); recursive && it.isDir() {
 			r.findHiddenObjects(ctx, s, name, true)
 		}
@@ -283,7 +283,7 @@ func (f *gitFile) mask(ctx context.Context, s *Source, top string, format gitrep
 	f.marked, f.masked = map[string]gitrepo.TreeEntry{}, f.data
 	for i := range index.Entries {
 		// A mark that is already there is the user's own, and stays.
-		if e := &index.Entries[i]; top != "" && !e.Skipped() && s.Hides(ctx, join(top, e.Name)) {
+		if e := &index.Entries[i]; top != "" && !e.Skipped() && s.hides(ctx, join(top, e.Name)) {
 			e.SetSkipped(true)
 			f.marked[e.Name] = e.TreeEntry
 		}

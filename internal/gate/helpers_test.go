@@ -180,11 +180,11 @@ func (r fixture) stage(files tree) gate.Staged {
 		case content == "":
 			must(r.t, v.StageRemove(r.t.Context(), name))
 		case content == "/":
-			must(r.t, v.Stage(r.t.Context(), name, fs.ModeDir|0o755, nil))
+			must(r.t, v.StageWritten(r.t.Context(), name, gate.Written{Mode: fs.ModeDir | 0o755}))
 		case strings.HasPrefix(content, "-> "):
-			must(r.t, v.Stage(r.t.Context(), name, fs.ModeSymlink, strings.NewReader(content[3:])))
+			must(r.t, v.StageWritten(r.t.Context(), name, gate.Written{Mode: fs.ModeSymlink, Content: strings.NewReader(content[3:])}))
 		default:
-			must(r.t, v.Stage(r.t.Context(), name, 0o644, strings.NewReader(content)))
+			must(r.t, v.StageWritten(r.t.Context(), name, gate.Written{Mode: 0o644, Content: strings.NewReader(content)}))
 		}
 	}
 	staged, err := v.Finalize(r.t.Context())

@@ -183,11 +183,11 @@ func stageRandom(t *rapid.T, v *gate.View, path string) {
 	case 1:
 		_ = v.Remove(t.Context(), path)
 	case 2:
-		_ = v.Stage(t.Context(), path, rapid.SampledFrom([]fs.FileMode{0o644, 0o400, 0o755}).Draw(t, "perm"), content)
+		_ = v.StageWritten(t.Context(), path, gate.Written{Mode: rapid.SampledFrom([]fs.FileMode{0o644, 0o400, 0o755}).Draw(t, "perm"), Content: content})
 	case 3:
-		_ = v.Stage(t.Context(), path, fs.ModeDir|rapid.SampledFrom([]fs.FileMode{0o755, 0o700}).Draw(t, "perm"), nil)
+		_ = v.StageWritten(t.Context(), path, gate.Written{Mode: fs.ModeDir | rapid.SampledFrom([]fs.FileMode{0o755, 0o700}).Draw(t, "perm")})
 	case 4:
-		_ = v.Stage(t.Context(), path, fs.ModeSymlink, strings.NewReader(anyName.Draw(t, "target")))
+		_ = v.StageWritten(t.Context(), path, gate.Written{Mode: fs.ModeSymlink, Content: strings.NewReader(anyName.Draw(t, "target"))})
 	case 5:
 		_ = v.StageRemove(t.Context(), path)
 	}

@@ -171,8 +171,8 @@ func (s *Source) Changed() (dirs []string, all bool) {
 	return dirs, s.all
 }
 
-// Hides reports whether the rules keep a clean path from commands.
-func (s *Source) Hides(ctx context.Context, name string) bool {
+// hides reports whether the rules keep a clean path from commands.
+func (s *Source) hides(ctx context.Context, name string) bool {
 	it, _ := s.v.w.lstat(ctx, name) // a path that cannot be examined is judged by its name
 	return !s.v.readable(resolvedPath{item: it, requested: name, path: name})
 }

@@ -21,8 +21,8 @@ func stageUpperCase(t *testing.T) (fixture, gate.Staged) {
 	r := openFixture(t, lowerCase.create(t, casefs.Dir(t)), gate.Config{})
 	v, ctx := r.view(), t.Context()
 	must(t, errors.Join(
-		v.Stage(ctx, "/ws/A", 0o644, strings.NewReader("1")), v.StageRemove(ctx, "/ws/a"),
-		v.StageRemove(ctx, "/ws/d"), v.Stage(ctx, "/ws/D", fs.ModeDir|0o755, nil), v.Stage(ctx, "/ws/D/f", 0o644, strings.NewReader("2")),
+		v.StageWritten(ctx, "/ws/A", gate.Written{Mode: 0o644, Content: strings.NewReader("1")}), v.StageRemove(ctx, "/ws/a"),
+		v.StageRemove(ctx, "/ws/d"), v.StageWritten(ctx, "/ws/D", gate.Written{Mode: fs.ModeDir | 0o755}), v.StageWritten(ctx, "/ws/D/f", gate.Written{Mode: 0o644, Content: strings.NewReader("2")}),
 		v.Write(ctx, "/ws/Z", strings.NewReader("edited")),
 	))
 	staged, err := v.Finalize(ctx)

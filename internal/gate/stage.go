@@ -96,28 +96,23 @@ func (v *View) judgeContent(ctx context.Context, p *resolvedPath, n *node, conte
 	return strings.NewReader(text), err
 }
 
-// Stage stages a file, directory or link, according to mode, at exactly that
-// path. It follows no link and replaces whatever is there. A directory's content
-// is nil, and a link's content is its target. [View.Finalize] reports any
-// denials.
-func (v *View) Stage(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error {
-	return v.stage(ctx, path, mode, content, nil)
-}
-
-// stage takes w if it was a command that wrote the path.
-func (v *View) stage(ctx context.Context, path string, mode fs.FileMode, content io.Reader, w *Written) error {
+// StageWritten stages what a command wrote, at exactly that path. It follows no link
+// and replaces whatever is there. Unreadable files were hidden from the command, so
+// replacing one needs approval. The caller must call [View.SettleTouches] after the
+// last one. [View.Finalize] reports any denials.
+func (v *View) StageWritten(ctx context.Context, path string, w Written) error {
 	name, err := rules.CleanExact(path)
 	if err != nil {
 		return err
 	}
 	v.writing.Lock()
 	defer v.writing.Unlock()
-	it := item{Stat: diskfs.Stat{Mode: mode}, exists: true}
+	it := item{Stat: diskfs.Stat{Mode: w.Mode}, exists: true}
 	if it.special() {
 		v.drop(denial(policy.Write, name, "pipes, sockets and devices are not kept"))
 		return nil
 	}
-	n := nodeOf(it)
+	n, content := nodeOf(it), w.Content
 	p, err := v.resolveExact(ctx, name)
 	if err == nil {
 		err = v.describeWritten(ctx, p, n, w)

@@ -104,7 +104,7 @@ func TestFinalizeJudgesACommandsChangesTogether(t *testing.T) {
 		}
 	}
 	must(t, r.do(func(v *gate.View) error {
-		return errors.Join(v.Stage(t.Context(), "/ws/suid", fs.ModeSetuid|0o755, nil), v.Stage(t.Context(), "/ws/pipe", fs.ModeNamedPipe, nil))
+		return errors.Join(v.StageWritten(t.Context(), "/ws/suid", gate.Written{Mode: fs.ModeSetuid | 0o755}), v.StageWritten(t.Context(), "/ws/pipe", gate.Written{Mode: fs.ModeNamedPipe}))
 	}))
 	if got := snapshot(t, r.dir); got["suid"] != "-rwxr-xr-x " || got["pipe"] != "" {
 		t.Errorf("the folder holds %q", got)
@@ -334,7 +334,7 @@ func TestABackendsConflictLeavesTheOtherWritersFile(t *testing.T) {
 func TestAReadOnlyFolderIsFilledAndEmptied(t *testing.T) {
 	r := newFixture(t, nil)
 	v := r.view()
-	must(t, errors.Join(v.Stage(t.Context(), "/ws/mod", fs.ModeDir|0o555, nil), v.Stage(t.Context(), "/ws/mod/f", 0o444, nil)))
+	must(t, errors.Join(v.StageWritten(t.Context(), "/ws/mod", gate.Written{Mode: fs.ModeDir | 0o555}), v.StageWritten(t.Context(), "/ws/mod/f", gate.Written{Mode: 0o444})))
 	r.Commit(t, v)
 	wantSnapshot(t, r.dir, map[string]string{"mod": "dr-xr-xr-x ", "mod/f": "-r--r--r-- "})
 	must(t, r.remove("/ws/mod"))

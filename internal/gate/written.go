@@ -18,7 +18,7 @@ const ruleUnreadable = "built-in default (a command replaced a file that it coul
 // Written describes a file, a directory or a link that a command wrote.
 type Written struct {
 	Mode    fs.FileMode
-	Content io.Reader // as for [View.Stage]
+	Content io.Reader // a file's bytes, a link's target, or nil for a directory
 	// From is the path on the same mount that the command moved it from, if any.
 	From string
 	// Modified is zero if the command left the time as it was.
@@ -29,17 +29,10 @@ type Written struct {
 	Extended map[string][]byte
 }
 
-// StageWritten is [View.Stage] for what a command wrote. Unreadable files were
-// hidden from the command, so replacing one needs approval. The caller must call
-// [View.SettleTouches] after the last one.
-func (v *View) StageWritten(ctx context.Context, path string, w Written) error {
-	return v.stage(ctx, path, w.Mode, w.Content, &w)
-}
-
 // describeWritten gives n the time and the attributes that a command left at p:
 // those of the file that it was before, with the command's changes.
-func (v *View) describeWritten(ctx context.Context, p resolvedPath, n *node, w *Written) error {
-	if w == nil || !v.w.gate.mountOf(p.path).onDisk() {
+func (v *View) describeWritten(ctx context.Context, p resolvedPath, n *node, w Written) error {
+	if !v.w.gate.mountOf(p.path).onDisk() {
 		return nil
 	}
 	if w.From == "" && isDir(n) {
@@ -77,9 +70,9 @@ func (v *View) describeWritten(ctx context.Context, p resolvedPath, n *node, w *
 }
 
 // judgeWritten amends the change that was just staged at p for a command.
-func (v *View) judgeWritten(ctx context.Context, p resolvedPath, w *Written) error {
+func (v *View) judgeWritten(ctx context.Context, p resolvedPath, w Written) error {
 	d := v.stagedAt(p.path)
-	if w == nil || d.before == nil || isDir(d.before) {
+	if d.before == nil || isDir(d.before) {
 		return nil
 	}
 	it, err := v.w.lstat(ctx, p.path)

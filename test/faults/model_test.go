@@ -115,7 +115,7 @@ func stage(ctx context.Context, from, to tree) error {
 	}
 	for _, name := range to.names() {
 		if e := to[name]; e != from[name] {
-			if err := v.Stage(ctx, "/ws/"+name, e.mode, strings.NewReader(e.content)); err != nil {
+			if err := v.StageWritten(ctx, "/ws/"+name, gate.Written{Mode: e.mode, Content: strings.NewReader(e.content)}); err != nil {
 				return err
 			}
 		}

@@ -11,7 +11,7 @@ import (
 
 // A Process is a sandbox's first process. Its executor sets the functions before [Open].
 type Process struct {
-	// Stop makes the process end, and does not wait. The default is [Process.HangUp].
+	// Stop makes the process end, and does not wait. The default is to hang up.
 	Stop func()
 	// Ended, if not nil, is called once the process has been collected.
 	Ended func()
@@ -29,7 +29,7 @@ type Process struct {
 // that the command names.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{}
-	p.Stop = p.HangUp
+	p.Stop = p.hangUp
 	if err := p.start(cmd); err != nil {
 		p.release()
 		return nil, err
@@ -72,8 +72,8 @@ func (p *Process) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-// HangUp asks the process to end its commands and exit, and kills it if it does not.
-func (p *Process) HangUp() {
+// hangUp asks the process to end its commands and exit, and kills it if it does not.
+func (p *Process) hangUp() {
 	if p.input.Close() == nil {
 		process := p.cmd.Process
 		time.AfterFunc(killTimeout, func() { _ = process.Kill() })

@@ -220,8 +220,8 @@ func (s *Store) Staged(snapshot Snapshot, worktree string) (found []Difference, 
 	}
 	removed := maps.Clone(committed)
 	for _, e := range index.Entries {
-		if old := committed[e.Name]; old.ID != e.ID || old.Mode != e.Mode || e.Unmerged() {
-			found = append(found, Difference{e.Name, old, e.TreeEntry, e.Unmerged()})
+		if old := committed[e.Name]; old.ID != e.ID || old.Mode != e.Mode || e.unmerged() {
+			found = append(found, Difference{e.Name, old, e.TreeEntry, e.unmerged()})
 		}
 		delete(removed, e.Name)
 	}

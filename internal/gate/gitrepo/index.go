@@ -51,8 +51,8 @@ type IndexEntry struct {
 	stat  [statSize]byte // lets git see that a file is unchanged without reading it
 }
 
-// Unmerged reports whether the entry is one side of a conflict.
-func (e *IndexEntry) Unmerged() bool { return e.flags&flagStage != 0 }
+// unmerged reports whether the entry is one side of a conflict.
+func (e *IndexEntry) unmerged() bool { return e.flags&flagStage != 0 }
 
 // Skipped reports whether git assumes that the working file matches the entry, even if it is missing.
 func (e *IndexEntry) Skipped() bool { return e.flags&flagSkipWorktree != 0 }
