@@ -47,7 +47,7 @@ type DirEntry struct {
 // thread does not exist, Workspace opens the files that a new thread of user
 // would have. The caller must close the Workspace.
 func (a *Agent) Workspace(ctx context.Context, threadID, user string) (*Workspace, error) {
-	w := &Workspace{blobs: a.engine.Blobs()}
+	w := &Workspace{blobs: a.engine.ThreadBlobs(threadID)}
 	err := a.engine.ReadThread(ctx, threadID, func(row storage.Thread, history *thread.History) (err error) {
 		state := history.Head()
 		w.interrupt, w.steps = engine.PendingInterrupt(state), state.Timeline()

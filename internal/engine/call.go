@@ -236,6 +236,9 @@ func (c *activeCall) try(ctx context.Context, t *boundTool, run ToolFunc) (tried
 	if shared {
 		view.RecordPartialReads()
 	}
+	if shared && t.kind == fileTool && !c.worker.hasToolMiddleware {
+		view.RememberLookups()
+	}
 	if c.worker.hasToolMiddleware { // which could change the arguments in place
 		proposed.Args = slices.Clone(proposed.Args)
 	}

@@ -41,7 +41,8 @@ type View struct {
 	linked       sync.Map // verdicts by linkedFile
 	asked        sync.Map // the accesses that need approval, as keys
 	partialReads bool
-	findSecrets  func() // nil unless FindSecretsWhenNeeded was called
+	findSecrets  func()    // nil unless FindSecretsWhenNeeded was called
+	lookups      *sync.Map // items by path; nil unless RememberLookups was called
 
 	writing          sync.Mutex      // held for the whole of an operation that stages
 	repos            []stagedRepo    // guarded by writing
@@ -70,6 +71,7 @@ func (v *View) Untracked() *View {
 	untracked := v.w.View(DenyInterrupts)
 	untracked.cachedTable.Store(v.cachedTable.Load())
 	untracked.scratch.Store(v.scratch.Load())
+	untracked.lookups = v.lookups
 	return untracked
 }
 
@@ -200,9 +202,29 @@ func (v *View) lstat(ctx context.Context, name string) (item, error) {
 	if ok {
 		return it, nil
 	}
-	it, err := v.w.lstat(ctx, name)
+	it, err := v.lookUp(ctx, name)
 	if layer := v.scratch.Load(); layer != nil && err == nil {
 		it = layer.lstat(ctx, name, it)
+	}
+	return it, err
+}
+
+// RememberLookups makes the view ask a remote backend only once about a folder or an
+// absent path. It is for a short call, and must be called before the view is used.
+// [Workspace.Apply] notices if such a path has changed since.
+func (v *View) RememberLookups() { v.lookups = new(sync.Map) }
+
+func (v *View) lookUp(ctx context.Context, name string) (item, error) {
+	if v.lookups == nil {
+		return v.w.lstat(ctx, name)
+	}
+	if it, ok := v.lookups.Load(name); ok {
+		return it.(item), nil
+	}
+	it, err := v.w.lstat(ctx, name)
+	// A file's size and time must be fresh, since they can tell that it changed after a read.
+	if m := v.w.gate.mountOf(name); err == nil && !m.state && !m.onDisk() && (!it.exists || it.isDir()) {
+		v.lookups.Store(name, it)
 	}
 	return it, err
 }

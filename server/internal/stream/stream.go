@@ -66,7 +66,8 @@ type attempt struct {
 	reader               *wire.Reader
 	values               *wire.Values
 	checkpoint, previous int64
-	stale                bool // the client lacks the latest state
+	entries              int64 // the length of the log, as far as the events tell
+	stale                bool  // the client lacks the latest state
 	agentStreams         map[string]*agentStream
 }
 
@@ -94,6 +95,8 @@ const (
 	maxBacklog = 256
 	// largeState is the size from which a state is sent once for each step, not after each change.
 	largeState = 128 << 10
+	// longThread is the number of log entries and files from which a reader takes about as much memory.
+	longThread = 2000
 )
 
 // Send writes the frames of some events. An error ends the stream.
@@ -146,7 +149,7 @@ func (s *Stream) open(begin *queue.Begin) (err error) {
 	}
 	s.attempt = attempt{
 		Begin: begin, reader: reader, values: wire.NewValues(reader, base),
-		checkpoint: begin.Base, stale: true, agentStreams: map[string]*agentStream{"": {}},
+		checkpoint: begin.Base, entries: begin.Base, stale: true, agentStreams: map[string]*agentStream{"": {}},
 	}
 	if base != nil {
 		s.previous = base.Parent
@@ -162,6 +165,7 @@ func (s *Stream) open(begin *queue.Begin) (err error) {
 }
 
 func (s *Stream) follow(event *paddock.Event, backlog []*queue.Event) {
+	s.entries = max(s.entries, event.Checkpoint)
 	task := event.Task
 	agent := s.agentStreams[task]
 	if agent == nil {
@@ -293,7 +297,7 @@ func (s *Stream) update(task, node string, agent *agentStream, messages []json.R
 			changed.Todos = wire.List(s.values.Conversation(task).Todos)
 		}
 		changed.Files, err = s.values.Files(s.ctx, agent.paths)
-		s.releaseReader(task)
+		s.releaseReader()
 		return []string{string(wire.JSON(changed))}, err
 	})
 	agent.paths, agent.todos = nil, false
@@ -345,15 +349,15 @@ func (s *Stream) next() (id int64, unseen bool) {
 
 func (s *Stream) stateOf(task string, interrupt json.RawMessage) payload {
 	return func() ([]string, error) {
-		defer s.releaseReader(task)
+		defer s.releaseReader()
 		return s.values.Pieces(s.ctx, task, interrupt)
 	}
 }
 
-// releaseReader closes the reader of a large thread before a write that may stall, because
-// an open reader holds the thread's state.
-func (s *Stream) releaseReader(task string) {
-	if s.isLarge("") || s.isLarge(task) {
+// releaseReader closes the reader of a long thread before a write that may stall, because
+// an open reader lists the thread's changes and files.
+func (s *Stream) releaseReader() {
+	if s.entries+int64(s.values.FileCount()) >= longThread {
 		s.reader.Close()
 	}
 }

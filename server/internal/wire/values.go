@@ -93,6 +93,9 @@ func (v *Values) Size(task string) int64 {
 	return int64(v.Conversation(task).messages.size()+fileObject*len(v.files)) + v.content
 }
 
+// FileCount returns how many files the state has.
+func (v *Values) FileCount() int { return len(v.files) }
+
 // Change records writes that were applied at the given time, and returns the paths of the
 // affected files.
 func (v *Values) Change(changes []workspace.Change, at time.Time) (paths []string) {
