@@ -144,7 +144,7 @@ func load(b *testing.B, all []*instance, runs int64) {
 }
 
 // BenchmarkStatements counts a server's statements in PostgreSQL's log,
-// including BEGIN and COMMIT.
+// including BEGIN and COMMIT. The module bench reads its metrics by name.
 func BenchmarkStatements(b *testing.B) {
 	d, postgres := benchDeployment(b)
 	pgtest.Exec(b, postgres.URL, `ALTER ROLE paddock SET log_statement = 'all'`)
@@ -160,8 +160,10 @@ func BenchmarkStatements(b *testing.B) {
 		seconds = time.Since(began).Seconds()
 		return logged() - before, seconds
 	}
-	time.Sleep(3 * time.Second) // for River to start
-	idle, seconds := count(func() { time.Sleep(10 * time.Second) })
+	// From its first run on, an instance also renews its leases.
+	in.Must("POST /threads/"+rand.Text()+"/runs/stream", servetest.Prompt("one step"), nil)
+	time.Sleep(5 * time.Second) // for River to start
+	idle, seconds := count(func() { time.Sleep(30 * time.Second) })
 	background := idle / seconds
 	perRun := func(script string, runs int) float64 {
 		statements, seconds := count(func() {
