@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/paddock/paddock/policy"
@@ -44,7 +43,10 @@ func (d *dropped) add(verdict policy.Verdict) {
 func (v *View) drop(verdict policy.Verdict) { v.dropped.add(verdict) }
 
 func (v *View) stagedPaths() []string {
-	paths := slices.AppendSeq(make([]string, 0, len(v.staged)), maps.Keys(v.staged))
+	paths := make([]string, 0, v.staged.count)
+	for name := range v.staged.all {
+		paths = append(paths, name)
+	}
 	slices.SortFunc(paths, comparePaths)
 	return paths
 }
@@ -57,13 +59,15 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 	var (
 		staged       = Staged{Verdict: policy.Verdict{Rule: ruleNothing}}
 		drops        = dropped{slices.Clone(v.dropped.verdicts), v.dropped.count}
-		kept         = make([]string, 0, len(v.staged))
+		paths        = v.stagedPaths()
+		kept         = paths[:0]
 		needApproval []string
 		deletes      bool
 	)
 	// In reverse order, if any kept change is below a directory, then the most
 	// recently kept one is.
-	for _, name := range slices.Backward(v.stagedPaths()) {
+	slices.Reverse(paths)
+	for _, name := range paths {
 		d := v.stagedAt(name)
 		change := workspace.Change{Path: name, Before: d.before, After: d.after}
 		same, hasChild := sameNode(d.before, d.after), len(kept) > 0 && below(kept[len(kept)-1], name)
@@ -127,7 +131,7 @@ func (v *View) Finalize(ctx context.Context) (Staged, error) {
 func (v *View) changesAt(paths []string) iter.Seq[workspace.Change] {
 	return func(yield func(workspace.Change) bool) {
 		for _, name := range paths {
-			if !yield(v.staged[name].change(name)) {
+			if p, _ := v.staged.get(name); !yield(p.change(name)) {
 				return
 			}
 		}

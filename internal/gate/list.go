@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -81,9 +82,7 @@ func (v *View) list(ctx context.Context, name string, above *diskfs.Dir) (listin
 	}
 	extra := slices.Clone(v.w.gate.mountParents[name])
 	v.mu.RLock()
-	for _, staged := range v.stagedIn[name] {
-		extra = append(extra, path.Base(staged))
-	}
+	extra = slices.AppendSeq(extra, maps.Keys(v.staged.dirs[name]))
 	v.mu.RUnlock()
 	if name == "/" {
 		extra = append(extra, ResultsDir[1:], HistoryDir[1:])

@@ -3,6 +3,7 @@ package gate
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 	"time"
 	"unique"
 
@@ -92,10 +93,49 @@ func (p *packedNode) unpack() *node {
 	return &n
 }
 
+// stagedChanges holds changes by directory and then by name, so that no full path is
+// kept for each. The zero value is empty.
+type stagedChanges struct {
+	dirs  map[string]map[string]packedChange
+	count int
+}
+
+func (s *stagedChanges) get(name string) (packedChange, bool) {
+	dir := parent(name)
+	p, ok := s.dirs[dir][after(name, dir)]
+	return p, ok
+}
+
+func (s *stagedChanges) put(name string, p packedChange) {
+	dir := parent(name)
+	if s.dirs == nil {
+		s.dirs = map[string]map[string]packedChange{}
+	}
+	entries := s.dirs[dir]
+	if entries == nil {
+		entries = map[string]packedChange{}
+		s.dirs[dir] = entries
+	}
+	before := len(entries)
+	entries[strings.Clone(after(name, dir))] = p
+	s.count += len(entries) - before
+}
+
+// all yields every change with its path, in no order.
+func (s *stagedChanges) all(yield func(string, packedChange) bool) {
+	for dir, entries := range s.dirs {
+		for base, p := range entries {
+			if !yield(join(dir, base), p) {
+				return
+			}
+		}
+	}
+}
+
 // stagedAt returns a copy of the change that is staged for a path, or nil. It is
 // called with v.writing or v.mu held.
 func (v *View) stagedAt(name string) *stagedChange {
-	p, ok := v.staged[name]
+	p, ok := v.staged.get(name)
 	if !ok {
 		return nil
 	}

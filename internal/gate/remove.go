@@ -60,7 +60,7 @@ func (v *View) collectRemovals(ctx context.Context, p resolvedPath, removals *[]
 	if verdict.Path = p.requested; err != nil || verdict.Mode == policy.Deny || !p.exists {
 		return verdict, err
 	}
-	if *removals = append(*removals, p); len(v.staged)+len(*removals) > MaxChanges {
+	if *removals = append(*removals, p); v.staged.count+len(*removals) > MaxChanges {
 		return verdict, errTooMany
 	}
 	err = v.eachChild(ctx, p, func(child resolvedPath) (bool, error) {
@@ -150,7 +150,7 @@ func (v *View) removeVisible(ctx context.Context, p resolvedPath) (gone bool, er
 	case p.verdict.Mode == policy.Deny && !p.isDir(): // Finalize judges a directory, as in stageDir
 		v.drop(p.verdict)
 		return false, nil
-	case len(v.staged) >= MaxChanges:
+	case v.staged.count >= MaxChanges:
 		return false, errTooMany
 	}
 	d, err := v.startChange(ctx, p)

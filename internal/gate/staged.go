@@ -45,7 +45,7 @@ func (v *View) put(ctx context.Context, p resolvedPath, n *node, content io.Read
 	if err != nil {
 		return err
 	}
-	if len(v.staged)+len(missing) >= MaxChanges {
+	if v.staged.count+len(missing) >= MaxChanges {
 		return errTooMany
 	}
 	if !isDir(n) {
@@ -123,15 +123,7 @@ func (v *View) startChange(ctx context.Context, p resolvedPath) (stagedChange, e
 }
 
 // record is called with v.mu held.
-func (v *View) record(name string, d stagedChange) {
-	if v.staged == nil {
-		v.staged, v.stagedIn = map[string]packedChange{}, map[string][]string{}
-	}
-	if _, ok := v.staged[name]; !ok {
-		v.stagedIn[parent(name)] = append(v.stagedIn[parent(name)], name)
-	}
-	v.staged[name] = d.pack(name)
-}
+func (v *View) record(name string, d stagedChange) { v.staged.put(name, d.pack(name)) }
 
 // store puts content of at most MaxFileSize bytes in the blobs.
 func (f *files) store(ctx context.Context, content io.Reader) (hash string, size int64, err error) {
@@ -163,5 +155,5 @@ func (v *View) Discard() {
 	defer v.writing.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.staged, v.stagedIn, v.repos, v.touches, v.dropped = nil, nil, nil, nil, dropped{}
+	v.staged, v.repos, v.touches, v.dropped = stagedChanges{}, nil, nil, dropped{}
 }

@@ -50,15 +50,14 @@ type View struct {
 	masked           string          // guarded by writing; see Masked
 	storedAttributes map[string]bool // guarded by writing; by hash
 
-	mu       sync.RWMutex
-	verdict  policy.Verdict
-	touched  []string // folders
-	opened   []string // files
-	target   string
-	seen     map[string]version // the files that were read
-	staged   map[string]packedChange
-	stagedIn map[string][]string // by directory
-	dropped  dropped
+	mu      sync.RWMutex
+	verdict policy.Verdict
+	touched []string // folders
+	opened  []string // files
+	target  string
+	seen    map[string]version // the files that were read
+	staged  stagedChanges
+	dropped dropped
 }
 
 // View returns an empty view.
@@ -99,8 +98,8 @@ func (v *View) Judge(ctx context.Context, op policy.Op, path string) (policy.Ver
 }
 
 // Verdict returns the strictest verdict of the call so far, and the earliest if
-// several are equally strict. The verdicts of Stage and StageRemove are reported
-// by Finalize instead.
+// several are equally strict. The verdicts of StageWritten and StageRemove are
+// reported by Finalize instead.
 func (v *View) Verdict() policy.Verdict {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -193,7 +192,7 @@ func (v *View) readsRestricted() bool {
 // lstat is like files.lstat, but takes staged changes and scratch files into account.
 func (v *View) lstat(ctx context.Context, name string) (item, error) {
 	v.mu.RLock()
-	d, ok := v.staged[name]
+	d, ok := v.staged.get(name)
 	var it item
 	if ok {
 		it = itemOf(d.after.unpack())

@@ -132,8 +132,8 @@ func (v *View) SettleTouches(ctx context.Context) (left []string, err error) {
 
 // waitsBesides reports whether a staged change to any but some sorted paths needs approval.
 func (v *View) waitsBesides(paths []string) bool {
-	for name := range v.staged {
-		d := v.stagedAt(name)
+	for name, p := range v.staged.all {
+		d := p.unpack(name)
 		if _, listed := slices.BinarySearch(paths, name); !listed && d.verdict.Mode == policy.Interrupt && !sameNode(d.before, d.after) {
 			return true
 		}
@@ -149,7 +149,7 @@ func (v *View) DenyHalfMoves(movedTo func(path string, file workspace.Node) stri
 	v.writing.Lock()
 	defer v.writing.Unlock()
 	kept := map[string]bool{}
-	for _, p := range v.staged {
+	for _, p := range v.staged.all {
 		if after := p.after.unpack(); after != nil && after.Size > 0 {
 			kept[after.Hash] = true
 		}

@@ -38,6 +38,8 @@ func newStrays() strays {
 	return strays{map[int64][]*stray{}, map[string]string{}, map[string]string{}}
 }
 
+func (s strays) isEmpty() bool { return len(s.bySize)+len(s.byName)+len(s.byOrigin) == 0 }
+
 // addStray records a change that stays out of the real files, in the folder place.
 func (c *collector) addStray(m executor.Mount, change mirror.Change, place string) {
 	if change.Removed || !change.Mode.IsRegular() {
@@ -95,7 +97,7 @@ func (c *collector) refuseHalfMoves() {
 	for place, root := range c.session.Temporary() {
 		c.strays.addFolder(place, root)
 	}
-	if c.view.DenyHalfMoves(c.strays.placeOf) {
+	if !c.strays.isEmpty() && c.view.DenyHalfMoves(c.strays.placeOf) {
 		c.notes = append(c.notes, "A file cannot be moved to scratch space or a temporary folder, where it would be lost. "+
 			"Move it within the workspace, or delete it in a command that leaves no copy of it there")
 	}
