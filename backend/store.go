@@ -49,13 +49,19 @@ func (s storeBackend) Open(_ context.Context, session Session) (FS, error) {
 	if s.namespace == "" {
 		return nil, errors.New(`the store backend has no namespace: give it a name, such as "team"`)
 	}
+	db, name := s.Space(session)
+	return &tree{records: dbRecords{db, name}}, nil
+}
+
+// Space says where a session's tree is stored. The gate calls it.
+func (s storeBackend) Space(session Session) (storage.DB, string) {
 	// Escaping removes slashes from both parts, so that different trees get
 	// different names.
 	name := url.PathEscape(s.namespace)
 	if s.perUser {
 		name += "/" + url.PathEscape(session.User)
 	}
-	return &tree{records: dbRecords{handle.DB(s.db), name}}, nil
+	return handle.DB(s.db), name
 }
 
 // dbRecords holds one tree's records in the database.

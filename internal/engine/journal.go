@@ -87,7 +87,23 @@ func (j *journal) entry(kind thread.Kind, set *workspace.ChangeSet) *thread.Entr
 	return &entry
 }
 
+func (j *journal) DB() storage.DB { return j.session.agent.db }
+
+func (j *journal) Commit(ctx context.Context, set workspace.ChangeSet, files []workspace.Change, writes *storage.FileBatch) error {
+	if err := j.appendIntent(ctx, set); err != nil {
+		return err
+	}
+	return j.recordOutcome(ctx, set, files, writes)
+}
+
 func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
+	if err := j.appendIntent(ctx, set); err != nil {
+		return err
+	}
+	return j.log.Sync(ctx)
+}
+
+func (j *journal) appendIntent(ctx context.Context, set workspace.ChangeSet) error {
 	// Another process may have died since the run began, or while it waited for the
 	// mounts' locks.
 	if j.rounds > 0 {
@@ -109,10 +125,16 @@ func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
 	j.log.Audit(&record, intent)
 	j.log.SetSummary(storage.StatusUnsettled, "")
 	j.intended = true
-	return j.log.Sync(ctx)
+	return nil
 }
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
+	return j.recordOutcome(ctx, set, files, nil)
+}
+
+// recordOutcome records a set that has been written, or that is written by the same
+// commit if writes is not nil.
+func (j *journal) recordOutcome(ctx context.Context, set workspace.ChangeSet, files []workspace.Change, writes *storage.FileBatch) error {
 	versions, err := j.memoryVersions(ctx, set)
 	if err != nil {
 		return fmt.Errorf("%w: recording the history of memory: %w", gate.ErrUnsettled, err)
@@ -130,7 +152,7 @@ func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []
 	}
 	record := j.record
 	record.Changes, record.DurationMS = &set, record.DurationMS+millisecondsSince(j.began)
-	j.log.AuditWrite(&record, versions, entries...)
+	j.log.AuditWrite(&record, versions, writes, entries...)
 	if !j.intended {
 		return nil // writes to state mounts are stored by the next commit of the log
 	}

@@ -186,6 +186,9 @@ func (a *applier) apply(ctx context.Context, j Journal, judge func(string, item)
 	intended := slices.ContainsFunc(a.mounts, func(m *mount) bool { return !m.state })
 	ctx = context.WithoutCancel(ctx)
 	if intended {
+		if committed, err := a.commit(ctx, j); committed {
+			return err
+		}
 		if err := j.Intend(ctx, a.set); err != nil {
 			return err
 		}

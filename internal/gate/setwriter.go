@@ -30,6 +30,9 @@ type setWriter struct {
 	direction direction
 	freeing   bool            // make only the changes that free space
 	skipped   map[string]bool // entered directories that leave must not change
+	// deferred, if not nil, collects the writes to a store mount instead of making them.
+	// It maps the backend's names to their files, or to nil for a removal.
+	deferred map[string]*storage.File
 }
 
 func (a *applier) writeBackends(ctx context.Context, d direction) error {
@@ -211,8 +214,9 @@ func (w *setWriter) write(ctx context.Context, c workspace.Change, n *node) erro
 		return err
 	}
 	rel, mode := vol.rel(c.Path), modeOf(n)
+	file := storage.File{Path: rel, Mode: mode, Size: n.Size, Hash: n.Hash, Modified: time.Now()}
 	if vol.records != nil && !isDir(n) {
-		return vol.records.Adopt(rel, storage.File{Path: rel, Mode: mode, Size: n.Size, Hash: n.Hash, Modified: time.Now()})
+		return vol.records.Adopt(rel, file)
 	}
 	var content io.Reader
 	if !isDir(n) {
@@ -223,6 +227,10 @@ func (w *setWriter) write(ctx context.Context, c workspace.Change, n *node) erro
 		defer blob.Close()
 		content = blob
 	}
+	if w.deferred != nil { // opening the content has shown that it is stored
+		w.deferred[rel] = new(file)
+		return nil
+	}
 	return vol.Write(ctx, rel, mode, content)
 }
 
@@ -232,6 +240,10 @@ func (w *setWriter) remove(ctx context.Context, name string) error {
 	vol, err := w.lockedVolume(ctx, name)
 	if err != nil {
 		return err
+	}
+	if w.deferred != nil {
+		w.deferred[vol.rel(name)] = nil
+		return nil
 	}
 	err = vol.Remove(ctx, vol.rel(name))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -142,6 +142,8 @@ type Batch struct {
 	// Versions are of the memory files that the entries change. The thread must
 	// have stored their contents, in this batch or before.
 	Versions []MemoryVersion
+	// Files, if not nil, are the writes to a store mount that the entries record.
+	Files *FileBatch
 	// Resolutions end earlier pauses, and Deliveries announce a new one. See [Outbox].
 	Resolutions []Resolution
 	Deliveries  []Delivery
@@ -149,6 +151,18 @@ type Batch struct {
 	Status, Title string
 	// Sync makes the commit survive a power loss and not only a crash.
 	Sync bool
+}
+
+// A FileBatch is a change to the files of one space. The thread must have stored
+// their contents, in the same [Batch] or before.
+type FileBatch struct {
+	Space string
+	// Lock names the lock that the caller holds on the space. The commit fails with
+	// ErrLeaseLost if the lock has expired. It may also release the lock to other
+	// processes, but the caller must still unlock.
+	Lock   string
+	Put    []File
+	Delete []string // paths, none of which is in Put
 }
 
 // An Entry is an item of a thread's log. Seq counts from 1 without gaps.

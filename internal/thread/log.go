@@ -149,14 +149,21 @@ func (l *Log) AppendJob(start *Entry) {
 func (l *Log) Append(entries ...*Entry) { l.Audit(nil, entries...) }
 
 // Audit is like Append, and also adds the audit record for the entries.
-func (l *Log) Audit(record *audit.Record, entries ...*Entry) { l.AuditWrite(record, nil, entries...) }
+func (l *Log) Audit(record *audit.Record, entries ...*Entry) {
+	l.AuditWrite(record, nil, nil, entries...)
+}
 
-// AuditWrite is like Audit, and also adds the versions that the entries give to memory files.
-func (l *Log) AuditWrite(record *audit.Record, versions []storage.MemoryVersion, entries ...*Entry) {
+// AuditWrite is like Audit, and also adds the versions that the entries give to memory
+// files. If files is not nil, they are written by the same commit, and the caller must
+// flush before it unlocks them.
+func (l *Log) AuditWrite(record *audit.Record, versions []storage.MemoryVersion, files *storage.FileBatch, entries ...*Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err == nil {
 		l.err, l.batch.Versions = l.append(record, entries), append(l.batch.Versions, versions...)
+		if files != nil {
+			l.batch.Files, l.batch.Sync = files, true
+		}
 	}
 }
 

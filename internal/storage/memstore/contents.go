@@ -143,32 +143,51 @@ func (db *DB) PutFile(_ context.Context, space string, file storage.File, conten
 			return err
 		}
 	}
-	file.Modified = file.Modified.Truncate(time.Microsecond).UTC()
-
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if file.Hash != "" {
 		db.addBlob(file.Hash, data)
 	}
+	db.putFile(space, file)
+	return nil
+}
+
+func (db *DB) putFile(space string, file storage.File) {
+	file.Modified = file.Modified.Truncate(time.Microsecond).UTC()
 	dir := directory{space, path.Dir(file.Path)}
 	if db.dirs[dir] == nil {
 		db.dirs[dir] = map[string]storage.File{}
 	}
 	db.dirs[dir][file.Path] = file
-	return nil
 }
 
 // DeleteFile implements [storage.Files].
 func (db *DB) DeleteFile(_ context.Context, space, name string) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	dir := directory{space, path.Dir(name)}
-	if _, ok := db.dirs[dir][name]; !ok {
+	if _, ok := db.dirs[directory{space, path.Dir(name)}][name]; !ok {
 		return fmt.Errorf("file %q: %w", name, storage.ErrNotFound)
 	}
+	db.deleteFile(space, name)
+	return nil
+}
+
+func (db *DB) deleteFile(space, name string) {
+	dir := directory{space, path.Dir(name)}
 	delete(db.dirs[dir], name)
 	if len(db.dirs[dir]) == 0 {
 		delete(db.dirs, dir)
 	}
-	return nil
+}
+
+func (db *DB) writeFiles(batch *storage.FileBatch) {
+	if batch == nil {
+		return
+	}
+	for _, file := range batch.Put {
+		db.putFile(batch.Space, file)
+	}
+	for _, name := range batch.Delete {
+		db.deleteFile(batch.Space, name)
+	}
 }

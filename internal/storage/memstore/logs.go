@@ -75,6 +75,7 @@ func (db *DB) Commit(_ context.Context, lease *storage.Lease, batch *storage.Bat
 		db.addBlob(blob.Hash, blob.Data)
 		t.blobs[blob.Hash] = struct{}{}
 	}
+	db.writeFiles(batch.Files)
 	db.updateOutbox(id, batch, now)
 	if batch.Status != "" {
 		if t.row.SetStatus(batch.Status); t.row.Unsettled {

@@ -175,4 +175,47 @@ func testFiles(t *testing.T, db storage.DB) {
 			t.Errorf("a missing file gave %.100v", err)
 		}
 	}
+	t.Run("InCommits", func(t *testing.T) { testFilesInCommits(t, db) })
+}
+
+// FileBatch is like Batch, and also writes each text to a file of that name in a space,
+// under the lock of the space's name.
+func (w *Writer) FileBatch(space string, texts ...string) *storage.Batch {
+	batch := w.Batch(texts...)
+	batch.Files = &storage.FileBatch{Space: space, Lock: space}
+	for i, blob := range batch.Blobs {
+		batch.Files.Put = append(batch.Files.Put, storage.File{Path: texts[i], Mode: 0o640, Size: int64(len(blob.Data)), Hash: blob.Hash, Modified: noon})
+	}
+	return batch
+}
+
+func testFilesInCommits(t *testing.T, db storage.DB) {
+	ctx, w := t.Context(), Begin(t, db, "writer")
+	commit := func(batch *storage.Batch) error {
+		unlock, err := db.Lock(ctx, "team")
+		OK(t, err)
+		defer unlock()
+		return w.Commit(t, batch)
+	}
+	OK(t, commit(w.FileBatch("team", "a", "b", "c")))
+
+	second := w.FileBatch("team", "b")
+	second.Files.Put = append(second.Files.Put, storage.File{Path: "c", Mode: fs.ModeDir | 0o755, Modified: noon})
+	second.Files.Delete = []string{"a", "absent"}
+	OK(t, commit(second))
+	files, err := db.Dir(ctx, "team", ".")
+	OK(t, err)
+	equal(t, "the files", files, second.Files.Put)
+
+	refused := w.FileBatch("team", "d")
+	refused.Entries[0].Seq++
+	refused.Files.Delete = []string{"b"}
+	Is(t, commit(refused), storage.ErrInvalid)
+	w.End(t)
+	Is(t, commit(w.FileBatch("team", "e")), storage.ErrLeaseLost)
+	equal(t, "the files after refused commits", listDir(t, db, "team", "."), []string{"b", "c"})
+
+	OK(t, db.DeleteThread(ctx, "writer"))
+	OK(t, errOf(db.Sweep(ctx)))
+	hasBlob(t, db, second.Blobs[0].Data)
 }

@@ -187,7 +187,7 @@ func insertBatch(ctx context.Context, tx sqlstore.Querier, key int64, id string,
 			return err
 		}
 	}
-	return nil
+	return sqlstore.WriteFiles(ctx, tx, batch.Files)
 }
 
 func (e *engine) Seal(ctx context.Context, lease *storage.Lease) error {

@@ -131,6 +131,36 @@ func TestCommitIsOneStatement(t *testing.T) {
 	}
 }
 
+func TestCommitWritesFilesAndReleasesTheirLockInOneStatement(t *testing.T) {
+	url := pgtest.URL(t)
+	db := openAt(t, url, time.Hour)
+	w := st.Begin(t, db, "a")
+	unlock, err := db.Lock(t.Context(), "team")
+	st.OK(t, err)
+	before := Pool(db).Stat().AcquireCount()
+	st.OK(t, w.Commit(t, w.FileBatch("team", "one", "two")))
+	unlock()
+	if n := Pool(db).Stat().AcquireCount() - before; n != 1 {
+		t.Errorf("the commit and the unlocking used the pool %d times, want once", n)
+	}
+	if n, err := sqlstore.One(t.Context(), db, sqlstore.Column[int], `SELECT count(*) FROM locks`); n != 0 || err != nil {
+		t.Errorf("%d locks are left: %v", n, err)
+	}
+}
+
+func TestCommitWritesNoFileWithoutItsLock(t *testing.T) {
+	url := pgtest.URL(t)
+	db := openAt(t, url, time.Hour)
+	w := st.Begin(t, db, "a")
+	unlock, err := db.Lock(t.Context(), "team")
+	st.OK(t, err)
+	defer unlock()
+	pgtest.Exec(t, url, `UPDATE locks SET holder = 'another process'`)
+	st.Is(t, w.Commit(t, w.FileBatch("team", "one")), storage.ErrLeaseLost)
+	st.Is(t, errOf(db.File(t.Context(), "team", "one")), storage.ErrNotFound)
+	wantEntries(t, db, "a", 0)
+}
+
 func TestLockAcrossHandles(t *testing.T) {
 	url := pgtest.URL(t)
 	st.Exclusion(t, openAt(t, url, DefaultLease), openAt(t, url, DefaultLease))

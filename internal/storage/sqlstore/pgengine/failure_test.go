@@ -145,7 +145,15 @@ func TestCommitWithLostResponseIsAppliedOnce(t *testing.T) {
 		t.Fatal("no response was dropped; the test needs sslmode=disable")
 	}
 	st.OK(t, w.Append(t, "two"))
-	wantEntries(t, db, "a", 2)
+
+	// The first attempt has released the lock, which the second must not need.
+	unlock, err := db.Lock(t.Context(), "team")
+	st.OK(t, err)
+	defer unlock()
+	p.dropResponse.Store(true)
+	st.OK(t, w.Commit(t, w.FileBatch("team", "three")))
+	st.OK(t, errOf(db.File(t.Context(), "team", "three")))
+	wantEntries(t, db, "a", 3)
 }
 
 func TestHolderStopsBeforeAnotherStarts(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/paddock/paddock/internal/storage"
 	"github.com/paddock/paddock/internal/storage/sqlstore"
@@ -134,13 +133,8 @@ func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.
 	}
 	state.commits++
 	state.audited = state.audited || len(batch.Audit) > 0
-	args := append([]any{handle.Key, lease.Epoch, state.commits, storage.Now().UnixMicro()}, columns...)
-	statement := commitStatement
-	if len(batch.Versions) > 0 {
-		statement, args = commitWithVersions, slices.Concat(args, outboxColumns(batch), versionColumns(batch))
-	} else if batch.ChangesOutbox() {
-		statement, args = commitWithOutbox, append(args, outboxColumns(batch)...)
-	}
+	args := append(parameters{handle.Key, lease.Epoch, state.commits, storage.Now().UnixMicro()}, columns...)
+	statement := args.commitStatement(batch, s.id)
 
 	var outcome string
 	attempts := 0
@@ -150,6 +144,9 @@ func (e *engine) Commit(_ context.Context, lease *storage.Lease, batch *storage.
 	})
 	switch {
 	case outcome == "ok":
+		if batch.Files != nil {
+			e.locked.Delete(lockKey(batch.Files.Lock))
+		}
 		return nil
 	case outcome == "unordered":
 		err = fmt.Errorf("%w: the batch does not continue the log and the audit chain", storage.ErrInvalid)

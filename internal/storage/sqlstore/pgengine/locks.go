@@ -21,19 +21,26 @@ func (e *engine) Lock(ctx context.Context, name string) (func(), error) {
 		unlockLocal()
 		return nil, err
 	}
-	name = storage.Hash([]byte(name))
-	unlock := func() {
-		e.locked.Delete(name)
-		e.retryRelease(s, `DELETE FROM locks WHERE name = $1 AND holder = $2`, name, s.id)
-		unlockLocal()
-	}
+	name = lockKey(name)
+	release := func() { e.retryRelease(s, `DELETE FROM locks WHERE name = $1 AND holder = $2`, name, s.id) }
 	if err := e.waitForLock(ctx, s, name); err != nil {
-		go unlock() // an attempt whose response was lost may have taken it
+		go func() {
+			release() // an attempt whose response was lost may have taken it
+			unlockLocal()
+		}()
 		return nil, err
 	}
 	e.locked.Store(name, s)
-	return sync.OnceFunc(unlock), nil
+	return sync.OnceFunc(func() {
+		if _, held := e.locked.LoadAndDelete(name); held { // a commit may have released it
+			release()
+		}
+		unlockLocal()
+	}), nil
 }
+
+// lockKey returns the name under which a lock is stored.
+func lockKey(name string) string { return storage.Hash([]byte(name)) }
 
 func (e *engine) waitForLock(ctx context.Context, s *session, name string) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {

@@ -79,7 +79,7 @@ func (e *engine) renewLoop(s *session) {
 	defer watchdog.Stop()
 	for pause := e.renewInterval(); sleep(s.ctx, pause) && s.alive(); {
 		expiry := time.Now().Add(e.validFor())
-		// A connection that hangs must unlockLocal time to try another.
+		// A connection that hangs must leave time to try another.
 		ctx, cancel := context.WithTimeout(s.ctx, e.lease/3)
 		tag, err := e.heartbeatPool.Exec(ctx, `UPDATE holders SET expires = clock_timestamp() + $2 WHERE id = $1 AND expires > clock_timestamp()`, s.id, e.lease)
 		cancel()
