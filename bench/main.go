@@ -38,6 +38,7 @@ var measurements = []measurement{
 	{"write", writeFiles},
 	{"status", gitStatus},
 	{"remove", removeFiles},
+	{"postgres", postgresStatements},
 	{"verdict", verdict},
 	{"tokens", promptTokens},
 }
