@@ -2,6 +2,7 @@ package thread
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"strings"
@@ -11,7 +12,8 @@ import (
 )
 
 const (
-	// maxPendingBytes limits the blobs that wait in memory for a flush.
+	// maxPendingBytes limits the blobs that wait in memory for a flush. As many again
+	// may be on their way to the database.
 	maxPendingBytes = 4 << 20
 	// maxRecentBytes limits the blobs that stay in memory after a flush. They are
 	// kept because a file that was just written is often read or edited next.
@@ -66,20 +68,39 @@ func readSmall(content io.Reader) ([]byte, error) {
 
 var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// flushBlobs stores the buffered blobs but not the buffered entries, which may
-// have to be committed together with entries that are not appended yet.
+// A blobCommit stores blobs in another goroutine, while the next ones are read.
+type blobCommit struct {
+	contents map[string][]byte
+	done     chan error
+}
+
+// flushBlobs starts to store the buffered blobs but not the buffered entries, which
+// may have to be committed together with entries that are not appended yet.
 func (l *Log) flushBlobs(ctx context.Context) error {
-	if l.err == nil {
-		l.err = l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, &storage.Batch{Blobs: l.batch.Blobs})
+	if l.awaitBlobs(); l.err == nil {
+		batch, done := &storage.Batch{Blobs: l.batch.Blobs}, make(chan error, 1)
+		l.storing = blobCommit{l.recent, done}
+		go func() { done <- l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, batch) }()
 	}
 	l.batch.Blobs, l.recent, l.recentBytes = nil, nil, 0
 	return l.err
+}
+
+// awaitBlobs waits for the commit that flushBlobs started. No entry may be stored
+// before the blobs that it names.
+func (l *Log) awaitBlobs() {
+	if l.storing.done != nil {
+		l.err, l.storing = cmp.Or(l.err, <-l.storing.done), blobCommit{}
+	}
 }
 
 // Open implements [storage.Blobs].
 func (l *Log) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
 	l.mu.Lock()
 	data, ok := l.recent[hash]
+	if !ok {
+		data, ok = l.storing.contents[hash]
+	}
 	l.mu.Unlock()
 	if ok {
 		return io.NopCloser(bytes.NewReader(data)), nil

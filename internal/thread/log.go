@@ -34,6 +34,7 @@ type Log struct {
 	// recent holds the batch's blobs, and some that were stored just before them.
 	recent      map[string][]byte
 	recentBytes int
+	storing     blobCommit
 	observe     func(*Entry)
 	sealer      *time.Timer // set while stored records wait for their seal
 	err         error
@@ -72,6 +73,7 @@ func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
 func (l *Log) Close(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.awaitBlobs()
 	if l.err == nil && len(l.batch.Entries) == 0 {
 		l.cache.Return(l.history)
 	}
@@ -243,6 +245,7 @@ func (l *Log) Sync(ctx context.Context) error {
 }
 
 func (l *Log) flush(ctx context.Context) error {
+	l.awaitBlobs()
 	batch := &l.batch
 	if l.err != nil || len(batch.Entries)+len(batch.Audit)+len(batch.Blobs) == 0 && batch.Status == "" && !batch.Sync {
 		return l.err
