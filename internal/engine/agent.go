@@ -23,6 +23,7 @@ type Agent struct {
 	limits     Limits
 	db         storage.DB
 	histories  *thread.Cache
+	snapshots  thread.Snapshots
 	webhooks   *webhook.Sender
 	gate       *gate.Gate
 	shell      *shell.Execute // nil if execute is not offered
@@ -82,6 +83,7 @@ func New(cfg Config) (*Agent, error) {
 	if a.gate, err = newGate(cfg); err != nil {
 		return nil, err
 	}
+	a.snapshots = thread.Snapshots{KeyLayout: a.gate.KeyLayout(), Keep: stillRead}
 	a.info = Info{
 		Name: cmp.Or(cfg.Name, "agent"), Model: cfg.Model.Info(), Mounts: a.gate.Mounts(),
 		Permissions: slices.Clone(cfg.Permissions), InterruptOn: slices.Sorted(maps.Keys(cfg.InterruptOn)),

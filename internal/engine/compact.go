@@ -81,7 +81,7 @@ func (w *worker) compact(ctx context.Context, cut int, learned thread.Window) (e
 	var text strings.Builder
 	fmt.Fprintf(&text, "The conversation so far was summarised to save space. Its whole text is in %s and the files before it, which no rule stops you from reading.\n\n# Summary\n%s\n", path, summary)
 	restate := func(heading string, m *llm.Message) {
-		if m != nil && !slices.Contains(c.View[cut:], m) {
+		if m != nil && !slices.ContainsFunc(c.View[cut:], func(kept *llm.Message) bool { return kept.ID == m.ID }) {
 			fmt.Fprintf(&text, "\n# %s\n%s\n", heading, window.Excerpt(m.Text(), "\n[…]\n", budget.Available()/8))
 		}
 	}

@@ -70,6 +70,18 @@ func (c *activeCall) addFolderInstructions(ctx context.Context, entry *thread.En
 	}
 }
 
+// skillReadBy returns the skill's file that a call reads, or "".
+func skillReadBy(call llm.ToolCall) string {
+	var args struct {
+		FilePath string `json:"file_path"`
+		Path     string `json:"path"`
+	}
+	if call.Name != "read_file" || json.Unmarshal(call.Args, &args) != nil || !prompt.IsSkillFile(args.FilePath+args.Path) {
+		return ""
+	}
+	return args.FilePath + args.Path
+}
+
 // skillsInUse returns the files of the skills that the model has read, or that a
 // person has run, the latest first. It reads the whole conversation, so that a skill
 // outlasts any number of summaries.
@@ -86,12 +98,8 @@ func (w *worker) skillsInUse(ctx context.Context, messages []*llm.Message) (file
 			failed[m.CallID] = true
 		}
 		for _, call := range m.Calls {
-			var args struct {
-				FilePath string `json:"file_path"`
-				Path     string `json:"path"`
-			}
-			if call.Name == "read_file" && !failed[call.ID] && json.Unmarshal(call.Args, &args) == nil && prompt.IsSkillFile(args.FilePath+args.Path) {
-				add(args.FilePath + args.Path)
+			if file := skillReadBy(call); file != "" && !failed[call.ID] {
+				add(file)
 			}
 		}
 		if m.Role != llm.User || w.task != "" {

@@ -101,7 +101,7 @@ func (r *Run) claimCallID(id string) bool {
 		return false
 	}
 	return readState(r.log, func(state *thread.State) bool {
-		fresh := !state.HasID(id) && !r.claimedIDs[id]
+		fresh := !state.HasCall(id) && !r.claimedIDs[id]
 		r.claimedIDs[id] = true
 		return fresh
 	})

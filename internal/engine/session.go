@@ -26,8 +26,8 @@ type session struct {
 }
 
 // open leases a thread, after settling every change set that was left partly applied.
-func (a *Agent) open(ctx context.Context, id string) (*session, error) {
-	s, err := a.lease(ctx, id)
+func (a *Agent) open(ctx context.Context, id string, openLog opener) (*session, error) {
+	s, err := a.lease(ctx, id, openLog)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func (a *Agent) open(ctx context.Context, id string) (*session, error) {
 }
 
 // lease leases a thread and settles its own change sets.
-func (a *Agent) lease(ctx context.Context, id string) (*session, error) {
-	log, err := a.histories.Open(ctx, id)
+func (a *Agent) lease(ctx context.Context, id string, openLog opener) (*session, error) {
+	log, err := openLog(ctx, id)
 	if err != nil {
 		return nil, threadError(id, err)
 	}
@@ -68,6 +68,7 @@ func (s *session) openFiles(ctx context.Context) (err error) {
 func (s *session) close(ctx context.Context) (err error) {
 	LogWarnings(ctx, s.takeWarnings())
 	if s.files != nil {
+		s.saveSnapshot(ctx)
 		err = s.files.Close()
 	}
 	return errors.Join(err, s.log.Close(ctx))

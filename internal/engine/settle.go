@@ -239,7 +239,7 @@ func (a *Agent) leaseIfCutOff(ctx context.Context, row storage.Thread) (*session
 		case err != nil:
 			return nil, err
 		case now.Head == row.Head: // so the set was in progress while nobody held the lease
-			return a.lease(ctx, row.ID)
+			return a.lease(ctx, row.ID, a.histories.Open)
 		case !now.Unsettled:
 			return nil, nil
 		default:

@@ -66,7 +66,7 @@ func (a *Agent) start(ctx context.Context, req Request, then func(*Run)) (*Run, 
 	if err := a.ensureThread(ctx, req.Thread, req.User); err != nil {
 		return nil, err
 	}
-	return a.launch(ctx, req.Thread, req.RunID, func(r *Run) error {
+	return a.launch(ctx, req.Thread, req.RunID, a.openerFor(req, input), func(r *Run) error {
 		err := r.acceptInput(ctx, cmp.Or(req.Sender, req.User, storage.Account()), req.From, req.Mode, input, req.Mentions)
 		if err == nil {
 			then(r)
@@ -78,14 +78,14 @@ func (a *Agent) start(ctx context.Context, req Request, then func(*Run)) (*Run, 
 // Resume stores the answer to a thread's interrupt and starts a run in a new
 // goroutine.
 func (a *Agent) Resume(ctx context.Context, answer Answer) (*Run, error) {
-	return a.launch(ctx, answer.Thread, answer.RunID, func(r *Run) error { return r.acceptAnswer(ctx, answer) })
+	return a.launch(ctx, answer.Thread, answer.RunID, a.histories.Open, func(r *Run) error { return r.acceptAnswer(ctx, answer) })
 }
 
 // launch leases a thread, commits the entries that accept appends, and starts
 // the run. If runID is already the thread's latest run, launch does not call
 // accept.
-func (a *Agent) launch(ctx context.Context, id, runID string, accept func(*Run) error) (*Run, error) {
-	s, err := a.open(ctx, id)
+func (a *Agent) launch(ctx context.Context, id, runID string, openLog opener, accept func(*Run) error) (*Run, error) {
+	s, err := a.open(ctx, id, openLog)
 	if err != nil {
 		return nil, err
 	}

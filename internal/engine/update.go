@@ -73,7 +73,7 @@ func (a *Agent) Update(ctx context.Context, update Update) (checkpoint int64, er
 // edit leases a thread and calls change, for work that happens between runs. If
 // change fails, nothing is stored except the audit record of a refusal.
 func (a *Agent) edit(ctx context.Context, id string, change func(*Run) error) (err error) {
-	s, err := a.open(ctx, id)
+	s, err := a.open(ctx, id, a.histories.Open)
 	if err != nil {
 		return err
 	}

@@ -71,14 +71,16 @@ func (v *View) CheckSeen(ctx context.Context, set workspace.ChangeSet, log *thre
 	if len(blind) == 0 || err != nil {
 		return err
 	}
-	stale, err := log.Unseen(blind, threadFiles{ctx, v.w.files})
+	stale, err := log.Unseen(blind, v.w.ThreadFiles(ctx))
 	if len(stale) == 0 || err != nil {
 		return err
 	}
 	return &StaleError{ConflictError{stale[:min(len(stale), maxConflicts)]}}
 }
 
-// threadFiles implements [thread.Files] for one call.
+// ThreadFiles returns what a thread's log needs to index the files that it has seen.
+func (w *Workspace) ThreadFiles(ctx context.Context) thread.Files { return threadFiles{ctx, w.files} }
+
 type threadFiles struct {
 	ctx context.Context
 	*files
@@ -93,6 +95,19 @@ func (f threadFiles) Changes(set workspace.ChangeSet) iter.Seq2[workspace.Change
 func (f threadFiles) IsUnchanged(c workspace.Change, read thread.Version) (bool, error) {
 	it, err := f.lstat(f.ctx, c.Path)
 	return version{size: read.Size, modified: read.Modified}.matches(it, c.Before), err
+}
+
+// KeyLayout returns a text that differs between two gates if their keys for a file may.
+func (g *Gate) KeyLayout() string {
+	var layout strings.Builder
+	for _, m := range g.mounts {
+		fmt.Fprintf(&layout, "%q %t", m.Path, m.ignoresCase)
+		for _, alias := range m.aliases {
+			fmt.Fprintf(&layout, " %q=%q", alias.here, alias.there)
+		}
+		layout.WriteString("\n")
+	}
+	return layout.String()
 }
 
 // fileKey returns a key that is the same under every mount that shows a file.

@@ -37,6 +37,7 @@ var (
 type DB interface {
 	Threads
 	Logs
+	Snapshots
 	Contents
 	Files
 	Audit

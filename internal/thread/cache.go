@@ -28,16 +28,25 @@ type Cache struct {
 func NewCache(db storage.DB) *Cache { return &Cache{db: db} }
 
 // Take removes a thread's history from the cache, or loads it, and returns it.
-// The history is at least as new as row.
+// The history is whole, and at least as new as row.
 func (c *Cache) Take(ctx context.Context, row storage.Thread) (*History, error) {
-	history := c.remove(row.ID)
-	if history == nil || history.origin != row.Origin || history.Len() > row.Head {
+	history := c.cached(row)
+	if history == nil || history.base > 0 {
 		history = newHistory(row)
 	}
 	if err := history.catchUp(ctx, c.db, row.Head); err != nil {
 		return nil, err
 	}
 	return history, nil
+}
+
+// cached removes a thread's history from the cache, and returns it if it still applies.
+func (c *Cache) cached(row storage.Thread) *History {
+	history := c.remove(row.ID)
+	if history == nil || history.origin != row.Origin || history.Len() > row.Head {
+		return nil
+	}
+	return history
 }
 
 // Return puts a history back in the cache. All of its entries must have been stored.

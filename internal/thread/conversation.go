@@ -28,7 +28,7 @@ type Conversation struct {
 	Prompt *llm.Message
 	// Steered is the prompt that the model was working on, if Prompt was sent during that work.
 	Steered *llm.Message
-	Output  json.RawMessage
+	Output  json.RawMessage `json:",omitempty"` // a snapshot must not turn nil into null
 	// Typed reports that the prompt is a person's own command, which no model answers.
 	Typed bool
 	// Completed holds the calls of the latest reply that have succeeded. It is only
@@ -53,7 +53,8 @@ type Conversation struct {
 	rejections map[string]int
 	fixes      map[string]bool // calls whose success has cleared failures
 	nested     map[string]bool
-	queued     []*Entry // messages that wait for the turn to finish
+	hooks      []*Conversation // that have run for it since the latest reply
+	queued     []*Entry        // messages that wait for the turn to finish
 }
 
 // A Turn tracks the tool calls of an assistant message until all have a result.
@@ -153,7 +154,7 @@ func (c *Conversation) addMessage(entry *Entry) {
 
 	switch {
 	case m.Role == llm.Assistant:
-		c.Steps, c.Completed = c.Steps+1, nil
+		c.Steps, c.Completed, c.hooks = c.Steps+1, nil, nil
 		c.answered = len(m.Calls) == 0 && m.Stop != llm.StopCancelled && m.Stop != llm.StopRefusal
 		if m.Usage.Input > 0 {
 			c.reported = m.Usage.Input + window.Tokens(m)

@@ -14,10 +14,15 @@ import (
 // last entry. It is not safe for concurrent use.
 type History struct {
 	id, origin string
-	entries    []*Entry
-	head       *State
-	bytes      int
-	knowledge  knowledge
+	// base is the position of the snapshot at which the history begins. It is zero
+	// for any history that [Cache.Take] returns, and must be for reading earlier states.
+	base      int64
+	entries   []*Entry
+	head      *State
+	bytes     int
+	lastJob   int
+	knowledge knowledge
+	snapshot  snapshotMark
 }
 
 func newHistory(row storage.Thread) *History {
@@ -25,7 +30,9 @@ func newHistory(row storage.Thread) *History {
 }
 
 // Len returns the position of the last entry.
-func (h *History) Len() int64 { return int64(len(h.entries)) }
+func (h *History) Len() int64 { return h.base + int64(len(h.entries)) }
+
+func (h *History) entry(seq int64) *Entry { return h.entries[seq-h.base-1] }
 
 // Head returns the current state.
 func (h *History) Head() *State { return h.head }
@@ -37,7 +44,7 @@ func (h *History) At(seq int64) *State {
 	}
 	var lineage []*Entry
 	for ; seq > 0; seq = h.parent(seq) {
-		lineage = append(lineage, h.entries[seq-1])
+		lineage = append(lineage, h.entry(seq))
 	}
 	state := newState()
 	for _, entry := range slices.Backward(lineage) {
@@ -76,12 +83,12 @@ func (h *History) Previous(seq int64) int64 {
 }
 
 func (h *History) isCheckpoint(seq int64) bool {
-	entry := h.entries[seq-1]
+	entry := h.entry(seq)
 	return entry.Kind == KindRun || entry.Kind == KindEnd || entry.Kind == KindUpdate || entry.Kind == KindMessage && entry.Task == ""
 }
 
 func (h *History) parent(seq int64) int64 {
-	if entry := h.entries[seq-1]; entry.Kind == KindBranch {
+	if entry := h.entry(seq); entry.Kind == KindBranch {
 		return entry.Parent
 	}
 	return seq - 1
@@ -94,11 +101,14 @@ func (h *History) add(entry *Entry, size int) error {
 		return err
 	}
 	if entry.Kind == KindBranch {
+		if h.base > 0 {
+			return errBeforeSnapshot
+		}
 		h.head = h.At(entry.Parent)
 	}
 	h.head.apply(entry)
 	h.entries = append(h.entries, entry)
-	h.bytes += size
+	h.bytes, h.lastJob = h.bytes+size, max(h.lastJob, entry.Job)
 	return nil
 }
 

@@ -78,7 +78,10 @@ func (s *State) addHook(c *Conversation, e *Entry) {
 	s.checking = s.checking || s.Main.Done()
 	call := *e.Hook.Call
 	c = &Conversation{Task: e.Task, Subagent: e.Subagent, Turn: &Turn{Calls: []llm.ToolCall{call}, progress: map[string]*Progress{call.ID: {}}}}
-	s.tasks, s.Hooks = put(s.tasks, e.Task, c), append(s.Hooks, c)
+	s.Hooks = append(s.Hooks, s.addTask(c))
+	if owner := s.Conversation(Owner(e.Task)); owner != nil {
+		owner.hooks = append(owner.hooks, c)
+	}
 }
 
 // Conversations returns the hooks that have no result yet, the tasks, and then the main conversation.

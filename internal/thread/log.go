@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -53,13 +52,15 @@ func WithLeaseCheck(ctx context.Context, check func(context.Context) error) cont
 	return context.WithValue(ctx, leaseCheckKey{}, check)
 }
 
-// Open leases a thread and reads its history.
-func (c *Cache) Open(ctx context.Context, id string) (*Log, error) {
+// Open leases a thread and reads its whole history.
+func (c *Cache) Open(ctx context.Context, id string) (*Log, error) { return c.open(ctx, id, c.Take) }
+
+func (c *Cache) open(ctx context.Context, id string, take func(context.Context, storage.Thread) (*History, error)) (*Log, error) {
 	lease, err := c.db.Acquire(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	history, err := c.Take(ctx, lease.Thread)
+	history, err := take(ctx, lease.Thread)
 	if check, ok := ctx.Value(leaseCheckKey{}).(func(context.Context) error); ok && err == nil {
 		err = check(ctx)
 	}
@@ -126,23 +127,14 @@ func (l *Log) Len() int64 {
 func (l *Log) LastJob() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.lastJob()
-}
-
-func (l *Log) lastJob() int {
-	for _, entry := range slices.Backward(l.history.entries) {
-		if entry.Job > 0 {
-			return entry.Job
-		}
-	}
-	return 0
+	return l.history.lastJob
 }
 
 // AppendJob gives a start entry the next job number, and appends it.
 func (l *Log) AppendJob(start *Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if start.Job = l.lastJob() + 1; l.err == nil {
+	if start.Job = l.history.lastJob + 1; l.err == nil {
 		l.err = l.append(nil, []*Entry{start})
 	}
 }

@@ -1,7 +1,7 @@
 package thread
 
 import (
-	"hash/maphash"
+	"encoding/json"
 	"iter"
 	"slices"
 	"sync"
@@ -26,21 +26,27 @@ type Version struct {
 // It leaves out what precedes the first run that recorded its reads. A write from
 // that time may have been followed by a read that the log does not show.
 type knowledge struct {
-	mu        sync.Mutex
-	seq       int64 // of the last entry that is indexed
-	recording bool
-	seed      maphash.Seed
-	// files is keyed by a hash, since one command may write a hundred thousand.
-	files map[uint64]knownFile
+	mu  sync.Mutex
+	seq int64 // of the last entry that is indexed
+	// stored is the index, in JSON, at the snapshot that the history begins at, if any.
+	stored []byte
+	knownFiles
+}
+
+type knownFiles struct {
+	Recording bool
+	// Files is keyed by a hash, since one command may write a hundred thousand.
+	Files map[uint64]knownFile
 }
 
 type knownFile struct {
-	read *Version // the latest read, unless the thread has created the file since
-	// written is a hash of what the thread's latest write since that read left, or zero.
-	written uint64
-	// broken reports that someone else changed the file between two of those writes, and
-	// overtaken that they did so between the read and the first.
-	broken, overtaken bool
+	// Read is the latest read, unless the thread has created the file since.
+	Read *Version `json:",omitzero"`
+	// Written is a hash of what the thread's latest write since that read left, or zero.
+	Written uint64 `json:",omitzero"`
+	// Broken reports that someone else changed the file between two of those writes, and
+	// Overtaken that they did so between the read and the first.
+	Broken, Overtaken bool `json:",omitzero"`
 }
 
 // Files gives [Log.Unseen] access to what only the gate knows.
@@ -62,18 +68,17 @@ func (l *Log) Unseen(changes []workspace.Change, files Files) (paths []string, e
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err := k.update(l, files); err != nil {
-		k.seq = 0
 		return nil, err
 	}
 	for _, c := range changes {
-		file, seen := k.files[maphash.String(k.seed, files.Key(c.Path))], true
+		file, seen := k.Files[shortHash(files.Key(c.Path))], true
 		switch {
-		case file.written != 0:
-			seen = !file.broken && file.written == k.contentOf(c.Before) && (!file.overtaken || file.read.Hash == c.Before.Hash)
-		case file.read != nil && file.read.Hash != "":
-			seen = file.read.Hash == c.Before.Hash
-		case file.read != nil:
-			if seen, err = files.IsUnchanged(c, *file.read); err != nil {
+		case file.Written != 0:
+			seen = !file.Broken && file.Written == contentOf(c.Before) && (!file.Overtaken || file.Read.Hash == c.Before.Hash)
+		case file.Read != nil && file.Read.Hash != "":
+			seen = file.Read.Hash == c.Before.Hash
+		case file.Read != nil:
+			if seen, err = files.IsUnchanged(c, *file.Read); err != nil {
 				return nil, err
 			}
 		}
@@ -85,25 +90,32 @@ func (l *Log) Unseen(changes []workspace.Change, files Files) (paths []string, e
 }
 
 // since returns the entries of the current branch after a position, newest first. If
-// the position is zero or not on the branch, it returns them all and reports that.
-func (l *Log) since(position int64) (entries []*Entry, all bool) {
+// the position is zero or not on the branch, it returns all that the history has, and reports that.
+func (l *Log) since(position int64) (entries []*Entry, fromStart bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	seq := l.history.Len()
-	for ; seq > 0 && seq != position; seq = l.history.parent(seq) {
-		entries = append(entries, l.history.entries[seq-1])
+	for ; seq > l.history.base && seq != position; seq = l.history.parent(seq) {
+		entries = append(entries, l.history.entry(seq))
 	}
-	return entries, seq == 0
+	return entries, position == 0 || seq != position
 }
 
 func (k *knowledge) update(l *Log, files Files) error {
-	entries, all := l.since(k.seq)
-	if all {
-		k.recording, k.seed, k.files = false, maphash.MakeSeed(), map[uint64]knownFile{}
+	entries, fromStart := l.since(k.seq)
+	last := k.seq
+	k.seq = 0 // so that the next call starts again if this one fails
+	if fromStart {
+		k.knownFiles = knownFiles{Files: map[uint64]knownFile{}}
+	}
+	if fromStart && k.stored != nil {
+		if err := json.Unmarshal(k.stored, &k.knownFiles); err != nil {
+			return err
+		}
 	}
 	for _, e := range slices.Backward(entries) {
-		k.seq = e.Seq
-		if k.recording = k.recording || e.Kind == KindRun && e.Run.RecordsReads; !k.recording {
+		last = e.Seq
+		if k.Recording = k.Recording || e.Kind == KindRun && e.Run.RecordsReads; !k.Recording {
 			continue
 		}
 		if e.Kind == KindApplied && (e.Call != "" || e.Undoes > 0 || e.Redoes > 0) {
@@ -111,37 +123,38 @@ func (k *knowledge) update(l *Log, files Files) error {
 				if err != nil {
 					return err
 				}
-				key := maphash.String(k.seed, files.Key(c.Path))
-				k.files[key] = k.after(k.files[key], c)
+				key := shortHash(files.Key(c.Path))
+				k.Files[key] = k.Files[key].after(c)
 			}
 		}
 		for i, read := range e.Seen {
-			k.files[maphash.String(k.seed, files.Key(read.Path))] = knownFile{read: &e.Seen[i]}
+			k.Files[shortHash(files.Key(read.Path))] = knownFile{Read: &e.Seen[i]}
 		}
 	}
+	k.seq = last
 	return nil
 }
 
 // after returns what is known of a file once the thread has changed it.
-func (k *knowledge) after(file knownFile, c workspace.Change) knownFile {
+func (file knownFile) after(c workspace.Change) knownFile {
 	switch {
 	case c.Before == nil || c.Before.Kind != workspace.File:
 		file = knownFile{}
-	case file.written != 0:
-		file.broken = file.broken || file.written != k.contentOf(c.Before)
-	case file.read != nil && file.read.Hash != "":
-		file.overtaken = file.read.Hash != c.Before.Hash
-	case file.read != nil: // the write has replaced the time
-		file.overtaken = file.read.Size != c.Before.Size
+	case file.Written != 0:
+		file.Broken = file.Broken || file.Written != contentOf(c.Before)
+	case file.Read != nil && file.Read.Hash != "":
+		file.Overtaken = file.Read.Hash != c.Before.Hash
+	case file.Read != nil: // the write has replaced the time
+		file.Overtaken = file.Read.Size != c.Before.Size
 	}
-	file.written = k.contentOf(c.After)
+	file.Written = contentOf(c.After)
 	return file
 }
 
 // contentOf never returns zero. The node may be nil.
-func (k *knowledge) contentOf(n *workspace.Node) uint64 {
+func contentOf(n *workspace.Node) uint64 {
 	if n == nil {
 		return 1
 	}
-	return maphash.Comparable(k.seed, [2]string{string(n.Kind), n.Hash}) | 1
+	return shortHash(string(n.Kind)+" "+n.Hash) | 1
 }

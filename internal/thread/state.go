@@ -17,7 +17,7 @@ import (
 	"github.com/paddock/paddock/workspace"
 )
 
-// State is the result of replaying the entries on one branch.
+// State is the result of replaying the entries on one branch. See also snapshotVersion.
 type State struct {
 	Time  time.Time
 	Main  *Conversation
@@ -66,8 +66,9 @@ type State struct {
 	Cost, TurnCost llm.Cost
 	SpentTokens    int
 
-	tasks map[string]*Conversation
-	ids   map[string]bool // of messages and calls
+	tasks      map[string]*Conversation
+	messageIDs map[string]bool
+	ids        idSet // of calls, and of tasks by taskKey
 	// checking reports that hooks or a grader have yet to accept the main agent's answer.
 	checking bool
 }
@@ -92,8 +93,20 @@ func (s *State) Conversation(task string) *Conversation {
 	return s.tasks[task]
 }
 
-// HasID reports whether a message or a call has this id.
-func (s *State) HasID(id string) bool { return s.ids[id] }
+func (s *State) addTask(c *Conversation) *Conversation {
+	s.tasks = put(s.tasks, c.Task, c)
+	s.ids.add(taskKey(c.Task))
+	return c
+}
+
+// taskKey keeps a task's id apart from its call's.
+func taskKey(task string) string { return "\xff" + task }
+
+// HasCall reports whether a call has this id.
+func (s *State) HasCall(id string) bool { return s.ids.has(id) }
+
+// HasID reports whether a call has this id, or a message that no snapshot has left out.
+func (s *State) HasID(id string) bool { return s.messageIDs[id] || s.HasCall(id) }
 
 // HasGrant reports whether a grant is in force.
 func (s *State) HasGrant(id string) bool {
@@ -139,6 +152,9 @@ func (s *State) StoredFiles() iter.Seq2[string, storage.File] {
 // into an error, so that apply need not handle invalid entries.
 func (s *State) validate(e *Entry) error {
 	c := s.Conversation(e.Task)
+	if c == nil && s.ids.has(taskKey(e.Task)) { // a new task of that name would damage the log
+		return errBeforeSnapshot
+	}
 	open := func(call string) bool {
 		return c != nil && c.Turn != nil && c.Turn.progress[call] != nil && c.Turn.progress[call].Result == nil
 	}
@@ -286,7 +302,7 @@ func (s *State) branch() {
 func (s *State) addMessage(c *Conversation, e *Entry) {
 	if c == nil {
 		c = &Conversation{Task: e.Task, Subagent: e.Subagent}
-		s.tasks, s.Tasks = put(s.tasks, e.Task, c), append(s.Tasks, c)
+		s.Tasks = append(s.Tasks, s.addTask(c))
 		s.checking = s.checking || strings.HasPrefix(e.Task, graderPrefix)
 	}
 	m, prompt, working := e.Message, c.Prompt, !c.Done()
@@ -299,9 +315,9 @@ func (s *State) addMessage(c *Conversation, e *Entry) {
 			s.SpentTokens += c.estimated // the token limit applies even if the provider reports no usage
 		}
 	}
-	s.ids = put(s.ids, m.ID, true)
+	s.messageIDs = put(s.messageIDs, m.ID, true)
 	for _, call := range m.Calls {
-		s.ids[call.ID] = true
+		s.ids.add(call.ID)
 	}
 	switch {
 	case m.Role == llm.Tool && IsHook(e.Task):

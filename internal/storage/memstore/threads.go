@@ -16,6 +16,7 @@ type thread struct {
 	metadata    storage.Metadata
 	foldedTitle string
 	entries     []storage.Entry
+	snapshot    []byte
 	blobs       map[string]struct{}
 	epoch       int64
 	leased      bool

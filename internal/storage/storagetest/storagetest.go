@@ -24,6 +24,7 @@ func Run(t *testing.T, open func(testing.TB) storage.DB) {
 		{"Text", testText},
 		{"Log", testLog},
 		{"Leases", testLeases},
+		{"Snapshots", testSnapshots},
 		{"ConcurrentCommits", testConcurrentCommits},
 		{"Audit", testAudit},
 		{"Lock", testLock},

@@ -1,0 +1,9 @@
+-- Snapshots of threads. They are a cache, so any row may be deleted.
+
+-- +goose Up
+
+-- The cascade also serves an earlier release that deletes a thread during an upgrade.
+CREATE TABLE snapshots (
+    thread INTEGER PRIMARY KEY REFERENCES threads (key) ON DELETE CASCADE,
+    data   BLOB NOT NULL
+);
