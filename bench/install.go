@@ -21,7 +21,7 @@ type bench struct {
 	cache, scratch string
 	load           string // the machine's load average before the first measurement
 
-	cli, paddock, eino, js, python program
+	cli, paddock, history, eino, js, python program
 }
 
 // A program is something to measure, with the command that starts it.
@@ -49,6 +49,7 @@ func newBench(ctx context.Context, cache string) (_ *bench, err error) {
 	}
 	b.cli = program{"Paddock", b.build("paddock", "..", "./cmd/paddock")}
 	b.paddock = program{"Paddock", b.build("paddock-runner", ".", "./runners/paddock")}
+	b.history = program{"Paddock", b.build("history-runner", ".", "./runners/history")}
 	b.eino = program{"eino", b.build("eino-runner", ".", "./runners/eino")}
 	b.js = program{"JS", sync.OnceValues(b.installJS)}
 	b.python = program{"Python", sync.OnceValues(b.installPython)}

@@ -29,6 +29,7 @@ var measurements = []measurement{
 	{"step", stepInMemory},
 	{"sqlite", stepOnSQLite},
 	{"long", longThread},
+	{"turn", oneMoreTurn},
 	{"cli", throughAdapter},
 	{"start", start},
 	{"idle", idleServer},

@@ -81,7 +81,7 @@ func longThread(b *bench) ([]row, error) {
 	}
 	return []row{
 		compare("Step on SQLite after 10,000 steps, CPU", "ms", []figure{{value: median(long)}, {"a 100-step thread", median(short)}}).relativeToLowest(),
-		{work: "A new process resumes that thread for one step", unit: "ms", ours: median(resume)},
+		{work: "A new process resumes that thread, never compacted, for one step", unit: "ms", ours: median(resume)},
 	}, nil
 }
 
