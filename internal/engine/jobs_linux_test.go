@@ -206,15 +206,19 @@ func TestOnlySoManyThreadsKeepTheWritesOfUnreadJobs(t *testing.T) {
 			eventually(t, "the job ends", func() bool { return f.live.Jobs(id)[0].State == paddock.JobExited })
 		}
 	}
-	f.do(background("echo a >kept"), "[job-1 started")
-	f.awaitEnd()
-	leaveUnread(63)
-	f.do(job("job-1", "output", ""), "[This call's writes may include those of job-1]")
-	f.wantFile("/ws/kept", "a\n")
+	// The first job to start is among the last to end, so it has waited little.
+	f.do(background("sleep 600"), "[job-1 started")
+	leaveUnread(66)
+	check(t, f.live.StopJob(t.Context(), threadID, "job-1", ""))
+	leaveUnread(2)
+	f.run(paddock.Request{}, job("job-1", "output", ""), paddock.Finished)
+	if result := f.wantLast(""); strings.Contains(result, "dropped") {
+		t.Errorf("got %q", result)
+	}
 
 	f.do(background("echo b >dropped; echo printed"), "[job-2 started")
 	f.awaitEnd()
-	leaveUnread(64)
+	leaveUnread(65)
 	f.run(paddock.Request{}, job("job-2", "output", ""), paddock.Finished)
 	if result := f.wantLast(""); !strings.Contains(result, "its last writes were dropped") || !strings.Contains(result, "printed") {
 		t.Errorf("got %q", result)

@@ -68,10 +68,11 @@ type job struct {
 	input *os.File
 	sent  string // the input since the last complete command; guarded by the session's turn
 
-	// done is closed once every process has ended, and code and err are set.
-	done chan struct{}
-	code int
-	err  error // why it was stopped
+	// done is closed once every process has ended, and the next three fields are set.
+	done  chan struct{}
+	ended time.Time
+	code  int
+	err   error // why it was stopped
 
 	// read is set once the model has been told of the job's end, and expired if its
 	// session was closed before that.

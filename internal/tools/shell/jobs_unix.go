@@ -40,6 +40,7 @@ func (s *confined) startJob(ctx context.Context, c *command, j *job) error {
 	j.owner.Changed(j.describe())
 	go func() {
 		j.code, j.err = wait()
+		j.ended = time.Now()
 		close(j.done)
 		j.owner.Changed(j.describe())
 	}()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -90,6 +91,9 @@ func (p *pool) acquire(ctx context.Context, view *gate.View) (*session, error) {
 		_ = p.retire(s, errors.New("the sandbox's copy of the files was removed")) // there is nothing left to save
 	}
 	thread := view.Thread()
+	for _, s := range p.removeLongestWaiting(thread) {
+		_ = p.retire(s, nil) // a mirror that was not saved is only copied again
+	}
 	s, err := p.find(view.CacheKey(), thread)
 	if err != nil {
 		<-p.slots
@@ -131,7 +135,6 @@ func (p *pool) find(key, thread string) (*session, error) {
 		at = slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == key && s.calls == 0 && !p.hasJobs(s) })
 	}
 	if at < 0 {
-		p.limitUnread()
 		s, err := p.open(key, thread)
 		if err != nil {
 			return nil, err
@@ -149,20 +152,40 @@ func (p *pool) find(key, thread string) (*session, error) {
 // hasJobs is called with the pool's lock held.
 func (p *pool) hasJobs(s *session) bool { return len(p.jobs.using(s.key, s.thread)) > 0 }
 
-// limitUnread makes room for one more session whose jobs end unread, by closing
-// those that have waited longest. It is called with the pool's lock held.
-func (p *pool) limitUnread() {
-	unread := slices.DeleteFunc(slices.Clone(p.sessions), func(s *session) bool { return s.calls > 0 || s.Busy() || !p.hasJobs(s) })
-	slices.SortFunc(unread, func(a, b *session) int { return a.lastCall.Compare(b.lastCall) })
-	for ; len(unread) >= maxUnreadSessions; unread = unread[1:] {
-		p.evict(unread[0])
+// waitingSince returns when a session began to wait for a call to read its ended jobs.
+// It is called with the pool's lock held.
+func (p *pool) waitingSince(s *session) (since time.Time, waiting bool) {
+	jobs := p.jobs.using(s.key, s.thread)
+	if s.calls > 0 || s.Busy() || len(jobs) == 0 || slices.ContainsFunc(jobs, (*job).running) {
+		return since, false
 	}
+	since = s.lastCall
+	for _, j := range jobs {
+		if j.ended.After(since) {
+			since = j.ended
+		}
+	}
+	return since, true
 }
 
-// evict closes a session that no call is using. It is called with the pool's lock held.
-func (p *pool) evict(s *session) {
-	p.sessions = slices.DeleteFunc(p.sessions, func(other *session) bool { return other == s })
-	_ = p.retire(s, nil) // a mirror that was not saved is only copied again
+// removeLongestWaiting takes the sessions beyond maxUnreadSessions out of the pool, but
+// not the thread's own. The caller must retire them.
+func (p *pool) removeLongestWaiting(thread string) []*session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.sessions) <= maxUnreadSessions {
+		return nil
+	}
+	waiting := map[*session]time.Time{}
+	for _, s := range p.sessions {
+		if since, ok := p.waitingSince(s); ok && s.thread != thread {
+			waiting[s] = since
+		}
+	}
+	longest := slices.SortedFunc(maps.Keys(waiting), func(a, b *session) int { return waiting[a].Compare(waiting[b]) })
+	longest = longest[:max(len(longest)-maxUnreadSessions, 0)]
+	p.sessions = slices.DeleteFunc(p.sessions, func(s *session) bool { return slices.Contains(longest, s) })
+	return longest
 }
 
 // ifFree calls use with the view's session, if a job is running there. It does
@@ -214,12 +237,14 @@ func (p *pool) isClosed() bool {
 func (p *pool) expire(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case !slices.Contains(p.sessions, s):
-	case s.calls > 0 || s.Busy() || p.hasJobs(s) && time.Since(s.lastCall) < unreadLifetime:
+	since, waiting := p.waitingSince(s)
+	switch at := slices.Index(p.sessions, s); {
+	case at < 0:
+	case s.calls > 0 || s.Busy() || p.hasJobs(s) && (!waiting || time.Since(since) < unreadLifetime):
 		s.idle.Reset(idleLifetime)
 	default:
-		p.evict(s)
+		p.sessions = slices.Delete(p.sessions, at, at+1)
+		_ = p.retire(s, nil) // a mirror that was not saved is only copied again
 	}
 }
 
