@@ -29,6 +29,10 @@ var (
 		return regexp.MustCompile(`^(\w{0,4}|[A-Z]?[a-z]+\d{0,2}|[A-Z]+|\d{5}|20\d{6}|\d\dT\d\d)$`)
 	})
 	pgpass = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)$`) })
+	// barePhrase matches an unquoted value with spaces, which dotenv libraries read whole.
+	barePhrase = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:export )?(\w+)=([^\s"'#=]+(?: [^\s"'#=]+)+)(?:\s+#.*)?$`)
+	})
 	// reference matches what a shell or a template replaces with a value.
 	reference = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(\$[A-Z_][A-Z\d_]*|\$[a-z_]+|\$[{(].*|\{.*\}|<.*>|\[.*\]|%\w+%|%\(\w+\)s)$`)
@@ -74,6 +78,9 @@ func inText(text string) (values []Value) {
 func inLine(line string) (values []Value) {
 	if m := pgpass().FindStringSubmatch(line); m != nil {
 		return Known("password", m[1])
+	}
+	if m := barePhrase().FindStringSubmatch(line); m != nil && kindOf(m[1]) == password {
+		values = choose(m[1], m[2], false)
 	}
 	previous := ""
 	for _, m := range field().FindAllStringSubmatch(line, -1) {
@@ -160,13 +167,28 @@ func choose(name, text string, recognised bool) []Value {
 		return inURL(name, text)
 	case slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)):
 		return keep(name, rest)
-	case recognised:
+	case recognised || isUnusualCredential(name, text):
 		return keep(name, text)
 	case len(text) < minUnknown || !has(text, isLetter) || !has(text, isDigit) || rest != "" || isStandIn(text):
 	case suggestsSecret(name) && !isPath(text) || !looksLikeCode(text) && !isMadeOfWords(text):
 		return keep(name, text)
 	}
 	return nil
+}
+
+// isUnusualCredential recognises what [Find] leaves alone, because in code and prose it is
+// too common: a password of several words, and a short key with symbols.
+func isUnusualCredential(name, text string) bool {
+	if isStandIn(text) || looksLikeCode(text) || !has(text, isLetter) {
+		return false
+	}
+	switch kindOf(name) {
+	case password:
+		return strings.Contains(text, " ")
+	case namedKey:
+		return !strings.Contains(text, " ") && strings.ContainsAny(text, "!#$%&*?@^~")
+	}
+	return false
 }
 
 // inURL returns a URL's password, and the pieces of it that look generated.

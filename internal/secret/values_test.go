@@ -31,6 +31,13 @@ func TestValues(t *testing.T) {
 		`{"k": "-----BEGIN PRIVATE KEY-----\n` + line + `\n-----END PRIVATE KEY-----\n"}`:  {line},
 		"-----BEGIN CERTIFICATE-----\n" + line + "\n-----END CERTIFICATE-----\n":           nil,
 
+		`SMTP_PASSWORD="abcd efgh ijkl mnop"`:   {"abcd efgh ijkl mnop"},
+		"MAIL_PASS=qwer tyui opas dfgh # gmail": {"qwer tyui opas dfgh"},
+		"API_TOKEN=Zr9kk!mmQ@x":                 {"Zr9kk!mmQ@x"},
+		"A_SECRET='Zy9kk$2mmQa'":                {"Zy9kk$2mmQa"},
+		"C_SECRET=Zw9#kk2mmQ!":                  {"Zw9#kk2mmQ!"},
+		"PASSWORD=\"your password here\"\nTOKEN=disabled\nsecret: my-secret-name\nTITLE=a few words": nil,
+
 		// A generated secret may begin with a symbol.
 		"SECRET_KEY='%k3(x9!b7@q+2m#w5z'":       {"%k3(x9!b7@q+2m#w5z"},
 		"SECRET_KEY=$k3-x9!b7@q+2m_w5z":         {"$k3-x9!b7@q+2m_w5z"},
