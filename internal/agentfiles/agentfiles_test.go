@@ -160,7 +160,7 @@ func TestRestrictionsInOddPlacesAreReported(t *testing.T) {
 }
 
 func TestCodex(t *testing.T) {
-	file := write(t, ".codex/config.toml", "\ufeff"+strings.ReplaceAll(`sandbox_mode = "read-only"
+	file := write(t, ".codex/config.toml", "\ufeff"+strings.ReplaceAll(`sandbox_mode = "Read-Only"
 [mcp_servers."my.db"]
 command = "bin/db"
 args = ["--port", 5432]
@@ -206,12 +206,14 @@ func TestSubagents(t *testing.T) {
 		"tools: *":                                              "all []",
 		"disallowedTools: Write, Bash(rm *), mcp__docs":         "all [write_file delete execute job docs_*]",
 		"tools: Read, Bash(git diff:*)":                         "[read_file] []",
-		"tools: {Read: true}":                                   "must be a list",
-		"tools: Read\ntools: Bash":                              "twice",
-		"isolation: worktree":                                   "isolation",
-		"hooks:\n  PreToolUse: [{}]":                            "its own hooks",
-		"permissionMode: dontAsk":                               "no equivalent",
-		"maxTurns: many":                                        "whole number",
+		"disallowedTools: Wirte":                                "change it to Write",
+		"disallowedTools: WebSearch, TodoRead, TaskList, TaskGet, TaskStop, Skill, LSP, Monitor, ExitPlanMode, SlashCommand, mcp__other": "all []",
+		"tools: {Read: true}":        "must be a list",
+		"tools: Read\ntools: Bash":   "twice",
+		"isolation: worktree":        "isolation",
+		"hooks:\n  PreToolUse: [{}]": "its own hooks",
+		"permissionMode: dontAsk":    "no equivalent",
+		"maxTurns: many":             "whole number",
 	} {
 		for _, description := range []string{"description: Use it when asked.\n", prose} {
 			text := "\ufeff" + strings.ReplaceAll("---\n"+description+front+"\nmodel: opus\n---\nBe strict.\n---\nVery.\n", "\n", "\r\n")

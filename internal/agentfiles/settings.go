@@ -148,11 +148,11 @@ func (t *translator) others(keys object, prefix string, known map[string]Note, o
 }
 
 func (t *translator) codex(top object) {
-	if string(top["sandbox_mode"]) == `"read-only"` {
+	if strings.EqualFold(string(top["sandbox_mode"]), `"read-only"`) {
 		t.files(Entry{Text: "sandbox_mode read-only", Mode: policy.Deny, Ops: policy.Write}, "")
 		delete(top, "sandbox_mode")
 	}
-	if string(top["approval_policy"]) == `"untrusted"` {
+	if strings.EqualFold(string(top["approval_policy"]), `"untrusted"`) {
 		t.rule(Entry{Text: "approval_policy untrusted", Mode: policy.Interrupt}, "Bash")
 		delete(top, "approval_policy")
 	}

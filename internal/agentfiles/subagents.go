@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock/paddock/internal/text/suggest"
 )
 
 const (
@@ -135,6 +137,10 @@ func (s *Subagent) readTools(fields map[string]any, servers []string) error {
 			specifier = "notebooks"
 		}
 		tools := equivalents(tool, servers)
+		// A real tool that Paddock lacks, such as TodoRead, may contain the name of another.
+		if meant, ok := suggest.Nearest(tool, slices.Sorted(maps.Keys(claudeTools))); ok && tools == nil && !strings.Contains(tool, meant) {
+			return fmt.Errorf("disallowedTools names %s, which is no tool: change it to %s, or remove it", tool, meant)
+		}
 		if add(&s.Disallowed, tools...); specifier != "" && tools != nil {
 			s.Notes = append(s.Notes, Note{What: "disallowedTools " + item, Why: "a part of a tool cannot be taken away, so it lacks all of " + tools[0]})
 		}

@@ -52,7 +52,7 @@ func parseDocument(text string) (doc document, err error) {
 	for _, field := range fields {
 		key, _ := scalar(field.Key)
 		value, isText := scalar(field.Value)
-		switch key = strings.ToLower(key); key {
+		switch key = strings.ReplaceAll(strings.ToLower(key), "_", "-"); key {
 		case "name":
 			doc.Name = value
 		case "description":

@@ -180,7 +180,7 @@ func TestNestedAndManualSkills(t *testing.T) {
 	f.put(files{
 		"/ws/brew/SKILL.md": skill("brew", "Offered."), "/ws/brew/examples/x/SKILL.md": skill("x", "unseen"),
 		"/ws/.core/grind/SKILL.md": skill("grind", "Offered."), "/ws/team/a/pour/SKILL.md": skill("pour", "Offered.\nuser-invocable: false"),
-		"/ws/deploy/SKILL.md": skill("deploy", "unseen\ndisable-model-invocation: True"), "/ws/open/SKILL.md": skill("open", "Offered.\ndisable-model-invocation: false"),
+		"/ws/deploy/SKILL.md": skill("deploy", "unseen\ndisable_model_invocation: True"), "/ws/open/SKILL.md": skill("open", "Offered.\ndisable-model-invocation: false"),
 		"/ws/wipe/SKILL.md": skill("wipe", "unseen"), "/ws/wipe/agents/openai.yaml": "policy:\r\n  allow_implicit_invocation: false # ask\r\n",
 		"/ws/odd/SKILL.md": skill("odd", "unseen"), "/ws/odd/agents/openai.yaml": "policy: {allow_implicit_invocation: false",
 		"/ws/brew/agents/openai.yaml": "policy:\n  allow_implicit_invocation: true",
