@@ -192,7 +192,7 @@ func (q *Queue) requeueOrphans(ctx context.Context) error {
 		return err
 	}
 	for _, run := range suspects {
-		if leased, err := q.Leased(ctx, run.Thread); err != nil {
+		if leased, err := q.fenceUnlessLeased(ctx, run.Thread); err != nil {
 			return err
 		} else if leased {
 			continue
@@ -207,6 +207,16 @@ func (q *Queue) requeueOrphans(ctx context.Context) error {
 
 // Leased reports whether a live process holds a thread's lease.
 func (q *Queue) Leased(ctx context.Context, thread string) (bool, error) {
+	leased, err := q.DB.Leased(ctx, thread)
+	if errors.Is(err, storage.ErrNotFound) {
+		return false, nil
+	}
+	return leased, err
+}
+
+// fenceUnlessLeased is like Leased, but also ends an expired lease, so that its holder
+// can commit nothing more.
+func (q *Queue) fenceUnlessLeased(ctx context.Context, thread string) (bool, error) {
 	lease, err := q.DB.Acquire(ctx, thread)
 	switch {
 	case errors.Is(err, storage.ErrBusy):
