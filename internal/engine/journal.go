@@ -90,10 +90,14 @@ func (j *journal) entry(kind thread.Kind, set *workspace.ChangeSet) *thread.Entr
 func (j *journal) DB() storage.DB { return j.session.agent.db }
 
 func (j *journal) Commit(ctx context.Context, set workspace.ChangeSet, files []workspace.Change, writes *storage.FileBatch) error {
+	versions, err := j.memoryVersions(ctx, set)
+	if err != nil {
+		return fmt.Errorf("recording the history of memory: %w", err)
+	}
 	if err := j.appendIntent(ctx, set); err != nil {
 		return err
 	}
-	return j.recordOutcome(ctx, set, files, writes)
+	return j.recordOutcome(ctx, set, files, versions, writes)
 }
 
 func (j *journal) Intend(ctx context.Context, set workspace.ChangeSet) error {
@@ -129,16 +133,19 @@ func (j *journal) appendIntent(ctx context.Context, set workspace.ChangeSet) err
 }
 
 func (j *journal) Applied(ctx context.Context, set workspace.ChangeSet, files []workspace.Change) error {
-	return j.recordOutcome(ctx, set, files, nil)
-}
-
-// recordOutcome records a set that has been written, or that is written by the same
-// commit if writes is not nil.
-func (j *journal) recordOutcome(ctx context.Context, set workspace.ChangeSet, files []workspace.Change, writes *storage.FileBatch) error {
+	if !j.intended { // it wrote only to state mounts
+		return j.recordOutcome(ctx, set, files, nil, nil)
+	}
 	versions, err := j.memoryVersions(ctx, set)
 	if err != nil {
 		return fmt.Errorf("%w: recording the history of memory: %w", gate.ErrUnsettled, err)
 	}
+	return j.recordOutcome(ctx, set, files, versions, nil)
+}
+
+// recordOutcome records a set that has been written, or that is written by the same
+// commit if writes is not nil.
+func (j *journal) recordOutcome(ctx context.Context, set workspace.ChangeSet, files []workspace.Change, versions []storage.MemoryVersion, writes *storage.FileBatch) error {
 	j.applied = set
 	if j.record.Event == audit.Manual && j.intended && set.ID != j.record.CallID {
 		j.record.Args = argsOf("paths", PreviewPaths(&set))

@@ -38,9 +38,6 @@ func versionAfter(last storage.MemoryVersion, node *workspace.Node) storage.Memo
 
 // memoryVersions returns the versions that an applied set gives to memory files.
 func (j *journal) memoryVersions(ctx context.Context, set workspace.ChangeSet) (versions []storage.MemoryVersion, err error) {
-	if !j.intended {
-		return nil, nil // it wrote only to state mounts
-	}
 	changes, err := j.session.files.MemoryChanges(ctx, set)
 	if err != nil {
 		return nil, err

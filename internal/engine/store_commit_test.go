@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"io"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -26,13 +27,28 @@ type countingDB struct {
 	storage.DB
 	commits, lookups atomic.Int32
 	refuse           atomic.Bool
+	// If set, these are called before each commit, and before each lookup of memory's history.
+	onCommit   func(*storage.Batch)
+	onVersions func() error
 }
 
 func (db *countingDB) Commit(ctx context.Context, lease *storage.Lease, batch *storage.Batch) error {
 	if db.commits.Add(1); batch.Files != nil && db.refuse.Load() {
 		return storage.ErrUnavailable
 	}
+	if db.onCommit != nil {
+		db.onCommit(batch)
+	}
 	return db.DB.Commit(ctx, lease, batch)
+}
+
+func (db *countingDB) MemoryVersions(ctx context.Context, key string, before int64, limit int) ([]storage.MemoryVersion, error) {
+	if db.onVersions != nil {
+		if err := db.onVersions(); err != nil {
+			return nil, err
+		}
+	}
+	return db.DB.MemoryVersions(ctx, key, before, limit)
 }
 
 func (db *countingDB) File(ctx context.Context, space, path string) (storage.File, error) {
@@ -117,4 +133,42 @@ func TestFilesAndFoldersOfAStoreMountTradePlaces(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAReaderDoesNotWaitForTheRunsCommit(t *testing.T) {
+	f, db := newStoreFixture(t, store.Memory(), calls(write("/a", "a")), calls(write("/b", "b")))
+	agent, read := f.agent(), ""
+	db.onCommit = func(batch *storage.Batch) {
+		if len(batch.Blobs) == 0 || string(batch.Blobs[0].Data) != "b" {
+			return
+		}
+		if files, err := agent.Workspace(t.Context(), threadID, ""); err == nil {
+			defer files.Close()
+			if content, err := files.Open(t.Context(), "/a"); err == nil {
+				defer content.Close()
+				data, _ := io.ReadAll(content)
+				read = string(data)
+			}
+		}
+	}
+	run, err := agent.Start(t.Context(), paddock.Request{Thread: threadID, Prompt: "go"})
+	check(t, err)
+	if f.wait(run, paddock.Finished); read != "a" {
+		t.Errorf("during the commit, /a held %q", read)
+	}
+}
+
+func TestAFailedLookupOfMemorysHistoryLeavesNothingToSettle(t *testing.T) {
+	f, db := newStoreFixture(t, store.Memory(), calls(write("/team/AGENTS.md", "a")))
+	f.cfg.Memory = []string{"/team/AGENTS.md"}
+	var lookups atomic.Int32
+	db.onVersions = func() error {
+		if lookups.Add(1) == 2 { // the first is for the system prompt
+			return errors.New("the lookup failed")
+		}
+		return nil
+	}
+	f.prompt("go", paddock.Finished)
+	f.wantResults("!the lookup failed")
+	f.wantFile("/team/AGENTS.md", absent)
 }

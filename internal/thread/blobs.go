@@ -40,12 +40,10 @@ func (l *Log) Put(ctx context.Context, content io.Reader) (hash string, size int
 	hash = storage.Hash(data)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, ok := l.recent[hash]; !ok {
-		l.recent = put(l.recent, hash, data)
+	if l.recent.add(hash, data) {
 		l.batch.Blobs = append(l.batch.Blobs, storage.Blob{Hash: hash, Data: data})
-		l.recentBytes += cap(data) + entryOverhead
 	}
-	if l.recentBytes > maxPendingBytes {
+	if l.recent.bytes > maxPendingBytes {
 		err = l.flushBlobs(ctx)
 	}
 	return hash, int64(len(data)), err
@@ -68,41 +66,31 @@ func readSmall(content io.Reader) ([]byte, error) {
 
 var readBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// A blobCommit stores blobs in another goroutine, while the next ones are read.
-type blobCommit struct {
-	contents map[string][]byte
-	done     chan error
-}
-
-// flushBlobs starts to store the buffered blobs but not the buffered entries, which
-// may have to be committed together with entries that are not appended yet.
+// flushBlobs stores the buffered blobs in another goroutine, while the next ones are read.
+// It leaves the buffered entries, which may have to be committed together with entries that are not appended yet.
 func (l *Log) flushBlobs(ctx context.Context) error {
 	if l.awaitBlobs(); l.err == nil {
 		batch, done := &storage.Batch{Blobs: l.batch.Blobs}, make(chan error, 1)
-		l.storing = blobCommit{l.recent, done}
+		l.storing = done
 		go func() { done <- l.cache.db.Commit(context.WithoutCancel(ctx), l.lease, batch) }()
 	}
-	l.batch.Blobs, l.recent, l.recentBytes = nil, nil, 0
+	l.batch.Blobs = nil
+	l.recent.rotate()
 	return l.err
 }
 
 // awaitBlobs waits for the commit that flushBlobs started. No entry may be stored
 // before the blobs that it names.
 func (l *Log) awaitBlobs() {
-	if l.storing.done != nil {
-		l.err, l.storing = cmp.Or(l.err, <-l.storing.done), blobCommit{}
+	if l.storing != nil {
+		l.err, l.storing = cmp.Or(l.err, <-l.storing), nil
+		l.recent.dropPrevious()
 	}
 }
 
 // Open implements [storage.Blobs].
 func (l *Log) Open(ctx context.Context, hash string) (io.ReadCloser, error) {
-	l.mu.Lock()
-	data, ok := l.recent[hash]
-	if !ok {
-		data, ok = l.storing.contents[hash]
-	}
-	l.mu.Unlock()
-	if ok {
+	if data, ok := l.recent.get(hash); ok {
 		return io.NopCloser(bytes.NewReader(data)), nil
 	}
 	return l.cache.db.OpenBlob(ctx, hash)

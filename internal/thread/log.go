@@ -30,13 +30,11 @@ type Log struct {
 	// link that has been stored.
 	auditHead, storedAudit storage.Link
 	batch                  storage.Batch
-	// recent holds the batch's blobs, and some that were stored just before them.
-	recent      map[string][]byte
-	recentBytes int
-	storing     blobCommit
-	observe     func(*Entry)
-	sealer      *time.Timer // set while stored records wait for their seal
-	err         error
+	recent                 recentBlobs
+	storing                chan error // the outcome of a commit of blobs, while one is under way
+	observe                func(*Entry)
+	sealer                 *time.Timer // set while stored records wait for their seal
+	err                    error
 }
 
 // SealInterval is the longest that a stored audit record of a working run waits
@@ -95,7 +93,8 @@ func (l *Log) Discard(ctx context.Context) error {
 		l.history = newHistory(row)
 		l.err = l.history.catchUp(ctx, l.cache.db, row.Head)
 	}
-	l.batch, l.recent, l.recentBytes, l.auditHead = storage.Batch{}, nil, 0, l.storedAudit
+	l.batch, l.auditHead = storage.Batch{}, l.storedAudit
+	l.recent.clear()
 	return l.err
 }
 
@@ -259,8 +258,8 @@ func (l *Log) flush(ctx context.Context) error {
 	}
 	clear(batch.Blobs)
 	l.batch = storage.Batch{Entries: batch.Entries[:0], Audit: batch.Audit[:0], Blobs: batch.Blobs[:0]}
-	if l.recentBytes > maxRecentBytes {
-		l.recent, l.recentBytes = nil, 0
+	if l.recent.bytes > maxRecentBytes {
+		l.recent.clear()
 	}
 	return nil
 }
