@@ -99,7 +99,7 @@ func (s *Server) Must(route string, body, into any) {
 }
 
 // Prompt returns a run request. It is safe to send twice, since its message has an id.
-func Prompt(text string) object {
+func Prompt(text string) map[string]any {
 	return object{
 		"assistant_id": "agent", "if_not_exists": "create", "stream_mode": []string{"updates", "messages-tuple"},
 		"input": object{"messages": []object{{"id": "prompt " + text, "type": "human", "content": text}}},
@@ -107,7 +107,7 @@ func Prompt(text string) object {
 }
 
 // Resume returns a run request that answers an interrupt.
-func Resume(interrupt, decision string) object {
+func Resume(interrupt, decision string) map[string]any {
 	return object{"assistant_id": "agent", "command": object{"resume": object{interrupt: object{"decisions": []object{{"type": decision}}}}}}
 }
 
