@@ -100,7 +100,7 @@ func grep(b *bench) ([]row, error) {
 
 func sandboxedTrue(b *bench) ([]row, error) {
 	ours, theirs, err := b.timeTool(toolBenchmark{
-		config: "mounts: {/workspace: {disk: .}}\nsandbox: {enabled: true}\n",
+		config: "mounts: {/workspace: {disk: .}}\nsandbox: {enabled: true}\nlimits: {repeats: 1000}\n",
 		path:   os.Getenv("PATH"),
 		tool:   "execute", args: `{"command":"true"}`,
 		peer: func() *exec.Cmd {
